@@ -1,0 +1,62 @@
+"""ibverify checks published machine-learning theory: is a result true, how do we know, and how tight is it?
+
+The public names load on first use, so importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ibverify.errors import IbverifyError, InputError, NotSeparableError, SingularKernelError, SolverError
+
+if TYPE_CHECKING:
+    from ibverify.numerics.cnn.solver import max_margin
+    from ibverify.numerics.spheres.kernels import neural_kernel
+    from ibverify.verify.catalogue import list_claims, show
+    from ibverify.verify.cnn.margin import margin
+    from ibverify.verify.replay import replay
+    from ibverify.verify.report import report
+    from ibverify.verify.runner import check, check_all
+    from ibverify.verify.spheres.transitions import spheres
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "IbverifyError",
+    "InputError",
+    "NotSeparableError",
+    "SingularKernelError",
+    "SolverError",
+    "check",
+    "check_all",
+    "list_claims",
+    "margin",
+    "max_margin",
+    "neural_kernel",
+    "replay",
+    "report",
+    "show",
+    "spheres",
+]
+
+_HOMES = {
+    "check": "verify.runner",
+    "check_all": "verify.runner",
+    "list_claims": "verify.catalogue",
+    "margin": "verify.cnn.margin",
+    "max_margin": "numerics.cnn.solver",
+    "neural_kernel": "numerics.spheres.kernels",
+    "replay": "verify.replay",
+    "report": "verify.report",
+    "show": "verify.catalogue",
+    "spheres": "verify.spheres.transitions",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,3 @@
+from ibverify.cli import main
+
+main()

@@ -1,0 +1,248 @@
+"""The command line: arguments in, results out. Heavy libraries load only when a command needs them."""
+
+import sys
+from collections.abc import Callable
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+
+import typer
+from typer import Argument, Option
+
+import ibverify
+from ibverify import options, terminal
+from ibverify.errors import InputError, SingularKernelError, SolverError
+from ibverify.options import Device, Examples, Json, Out, Profile, Seed, Timeout
+
+if TYPE_CHECKING:
+    from ibverify.verify.output import Result
+    from ibverify.verify.runner import Progress
+
+R = TypeVar("R", bound="Result")
+
+app = typer.Typer(
+    help="Check published machine-learning theory: is a result true, how do we know, and how tight is it?",
+    epilog="Exit status: 0 all as expected, refutations included; 1 a surprise; 2 bad input; 3 inconclusive.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        terminal.say(f"ibverify {ibverify.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None: ...
+
+
+def _deliver(
+    compute: "Callable[[Progress], R]", json: bool, out: Path | None = None, display: Callable[[R], None] | None = None
+) -> R:
+    """Check the folder before the work and print before saving, so that no failure loses a result."""
+    from ibverify.verify.output import as_json, reserve_folder
+
+    if out:
+        reserve_folder(out)
+    with terminal.progress() as progress:
+        result = compute(progress)
+    if json:
+        sys.stdout.write(as_json(result.to_json()))
+    elif display:
+        display(result)
+    else:
+        if result.description:
+            terminal.say(result.description)
+            terminal.say()
+        terminal.show_table(result.table())
+    if out:
+        result.save(out)
+        terminal.tell(f"Saved in {out}")
+    return result
+
+
+@app.command("check-all")
+def check_all(
+    profile: Profile = "quick",
+    examples: Examples = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    timeout: Timeout = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Check every claim of both papers."""
+    run = _deliver(
+        lambda progress: ibverify.check_all(
+            seed=seed, profile=profile, examples=examples, device=device, timeout=timeout, progress=progress
+        ),
+        json,
+        out,
+        lambda run: terminal.show_run(run, details=False),
+    )
+    raise typer.Exit(run.exit_code)
+
+
+@app.command()
+def check(
+    claims: Annotated[list[str], Argument(metavar="ID...", help="Ids, or quoted globs such as 'cnn.thm6*'.")],
+    profile: Profile = "quick",
+    examples: Examples = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    timeout: Timeout = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Check some claims, and show their counterexamples."""
+    run = _deliver(
+        lambda progress: ibverify.check(
+            *claims, seed=seed, profile=profile, examples=examples, device=device, timeout=timeout, progress=progress
+        ),
+        json,
+        out,
+        lambda run: terminal.show_run(run, details=True),
+    )
+    raise typer.Exit(run.exit_code)
+
+
+@app.command("list")
+def list_claims(
+    claims: Annotated[list[str] | None, Argument(metavar="[ID...]", help="Ids or globs; all by default.")] = None,
+    json: Json = False,
+) -> None:
+    """List the claims, without checking them."""
+    _deliver(lambda _: ibverify.list_claims(*claims or ()), json)
+
+
+@app.command()
+def show(claim: Annotated[str, Argument(metavar="ID")], json: Json = False) -> None:
+    """Show one claim with its hypotheses."""
+    _deliver(lambda _: ibverify.show(claim), json)
+
+
+@app.command()
+def replay(
+    file: Annotated[Path, Argument(help="A file from DIR/counterexamples, as --out DIR writes it.")],
+    device: Device = "auto",
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Recheck a stored counterexample. Exits with 0 if it still refutes its claim."""
+    raise typer.Exit(_deliver(lambda _: ibverify.replay(file, device=device), json, out).exit_code)
+
+
+@app.command()
+def margin(
+    data: Annotated[str, Option(help="mnist01, or an .npz file with arrays x and y.")] = "mnist01",
+    kernels: Annotated[
+        list[str] | None, Option(metavar="SIZES", help="One network: 3,3 has two layers. Repeat for more networks.")
+    ] = None,
+    sweep: Annotated[str | None, Option(metavar="s=A..B", help="A one-layer network of each size.")] = None,
+    starts: Annotated[int, Option(help="Starting kernels to try while the optimum is not certified.")] = 4,
+    seed: Seed = 0,
+    device: Device = "auto",
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Solve a linear CNN's max-margin problem (Eq. 5), with a certificate."""
+    listed = [options.kernel_sizes(text) for text in kernels or ([] if sweep is not None else ["1"])]
+    networks = chain(listed, ((size,) for size in (() if sweep is None else options.size_range(sweep))))
+    _deliver(
+        lambda progress: ibverify.margin(data, networks, seed=seed, starts=starts, device=device, progress=progress),
+        json,
+        out,
+    )
+
+
+@app.command()
+def spheres(
+    kernel: Annotated[Literal["ntk", "nngp"], Option(help="The infinite-width kernel.")] = "ntk",
+    depth: Annotated[int, Option(help="Weight layers.")] = 3,
+    beta: Annotated[float | None, Option(help="The output bias's standard deviation.  [default: 0.1]")] = None,
+    n: Annotated[int, Option("--n", help="Training points. Every size up to n is measured.")] = 2000,
+    sweep: Annotated[str | None, Option(metavar="beta=A..B", help="Vary the bias instead, at n points.")] = None,
+    dim: Annotated[int, Option(help="The dimension of the inputs.")] = 100,
+    r1: Annotated[float, Option(help="The inner radius.")] = 1.0,
+    r2: Annotated[float, Option(help="The outer radius.")] = 1.11,
+    q: Annotated[float, Option("--q", help="The share of points on the inner sphere.")] = 0.5,
+    negative_slope: Annotated[float, Option(help="The activation's slope below 0: ReLU 0, abs -1.")] = 0.0,
+    seeds: Annotated[int, Option(help="Independent training sets.")] = 8,
+    test_points: Annotated[int, Option(help="Fresh points for the test accuracy.")] = 1000,
+    seed: Seed = 0,
+    device: Device = "auto",
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Measure and predict the phase transitions on the adversarial spheres."""
+    if sweep is not None and beta is not None:
+        raise InputError("--beta fixes the bias and --sweep varies it. Give one of them.")
+    bias = options.bias_range(sweep) if sweep is not None else 0.1 if beta is None else beta
+    _deliver(
+        lambda progress: ibverify.spheres(
+            kernel=kernel,
+            depth=depth,
+            beta=bias,
+            n=n,
+            dim=dim,
+            r1=r1,
+            r2=r2,
+            q=q,
+            negative_slope=negative_slope,
+            seeds=seeds,
+            test_points=test_points,
+            seed=seed,
+            device=device,
+            progress=progress,
+        ),
+        json,
+        out,
+    )
+
+
+@app.command()
+def report(
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for index.html, the results and the figures.")] = Path(
+        "report"
+    ),
+    profile: Profile = "quick",
+    examples: Examples = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    timeout: Timeout = None,
+    json: Json = False,
+) -> None:
+    """Check every claim, and write a page of verdicts and figures."""
+    from ibverify.verify.report import reserve_report
+
+    reserve_report(out)
+    run = _deliver(
+        lambda progress: ibverify.check_all(
+            seed=seed, profile=profile, examples=examples, device=device, timeout=timeout, progress=progress
+        ),
+        json,
+        display=lambda run: terminal.show_run(run, details=False),
+    )
+    terminal.tell(f"Wrote {ibverify.report(run, out=out)}")
+    raise typer.Exit(run.exit_code)
+
+
+def main() -> None:
+    terminal.tolerate_any_encoding()
+    try:
+        app(prog_name="ibverify")
+    except (InputError, SolverError) as error:
+        terminal.tell(f"Error: {error}", style="red")
+        sys.exit(2 if isinstance(error, InputError | SingularKernelError) else 3)
+    except MemoryError:
+        terminal.tell("Error: Out of memory. Use fewer samples or a smaller dimension.", style="red")
+        sys.exit(2)

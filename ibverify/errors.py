@@ -1,0 +1,70 @@
+"""The exceptions that ibverify raises on purpose. Each message names a cause and a remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from numbers import Integral, Real
+
+
+class IbverifyError(Exception):
+    """Base of every error that ibverify raises on purpose."""
+
+
+class InputError(IbverifyError, ValueError):
+    """An argument, file or statement cannot be used as given."""
+
+
+class NotSeparableError(InputError):
+    """No hyperplane through the origin separates the data.
+
+    `certificate` maps sample indices to positive weights of sum 1 under which the points y·x
+    average to a vector of length `residual`. No predictor is more robust than that length.
+    """
+
+    def __init__(self, certificate: dict[int, float], residual: float) -> None:
+        super().__init__(certificate, residual)
+        self.certificate = certificate
+        self.residual = residual
+
+    def __str__(self) -> str:
+        terms = [f"{weight:.4g}·z[{index}]" for index, weight in self.certificate.items()]
+        shown = " + ".join(terms[:4]) + (f" + {len(terms) - 4} more terms" if len(terms) > 4 else "")
+        return (
+            "The data is not separable through the origin. Certificate: with z = y·x and samples counted "
+            f"from 0, {shown} is zero up to rounding (length {self.residual:.1e}), so no predictor is "
+            "positive on all of them. Check those samples' labels, or append a constant feature as a bias."
+        )
+
+
+class SolverError(IbverifyError, ArithmeticError):
+    """A numerical method gave no answer that passes its own check. Never evidence about a claim."""
+
+
+class SingularKernelError(SolverError):
+    """K(X,X) cannot be inverted in float64."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence naming the known words nearest to `word`, with a leading space; empty if none is near."""
+    names = list(known)
+    near = [name for name in names if name.partition(".")[2] == word.lower()]
+    near = near or get_close_matches(word.lower(), names, n=1, cutoff=0.5)
+    return f" Did you mean {' or '.join(near)}?" if near else ""
+
+
+def require_integer(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def require_real(name: str, value: object, least: float, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+        raise InputError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}.")
+    return float(value)
+
+
+def require_choice(name: str, value: str, options: Iterable[str]) -> str:
+    known = list(options)
+    if value not in known:
+        raise InputError(f"{name} must be one of {', '.join(known)}, not {value!r}.")
+    return value

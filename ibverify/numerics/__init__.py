@@ -1,0 +1,1 @@
+"""What is computed: data, models, training, solvers and kernels, in floating point."""

@@ -1,0 +1,42 @@
+"""Users' arrays and tensors as checked float64 arrays."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ibverify.errors import InputError
+
+Array: TypeAlias = NDArray[np.float64]
+Spectrum: TypeAlias = NDArray[np.complex128]
+Indices: TypeAlias = NDArray[np.intp]
+
+
+def as_numpy(name: str, values: Any) -> NDArray[Any]:
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = (values.double() if values.is_floating_point() else values).numpy()
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} is ragged. Give every row the same length.") from None
+
+
+def real_array(name: str, values: Any) -> Array:
+    array = as_numpy(name, values)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold real numbers, but its type is {array.dtype}. Convert it first.")
+    if array.size == 0:
+        raise InputError(f"{name} is empty (shape {array.shape}). Give at least one sample.")
+    array = array.astype(np.float64, copy=False)
+    finite = np.isfinite(array)
+    if not finite.all():
+        place = tuple(int(index) for index in np.argwhere(~finite)[0])
+        raise InputError(f"{name}{list(place)} is {array[place]}. Remove or replace values that are not finite.")
+    return array
+
+
+def norm(values: NDArray[Any]) -> float:
+    """The Euclidean norm of all entries, safe from overflow and underflow in the squares."""
+    largest = float(np.abs(values).max())
+    return largest * float(np.linalg.norm(np.abs(values).ravel() / largest)) if largest > 0 else largest

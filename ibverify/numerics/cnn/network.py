@@ -1,0 +1,46 @@
+"""The literal network of Definitions 2, 7 and 8, in torch. It uses no Fourier transform and no lemma."""
+
+from collections.abc import Sequence
+
+import torch
+from torch.nn import functional
+
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.cnn.architecture import Architecture, Weights
+from ibverify.numerics.device import tensor
+
+
+def convolve(kernel: torch.Tensor, batch: torch.Tensor) -> torch.Tensor:
+    """k ⊛ h for each h of the batch: the circular cross-correlation, over √n in 1D and over n in 2D."""
+    shape = Architecture.for_input(tuple(batch.shape[1:]), len(kernel))
+    wrapped = functional.pad(batch[:, None], (0, len(kernel) - 1) * shape.dim, mode="circular")
+    correlate = functional.conv1d if shape.dim == 1 else functional.conv2d
+    return torch.div(correlate(wrapped, kernel[None, None])[:, 0], shape.n ** (shape.dim / 2))
+
+
+def forward(layers: Sequence[torch.Tensor], batch: torch.Tensor) -> torch.Tensor:
+    """f(x) for each x of the batch, with `layers` ordered as `Weights.layers`."""
+    output, *kernels = layers
+    return _hidden(kernels, batch).flatten(1) @ output.flatten()
+
+
+def outputs(weights: Weights, batch: Array) -> Array:
+    return forward([tensor(layer) for layer in weights.layers], tensor(batch)).cpu().numpy()
+
+
+def predictor(weights: Weights) -> Array:
+    """β(θ). The network is linear, so this is its gradient in the input."""
+    x = tensor(weights.output[None]).requires_grad_()
+    (gradient,) = torch.autograd.grad(forward([tensor(layer) for layer in weights.layers], x).sum(), x)
+    return gradient[0].cpu().numpy()
+
+
+def last_layer(weights: Weights, x: Array) -> Array:
+    """h^(L)(x)."""
+    return _hidden([tensor(kernel) for kernel in weights.kernels], tensor(x[None]))[0].cpu().numpy()
+
+
+def _hidden(kernels: Sequence[torch.Tensor], batch: torch.Tensor) -> torch.Tensor:
+    for kernel in kernels:
+        batch = convolve(kernel, batch)
+    return batch

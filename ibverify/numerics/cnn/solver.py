@@ -1,0 +1,200 @@
+"""The max-margin problem of Eq. 5, with a certificate.
+
+For fixed unit kernels it is an SVM (`working_set`). Local search over the kernels gives a feasible
+point and so an upper bound on the cost; the SVM's multipliers give a lower bound.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ibverify.errors import IbverifyError, SolverError, require_integer
+from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.cnn import fourier, kernel_search
+from ibverify.numerics.cnn.architecture import Architecture, Weights
+from ibverify.numerics.cnn.kernel_search import Layers
+from ibverify.numerics.cnn.working_set import WorkingSet
+from ibverify.numerics.data import signed_samples
+from ibverify.numerics.device import single_blas_thread
+
+CERTIFIED_GAP = 1e-6
+
+_ITERATIONS = 600
+_RELAXATION_CHANNELS = 4
+_MARGIN_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class MaxMargin:
+    """The best predictor found for one architecture, scaled to least margin 1.
+
+    `cost` is R′ of Eq. 71 for `weights`, which realise `predictor`. No predictor of margin 1 costs less
+    than `cost_lower_bound`. `robustness` is this predictor's own: a certified cost does not pin the
+    robustness of other minimisers.
+    """
+
+    kernel_sizes: tuple[int, ...]
+    robustness: float
+    cost: float
+    cost_lower_bound: float
+    certified_global: bool
+    predictor: Array = field(repr=False)
+    weights: Weights = field(repr=False)
+
+    @property
+    def gap(self) -> float:
+        return 1 - self.cost_lower_bound / self.cost
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the predictor on matplotlib axes, new ones by default, and return them."""
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots()[1]
+        if self.predictor.ndim == 1:
+            ax.stem(self.predictor)
+        else:
+            reach = np.abs(self.predictor).max()
+            ax.imshow(self.predictor, cmap="RdBu_r", vmin=-reach, vmax=reach)
+        ax.set_title(f"Predictor, kernel sizes {self.kernel_sizes}: robustness {self.robustness:.4g}")
+        return ax
+
+
+def max_margin(
+    x: Any, y: Any, kernel_sizes: Iterable[int] | int = (1,), *, seed: int = 0, starts: int = 4
+) -> MaxMargin:
+    """Minimise the cost of a linear CNN's predictor subject to margin 1 on every sample.
+
+    `x` holds N signals (N, n) or N images (N, n, n). `y` holds ±1, or any two values, of which the
+    larger is the positive class. `kernel_sizes` has one size for each layer. The search tries up to
+    `starts` kernels, drawn from `seed`, and stops early once the optimum is certified.
+
+    Raises `NotSeparableError`, with a certificate, if no predictor classifies every sample.
+    """
+    z = signed_samples(x, y)
+    shape = Architecture.for_input(z.shape[1:], kernel_sizes)
+    seed, starts = require_integer("seed", seed, 0), require_integer("starts", starts, 1)
+    return solve(WorkingSet(z), shape, seed=seed, starts=starts)
+
+
+def solve(samples: WorkingSet, shape: Architecture, *, seed: int = 0, starts: int = 4) -> MaxMargin:
+    """`max_margin` on prepared samples, which several architectures can share."""
+    with single_blas_thread():
+        best, bound = _search(samples, shape, np.random.default_rng(seed), starts)
+        return _checked(samples, shape, best, bound)
+
+
+def solve_from(samples: WorkingSet, shape: Architecture, start: Layers) -> MaxMargin | None:
+    """The local minimum below these kernels; None if they block a frequency that the data needs."""
+    point = _settle(samples, shape, start)
+    return point and _checked(samples, shape, point, point.bound(shape))
+
+
+@dataclass(frozen=True)
+class _Point:
+    layers: Layers
+    w: Array
+    energy: Array
+    multiplier_sum: float
+
+    @property
+    def cost(self) -> float:
+        return norm(self.w)
+
+    def bound(self, shape: Architecture) -> float:
+        """Any λ ≥ 0 gives Σλ ≤ β·Σλz ≤ cost·√(Σ q·|ζ|²), whatever the unit kernels are.
+
+        The widest layer's share of that sum is at most a Toeplitz eigenvalue, and each other layer's
+        power at most its number of entries.
+        """
+        widest = max(shape.kernel_sizes)
+        others = math.exp(shape.dim / 2 * math.log(shape.size_product // widest))
+        return self.multiplier_sum / math.sqrt(fourier.greatest_power(self.energy, widest)) / others
+
+
+def _point(samples: WorkingSet, shape: Architecture, layers: Layers) -> _Point:
+    separator = samples.solve(kernel_search.joint_power(layers, shape))
+    return _Point(layers, separator.w, samples.dual_energy(separator), float(separator.multipliers.sum()))
+
+
+def _settle(samples: WorkingSet, shape: Architecture, start: Layers) -> _Point | None:
+    """Descend on the working set, and again whenever the rest of the data has a say."""
+    layers = start
+    try:
+        samples.solve(kernel_search.joint_power(layers, shape))
+        while True:
+            _, layers = kernel_search.descend(samples.squared_cost, layers, shape, _ITERATIONS)
+            members = len(samples.members)
+            point = _point(samples, shape, layers)
+            if len(samples.members) == members:
+                break
+    except IbverifyError:
+        return None  # These kernels block a frequency that the data needs.
+    margins = samples.rows @ (point.w * np.sqrt(kernel_search.joint_power(layers, shape)).ravel())
+    return point if margins.min() >= 1 - _MARGIN_TOLERANCE / 10 else None
+
+
+def _search(samples: WorkingSet, shape: Architecture, rng: np.random.Generator, starts: int) -> tuple[_Point, float]:
+    best = dense = _point(samples, shape, kernel_search.impulses(shape))
+    bound = best.bound(shape)
+    widest = Architecture(shape.n, shape.dim, (max(shape.kernel_sizes),))
+    relaxed: _Point | None = None
+    for attempt in range(starts):
+        if bound >= best.cost * (1 - CERTIFIED_GAP):
+            break
+        start = _start(attempt, dense, relaxed, shape, rng)
+        if point := _settle(samples, shape, start):
+            best = min(best, point, key=lambda found: found.cost)
+            bound = max(bound, point.bound(shape))
+        if attempt == 0 and bound < best.cost * (1 - CERTIFIED_GAP):
+            # The best multipliers come from the relaxation to several channels, which is convex.
+            channels = kernel_search.random_layers(widest, rng, _RELAXATION_CHANNELS)[0]
+            channels *= 0.3 / np.linalg.norm(channels)
+            channels[0] += max(best.layers, key=np.size)[0]
+            if relaxed := _settle(samples, widest, [channels]):
+                bound = max(bound, relaxed.bound(shape))
+    return best, bound
+
+
+def _start(
+    attempt: int, dense: _Point, relaxed: _Point | None, shape: Architecture, rng: np.random.Generator
+) -> Layers:
+    """First the dense model's kernels, nudged; then mixtures of the relaxation's channels; then noise."""
+    noise = [layer / np.linalg.norm(layer) for layer in kernel_search.random_layers(shape, rng)]
+    if attempt == 0:
+        return [impulse + 0.05 * extra for impulse, extra in zip(dense.layers, noise, strict=True)]
+    if relaxed is None or attempt % 2 == 0:
+        return noise
+    channels = relaxed.layers[0]
+    mixture = np.tensordot(rng.standard_normal(len(channels)), channels, axes=1)[None]
+    return [mixture if layer.shape == mixture.shape else layer for layer in noise]
+
+
+def _checked(samples: WorkingSet, shape: Architecture, point: _Point, bound: float) -> MaxMargin:
+    """Build the weights, and recompute from them everything that is reported."""
+    kernels = [layer[0] for layer in point.layers]
+    phase = np.exp(-1j * np.angle(fourier.joint_response(kernels, shape.n)))
+    spectrum = fourier.dft(fourier.hartley(point.w.reshape(shape.input_shape), shape.dim), shape.n) * phase
+    margin = float(samples.margins(fourier.fast_predictor(fourier.weights_from(spectrum, kernels, shape))).min())
+    if not abs(margin - 1) <= _MARGIN_TOLERANCE:
+        raise SolverError(
+            f"The solver's point has least margin {margin:.9g} instead of 1, so it is rejected. "
+            "The data may be too close to inseparable for float64; rescale features of very different sizes."
+        )
+    weights = fourier.weights_from(spectrum / margin / samples.scale, kernels, shape)
+    predictor = fourier.fast_predictor(weights)
+    cost, bound = weights.cost, bound / samples.scale
+    if not bound <= cost * (1 + CERTIFIED_GAP):
+        raise SolverError(f"The lower bound {bound:.9g} exceeds the cost {cost:.9g}, so both are rejected.")
+    return MaxMargin(
+        kernel_sizes=shape.kernel_sizes,
+        robustness=1 / norm(predictor),
+        cost=cost,
+        cost_lower_bound=min(bound, cost),
+        certified_global=bound >= cost * (1 - CERTIFIED_GAP),
+        predictor=predictor,
+        weights=weights,
+    )

@@ -1,0 +1,50 @@
+"""The optimality conditions of Eq. 21 at given weights, by autograd through the literal network."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.linalg import null_space
+from scipy.optimize import nnls
+
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.cnn import network
+from ibverify.numerics.cnn.architecture import Weights
+from ibverify.numerics.device import tensor
+
+
+@dataclass(frozen=True)
+class Stationarity:
+    """At a KKT point `pull` = Σλ_i·∇f(z_i) equals the flattened weights, and λ_i = 0 unless margin i is 1.
+
+    `curvature` is the least eigenvalue of the Lagrangian's Hessian along the tight constraints. Where it
+    is positive, a KKT point is a strict local minimum.
+    """
+
+    margins: Array
+    multipliers: Array
+    pull: Array
+    curvature: float
+
+
+def stationarity(z: Array, weights: Weights, tight: float) -> Stationarity:
+    """Fit multipliers λ ≥ 0 to the samples whose margin is within `tight` of the least."""
+    batch = tensor(z)
+    sizes = [layer.size for layer in weights.layers]
+
+    def margins_at(flat: torch.Tensor) -> torch.Tensor:
+        layers = [part.reshape(layer.shape) for part, layer in zip(flat.split(sizes), weights.layers, strict=True)]
+        return network.forward(layers, batch)
+
+    point = tensor(weights.flat())
+    margins = margins_at(point).cpu().numpy()
+    jacobian = torch.autograd.functional.jacobian(margins_at, point).cpu().numpy()
+    support = margins <= margins.min() + tight
+    multipliers = np.zeros(len(z))
+    multipliers[support] = nnls(jacobian[support].T, weights.flat(), maxiter=1000)[0]
+
+    fixed = tensor(multipliers)
+    hessian = torch.autograd.functional.hessian(lambda flat: fixed @ margins_at(flat), point).cpu().numpy()
+    tangent = null_space(jacobian[multipliers > tight * multipliers.max()])
+    curvatures = np.linalg.eigvalsh(tangent.T @ (np.eye(len(hessian)) - hessian) @ tangent)
+    return Stationarity(margins, multipliers, multipliers @ jacobian, float(curvatures.min(initial=np.inf)))

@@ -1,0 +1,61 @@
+"""Which device torch computes on, and how many threads BLAS may use."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from ibverify.errors import InputError, require_choice
+
+if TYPE_CHECKING:
+    import torch
+
+_device = ContextVar("device", default="cpu")
+
+
+def resolve_device(name: str) -> str:
+    """ "cpu" or "cuda". "auto" takes the GPU where there is one."""
+    if require_choice("device", name, ("auto", "cpu", "cuda")) == "cpu":
+        return name
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    if name == "cuda":
+        raise InputError(
+            f"Device cuda was asked for, but torch {torch.__version__} finds no GPU. Use --device cpu, "
+            "or install a CUDA build of torch on a machine that has one."
+        )
+    return "cpu"
+
+
+@contextmanager
+def use_device(name: str) -> Iterator[str]:
+    """Within this block, `tensor` places its results on the named device."""
+    token = _device.set(resolve_device(name))
+    try:
+        yield _device.get()
+    finally:
+        _device.reset(token)
+
+
+def tensor(values: Any) -> "torch.Tensor":
+    """A float64 copy on the device in use."""
+    import numpy as np
+    import torch
+
+    return torch.from_numpy(np.array(values, dtype=np.float64, order="C")).to(_device.get())
+
+
+def single_blas_thread() -> AbstractContextManager[Any]:
+    """numpy and scipy each bring a BLAS thread pool, and on small matrices the two only fight."""
+    return _thread_pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  # Its BLAS must be loaded to be found.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -1,0 +1,1 @@
+"""Infinitely wide networks on two concentric spheres. Depth counts weight layers."""

@@ -1,0 +1,38 @@
+"""The adversarial spheres: label +1 on the inner sphere and −1 on the outer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ibverify.errors import InputError, require_integer, require_real
+from ibverify.numerics.arrays import Array
+
+
+@dataclass(frozen=True)
+class Spheres:
+    """`q` is the share of points on the inner sphere."""
+
+    dim: int = 100
+    r1: float = 1.0
+    r2: float = 1.11
+    q: float = 0.5
+
+    def __post_init__(self) -> None:
+        require_integer("dim", self.dim, 2)
+        if not require_real("r1", self.r1, 1e-50, 1e50) < require_real("r2", self.r2, 1e-50, 1e50):
+            raise InputError(f"The inner radius r1 = {self.r1:g} must be below the outer radius r2 = {self.r2:g}.")
+        if not 0 < require_real("q", self.q, 0, 1) < 1:
+            raise InputError(f"q = {self.q:g} leaves one sphere empty. Use a share strictly between 0 and 1.")
+
+    def labels(self, n: int) -> Array:
+        """Interleaved so that every prefix is as near to the share q as it can be."""
+        return np.where(np.diff(np.ceil(self.q * np.arange(n + 1))) > 0, 1.0, -1.0)
+
+    def place(self, directions: Array, labels: Array) -> Array:
+        """The points in these directions on the spheres of these labels. Negated labels give P(x)."""
+        radii = np.where(labels > 0, self.r1, self.r2)
+        return np.asarray(directions * (radii / np.linalg.norm(directions, axis=1))[:, None])
+
+    def sample(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        labels = self.labels(n)
+        return self.place(rng.standard_normal((n, self.dim)), labels), labels

@@ -1,0 +1,46 @@
+"""The command line's shared options, and the small languages of --kernels and --sweep."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from ibverify.errors import InputError
+
+Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Write results.json there, and figures as PDF, PNG and CSV.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where torch computes.")]
+Profile = Annotated[Literal["quick", "paper"], Option(help="paper: five times the instances, and larger figures.")]
+Examples = Annotated[int | None, Option(metavar="N", help="Decided instances that each generator must supply.")]
+Timeout = Annotated[
+    float | None, Option(metavar="SECONDS", help="A claim that takes longer is inconclusive. 600 in the quick profile.")
+]
+
+
+def kernel_sizes(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"\s*[0-9]{1,9}(\s*,\s*[0-9]{1,9})*\s*", text):
+        raise InputError(f"--kernels {text!r} is not a list of sizes. Write 3 for one layer, or 3,5 for two.")
+    return tuple(int(size) for size in text.split(","))
+
+
+def size_range(text: str) -> range:
+    low, high = _ends(text, "s", "s=1..28")
+    if not (low.is_integer() and high.is_integer() and 1 <= low <= high):
+        raise InputError(f"--sweep {text!r} needs whole sizes from 1 up, the smaller first. Write s=1..28.")
+    return range(int(low), int(high) + 1)
+
+
+def bias_range(text: str) -> tuple[float, float]:
+    return _ends(text, "beta", "beta=0.01..1")
+
+
+def _ends(text: str, name: str, example: str) -> tuple[float, float]:
+    match = re.fullmatch(rf"\s*{name}\s*=(.+?)\.\.(.+)", text)
+    try:
+        if match:
+            return float(match[1]), float(match[2])
+    except ValueError:
+        pass
+    raise InputError(f"--sweep {text!r} is not a range of {name}. Write it as {example}.")

@@ -1,0 +1,107 @@
+"""Results on a terminal. Colour follows NO_COLOR and pipes, and users' text is never read as markup."""
+
+import sys
+import textwrap
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as ProgressBar
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from ibverify.verify.results import Run
+    from ibverify.verify.runner import Progress
+    from ibverify.verify.table import Table
+
+_STYLES = {
+    "proved": "bold green",
+    "tested": "green",
+    "refuted": "red",
+    "not_reproduced": "red",
+    "inconclusive": "yellow",
+    "skipped": "yellow",
+}
+_WIDEST = 100
+
+
+def _console(*, stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+    return Console(stderr=stderr, color_system=None, soft_wrap=True) if console.no_color else console
+
+
+def printable(text: str) -> str:
+    """Control characters, such as a file's name may hold, as their escapes."""
+    return "".join(ascii(char)[1:-1] if unicodedata.category(char).startswith("C") else char for char in text)
+
+
+def _wrapped(text: str, width: int, indent: str = "", hang: str = "") -> list[str]:
+    options = {"break_long_words": False, "break_on_hyphens": False}
+    return textwrap.wrap(printable(text), width, initial_indent=indent, subsequent_indent=hang, **options) or [""]  # type: ignore[arg-type]
+
+
+def say(text: str = "", *, style: str = "", indent: str = "", hang: str = "") -> None:
+    console = _console()
+    console.print(Text("\n".join(_wrapped(text, min(console.width, _WIDEST), indent, hang)), style))
+
+
+def tell(text: str, *, style: str = "") -> None:
+    """On stderr, in one line, so that stdout holds results alone."""
+    _console(stderr=True).print(Text(printable(text), style))
+
+
+def show_table(table: "Table") -> None:
+    """The last column wraps to the terminal's width."""
+    console = _console()
+    for index, (*cells, last) in enumerate(table.padded()):
+        line = Text(style="" if index else "bold")
+        for cell in cells:
+            line.append(printable(cell), _STYLES.get(cell.strip(" !"), ""))
+        margin = " " * len(line)
+        lines = _wrapped(last, max(min(console.width, _WIDEST) - len(margin), 30))
+        line.append(f"\n{margin}".join(lines), _STYLES.get(last, ""))
+        line.rstrip()
+        console.print(line)
+
+
+def show_run(run: "Run", *, details: bool) -> None:
+    """`details` adds every counterexample and remark. An unexpected counterexample is always shown."""
+    from ibverify.verify.summary import closing_line, summarise
+    from ibverify.verify.table import Table
+
+    for summary in summarise(run):
+        say(summary.paper.authors, style="bold")
+        for finding in summary.findings:
+            say(f"{finding.heading}: {finding.text}", indent="  ", hang="    ")
+        say()
+    show_table(run.table())
+    for result in run:
+        rows = result.counterexample.rows() if result.counterexample else ()
+        rows += tuple(("  found", remark) for remark in result.remarks)
+        if rows and (details or result.surprising):
+            say()
+            show_table(Table((result.id, result.verdict.value), rows))
+    say()
+    say(closing_line(run))
+
+
+@contextmanager
+def progress() -> Iterator["Progress"]:
+    """A bar on a terminal, and a line for each piece of work in a log."""
+    console = _console(stderr=True)
+    if not console.is_terminal or console.is_dumb_terminal:
+        yield lambda done, total, name: tell(f"[{done + 1}/{total}] {name}")
+        return
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with ProgressBar(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("loading", total=None)
+        yield lambda done, total, name: bar.update(task, completed=done, total=total, description=printable(name))
+
+
+def tolerate_any_encoding() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")

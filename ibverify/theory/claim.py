@@ -1,0 +1,99 @@
+"""A claim: one statement of a paper, with its hypotheses, as data."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ibverify.errors import InputError, require_real
+from ibverify.theory.formula import Formula, Named, formula
+
+
+class Kind(StrEnum):
+    UNIVERSAL = "universal"
+    """True of every instance that meets the hypotheses. One violation refutes it."""
+    TREND = "trend"
+    """A figure, judged by a statistic fixed beforehand. A miss is `not_reproduced`, never `refuted`."""
+
+
+class Expectation(StrEnum):
+    HOLDS = "holds"
+    FAILS = "fails"
+
+
+class Severity(StrEnum):
+    """In order of consequence."""
+
+    SUBSTANTIVE = "substantive"
+    MISSING_HYPOTHESIS = "missing-hypothesis"
+    TYPO = "typo"
+
+
+@dataclass(frozen=True)
+class Paper:
+    authors: str
+    title: str
+    caveat: str = ""
+    """What a reader must know beside any erratum, such as which copy of the text was read."""
+
+    def at(self, place: str) -> "Source":
+        return Source(self, place)
+
+
+@dataclass(frozen=True)
+class Source:
+    paper: Paper
+    place: str
+
+
+@dataclass(frozen=True)
+class Erratum:
+    """What to tell the reader if the printed claim is refuted, and if its correction then holds."""
+
+    severity: Severity
+    problem: str
+    survives: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Claim:
+    """`states` follows from `given`.
+
+    `expected` is compared with the computed verdict and never feeds it. `resolution` is the relative
+    width below which an overlap of two sides counts as a tie. The correction of an erratum is a claim
+    of its own, `<id>.corrected`; a result that is ours and not the authors' is `<paper>.extra.<name>`.
+    """
+
+    id: str
+    title: str
+    source: Source
+    states: Formula
+    given: tuple[Formula, ...] = ()
+    kind: Kind = Kind.UNIVERSAL
+    expected: Expectation = Expectation.HOLDS
+    erratum: Erratum | None = None
+    uses: tuple["Claim", ...] = ()
+    resolution: float = 1e-9
+    note: str = ""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z0-9_]+(\.[a-z0-9_]+)*", self.id):
+            raise InputError(f"{self.id!r} is no claim id. Use lower-case letters, digits, _ and dots.")
+        if not isinstance(self.given, tuple):
+            raise InputError(f"{self.id}: `given` must be a tuple; write given=(hypothesis,) for one.")
+        for part in (self.states, *self.given):
+            formula(part)
+        require_real("resolution", self.resolution, 0, 0.1)
+
+    @property
+    def symbols(self) -> tuple[Named, ...]:
+        """The quantities and conditions that it speaks of, by name."""
+        found = set().union(*(part.atoms(Named) for part in (self.states, *self.given)))
+        return tuple(sorted(found, key=lambda symbol: symbol.name.lower()))
+
+    @property
+    def is_extra(self) -> bool:
+        return ".extra." in self.id
+
+    @property
+    def correction_id(self) -> str:
+        return f"{self.id}.corrected"

@@ -1,0 +1,32 @@
+"""The quantities of Boland and Pinson's paper. Data is written z = y·x; all of it applies in 1D and 2D."""
+
+from ibverify.theory.claim import Paper
+from ibverify.theory.formula import Condition, Quantity
+
+PAPER = Paper(
+    "Boland and Pinson",
+    "The Interplay Between Implicit Bias and Adversarial Robustness in Linear Convolutional Neural Networks",
+    "We read extracted text without its figures, so a typo may be the extraction's.",
+)
+
+n = Quantity("n", "the side of the input")
+dim = Quantity("dim", "1 for signals, 2 for images")
+L = Quantity("L", "the number of convolutions")
+s = Quantity("s", "the side of the kernel")
+prod_s = Quantity("prod_s", "the product of the kernels' sides")
+
+f = Quantity("f", "the network's output at x")
+theta_sq = Quantity("theta_sq", "the squared norm of all weights")
+beta_norm = Quantity("beta_norm", "the norm of the predictor")
+R = Quantity("R", "the induced regulariser: the least theta_sq of any weights with this predictor")
+cost = Quantity("cost", "the predictor's R, normalised as in Eq. 71")
+least_cost = Quantity("least_cost", "the least cost of any predictor of margin 1")
+margin = Quantity("margin", "the least value of the predictor on the data z")
+eps = Quantity("eps", "the predictor's robustness: the distance from the data to its boundary")
+eps_dense = Quantity("eps_dense", "the robustness of the l2 max-margin predictor, which kernels of size 1 give")
+
+global_minimiser = Condition("global_minimiser", "the predictor has the least R among those of margin 1 (Eq. 5)")
+training_limit = Condition(
+    "training_limit",
+    "gradient descent drives the loss to 0 and converges in direction to the predictor, scaled to margin 1",
+)

@@ -1,0 +1,43 @@
+"""The accuracy on the adversarial set, and its two phase transitions."""
+
+from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
+from ibverify.theory.formula import all_of, equal, implies, indicator
+from ibverify.theory.spheres.homogeneity import projected_prediction
+from ibverify.theory.spheres.vocabulary import (
+    PAPER,
+    a_adv,
+    first_threshold,
+    g,
+    n,
+    n_inner,
+    n_outer,
+    q,
+    second_threshold,
+)
+
+quantised_by_probability = Claim(
+    id="spheres.thm3",
+    title="Adversarial accuracy is 0, 1 - q or 1",
+    source=PAPER.at("Theorem 3"),
+    states=all_of(
+        implies(g <= first_threshold, equal(a_adv, 0)),
+        implies(all_of(first_threshold <= g, g <= second_threshold), equal(a_adv, 1 - q)),
+        implies(g >= second_threshold, equal(a_adv, 1)),
+    ),
+    expected=Expectation.FAILS,
+    erratum=Erratum(
+        Severity.TYPO,
+        "The middle value is the sample's share of outer points, of which 1 - q is only the mean.",
+        "Both transitions lie exactly where the paper puts them.",
+    ),
+    uses=(projected_prediction,),
+)
+
+quantised_accuracy = Claim(
+    id="spheres.thm3.corrected",
+    title="Adversarial accuracy is 0, the share of outer points, or 1",
+    source=PAPER.at("Theorem 3"),
+    states=equal(a_adv, n_outer / n * indicator(g > first_threshold) + n_inner / n * indicator(g > second_threshold)),
+    uses=(projected_prediction,),
+    note="This form also settles the two boundaries, and beta = 0.",
+)

@@ -1,0 +1,1 @@
+"""Experiments on linear CNNs, and the `margin` command."""

@@ -1,0 +1,108 @@
+"""The regulariser, measured on weights that the literal network is seen to turn into the predictor."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ibverify.errors import SolverError
+from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.cnn import network
+from ibverify.numerics.cnn.architecture import Weights
+from ibverify.numerics.cnn.fourier import dft, realise
+from ibverify.numerics.cnn.regulariser import cheapest_representation
+from ibverify.theory.cnn import regulariser as claims
+from ibverify.theory.cnn.vocabulary import R, beta_norm, theta_sq
+from ibverify.theory.evaluation import Entries
+from ibverify.verify.cnn import generators
+from ibverify.verify.cnn.fourier import gain_bound
+from ibverify.verify.draws import Draw
+from ibverify.verify.experiment import measures
+from ibverify.verify.measurement import ROUNDING, Measurement, around, between, rounded
+
+_REALISED = 1e-11
+_CERTIFICATE_ROUNDING = 1e-8
+
+
+@dataclass(frozen=True)
+class Predictor:
+    beta: Array
+    kernel_sizes: tuple[int, ...]
+
+
+def unbalanced_weights(draw: Draw) -> Weights:
+    weights = generators.weights(draw, generators.architectures(draw))
+    return Weights(weights.output * draw.magnitude("imbalance", 1e-2, 1e2), weights.kernels)
+
+
+def predictors(draw: Draw) -> Predictor:
+    shape = generators.architectures(draw, sides=(8, 4), depth=3)
+    return Predictor(draw.array("beta", *shape.input_shape) * draw.magnitude("scale", 1e-3, 1e3), shape.kernel_sizes)
+
+
+def measured_predictor(weights: Weights) -> Entries:
+    return rounded(network.predictor(weights), norm(weights.output) * gain_bound(weights))
+
+
+def enclosed_regulariser(beta: Array, kernel_sizes: tuple[int, ...]) -> Entries:
+    """From a certificate below, and from above by weights that do realise `beta`."""
+    if not beta.any():
+        return between(0, 0)
+    found = cheapest_representation(beta, kernel_sizes)
+    if not norm(network.predictor(found.weights) - beta) <= _REALISED * norm(beta):
+        raise SolverError("The literal network does not compute the predictor that its weights were built for.")
+    least = found.weights.architecture.squared_norm_at(found.cost_lower_bound)
+    return between(least * (1 - _CERTIFICATE_ROUNDING), found.weights.squared_norm * (1 + _CERTIFICATE_ROUNDING))
+
+
+@measures(claims.balanced_norms, over=unbalanced_weights)
+def rebalanced_layers(weights: Weights) -> Measurement:
+    norms = [norm(layer) for layer in weights.layers]
+    balanced = weights.balanced() if all(norms) else None
+    return Measurement(
+        {
+            **generators.sizes_of(weights.architecture),
+            theta_sq: rounded(weights.squared_norm),
+            claims.norm_product: rounded(math.prod(norms)) if balanced else 0,
+            claims.beta: measured_predictor(weights),
+            claims.balanced_sq: balanced and rounded(balanced.squared_norm),
+            claims.balanced_beta: balanced and measured_predictor(balanced),
+        }
+    )
+
+
+@measures(claims.fourier_form, over=unbalanced_weights)
+def fourier_witnesses(weights: Weights) -> Measurement:
+    shape, beta = weights.architecture, network.predictor(weights)
+    if not (beta.any() and all(layer.any() for layer in weights.layers)):
+        raise SolverError("The predictor is zero, and its kernels need not have a direction.")
+    units = [kernel / norm(kernel) for kernel in weights.kernels]
+    gains = np.abs([dft(unit, shape.n) for unit in units])
+    moduli, noise = np.abs(dft(beta, shape.n)), ROUNDING * norm(weights.output) * gain_bound(weights)
+    passed = gains.all(axis=0)
+    if (moduli[~passed] > noise).any() or (gains[:, passed] <= 2 * ROUNDING).any():
+        raise SolverError("A kernel nearly blocks a frequency, so the Fourier sum is not resolved.")
+    low, high = (
+        float(np.sum((np.maximum(moduli + sign * noise, 0) / np.prod(gains - sign * ROUNDING, axis=0))[passed] ** 2))
+        for sign in (-1, 1)
+    )
+    if not low > 0:
+        raise SolverError("The predictor is within rounding of zero.")
+    rebuilt = realise(beta, units)
+    return Measurement(
+        {
+            **generators.sizes_of(shape),
+            theta_sq: rounded(weights.squared_norm),
+            claims.fourier_sum: between(low, high),
+            claims.beta: measured_predictor(weights),
+            claims.rebuilt_sq: around(rebuilt.squared_norm, rebuilt.squared_norm * (high / low - 1)),
+            claims.rebuilt_beta: measured_predictor(rebuilt),
+        }
+    )
+
+
+@measures(claims.regulariser_bounds, claims.regulariser_bounds_2d, over=predictors, examples=60, search=60)
+def regulariser_of_predictor(instance: Predictor) -> Measurement:
+    shape = generators.Problem(instance.beta[None], instance.kernel_sizes).architecture
+    regulariser = enclosed_regulariser(instance.beta, instance.kernel_sizes)
+    return Measurement({**generators.sizes_of(shape), beta_norm: rounded(norm(instance.beta)), R: regulariser})

@@ -1,0 +1,89 @@
+"""The robustness of the minimisers of Eq. 5."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from ibverify.errors import NotSeparableError, SolverError
+from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.cnn import network, solver
+from ibverify.numerics.cnn.architecture import Architecture
+from ibverify.numerics.cnn.enclosure import enclose_minimisers
+from ibverify.numerics.cnn.solver import MaxMargin
+from ibverify.numerics.cnn.working_set import WorkingSet
+from ibverify.theory.cnn import robustness as claims
+from ibverify.theory.cnn.vocabulary import eps, eps_dense, global_minimiser
+from ibverify.theory.evaluation import Entries
+from ibverify.verify.cnn import generators
+from ibverify.verify.cnn.generators import Problem
+from ibverify.verify.draws import Draw
+from ibverify.verify.experiment import measures
+from ibverify.verify.measurement import ROUNDING, Measurement, between
+
+_AGREEMENT = 1e-8
+
+
+def enclosable_problems(draw: Draw) -> Problem:
+    """Kernels with few enough autocorrelations for branch and bound."""
+    shape = generators.architectures(draw, sides=(7, 3), widest=(3, 2), depth=3)
+    return Problem(generators.separable_points(draw, shape), shape.kernel_sizes)
+
+
+@contextmanager
+def separability_assumed() -> Iterator[None]:
+    """Generated data is separable, but it can be too nearly inseparable for float64."""
+    try:
+        yield
+    except NotSeparableError as error:
+        raise SolverError(str(error)) from None
+
+
+def checked_optimum(z: Array, shape: Architecture, *, seed: int = 0, starts: int = 3) -> MaxMargin:
+    """The solver's answer, accepted only if the literal network with its weights bears it out."""
+    found = solver.solve(WorkingSet(z), shape, seed=seed, starts=starts)
+    beta = network.predictor(found.weights)
+    margin = float((z.reshape(len(z), -1) @ beta.ravel()).min())
+    reported = np.array([1, found.robustness, found.cost])
+    if not np.allclose([margin, margin / norm(beta), found.weights.cost], reported, rtol=_AGREEMENT, atol=0):
+        raise SolverError(
+            f"The solver's answer is rejected: in the literal network its weights have margin {margin:.9g} "
+            f"and robustness {margin / norm(beta):.9g}, where it reports 1 and {found.robustness:.9g}."
+        )
+    return found
+
+
+def rounding_of(z: Array, found: MaxMargin) -> float:
+    """Relative. A margin is a small difference of terms as large as a sample's norm over the robustness."""
+    return ROUNDING * float(np.linalg.norm(z.reshape(len(z), -1), axis=1).max()) / found.robustness
+
+
+def dense_optimum(z: Array) -> MaxMargin:
+    return checked_optimum(z, Architecture.for_input(z.shape[1:], 1))
+
+
+def dense_robustness(z: Array, dense: MaxMargin) -> Entries:
+    """Between what the solver's predictor attains and what its certificate allows."""
+    error = rounding_of(z, dense)
+    return between(dense.robustness * (1 - error), (1 + error) / dense.cost_lower_bound)
+
+
+@measures(claims.robustness_bounds, over=enclosable_problems, examples=50, search=40)
+def robustness_of_minimisers(problem: Problem) -> Measurement:
+    z, shape = problem.z, problem.architecture
+    with separability_assumed():
+        dense, found = dense_optimum(z), checked_optimum(z, shape, starts=1)
+    enclosure = enclose_minimisers(WorkingSet(z), shape, found)
+    error = rounding_of(z, found)
+    # A minimiser has margin exactly 1. No predictor is more robust than a sample is long.
+    most = min(norm(sample) for sample in z) * (1 + ROUNDING)
+    if enclosure.least_norm * most > 1 + error:
+        most = (1 + error) / enclosure.least_norm
+    return Measurement(
+        {
+            **generators.sizes_of(shape),
+            global_minimiser: True,
+            eps: between((1 - error) / enclosure.greatest_norm, most),
+            eps_dense: dense_robustness(z, dense),
+        }
+    )

@@ -1,0 +1,112 @@
+"""The choices that a generator of instances makes.
+
+A generator is a function of a `Draw`, and takes all its randomness from it by name. So one generator
+serves seeded runs, Hypothesis, the search for small slack and shrinking: the last two only edit the
+recorded choices and replay them, and whatever they build is something the generator could have built.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from ibverify.errors import InputError
+from ibverify.numerics.arrays import Array
+
+T = TypeVar("T")
+
+ARRAY_LIMIT = 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """Numbers between two limits: a single one has shape ()."""
+
+    values: Array
+    low: float
+    high: float
+    whole: bool
+
+    def with_values(self, values: Array) -> "Choice":
+        return replace(self, values=np.asarray(values, dtype=float))
+
+
+Choices: TypeAlias = Mapping[str, Choice]
+
+
+class Draw(ABC):
+    def __init__(self) -> None:
+        self.choices: dict[str, Choice] = {}
+
+    def integer(self, name: str, low: int, high: int) -> int:
+        """From `low` to `high` inclusive. Shrinks toward `low`."""
+        return int(self._recorded(name, (), low, high, whole=True))
+
+    def one_of(self, name: str, options: Sequence[T]) -> T:
+        """Shrinks toward the first option."""
+        return options[self.integer(name, 0, len(options) - 1)]
+
+    def real(self, name: str, low: float, high: float) -> float:
+        return float(self._recorded(name, (), low, high, whole=False))
+
+    def magnitude(self, name: str, low: float, high: float) -> float:
+        """A positive number, spread evenly over the orders of magnitude."""
+        return float(10.0 ** self.real(name, math.log10(low), math.log10(high)))
+
+    def array(self, name: str, *shape: int) -> Array:
+        """Entries of moderate size: Gaussian, small integers, sparse, or nearly periodic."""
+        return self._recorded(name, shape, -ARRAY_LIMIT, ARRAY_LIMIT, whole=False)
+
+    def _recorded(self, name: str, shape: tuple[int, ...], low: float, high: float, *, whole: bool) -> Array:
+        if name in self.choices:
+            raise InputError(f"The generator draws {name!r} twice. Give each draw a name of its own.")
+        values = np.asarray(np.clip(self._pick(name, Choice(np.zeros(shape), low, high, whole)), low, high) + 0.0)
+        self.choices[name] = Choice(values, low, high, whole)
+        return values.copy()
+
+    @abstractmethod
+    def _pick(self, name: str, blank: Choice) -> Array:
+        """Values of the blank's shape."""
+
+
+class RandomDraw(Draw):
+    def __init__(self, rng: np.random.Generator) -> None:
+        super().__init__()
+        self._rng = rng
+
+    def _pick(self, name: str, blank: Choice) -> Array:
+        rng, shape = self._rng, blank.values.shape
+        if blank.whole:
+            return np.asarray(rng.integers(int(blank.low), int(blank.high) + 1), dtype=float)
+        if not shape:
+            return np.asarray(rng.uniform(blank.low, blank.high))
+        noise = rng.standard_normal(shape)
+        style = rng.random()
+        if style < 0.55:
+            return noise
+        if style < 0.7:
+            return np.round(2 * noise)
+        if style < 0.8:
+            return noise * (rng.random(shape) < 0.4)
+        period = rng.integers(1, 3)
+        places = np.ix_(*(np.arange(side) % period for side in shape))
+        return np.asarray(rng.standard_normal((period,) * len(shape))[places] + noise * 10 ** rng.uniform(-4, 0))
+
+
+class ReplayDraw(Draw):
+    """Repeats recorded choices. An array whose shape has changed is cut, or repeated, to fit."""
+
+    def __init__(self, recorded: Choices) -> None:
+        super().__init__()
+        self._source = recorded
+
+    def _pick(self, name: str, blank: Choice) -> Array:
+        if name not in self._source:
+            return blank.values
+        values, shape = self._source[name].values, blank.values.shape
+        if values.ndim != len(shape) or not values.size:
+            return np.resize(values, shape)
+        return values[np.ix_(*(np.arange(new) % old for new, old in zip(shape, values.shape, strict=True)))]

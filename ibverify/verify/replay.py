@@ -1,0 +1,104 @@
+"""Rechecking a stored counterexample. Only its instance is believed; everything else is measured again."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ibverify.errors import InputError
+from ibverify.numerics.device import use_device
+from ibverify.theory.claim import Claim
+from ibverify.theory.evaluation import Outcome
+from ibverify.theory.ledger import find_claim
+from ibverify.verify.counterexample import Counterexample, counterexample_from
+from ibverify.verify.deadline import OutOfTime, deadline
+from ibverify.verify.engine import judge_sample
+from ibverify.verify.experiment import experiments_for
+from ibverify.verify.instances import decode
+from ibverify.verify.laboratory import measure
+from ibverify.verify.output import FORMAT_VERSION, Result, document
+from ibverify.verify.results import Verdict
+from ibverify.verify.settings import Settings
+from ibverify.verify.table import Table
+
+_REMEDY = "Give a file from the counterexamples folder that `ibverify check --out DIR` writes."
+_WHY_NOT = {
+    Outcome.SATISFIED: "This instance satisfies the claim.",
+    Outcome.EXCLUDED: "This instance does not meet the claim's hypotheses.",
+    Outcome.UNDECIDED: "The measurement does not decide this instance.",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Replay(Result):
+    """One instance can refute a claim but never support it, so the verdict is `refuted` or `inconclusive`."""
+
+    claim: Claim
+    outcome: Outcome
+    counterexample: Counterexample | None
+    detail: str
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.REFUTED if self.counterexample else Verdict.INCONCLUSIVE
+
+    @property
+    def exit_code(self) -> int:
+        """0 if it still refutes the claim, 1 if it certainly does not, 3 if that is undecided."""
+        return {Outcome.VIOLATED: 0, Outcome.UNDECIDED: 3}.get(self.outcome, 1)
+
+    def table(self) -> Table:
+        rows = self.counterexample.rows() if self.counterexample else (("  because", self.detail),)
+        return Table((self.claim.id, self.verdict.value), rows)
+
+    def to_json(self) -> dict[str, Any]:
+        return document(
+            "replay",
+            claim=self.claim.id,
+            verdict=self.verdict.value,
+            outcome=self.outcome.value,
+            counterexample=self.counterexample and self.counterexample.to_json(),
+            detail=self.detail,
+        )
+
+
+def replay(path: str | Path, *, device: str = "auto") -> Replay:
+    """Measure the instance in a counterexample file afresh, and judge its claim on it."""
+    stored = _read(Path(path))
+    claim = find_claim(stored["claim"])
+    experiment = next((found for found in experiments_for(claim) if found.name == stored["experiment"]), None)
+    if experiment is None:
+        raise InputError(f"{claim.id} has no experiment {stored['experiment']!r}. {_REMEDY}")
+    with use_device(device):
+        try:
+            instance = decode(experiment.instance_type, stored["instance"])
+            with deadline(Settings().seconds_per_claim):
+                sample = measure(experiment, instance)
+            judgement = judge_sample(claim, sample)
+        except OutOfTime:
+            return Replay(claim, Outcome.UNDECIDED, None, "The measurement timed out.")
+        except Exception as error:
+            raise InputError(f"The instance in {path} cannot be measured: {error} {_REMEDY}") from None
+    if judgement.outcome is Outcome.VIOLATED:
+        return Replay(claim, judgement.outcome, counterexample_from(claim, sample, judgement), "")
+    return Replay(claim, judgement.outcome, None, f"{_WHY_NOT[judgement.outcome]} {sample.failure}".strip())
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        stored = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. {_REMEDY}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON ({error}). {_REMEDY}") from None
+    if not isinstance(stored, dict) or stored.get("document") != "counterexample":
+        raise InputError(f"{path} is not a counterexample. {_REMEDY}")
+    if stored.get("format_version") != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {stored.get('format_version')!r}, and this ibverify reads "
+            f"{FORMAT_VERSION}. Upgrade ibverify."
+        )
+    for key, kind in (("claim", str), ("experiment", str), ("instance", dict)):
+        if not isinstance(stored.get(key), kind):
+            raise InputError(f"{path} lacks a valid {key!r}. {_REMEDY}")
+    return stored

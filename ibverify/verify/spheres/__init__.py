@@ -1,0 +1,1 @@
+"""Experiments on the adversarial spheres, and the `spheres` command."""

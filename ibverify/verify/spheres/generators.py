@@ -1,0 +1,73 @@
+"""Kernels, and training sets on two spheres."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ibverify.errors import InputError
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.spheres.distribution import Spheres
+from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
+from ibverify.verify.draws import Draw
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Point i lies in direction i on the sphere of label i. `probe` is the direction of a test point."""
+
+    kernel: NeuralKernel
+    spheres: Spheres
+    directions: Array
+    labels: Array
+    probe: Array
+    probe_label: int
+
+    def __post_init__(self) -> None:
+        if self.directions.shape != (len(self.labels), self.spheres.dim) or self.probe.shape != (self.spheres.dim,):
+            raise InputError("A training set needs one direction of the spheres' dimension for each label.")
+        if not (np.abs([*self.labels, self.probe_label]) == 1).all():
+            raise InputError("The labels of a training set must be +1 or -1.")
+
+
+def on_circle(inner: list[float], outer: list[float], beta: float) -> TrainingSet:
+    """Points at these angles in degrees, with radii 1 and 1.11, under the 2-layer ReLU NNGP."""
+    angles = np.radians([*inner, *outer])
+    directions = np.round(np.stack([np.cos(angles), np.sin(angles)], axis=1), 15) + 0.0
+    labels = np.repeat([1.0, -1.0], [len(inner), len(outer)])
+    return TrainingSet(NeuralKernel("nngp", 2, beta), Spheres(dim=2), directions, labels, np.ones(2), 1)
+
+
+def biases(draw: Draw) -> float:
+    return draw.magnitude("beta", 0.03, 30) if draw.integer("has_bias", 0, 9) else 0.0
+
+
+def slopes(draw: Draw) -> float:
+    activation = draw.one_of("activation", ("relu", "relu", "leaky", "abs"))
+    return draw.real("negative_slope", -1, 1) if activation == "leaky" else -float(activation == "abs")
+
+
+def kernels(draw: Draw, least_depth: int = 2) -> NeuralKernel:
+    return NeuralKernel(draw.one_of("kind", KINDS), draw.integer("depth", least_depth, 5), biases(draw), slopes(draw))
+
+
+def radii(draw: Draw) -> tuple[float, float]:
+    inner = draw.magnitude("r1", 0.3, 3)
+    return inner, inner * (1 + draw.magnitude("gap", 0.05, 10))
+
+
+def small_training_sets(draw: Draw) -> TrainingSet:
+    spheres = Spheres(draw.integer("dim", 2, 5), *radii(draw), draw.real("q", 0.05, 0.95))
+    count = draw.integer("n", 1, 6)
+    directions = draw.array("directions", count + 1, spheres.dim)
+    directions[~directions.any(axis=1), 0] = 1
+    *labels, probe_label = (draw.one_of(f"y{index}", (1, -1)) for index in range(count + 1))
+    return TrainingSet(kernels(draw), spheres, directions[:-1], np.array(labels, float), directions[-1], probe_label)
+
+
+def large_training_sets(draw: Draw) -> TrainingSet:
+    """Independent draws from the paper's distribution."""
+    spheres = Spheres(draw.integer("dim", 10, 100), *radii(draw), draw.real("q", 0.05, 0.95))
+    count, rng = draw.integer("n", 10, 150), np.random.default_rng(draw.integer("sample", 0, 2**31))
+    directions = rng.standard_normal((count + 1, spheres.dim))
+    labels = np.where(rng.random(count + 1) < spheres.q, 1.0, -1.0)
+    return TrainingSet(kernels(draw), spheres, directions[:-1], labels[:-1], directions[-1], int(labels[-1]))

@@ -1,0 +1,67 @@
+"""Theorem 1, on the printed recursion in ball arithmetic and on the floating-point kernel together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from flint import arb
+
+from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.device import tensor
+from ibverify.numerics.spheres.kernels import NeuralKernel
+from ibverify.theory.evaluation import Entries
+from ibverify.theory.spheres import homogeneity as claims
+from ibverify.theory.spheres.ball_kernel import bias_free_kernels, precision
+from ibverify.theory.spheres.vocabulary import beta
+from ibverify.verify.draws import Draw
+from ibverify.verify.experiment import measures
+from ibverify.verify.measurement import Measurement, covering, exact, rounded
+from ibverify.verify.spheres import generators
+
+
+@dataclass(frozen=True)
+class ScaledPair:
+    x: Array
+    other: Array
+    alpha: float
+    depth: int
+    beta: float
+    negative_slope: float
+
+
+def scaled_pairs(draw: Draw) -> ScaledPair:
+    """Parallel, antipodal and nearly parallel pairs come often: that is where kernels lose digits."""
+    x, other = draw.array("pair", 2, draw.integer("dim", 1, 6))
+    if side := draw.one_of("alignment", (0, 0, 1, -1)):
+        other = side * x + (draw.magnitude("tilt", 1e-12, 1e-2) * other if draw.integer("tilted", 0, 1) else 0)
+    alpha = draw.one_of("sign", (1, 1, 1, -1)) * draw.magnitude("alpha", 1e-2, 1e2)
+    return ScaledPair(x, other, alpha, draw.integer("depth", 1, 8), generators.biases(draw), generators.slopes(draw))
+
+
+@measures(claims.semi_homogeneous_kernels, over=scaled_pairs, examples=200)
+def kernels_of_scaled_input(pair: ScaledPair) -> Measurement:
+    nngp, ntk = _kernels(pair, 1.0)
+    nngp_scaled, ntk_scaled = _kernels(pair, pair.alpha)
+    return Measurement(
+        {
+            claims.alpha: exact(pair.alpha),
+            beta: exact(pair.beta),
+            claims.nngp: nngp,
+            claims.ntk: ntk,
+            claims.nngp_scaled: nngp_scaled,
+            claims.ntk_scaled: ntk_scaled,
+        },
+        certified=True,
+    )
+
+
+def _kernels(pair: ScaledPair, factor: float) -> list[Entries]:
+    """The NNGP and NTK at (factor·x, other). Each covers the proven ball and the float."""
+    with precision():
+        x, other = [arb(factor) * entry for entry in pair.x.tolist()], [arb(entry) for entry in pair.other.tolist()]
+        balls = [
+            ball + arb(pair.beta) * pair.beta for ball in bias_free_kernels(x, other, pair.depth, pair.negative_slope)
+        ]
+    scale = pair.beta**2 + pair.depth * abs(factor) * norm(pair.x) * norm(pair.other) / len(pair.x)
+    kernels = (NeuralKernel(kind, pair.depth, pair.beta, pair.negative_slope) for kind in ("nngp", "ntk"))
+    floats = (float(kernel(tensor(factor * pair.x[np.newaxis]), tensor(pair.other[np.newaxis]))) for kernel in kernels)
+    return [covering(ball, rounded(value, scale)) for ball, value in zip(balls, floats, strict=True)]

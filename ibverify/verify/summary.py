@@ -1,0 +1,82 @@
+"""A few plain lines for each paper. They follow the computed verdicts, never the expected ones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ibverify.theory.claim import Kind, Paper, Severity
+from ibverify.verify.results import ClaimResult, Run, Verdict
+
+
+@dataclass(frozen=True)
+class Finding:
+    heading: str
+    text: str
+
+
+@dataclass(frozen=True)
+class PaperSummary:
+    paper: Paper
+    findings: tuple[Finding, ...]
+
+
+def summarise(run: Run) -> list[PaperSummary]:
+    papers = dict.fromkeys(result.claim.source.paper for result in run)
+    rows = run.rows()
+    return [
+        PaperSummary(paper, tuple(_findings([row for row in rows if row[0].claim.source.paper == paper])))
+        for paper in papers
+    ]
+
+
+def closing_line(run: Run) -> str:
+    refuted = sum(result.verdict is Verdict.REFUTED for result in run)
+    if run.exit_code == 1:
+        return "Not as expected (marked !): " + ", ".join(result.id for result in run if result.surprising) + "."
+    if run.exit_code == 3:
+        unsettled = (result.id for result in run if not (result.verdict.holds or result.verdict.fails))
+        return "No surprise, but not settled: " + ", ".join(unsettled) + "."
+    if refuted:
+        return f"Every verdict is as expected. That includes {refuted} refuted statement{'s' * (refuted > 1)}."
+    return "Every verdict is as expected."
+
+
+def _findings(rows: list[tuple[ClaimResult, ClaimResult | None]]) -> Iterable[Finding]:
+    printed = [(result, fix) for result, fix in rows if not result.claim.is_extra]
+    wrong = sorted((row for row in printed if row[0].verdict is Verdict.REFUTED), key=lambda row: _consequence(row[0]))
+    for result, correction in wrong:
+        yield _refutation(result, correction)
+    groups = {
+        "Proved": [r for r, _ in printed if r.verdict is Verdict.PROVED],
+        "Holds in tests": [r for r, _ in printed if r.verdict is Verdict.TESTED and r.claim.kind is not Kind.TREND],
+        "Reproduced": [r for r, _ in printed if r.verdict is Verdict.TESTED and r.claim.kind is Kind.TREND],
+    }
+    for heading, results in groups.items():
+        if results:
+            yield Finding(heading, "; ".join(dict.fromkeys(map(_place, results))) + ".")
+    if ours := [result.claim.title for result, _ in rows if result.claim.is_extra and result.verdict.holds]:
+        yield Finding("Ours, not the authors'", "; ".join(ours) + ".")
+    others = [fix for _, fix in rows if fix] + [result for result, _ in rows if result.claim.is_extra]
+    for result in others:
+        if result.verdict is Verdict.REFUTED:
+            yield Finding("Our statement is refuted", f"{result.id}.")
+    for result in (result for row in rows for result in row if result and result.detail):
+        yield Finding(result.verdict.value.replace("_", " ").capitalize(), f"{result.id}. {result.detail}")
+    if wrong and (caveat := wrong[0][0].claim.source.paper.caveat):
+        yield Finding("Note", caveat)
+
+
+def _place(result: ClaimResult) -> str:
+    return result.claim.source.place + " as corrected" * result.id.endswith(".corrected")
+
+
+def _consequence(result: ClaimResult) -> int:
+    """A refutation that nobody expected comes first."""
+    return list(Severity).index(result.claim.erratum.severity) if result.claim.erratum else -1
+
+
+def _refutation(result: ClaimResult, correction: ClaimResult | None) -> Finding:
+    erratum = result.claim.erratum
+    if erratum is None:
+        return Finding("Does not hold", f"{_place(result)}, against expectation. See `ibverify check {result.id}`.")
+    survives = f" {erratum.survives}" if correction and correction.verdict.holds else ""
+    return Finding("Does not hold", f"{_place(result)} ({erratum.severity.value}). {erratum.problem}{survives}")

@@ -1,0 +1,37 @@
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import ibverify
+from ibverify.cli import main
+
+settings.register_profile(
+    "ibverify",
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("ibverify")
+
+
+@pytest.fixture(scope="session")
+def ledger_run():
+    """The one full run that the test suite makes."""
+    return ibverify.check_all()
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command line in this process: (exit status, stdout, stderr)."""
+
+    def run(*arguments):
+        monkeypatch.setenv("COLUMNS", "80")
+        monkeypatch.setattr(sys, "argv", ["ibverify", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return (stop.value.code, *capsys.readouterr())
+
+    return run

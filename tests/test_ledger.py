@@ -1,0 +1,76 @@
+"""The full ledger, run once."""
+
+import csv
+import json
+
+import pytest
+
+import ibverify
+from ibverify.theory.claim import Expectation, Kind
+from ibverify.theory.ledger import all_claims
+from ibverify.verify.output import as_json
+
+
+@pytest.mark.parametrize("claim", all_claims(), ids=lambda claim: claim.id)
+def test_verdict_is_as_expected(ledger_run, claim):
+    result = ledger_run[claim.id]
+    assert result.verdict.holds if claim.expected is Expectation.HOLDS else result.verdict.fails, result.detail
+    assert result.instances > 0
+    assert (result.counterexample is not None) == (result.verdict == "refuted")
+
+
+def test_ids_are_unique_and_errata_have_corrections():
+    ids = [claim.id for claim in all_claims()]
+    assert len(ids) == len(set(ids))
+    for claim in all_claims():
+        assert set(claim.uses) <= set(all_claims())
+        if claim.expected is Expectation.FAILS and claim.kind is Kind.UNIVERSAL:
+            assert claim.erratum
+            assert claim.correction_id in ids
+
+
+def test_a_claim_alone_gives_what_it_gives_in_the_full_run(ledger_run):
+    for result in ibverify.check("cnn.lemma13", "spheres.thm5*"):
+        assert result.to_json() == ledger_run[result.id].to_json()
+
+
+def test_every_stored_counterexample_replays(ledger_run, tmp_path):
+    refuted = [result for result in ledger_run if result.counterexample]
+    assert refuted
+    for result in refuted:
+        path = tmp_path / "counterexample.json"
+        path.write_text(as_json(result.counterexample.to_json()))
+        assert ibverify.replay(path).counterexample == result.counterexample
+
+
+def test_figure_2_has_both_transitions_where_the_reference_has_them(ledger_run):
+    (figure,) = ledger_run["spheres.fig2"].figures
+    adversarial, _, _, theorem5, ridge = figure.panels[0].series
+    accuracy = dict(zip(adversarial.x, adversarial.y, strict=True))
+    assert (accuracy[760], accuracy[910], accuracy[1060]) == (0, 0.5, 1)
+    assert theorem5.x == pytest.approx([1310, 1614], abs=3)
+    assert ridge.x == pytest.approx([826, 994], abs=3)
+
+
+def test_report(ledger_run, tmp_path):
+    page = ibverify.report(ledger_run, out=tmp_path).read_text(encoding="utf-8")
+    assert all(f'id="{claim.id}"' in page for claim in all_claims())
+    assert page.count("data:image/png;base64,") == len(ledger_run.figures) >= 3
+    assert "all 12,665 images" in page
+    assert "http" not in page.replace("data:image/png;base64,", "").split("<h2>Bounds")[0]
+    assert json.loads((tmp_path / "results.json").read_text())["exit_code"] == 0
+    for figure in ledger_run.figures:
+        assert (tmp_path / f"{figure.name}.pdf").read_bytes().startswith(b"%PDF")
+    rows = list(csv.DictReader((tmp_path / "cnn-fig1-kernel.csv").read_text(encoding="utf-8").splitlines()))
+    assert float(rows[0]["y"]) == pytest.approx(0.3641458, abs=1e-7)
+
+
+def test_the_table_fits_80_columns(ledger_run):
+    assert max(map(len, ledger_run.table().as_text().splitlines())) <= 80
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(20))
+def test_every_seed_gives_the_expected_verdicts(seed):
+    run = ibverify.check_all(seed=seed)
+    assert run.exit_code == 0, run
