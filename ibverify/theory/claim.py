@@ -11,6 +11,10 @@ from ibverify.theory.formula import Formula, Named, formula
 class Kind(StrEnum):
     UNIVERSAL = "universal"
     """True of every instance that meets the hypotheses. One violation refutes it."""
+    EXISTENCE = "existence"
+    """True of some instance. It takes one witness in exact or ball arithmetic; none found is `inconclusive`."""
+    STATISTICAL = "statistical"
+    """Universal, but measured by sampling: its error bars miss with probability at most `false_alarm` a run."""
     TREND = "trend"
     """A figure, judged by a statistic fixed beforehand. A miss is `not_reproduced`, never `refuted`."""
 
@@ -56,7 +60,11 @@ class Erratum:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Claim:
-    """`states` follows from `given`.
+    """`states` follows from `given`, within the `setting`.
+
+    The setting says where the symbols have a meaning and what their meaning guarantees, such as n ≥ 1. It
+    restricts instances as `given` does, but the mutants keep it. A clarification settles a reading and
+    reports no error.
 
     `expected` is compared with the computed verdict and never feeds it. `resolution` is the relative
     width below which an overlap of two sides counts as a tie. The correction of an erratum is a claim
@@ -68,26 +76,35 @@ class Claim:
     source: Source
     states: Formula
     given: tuple[Formula, ...] = ()
+    setting: tuple[Formula, ...] = ()
     kind: Kind = Kind.UNIVERSAL
     expected: Expectation = Expectation.HOLDS
     erratum: Erratum | None = None
     uses: tuple["Claim", ...] = ()
     resolution: float = 1e-9
+    false_alarm: float = 0.0
+    clarification: bool = False
     note: str = ""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9_]+(\.[a-z0-9_]+)*", self.id):
             raise InputError(f"{self.id!r} is no claim id. Use lower-case letters, digits, _ and dots.")
-        if not isinstance(self.given, tuple):
-            raise InputError(f"{self.id}: `given` must be a tuple; write given=(hypothesis,) for one.")
-        for part in (self.states, *self.given):
+        if not (isinstance(self.given, tuple) and isinstance(self.setting, tuple)):
+            raise InputError(f"{self.id}: `given` and `setting` must be tuples; write (hypothesis,) for one.")
+        for part in (self.states, *self.hypotheses):
             formula(part)
         require_real("resolution", self.resolution, 0, 0.1)
+        if (self.kind is Kind.STATISTICAL) != (require_real("false_alarm", self.false_alarm, 0, 1) > 0):
+            raise InputError(f"{self.id}: a statistical claim, and no other, states its `false_alarm` rate.")
+
+    @property
+    def hypotheses(self) -> tuple[Formula, ...]:
+        return (*self.setting, *self.given)
 
     @property
     def symbols(self) -> tuple[Named, ...]:
         """The quantities and conditions that it speaks of, by name."""
-        found = set().union(*(part.atoms(Named) for part in (self.states, *self.given)))
+        found = set().union(*(part.atoms(Named) for part in (self.states, *self.hypotheses)))
         return tuple(sorted(found, key=lambda symbol: symbol.name.lower()))
 
     @property

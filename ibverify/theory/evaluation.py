@@ -73,6 +73,7 @@ _ARITHMETIC: dict[type, Callable[..., Interval]] = {
     f.Magnitude: operator.abs,
     f.Root: Interval.sqrt,
 }
+_REDUCTIONS = {f.Total: Interval.__add__, f.Least: Interval.minimum}
 _OPPOSITE = {Truth.TRUE: Truth.FALSE, Truth.FALSE: Truth.TRUE}
 _INDICATED = {Truth.TRUE: Interval.point(1), Truth.FALSE: Interval.point(0)}
 
@@ -80,7 +81,7 @@ _INDICATED = {Truth.TRUE: Interval.point(1), Truth.FALSE: Interval.point(0)}
 def judge(claim: Claim, values: Values) -> Judgement:
     """Whether one instance, with these measured values, satisfies or violates the claim."""
     evaluation = Evaluation(values, claim.resolution)
-    premises = min((evaluation.truth(hypothesis) for hypothesis in claim.given), default=Truth.TRUE)
+    premises = min((evaluation.truth(hypothesis) for hypothesis in claim.hypotheses), default=Truth.TRUE)
     if premises is not Truth.TRUE:
         return Judgement(Outcome.EXCLUDED if premises is Truth.FALSE else Outcome.UNDECIDED)
     parts = f.conjuncts(claim.states)
@@ -111,8 +112,8 @@ class Evaluation:
             either = Interval(fmpq(0), fmpq(1))
             return tuple(_INDICATED.get(entry.truth, either) for entry in self.entries(node.args[0]))
         operands = [self.value(argument) for argument in node.args]
-        if isinstance(node, f.Total):
-            return (_apply(lambda *terms: reduce(operator.add, terms), operands[0]),)
+        if combine := _REDUCTIONS.get(type(node)):
+            return (_apply(lambda *entries: reduce(combine, entries), operands[0]),)
         return tuple(_apply(_ARITHMETIC[type(node)], row) for row in _aligned(operands))
 
     def entries(self, node: f.Formula) -> list[_Entry]:

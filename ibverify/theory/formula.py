@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     Boolean = Node
     Symbol = Node
 else:
-    from sympy import Basic as Node  # noqa: F401
+    from sympy import Basic as Node
     from sympy import Expr, Symbol
     from sympy.logic.boolalg import Boolean
 
@@ -164,6 +164,10 @@ class Total(Term):
     """The sum of an array's entries."""
 
 
+class Least(Term):
+    """The least of an array's entries."""
+
+
 class Indicator(Term):
     """1 where a formula is true and 0 where it is false."""
 
@@ -225,6 +229,10 @@ def sqrt(value: TermLike) -> Term:
 
 def total(value: TermLike) -> Term:
     return Total(term(value))
+
+
+def least(value: TermLike) -> Term:
+    return Least(term(value))
 
 
 def indicator(condition: Formula) -> Term:

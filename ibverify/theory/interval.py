@@ -84,6 +84,9 @@ class Interval:
     def hull(self, other: "Interval") -> "Interval":
         return Interval(min(self.low, other.low), max(self.high, other.high))
 
+    def minimum(self, other: "Interval") -> "Interval":
+        return Interval(min(self.low, other.low), min(self.high, other.high))
+
     def __add__(self, other: "Interval") -> "Interval":
         return Interval(self.low + other.low, self.high + other.high)
 

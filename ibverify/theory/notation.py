@@ -25,7 +25,13 @@ _INFIX: dict[type, tuple[int, str]] = {
     f.Power: (8, "^"),
 }
 _PREFIX: dict[type, tuple[int, str]] = {f.Not: (3, "not "), f.Negative: (7, "-")}
-_AROUND: dict[type, str] = {f.Magnitude: "|{}|", f.Root: "sqrt({})", f.Total: "sum({})", f.Indicator: "[{}]"}
+_AROUND: dict[type, str] = {
+    f.Magnitude: "|{}|",
+    f.Root: "sqrt({})",
+    f.Total: "sum({})",
+    f.Least: "min({})",
+    f.Indicator: "[{}]",
+}
 
 
 def as_text(node: f.Term | f.Formula) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ibverify.theory.claim import Claim
+from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.formula import conjuncts
 from ibverify.theory.ledger import find_claim, select_claims
 from ibverify.theory.notation import as_text
@@ -57,9 +57,12 @@ def describe(claim: Claim) -> dict[str, Any]:
         "kind": claim.kind.value,
         "expected": claim.expected.value,
         "given": [as_text(hypothesis) for hypothesis in claim.given],
+        "setting": [as_text(part) for part in claim.setting],
         "statement": as_text(claim.states),
         "symbols": {symbol.name: symbol.meaning for symbol in claim.symbols},
         "resolution": claim.resolution,
+        "false_alarm": claim.false_alarm,
+        "clarification": claim.clarification,
         "uses": [used.id for used in claim.uses],
         "note": claim.note,
         "erratum": erratum
@@ -75,11 +78,12 @@ def describe(claim: Claim) -> dict[str, Any]:
 def _sheet(claim: Claim) -> list[tuple[str, str]]:
     fields = {
         "source": [f"{claim.source.paper.authors}, {claim.source.place}" + " (our result)" * claim.is_extra],
+        "setting": [", ".join(map(as_text, claim.setting))],
         "given": [as_text(hypothesis) for hypothesis in claim.given],
-        "states": [as_text(part) for part in conjuncts(claim.states)],
+        "exists" if claim.kind is Kind.EXISTENCE else "states": [as_text(part) for part in conjuncts(claim.states)],
         "where": [f"{symbol.name}: {symbol.meaning}" for symbol in claim.symbols],
         "uses": [", ".join(used.id for used in claim.uses)],
-        "note": [claim.note],
+        "note": [claim.note, f"False-alarm rate: {claim.false_alarm:g} a run." * bool(claim.false_alarm)],
         "expected": [f"{claim.expected.value}; `ibverify check {claim.id}` computes the verdict"],
     }
     if erratum := claim.erratum:

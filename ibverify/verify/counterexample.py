@@ -5,7 +5,8 @@ from enum import StrEnum
 from typing import Any
 
 from ibverify.theory.claim import Claim
-from ibverify.theory.evaluation import Entries, Judgement
+from ibverify.theory.evaluation import Entries
+from ibverify.theory.formula import Formula
 from ibverify.theory.notation import as_text
 from ibverify.verify.instances import encode
 from ibverify.verify.laboratory import Sample
@@ -64,15 +65,15 @@ def rigour_of(claim: Claim, sample: Sample) -> Rigour:
     return Rigour.INTERVAL if any(entry.width for entry in entries) else Rigour.EXACT
 
 
-def counterexample_from(claim: Claim, sample: Sample, judgement: Judgement) -> Counterexample:
+def counterexample_from(claim: Claim, sample: Sample, part: Formula | None) -> Counterexample:
     assert sample.measurement is not None
-    assert judgement.failed is not None
+    assert part is not None
     values = {symbol.name: _plain(sample.measurement.values[symbol]) for symbol in claim.symbols}
     return Counterexample(
         claim.id,
         sample.experiment.name,
         rigour_of(claim, sample),
-        as_text(judgement.failed),
+        as_text(part),
         encode(sample.instance),
         values,
     )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from ibverify.theory.claim import Claim, Kind
@@ -27,7 +27,13 @@ class _Violated(Exception):
 
 
 def judge_sample(claim: Claim, sample: Sample) -> Judgement:
-    return judge(claim, sample.measurement.values) if sample.measurement else Judgement(Outcome.UNDECIDED)
+    """An instance that fails an existence claim is merely no witness, and an estimate is none either."""
+    if sample.measurement is None:
+        return Judgement(Outcome.UNDECIDED)
+    judgement = judge(claim, sample.measurement.values)
+    if claim.kind is Kind.EXISTENCE and not (sample.measurement.certified and judgement.outcome is Outcome.SATISFIED):
+        return Judgement(Outcome.UNDECIDED)
+    return judgement
 
 
 @dataclass
@@ -41,6 +47,9 @@ class Trial:
 
     def run(self, experiments: Sequence[Experiment[Any]]) -> None:
         """Stops at the first violation, but only after every fixed case."""
+        if self.claim.kind is Kind.EXISTENCE:
+            self._seek_witness(experiments)
+            return
         generated = [experiment for experiment in experiments if experiment.generate]
         for experiment in experiments:
             cases = list(self.laboratory.cases(experiment))
@@ -91,9 +100,18 @@ class Trial:
             raise _Violated
         return judgement
 
-    def _draw(self, experiment: Experiment[Any]) -> None:
+    def _seek_witness(self, experiments: Sequence[Experiment[Any]]) -> None:
+        cases = chain.from_iterable(map(self.laboratory.cases, experiments))
+        draws = (islice(self.laboratory.draws(each), self._wanted(each)) for each in experiments if each.generate)
+        if not any(self._judge(sample).outcome is Outcome.SATISFIED for sample in chain(cases, *draws)):
+            self._fall_short("No certified witness was found", list(self.judged))
+
+    def _wanted(self, experiment: Experiment[Any]) -> int:
         settings = self.laboratory.settings
-        wanted = settings.examples or experiment.examples * settings.effort
+        return settings.examples or experiment.examples * settings.effort
+
+    def _draw(self, experiment: Experiment[Any]) -> None:
+        wanted = self._wanted(experiment)
         seen: dict[Sample, Outcome] = {}
         tally: Counter[Outcome] = Counter()
         limit = max(_DRAWS_PER_EXAMPLE * wanted, _LEAST_DRAWS)
@@ -158,19 +176,23 @@ def examine(claim: Claim, experiments: Sequence[Experiment[Any]], laboratory: La
 def _result(trial: Trial, violation: Sample | None, unavailable: str) -> ClaimResult:
     claim, satisfied = trial.claim, len(trial.having(Outcome.SATISFIED))
     counterexample: Counterexample | None = None
-    detail = ""
+    detail, remarks = "", []
     if violation and claim.kind is Kind.TREND:
-        missed = counterexample_from(claim, violation, judge_sample(claim, violation))
+        missed = counterexample_from(claim, violation, judge_sample(claim, violation).failed)
         verdict, evidence = Verdict.NOT_REPRODUCED, "trend missed"
         detail = f"Under our settings this did not show: {missed.violated}."
     elif violation:
-        counterexample = counterexample_from(claim, violation, judge_sample(claim, violation))
+        counterexample = counterexample_from(claim, violation, judge_sample(claim, violation).failed)
         verdict, evidence = Verdict.REFUTED, counterexample.rigour.value
     elif unavailable:
         verdict, evidence, detail = Verdict.SKIPPED, "not run", unavailable
     elif trial.shortfalls or not satisfied:
         verdict, evidence = Verdict.INCONCLUSIVE, "too little"
         detail = " ".join(trial.shortfalls) or "No instance met the hypotheses."
+    elif claim.kind is Kind.EXISTENCE:
+        witness = counterexample_from(claim, trial.having(Outcome.SATISFIED)[0], claim.states)
+        verdict, evidence = Verdict.TESTED, f"{witness.rigour.value} witness"
+        remarks = [f"{heading.strip().capitalize()}: {text}" for heading, text in witness.rows()[:2]]
     else:
         verdict = Verdict.TESTED
         evidence = "trend shown" if claim.kind is Kind.TREND else f"{satisfied} instance{'s' * (satisfied > 1)}"
@@ -184,6 +206,6 @@ def _result(trial: Trial, violation: Sample | None, unavailable: str) -> ClaimRe
         least_slack=trial.least_slack(),
         counterexample=counterexample,
         detail=detail,
-        remarks=tuple(remark for case in cases for remark in case.remarks),
+        remarks=(*remarks, *(remark for case in cases for remark in case.remarks)),
         figures=tuple(case.figure for case in cases if case.figure),
     )

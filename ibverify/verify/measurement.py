@@ -66,6 +66,19 @@ def rounded(values: Any, scale: Any = None) -> Entries:
     return around(values, ROUNDING * np.abs(values if scale is None else scale))
 
 
+def sample_mean(samples: Any, miss: float) -> Entries:
+    """Student's interval for the mean along the first axis. It misses some entry with probability `miss`.
+
+    That rate is exact for Gaussian samples, so pass means of batches where single draws are far from it.
+    """
+    from scipy.special import stdtrit
+
+    values = np.asarray(samples, dtype=float)
+    quantile = -stdtrit(len(values) - 1, miss / 2 / values[0].size)
+    errors = quantile * values.std(axis=0, ddof=1) / np.sqrt(len(values)) + ROUNDING * np.abs(values).max(axis=0)
+    return around(values.mean(axis=0), errors)
+
+
 def covering(*measured: Any) -> Entries:
     """Intervals that cover several measurements of one quantity. Where they disagree, nothing is decided."""
     return tuple(

@@ -80,7 +80,7 @@ def replay(path: str | Path, *, device: str = "auto") -> Replay:
         except Exception as error:
             raise InputError(f"The instance in {path} cannot be measured: {error} {_REMEDY}") from None
     if judgement.outcome is Outcome.VIOLATED:
-        return Replay(claim, judgement.outcome, counterexample_from(claim, sample, judgement), "")
+        return Replay(claim, judgement.outcome, counterexample_from(claim, sample, judgement.failed), "")
     return Replay(claim, judgement.outcome, None, f"{_WHY_NOT[judgement.outcome]} {sample.failure}".strip())
 
 

@@ -45,16 +45,18 @@ def _findings(rows: list[tuple[ClaimResult, ClaimResult | None]]) -> Iterable[Fi
     wrong = sorted((row for row in printed if row[0].verdict is Verdict.REFUTED), key=lambda row: _consequence(row[0]))
     for result, correction in wrong:
         yield _refutation(result, correction)
+    held = [result for result, _ in printed if result.verdict.holds and not result.claim.clarification]
     groups = {
-        "Proved": [r for r, _ in printed if r.verdict is Verdict.PROVED],
-        "Holds in tests": [r for r, _ in printed if r.verdict is Verdict.TESTED and r.claim.kind is not Kind.TREND],
-        "Reproduced": [r for r, _ in printed if r.verdict is Verdict.TESTED and r.claim.kind is Kind.TREND],
+        "Proved": [r for r in held if r.verdict is Verdict.PROVED],
+        "Holds in tests": [r for r in held if r.verdict is Verdict.TESTED and r.claim.kind is not Kind.TREND],
+        "Reproduced": [r for r in held if r.claim.kind is Kind.TREND],
+        "Clarified": [r for r, _ in printed if r.verdict.holds and r.claim.clarification],
     }
     for heading, results in groups.items():
         if results:
             yield Finding(heading, "; ".join(dict.fromkeys(map(_place, results))) + ".")
-    if ours := [result.claim.title for result, _ in rows if result.claim.is_extra and result.verdict.holds]:
-        yield Finding("Ours, not the authors'", "; ".join(ours) + ".")
+    if ours := [r.id.partition(".extra.")[2] for r, _ in rows if r.claim.is_extra and r.verdict.holds]:
+        yield Finding("Ours, not the authors'", ", ".join(ours) + ".")
     others = [fix for _, fix in rows if fix] + [result for result, _ in rows if result.claim.is_extra]
     for result in others:
         if result.verdict is Verdict.REFUTED:

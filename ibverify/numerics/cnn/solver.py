@@ -90,7 +90,7 @@ def solve(samples: WorkingSet, shape: Architecture, *, seed: int = 0, starts: in
 def solve_from(samples: WorkingSet, shape: Architecture, start: Layers) -> MaxMargin | None:
     """The local minimum below these kernels; None if they block a frequency that the data needs."""
     point = _settle(samples, shape, start)
-    return point and _checked(samples, shape, point, point.bound(shape))
+    return _checked(samples, shape, point, point.bound(shape)) if point else None
 
 
 @dataclass(frozen=True)

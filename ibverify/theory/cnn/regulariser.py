@@ -2,11 +2,10 @@
 
 from ibverify.theory.claim import Claim
 from ibverify.theory.cnn.fourier import diagonal_network, kernel_spectrum_bound
-from ibverify.theory.cnn.vocabulary import PAPER, L, R, beta_norm, dim, n, prod_s, theta_sq
+from ibverify.theory.cnn.vocabulary import PAPER, SIZES, L, R, beta, beta_norm, dim, n, prod_s, theta_sq
 from ibverify.theory.formula import Quantity, all_of, equal, sqrt
 
 norm_product = Quantity("norm_product", "the product of the layers' norms")
-beta = Quantity("beta", "the predictor's entries")
 balanced_sq = Quantity("balanced_sq", "theta_sq after rescaling each layer to the geometric mean of the norms")
 balanced_beta = Quantity("balanced_beta", "the predictor's entries after that rescaling")
 fourier_sum = Quantity("fourier_sum", "the sum in Eq. 24 for these kernels at norm 1, with 0/0 = 0")
@@ -20,7 +19,7 @@ balanced_norms = Claim(
     id="cnn.amgm",
     title="Layers of equal norm are the cheapest way to a predictor",
     source=PAPER.at("Eq. 58-62"),
-    given=(norm_product > 0,),
+    setting=(L >= 1, norm_product > 0),
     states=all_of(theta_sq >= _balanced_value, equal(balanced_sq, _balanced_value), equal(balanced_beta, beta)),
 )
 
@@ -28,6 +27,7 @@ fourier_form = Claim(
     id="cnn.lemma13",
     title="The regulariser is an infimum over unit kernels in Fourier space",
     source=PAPER.at("Lemma 13"),
+    setting=(L >= 1, fourier_sum >= 0),
     states=all_of(_fourier_value <= theta_sq, equal(rebuilt_sq, _fourier_value), equal(rebuilt_beta, beta)),
     uses=(diagonal_network, balanced_norms),
     resolution=1e-7,
@@ -44,6 +44,7 @@ regulariser_bounds = Claim(
     id="cnn.lemma5",
     title="The regulariser lies within a band around the l2 norm",
     source=PAPER.at("Lemma 5"),
+    setting=(*SIZES, R >= 0, beta_norm >= 0),
     given=(equal(dim, 1),),
     states=all_of(sqrt(1 / prod_s) * beta_norm <= _cost_1d, _cost_1d <= beta_norm),
     uses=(diagonal_network, kernel_spectrum_bound),
@@ -54,6 +55,7 @@ regulariser_bounds_2d = Claim(
     id="cnn.lemma5.2d",
     title="The same band for images",
     source=PAPER.at("Lemma 5 in 2D"),
+    setting=(*SIZES, R >= 0, beta_norm >= 0),
     given=(equal(dim, 2),),
     states=all_of(beta_norm / prod_s <= _cost_2d, _cost_2d <= beta_norm),
     uses=(diagonal_network, kernel_spectrum_bound),

@@ -1,13 +1,12 @@
 """Where gradient descent ends."""
 
 from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
-from ibverify.theory.cnn.vocabulary import PAPER, cost, least_cost, training_limit
+from ibverify.theory.cnn.vocabulary import PAPER, cost, least_cost, score, training_limit
 from ibverify.theory.formula import Quantity, all_of, equal, total
 
 theta = Quantity("theta", "the limit of the weights' direction, scaled to margin 1")
 pull = Quantity("pull", "the sum over samples of multiplier times the gradient of f in the weights")
 multiplier = Quantity("multiplier", "one non-negative number for each sample, fitted to those of least margin")
-sample_margin = Quantity("sample_margin", "the predictor's value on each sample z")
 
 limit_is_global = Claim(
     id="cnn.thm3",
@@ -29,7 +28,7 @@ limit_is_stationary = Claim(
     title="Training ends at a KKT point of Eq. 21",
     source=PAPER.at("Theorem 3"),
     given=(training_limit,),
-    states=all_of(equal(theta, pull), equal(total(multiplier * sample_margin), total(multiplier))),
+    states=all_of(equal(theta, pull), equal(total(multiplier * score), total(multiplier))),
     resolution=1e-2,
     note=(
         "Plain gradient descent runs until the data is fitted. From there its small-step limit, gradient flow, "

@@ -1,7 +1,7 @@
 """The quantities of Boland and Pinson's paper. Data is written z = y·x; all of it applies in 1D and 2D."""
 
 from ibverify.theory.claim import Paper
-from ibverify.theory.formula import Condition, Quantity
+from ibverify.theory.formula import Condition, Quantity, any_of, equal
 
 PAPER = Paper(
     "Boland and Pinson",
@@ -16,6 +16,8 @@ s = Quantity("s", "the side of the kernel")
 prod_s = Quantity("prod_s", "the product of the kernels' sides")
 
 f = Quantity("f", "the network's output at x")
+beta = Quantity("beta", "the predictor's entries")
+score = Quantity("score", "the predictor's value on each sample z")
 theta_sq = Quantity("theta_sq", "the squared norm of all weights")
 beta_norm = Quantity("beta_norm", "the norm of the predictor")
 R = Quantity("R", "the induced regulariser: the least theta_sq of any weights with this predictor")
@@ -30,3 +32,6 @@ training_limit = Condition(
     "training_limit",
     "gradient descent drives the loss to 0 and converges in direction to the predictor, scaled to margin 1",
 )
+
+SIZES = (n >= 1, L >= 1, prod_s >= 1, any_of(equal(dim, 1), equal(dim, 2)))
+"""True of every architecture."""

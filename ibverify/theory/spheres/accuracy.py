@@ -5,6 +5,7 @@ from ibverify.theory.formula import all_of, equal, implies, indicator
 from ibverify.theory.spheres.homogeneity import projected_prediction
 from ibverify.theory.spheres.vocabulary import (
     PAPER,
+    RADII,
     a_adv,
     first_threshold,
     g,
@@ -37,6 +38,7 @@ quantised_accuracy = Claim(
     id="spheres.thm3.corrected",
     title="Adversarial accuracy is 0, the share of outer points, or 1",
     source=PAPER.at("Theorem 3"),
+    setting=(*RADII, n >= 1),
     states=equal(a_adv, n_outer / n * indicator(g > first_threshold) + n_inner / n * indicator(g > second_threshold)),
     uses=(projected_prediction,),
     note="This form also settles the two boundaries, and beta = 0.",

@@ -11,7 +11,7 @@ import sympy
 
 from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
 from ibverify.theory.formula import Quantity, Term, all_of, as_sympy, equal, from_sympy, implies
-from ibverify.theory.spheres.vocabulary import PAPER, beta, n_inner, n_outer, r1, r2
+from ibverify.theory.spheres.vocabulary import PAPER, RADII, beta, n_inner, n_outer, r1, r2
 
 rho = Quantity("rho", "the mean of C(u,u') over independent unit vectors")
 delta = Quantity("delta", "C(u,u) - rho")
@@ -35,8 +35,8 @@ def _grouped(polynomial: Any) -> Term:
     return from_sympy(sympy.collect(polynomial, [as_sympy(beta), as_sympy(rho)], sympy.factor), PARAMETERS)
 
 
-_FRACTION = _solve_by_blocks()
-numerator, denominator = map(_grouped, _FRACTION)
+FRACTION = _solve_by_blocks()
+numerator, denominator = map(_grouped, FRACTION)
 closed_form = numerator / denominator
 
 
@@ -46,7 +46,7 @@ def limit_by_blocks(*parameters: Fraction) -> Fraction | None:
     values = {as_sympy(name): sympy.Rational(value) for name, value in zip(PARAMETERS, parameters, strict=True)}
     for count in (n_inner, n_outer):
         values[as_sympy(count)] *= growth
-    top, bottom = (sympy.Poly(part.xreplace(values), growth) for part in _FRACTION)
+    top, bottom = (sympy.Poly(part.xreplace(values), growth) for part in FRACTION)
     if bottom.is_zero or top.degree() > bottom.degree():
         return None
     ratio = top.nth(bottom.degree()) / bottom.LC()
@@ -73,6 +73,7 @@ expected_gamma = Claim(
     id="spheres.thm5.corrected",
     title="With rho > 0, gamma has a closed form and rises to that limit",
     source=PAPER.at("Theorem 5"),
+    setting=(*RADII, n_inner >= 1, n_outer >= 1, rho >= 0, delta > 0, beta >= 0),
     given=(rho > 0, beta > 0),
     states=all_of(
         equal(gamma_mean, closed_form),

@@ -12,6 +12,8 @@ ntk_scaled = Quantity("ntk_scaled", "the NTK at (alpha x, x')")
 
 r = Quantity("r", "the radius of a point x")
 r_other = Quantity("r_other", "the radius of its projection P(x)")
+k = Quantity("k", "a semi-homogeneous kernel with zeta = beta, at x and another point")
+k_projected = Quantity("k_projected", "that kernel at P(x) and the other point")
 f = Quantity("f", "kernel regression's prediction at x")
 f_projected = Quantity("f_projected", "its prediction at P(x)")
 
@@ -30,12 +32,21 @@ semi_homogeneous_kernels = Claim(
     note="Only the output layer has a bias.",
 )
 
+projected_kernel = Claim(
+    id="spheres.lemma2",
+    title="Projection changes a semi-homogeneous kernel through the radii alone",
+    source=PAPER.at("Lemma 2"),
+    setting=(r > 0, r_other > 0),
+    states=equal(k_projected, r_other / r * k + beta**2 * (1 - r_other / r)),
+)
+
 projected_prediction = Claim(
     id="spheres.cor2_1",
     title="Projection changes a prediction through gamma alone",
     source=PAPER.at("Corollary 2.1"),
+    setting=(r > 0, r_other > 0),
     states=equal(f_projected, r_other / r * f + beta**2 * (1 - r_other / r) * gamma),
-    uses=(semi_homogeneous_kernels,),
+    uses=(projected_kernel,),
     resolution=1e-6,
     note="For an invertible K(X,X), without which the predictor is not defined.",
 )

@@ -22,3 +22,5 @@ a_adv = Quantity("a_adv", "the accuracy on the training points projected to the 
 g = beta**2 * gamma
 first_threshold = r1 / (r2 - r1)
 second_threshold = r2 / (r2 - r1)
+
+RADII = (r1 > 0, r1 < r2)

@@ -12,6 +12,7 @@ from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.fourier import dft, realise
 from ibverify.numerics.cnn.regulariser import cheapest_representation
 from ibverify.theory.cnn import regulariser as claims
+from ibverify.theory.cnn import vocabulary
 from ibverify.theory.cnn.vocabulary import R, beta_norm, theta_sq
 from ibverify.theory.evaluation import Entries
 from ibverify.verify.cnn import generators
@@ -64,7 +65,7 @@ def rebalanced_layers(weights: Weights) -> Measurement:
             **generators.sizes_of(weights.architecture),
             theta_sq: rounded(weights.squared_norm),
             claims.norm_product: rounded(math.prod(norms)) if balanced else 0,
-            claims.beta: measured_predictor(weights),
+            vocabulary.beta: measured_predictor(weights),
             claims.balanced_sq: balanced and rounded(balanced.squared_norm),
             claims.balanced_beta: balanced and measured_predictor(balanced),
         }
@@ -94,7 +95,7 @@ def fourier_witnesses(weights: Weights) -> Measurement:
             **generators.sizes_of(shape),
             theta_sq: rounded(weights.squared_norm),
             claims.fourier_sum: between(low, high),
-            claims.beta: measured_predictor(weights),
+            vocabulary.beta: measured_predictor(weights),
             claims.rebuilt_sq: around(rebuilt.squared_norm, rebuilt.squared_norm * (high / low - 1)),
             claims.rebuilt_beta: measured_predictor(rebuilt),
         }

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from ibverify.numerics.cnn.stationarity import stationarity
 from ibverify.theory.cnn import training as claims
 from ibverify.theory.cnn.robustness import trained_robustness_bounds
 from ibverify.theory.cnn.trap import trapped_limit
-from ibverify.theory.cnn.vocabulary import cost, eps, eps_dense, least_cost, training_limit
+from ibverify.theory.cnn.vocabulary import cost, eps, eps_dense, least_cost, score, training_limit
+from ibverify.theory.formula import Named
 from ibverify.theory.interval import Interval
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.robustness import checked_optimum, dense_optimum, dense_robustness, separability_assumed
@@ -94,13 +96,13 @@ def limit_of_training(run: TrainingRun) -> Measurement:
     limit = flow_limit(z, fitted.weights)
     point = stationarity(z, limit, _TIGHT)
     settling = _SETTLING * norm(limit.flat())
-    values = {
+    values: dict[Named, Any] = {
         **generators.sizes_of(shape),
         training_limit: True,
         claims.theta: around(limit.flat(), settling),
         claims.pull: around(point.pull, settling),
         claims.multiplier: exact(point.multipliers),
-        claims.sample_margin: around(point.margins, 2 * _TIGHT),
+        score: around(point.margins, 2 * _TIGHT),
         **dict.fromkeys((cost, least_cost, eps, eps_dense)),
     }
     if norm(point.pull - limit.flat()) <= settling and point.curvature >= _CLEARLY_STRICT:

@@ -95,7 +95,7 @@ def regression_in_balls(data: TrainingSet) -> Measurement:
         model = BallRegression(data)
         coefficients = model.solve(bias, data.labels)
         own, other = (model.row(model.place(data.probe, side * data.probe_label)) for side in (1, -1))
-        values = {
+        values: dict[Named, Any] = {
             gamma: sum(coefficients),
             homogeneity.gamma_C: sum(model.solve(0, data.labels)),
             homogeneity.s_C: sum(model.solve(0, np.ones(len(data.labels)))),
