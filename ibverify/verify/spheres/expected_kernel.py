@@ -1,19 +1,25 @@
-"""Theorem 5, by exact solves with the whole expected matrix."""
+"""Theorem 5 and the critical sizes that follow from it, by exact solves with the expected matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 from flint import fmpq, fmpq_mat
 
 from ibverify.errors import InputError
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.spectrum import sphere_spectrum
+from ibverify.theory.formula import Named
 from ibverify.theory.interval import Rational, rational
+from ibverify.theory.spheres import accuracy, critical
 from ibverify.theory.spheres import expected_kernel as claims
+from ibverify.theory.spheres.roots import rising_root
+from ibverify.theory.spheres.vocabulary import a_adv, gamma, n, q
 from ibverify.verify.draws import Draw
 from ibverify.verify.experiment import measures
 from ibverify.verify.measurement import Measurement
 from ibverify.verify.spheres import generators
+from ibverify.verify.spheres.predictions import exact_threshold
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,22 @@ class ExpectedKernel:
             raise InputError("An expected kernel needs rho >= 0, delta > 0, and 1 to 50 points on each sphere.")
 
 
+@dataclass(frozen=True)
+class GrowingSample:
+    """The kernel's two counts give the shares of the spheres. `second` chooses the threshold r2/(r2 − r1)."""
+
+    kernel: ExpectedKernel
+    second: bool
+
+
 LINEAR_KERNEL = ExpectedKernel(n_inner=1, n_outer=1, rho=0.0, delta=1.0, beta=1.0, r1=1.0, r2=2.0)
+
+# Here g is exactly 1 and exactly 2, the two thresholds. The others lie just either side of them.
+ON_THE_THRESHOLDS = [
+    replace(LINEAR_KERNEL, rho=rho, beta=bias + offset)
+    for rho, bias in ((1.5, 4.0), (13.0, 6.0))
+    for offset in (0.0, -0.01, 0.01)
+]
 
 
 def expected_kernels(draw: Draw) -> ExpectedKernel:
@@ -52,25 +73,79 @@ def expected_kernels(draw: Draw) -> ExpectedKernel:
     return ExpectedKernel(inner, outer, rho, delta, bias, *generators.radii(draw))
 
 
-def exact_gamma(kernel: ExpectedKernel, inner: int, outer: int) -> Rational | None:
+def growing_samples(draw: Draw) -> GrowingSample:
+    return GrowingSample(expected_kernels(draw), bool(draw.integer("second", 0, 1)))
+
+
+def _matrix(kernel: ExpectedKernel, rows: list[float], columns: list[float]) -> Any:
+    """The kernel between points of these radii, where the i-th of either list lies on the i-th axis."""
     rho, delta, bias = map(rational, (kernel.rho, kernel.delta, kernel.beta))
-    radii = [rational(kernel.r1)] * inner + [rational(kernel.r2)] * outer
-    matrix = [[(rho + delta * int(i == j)) * a * b + bias**2 for j, b in enumerate(radii)] for i, a in enumerate(radii)]
-    try:
-        return sum(fmpq_mat(matrix).solve(fmpq_mat([[1]] * inner + [[-1]] * outer)).entries(), fmpq(0))
-    except ZeroDivisionError:
-        return None
+    left, right = ([rational(radius) for radius in radii] for radii in (rows, columns))
+    return fmpq_mat(
+        [[(rho + delta * int(i == j)) * a * b + bias**2 for j, b in enumerate(right)] for i, a in enumerate(left)]
+    )
+
+
+def _coefficients(kernel: ExpectedKernel, inner: int, outer: int) -> Any:
+    """The matrix is positive definite, because δ > 0."""
+    radii = [kernel.r1] * inner + [kernel.r2] * outer
+    return _matrix(kernel, radii, radii).solve(fmpq_mat([[1]] * inner + [[-1]] * outer))
+
+
+def exact_gamma(kernel: ExpectedKernel, inner: int, outer: int) -> Rational:
+    return sum(_coefficients(kernel, inner, outer).entries(), fmpq(0))
+
+
+def gamma_by_blocks(kernel: ExpectedKernel, inner: Rational, outer: Rational) -> Rational:
+    """For counts that need not be whole: one coefficient for each sphere, and one equation."""
+    rho, delta, bias = map(rational, (kernel.rho, kernel.delta, kernel.beta))
+    spheres = list(enumerate(((inner, rational(kernel.r1)), (outer, rational(kernel.r2)))))
+    system = [
+        [count * (rho * a * b + bias**2) + delta * a * b * int(i == j) for j, (count, b) in spheres]
+        for i, (_, a) in spheres
+    ]
+    first, second = fmpq_mat(system).solve(fmpq_mat([[1], [-1]])).entries()
+    return inner * first + outer * second
+
+
+def _parameters(kernel: ExpectedKernel) -> dict[Named, Fraction]:
+    return {symbol: Fraction(getattr(kernel, symbol.name)) for symbol in claims.PARAMETERS}
 
 
 @measures(claims.kernel_free_limit, claims.expected_gamma, over=expected_kernels, cases=[LINEAR_KERNEL], search=40)
 def gamma_of_expected_kernel(kernel: ExpectedKernel) -> Measurement:
-    parameters = [Fraction(getattr(kernel, symbol.name)) for symbol in claims.PARAMETERS]
+    parameters = _parameters(kernel)
     return Measurement(
         {
-            **dict(zip(claims.PARAMETERS, parameters, strict=True)),
+            **parameters,
             claims.gamma_mean: exact_gamma(kernel, kernel.n_inner, kernel.n_outer),
             claims.gamma_doubled: exact_gamma(kernel, 2 * kernel.n_inner, 2 * kernel.n_outer),
-            claims.gamma_limit: claims.limit_by_blocks(*parameters),
+            claims.gamma_limit: claims.limit_by_blocks(*parameters.values()),
         },
         certified=True,
     )
+
+
+@measures(critical.critical_size, over=growing_samples, examples=60)
+def size_that_reaches_a_threshold(sample: GrowingSample) -> Measurement:
+    kernel = sample.kernel
+    share = fmpq(kernel.n_inner, kernel.n_inner + kernel.n_outer)
+    level = exact_threshold(kernel.r1, kernel.r2, second=sample.second)
+
+    def excess(size: Rational) -> Rational:
+        return rational(kernel.beta) ** 2 * gamma_by_blocks(kernel, share * size, (1 - share) * size) - level
+
+    values = {q: share, critical.level: level, critical.critical_n: rising_root(excess)}
+    return Measurement({**_parameters(kernel), **values}, certified=True)
+
+
+@measures(accuracy.quantised_accuracy, over=expected_kernels, cases=ON_THE_THRESHOLDS, examples=30)
+def regression_on_the_axes(kernel: ExpectedKernel) -> Measurement:
+    """The expected matrix is K(X,X) for points on the axes. In fractions, g can lie exactly on a threshold."""
+    inner, outer = kernel.n_inner, kernel.n_outer
+    coefficients = _coefficients(kernel, inner, outer)
+    rows = _matrix(kernel, [kernel.r2] * inner + [kernel.r1] * outer, [kernel.r1] * inner + [kernel.r2] * outer)
+    outputs = (rows * coefficients).entries()
+    correct = sum(output < 0 for output in outputs[:inner]) + sum(output > 0 for output in outputs[inner:])
+    values = {n: inner + outer, gamma: sum(coefficients.entries(), fmpq(0)), a_adv: fmpq(correct, inner + outer)}
+    return Measurement({**_parameters(kernel), **values}, certified=True)

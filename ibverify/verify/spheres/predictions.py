@@ -10,6 +10,7 @@ from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.spectrum import SphereSpectrum
 from ibverify.theory.formula import as_function
+from ibverify.theory.interval import Rational, rational
 from ibverify.theory.spheres import expected_kernel
 from ibverify.theory.spheres.vocabulary import first_threshold, r1, r2, second_threshold
 
@@ -23,6 +24,11 @@ _BIASES = np.logspace(-12, 12, 241)
 def thresholds(spheres: Spheres) -> list[float]:
     """The values of g = β²γ at which the adversarial accuracy jumps."""
     return [float(threshold(spheres.r1, spheres.r2)) for threshold in _thresholds]
+
+
+def exact_threshold(inner: float, outer: float, *, second: bool) -> Rational:
+    """One of the two, as a fraction, for these radii."""
+    return _thresholds[second](rational(inner), rational(outer))
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,20 @@ from flint import arb, arb_mat
 
 from ibverify.errors import SingularKernelError
 from ibverify.numerics.arrays import Array
+from ibverify.numerics.device import tensor
 from ibverify.numerics.spheres.regression import Estimate, Regression
 from ibverify.theory.evaluation import Entries
 from ibverify.theory.formula import Named
-from ibverify.theory.interval import Ball
+from ibverify.theory.interval import Ball, Rational
 from ibverify.theory.spheres import accuracy, homogeneity
 from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision
 from ibverify.theory.spheres.vocabulary import a_adv, beta, gamma, n, n_inner, n_outer, q, r1, r2
 from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, around, between, exact
+from ibverify.verify.measurement import Measurement, around, between, exact, rounded
 from ibverify.verify.spheres.generators import TrainingSet, large_training_sets, on_circle, small_training_sets
 
 _CLAIMS = (
+    homogeneity.projected_kernel,
     homogeneity.projected_prediction,
     homogeneity.bias_shrinks_gamma,
     accuracy.quantised_by_probability,
@@ -69,7 +71,7 @@ class BallRegression:
         which = ("nngp", "ntk").index(kernel.kind)
         return [bias_free_kernels(x, point, kernel.depth, kernel.negative_slope)[which] for point in self.points]
 
-    def solve(self, bias: float, targets: Array) -> list[Ball]:
+    def solve(self, bias: Rational | float, targets: Array) -> list[Ball]:
         """(C + bias²)⁻¹·targets. The entries are NaN if the matrix may be singular."""
         matrix = arb_mat([[entry + arb(bias) * bias for entry in row] for row in self.bias_free])
         return list(matrix.solve(arb_mat([[target] for target in targets.tolist()]), nonstop=True).entries())
@@ -96,6 +98,8 @@ def regression_in_balls(data: TrainingSet) -> Measurement:
         coefficients = model.solve(bias, data.labels)
         own, other = (model.row(model.place(data.probe, side * data.probe_label)) for side in (1, -1))
         values: dict[Named, Any] = {
+            homogeneity.k: [entry + arb(bias) * bias for entry in own],
+            homogeneity.k_projected: [entry + arb(bias) * bias for entry in other],
             gamma: sum(coefficients),
             homogeneity.gamma_C: sum(model.solve(0, data.labels)),
             homogeneity.s_C: sum(model.solve(0, np.ones(len(data.labels)))),
@@ -120,6 +124,9 @@ def regression_in_floats(data: TrainingSet) -> Measurement:
         homogeneity.f_projected: model.predict(other),
     }
     values: dict[Named, Any] = {homogeneity.gamma_C: None, homogeneity.s_C: None}
+    largest = data.kernel.beta**2 + data.kernel.depth * spheres.r2**2 / spheres.dim
+    for symbol, point in ((homogeneity.k, own), (homogeneity.k_projected, other)):
+        values[symbol] = rounded(data.kernel(tensor(point), tensor(points[:3])).cpu().numpy(), largest)
     try:
         for symbol, targets in ((homogeneity.gamma_C, labels), (homogeneity.s_C, np.ones_like(labels))):
             estimates[symbol] = Regression(replace(data.kernel, beta=0), points, targets).coefficient_sum()
