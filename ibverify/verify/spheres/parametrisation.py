@@ -1,0 +1,105 @@
+"""The first layer's covariance by its definition, and the bias's share of the tangent kernel by autograd."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from flint import arb
+
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.spheres.finite import Networks
+from ibverify.theory.interval import Ball
+from ibverify.theory.spheres import parametrisation as claims
+from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision
+from ibverify.theory.spheres.homogeneity import alpha
+from ibverify.theory.spheres.vocabulary import beta
+from ibverify.verify.draws import Draw
+from ibverify.verify.experiment import measures
+from ibverify.verify.measurement import Measurement, exact, rounded
+from ibverify.verify.spheres import generators
+from ibverify.verify.spheres.homogeneity import ScaledPair, scaled_pairs
+
+
+@dataclass(frozen=True)
+class Inputs:
+    x: Array
+    other: Array
+    beta: float
+    depth: int
+
+
+@dataclass(frozen=True)
+class FiniteNetwork:
+    pair: ScaledPair
+    width: int
+    seed: int
+
+
+ALL_ONES = Inputs(np.ones(4), np.ones(4), beta=0.0, depth=1)
+NEGATIVE = Inputs(-np.ones(1), -np.ones(1), beta=0.0, depth=1)
+
+
+def inputs(draw: Draw) -> Inputs:
+    x, other = draw.array("pair", 2, draw.integer("dim", 1, 6))
+    return Inputs(x, other, generators.biases(draw), draw.integer("depth", 1, 5))
+
+
+def finite_networks(draw: Draw) -> FiniteNetwork:
+    return FiniteNetwork(scaled_pairs(draw), draw.integer("width", 1, 6), draw.integer("weights", 0, 2**31))
+
+
+def _covariance(x: list[Ball], other: list[Ball], bias: float) -> Ball:
+    """A unit is linear in its standard normal parameters, so each of them adds the product of what it alone gives."""
+
+    def unit(parameters: list[Ball], point: list[Ball]) -> Ball:
+        return dot(parameters[:-1], point) / arb(len(point)).sqrt() + parameters[-1] * bias
+
+    alone = [[arb(entry) for entry in row] for row in np.eye(len(x) + 1).tolist()]
+    return dot([unit(parameters, x) for parameters in alone], [unit(parameters, other) for parameters in alone])
+
+
+@measures(
+    claims.printed_scale,
+    claims.input_scale,
+    claims.activated_input,
+    claims.plain_input,
+    over=inputs,
+    cases=[ALL_ONES, NEGATIVE],
+)
+def first_layer(pair: Inputs) -> Measurement:
+    def balls(values: Array, factor: Ball = 1) -> list[Ball]:
+        return [arb(entry) * factor for entry in values.tolist()]
+
+    def deep(factor: Ball) -> list[Ball]:
+        """Inputs and bias times d^(1/4) turn x·x′/d and β² into the printed x·x′/√d and √d·β²."""
+        kernels = bias_free_kernels(balls(pair.x, factor), balls(pair.other, factor), pair.depth, 0.0)
+        return [kernel + (factor * pair.beta) * (factor * pair.beta) for kernel in kernels]
+
+    with precision():
+        activated = (balls(np.maximum(point, 0)) for point in (pair.x, pair.other))
+        values = {
+            claims.d: len(pair.x),
+            beta: exact(pair.beta),
+            claims.inner_product: dot(balls(pair.x), balls(pair.other)),
+            claims.covariance: _covariance(balls(pair.x), balls(pair.other), pair.beta),
+            claims.covariance_activated: _covariance(next(activated), next(activated), pair.beta),
+            claims.deep_kernel: deep(arb(1)),
+            claims.deep_printed: deep(arb(len(pair.x)).sqrt().sqrt()),
+        }
+    return Measurement(values, certified=True)
+
+
+@measures(claims.trained_bias, over=finite_networks, examples=50)
+def tangent_kernel_by_parametrisation(instance: FiniteNetwork) -> Measurement:
+    pair = instance.pair
+    widths = [len(pair.x)] + [instance.width] * (pair.depth - 1)
+    usual = Networks.sample(1, widths, pair.beta, pair.negative_slope, np.random.default_rng(instance.seed))
+    points = np.array([pair.other, pair.x, pair.alpha * pair.x])
+    values = {alpha: exact(pair.alpha), beta: exact(pair.beta)}
+    for network, symbols in (
+        (usual, (claims.tangent, claims.tangent_scaled)),
+        (usual.with_bias_trained_directly(), (claims.direct, claims.direct_scaled)),
+    ):
+        kernels = network.kernels(points)["ntk"][0, 0, 1:]
+        sizes = network.without_cancellation().kernels(np.abs(points))["ntk"][0, 0, 1:]
+        values |= {symbol: rounded(*entry) for symbol, *entry in zip(symbols, kernels, sizes, strict=True)}
+    return Measurement(values)
