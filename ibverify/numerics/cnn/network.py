@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch.nn import functional
 
@@ -37,7 +38,12 @@ def predictor(weights: Weights) -> Array:
 
 def last_layer(weights: Weights, x: Array) -> Array:
     """h^(L)(x)."""
-    return _hidden([tensor(kernel) for kernel in weights.kernels], tensor(x[None]))[0].cpu().numpy()
+    return np.asarray(features(weights.kernels, x[None])[0])
+
+
+def features(kernels: Sequence[Array], batch: Array) -> Array:
+    """h^(L)(x) for each x of the batch."""
+    return _hidden([tensor(kernel) for kernel in kernels], tensor(batch)).cpu().numpy()
 
 
 def _hidden(kernels: Sequence[torch.Tensor], batch: torch.Tensor) -> torch.Tensor:

@@ -72,7 +72,20 @@ def network_spectra(instance: NetworkInput) -> Measurement:
     )
 
 
-@measures(claims.kernel_spectrum_bound, over=padded_kernels, examples=200)
+@measures(claims.convolution_theorem, over=network_inputs)
+def convolution_spectra(instance: NetworkInput) -> Measurement:
+    layer, x = Weights(instance.weights.output, instance.weights.kernels[:1]), instance.x
+    side, gain = len(x), gain_bound(layer)
+    return Measurement(
+        {
+            **complex_parts(claims.x_re, claims.x_im, dft(x, side), norm(x)),
+            **complex_parts(claims.k_re, claims.k_im, dft(layer.kernels[0], side), gain),
+            **complex_parts(claims.c_re, claims.c_im, dft(network.last_layer(layer, x), side), gain * norm(x)),
+        }
+    )
+
+
+@measures(claims.parseval, claims.kernel_spectrum_bound, over=padded_kernels, examples=200)
 def kernel_spectrum(instance: PaddedKernel) -> Measurement:
     v = instance.v
     spectrum = rounded(np.abs(dft(v, instance.n)), norm(v))

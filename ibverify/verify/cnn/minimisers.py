@@ -1,0 +1,78 @@
+"""Predictors at and near the optimum of Eq. 5, each told to be a minimiser or not by its cost alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ibverify.errors import SolverError
+from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.cnn import network
+from ibverify.numerics.cnn.architecture import Weights
+from ibverify.numerics.cnn.attack import distances
+from ibverify.numerics.cnn.readout import best_readout
+from ibverify.numerics.cnn.regulariser import cheapest_representation
+from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin
+from ibverify.theory.cnn import robustness as claims
+from ibverify.theory.cnn.vocabulary import beta_norm, eps, global_minimiser, margin
+from ibverify.verify.cnn import generators
+from ibverify.verify.cnn.generators import Problem
+from ibverify.verify.cnn.robustness import checked_optimum, rounding_of, separability_assumed
+from ibverify.verify.draws import Draw
+from ibverify.verify.experiment import measures
+from ibverify.verify.measurement import Measurement, around, rounded
+
+_CLEARLY = 1e-4
+
+
+@dataclass(frozen=True)
+class StretchedOptimum:
+    """The optimal kernels with their SVM's output weights, which are then multiplied by `stretch`."""
+
+    problem: Problem
+    stretch: float
+
+
+def stretched_optima(draw: Draw) -> StretchedOptimum:
+    shape = generators.architectures(draw, sides=(6, 3), widest=(4, 2), depth=2)
+    problem = Problem(generators.separable_points(draw, shape), shape.kernel_sizes)
+    return StretchedOptimum(problem, draw.magnitude("stretch", 0.7, 4) if draw.integer("stretched", 0, 1) else 1.0)
+
+
+def is_minimiser(z: Array, weights: Weights, best: MaxMargin) -> bool | None:
+    """True if the weights are feasible and meet `best`'s lower bound, both to within `CERTIFIED_GAP`.
+
+    False if they are clearly infeasible, or if their predictor is certified to cost clearly more than `best`.
+    """
+    least = network.outputs(weights, z).min()
+    if least >= 1 - CERTIFIED_GAP and weights.cost <= best.cost_lower_bound * (1 + CERTIFIED_GAP):
+        return True
+    if least < 1 - _CLEARLY:
+        return False
+    own = cheapest_representation(network.predictor(weights), best.kernel_sizes, starts=0)
+    return False if own.cost_lower_bound > best.cost * (1 + _CLEARLY) else None
+
+
+_STRETCHED = [StretchedOptimum(Problem(np.array([[2.0, -1.0, 0.0]]), (2,)), stretch) for stretch in (0.5, 1.0, 1.001)]
+
+
+@measures(claims.robustness_of_minimiser, over=stretched_optima, cases=_STRETCHED, examples=25, search=0)
+def optimum_under_certified_kernels(instance: StretchedOptimum) -> Measurement:
+    """The solver only supplies the kernels and the certificate, so no margin here was set to 1 by rescaling."""
+    z = instance.problem.z
+    with separability_assumed():
+        best = checked_optimum(z, instance.problem.architecture, starts=1)
+        if not best.certified_global:
+            raise SolverError("The optimum has no certificate.")
+        optimal = best_readout(z, best.weights.kernels).weights
+    weights = Weights(optimal.output * instance.stretch, optimal.kernels)
+    beta = network.predictor(weights)
+    least, robustness = network.outputs(weights, z).min(), distances(beta, z).min()
+    error = 2 * CERTIFIED_GAP + rounding_of(z, best)  # What `is_minimiser` lets pass.
+    return Measurement(
+        {
+            global_minimiser: is_minimiser(z, weights, best),
+            margin: around(least, error * abs(least)),
+            eps: around(robustness, error * robustness),
+            beta_norm: rounded(norm(beta)),
+        }
+    )
