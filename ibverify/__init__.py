@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ibverify.numerics.spheres.kernels import neural_kernel
     from ibverify.verify.catalogue import list_claims, show
     from ibverify.verify.cnn.margin import margin
+    from ibverify.verify.mutate import mutate
     from ibverify.verify.replay import replay
     from ibverify.verify.report import report
     from ibverify.verify.runner import check, check_all
@@ -31,6 +32,7 @@ __all__ = [
     "list_claims",
     "margin",
     "max_margin",
+    "mutate",
     "neural_kernel",
     "replay",
     "report",
@@ -44,6 +46,7 @@ _HOMES = {
     "list_claims": "verify.catalogue",
     "margin": "verify.cnn.margin",
     "max_margin": "numerics.cnn.solver",
+    "mutate": "verify.mutate",
     "neural_kernel": "numerics.spheres.kernels",
     "replay": "verify.replay",
     "report": "verify.report",

@@ -142,6 +142,25 @@ def replay(
 
 
 @app.command()
+def mutate(
+    claims: Annotated[list[str] | None, Argument(metavar="[ID...]", help="Ids or globs; all by default.")] = None,
+    proofs: Annotated[bool, Option(help="Also break each step of the claims' proofs.")] = False,
+    seed: Seed = 0,
+    device: Device = "auto",
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Check that wrong versions of the claims are caught. Exits with 1 if one survives."""
+    mutations = _deliver(
+        lambda progress: ibverify.mutate(*claims or (), proofs=proofs, seed=seed, device=device, progress=progress),
+        json,
+        out,
+        terminal.show_mutations,
+    )
+    raise typer.Exit(mutations.exit_code)
+
+
+@app.command()
 def margin(
     data: Annotated[str, Option(help="mnist01, or an .npz file with arrays x and y.")] = "mnist01",
     kernels: Annotated[

@@ -13,6 +13,7 @@ from rich.progress import Progress as ProgressBar
 from rich.text import Text
 
 if TYPE_CHECKING:
+    from ibverify.verify.mutate import Mutations
     from ibverify.verify.results import Run
     from ibverify.verify.runner import Progress
     from ibverify.verify.table import Table
@@ -86,6 +87,17 @@ def show_run(run: "Run", *, details: bool) -> None:
             show_table(Table((result.id, result.verdict.value), rows))
     say()
     say(closing_line(run))
+
+
+def show_mutations(mutations: "Mutations") -> None:
+    show_table(mutations.table())
+    for survivor in mutations.survived:
+        say()
+        say(f"Survived in {survivor.claim}: {survivor.change}", style="red")
+        for text in filter(None, (survivor.statement, survivor.reason)):
+            say(text, indent="  ", hang="    ")
+    say()
+    say(mutations.description)
 
 
 @contextmanager

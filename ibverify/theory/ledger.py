@@ -5,16 +5,34 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 from ibverify.errors import InputError, suggestion
 from ibverify.theory.claim import Claim
+from ibverify.theory.logic.proof import Proof
+
+
+def papers() -> list[ModuleType]:
+    names = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.ispkg)
+    return [package for name in names if hasattr(package := import_module(f"{__package__}.{name}"), "CLAIMS")]
 
 
 @cache
 def all_claims() -> tuple[Claim, ...]:
-    papers = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.ispkg]
-    return tuple(claim for paper in papers for claim in import_module(f"{__package__}.{paper}").CLAIMS)
+    return tuple(claim for paper in papers() for claim in paper.CLAIMS)
+
+
+def proof_of(claim: Claim) -> Proof | None:
+    return next((proof for proof in all_proofs() if proof.target is claim), None)
+
+
+@cache
+def all_proofs() -> tuple[Proof, ...]:
+    """A paper's proofs are the `PROOFS` of its subpackage `proofs`, if it has one."""
+    names = (name for paper in papers() if find_spec(name := f"{paper.__name__}.proofs"))
+    return tuple(proof for name in names for proof in getattr(import_module(name), "PROOFS", ()))
 
 
 def find_claim(claim_id: str) -> Claim:

@@ -16,7 +16,7 @@ from ibverify.verify.draws import Choices
 from ibverify.verify.experiment import Experiment, UnavailableError
 from ibverify.verify.laboratory import Laboratory, Sample
 from ibverify.verify.results import ClaimResult, Verdict
-from ibverify.verify.search import shrink, steer
+from ibverify.verify.search import minimise_slack, shrink
 
 _DRAWS_PER_EXAMPLE = 10
 _LEAST_DRAWS = 100
@@ -42,10 +42,11 @@ class Trial:
 
     claim: Claim
     laboratory: Laboratory
+    effort: int
     judged: dict[Sample, Judgement] = field(default_factory=dict)
     shortfalls: list[str] = field(default_factory=list)
 
-    def run(self, experiments: Sequence[Experiment[Any]]) -> None:
+    def run(self, experiments: Sequence[Experiment[Any]], *, steer: bool = True) -> None:
         """Stops at the first violation, but only after every fixed case."""
         if self.claim.kind is Kind.EXISTENCE:
             self._seek_witness(experiments)
@@ -61,7 +62,7 @@ class Trial:
         with suppress(_Violated):
             for experiment in generated:
                 self._draw(experiment)
-            for experiment in generated:
+            for experiment in generated if steer else ():
                 self._steer(experiment)
 
     def having(self, outcome: Outcome) -> list[Sample]:
@@ -107,8 +108,7 @@ class Trial:
             self._fall_short("No certified witness was found", list(self.judged))
 
     def _wanted(self, experiment: Experiment[Any]) -> int:
-        settings = self.laboratory.settings
-        return settings.examples or experiment.examples * settings.effort
+        return self.laboratory.settings.examples or experiment.examples * self.effort
 
     def _draw(self, experiment: Experiment[Any]) -> None:
         wanted = self._wanted(experiment)
@@ -142,9 +142,9 @@ class Trial:
                 judgement = self._probe(self.laboratory.replayed(experiment, choices))
                 return judgement.slacks[part] if judgement.slacks else None
 
-            for start in sorted(slacks, key=slacks.__getitem__)[: self.laboratory.settings.effort]:
+            for start in sorted(slacks, key=slacks.__getitem__)[: self.effort]:
                 if experiment.search:
-                    steer(start.choices or {}, slack_of, experiment.search)
+                    minimise_slack(start.choices or {}, slack_of, experiment.search)
 
     def _fall_short(self, reason: str, samples: Sequence[Sample]) -> None:
         failures = Counter(sample.failure for sample in samples if sample.failure)
@@ -153,7 +153,7 @@ class Trial:
 
 def examine(claim: Claim, experiments: Sequence[Experiment[Any]], laboratory: Laboratory) -> ClaimResult:
     """Never raises: a crash or a time-out is an `inconclusive` result, unless a violation came first."""
-    trial = Trial(claim, laboratory)
+    trial = Trial(claim, laboratory, laboratory.settings.effort)
     seconds = laboratory.settings.seconds_per_claim
     violation: Sample | None = None
     unavailable = ""

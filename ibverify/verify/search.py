@@ -12,7 +12,7 @@ _SHRINK_BUDGET = 150
 _LARGEST_EDITED = 64
 
 
-def steer(start: Choices, slack_of: Callable[[Choices], float | None], budget: int) -> None:
+def minimise_slack(start: Choices, slack_of: Callable[[Choices], float | None], budget: int) -> None:
     """Nelder–Mead on the real choices, with the sizes held. `slack_of` sees, and keeps, every attempt."""
     free = {name: choice for name, choice in start.items() if not choice.whole and choice.high > choice.low}
     if not free:

@@ -1,0 +1,193 @@
+"""The checker. A step is accepted if z3 derives it from its reasons, each of which is checked first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ibverify.theory import formula as f
+from ibverify.theory.claim import Claim
+from ibverify.theory.formula import Formula
+from ibverify.theory.logic import language as lang
+from ibverify.theory.logic.arithmetic import NormalForms, Scope, follows
+from ibverify.theory.logic.example import example_goals
+from ibverify.theory.logic.language import ProofError, substitute
+from ibverify.theory.logic.proof import At, Earlier, Identity, Proof, Reason, Rule, RuleUse, Step, Use
+from ibverify.theory.logic.reading import hypotheses_of, obligations, statement_of
+from ibverify.theory.logic.rules import TRUSTED
+from ibverify.theory.notation import as_text
+
+
+@dataclass(frozen=True)
+class Theorem:
+    """What an accepted proof shows, with all the rules and earlier proofs that it rests on."""
+
+    hypotheses: tuple[Formula, ...]
+    statement: Formula
+    rules: frozenset[Rule]
+    proofs: frozenset[Proof]
+
+
+@dataclass
+class Checker:
+    """Remembers the proofs that it has accepted, so that each is checked once."""
+
+    _accepted: dict[Proof, Theorem] = field(default_factory=dict)
+    _open: list[Proof] = field(default_factory=list)
+
+    def check(self, proof: Proof, only: Sequence[int] | None = None) -> Theorem:
+        """Raises `ProofError` at the first step that does not follow.
+
+        `only` limits the work to the steps of these numbers, which can reject a proof but not accept it.
+        """
+        if proof in self._open:
+            raise ProofError(f"{proof.target.id} is used in its own proof.")
+        if proof in self._accepted:
+            return self._accepted[proof]
+        self._open.append(proof)
+        try:
+            theorem = self._walk(proof, only)
+        finally:
+            self._open.pop()
+        if only is None:
+            self._accepted[proof] = theorem
+        return theorem
+
+    def _walk(self, proof: Proof, only: Sequence[int] | None) -> Theorem:
+        hypotheses, statement = hypotheses_of(proof), statement_of(proof)
+        standing = [hypothesis for hypothesis in hypotheses if _is_simple(hypothesis)]
+        if only is None and isinstance(proof.target, Claim):
+            for goal in example_goals(proof, hypotheses):
+                _Goal(self, [], [], []).require(goal, f"{proof.target.id}: the example does not show that")
+        shown: list[Formula] = []
+        rules: set[Rule] = set()
+        proofs: set[Proof] = set()
+        for number, step in enumerate([*proof.steps, Step(statement, proof.closing)], start=1):
+            if only is None or number in only:
+                unfold = [reason for reason in step.reasons if isinstance(reason, lang.Fixed)]
+                goal = _Goal(self, hypotheses, shown, [substitute(fact, {}, unfold) for fact in standing], unfold)
+                try:
+                    goal.establish(step, rules, proofs)
+                except ProofError as error:
+                    raise ProofError(f"{proof.target.id}, step {number}: {error}") from None
+            shown.append(step.statement)
+            standing += [step.statement] * step.standing
+        return Theorem(tuple(hypotheses), statement, frozenset(rules), frozenset(proofs))
+
+
+def _is_simple(hypothesis: Formula) -> bool:
+    """Such a hypothesis is at hand in every step. Others must be cited, which keeps z3's problems small."""
+    return not hypothesis.atoms(lang.Sum, lang.ForAll, lang.Infimum)
+
+
+@dataclass
+class _Goal:
+    """The work on one step. `names` maps the symbols that the step quantifies to new constants."""
+
+    checker: Checker
+    hypotheses: list[Formula]
+    shown: list[Formula]
+    facts: list[Formula]
+    unfold: Sequence[lang.Fixed] = ()
+    scope: Scope = field(default_factory=Scope)
+    names: dict[Any, Any] = field(default_factory=dict)
+
+    def establish(self, step: Step, rules: set[Rule], proofs: set[Proof]) -> None:
+        conclusion = self._enter(step.statement, self.names)
+        for reason in step.reasons:
+            self._admit(RuleUse(reason, (conclusion,)) if isinstance(reason, Rule) else reason, rules, proofs)
+        for need in obligations(substitute(conclusion, self.names)):
+            self.require(need, "a term may be undefined, for it does not follow that")
+        self.require(self._here(conclusion), "it does not follow that")
+
+    def require(self, goal: Formula, complaint: str) -> None:
+        inner = replace(self, facts=list(self.facts))
+        names: dict[Any, Any] = {}
+        body = inner._enter(goal, names, own=False)
+        body = substitute(body, names, self.unfold)
+        if isinstance(body, f.AllOf):
+            for part in body.args:
+                inner.require(part, complaint)
+        elif not follows(body, inner.facts, inner.scope, self.unfold):
+            raise ProofError(f"{complaint} {as_text(body)}.")
+
+    def _enter(self, goal: Any, names: dict[Any, Any], *, own: bool = True) -> Any:
+        """To show something of every value, show it of a new constant. To show A ⇒ B, assume A."""
+        while isinstance(goal, lang.Every | lang.ForAll | f.Implies):
+            if isinstance(goal, f.Implies):
+                premise = substitute(goal.args[0], names)
+                for need in obligations(premise) if own else ():
+                    self.require(need, "a premise may be undefined, for it does not follow that")
+                self.facts.append(substitute(premise, {}, self.unfold))
+            else:
+                fresh = {symbol: symbol.renamed() for symbol in goal.args[0]}
+                if isinstance(goal, lang.Every):
+                    outer, (index,) = substitute(goal, names, self.unfold), fresh.values()
+                    self.facts.append(outer.covers(index))
+                    self.scope = replace(self.scope, indices=(*self.scope.indices, (index, outer.length)))
+                else:
+                    choice = {symbol.origin: constant for symbol, constant in fresh.items()}
+                    self.scope = replace(self.scope, choices=(*self.scope.choices, choice))
+                names.update(fresh)
+            goal = goal.args[-1]
+        return goal
+
+    def _here(self, node: Any) -> Any:
+        return substitute(node, self.names, self.unfold)
+
+    def _admit(self, reason: Reason, rules: set[Rule], proofs: set[Proof]) -> None:
+        if isinstance(reason, Earlier):
+            if not 1 <= reason.number <= len(self.shown):
+                raise ProofError(f"step {reason.number} does not come before it.")
+            self._assume(self.shown[reason.number - 1])
+        elif isinstance(reason, Formula):
+            if not all(map(self._is_hypothesis, f.conjuncts(reason))):
+                raise ProofError(f"{as_text(reason)} is not a hypothesis.")
+            self._assume(reason)
+        elif isinstance(reason, At):
+            self._look_at(reason.where)
+        elif isinstance(reason, Identity):
+            equation = self._here(f.equal(reason.left, reason.right))
+            for need in obligations(equation):
+                self.require(need, "an identity may be undefined, for it does not follow that")
+            if not NormalForms().identical(*equation.args):
+                raise ProofError(f"{as_text(equation)} is no identity.")
+            self._assume(equation)
+        elif isinstance(reason, RuleUse):
+            if reason.rule not in TRUSTED:
+                raise ProofError(f"{reason.rule.name} is not a trusted rule.")
+            conditions, conclusion = reason.rule.build(*map(self._here, reason.arguments))
+            for condition in conditions:
+                self.require(condition, f"{reason.rule.name} needs that")
+            self._assume(conclusion)
+            rules.add(reason.rule)
+        elif isinstance(reason, Use):
+            theorem = self.checker.check(reason.proof)
+            self._apply(theorem, reason)
+            rules |= theorem.rules
+            proofs |= theorem.proofs | {reason.proof}
+        elif not isinstance(reason, lang.Definition | lang.Recursion):
+            raise ProofError(f"{reason!r} is not a reason.")
+
+    def _apply(self, theorem: Theorem, use: Use) -> None:
+        values = {symbol: substitute(value, self.names) for symbol, value in use.values.items()}
+        for symbol, value in values.items():
+            if isinstance(symbol, lang.Fixed | lang.Index | f.Condition) or not lang.fits(symbol, value):
+                raise ProofError(f"{symbol.name} cannot be replaced by {as_text(value)}.")
+        for hypothesis in (substitute(part, values) for part in theorem.hypotheses):
+            if not self._is_hypothesis(hypothesis):
+                self.require(hypothesis, f"{use.proof.target.id} needs that")
+        self._assume(substitute(theorem.statement, values))
+
+    def _look_at(self, where: Any) -> None:
+        if isinstance(where, dict):
+            choice = {symbol: self._here(value) for symbol, value in where.items()}
+            self.scope = replace(self.scope, choices=(*self.scope.choices, choice))
+        else:
+            self.scope = replace(self.scope, indices=(*self.scope.indices, (self._here(where), None)))
+
+    def _assume(self, fact: Formula) -> None:
+        self.facts.append(substitute(fact, {}, self.unfold))
+
+    def _is_hypothesis(self, statement: Formula) -> bool:
+        forms = NormalForms()
+        return forms.of(statement) in map(forms.of, self.hypotheses)

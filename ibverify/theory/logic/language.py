@@ -1,0 +1,264 @@
+"""What proofs add to the language of statements: indices, families, binders and definitions.
+
+Every node denotes a real number or a truth value. Where it is not defined in mathematics, as 1/0 or the
+infimum of nothing, it denotes some number about which nothing can be proved.
+"""
+
+import inspect
+import itertools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Self
+
+import sympy
+
+from ibverify.theory import formula as f
+from ibverify.theory.formula import Formula, Node, Term
+
+_serials = itertools.count()
+
+
+class ProofError(Exception):
+    """A proof is not accepted. That says nothing about its claim."""
+
+
+class Local(f.Named):
+    """A symbol equal only to itself, whatever its name. Renaming a bound symbol keeps its `origin`."""
+
+    serial: int
+    origin: "Local"
+    whole = False
+
+    def __new__(cls, name: str, meaning: str = "", **traits: Any) -> Self:
+        symbol = super().__new__(cls, name, meaning)
+        vars(symbol).update(serial=next(_serials), origin=symbol)
+        vars(symbol).update(traits)
+        return symbol
+
+    def __init__(self, name: str, meaning: str = "", **traits: Any) -> None: ...
+
+    def _hashable_content(self) -> tuple[str, str]:
+        return self.name, str(self.serial)
+
+    def renamed(self) -> Self:
+        return type(self)(self.name, self.meaning, **{k: v for k, v in vars(self).items() if k not in _OWN})
+
+
+_OWN = ("serial", "meaning")
+
+
+class Variable(Term, Local):
+    """Any real number."""
+
+
+class Count(Variable):
+    """Any whole number."""
+
+    whole = True
+
+
+class Index(Count):
+    """The index of a sum, product, minimum or `every`. Only those bind one, so it is never negative."""
+
+
+class Family(Local):
+    """Any function, of numbers or of other families. With `whole=True` its values are whole numbers."""
+
+    arity = 1
+
+    def __call__(self, *arguments: Any) -> Term:
+        if len(arguments) != self.arity:
+            raise ProofError(f"{self.name} takes {self.arity} arguments, not {len(arguments)}.")
+        return Apply(self, *map(argument, arguments))
+
+
+class Fixed(Family):
+    """A function whose meaning is set, and may depend on the `ambient` symbols. Neither can be substituted."""
+
+    ambient: frozenset[Any] = frozenset()
+
+
+class Definition(Fixed):
+    body: "Lambda"
+
+
+class Recursion(Fixed):
+    """Its first argument is a level. `base` is its value at 0, and `step` its value at level + 1."""
+
+    base: "Lambda"
+    step: "Lambda"
+
+
+class Apply(Term):
+    """(function, *arguments)"""
+
+
+class Binder(Node):
+    """(bound symbols, *the parts that they are bound in). In a `Ranged` one the count is a part too."""
+
+    def parts_at(self, *values: Any) -> list[Any]:
+        symbols, *parts = self.args
+        if len(values) != len(symbols) or not all(map(fits, symbols, values)):
+            raise ProofError(f"The values given for {', '.join(s.name for s in symbols)} are of the wrong kind.")
+        return [substitute(part, dict(zip(symbols, values, strict=True))) for part in parts]
+
+    def at(self, *values: Any) -> Any:
+        return self.parts_at(*map(argument, values))[-1]
+
+
+class Ranged(Binder):
+    """((index,), count, body), for the indices from 0 to count − 1."""
+
+    @classmethod
+    def over(cls, count: Any, body: Callable[[Any], Any]) -> Self:
+        index = Index(next(iter(inspect.signature(body).parameters)))
+        value = body(index)
+        return cls(sympy.Tuple(index), f.term(count), value if isinstance(value, Formula) else f.term(value))
+
+    @property
+    def length(self) -> Any:
+        if not is_whole(self.args[1]) or self.args[0][0] in free_symbols(self.args[1]):
+            raise ProofError("A sum, product, minimum or `every` needs a whole number of terms.")
+        return self.args[1]
+
+    def covers(self, index: Any) -> Formula:
+        return f.all_of(f.AtLeast(index, f.term(0)), f.AtMost(index, f.Minus(self.length, f.term(1))))
+
+
+class Lambda(Binder): ...
+
+
+class Sum(Term, Ranged): ...
+
+
+class Product(Term, Ranged): ...
+
+
+class Minimum(Term, Ranged): ...
+
+
+class Every(Formula, Ranged): ...
+
+
+class ForAll(Formula, Binder):
+    """(symbols, body)"""
+
+
+class Infimum(Term, Binder):
+    """(symbols, constraint, body)"""
+
+
+class Limit(Term, Binder):
+    """((symbol,), body), as the symbol grows without bound."""
+
+
+class Whole(Formula):
+    """True if its term is a whole number by its very form."""
+
+
+sum_, product, minimum, every = Sum.over, Product.over, Minimum.over, Every.over
+
+
+def bind(kind: type[Any], symbols: Sequence[Local], *parts: Any) -> Any:
+    if any(isinstance(symbol, Index | Fixed) or not isinstance(symbol, Local) for symbol in symbols):
+        raise ProofError("Only variables, counts and plain families can be bound.")
+    return kind(sympy.Tuple(*symbols), *parts)
+
+
+def for_all(symbols: Sequence[Local], body: Formula) -> Formula:
+    return bind(ForAll, symbols, f.formula(body))  # type: ignore[no-any-return]
+
+
+def argument(value: Any) -> Any:
+    """A Python function of numbers becomes a `Lambda`, and so does a family of numbers."""
+    if isinstance(value, Family | Lambda):
+        return value
+    if inspect.isfunction(value):
+        symbols = [Variable(name) for name in inspect.signature(value).parameters]
+        return bind(Lambda, symbols, f.term(value(*symbols)))
+    return f.term(value)
+
+
+def define(name: str, parameters: Sequence[Local], body: Term, meaning: str = "") -> Definition:
+    function = bind(Lambda, parameters, body)
+    return Definition(name, meaning, arity=len(parameters), body=function, ambient=free_symbols(function))
+
+
+def recursive(
+    names: Sequence[str], parameters: Sequence[Local], bases: Sequence[Any], steps: Callable[..., Sequence[Any]]
+) -> list[Recursion]:
+    """Functions of a level and the parameters. `steps(level, *previous)` gives their values at level + 1.
+
+    It is handed the functions at the previous level only, so the recursion is always well founded.
+    """
+    functions = [Recursion(name, arity=1 + len(parameters)) for name in names]
+    level = Count("l")
+    previous = [lambda *arguments, function=function: function(level, *arguments) for function in functions]
+    for function, base, step in zip(functions, bases, steps(level, *previous), strict=True):
+        function.base = bind(Lambda, parameters, f.term(base))
+        function.step = bind(Lambda, [level, *parameters], step)
+    ambient = frozenset().union(*(free_symbols(part) for each in functions for part in (each.base, each.step)))
+    for function in functions:
+        function.ambient = ambient | set(functions)
+    return functions
+
+
+def free_symbols(node: Any) -> frozenset[Any]:
+    """Including those that a fixed function depends on unseen."""
+    if isinstance(node, f.Named):
+        return frozenset({node}) | (node.ambient if isinstance(node, Fixed) else frozenset())
+    if isinstance(node, Binder):
+        return frozenset().union(*map(free_symbols, node.args[1:])) - set(node.args[0])
+    return frozenset().union(*map(free_symbols, node.args))
+
+
+def is_whole(node: Any) -> bool:
+    if isinstance(node, f.Plus | f.Minus | f.Times | f.Negative):
+        return all(map(is_whole, node.args))
+    if isinstance(node, Apply):
+        return isinstance(node.args[0], Family) and node.args[0].whole
+    return isinstance(node, sympy.Integer | Count)
+
+
+def fits(symbol: Any, value: Any) -> bool:
+    """Whether `value` is of the kind that `symbol` ranges over."""
+    if not isinstance(symbol, Family):
+        return isinstance(value, Term | sympy.Rational) and (is_whole(value) or not isinstance(symbol, Count))
+    if isinstance(value, Family):
+        return value.arity == symbol.arity and value.whole >= symbol.whole
+    return isinstance(value, Lambda) and len(value.args[0]) == symbol.arity and is_whole(value.args[1]) >= symbol.whole
+
+
+def substitute(node: Any, values: Mapping[Any, Any], unfold: Collection[Fixed] = ()) -> Any:
+    """Replace free symbols, and apply lambdas and the functions in `unfold`.
+
+    Every binder passed gets new symbols, so nothing is captured.
+    """
+    if isinstance(node, f.Named):
+        if isinstance(node, Fixed) and (hidden := node.ambient.intersection(values)):
+            raise ProofError(f"{node.name} depends on {min(s.name for s in hidden)}, which cannot be replaced.")
+        return values.get(node, node)
+    if isinstance(node, Binder):
+        symbols = [symbol.renamed() for symbol in node.args[0]]
+        inner = {**values, **dict(zip(node.args[0], symbols, strict=True))}
+        return type(node)(sympy.Tuple(*symbols), *(substitute(part, inner, unfold) for part in node.args[1:]))
+    if not node.args:
+        return node
+    parts = [substitute(part, values, unfold) for part in node.args]
+    if isinstance(node, Apply) and (opened := _opened(parts[0], parts[1:], unfold)) is not None:
+        return substitute(opened, {}, unfold) if unfold else opened
+    return type(node)(*parts)
+
+
+def _opened(function: Any, arguments: list[Any], unfold: Collection[Fixed]) -> Any:
+    if isinstance(function, Lambda):
+        return function.at(*arguments)
+    if function not in unfold:
+        return None
+    if isinstance(function, Definition):
+        return function.body.at(*arguments)
+    level, *others = arguments
+    if level == 0:
+        return function.base.at(*others)
+    if isinstance(level, f.Plus) and isinstance(level.args[0], Index) and level.args[1] == 1:
+        return function.step.at(level.args[0], *others)
+    return None

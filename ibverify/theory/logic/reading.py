@@ -1,0 +1,74 @@
+"""A claim in the language of proofs, and what it takes for a formula to be defined."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import sympy
+
+from ibverify.theory import formula as f
+from ibverify.theory.formula import Formula
+from ibverify.theory.logic import language as lang
+from ibverify.theory.logic.language import ProofError
+from ibverify.theory.logic.proof import Entries, Proof
+
+_REDUCTIONS = {f.Total: lang.sum_, f.Least: lang.minimum}
+
+
+def hypotheses_of(proof: Proof) -> list[Formula]:
+    stated = (read(part, proof) for part in proof.target.hypotheses)
+    return [part for whole in (*proof.model, *stated) for part in f.conjuncts(whole)]
+
+
+def statement_of(proof: Proof) -> Formula:
+    return f.all_of(*(read(part, proof) for part in f.conjuncts(proof.target.states)))
+
+
+def read(statement: Formula, proof: Proof) -> Formula:
+    """Each quantity becomes its meaning. A statement about arrays becomes one about every entry."""
+
+    def counts(node: Any) -> set[Any]:
+        if isinstance(meaning := proof.meanings.get(node), Entries):
+            return {f.term(meaning.count)}
+        return set() if type(node) in _REDUCTIONS else set().union(*map(counts, node.args))
+
+    def ranged(binder: Any, node: Any) -> Any:
+        if len(found := counts(node)) != 1:
+            raise ProofError("Arrays that are combined need meanings with one and the same count.")
+        return binder(found.pop(), lambda i: entry(node, i))
+
+    def entry(node: Any, index: Any) -> Any:
+        if node in proof.meanings:
+            meaning = proof.meanings[node]
+            return meaning.entry(index) if isinstance(meaning, Entries) else meaning
+        if type(node) in _REDUCTIONS:
+            return ranged(_REDUCTIONS[type(node)], node.args[0])
+        return type(node)(*(entry(part, index) for part in node.args)) if node.args else node
+
+    return ranged(lang.every, statement) if counts(statement) else entry(statement, None)  # type: ignore[no-any-return]
+
+
+def obligations(node: Any) -> Iterator[Formula]:
+    """That no divisor is zero, no root is of a negative number, and every power has a real value."""
+    zero = f.term(0)
+    if isinstance(node, lang.Ranged):
+        yield from (lang.Every(node.args[0], node.length, need) for need in obligations(node.args[2]))
+    elif isinstance(node, lang.Binder):
+        body = f.Implies(*node.args[1:]) if isinstance(node, lang.Infimum) else node.args[1]
+        yield from (lang.ForAll(node.args[0], need) for need in obligations(body))
+    elif isinstance(node, f.Implies):
+        yield from obligations(node.args[0])
+        yield from (f.Implies(node.args[0], need) for need in obligations(node.args[1]))
+    else:
+        for part in node.args:
+            yield from obligations(part)
+    if isinstance(node, f.Quotient):
+        yield ~f.equal(node.args[1], 0)
+    elif isinstance(node, f.Root):
+        yield f.AtLeast(node.args[0], zero)
+    elif isinstance(node, f.Power) and not (isinstance(node.args[1], sympy.Integer) and node.args[1] >= 0):
+        base, exponent = node.args
+        yield f.any_of(
+            f.Above(base, zero),
+            f.AtLeast(base, zero) & f.Above(exponent, zero),
+            lang.Whole(exponent) & f.AtLeast(exponent, zero),
+        )

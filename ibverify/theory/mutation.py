@@ -1,0 +1,108 @@
+"""Wrong versions of a statement, derived mechanically, and a check for those that are not wrong."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import combinations, pairwise, permutations
+from typing import Any
+
+import sympy
+
+from ibverify.theory import formula as f
+from ibverify.theory.claim import Claim
+from ibverify.theory.formula import Formula, Quantity
+from ibverify.theory.logic import rules
+from ibverify.theory.logic.arithmetic import NormalForms, Scope, follows
+from ibverify.theory.logic.reading import obligations
+from ibverify.theory.notation import as_text
+
+TIGHTENING = Fraction(1, 20)
+
+_FLIPPED = {f.AtMost: f.AtLeast, f.AtLeast: f.AtMost, f.Below: f.Above, f.Above: f.Below}
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """`claim` states the one part that was changed, or all of them if a hypothesis was dropped."""
+
+    original: Claim
+    claim: Claim
+    change: str
+    dropped: Formula | None = None
+
+
+def mutants_of(claim: Claim, alike: Callable[[Quantity, Quantity], bool]) -> list[Mutant]:
+    """`alike` says whether two quantities are arrays of one shape, so that swapping them has a meaning."""
+    parts = f.conjuncts(claim.states)
+    changed = {
+        statement: change
+        for part in parts
+        for change, statement in (*_edits(part, concluded=True), *_swaps(part, alike))
+        if statement not in parts
+    }
+    mutants = [Mutant(claim, replace(claim, states=statement), change) for statement, change in changed.items()]
+    for hypothesis in claim.given:
+        rest = tuple(other for other in claim.given if other != hypothesis)
+        mutants.append(Mutant(claim, replace(claim, given=rest), f"drop {as_text(hypothesis)}", hypothesis))
+    return mutants
+
+
+def _edits(node: Any, *, concluded: bool, exponent: bool = False) -> Iterator[tuple[str, Any]]:
+    """`concluded` is false in a premise or an indicator, where a tighter bound claims no more."""
+    if isinstance(node, sympy.Rational):
+        yield f"{'exponent' if exponent else 'constant'} {node} to {node + 1}", node + 1
+    if type(node) in _FLIPPED:
+        yield "flip a relation", _FLIPPED[type(node)](*node.args)
+    if isinstance(node, f.Comparison) and concluded:
+        small, large = node.args[::-1] if isinstance(node, f.AtLeast | f.Above) else node.args
+        if 0 not in node.args:
+            sides = f.Plus(small, f.term(TIGHTENING) * f.Magnitude(small)), large
+            change = "move a side by 5%" if isinstance(node, f.Equal) else "tighten by 5%"
+            yield change, type(node)(*(sides[::-1] if isinstance(node, f.AtLeast | f.Above) else sides))
+    for place, part in enumerate(node.args):
+        premise = isinstance(node, f.Indicator | f.Not) or (isinstance(node, f.Implies) and place == 0)
+        raised = exponent or (isinstance(node, f.Power) and place == 1)
+        for change, edited in _edits(part, concluded=concluded and not premise, exponent=raised):
+            yield change, type(node)(*node.args[:place], edited, *node.args[place + 1 :])
+
+
+def _swaps(part: Formula, alike: Callable[[Quantity, Quantity], bool]) -> Iterator[tuple[str, Formula]]:
+    """Each quantity with the next one to appear."""
+    order = dict.fromkeys(node for node in sympy.preorder_traversal(part) if isinstance(node, Quantity))
+    for first, second in pairwise(order):
+        if alike(first, second):
+            yield f"swap {first.name} and {second.name}", part.xreplace({first: second, second: first})
+
+
+def is_weaker(mutant: Mutant) -> bool:
+    """Whether z3 shows that the mutant, wherever it is defined, follows from the original and its setting.
+
+    Each array stands for one arbitrary entry of it, and each sum or minimum of entries for an unknown.
+    """
+    forms, unknowns = NormalForms(), dict[Any, Quantity]()
+
+    def scalar(node: Any) -> Any:
+        if isinstance(node, f.Total | f.Least):
+            return unknowns.setdefault(forms.of(node), Quantity(f"reduction{len(unknowns)}", ""))
+        return type(node)(*map(scalar, node.args)) if node.args else node
+
+    stated = scalar(mutant.claim.states)
+    facts = [*map(scalar, mutant.claim.hypotheses), *obligations(stated)]
+    if mutant.dropped is not None:
+        return follows(scalar(mutant.dropped), facts, Scope())
+    facts.append(scalar(mutant.original.states))
+    return follows(stated, facts + _power_laws([stated, *facts]), Scope())
+
+
+def _power_laws(formulas: list[Formula]) -> list[Formula]:
+    """The trusted rules on powers, at the powers that occur."""
+    powers = sorted({power for part in formulas for power in part.atoms(f.Power)}, key=as_text)
+    powers = [power for power in powers if NormalForms().literal_power(power) is None]
+    instances = [rules.small_powers.build(power) for power in powers]
+    for (x, a), (y, b) in permutations((power.args for power in powers), 2):
+        if x == y:
+            instances.append(rules.compare_exponents.build(x, a, b))
+    for (x, a), (y, b) in combinations((power.args for power in powers), 2):
+        if a == b:
+            instances.append(rules.compare_bases.build(x, y, a))
+    return [f.implies(f.all_of(*needs), result) if needs else result for needs, result in instances]

@@ -1,0 +1,174 @@
+"""The `mutate` command: a check is worth something only if it fails for a wrong statement."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from itertools import islice
+from typing import Any
+
+from ibverify.errors import InputError
+from ibverify.numerics.device import single_blas_thread, use_device
+from ibverify.theory.claim import Claim, Expectation, Kind
+from ibverify.theory.evaluation import Outcome
+from ibverify.theory.formula import Quantity
+from ibverify.theory.ledger import proof_of, select_claims
+from ibverify.theory.logic.checker import Checker
+from ibverify.theory.logic.language import ProofError
+from ibverify.theory.logic.mutation import broken_versions
+from ibverify.theory.logic.proof import Proof
+from ibverify.theory.mutation import Mutant, is_weaker, mutants_of
+from ibverify.theory.notation import as_text
+from ibverify.verify.deadline import OutOfTime, deadline
+from ibverify.verify.engine import Trial
+from ibverify.verify.experiment import experiments_for
+from ibverify.verify.laboratory import Laboratory
+from ibverify.verify.output import Result, document
+from ibverify.verify.runner import Progress
+from ibverify.verify.settings import Settings
+from ibverify.verify.table import Table
+
+_PERSISTENCE = 8  # How much harder than in a normal run the numerics try before a mutant has survived.
+_SHAPE_SAMPLES = 20
+
+
+class Fate(StrEnum):
+    KILLED = "killed"
+    WEAKER = "weaker"
+    SURVIVED = "survived"
+
+
+@dataclass(frozen=True)
+class MutantResult:
+    """`target` is "statement" or "proof"."""
+
+    claim: str
+    target: str
+    change: str
+    statement: str
+    fate: Fate
+    reason: str
+
+
+@dataclass(frozen=True, repr=False)
+class Mutations(Result):
+    """`passed_over` are the chosen claims that have no mutants: errata, trends and existence claims."""
+
+    results: tuple[MutantResult, ...]
+    passed_over: tuple[str, ...]
+    seed: int
+
+    @property
+    def killed(self) -> list[MutantResult]:
+        return self._with(Fate.KILLED)
+
+    @property
+    def weaker(self) -> list[MutantResult]:
+        return self._with(Fate.WEAKER)
+
+    @property
+    def survived(self) -> list[MutantResult]:
+        return self._with(Fate.SURVIVED)
+
+    @property
+    def exit_code(self) -> int:
+        return int(bool(self.survived))
+
+    @property
+    def description(self) -> str:
+        def counts(target: str) -> str:
+            return ", ".join(f"{sum(r.target == target for r in self._with(fate))} {fate.value}" for fate in Fate)
+
+        proofs = f" Proof steps: {counts('proof')}." * any(result.target == "proof" for result in self.results)
+        return f"Statements: {counts('statement')}.{proofs}"
+
+    def table(self) -> Table:
+        rows = []
+        for claim, target in dict.fromkeys((result.claim, result.target) for result in self.results):
+            fates = [result.fate for result in self.results if (result.claim, result.target) == (claim, target)]
+            rows.append((claim, target, *(str(fates.count(fate)) for fate in Fate)))
+        return Table(("claim", "mutated", *(fate.value for fate in Fate)), tuple(rows))
+
+    def to_json(self) -> dict[str, Any]:
+        lists = {fate.value: [asdict(result) for result in self._with(fate)] for fate in Fate}
+        return document("mutations", seed=self.seed, **lists, passed_over=list(self.passed_over))
+
+    def _with(self, fate: Fate) -> list[MutantResult]:
+        return [result for result in self.results if result.fate is fate]
+
+
+def mutate(
+    *patterns: str, proofs: bool = True, seed: int = 0, device: str = "auto", progress: Progress | None = None
+) -> Mutations:
+    """Try wrong versions of the claims that match, by default all; with `proofs`, of their proofs' steps too."""
+    chosen = select_claims(patterns or ("*",))
+    claims = [c for c in chosen if c.expected is Expectation.HOLDS and c.kind in (Kind.UNIVERSAL, Kind.STATISTICAL)]
+    if not claims:
+        raise InputError(
+            "Only universal and statistical claims that should hold have mutants. For an erratum, name its "
+            "correction: <id>.corrected."
+        )
+    results: list[MutantResult] = []
+    checker, mutated = Checker(), set[Proof]()
+    with use_device(device) as resolved, single_blas_thread():
+        laboratory = Laboratory(Settings(seed=seed, device=resolved))
+        for done, claim in enumerate(claims):
+            if progress:
+                progress(done, len(claims), claim.id)
+            results += statement_mutants(claim, laboratory)
+            if proofs and (proof := proof_of(claim)):
+                lemmas = (used for used in checker.check(proof).proofs if not isinstance(used.target, Claim))
+                for each in (proof, *sorted(set(lemmas) - mutated, key=lambda lemma: lemma.target.id)):
+                    results += proof_mutants(each, claim, checker)
+                    mutated.add(each)
+    return Mutations(tuple(results), tuple(claim.id for claim in chosen if claim not in claims), seed)
+
+
+def statement_mutants(claim: Claim, laboratory: Laboratory) -> Iterator[MutantResult]:
+    shapes: dict[Any, list[int]] = {symbol: [] for symbol in claim.symbols}
+    for experiment in experiments_for(claim):
+        draws = islice(laboratory.draws(experiment), _SHAPE_SAMPLES) if experiment.generate else ()
+        for sample in (*laboratory.cases(experiment), *draws):
+            for symbol, lengths in shapes.items() if sample.measurement else ():
+                value = sample.measurement.values.get(symbol) if sample.measurement else None
+                lengths.append(len(value) if isinstance(value, tuple) else 1)
+
+    def alike(first: Quantity, second: Quantity) -> bool:
+        return shapes[first] == shapes[second]
+
+    for mutant in mutants_of(claim, alike):
+        yield MutantResult(
+            claim.id, "statement", mutant.change, as_text(mutant.claim.states), *_fate(mutant, laboratory)
+        )
+
+
+def _fate(mutant: Mutant, laboratory: Laboratory) -> tuple[Fate, str]:
+    def refuted(effort: int, steer: bool) -> bool:
+        trial = Trial(mutant.claim, laboratory, effort)
+        trial.run(experiments_for(mutant.original), steer=steer)
+        return bool(trial.having(Outcome.VIOLATED))
+
+    try:
+        with deadline(laboratory.settings.seconds_per_claim) as laboratory.poll:
+            if not refuted(1, steer=False):
+                if is_weaker(mutant):
+                    return Fate.WEAKER, "Wherever it is defined, z3 derives it from the original."
+                if not (refuted(1, steer=True) or refuted(_PERSISTENCE, steer=True)):
+                    return Fate.SURVIVED, "No instance certainly violates it, and z3 does not derive it."
+    except (Exception, OutOfTime) as error:
+        return Fate.SURVIVED, f"The check broke off, which is no kill: {type(error).__name__} {error}"
+    finally:
+        laboratory.poll = lambda: None
+    return Fate.KILLED, "An instance violates it."
+
+
+def proof_mutants(proof: Proof, claim: Claim, checker: Checker) -> Iterator[MutantResult]:
+    place = "" if proof.target is claim else f" of the lemma {proof.target.id}"
+    for broken in broken_versions(proof):
+        try:
+            checker.check(broken.proof, only=broken.suspects)
+        except ProofError as error:
+            fate, reason = Fate.KILLED, str(error)
+        else:
+            fate = Fate.SURVIVED if broken.false else Fate.WEAKER
+            reason = "The checker accepts it." if broken.false else "The proof is still valid without it."
+        yield MutantResult(claim.id, "proof", broken.change + place, "", fate, reason)
