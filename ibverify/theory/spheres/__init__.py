@@ -13,6 +13,7 @@ from ibverify.theory.spheres import (
     infinite_width,
     mercer,
     parametrisation,
+    ridge,
     uniform_convergence,
 )
 
@@ -46,8 +47,14 @@ CLAIMS = (
     mercer.one_more_eigenvalue,
     decomposition.spectral_decomposition,
     eigenfunction.scale_and_sign,
+    figures.dominant_against_full,
     figures.ntk_transitions,
+    figures.nngp_transitions,
+    figures.expected_kernel_fit,
+    figures.bias_transitions,
+    figures.dominant_eigenfunction,
     critical.critical_size,
     critical.critical_bias,
+    ridge.effective_ridge,
     finite_width.any_interpolating_network,
 )

@@ -12,13 +12,22 @@ from ibverify.verify.experiment import measures
 from ibverify.verify.measurement import Measurement, between, exact, rounded
 from ibverify.verify.settings import Settings
 from ibverify.verify.spheres.predictions import thresholds
-from ibverify.verify.spheres.transitions import Transitions, sweep_spheres
+from ibverify.verify.spheres.transitions import Transitions, bias_steps, sweep_spheres
 
 
 @dataclass(frozen=True)
 class SizeSweep:
     kernel: NeuralKernel
     n: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class BiasSweep:
+    kernel: NeuralKernel
+    n: int
+    least: float
+    greatest: float
     seed: int
 
 
@@ -29,6 +38,27 @@ def ntk_sweep(settings: Settings) -> list[SizeSweep]:
 @measures(claims.ntk_transitions, cases=ntk_sweep)
 def ntk_by_sample_size(sweep: SizeSweep) -> Measurement:
     return _two_transitions(sweep_spheres(sweep.kernel, Spheres(), sweep.n, seed=sweep.seed), "spheres-fig2")
+
+
+def nngp_sweep(settings: Settings) -> list[SizeSweep]:
+    return [SizeSweep(NeuralKernel("nngp", 3, 0.1), 1000 if settings.profile == "paper" else 400, settings.seed)]
+
+
+@measures(claims.nngp_transitions, cases=nngp_sweep)
+def nngp_by_sample_size(sweep: SizeSweep) -> Measurement:
+    result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, seed=sweep.seed)
+    return _two_transitions(result, "spheres-fig3")
+
+
+def bias_sweep(settings: Settings) -> list[BiasSweep]:
+    return [BiasSweep(NeuralKernel("nngp", 2, 0.0), 1000, 0.005, 0.1, settings.seed)]
+
+
+@measures(claims.bias_transitions, cases=bias_sweep)
+def nngp_by_bias(sweep: BiasSweep) -> Measurement:
+    biases = bias_steps((sweep.least, sweep.greatest))
+    result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, biases=biases, seed=sweep.seed)
+    return _two_transitions(result, "spheres-fig5")
 
 
 def _first(reached: Any) -> Any:

@@ -1,0 +1,42 @@
+"""Every statement and figure of the paper, in its order: the claims that check it, or why there are none."""
+
+COVERAGE: tuple[tuple[str, tuple[str, ...] | str], ...] = (
+    ("Section 3, network", ("spheres.input_activation", "spheres.input_activation.corrected")),
+    ("Figure 1", "A schematic drawing with no data. What it depicts is measured for Figure 2."),
+    ("Section 4.2, invariance", ("spheres.invariance", "spheres.invariance.corrected")),
+    ("Section 4.2, vacuous bounds", ("spheres.vacuity",)),
+    ("Section 4.3, first layer", ("spheres.input_scale", "spheres.input_scale.corrected")),
+    ("Section 4.3, NNGP", ("spheres.nngp_limit",)),
+    ("Section 4.3, NTK", ("spheres.ntk_limit",)),
+    ("Section 4.3, bias", ("spheres.bias_parametrisation",)),
+    ("Section 4.3, trained network", ("spheres.f_infinity",)),
+    ("Definition 1", "It defines semi-homogeneous kernels and asserts nothing. Theorem 1 shows that some exist."),
+    ("Theorem 1", ("spheres.thm1",)),
+    ("Lemma 2", ("spheres.lemma2",)),
+    ("Corollary 2.1", ("spheres.cor2_1",)),
+    ("Theorem 3", ("spheres.thm3", "spheres.thm3.corrected", "spheres.extra.finite_width")),
+    ("Figure 2", ("spheres.fig2",)),
+    ("Figure 3", ("spheres.fig3",)),
+    ("Lemma 4", ("spheres.lemma4",)),
+    (
+        "Theorem 5",
+        ("spheres.thm5", "spheres.thm5.corrected", "spheres.extra.critical_n", "spheres.extra.effective_ridge"),
+    ),
+    ("Figure 4", ("spheres.fig4",)),
+    ("Section 5.3, growth of g", ("spheres.g_increasing", "spheres.g_increasing.corrected")),
+    ("Section 5.3, growth of a_adv", ("spheres.adv_monotone",)),
+    ("Section 5.3, limit", ("spheres.bias_limit", "spheres.extra.critical_beta")),
+    ("Figure 5", ("spheres.fig5",)),
+    (
+        "Figure 6",
+        "Not in the ledger. It needs networks of width 1000 trained by gradient descent at each of several biases. "
+        "spheres.extra.finite_width covers any such network that fits its training set exactly.",
+    ),
+    ("Theorem 6", ("spheres.thm6", "spheres.thm6.corrected")),
+    ("Section 6.1, number of eigenvalues", ("spheres.eigenvalue_count", "spheres.eigenvalue_count.corrected")),
+    ("Section 6.2, estimated eigenfunctions", ("spheres.eigenfunction",)),
+    ("Lemma 7", ("spheres.lemma7",)),
+    ("Section 6.2, dominant eigenfunction", ("spheres.dominant",)),
+    ("Figure 7", ("spheres.fig7",)),
+    ("Appendices", "Not checked: the text that we read has no appendix."),
+)

@@ -1,0 +1,90 @@
+"""The accuracies of the dominant eigenfunction, and of all eigenfunctions together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ibverify.errors import InputError
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.spheres.distribution import Spheres
+from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
+from ibverify.numerics.spheres.kernels import NeuralKernel
+from ibverify.theory.spheres import figures as claims
+from ibverify.verify.experiment import measures
+from ibverify.verify.figure import Figure, Panel, Series
+from ibverify.verify.measurement import Measurement, exact
+from ibverify.verify.settings import Settings, random_stream
+
+_KERNEL = NeuralKernel("nngp", 2, 0.0316)
+_LATE = 1000
+_TEST_POINTS = 500
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    sizes: tuple[int, ...]
+    seeds: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        if _LATE not in self.sizes or sorted(self.sizes) != list(self.sizes):
+            raise InputError(f"The sample sizes must rise, and include {_LATE}.")
+
+
+def decompositions(settings: Settings) -> list[Decomposition]:
+    if settings.profile == "paper":
+        return [Decomposition((250, 500, 750, _LATE, 1500, 2000, 3000), 8, settings.seed)]
+    return [Decomposition((250, 500, _LATE), 4, settings.seed)]
+
+
+def accuracies(n: int, rng: np.random.Generator) -> Array:
+    """The dominant eigenfunction's training, test and adversarial accuracy, and then the full predictor's a_adv."""
+    spheres = Spheres()
+    points, labels = spheres.sample(n, rng)
+    tests, test_labels = spheres.sample(_TEST_POINTS, rng)
+    basis = Eigenfunctions(_KERNEL, points)
+    weights = basis.alignments(labels).values
+    top = int(np.abs(weights).argmax())
+    projected = basis.at(spheres.place(points, -labels)).values
+    scores = (
+        weights[top] * basis.vector(top) * labels,  # On the training points an eigenfunction is its eigenvector.
+        weights[top] * basis.at(tests).values[top] * test_labels,
+        weights[top] * projected[top] * -labels,
+        weights @ projected * -labels,
+    )
+    return np.array([np.mean(score > 0) for score in scores])
+
+
+@measures(claims.dominant_eigenfunction, claims.dominant_against_full, cases=decompositions)
+def dominant_eigenfunction_by_size(case: Decomposition) -> Measurement:
+    runs = np.array(
+        [[accuracies(n, random_stream(case.seed, "dominant", n, run)) for n in case.sizes] for run in range(case.seeds)]
+    )
+    train, test, clean, full = runs.mean(axis=0).T
+    late = case.sizes.index(_LATE)
+    names = ("train", "test", "adversarial", "adversarial, all eigenfunctions")
+    series = tuple(
+        Series(name, case.sizes, rows.mean(axis=0).tolist(), "points", (rows.min(0).tolist(), rows.max(0).tolist()))
+        for name, rows in zip(names, np.moveaxis(runs, 2, 0), strict=True)
+    )
+    return Measurement(
+        {
+            claims.clean_train: exact(train[-1]),
+            claims.clean_test: exact(test[-1]),
+            claims.clean_early: exact(clean[0]),
+            claims.clean_late: exact(clean[late]),
+            claims.full_early: exact(full[0]),
+            claims.full_late: exact(full[late]),
+        },
+        figure=Figure(
+            "spheres-fig7",
+            f"Dominant eigenfunction: 2-layer NNGP, beta = {_KERNEL.beta:g}, {case.seeds} seeds",
+            "Means over seeds, shaded from the least to the greatest. The eigenfunction takes its sign from v·y.",
+            (Panel("training points n", "accuracy", series),),
+        ),
+        remarks=tuple(
+            f"At n = {case.sizes[index]}, a_adv is {clean[index]:.2f} for the dominant eigenfunction and "
+            f"{full[index]:.2f} for all."
+            for index in (0, late)
+        ),
+    )

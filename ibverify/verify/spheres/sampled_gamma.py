@@ -1,0 +1,99 @@
+"""γ on random training sets, each by a fresh solve, beside the two closed forms that predict it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.spheres.distribution import Spheres
+from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
+from ibverify.numerics.spheres.regression import Regression
+from ibverify.numerics.spheres.spectrum import sphere_spectrum
+from ibverify.theory.spheres import figures, ridge
+from ibverify.verify.experiment import measures
+from ibverify.verify.figure import Figure, Panel, Series
+from ibverify.verify.measurement import Measurement, around, rounded, sample_mean
+from ibverify.verify.settings import Settings, random_stream
+from ibverify.verify.spheres.predictions import Predictor
+
+_BETA = 0.1
+_SEEDS = 8
+
+# γ is a sum over many points and so nearly Gaussian. This margin in the rate is for what skew remains.
+_SKEW_MARGIN = 5
+_MOST_CASES = 8
+
+
+@dataclass(frozen=True)
+class Repeats:
+    kernel: NeuralKernel
+    n: int
+    runs: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Sizes:
+    sizes: tuple[int, ...]
+    seed: int
+
+
+def repeats(settings: Settings) -> list[Repeats]:
+    """γ varies less as n grows, so fewer runs give the same error bar."""
+    in_full = settings.profile == "paper"
+    kinds = KINDS if in_full else ("nngp",)
+    runs = {100: 5000, 300: 1000, 1000: 100, 4000: 16} if in_full else {100: 700, 300: 100, 1000: 16}
+    cases = [Repeats(NeuralKernel(kind, 2, _BETA), *size, settings.seed) for kind in kinds for size in runs.items()]
+    assert len(cases) <= _MOST_CASES
+    return cases
+
+
+def sizes(settings: Settings) -> list[Sizes]:
+    return [Sizes((100, 200, 400, 1000, 2000, 4000) if settings.profile == "paper" else (100, 200, 400), settings.seed)]
+
+
+def sampled_gammas(kernel: NeuralKernel, spheres: Spheres, n: int, runs: int, seed: int) -> Array:
+    rng = random_stream(seed, "sampled gamma", kernel.kind, spheres.dim, n)
+    return np.array([Regression(kernel, *spheres.sample(n, rng)).coefficient_sum().values[0] for _ in range(runs)])
+
+
+def predicted_gamma(kernel: NeuralKernel, spheres: Spheres, n: Array | float, *, with_ridge: bool) -> Array:
+    return Predictor(sphere_spectrum(kernel, spheres.dim), spheres, with_ridge).g(n, kernel.beta) / kernel.beta**2
+
+
+@measures(ridge.effective_ridge, cases=repeats)
+def gamma_over_many_training_sets(case: Repeats) -> Measurement:
+    gammas = sampled_gammas(case.kernel, Spheres(), case.n, case.runs, case.seed)
+    predicted = float(predicted_gamma(case.kernel, Spheres(), case.n, with_ridge=True))
+    gap, noise = predicted / gammas.mean() - 1, gammas.std(ddof=1) / np.sqrt(case.runs) / gammas.mean()
+    return Measurement(
+        {
+            ridge.gamma_sampled: sample_mean(gammas, ridge.effective_ridge.false_alarm / _SKEW_MARGIN / _MOST_CASES),
+            ridge.gamma_ridge: around(predicted, abs(predicted) * float(ridge.TOLERANCE)),
+        },
+        remarks=(f"{case.kernel.kind.upper()}, n = {case.n}: off by {gap:+.1%} (standard error {noise:.1%}).",),
+    )
+
+
+@measures(figures.expected_kernel_fit, cases=sizes)
+def gamma_by_dimension(case: Sizes) -> Measurement:
+    gaps, panels, remarks = {}, [], []
+    for symbol, dim in ((figures.gap_100, 100), (figures.gap_1000, 1000)):
+        series, found = [], []
+        for kind in KINDS:
+            kernel, spheres = NeuralKernel(kind, 2, _BETA), Spheres(dim)
+            rows = np.array([sampled_gammas(kernel, spheres, n, _SEEDS, case.seed) for n in case.sizes])
+            expected = predicted_gamma(kernel, spheres, np.array(case.sizes, dtype=float), with_ridge=False)
+            found.append(1 - expected / rows.mean(axis=1))
+            spread = rows.min(axis=1).tolist(), rows.max(axis=1).tolist()
+            series.append(Series(kind.upper(), case.sizes, rows.mean(axis=1).tolist(), "points", spread))
+            series.append(Series(f"{kind.upper()}, expected kernel", case.sizes, expected.tolist(), "bound"))
+        gaps[symbol] = rounded(np.array(found), 1e3)
+        panels.append(Panel("training points n", "γ", tuple(series), f"d = {dim}"))
+        remarks.append(
+            f"At d = {dim} and n from {min(case.sizes)} to {max(case.sizes)}, the expected kernel's gamma is "
+            f"{np.min(found):.0%} to {np.max(found):.0%} low."
+        )
+    title = f"γ beside Theorem 5: one hidden layer, beta = {_BETA:g}, {_SEEDS} seeds"
+    caption = "Means over seeds, shaded from the least to the greatest, and γ of the expected kernel matrix."
+    return Measurement(gaps, figure=Figure("spheres-fig4", title, caption, tuple(panels)), remarks=tuple(remarks))
