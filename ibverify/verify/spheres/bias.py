@@ -101,7 +101,7 @@ def bias_that_reaches_a_threshold(threshold: Threshold) -> Measurement:
         def g_at(bias: Rational | float) -> Ball:
             return arb(bias) * bias * sum(model.solve(bias, data.labels))
 
-        values = {
+        values: dict[Named, Any] = {
             critical.level: level,
             critical.g_limit: covering(_unpenalised_intercept(model), g_at(_HUGE_BIAS)),
             critical.critical_beta: rising_root(lambda bias: g_at(bias) - level),

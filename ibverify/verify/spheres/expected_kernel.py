@@ -52,6 +52,9 @@ class GrowingSample:
 
 LINEAR_KERNEL = ExpectedKernel(n_inner=1, n_outer=1, rho=0.0, delta=1.0, beta=1.0, r1=1.0, r2=2.0)
 
+# With too few inner points for the radii, γ falls at first as the sample grows.
+FALLING_GAMMA = ExpectedKernel(n_inner=1, n_outer=3, rho=2.0**-10, delta=1.0, beta=1.0, r1=10.0, r2=11.0)
+
 # Here g is exactly 1 and exactly 2, the two thresholds. The others lie just either side of them.
 ON_THE_THRESHOLDS = [
     replace(LINEAR_KERNEL, rho=rho, beta=bias + offset)
@@ -112,7 +115,13 @@ def _parameters(kernel: ExpectedKernel) -> dict[Named, Fraction]:
     return {symbol: Fraction(getattr(kernel, symbol.name)) for symbol in claims.PARAMETERS}
 
 
-@measures(claims.kernel_free_limit, claims.expected_gamma, over=expected_kernels, cases=[LINEAR_KERNEL], search=40)
+@measures(
+    claims.kernel_free_limit,
+    claims.expected_gamma,
+    over=expected_kernels,
+    cases=[LINEAR_KERNEL, FALLING_GAMMA],
+    search=40,
+)
 def gamma_of_expected_kernel(kernel: ExpectedKernel) -> Measurement:
     parameters = _parameters(kernel)
     return Measurement(
@@ -135,7 +144,7 @@ def size_that_reaches_a_threshold(sample: GrowingSample) -> Measurement:
     def excess(size: Rational) -> Rational:
         return rational(kernel.beta) ** 2 * gamma_by_blocks(kernel, share * size, (1 - share) * size) - level
 
-    values = {q: share, critical.level: level, critical.critical_n: rising_root(excess)}
+    values: dict[Named, Any] = {q: share, critical.level: level, critical.critical_n: rising_root(excess)}
     return Measurement({**_parameters(kernel), **values}, certified=True)
 
 
@@ -147,5 +156,9 @@ def regression_on_the_axes(kernel: ExpectedKernel) -> Measurement:
     rows = _matrix(kernel, [kernel.r2] * inner + [kernel.r1] * outer, [kernel.r1] * inner + [kernel.r2] * outer)
     outputs = (rows * coefficients).entries()
     correct = sum(output < 0 for output in outputs[:inner]) + sum(output > 0 for output in outputs[inner:])
-    values = {n: inner + outer, gamma: sum(coefficients.entries(), fmpq(0)), a_adv: fmpq(correct, inner + outer)}
+    values: dict[Named, Any] = {
+        n: inner + outer,
+        gamma: sum(coefficients.entries(), fmpq(0)),
+        a_adv: fmpq(correct, inner + outer),
+    }
     return Measurement({**_parameters(kernel), **values}, certified=True)

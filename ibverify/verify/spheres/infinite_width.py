@@ -128,7 +128,7 @@ def end_of_gradient_flow(flow: Flow) -> Measurement:
         *matrix, row = ([entry + arb(bias) * bias for entry in entries] for entries in (*model.bias_free, probe))
         residuals = [arb(value) - label for value, label in zip(at_points, data.labels.tolist(), strict=True)]
         change = total_change(matrix, row, residuals)
-        values = {
+        values: dict[Named, Any] = {
             claims.f_0: exact(flow.start),
             claims.f_infinity: None if change is None else change + at_probe,
             homogeneity.f: model.predict(bias, model.solve(bias, data.labels), probe),

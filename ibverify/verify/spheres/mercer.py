@@ -102,7 +102,7 @@ def operator_on_one_harmonic(harmonic: Harmonic) -> Measurement:
             claims.phi_inner: inner / length,
             claims.phi_outer: outer / length,
         }
-    setting = {q: exact(spheres.q), r1: exact(spheres.r1), r2: exact(spheres.r2), beta: exact(bias)}
+    setting: dict[Named, Any] = {q: exact(spheres.q), r1: exact(spheres.r1), r2: exact(spheres.r2), beta: exact(bias)}
     return Measurement({**setting, **values}, certified=True)
 
 

@@ -1,12 +1,14 @@
 """The first layer's covariance by its definition, and the bias's share of the tangent kernel by autograd."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from flint import arb
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.finite import Networks
+from ibverify.theory.formula import Named
 from ibverify.theory.interval import Ball
 from ibverify.theory.spheres import parametrisation as claims
 from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision
@@ -76,7 +78,7 @@ def first_layer(pair: Inputs) -> Measurement:
 
     with precision():
         activated = (balls(np.maximum(point, 0)) for point in (pair.x, pair.other))
-        values = {
+        values: dict[Named, Any] = {
             claims.d: len(pair.x),
             beta: exact(pair.beta),
             claims.inner_product: dot(balls(pair.x), balls(pair.other)),
@@ -94,7 +96,7 @@ def tangent_kernel_by_parametrisation(instance: FiniteNetwork) -> Measurement:
     widths = [len(pair.x)] + [instance.width] * (pair.depth - 1)
     usual = Networks.sample(1, widths, pair.beta, pair.negative_slope, np.random.default_rng(instance.seed))
     points = np.array([pair.other, pair.x, pair.alpha * pair.x])
-    values = {alpha: exact(pair.alpha), beta: exact(pair.beta)}
+    values: dict[Named, Any] = {alpha: exact(pair.alpha), beta: exact(pair.beta)}
     for network, symbols in (
         (usual, (claims.tangent, claims.tangent_scaled)),
         (usual.with_bias_trained_directly(), (claims.direct, claims.direct_scaled)),

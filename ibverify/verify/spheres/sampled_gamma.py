@@ -1,6 +1,7 @@
 """γ on random training sets, each by a fresh solve, beside the two closed forms that predict it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
 from ibverify.numerics.spheres.regression import Regression
 from ibverify.numerics.spheres.spectrum import sphere_spectrum
+from ibverify.theory.formula import Named
 from ibverify.theory.spheres import figures, ridge
 from ibverify.verify.experiment import measures
 from ibverify.verify.figure import Figure, Panel, Series
@@ -77,7 +79,8 @@ def gamma_over_many_training_sets(case: Repeats) -> Measurement:
 
 @measures(figures.expected_kernel_fit, cases=sizes)
 def gamma_by_dimension(case: Sizes) -> Measurement:
-    gaps, panels, remarks = {}, [], []
+    gaps: dict[Named, Any] = {}
+    panels, remarks = [], []
     for symbol, dim in ((figures.gap_100, 100), (figures.gap_1000, 1000)):
         series, found = [], []
         for kind in KINDS:

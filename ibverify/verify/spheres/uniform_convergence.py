@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from ibverify.errors import InputError, require_real
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
+from ibverify.theory.formula import Named
 from ibverify.theory.spheres import uniform_convergence as claims
 from ibverify.theory.spheres.vocabulary import q
 from ibverify.verify.draws import Draw
@@ -98,7 +100,11 @@ def projected_orthants(spheres: Spheres) -> Measurement:
     for (radius, signs), chance in mass.items():
         factor = inner / outer * (radius == outer) + outer / inner * (radius == inner)
         projected[abs(factor) * radius, tuple(1 if factor * sign > 0 else -1 for sign in signs)] += chance
-    values = {q: share, claims.mass: list(mass.values()), claims.mass_projected: list(projected.values())}
+    values: dict[Named, Any] = {
+        q: share,
+        claims.mass: list(mass.values()),
+        claims.mass_projected: list(projected.values()),
+    }
     return Measurement(values, certified=True)
 
 
@@ -121,7 +127,7 @@ def tightest_uniform_bound(learner: Learner) -> Measurement:
         {
             q: share,
             claims.error_level: level,
-            claims.fooled: sum(set_chances[misses_projection & [error <= level for error in test_errors]]),
+            claims.fooled: sum(set_chances[misses_projection & (np.array(test_errors) <= level)]),
             claims.left_out: sum(set_chances[~covered]),
             claims.uniform_bound: max(gaps, default=0),
         },
