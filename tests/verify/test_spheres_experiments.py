@@ -80,3 +80,9 @@ def test_theorem_5_without_the_ridge_is_told_apart(monkeypatch):
     case = sampled_gamma.Repeats(NeuralKernel("nngp", 2, 0.1), 100, 50, 0)
     values = sampled_gamma.gamma_over_many_training_sets.measure(case).values
     assert judge(ridge.effective_ridge, values).outcome is Outcome.VIOLATED
+
+
+@pytest.mark.parametrize("size", [5e-324, 1e-160, 1.0, 1e300])
+def test_a_direction_of_any_length_lands_on_its_sphere(size):
+    placed = Spheres(2, 1.0, 2.0).place(np.array([[0.0, size], [size, size]]), np.array([1.0, -1.0]))
+    assert np.linalg.norm(placed, axis=1) == pytest.approx([1, 2], rel=1e-15)

@@ -31,7 +31,9 @@ class Spheres:
     def place(self, directions: Array, labels: Array) -> Array:
         """The points in these directions on the spheres of these labels. Negated labels give P(x)."""
         radii = np.where(labels > 0, self.r1, self.r2)
-        return np.asarray(directions * (radii / np.linalg.norm(directions, axis=1))[:, None])
+        # An exact power of two first, so that no square in the norm underflows.
+        scaled = np.ldexp(directions, -np.frexp(np.abs(directions).max(axis=1, keepdims=True))[1])
+        return np.asarray(scaled * (radii / np.linalg.norm(scaled, axis=1))[:, None])
 
     def sample(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
         labels = self.labels(n)

@@ -75,9 +75,9 @@ bias_transitions = Claim(
 
 clean_test = Quantity("clean_test", "the dominant eigenfunction's mean test accuracy at the largest n")
 clean_train = Quantity("clean_train", "its mean training accuracy there")
-clean_early = Quantity("clean_early", "the dominant eigenfunction's mean a_adv at the smallest n, below the transition")
+clean_early = Quantity("clean_early", "the dominant eigenfunction's mean a_adv at n = 500, below the transition")
 clean_late = Quantity("clean_late", "its mean a_adv at n = 1000, past the transition")
-full_early = Quantity("full_early", "the full predictor's mean a_adv at the smallest n")
+full_early = Quantity("full_early", "the full predictor's mean a_adv at n = 500")
 full_late = Quantity("full_late", "its mean a_adv at n = 1000")
 
 _DOMINANT_SETTINGS = "A 2-layer NNGP, d = 100, radii 1 and 1.11. The paper omits beta; we use 0.0316."
@@ -94,7 +94,7 @@ dominant_eigenfunction = Claim(
         clean_late <= Fraction(9, 10),
     ),
     uses=(scale_and_sign,),
-    note=_DOMINANT_SETTINGS,
+    note=f"{_DOMINANT_SETTINGS} There the accuracies near 1 only as n grows: they are about 0.9 at n = 500.",
 )
 
 dominant_against_full = Claim(
@@ -105,5 +105,5 @@ dominant_against_full = Claim(
     states=all_of(equal(full_early, 0), clean_early > full_early, clean_late < full_late),
     uses=(scale_and_sign, quantised_accuracy),
     clarification=True,
-    note=f"That no set of eigenfunctions does better is meant for a small bias and sample. {_DOMINANT_SETTINGS}",
+    note=f"That no other set of eigenfunctions does better can hold only below the transition. {_DOMINANT_SETTINGS}",
 )

@@ -16,7 +16,7 @@ from ibverify.verify.measurement import Measurement, exact
 from ibverify.verify.settings import Settings, random_stream
 
 _KERNEL = NeuralKernel("nngp", 2, 0.0316)
-_LATE = 1000
+_EARLY, _LATE = 500, 1000  # The full predictor's transitions lie near 580 and 680.
 _TEST_POINTS = 500
 
 
@@ -27,14 +27,14 @@ class Decomposition:
     seed: int
 
     def __post_init__(self) -> None:
-        if _LATE not in self.sizes or sorted(self.sizes) != list(self.sizes):
-            raise InputError(f"The sample sizes must rise, and include {_LATE}.")
+        if not {_EARLY, _LATE} <= set(self.sizes) or sorted(self.sizes) != list(self.sizes):
+            raise InputError(f"The sample sizes must rise, and include {_EARLY} and {_LATE}.")
 
 
 def decompositions(settings: Settings) -> list[Decomposition]:
     if settings.profile == "paper":
-        return [Decomposition((250, 500, 750, _LATE, 1500, 2000, 3000), 8, settings.seed)]
-    return [Decomposition((250, 500, _LATE), 4, settings.seed)]
+        return [Decomposition((250, _EARLY, 750, _LATE, 1500, 2000, 3000), 8, settings.seed)]
+    return [Decomposition((250, _EARLY, _LATE), 4, settings.seed)]
 
 
 def accuracies(n: int, rng: np.random.Generator) -> Array:
@@ -61,7 +61,7 @@ def dominant_eigenfunction_by_size(case: Decomposition) -> Measurement:
         [[accuracies(n, random_stream(case.seed, "dominant", n, run)) for n in case.sizes] for run in range(case.seeds)]
     )
     train, test, clean, full = runs.mean(axis=0).T
-    late = case.sizes.index(_LATE)
+    early, late = map(case.sizes.index, (_EARLY, _LATE))
     names = ("train", "test", "adversarial", "adversarial, all eigenfunctions")
     series = tuple(
         Series(name, case.sizes, rows.mean(axis=0).tolist(), "points", (rows.min(0).tolist(), rows.max(0).tolist()))
@@ -71,9 +71,9 @@ def dominant_eigenfunction_by_size(case: Decomposition) -> Measurement:
         {
             claims.clean_train: exact(train[-1]),
             claims.clean_test: exact(test[-1]),
-            claims.clean_early: exact(clean[0]),
+            claims.clean_early: exact(clean[early]),
             claims.clean_late: exact(clean[late]),
-            claims.full_early: exact(full[0]),
+            claims.full_early: exact(full[early]),
             claims.full_late: exact(full[late]),
         },
         figure=Figure(
@@ -85,6 +85,6 @@ def dominant_eigenfunction_by_size(case: Decomposition) -> Measurement:
         remarks=tuple(
             f"At n = {case.sizes[index]}, a_adv is {clean[index]:.2f} for the dominant eigenfunction and "
             f"{full[index]:.2f} for all."
-            for index in (0, late)
+            for index in (early, late)
         ),
     )
