@@ -23,12 +23,28 @@ limit_is_global = Claim(
     resolution=1e-3,
 )
 
+_kkt_conditions = all_of(equal(theta, pull), equal(total(multiplier * score), total(multiplier)))
+
+homogeneous_limit = Claim(
+    id="cnn.thm10",
+    title="Training a homogeneous network ends at a first-order stationary point",
+    source=PAPER.at("Theorem 10"),
+    given=(training_limit,),
+    states=_kkt_conditions,
+    resolution=1e-2,
+    note=(
+        "The paper cites this from Gunasekar et al. and does not prove it. It is tested on small linear CNNs, the "
+        "only homogeneous networks that the paper applies it to."
+    ),
+)
+
 limit_is_stationary = Claim(
     id="cnn.thm3.corrected",
     title="Training ends at a KKT point of Eq. 21",
     source=PAPER.at("Theorem 3"),
     given=(training_limit,),
-    states=all_of(equal(theta, pull), equal(total(multiplier * score), total(multiplier))),
+    states=_kkt_conditions,
+    uses=(homogeneous_limit,),
     resolution=1e-2,
     note=(
         "Plain gradient descent runs until the data is fitted. From there its small-step limit, gradient flow, "

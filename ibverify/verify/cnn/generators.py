@@ -8,7 +8,7 @@ import numpy as np
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture, Weights
-from ibverify.theory.cnn.vocabulary import L, dim, n, prod_s
+from ibverify.theory.cnn.vocabulary import L, dim, n, prod_s, s
 from ibverify.theory.formula import Named
 from ibverify.verify.draws import Draw
 
@@ -24,7 +24,7 @@ class Problem:
 
 
 def sizes_of(shape: Architecture) -> dict[Named, Any]:
-    return {n: shape.n, dim: shape.dim, L: shape.depth, prod_s: shape.size_product}
+    return {n: shape.n, dim: shape.dim, L: shape.depth, s: shape.kernel_sizes, prod_s: shape.size_product}
 
 
 def architectures(

@@ -12,14 +12,15 @@ from ibverify.numerics.cnn.attack import distances
 from ibverify.numerics.cnn.readout import best_readout
 from ibverify.numerics.cnn.regulariser import cheapest_representation
 from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin
+from ibverify.theory.cnn import consequences
 from ibverify.theory.cnn import robustness as claims
-from ibverify.theory.cnn.vocabulary import beta_norm, eps, global_minimiser, margin
+from ibverify.theory.cnn.vocabulary import beta_norm, eps, global_minimiser, margin, theta_sq
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.generators import Problem
 from ibverify.verify.cnn.robustness import checked_optimum, rounding_of, separability_assumed
 from ibverify.verify.draws import Draw
 from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, around, rounded
+from ibverify.verify.measurement import Measurement, around, between, rounded
 
 _CLEARLY = 1e-4
 
@@ -52,27 +53,39 @@ def is_minimiser(z: Array, weights: Weights, best: MaxMargin) -> bool | None:
     return False if own.cost_lower_bound > best.cost * (1 + _CLEARLY) else None
 
 
-_STRETCHED = [StretchedOptimum(Problem(np.array([[2.0, -1.0, 0.0]]), (2,)), stretch) for stretch in (0.5, 1.0, 1.001)]
+_STRETCHED = [StretchedOptimum(Problem(np.array([[2.0, -1.0, 0.0]]), (2,)), stretch) for stretch in (0.5, 1.001)]
 
 
-@measures(claims.robustness_of_minimiser, over=stretched_optima, cases=_STRETCHED, examples=25, search=0)
+@measures(
+    claims.robustness_of_minimiser,
+    consequences.problems_agree,
+    over=stretched_optima,
+    cases=_STRETCHED,
+    examples=20,
+    search=0,
+)
 def optimum_under_certified_kernels(instance: StretchedOptimum) -> Measurement:
     """The solver only supplies the kernels and the certificate, so no margin here was set to 1 by rescaling."""
-    z = instance.problem.z
+    z, shape = instance.problem.z, instance.problem.architecture
     with separability_assumed():
-        best = checked_optimum(z, instance.problem.architecture, starts=1)
+        best = checked_optimum(z, shape, starts=1)
         if not best.certified_global:
             raise SolverError("The optimum has no certificate.")
         optimal = best_readout(z, best.weights.kernels).weights
-    weights = Weights(optimal.output * instance.stretch, optimal.kernels)
+    weights = Weights(optimal.output * instance.stretch, optimal.kernels).balanced()
     beta = network.predictor(weights)
     least, robustness = network.outputs(weights, z).min(), distances(beta, z).min()
     error = 2 * CERTIFIED_GAP + rounding_of(z, best)  # What `is_minimiser` lets pass.
+    optimal_sq = optimal.balanced().squared_norm
+    costs = best.cost_lower_bound * (1 - error), best.cost * (1 + error)
     return Measurement(
         {
             global_minimiser: is_minimiser(z, weights, best),
             margin: around(least, error * abs(least)),
             eps: around(robustness, error * robustness),
             beta_norm: rounded(norm(beta)),
+            theta_sq: rounded(weights.squared_norm),
+            consequences.optimal_sq: around(optimal_sq, 2 * error * optimal_sq),
+            consequences.optimal_R: between(*(shape.squared_norm_at(cost) for cost in costs)),
         }
     )

@@ -11,8 +11,8 @@ from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.fourier import dft, realise
 from ibverify.numerics.cnn.regulariser import cheapest_representation
+from ibverify.theory.cnn import consequences, vocabulary
 from ibverify.theory.cnn import regulariser as claims
-from ibverify.theory.cnn import vocabulary
 from ibverify.theory.cnn.vocabulary import R, beta_norm, theta_sq
 from ibverify.theory.evaluation import Entries
 from ibverify.verify.cnn import generators
@@ -107,3 +107,27 @@ def regulariser_of_predictor(instance: Predictor) -> Measurement:
     shape = generators.Problem(instance.beta[None], instance.kernel_sizes).architecture
     regulariser = enclosed_regulariser(instance.beta, instance.kernel_sizes)
     return Measurement({**generators.sizes_of(shape), beta_norm: rounded(norm(instance.beta)), R: regulariser})
+
+
+def wide_predictors(draw: Draw) -> Predictor:
+    """The kernels are as wide as the input, but for one that is sometimes narrower."""
+    shape = generators.architectures(draw, sides=(6, 3), depth=3)
+    first = shape.n if draw.integer("full", 0, 4) else shape.kernel_sizes[0]
+    beta = draw.array("beta", *shape.input_shape) * draw.magnitude("scale", 1e-2, 1e2)
+    return Predictor(beta, (first, *(shape.n,) * (shape.depth - 1)))
+
+
+_NARROW = Predictor(np.array([1.0, 0.0, 1.0, 0.0]), (2,))
+
+
+@measures(consequences.full_width, over=wide_predictors, cases=[_NARROW], examples=30)
+def regulariser_at_full_width(instance: Predictor) -> Measurement:
+    beta = instance.beta
+    moduli, noise = np.abs(dft(beta, len(beta))), ROUNDING * norm(beta)
+    return Measurement(
+        {
+            **generators.sizes_of(generators.Problem(beta[None], instance.kernel_sizes).architecture),
+            R: enclosed_regulariser(beta, instance.kernel_sizes),
+            consequences.b_abs: between(np.maximum(moduli - noise, 0), moduli + noise),
+        }
+    )

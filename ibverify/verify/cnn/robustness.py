@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+from flint import arb, fmpq
 
 from ibverify.errors import NotSeparableError, SolverError
 from ibverify.numerics.arrays import Array, norm
@@ -12,9 +14,11 @@ from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.enclosure import enclose_minimisers
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.cnn.working_set import WorkingSet
+from ibverify.theory.cnn import consequences
 from ibverify.theory.cnn import robustness as claims
 from ibverify.theory.cnn.vocabulary import eps, eps_dense, global_minimiser
 from ibverify.theory.evaluation import Entries
+from ibverify.theory.formula import Named
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.generators import Problem
 from ibverify.verify.draws import Draw
@@ -68,8 +72,26 @@ def dense_robustness(z: Array, dense: MaxMargin) -> Entries:
     return between(dense.robustness * (1 - error), (1 + error) / dense.cost_lower_bound)
 
 
-@measures(claims.robustness_bounds, over=enclosable_problems, examples=50, search=40)
+def odd_problems(draw: Draw) -> Problem:
+    shape = Architecture(2 * draw.integer("half", 1, 4) + 1, 1, (2,) * draw.integer("depth", 1, 4))
+    return Problem(generators.separable_points(draw, shape), shape.kernel_sizes)
+
+
+def parity_of(shape: Architecture) -> dict[Named, Any]:
+    return {consequences.odd_side: shape.n % 2 == 1, consequences.cos_pi_n: arb.cos_pi_fmpq(fmpq(1, shape.n))}
+
+
+@measures(claims.robustness_bounds, consequences.band_without_root, over=enclosable_problems, examples=50, search=40)
 def robustness_of_minimisers(problem: Problem) -> Measurement:
+    return _enclosed_robustness(problem)
+
+
+@measures(consequences.odd_side_bound, over=odd_problems, examples=20, search=20)
+def robustness_at_odd_lengths(problem: Problem) -> Measurement:
+    return _enclosed_robustness(problem)
+
+
+def _enclosed_robustness(problem: Problem) -> Measurement:
     z, shape = problem.z, problem.architecture
     with separability_assumed():
         dense, found = dense_optimum(z), checked_optimum(z, shape, starts=1)
@@ -82,6 +104,7 @@ def robustness_of_minimisers(problem: Problem) -> Measurement:
     return Measurement(
         {
             **generators.sizes_of(shape),
+            **parity_of(shape),
             global_minimiser: True,
             eps: between((1 - error) / enclosure.greatest_norm, most),
             eps_dense: dense_robustness(z, dense),

@@ -12,14 +12,16 @@ from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.descent import SHARPNESS, flow_limit, gradient_descent
 from ibverify.numerics.cnn.regulariser import cheapest_representation
-from ibverify.numerics.cnn.stationarity import stationarity
+from ibverify.numerics.cnn.stationarity import Stationarity, stationarity
 from ibverify.theory.cnn import training as claims
+from ibverify.theory.cnn.consequences import kantorovich
 from ibverify.theory.cnn.robustness import trained_robustness_bounds
 from ibverify.theory.cnn.trap import trapped_limit
 from ibverify.theory.cnn.vocabulary import cost, eps, eps_dense, least_cost, score, training_limit
 from ibverify.theory.formula import Named
 from ibverify.theory.interval import Interval
 from ibverify.verify.cnn import generators
+from ibverify.verify.cnn.fixed_kernels import Filtered, spectrum_and_robustness
 from ibverify.verify.cnn.robustness import checked_optimum, dense_optimum, dense_robustness, separability_assumed
 from ibverify.verify.draws import Draw
 from ibverify.verify.experiment import measures
@@ -43,6 +45,17 @@ TRAPPED_RUN = TrainingRun(
 )
 
 
+SHALLOW_RUN = TrainingRun(
+    np.array([[4.0, 1.0, 4.0, 1.0], [17.0, 15.0, 17.0, 15.0]]),
+    Weights(np.array([2.0, -3.4, 2.2, -3.6]), (np.array([2.2, -5.2, 2.0]),)),
+    0.01,
+)
+"""One layer is enough for a local minimum below Theorem 6's band: the predictor (14, −13, 14, −13)/86.
+
+Its basin is narrow, and opens only once the margins are large. So this start fits the data already.
+"""
+
+
 def training_runs(draw: Draw) -> TrainingRun:
     shape = generators.architectures(draw, sides=(5, 3), widest=(4, 2), depth=2)
     z, start = generators.separable_points(draw, shape, most=3), generators.weights(draw, shape)
@@ -52,6 +65,20 @@ def training_runs(draw: Draw) -> TrainingRun:
     return TrainingRun(
         z / longest * draw.real("longest", 1, 4), Weights(output, tuple(kernels)), draw.real("step", 0.05, 0.4)
     )
+
+
+def _fitted(run: TrainingRun) -> Weights:
+    return gradient_descent(run.z, run.start, run.step_size, steps=_STEPS, until_log_loss=-2.0).weights
+
+
+def _kkt_terms(weights: Weights, point: Stationarity) -> dict[Named, Any]:
+    settling = _SETTLING * norm(weights.flat())
+    return {
+        claims.theta: around(weights.flat(), settling),
+        claims.pull: around(point.pull, settling),
+        claims.multiplier: exact(point.multipliers),
+        score: around(point.margins, 2 * _TIGHT),
+    }
 
 
 @measures(claims.limit_is_global, trained_robustness_bounds, cases=[TRAPPED_RUN])
@@ -82,27 +109,24 @@ def limit_in_the_trap(run: TrainingRun) -> Measurement:
 
 @measures(
     claims.limit_is_global,
+    claims.homogeneous_limit,
     claims.limit_is_stationary,
     trained_robustness_bounds,
     over=training_runs,
-    cases=[TRAPPED_RUN],
+    cases=[TRAPPED_RUN, SHALLOW_RUN],
     examples=20,
     search=10,
 )
 def limit_of_training(run: TrainingRun) -> Measurement:
     """The limit's cost and robustness count only where it is a strict local minimum with a small residual."""
     z, shape = run.z, run.start.architecture
-    fitted = gradient_descent(z, run.start, run.step_size, steps=_STEPS, until_log_loss=-2.0)
-    limit = flow_limit(z, fitted.weights)
+    limit = flow_limit(z, _fitted(run))
     point = stationarity(z, limit, _TIGHT)
     settling = _SETTLING * norm(limit.flat())
     values: dict[Named, Any] = {
         **generators.sizes_of(shape),
         training_limit: True,
-        claims.theta: around(limit.flat(), settling),
-        claims.pull: around(point.pull, settling),
-        claims.multiplier: exact(point.multipliers),
-        score: around(point.margins, 2 * _TIGHT),
+        **_kkt_terms(limit, point),
         **dict.fromkeys((cost, least_cost, eps, eps_dense)),
     }
     if norm(point.pull - limit.flat()) <= settling and point.curvature >= _CLEARLY_STRICT:
@@ -116,3 +140,22 @@ def limit_of_training(run: TrainingRun) -> Measurement:
         values[eps] = around(1 / norm(beta), error / norm(beta))
         values[eps_dense] = dense_robustness(z, dense)
     return Measurement(values)
+
+
+@measures(claims.homogeneous_limit, claims.limit_is_stationary, cases=[TRAPPED_RUN, SHALLOW_RUN])
+def training_stopped_early(run: TrainingRun) -> Measurement:
+    """The weights once the data is fitted, scaled to margin 1. The flow has further to go from there."""
+    fitted = _fitted(run)
+    limit = flow_limit(run.z, fitted).flat()
+    early = fitted.with_entries(fitted.flat() / network.outputs(fitted, run.z).min() ** (1 / len(fitted.layers)))
+    elsewhere = norm(early.flat() - limit) > _TIGHT * norm(limit)
+    return Measurement(
+        {training_limit: False if elsewhere else None, **_kkt_terms(early, stationarity(run.z, early, _TIGHT))}
+    )
+
+
+@measures(kantorovich, over=training_runs, cases=[TRAPPED_RUN, SHALLOW_RUN], examples=8, search=0)
+def spectrum_after_training(run: TrainingRun) -> Measurement:
+    """The flow stops just short of its limit, so the output weights are solved afresh for the kernels there."""
+    kernels = flow_limit(run.z, _fitted(run)).kernels
+    return spectrum_and_robustness(Filtered(run.z, kernels, np.zeros_like(run.z[0])))

@@ -1,0 +1,193 @@
+"""Networks that need not be minimisers: any kernels, under output weights that an SVM supplies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ibverify.errors import SolverError
+from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.cnn import kernel_search, network
+from ibverify.numerics.cnn.architecture import Architecture, Weights
+from ibverify.numerics.cnn.attack import distances
+from ibverify.numerics.cnn.fourier import response
+from ibverify.numerics.cnn.readout import best_readout
+from ibverify.numerics.cnn.working_set import WorkingSet
+from ibverify.theory.cnn import consequences as claims
+from ibverify.theory.cnn.robustness import robustness_bounds
+from ibverify.theory.cnn.vocabulary import eps, eps_dense, global_minimiser, margin
+from ibverify.verify.cnn import generators
+from ibverify.verify.cnn.fourier import gain_bound
+from ibverify.verify.cnn.minimisers import is_minimiser
+from ibverify.verify.cnn.robustness import (
+    checked_optimum,
+    dense_optimum,
+    dense_robustness,
+    parity_of,
+    separability_assumed,
+)
+from ibverify.verify.draws import Draw
+from ibverify.verify.experiment import measures
+from ibverify.verify.measurement import ROUNDING, Measurement, around, between, rounded
+
+_STATIONARY = 1e-12
+_CLEARLY = 1e-6
+
+
+@dataclass(frozen=True)
+class Improved:
+    """The kernels take `steps` of local search, and the SVM's output weights are multiplied by `stretch`."""
+
+    z: Array
+    kernels: tuple[Array, ...]
+    steps: int
+    stretch: float
+
+
+@dataclass(frozen=True)
+class Filtered:
+    """The output weights are the SVM's for these kernels, at norm 1, plus `tilt`."""
+
+    z: Array
+    kernels: tuple[Array, ...]
+    tilt: Array
+
+
+def _kernels(draw: Draw, shape: Architecture) -> tuple[Array, ...]:
+    return generators.weights(draw, shape).kernels
+
+
+def improved_networks(draw: Draw) -> Improved:
+    shape = generators.architectures(draw, sides=(32, 10), widest=(12, 5))
+    z = generators.separable_points(draw, shape, most=12)
+    return Improved(z, _kernels(draw, shape), draw.integer("steps", 0, 12), draw.real("stretch", 0.95, 1.25))
+
+
+def filtered_networks(draw: Draw) -> Filtered:
+    shape = generators.architectures(draw, sides=(8, 4), widest=(4, 3), depth=3)
+    tilt = draw.array("tilt", *shape.input_shape) * (draw.integer("tilted", 0, 4) == 4)
+    return Filtered(generators.separable_points(draw, shape), _kernels(draw, shape), tilt)
+
+
+def _unit(kernels: tuple[Array, ...]) -> list[Array]:
+    if not all(kernel.any() for kernel in kernels):
+        raise SolverError("A kernel is zero.")
+    scaled = (kernel / np.abs(kernel).max() for kernel in kernels)
+    return [kernel / norm(kernel) for kernel in scaled]
+
+
+def _predictor(weights: Weights) -> tuple[Array, float]:
+    """The predictor, and the factor by which it magnifies a relative error in the output weights."""
+    beta = network.predictor(weights)
+    if not beta.any():
+        raise SolverError("The predictor is zero.")
+    return beta, norm(weights.output) * gain_bound(weights) / norm(beta)
+
+
+def _weights(instance: Improved) -> Weights:
+    z, kernels = instance.z, _unit(instance.kernels)
+    if instance.steps:
+        shape = Architecture.for_input(z.shape[1:], map(len, kernels))
+        start = [kernel[None] for kernel in kernels]
+        kernels = [
+            layer[0] for layer in kernel_search.descend(WorkingSet(z).squared_cost, start, shape, instance.steps)[1]
+        ]
+    with separability_assumed():
+        return Weights(best_readout(z, kernels).weights.output * instance.stretch, tuple(kernels))
+
+
+_SMOOTHING = np.ones(2)
+_NEAR_AND_BEYOND_THE_BAND = (
+    Improved(np.array([[1.01, 0.01, 1.01, 0.01]]), (_SMOOTHING,), 0, 1.001),
+    Improved(np.array([[1.0, 1.0], [1.0, -0.29]]), (_SMOOTHING, _SMOOTHING), 0, 1.0001),
+    Improved(np.array([[[1.01, 0.01], [0.01, 0.01]]]), (np.ones((2, 2)),), 0, 1.001),
+    Improved(np.array([[2.0, -1.0]]), (np.ones(1),), 0, 0.5),
+    Improved(np.array([[2.0, -1.0]]), (_SMOOTHING,), 0, 0.1),
+    Improved(np.array([[2.0, -1.0]]), (_SMOOTHING,), 0, 1.001),
+    Improved(np.array([[3.0, -1.0, -1.0]]), (np.array([1.0, 0.0]),), 0, 1.0001),
+)
+
+
+@measures(claims.cheap_predictor, over=improved_networks, cases=_NEAR_AND_BEYOND_THE_BAND, examples=40, search=20)
+def cost_and_robustness(instance: Improved) -> Measurement:
+    z, weights = instance.z, _weights(instance)
+    with separability_assumed():
+        dense = dense_optimum(z)
+    beta, magnification = _predictor(weights)
+    reach = magnification * max(norm(sample) for sample in z)
+    return Measurement(
+        {
+            **generators.sizes_of(weights.architecture),
+            margin: rounded(network.outputs(weights, z).min(), reach * norm(beta)),
+            claims.weights_cost: around(weights.cost, 100 * ROUNDING * weights.cost),  # It goes through logarithms.
+            eps: rounded(distances(beta, z).min(), reach),
+            eps_dense: dense_robustness(z, dense),
+        }
+    )
+
+
+_LOCAL_OPTIMA = (
+    Improved(np.array([[2.0, -1.0]]), (_SMOOTHING, _SMOOTHING), 0, 1.0),
+    Improved(np.array([[5.0, -4.0]]), (_SMOOTHING, _SMOOTHING), 0, 1.0),
+    Improved(np.array([[3.0, -1.0, -1.0]]), (_SMOOTHING,), 0, 1.0),
+)
+
+
+@measures(robustness_bounds, claims.band_without_root, claims.odd_side_bound, cases=_LOCAL_OPTIMA)
+def robustness_of_other_predictors(instance: Improved) -> Measurement:
+    """Predictors of margin 1 that are the best for their kernels, which does not make them global minimisers."""
+    z, weights = instance.z, _weights(instance)
+    shape = weights.architecture
+    with separability_assumed():
+        dense, best = dense_optimum(z), checked_optimum(z, shape)
+    beta, magnification = _predictor(weights)
+    return Measurement(
+        {
+            **generators.sizes_of(shape),
+            **parity_of(shape),
+            # A certified cost does not pin the robustness, so only "no" is a usable answer here.
+            global_minimiser: False if is_minimiser(z, weights, best) is False else None,
+            eps: rounded(distances(beta, z).min(), magnification * max(norm(sample) for sample in z)),
+            eps_dense: dense_robustness(z, dense),
+        }
+    )
+
+
+def spectrum_and_robustness(instance: Filtered) -> Measurement:
+    """Output weights whose margin is within a share g of the widest lie within √(2g) of the SVM's direction."""
+    z, kernels = instance.z, _unit(instance.kernels)
+    with separability_assumed():
+        dense, best = dense_optimum(z), best_readout(z, kernels)
+    weights = Weights(best.weights.output / norm(best.weights.output) + instance.tilt, tuple(kernels))
+    beta, magnification = _predictor(weights)
+    longest = max(norm(sample) for sample in z)
+    gap = 1 - network.outputs(weights, z).min() / norm(weights.output) / best.widest
+    rounding = ROUNDING * gain_bound(weights) * longest / best.widest
+    stationary = True if gap <= _STATIONARY else False if gap > _CLEARLY + rounding else None
+    angle = np.sqrt(2 * (_STATIONARY + rounding)) if stationary else ROUNDING
+    moduli = np.abs([response(kernel, z.shape[1], kernel.ndim) for kernel in kernels])
+    low, high = (
+        np.prod(np.maximum(moduli + sign * ROUNDING, 0) ** 2, axis=0) / beta.size ** len(kernels) for sign in (-1, 1)
+    )
+    robustness, error = distances(beta, z).min(), 2 * angle * magnification * longest
+    return Measurement(
+        {
+            claims.stationary_output: stationary,
+            claims.q_min: between(low.min(), high.min()),
+            claims.q_max: between(low.max(), high.max()),
+            eps: between(max(robustness - error, 0), robustness + error),
+            eps_dense: dense_robustness(z, dense),
+        }
+    )
+
+
+# Kantorovich's inequality is an equality when u has its energy at the two extreme frequencies, inversely to them.
+_EXTREMAL = (
+    Filtered(np.array([[3.0, -1.0]]), (np.array([3.0, 1.0]),), np.zeros(2)),
+    Filtered(np.array([[5.0, -3.0]]), (np.array([3.0, 1.0]), np.array([3.0, 1.0])), np.zeros(2)),
+    Filtered(np.array([[1.0, 0.0]]), (np.ones(1),), np.array([0.0, 1.0])),
+)
+
+
+@measures(claims.kantorovich, over=filtered_networks, cases=_EXTREMAL, examples=60, search=60)
+def spectrum_of_any_kernels(instance: Filtered) -> Measurement:
+    return spectrum_and_robustness(instance)

@@ -1,0 +1,138 @@
+"""Rescaled weights and the stopping rule, in exact and ball arithmetic."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ibverify.errors import SolverError
+from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.cnn import network
+from ibverify.numerics.cnn.architecture import Weights
+from ibverify.theory.cnn import exact_network
+from ibverify.theory.cnn import misprints as claims
+from ibverify.theory.cnn.exact_network import Grid, dot, grid
+from ibverify.theory.cnn.vocabulary import beta, theta_sq
+from ibverify.theory.formula import Named
+from ibverify.theory.interval import Interval, rational
+from ibverify.verify.cnn import generators
+from ibverify.verify.cnn.fourier import gain_bound
+from ibverify.verify.cnn.regulariser import enclosed_regulariser
+from ibverify.verify.draws import Draw
+from ibverify.verify.experiment import measures
+from ibverify.verify.measurement import Measurement
+
+_WELL_RESOLVED = 1e-4
+
+
+@dataclass(frozen=True)
+class Division:
+    """Every weight is divided by `divisor`, which is the root of 1 + delta of this `order`."""
+
+    weights: Weights
+    divisor: float
+    order: int
+
+
+@dataclass(frozen=True)
+class Directions:
+    earlier: Array
+    later: Array
+
+
+def divisions(draw: Draw) -> Division:
+    shape = generators.architectures(draw, sides=(5, 2), widest=(3, 2), depth=3)
+    order = shape.depth + draw.one_of("order", (1, 1, 1, 0))
+    return Division(generators.weights(draw, shape), draw.real("divisor", 0.8, 3), order)
+
+
+def nearby_directions(draw: Draw) -> Directions:
+    earlier = draw.array("earlier", draw.integer("n", 2, 8))
+    turn = draw.array("turn", len(earlier)) * draw.magnitude("size", 1e-6, 1e-3)
+    return Directions(earlier, (earlier + turn) * draw.magnitude("growth", 1, 10))
+
+
+def _predictor(layers: list[Grid]) -> list[Interval]:
+    output, *kernels = layers
+    gain = exact_network.gain(output, len(kernels))
+    return [gain * Interval.point(entry) for entry in exact_network.predictor(output, kernels).values()]
+
+
+def _exact_values(instance: Division) -> dict[Named, Any]:
+    if not (instance.divisor > 0 and 0 < instance.order <= 100):
+        raise SolverError("The divisor must be a positive root of small order.")
+    divisor = rational(instance.divisor)
+    layers = [grid(layer.tolist()) for layer in instance.weights.layers]
+    shrunk = [{place: entry / divisor for place, entry in layer.items()} for layer in layers]
+    return {
+        **generators.sizes_of(instance.weights.architecture),
+        claims.divisor: divisor,
+        claims.delta: divisor**instance.order - 1,
+        beta: _predictor(layers),
+        theta_sq: sum(dot(layer, layer) for layer in layers),
+        claims.shrunk_beta: _predictor(shrunk),
+        claims.shrunk_sq: sum(dot(layer, layer) for layer in shrunk),
+    }
+
+
+_ONES = Weights(np.ones(1), (np.ones(1),))
+
+
+@measures(
+    claims.rescaling,
+    claims.corrected_rescaling,
+    claims.rescaled_cost,
+    over=divisions,
+    cases=[Division(_ONES, 2.0, 1), Division(_ONES, 2.0, 2)],
+    examples=60,
+    search=0,
+)
+def divided_weights(instance: Division) -> Measurement:
+    """The regulariser is measured only for kernels of size 1.
+
+    There the predictor's norm fixes the product of the layers' norms, so by AM-GM equal norms are cheapest.
+    """
+    values = _exact_values(instance) | dict.fromkeys((claims.cheapest_weights, claims.reduced_R))
+    shape = instance.weights.architecture
+    if shape.size_product == 1:
+        squares = [dot(layer, layer) for layer in (grid(layer.tolist()) for layer in instance.weights.layers)]
+        product = Interval.point(np.prod(squares) / (1 + values[claims.delta]) ** 2)
+        values[claims.cheapest_weights] = len(set(squares)) == 1
+        values[claims.reduced_R] = Interval.point(len(squares)) * product ** Interval.point(Fraction(1, len(squares)))
+    return Measurement(values, certified=True)
+
+
+_EDGES = (
+    Division(_ONES, 1.001, 2),
+    Division(_ONES, 2.0, 1),
+    Division(_ONES, 1.0, 2),
+    Division(_ONES, 0.5, 2),
+    Division(Weights(np.zeros(1), (np.zeros(1),)), 2.0, 2),
+    Division(Weights(np.ones(2), (np.ones(2), np.ones(2))), 1.5, 3),
+)
+
+
+@measures(claims.corrected_rescaled_cost, over=divisions, cases=_EDGES, examples=25, search=20)
+def regulariser_after_division(instance: Division) -> Measurement:
+    weights, values = instance.weights, _exact_values(instance)
+    predictor, terms = network.predictor(weights), norm(weights.output) * gain_bound(weights)
+    if weights.flat().any() and not norm(predictor) > max(_WELL_RESOLVED * terms, 1e-100):
+        raise SolverError("Rounding or underflow hides too much of the predictor.")
+    reduced = predictor / instance.divisor**instance.order
+    return Measurement({**values, claims.reduced_R: enclosed_regulariser(reduced, weights.architecture.kernel_sizes)})
+
+
+_TURNS = [Directions(np.array([1.0, 0.0]), np.array([1.0, turn])) for turn in (0.0, 1.41e-4, 2e-4)]
+
+
+@measures(claims.stopping_rule, claims.corrected_stopping_rule, over=nearby_directions, cases=_TURNS, search=40)
+def angle_between(instance: Directions) -> Measurement:
+    if not (instance.earlier.any() and instance.later.any() and instance.earlier.shape == instance.later.shape):
+        raise SolverError("The predictors must have one shape, and neither may be zero.")
+    first, second = grid(instance.earlier.tolist()), grid(instance.later.tolist())
+    a, b = (Interval.point(dot(predictor, predictor)).sqrt() for predictor in (first, second))
+    steps = (Interval.point(first[place]) / a - Interval.point(second[place]) / b for place in first)
+    squared_chord = sum((abs(step) * abs(step) for step in steps), Interval.point(0))
+    cosine = Interval.point(dot(first, second)) / (a * b)
+    return Measurement({claims.gamma: cosine, claims.chord: squared_chord.sqrt()}, certified=True)
