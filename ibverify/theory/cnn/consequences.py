@@ -95,7 +95,8 @@ kantorovich = Claim(
     source=PAPER.at("Theorem 6"),
     setting=(q_min >= 0, q_max > 0, eps >= 0, eps_dense > 0),
     given=(stationary_output,),
-    states=eps >= eps_dense * 2 * sqrt(q_max * q_min) / (q_max + q_min),
+    states=all_of(eps >= eps_dense * 2 * sqrt(q_max * q_min) / (q_max + q_min), eps <= eps_dense),
+    uses=(dense_is_most_robust,),
     resolution=1e-3,
     note=(
         "Stationarity in the output weights alone makes the predictor a multiple of Gu, with G the circulant of that "

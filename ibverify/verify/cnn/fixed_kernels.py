@@ -128,7 +128,7 @@ def cost_and_robustness(instance: Improved) -> Measurement:
 _LOCAL_OPTIMA = (
     Improved(np.array([[2.0, -1.0]]), (_SMOOTHING, _SMOOTHING), 0, 1.0),
     Improved(np.array([[5.0, -4.0]]), (_SMOOTHING, _SMOOTHING), 0, 1.0),
-    Improved(np.array([[3.0, -1.0, -1.0]]), (_SMOOTHING,), 0, 1.0),
+    Improved(np.array([[2.0, 1.0, 1.0]]), (np.array([1.0, -1.0]),), 0, 1.0),
 )
 
 

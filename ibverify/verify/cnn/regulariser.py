@@ -21,6 +21,7 @@ from ibverify.verify.draws import Draw
 from ibverify.verify.experiment import measures
 from ibverify.verify.measurement import ROUNDING, Measurement, around, between, rounded
 
+_SUBNORMAL = 1e-300  # Below this, rounding is no longer relative.
 _REALISED = 1e-11
 _CERTIFICATE_ROUNDING = 1e-8
 
@@ -123,7 +124,7 @@ _NARROW = Predictor(np.array([1.0, 0.0, 1.0, 0.0]), (2,))
 @measures(consequences.full_width, over=wide_predictors, cases=[_NARROW], examples=30)
 def regulariser_at_full_width(instance: Predictor) -> Measurement:
     beta = instance.beta
-    moduli, noise = np.abs(dft(beta, len(beta))), ROUNDING * norm(beta)
+    moduli, noise = np.abs(dft(beta, len(beta))), ROUNDING * norm(beta) + _SUBNORMAL
     return Measurement(
         {
             **generators.sizes_of(generators.Problem(beta[None], instance.kernel_sizes).architecture),
