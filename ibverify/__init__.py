@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ibverify.numerics.spheres.kernels import neural_kernel
     from ibverify.verify.catalogue import list_claims, show
     from ibverify.verify.cnn.margin import margin
+    from ibverify.verify.cnn.tightness import tightness
     from ibverify.verify.mutate import mutate
     from ibverify.verify.replay import replay
     from ibverify.verify.report import report
@@ -38,6 +39,7 @@ __all__ = [
     "report",
     "show",
     "spheres",
+    "tightness",
 ]
 
 _HOMES = {
@@ -52,6 +54,7 @@ _HOMES = {
     "report": "verify.report",
     "show": "verify.catalogue",
     "spheres": "verify.spheres.transitions",
+    "tightness": "verify.cnn.tightness",
 }
 
 

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import ibverify
 from ibverify import options, terminal
 from ibverify.errors import InputError, SingularKernelError, SolverError
-from ibverify.options import Device, Examples, Json, Out, Profile, Seed, Timeout
+from ibverify.options import Device, Examples, Json, Kernels, Out, Profile, Seed, Timeout
 
 if TYPE_CHECKING:
     from ibverify.verify.output import Result
@@ -125,9 +125,19 @@ def list_claims(
 
 
 @app.command()
-def show(claim: Annotated[str, Argument(metavar="ID")], json: Json = False) -> None:
-    """Show one claim with its hypotheses."""
-    _deliver(lambda _: ibverify.show(claim), json)
+def show(
+    claim: Annotated[str, Argument(metavar="ID")],
+    latex: Annotated[bool, Option("--latex", help="Print a LaTeX document.")] = False,
+    json: Json = False,
+) -> None:
+    """Show one claim with its hypotheses and its proof."""
+    if latex and json:
+        raise InputError("--latex and --json are two formats. Give one of them.")
+    _deliver(
+        lambda _: ibverify.show(claim),
+        json,
+        display=(lambda sheet: typer.echo(sheet.as_latex(), nl=False)) if latex else None,
+    )
 
 
 @app.command()
@@ -144,7 +154,7 @@ def replay(
 @app.command()
 def mutate(
     claims: Annotated[list[str] | None, Argument(metavar="[ID...]", help="Ids or globs; all by default.")] = None,
-    proofs: Annotated[bool, Option(help="Also break each step of the claims' proofs.")] = False,
+    proofs: Annotated[bool, Option(help="Also break each step of the claims' proofs.")] = True,
     seed: Seed = 0,
     device: Device = "auto",
     out: Out = None,
@@ -161,11 +171,36 @@ def mutate(
 
 
 @app.command()
+def tightness(
+    claims: Annotated[
+        list[str] | None,
+        Argument(metavar="[ID...]", help="Linear CNN claims; by default Eq. 80, Lemma 5 and Theorem 6."),
+    ] = None,
+    kernels: Kernels = None,
+    n: Annotated[int, Option("--n", help="The side of the input.")] = 4,
+    dim: Annotated[int, Option(help="1 for signals, 2 for images.")] = 1,
+    starts: Annotated[int, Option(help="Local searches for each inequality.")] = 4,
+    seed: Seed = 0,
+    device: Device = "auto",
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Search for the instance of least slack, for each inequality and network."""
+    networks = [options.kernel_sizes(text) for text in kernels or ["2"]]
+    found = _deliver(
+        lambda progress: ibverify.tightness(
+            *claims or (), kernels=networks, n=n, dim=dim, starts=starts, seed=seed, device=device, progress=progress
+        ),
+        json,
+        out,
+    )
+    raise typer.Exit(found.exit_code)
+
+
+@app.command()
 def margin(
     data: Annotated[str, Option(help="mnist01, or an .npz file with arrays x and y.")] = "mnist01",
-    kernels: Annotated[
-        list[str] | None, Option(metavar="SIZES", help="One network: 3,3 has two layers. Repeat for more networks.")
-    ] = None,
+    kernels: Kernels = None,
     sweep: Annotated[str | None, Option(metavar="s=A..B", help="A one-layer network of each size.")] = None,
     starts: Annotated[int, Option(help="Starting kernels to try while the optimum is not certified.")] = 4,
     seed: Seed = 0,

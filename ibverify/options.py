@@ -14,6 +14,9 @@ Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where torch computes.")]
 Profile = Annotated[Literal["quick", "paper"], Option(help="paper: five times the instances, and larger figures.")]
 Examples = Annotated[int | None, Option(metavar="N", help="Decided instances that each generator must supply.")]
+Kernels = Annotated[
+    list[str] | None, Option(metavar="SIZES", help="One network: 3,3 has two layers. Repeat for more networks.")
+]
 Timeout = Annotated[
     float | None, Option(metavar="SECONDS", help="A claim that takes longer is inconclusive. 600 in the quick profile.")
 ]

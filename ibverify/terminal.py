@@ -82,6 +82,8 @@ def show_run(run: "Run", *, details: bool) -> None:
     for result in run:
         rows = result.counterexample.rows() if result.counterexample else ()
         rows += tuple(("  found", remark) for remark in result.remarks)
+        if result.trusted_rules:
+            rows += (("  trusts", ", ".join(result.trusted_rules)),)
         if rows and (details or result.surprising):
             say()
             show_table(Table((result.id, result.verdict.value), rows))

@@ -5,8 +5,9 @@ from typing import Any
 
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.formula import conjuncts
-from ibverify.theory.ledger import find_claim, select_claims
-from ibverify.theory.notation import as_text
+from ibverify.theory.ledger import find_claim, proof_of, select_claims
+from ibverify.theory.logic.exposition import Line, exposition
+from ibverify.theory.notation import as_text, latex_text
 from ibverify.verify.output import Result, document
 from ibverify.verify.table import Table
 
@@ -25,14 +26,52 @@ class Catalogue(Result):
 
 @dataclass(frozen=True, repr=False)
 class ClaimSheet(Catalogue):
-    """One claim in full, followed by its correction if it has one."""
+    """One claim in full, followed by its correction if it has one. Proofs are shown here, not checked."""
 
     def table(self) -> Table:
         rows: list[tuple[str, str]] = []
         for claim in self.claims:
             rows += [("", ""), (claim.id, claim.title)] * bool(rows)
             rows += _sheet(claim)
+            for heading, lines in _proof(claim):
+                rows += [("", ""), ("", heading), *((f"  {line.label}", line.text()) for line in lines)]
         return Table((self.claims[0].id, self.claims[0].title), tuple(rows))
+
+    def to_json(self) -> dict[str, Any]:
+        def proof(claim: Claim) -> list[dict[str, Any]]:
+            return [
+                {"heading": heading, "lines": [{"label": line.label, "text": line.text()} for line in lines]}
+                for heading, lines in _proof(claim)
+            ]
+
+        return document("claims", claims=[describe(claim) | {"proof": proof(claim)} for claim in self.claims])
+
+    def as_latex(self) -> str:
+        """A whole document, which needs no package."""
+        lines = [r"\documentclass{article}", r"\begin{document}", r"\raggedright"]
+        for claim in self.claims:
+            source = f"{claim.source.paper.authors}, {claim.source.place}" + " (our result)" * claim.is_extra
+            statement = [Line("where", symbol, symbol.meaning) for symbol in claim.symbols]
+            statement += [Line("given", hypothesis) for hypothesis in claim.hypotheses]
+            statement += [Line(_verb(claim), part) for part in conjuncts(claim.states)]
+            if erratum := claim.erratum:
+                statement += [
+                    Line("erratum", words=f"{erratum.problem} {erratum.survives} {claim.source.paper.caveat}")
+                ]
+            lines.append(rf"\section*{{{latex_text(f'{claim.id}: {claim.title}')}}}")
+            for heading, items in ((source, statement), *_proof(claim)):
+                if items:
+                    lines += [rf"\subsection*{{{latex_text(heading)}}}", r"\begin{description}"]
+                    lines += [*(item.latex() for item in items), r"\end{description}"]
+        return "\n".join([*lines, r"\end{document}", ""])
+
+
+def _proof(claim: Claim) -> list[tuple[str, list[Line]]]:
+    return exposition(proof) if (proof := proof_of(claim)) else []
+
+
+def _verb(claim: Claim) -> str:
+    return "exists" if claim.kind is Kind.EXISTENCE else "states"
 
 
 def list_claims(*patterns: str) -> Catalogue:
@@ -41,7 +80,7 @@ def list_claims(*patterns: str) -> Catalogue:
 
 
 def show(claim_id: str) -> ClaimSheet:
-    """One claim with its hypotheses and the meaning of its symbols."""
+    """One claim with its hypotheses, the meaning of its symbols, and its proof."""
     claim = find_claim(claim_id)
     return ClaimSheet((claim, *(other for other in list_claims().claims if other.id == claim.correction_id)))
 
@@ -80,7 +119,7 @@ def _sheet(claim: Claim) -> list[tuple[str, str]]:
         "source": [f"{claim.source.paper.authors}, {claim.source.place}" + " (our result)" * claim.is_extra],
         "setting": [", ".join(map(as_text, claim.setting))],
         "given": [as_text(hypothesis) for hypothesis in claim.given],
-        "exists" if claim.kind is Kind.EXISTENCE else "states": [as_text(part) for part in conjuncts(claim.states)],
+        _verb(claim): [as_text(part) for part in conjuncts(claim.states)],
         "where": [f"{symbol.name}: {symbol.meaning}" for symbol in claim.symbols],
         "uses": [", ".join(used.id for used in claim.uses)],
         "note": [claim.note, f"False-alarm rate: {claim.false_alarm:g} a run." * bool(claim.false_alarm)],

@@ -10,12 +10,14 @@ from typing import Any
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.evaluation import Judgement, Outcome, judge
 from ibverify.theory.formula import conjuncts
+from ibverify.theory.notation import as_text
 from ibverify.verify.counterexample import Counterexample, Rigour, counterexample_from, rigour_of
 from ibverify.verify.deadline import OutOfTime, deadline
 from ibverify.verify.draws import Choices
 from ibverify.verify.experiment import Experiment, UnavailableError
+from ibverify.verify.instances import encode
 from ibverify.verify.laboratory import Laboratory, Sample
-from ibverify.verify.results import ClaimResult, Verdict
+from ibverify.verify.results import ClaimResult, Tightest, Verdict
 from ibverify.verify.search import minimise_slack, shrink
 
 _DRAWS_PER_EXAMPLE = 10
@@ -54,7 +56,7 @@ class Trial:
         generated = [experiment for experiment in experiments if experiment.generate]
         for experiment in experiments:
             cases = list(self.laboratory.cases(experiment))
-            open_cases = [sample for sample in cases if self._judge(sample).outcome is Outcome.UNDECIDED]
+            open_cases = [sample for sample in cases if self.judge(sample).outcome is Outcome.UNDECIDED]
             if open_cases:
                 self._fall_short(f"{len(open_cases)} of {len(cases)} fixed cases stayed undecided", open_cases)
         if self.having(Outcome.VIOLATED):
@@ -68,10 +70,20 @@ class Trial:
     def having(self, outcome: Outcome) -> list[Sample]:
         return [sample for sample, judgement in self.judged.items() if judgement.outcome is outcome]
 
-    def least_slack(self) -> float | None:
-        decided = self.having(Outcome.VIOLATED) or self.having(Outcome.SATISFIED)
-        slacks = (slack for sample in decided for slack in self.judged[sample].slacks if slack is not None)
-        return min(slacks, default=None)
+    def tightest(self, *also: Outcome) -> list[Tightest]:
+        """For each inequality, the decided instance of least slack. `also` admits other outcomes."""
+        samples = [
+            sample for outcome in (Outcome.VIOLATED, Outcome.SATISFIED, *also) for sample in self.having(outcome)
+        ]
+        found = []
+        for place, part in enumerate(conjuncts(self.claim.states)):
+            slacks = {
+                s: slack for s in samples for slack in self.judged[s].slacks[place : place + 1] if slack is not None
+            }
+            if slacks:
+                sample = min(slacks, key=slacks.__getitem__)
+                found.append(Tightest(as_text(part), slacks[sample], encode(sample.instance)))
+        return found
 
     def best_violation(self) -> Sample:
         """The most rigorous one; among equals, the first."""
@@ -90,13 +102,13 @@ class Trial:
 
         return self.laboratory.replayed(violation.experiment, shrink(violation.choices, violating))
 
-    def _judge(self, sample: Sample) -> Judgement:
+    def judge(self, sample: Sample) -> Judgement:
         if sample not in self.judged:
             self.judged[sample] = judge_sample(self.claim, sample)
         return self.judged[sample]
 
     def _probe(self, sample: Sample) -> Judgement:
-        judgement = self._judge(sample)
+        judgement = self.judge(sample)
         if judgement.outcome is Outcome.VIOLATED:
             raise _Violated
         return judgement
@@ -104,7 +116,7 @@ class Trial:
     def _seek_witness(self, experiments: Sequence[Experiment[Any]]) -> None:
         cases = chain.from_iterable(map(self.laboratory.cases, experiments))
         draws = (islice(self.laboratory.draws(each), self._wanted(each)) for each in experiments if each.generate)
-        if not any(self._judge(sample).outcome is Outcome.SATISFIED for sample in chain(cases, *draws)):
+        if not any(self.judge(sample).outcome is Outcome.SATISFIED for sample in chain(cases, *draws)):
             self._fall_short("No certified witness was found", list(self.judged))
 
     def _wanted(self, experiment: Experiment[Any]) -> int:
@@ -203,7 +215,7 @@ def _result(trial: Trial, violation: Sample | None, unavailable: str) -> ClaimRe
         evidence=evidence,
         instances=satisfied + len(trial.having(Outcome.VIOLATED)),
         undecided=len(trial.having(Outcome.UNDECIDED)),
-        least_slack=trial.least_slack(),
+        tightest=tuple(trial.tightest()),
         counterexample=counterexample,
         detail=detail,
         remarks=(*remarks, *(remark for case in cases for remark in case.remarks)),

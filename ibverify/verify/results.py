@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from ibverify.errors import InputError, suggestion
-from ibverify.theory.claim import Claim, Expectation
+from ibverify.theory.claim import Claim, Expectation, Kind
 from ibverify.verify.catalogue import describe
 from ibverify.verify.counterexample import Counterexample
 from ibverify.verify.figure import Figure
@@ -32,12 +32,27 @@ class Verdict(StrEnum):
         return self in (Verdict.REFUTED, Verdict.NOT_REPRODUCED)
 
 
+@dataclass(frozen=True)
+class Tightest:
+    """The instance on which one inequality had the least slack: its gap relative to the larger side."""
+
+    inequality: str
+    slack: float
+    instance: dict[str, Any] = field(repr=False)
+
+
+def percentage(slack: float) -> str:
+    if abs(slack) <= 1e-12:
+        return "0 (tight)"
+    return f"{100 * slack:.3g}%" if abs(slack) >= 1e-4 else "<0.01%" if slack > 0 else "-0.00%"
+
+
 @dataclass(frozen=True, kw_only=True)
 class ClaimResult:
     """`instances` counts those that met the hypotheses and were decided.
 
-    `least_slack` is the smallest relative gap of any inequality: negative for a violation, and None for a
-    claim of equalities alone. `detail` says why a verdict is neither a pass nor a refutation.
+    `detail` says why a verdict is neither a pass nor a refutation. `trusted_rules` are those that a proof
+    rests on.
     """
 
     claim: Claim = field(repr=False)
@@ -45,11 +60,12 @@ class ClaimResult:
     evidence: str
     instances: int
     undecided: int
-    least_slack: float | None
+    tightest: tuple[Tightest, ...] = field(repr=False)
     counterexample: Counterexample | None
     detail: str
     remarks: tuple[str, ...]
     figures: tuple[Figure, ...] = field(repr=False, compare=False)
+    trusted_rules: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -60,16 +76,21 @@ class ClaimResult:
         return self.claim.expected
 
     @property
+    def least_slack(self) -> float | None:
+        """Negative for a violated inequality, and None for a claim of equalities alone."""
+        return min((found.slack for found in self.tightest), default=None)
+
+    @property
     def surprising(self) -> bool:
         return self.verdict.fails if self.expected is Expectation.HOLDS else self.verdict.holds
 
     @property
     def slack_text(self) -> str:
+        if self.claim.kind is Kind.EXISTENCE or (self.verdict.fails and (self.least_slack or 0) >= 0):
+            return "-"
         if self.least_slack is None:
             return "equality" if self.verdict.holds else "-"
-        if abs(self.least_slack) < 1e-4:
-            return f"{self.least_slack:.0e}" if abs(self.least_slack) > 1e-12 else "0 (tight)"
-        return f"{100 * self.least_slack:.3g}%"
+        return percentage(self.least_slack)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -80,6 +101,8 @@ class ClaimResult:
             "instances": self.instances,
             "undecided": self.undecided,
             "least_slack": self.least_slack,
+            "tightest": [vars(found) for found in self.tightest],
+            "trusted_rules": list(self.trusted_rules),
             "counterexample": self.counterexample and self.counterexample.to_json(),
             "detail": self.detail,
             "remarks": list(self.remarks),
@@ -140,6 +163,7 @@ class Run(Result):
             profile=self.settings.profile,
             examples=self.settings.examples,
             device=self.settings.device,
+            false_alarm=sum(result.claim.false_alarm for result in self),
             exit_code=self.exit_code,
             claims=[result.to_json() for result in self],
         )

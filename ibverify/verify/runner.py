@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from ibverify.numerics.device import single_blas_thread, use_device
 from ibverify.theory.claim import Claim
 from ibverify.theory.ledger import select_claims
-from ibverify.verify.engine import examine
+from ibverify.verify.examiner import Examiner
 from ibverify.verify.experiment import Experiment, experiments_for
 from ibverify.verify.laboratory import Laboratory
 from ibverify.verify.results import Run
@@ -54,8 +54,9 @@ def run_claims(
     results = []
     with use_device(settings.device) as device, single_blas_thread():
         laboratory = Laboratory(replace(settings, device=device))
+        examiner = Examiner(laboratory, experiments_of)
         for done, claim in enumerate(claims):
             if progress:
                 progress(done, len(claims), claim.id)
-            results.append(examine(claim, experiments_of(claim), laboratory))
+            results.append(examiner.result(claim))
     return Run(tuple(results), laboratory.settings)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 
 from ibverify.numerics.arrays import Array
 from ibverify.verify.draws import Choice, Choices
@@ -12,8 +12,18 @@ _SHRINK_BUDGET = 150
 _LARGEST_EDITED = 64
 
 
-def minimise_slack(start: Choices, slack_of: Callable[[Choices], float | None], budget: int) -> None:
-    """Nelder–Mead on the real choices, with the sizes held. `slack_of` sees, and keeps, every attempt."""
+def minimise_slack(
+    start: Choices,
+    slack_of: Callable[[Choices], float | None],
+    budget: int,
+    *,
+    reach: float = 1.0,
+    enough: float = -1.0,
+) -> None:
+    """Nelder–Mead on the real choices, with the sizes held. `slack_of` sees, and keeps, every attempt.
+
+    `reach` scales the first simplex, and the search ends early at a slack within `enough` of zero.
+    """
     free = {name: choice for name, choice in start.items() if not choice.whole and choice.high > choice.low}
     if not free:
         return
@@ -28,9 +38,13 @@ def minimise_slack(start: Choices, slack_of: Callable[[Choices], float | None], 
         slack = slack_of(edited)
         return 3.0 if slack is None else slack  # No slack is above 2.
 
-    simplex = np.vstack([first, first + np.diag(steps)])
+    def stop_if_tight(intermediate_result: OptimizeResult) -> None:
+        if abs(intermediate_result.fun) <= enough:
+            raise StopIteration
+
+    simplex = np.vstack([first, first + reach * np.diag(steps)])
     options = {"maxfev": budget, "initial_simplex": simplex, "adaptive": len(first) > 2, "fatol": 1e-12}
-    minimize(objective, first, method="Nelder-Mead", options=options)
+    minimize(objective, first, method="Nelder-Mead", options=options, callback=stop_if_tight)
 
 
 def _step(choice: Choice) -> float:

@@ -5,9 +5,8 @@ are the same unknown only if they are equal up to the names of bound symbols and
 """
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import sympy
@@ -17,7 +16,15 @@ from ibverify.theory import formula as f
 from ibverify.theory.logic import language as lang
 from ibverify.theory.logic.language import ProofError
 
-_WORK = (300_000, 3_000_000)  # z3's own count of work, so the answer does not depend on the machine's speed.
+# Cheap methods first. The limits are in z3's own count of work, so that the answer does not depend on the
+# machine's speed. The time limit only guards against the parts of z3 that do not count theirs.
+_ATTEMPTS: tuple[tuple[str, dict[str, Any], int], ...] = (
+    ("smt", {"arith.nl.nra": False}, 100_000),
+    ("qfnra-nlsat", {}, 100_000),
+    ("smt", {}, 1_000_000),
+    ("qfnra-nlsat", {}, 1_000_000),
+)
+_GUARD_MILLISECONDS = 20_000
 _LARGEST_LITERAL_POWER = 16
 
 _RING: dict[type, Callable[..., Any]] = {
@@ -26,17 +33,21 @@ _RING: dict[type, Callable[..., Any]] = {
     f.Times: operator.mul,
     f.Negative: operator.neg,
 }
-_LOGIC: dict[type, Callable[..., Any]] = {
-    f.AtMost: operator.le,
-    f.Below: operator.lt,
-    f.AtLeast: operator.ge,
-    f.Above: operator.gt,
-    f.Equal: operator.eq,
-    f.AllOf: z3.And,
-    f.AnyOf: z3.Or,
-    f.Not: z3.Not,
-    f.Implies: z3.Implies,
-    f.Magnitude: z3.Abs,
+_SMT: dict[type, str] = {
+    f.Plus: "+",
+    f.Minus: "-",
+    f.Times: "*",
+    f.Negative: "-",
+    f.Magnitude: "abs",
+    f.AtMost: "<=",
+    f.Below: "<",
+    f.AtLeast: ">=",
+    f.Above: ">",
+    f.Equal: "=",
+    f.AllOf: "and",
+    f.AnyOf: "or",
+    f.Not: "not",
+    f.Implies: "=>",
 }
 
 
@@ -61,9 +72,14 @@ class NormalForms:
 
     def __init__(self) -> None:
         self._symbols: dict[Any, Any] = {}
+        self._known: dict[Any, Any] = {}
 
     def of(self, node: Any, bound: Mapping[Any, Any] | None = None) -> Any:
-        return sympy.expand(self._polynomial(node, bound or {}, divide=False))
+        question = node, tuple((bound or {}).items())
+        if question not in self._known:
+            polynomial = self._polynomial(node, bound or {}, divide=False)
+            self._known[question] = polynomial if polynomial.is_Atom else sympy.expand(polynomial)
+        return self._known[question]
 
     def identical(self, left: Any, right: Any) -> bool:
         """As rational functions. The caller has shown every divisor to be non-zero."""
@@ -105,81 +121,80 @@ class NormalForms:
         return type(node), tuple(places.values()), *(self.of(part, {**bound, **places}) for part in parts)
 
 
-def follows(goal: Any, facts: Sequence[Any], scope: Scope, unfold: Sequence[lang.Fixed] = ()) -> bool:
+def follows(
+    goal: Any, facts: Sequence[Any], scope: Scope, unfold: Sequence[lang.Fixed] = (), forms: NormalForms | None = None
+) -> bool:
     """True only if z3 shows that the facts and the goal's negation have no real solution."""
-    problem = _Problem(scope, unfold)
-    assertions = [z3.Not(problem.translate(goal)), *map(problem.translate, facts)]
-    assertions += problem.axioms
+    problem = _Problem(scope, unfold, forms or NormalForms())
     context = z3.Context()  # A new one each time, so that earlier questions cannot change the answer.
-    assertions = [assertion.translate(context) for assertion in assertions]
-    for work in _WORK:
-        for tactics in (("simplify", "smt"), ("simplify", "solve-eqs", "qfnra-nlsat")):
-            solver = z3.Then(*tactics, ctx=context).solver()
-            solver.set(rlimit=work)
-            if (answer := solver.check(*assertions)) != z3.unknown:
-                return bool(answer == z3.unsat)
+    text = "".join(f"(assert {part})" for part in (problem.translate(f.Not(goal)), *map(problem.translate, facts)))
+    assertions = z3.parse_smt2_string("".join(problem.commands) + text, ctx=context)
+    for method, options, work in _ATTEMPTS:
+        expand = z3.With("simplify", som=method == "smt", ctx=context)
+        solver = z3.Then(expand, z3.With(method, **options, ctx=context), ctx=context).solver()
+        solver.set(rlimit=work, timeout=_GUARD_MILLISECONDS)
+        solver.add(assertions)
+        if (answer := solver.check()) != z3.unknown:
+            return bool(answer == z3.unsat)
     return False
 
 
 class _Problem:
-    def __init__(self, scope: Scope, unfold: Sequence[lang.Fixed]) -> None:
-        self.axioms: list[Any] = []
-        self._scope, self._unfold = scope, unfold
-        self._forms = NormalForms()
-        self._unknowns: dict[Any, Any] = {}
-        self._applications: dict[Any, list[tuple[list[Any], Any]]] = {}
+    """Writes SMT-LIB. The unknowns' names are numbers, so no name from a statement reaches z3."""
 
-    def translate(self, node: Any) -> Any:
+    def __init__(self, scope: Scope, unfold: Sequence[lang.Fixed], forms: NormalForms) -> None:
+        self.commands: list[str] = []
+        self._scope, self._unfold, self._forms = scope, unfold, forms
+        self._unknowns: dict[Any, str] = {}
+        self._applications: dict[Any, list[tuple[list[Any], str]]] = {}
+
+    def translate(self, node: Any) -> str:
         if isinstance(node, sympy.Rational):
-            return z3.Q(node.p, node.q)
-        if isinstance(node, lang.Whole):
-            return z3.BoolVal(True) if lang.is_whole(node.args[0]) else self._unknown(node)
-        if operation := _RING.get(type(node)) or _LOGIC.get(type(node)):
-            return operation(*map(self.translate, node.args))
+            return f"(/ (- {max(node.p, 0)}.0 {max(-node.p, 0)}.0) {node.q}.0)"
+        if type(node) in _SMT:
+            return f"({_SMT[type(node)]} {' '.join(map(self.translate, node.args))})"
+        if isinstance(node, lang.Whole) and lang.is_whole(node.args[0]):
+            return "true"
         if isinstance(node, f.Indicator):
-            return z3.If(self.translate(node.args[0]), z3.RealVal(1), z3.RealVal(0))
+            return f"(ite {self.translate(node.args[0])} 1.0 0.0)"
         if isinstance(node, f.Quotient):
-            return self.translate(node.args[0]) * self._inverse(node.args[1])
+            top, bottom = node.args
+            inverse = 1 / bottom if isinstance(bottom, sympy.Rational) and bottom != 0 else Inverse(bottom)
+            return self.translate(f.Times(top, inverse))
         if (power := self._forms.literal_power(node)) is not None:
-            return reduce(operator.mul, [self.translate(node.args[0])] * power, z3.RealVal(1))
+            return f"(* 1.0 {' '.join([self.translate(node.args[0])] * power)})"
         if isinstance(node, f.Total | f.Least):
             raise ProofError("A sum or minimum of entries needs a meaning for its array.")
-        return self._unknown(node)
-
-    def _inverse(self, node: Any) -> Any:
-        if isinstance(node, sympy.Rational) and node != 0:
-            return self.translate(1 / node)
-        return self._unknown(Inverse(node))
-
-    def _unknown(self, node: Any) -> Any:
         key = self._forms.of(node)
         if key not in self._unknowns:
-            sort = z3.Bool if isinstance(node, f.Formula) else z3.Real
-            self._unknowns[key] = sort(str(key))
-            self._describe(node, self._unknowns[key])
+            name = self._unknowns[key] = f"u{len(self._unknowns)}"
+            self.commands.append(f"(declare-const {name} {'Bool' if isinstance(node, f.Formula) else 'Real'})")
+            axioms = list(self._axioms(node, name))
+            self.commands += [f"(assert {axiom})" for axiom in axioms]
         return self._unknowns[key]
 
-    def _describe(self, node: Any, value: Any) -> None:
+    def _axioms(self, node: Any, u: str) -> Iterator[str]:
+        """All that z3 is told about the unknown u that stands for this node."""
         if isinstance(node, Inverse):
-            divisor = self.translate(node.args[0])
-            self.axioms.append(z3.Implies(divisor != 0, z3.And(value * divisor == 1, (value > 0) == (divisor > 0))))
+            x = self.translate(node.args[0])
+            yield f"(or (= {x} 0.0) (and (= (* {u} {x}) 1.0) (= (> {u} 0.0) (> {x} 0.0))))"
         elif isinstance(node, f.Root):
-            square = self.translate(node.args[0])
-            self.axioms.append(z3.Implies(square >= 0, z3.And(value >= 0, value * value == square)))
+            x = self.translate(node.args[0])
+            yield f"(or (< {x} 0.0) (and (>= {u} 0.0) (= (* {u} {u}) {x})))"
         elif isinstance(node, f.Power | lang.Apply):
             functions = [part for part in node.args if isinstance(part, lang.Family | lang.Lambda)]
             head = type(node), *(self._forms.of(part) if part in functions else None for part in node.args)
             numbers = [part for part in node.args if part not in functions]
-            for others, other in self._applications.get(head, []):
+            earlier = self._applications.get(head, [])
+            self._applications[head] = [*earlier, (numbers, u)]
+            for others, other in earlier:
                 # Equal arguments give equal values. Two plain indices seldom are, so they are left out.
                 pairs = [(a, b) for a, b in zip(numbers, others, strict=True) if a != b]
                 if not any(isinstance(a, lang.Index) and isinstance(b, lang.Index) for a, b in pairs):
-                    same = z3.And(*(self.translate(a) == self.translate(b) for a, b in pairs))
-                    self.axioms.append(z3.Implies(same, value == other))
-            self._applications[head] = [*self._applications.get(head, []), (numbers, value)]
+                    same = " ".join(self.translate(f.Equal(*pair)) for pair in pairs)
+                    yield f"(=> (and true {same}) (= {u} {other}))"
         for instance in self._instances(node):
-            consequence = self.translate(lang.substitute(instance, {}, self._unfold))
-            self.axioms.append(z3.Implies(value, consequence))
+            yield f"(=> {u} {self.translate(lang.substitute(instance, {}, self._unfold))})"
 
     def _instances(self, node: Any) -> list[Any]:
         if isinstance(node, lang.Every):

@@ -1,6 +1,6 @@
 """The checker. A step is accepted if z3 derives it from its reasons, each of which is checked first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +15,9 @@ from ibverify.theory.logic.proof import At, Earlier, Identity, Proof, Reason, Ru
 from ibverify.theory.logic.reading import hypotheses_of, obligations, statement_of
 from ibverify.theory.logic.rules import TRUSTED
 from ibverify.theory.notation import as_text
+
+_OPENED = lang.Every | lang.ForAll | f.Implies
+_UNSHOWN = "it does not follow that"
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,8 @@ class Checker:
         hypotheses, statement = hypotheses_of(proof), statement_of(proof)
         standing = [hypothesis for hypothesis in hypotheses if _is_simple(hypothesis)]
         if only is None and isinstance(proof.target, Claim):
-            for goal in example_goals(proof, hypotheses):
-                _Goal(self, [], [], []).require(goal, f"{proof.target.id}: the example does not show that")
+            complaint = f"{proof.target.id}: the example does not show that"
+            _Goal(self, [], [], []).require(example_goals(proof, hypotheses), complaint)
         shown: list[Formula] = []
         rules: set[Rule] = set()
         proofs: set[Proof] = set()
@@ -90,33 +93,38 @@ class _Goal:
     unfold: Sequence[lang.Fixed] = ()
     scope: Scope = field(default_factory=Scope)
     names: dict[Any, Any] = field(default_factory=dict)
+    forms: NormalForms = field(default_factory=NormalForms)
 
     def establish(self, step: Step, rules: set[Rule], proofs: set[Proof]) -> None:
         conclusion = self._enter(step.statement, self.names)
         for reason in step.reasons:
             self._admit(RuleUse(reason, (conclusion,)) if isinstance(reason, Rule) else reason, rules, proofs)
-        for need in obligations(substitute(conclusion, self.names)):
-            self.require(need, "a term may be undefined, for it does not follow that")
-        self.require(self._here(conclusion), "it does not follow that")
+        self.require(obligations(substitute(conclusion, self.names)), "a term may be undefined, for " + _UNSHOWN)
+        self.require(f.conjuncts(self._here(conclusion)), _UNSHOWN, together=False)
 
-    def require(self, goal: Formula, complaint: str) -> None:
-        inner = replace(self, facts=list(self.facts))
-        names: dict[Any, Any] = {}
-        body = inner._enter(goal, names, own=False)
-        body = substitute(body, names, self.unfold)
-        if isinstance(body, f.AllOf):
-            for part in body.args:
-                inner.require(part, complaint)
-        elif not follows(body, inner.facts, inner.scope, self.unfold):
-            raise ProofError(f"{complaint} {as_text(body)}.")
+    def require(self, goals: Iterable[Formula], complaint: str, *, together: bool = True) -> None:
+        """Side conditions are mostly easy, so those without quantifiers are first tried in one question."""
+        distinct = {self.forms.of(goal): goal for goal in goals}.values()
+        plain = [substitute(goal, {}, self.unfold) for goal in distinct if not isinstance(goal, _OPENED)]
+        settled = together and len(plain) > 1 and self._follows(f.all_of(*plain))
+        for goal in (goal for goal in distinct if isinstance(goal, _OPENED) or not settled):
+            inner, names = replace(self, facts=list(self.facts)), dict[Any, Any]()
+            body = inner._enter(goal, names, own=False)
+            body = substitute(body, names, self.unfold)
+            if isinstance(body, f.AllOf):
+                inner.require(body.args, complaint, together=together)
+            elif not inner._follows(body):
+                raise ProofError(f"{complaint} {as_text(body)}.")
+
+    def _follows(self, goal: Formula) -> bool:
+        return follows(goal, self.facts, self.scope, self.unfold, self.forms)
 
     def _enter(self, goal: Any, names: dict[Any, Any], *, own: bool = True) -> Any:
         """To show something of every value, show it of a new constant. To show A ⇒ B, assume A."""
-        while isinstance(goal, lang.Every | lang.ForAll | f.Implies):
+        while isinstance(goal, _OPENED):
             if isinstance(goal, f.Implies):
                 premise = substitute(goal.args[0], names)
-                for need in obligations(premise) if own else ():
-                    self.require(need, "a premise may be undefined, for it does not follow that")
+                self.require(obligations(premise) if own else (), "a premise may be undefined, for " + _UNSHOWN)
                 self.facts.append(substitute(premise, {}, self.unfold))
             else:
                 fresh = {symbol: symbol.renamed() for symbol in goal.args[0]}
@@ -147,8 +155,7 @@ class _Goal:
             self._look_at(reason.where)
         elif isinstance(reason, Identity):
             equation = self._here(f.equal(reason.left, reason.right))
-            for need in obligations(equation):
-                self.require(need, "an identity may be undefined, for it does not follow that")
+            self.require(obligations(equation), "an identity may be undefined, for " + _UNSHOWN)
             if not NormalForms().identical(*equation.args):
                 raise ProofError(f"{as_text(equation)} is no identity.")
             self._assume(equation)
@@ -156,8 +163,7 @@ class _Goal:
             if reason.rule not in TRUSTED:
                 raise ProofError(f"{reason.rule.name} is not a trusted rule.")
             conditions, conclusion = reason.rule.build(*map(self._here, reason.arguments))
-            for condition in conditions:
-                self.require(condition, f"{reason.rule.name} needs that")
+            self.require(conditions, f"{reason.rule.name} needs that")
             self._assume(conclusion)
             rules.add(reason.rule)
         elif isinstance(reason, Use):
@@ -173,9 +179,8 @@ class _Goal:
         for symbol, value in values.items():
             if isinstance(symbol, lang.Fixed | lang.Index | f.Condition) or not lang.fits(symbol, value):
                 raise ProofError(f"{symbol.name} cannot be replaced by {as_text(value)}.")
-        for hypothesis in (substitute(part, values) for part in theorem.hypotheses):
-            if not self._is_hypothesis(hypothesis):
-                self.require(hypothesis, f"{use.proof.target.id} needs that")
+        needed = [substitute(hypothesis, values) for hypothesis in theorem.hypotheses]
+        self.require((need for need in needed if not self._is_hypothesis(need)), f"{use.proof.target.id} needs that")
         self._assume(substitute(theorem.statement, values))
 
     def _look_at(self, where: Any) -> None:
@@ -189,5 +194,4 @@ class _Goal:
         self.facts.append(substitute(fact, {}, self.unfold))
 
     def _is_hypothesis(self, statement: Formula) -> bool:
-        forms = NormalForms()
-        return forms.of(statement) in map(forms.of, self.hypotheses)
+        return self.forms.of(statement) in map(self.forms.of, self.hypotheses)

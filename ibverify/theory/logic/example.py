@@ -11,7 +11,14 @@ from ibverify.theory.logic.arithmetic import NormalForms
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.logic.rules import cells, dim
 
-_COMBINE = {lang.Sum: f.Plus, lang.Product: f.Times, lang.Every: f.AllOf}
+_SIDE = lang.Count("s")
+_BLOCKS = {f.term(1): _SIDE, f.term(2): _SIDE * _SIDE}
+_COMBINE: dict[type, Any] = {
+    lang.Sum: f.Plus,
+    lang.Product: f.Times,
+    lang.Every: f.AllOf,
+    lang.Minimum: lambda a, b: (f.Plus(a, b) - f.Magnitude(f.Minus(a, b))) / 2,
+}
 
 
 def example_goals(proof: Proof, hypotheses: list[Formula]) -> Iterator[Formula]:
@@ -28,8 +35,8 @@ def example_goals(proof: Proof, hypotheses: list[Formula]) -> Iterator[Formula]:
         definitions = [symbol for symbol in lang.free_symbols(hypothesis) if isinstance(symbol, lang.Definition)]
         opened = lang.substitute(hypothesis, {}, definitions)
         if hypothesis in modelled or not opened.atoms(lang.Infimum):
-            if values.get(dim) == 1:
-                opened = opened.xreplace({cells: lang.bind(lang.Lambda, [side := lang.Count("s")], side)})
+            if dim in values:
+                opened = opened.xreplace({cells: lang.bind(lang.Lambda, [_SIDE], _BLOCKS[values[dim]])})
             yield _written_out(lang.substitute(opened, values))
 
 

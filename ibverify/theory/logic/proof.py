@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from inspect import isfunction, signature
 from typing import Any, TypeAlias
 
+from sympy import Tuple
+
 from ibverify.theory.claim import Claim
-from ibverify.theory.formula import Formula, Named, Term, formula, term
-from ibverify.theory.logic.language import Fixed, argument
+from ibverify.theory.formula import Formula, Term, formula, term
+from ibverify.theory.logic.language import Every, Fixed, Index, argument
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +99,7 @@ class Proof:
     """
 
     target: Claim | Lemma
-    meanings: Mapping[Named, Any] = field(default_factory=dict)
+    meanings: Mapping[Any, Any] = field(default_factory=dict)
     model: tuple[Formula, ...] = ()
     example: Mapping[Any, Any] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
@@ -105,6 +108,18 @@ class Proof:
     def have(self, statement: Formula, *reasons: Reason, standing: bool = False) -> Earlier:
         self.steps.append(Step(formula(statement), reasons, standing))
         return Earlier(len(self.steps))
+
+    def each(self, *counts_and_body: Any, standing: bool = False) -> Earlier:
+        """`each(count, ..., lambda i, ...: (statement, *reasons))`: a step whose reasons mention its indices.
+
+        A count may be a function of the first index.
+        """
+        *counts, body = counts_and_body
+        indices = [Index(name) for name in signature(body).parameters]
+        statement, *reasons = body(*indices)
+        for index, count in reversed(list(zip(indices, counts, strict=True))):
+            statement = Every(Tuple(index), term(count(indices[0]) if isfunction(count) else count), statement)
+        return self.have(statement, *reasons, standing=standing)
 
     def note(self, statement: Formula, *reasons: Reason) -> Earlier:
         """A standing step, such as a sign that later divisions need."""

@@ -20,7 +20,8 @@ def hypotheses_of(proof: Proof) -> list[Formula]:
 
 
 def statement_of(proof: Proof) -> Formula:
-    return f.all_of(*(read(part, proof) for part in f.conjuncts(proof.target.states)))
+    parts = [read(part, proof) for part in f.conjuncts(proof.target.states)]
+    return f.all_of(*parts) if len(parts) > 1 else parts[0]
 
 
 def read(statement: Formula, proof: Proof) -> Formula:
@@ -52,6 +53,9 @@ def obligations(node: Any) -> Iterator[Formula]:
     zero = f.term(0)
     if isinstance(node, lang.Ranged):
         yield from (lang.Every(node.args[0], node.length, need) for need in obligations(node.args[2]))
+    elif isinstance(node, lang.Lambda):
+        # A family is read at some indices only. What depends on them falls due when it is applied.
+        yield from (need for need in obligations(node.args[1]) if lang.free_symbols(need).isdisjoint(node.args[0]))
     elif isinstance(node, lang.Binder):
         body = f.Implies(*node.args[1:]) if isinstance(node, lang.Infimum) else node.args[1]
         yield from (lang.ForAll(node.args[0], need) for need in obligations(body))

@@ -165,10 +165,11 @@ def am_gm(first: Any, others: Any) -> Instance:
 @_trusted
 def cauchy_schwarz(count: Any, u: Any, v: Any) -> Instance:
     """The square of an inner product is at most the product of the squared norms."""
-    uv, uu, vv = (
-        sum_(count, lambda i, a=a, b=b: f.Times(_call(a, i), _call(b, i))) for a, b in ((u, v), (u, u), (v, v))
-    )  # type: ignore[misc]
-    return [Whole(count), _positive(count)], uv**2 <= uu * vv
+
+    def inner(a: Any, b: Any) -> Any:
+        return sum_(count, lambda i: f.Times(_call(a, i), _call(b, i)))
+
+    return [Whole(count), _positive(count)], inner(u, v) ** 2 <= inner(u, u) * inner(v, v)
 
 
 @_trusted
@@ -247,8 +248,10 @@ def compare_bases(x: Any, y: Any, a: Any) -> Instance:
 
 @_trusted
 def compare_exponents(x: Any, a: Any, b: Any) -> Instance:
-    """For x ≥ 1 and a ≤ b, x^a ≤ x^b."""
-    return [f.AtLeast(x, term(1)), f.AtMost(a, b)], f.Power(x, a) <= f.Power(x, b)
+    """x^a rises with a for x ≥ 1, and falls for 0 < x ≤ 1."""
+    left, right = f.Power(x, a), f.Power(x, b)
+    order = implies(f.AtLeast(x, term(1)), left <= right) & implies(f.AtMost(x, term(1)), left >= right)
+    return [_positive(x), f.AtMost(a, b)], order
 
 
 @_trusted

@@ -1,0 +1,19 @@
+"""Proofs of Boland and Pinson's results, for all sizes and depths."""
+
+from ibverify.theory.cnn.proofs import fourier, network, regulariser, robustness
+
+PROOFS = (
+    network.LINEARITY,
+    network.HOMOGENEITY,
+    fourier.PARSEVAL,
+    fourier.CONVOLUTION,
+    fourier.DIAGONAL,
+    fourier.SPECTRUM_BOUND,
+    regulariser.BALANCE,
+    regulariser.LEMMA_5,
+    regulariser.LEMMA_5_2D,
+    robustness.LEMMA_12,
+    robustness.LEMMA_4,
+    robustness.UPPER,
+    robustness.THEOREM_6,
+)

@@ -1,0 +1,373 @@
+"""From the orthogonality of waves to Lemma 16 and Eq. 80."""
+
+from typing import Any
+
+from ibverify.theory.cnn import fourier as claims
+from ibverify.theory.cnn import vocabulary
+from ibverify.theory.cnn.proofs.model import (
+    BLOCK,
+    NETWORK,
+    SIZES,
+    SMALLEST,
+    L,
+    N,
+    conjugate,
+    conv,
+    dft_im,
+    dft_re,
+    gain,
+    gain_im,
+    gain_re,
+    hidden,
+    k,
+    kernel,
+    layer,
+    output,
+    own_predictor,
+    power,
+    s,
+    same,
+    side,
+    spectrum,
+    square,
+    times,
+    v,
+    w,
+    x,
+)
+from ibverify.theory.cnn.proofs.network import LINEARITY
+from ibverify.theory.formula import Named, equal, implies, indicator, sqrt
+from ibverify.theory.logic.language import Family, every, sum_
+from ibverify.theory.logic.lemmas import squares, transposed
+from ibverify.theory.logic.proof import Entries, Lemma, Proof, at
+from ibverify.theory.logic.rules import (
+    cauchy_schwarz,
+    cells,
+    count_cells,
+    dim,
+    induction,
+    n,
+    orthogonal_waves,
+    shift,
+    shifted_cell,
+    shifted_sum,
+    shifted_wave,
+    single_term,
+    small_powers,
+    termwise,
+    unit_waves,
+    wave_im,
+    wave_re,
+)
+
+u = Family("u")
+E, ROOT = cells(side), sqrt(N)
+WAVES, DFTS = (wave_re, wave_im), (dft_re, dft_im)
+
+
+def _inner(first: Any, second: Any, size: Any = n) -> Any:
+    """The real part of the inner product of two DFTs."""
+    return sum_(
+        N, lambda j: dft_re(size, first, j) * dft_re(size, second, j) + dft_im(size, first, j) * dft_im(size, second, j)
+    )
+
+
+def _parts(real: Named, imaginary: Named, number: Any) -> dict[Named, Entries]:
+    return {real: Entries(N, lambda j: number(j)[0]), imaginary: Entries(N, lambda j: number(j)[1])}
+
+
+def _plancherel() -> Proof:
+    p = Proof(Lemma("Plancherel", equal(_inner(u, v, side), sum_(E, lambda a: u(a) * v(a))), BLOCK))
+
+    def overlap(wave: Any, a: Any, b: Any) -> Any:
+        return sum_(N, lambda j: wave(side, j, b) / ROOT * (wave(side, j, a) / ROOT))
+
+    def inverse(part: int, a: Any) -> Any:
+        return sum_(N, lambda j: WAVES[part](side, j, a) / ROOT * DFTS[part](side, v, j))
+
+    def spread(part: int, a: Any) -> Any:
+        return sum_(E, lambda b: v(b) * overlap(WAVES[part], a, b))
+
+    def picked(a: Any) -> Any:
+        return sum_(E, lambda b: v(b) * indicator(equal(a, b)))
+
+    def orthonormal(a: Any, b: Any) -> Any:
+        both = overlap(wave_re, a, b) + overlap(wave_im, a, b)
+        raw = sum_(N, lambda j: wave_re(side, j, a) * wave_re(side, j, b) + wave_im(side, j, a) * wave_im(side, j, b))
+        return (
+            equal(both, indicator(equal(a, b))),
+            termwise(equal(both, raw / (ROOT * ROOT))),
+            orthogonal_waves(side, a, b),
+        )
+
+    def through(part: int, entries: Any, weights: Any, by_columns: Any = None) -> Any:
+        return transposed(
+            N,
+            E,
+            lambda j, b: WAVES[part](side, j, b) / ROOT,
+            weights,
+            entries,
+            lambda j: DFTS[part](side, entries, j),
+            by_columns,
+        )
+
+    def exchange(part: int) -> Any:
+        return p.each(
+            E,
+            lambda a: (
+                equal(inverse(part, a), spread(part, a)),
+                DFTS[part],
+                through(part, v, lambda j: WAVES[part](side, j, a) / ROOT),
+            ),
+        )
+
+    def half(part: int) -> Any:
+        return sum_(N, lambda j: DFTS[part](side, v, j) * DFTS[part](side, u, j))
+
+    def back(part: int) -> Any:
+        return sum_(E, lambda a: u(a) * inverse(part, a))
+
+    orthogonal = p.each(E, E, orthonormal)
+    exchanged = exchange(0), exchange(1)
+    inversion = p.each(
+        E,
+        lambda a: (
+            equal(inverse(0, a) + inverse(1, a), v(a)),
+            orthogonal,
+            termwise(equal(spread(0, a) + spread(1, a), picked(a))),
+            single_term(picked(a), a),
+            *exchanged,
+        ),
+    )
+    halves = [
+        p.have(equal(half(part), back(part)), DFTS[part], through(part, u, lambda j: DFTS[part](side, v, j)))
+        for part in (0, 1)
+    ]
+    joined = p.have(equal(back(0) + back(1), sum_(E, lambda a: u(a) * v(a))), inversion, termwise)
+    return p.qed(termwise(equal(_inner(u, v, side), half(0) + half(1))), *halves, joined)
+
+
+PLANCHEREL = _plancherel()
+
+_KERNEL = SIZES | {
+    vocabulary.s: side,
+    claims.v_hat: Entries(N, lambda j: sqrt(power(spectrum(v, j, side)))),
+    claims.v_norm: sqrt(square(v, side)),
+}
+
+
+def _parseval() -> Proof:
+    p = Proof(claims.parseval, _KERNEL, BLOCK, SMALLEST)
+    moduli = sum_(N, lambda j: sqrt(power(spectrum(v, j, side))) ** 2)
+    return p.qed(squares(E, v), termwise(equal(moduli, _inner(v, v, side))), PLANCHEREL({u: v}))
+
+
+PARSEVAL = _parseval()
+
+
+def _convolved(m: Any) -> Any:
+    return conv(side, v, x, m)
+
+
+def _convolution() -> Proof:
+    meanings = {
+        **_parts(claims.c_re, claims.c_im, lambda j: spectrum(_convolved, j)),
+        **_parts(claims.k_re, claims.k_im, lambda j: spectrum(v, j, side)),
+        **_parts(claims.x_re, claims.x_im, lambda j: spectrum(x, j)),
+    }
+    p = Proof(claims.convolution_theorem, meanings, BLOCK, SMALLEST)
+
+    def waves(size: Any, j: Any, a: Any) -> Any:
+        return wave_re(size, j, a), wave_im(size, j, a)
+
+    unshifted = p.each(
+        N,
+        E,
+        N,
+        lambda j, a, m: (
+            same(waves(n, j, m), times(conjugate(waves(side, j, a)), waves(n, j, shift(side, m, a)))),
+            shifted_wave(side, j, m, a),
+            unit_waves(side, j, a),
+        ),
+    )
+
+    def moved(part: int, j: Any, a: Any) -> Any:
+        return sum_(N, lambda m: x(shift(side, m, a)) / ROOT * (WAVES[part](n, j, m) / ROOT))
+
+    def shift_theorem(part: int) -> Any:
+        def step(j: Any, a: Any) -> Any:
+            turn = conjugate(tuple(wave / ROOT for wave in waves(side, j, a)))
+            terms: list[Any] = [lambda m: x(m) * wave_re(n, j, m) / ROOT, lambda m: x(m) * wave_im(n, j, m) / ROOT]
+            shifted = tuple(sum_(N, lambda m: term(shift(side, m, a))) for term in terms)
+            return (
+                equal(moved(part, j, a), times(turn, spectrum(x, j))[part]),
+                *DFTS,
+                unshifted,
+                termwise(equal(moved(part, j, a), times(turn, shifted)[part])),
+                *(shifted_sum(side, a, term) for term in terms),
+            )
+
+        return p.each(N, E, step)
+
+    def theorem(part: int) -> Any:
+        shifted = shift_theorem(part)
+
+        def step(j: Any) -> Any:
+            transform, (x_re, x_im), (v_re, v_im) = DFTS[part](n, _convolved, j), spectrum(x, j), spectrum(v, j, side)
+            result = x_re * v_re + x_im * v_im if part == 0 else x_im * v_re - x_re * v_im
+            return (
+                equal(transform, result),
+                *DFTS,
+                conv,
+                transposed(
+                    N, E, lambda m, a: x(shift(side, m, a)) / ROOT, lambda m: WAVES[part](n, j, m) / ROOT, v, _convolved
+                ),
+                shifted,
+                termwise(equal(sum_(E, lambda a: v(a) * moved(part, j, a)), result)),
+            )
+
+        return p.each(N, step)
+
+    return p.qed(theorem(0), theorem(1))
+
+
+CONVOLUTION = _convolution()
+
+
+def _waves_pass() -> Proof:
+    """A wave is an eigenvector of every layer, so the network's output on it is the DFT of the predictor."""
+
+    def wave(j: Any, m: Any) -> Any:
+        return wave_re(n, j, m), wave_im(n, j, m)
+
+    def inputs(j: Any) -> Any:
+        return lambda m: wave_re(n, j, m), lambda m: wave_im(n, j, m)
+
+    def passed(level: Any, j: Any, m: Any) -> Any:
+        return tuple(hidden(level, k, entries, m) for entries in inputs(j))
+
+    def holds(level: Any, j: Any) -> Any:
+        return every(N, lambda m: same(passed(level, j, m), times(gain(level, j), wave(j, m))))
+
+    p = Proof(
+        Lemma(
+            "Eq. 54", every(N, lambda j: same(spectrum(own_predictor, j), times(gain(L, j), spectrum(w, j)))), NETWORK
+        )
+    )
+
+    def one_cell(l: Any, j: Any, m: Any, a: Any) -> Any:
+        place, turn = shift(s(l), m, a), (wave_re(s(l), j, a), wave_im(s(l), j, a))
+        return (
+            implies(holds(l, j), same(passed(l, j, place), times(times(gain(l, j), wave(j, m)), turn))),
+            at(place),
+            shifted_cell(s(l), m, a),
+            shifted_wave(s(l), j, m, a),
+        )
+
+    moved = p.each(L, N, N, lambda l: cells(s(l)), one_cell)
+
+    def one_layer(l: Any, j: Any, m: Any) -> Any:
+        result = times(times(gain(l, j), wave(j, m)), spectrum(kernel(k, l), j, s(l)))
+        statement = implies(holds(l, j), same(passed(l + 1, j, m), result))
+        return statement, hidden, conv, *DFTS, moved, *(termwise(part) for part in statement.args[1].args)
+
+    step = p.each(L, N, N, one_layer)
+    last = p.each(
+        N, lambda j: (holds(L, j), hidden, gain_re, gain_im, step, induction(every(L, lambda l: holds(l, j))))
+    )
+
+    def read_out(part: int) -> Any:
+        def at_frequency(j: Any) -> Any:
+            entries, result = inputs(j)[part], times(gain(L, j), spectrum(w, j))[part]
+            coordinates = sum_(N, lambda m: own_predictor(m) * entries(m))
+            return (
+                equal(DFTS[part](n, own_predictor, j), result),
+                output,
+                *DFTS,
+                last,
+                termwise(equal(output(w, k, entries) / ROOT, result)),
+                termwise(equal(DFTS[part](n, own_predictor, j), coordinates / ROOT)),
+                LINEARITY({x: entries}),
+            )
+
+        return p.each(N, at_frequency)
+
+    return p.qed(read_out(0), read_out(1))
+
+
+PREDICTOR_SPECTRUM = _waves_pass()
+
+
+def _diagonal() -> Proof:
+    meanings = {
+        vocabulary.f: output(w, k, x),
+        **_parts(claims.x_re, claims.x_im, lambda j: spectrum(x, j)),
+        **_parts(claims.h_re, claims.h_im, lambda j: spectrum(layer(L), j)),
+        **_parts(claims.w_re, claims.w_im, lambda j: spectrum(w, j)),
+        **_parts(claims.K_re, claims.K_im, lambda j: gain(L, j)),
+        **_parts(claims.b_re, claims.b_im, lambda j: spectrum(own_predictor, j)),
+    }
+    p = Proof(claims.diagonal_network, meanings, NETWORK, SMALLEST)
+
+    def holds(level: Any, j: Any) -> Any:
+        return same(spectrum(layer(level), j), times(conjugate(gain(level, j)), spectrum(x, j)))
+
+    one_layer = p.each(
+        L,
+        N,
+        lambda l, j: (
+            same(spectrum(layer(l + 1), j), times(conjugate(spectrum(kernel(k, l), j, s(l))), spectrum(layer(l), j))),
+            hidden,
+            CONVOLUTION({side: s(l), v: kernel(k, l), x: layer(l)}),
+        ),
+    )
+    layers = p.each(
+        N, lambda j: (holds(L, j), hidden, gain_re, gain_im, one_layer, induction(every(L, lambda l: holds(l, j))))
+    )
+    read_out = p.have(equal(output(w, k, x), _inner(w, layer(L))), output, PLANCHEREL({side: n, u: w, v: layer(L)}))
+    linear = p.have(
+        equal(output(w, k, x), _inner(own_predictor, x)), LINEARITY(), PLANCHEREL({side: n, u: own_predictor, v: x})
+    )
+    return p.qed(layers, read_out, linear, PREDICTOR_SPECTRUM())
+
+
+DIAGONAL = _diagonal()
+
+
+def _power_bound() -> Proof:
+    p = Proof(
+        Lemma("Eq. 80, squared", every(N, lambda j: N * power(spectrum(v, j, side)) <= E * square(v, side)), BLOCK)
+    )
+
+    def energy(part: int, j: Any) -> Any:
+        return sum_(E, lambda a: (WAVES[part](side, j, a) / ROOT) ** 2)
+
+    def bounded(part: int) -> Any:
+        return p.each(
+            N,
+            lambda j: (
+                DFTS[part](side, v, j) ** 2 <= square(v, side) * energy(part, j),
+                DFTS[part],
+                cauchy_schwarz(E, v, lambda a: WAVES[part](side, j, a) / ROOT),
+            ),
+        )
+
+    units = p.each(
+        N, E, lambda j, a: (equal(power((wave_re(side, j, a), wave_im(side, j, a))), 1), unit_waves(side, j, a))
+    )
+    total = p.have(every(N, lambda j: equal(N * (energy(0, j) + energy(1, j)), E)), units, termwise)
+    return p.qed(bounded(0), bounded(1), total)
+
+
+POWER_BOUND = _power_bound()
+
+
+def _spectrum_bound() -> Proof:
+    p = Proof(claims.kernel_spectrum_bound, _KERNEL, BLOCK, SMALLEST)
+    ratio = (side / n) ** (dim / 2)
+    p.note(square(v, side) >= 0, squares(E, v))
+    scale = p.have((ratio > 0) & equal(N * ratio**2, E), count_cells(side), count_cells(n), small_powers(ratio))
+    return p.qed(scale, POWER_BOUND())
+
+
+SPECTRUM_BOUND = _spectrum_bound()

@@ -1,0 +1,161 @@
+"""The paper's objects, for any size and depth, in 1D and 2D at once: images are flattened, as in Eq. 12."""
+
+from typing import Any, TypeAlias
+
+from ibverify.theory.cnn import vocabulary
+from ibverify.theory.formula import Formula, Named, Term, any_of, equal, indicator, sqrt
+from ibverify.theory.logic.language import (
+    Count,
+    Family,
+    Infimum,
+    Variable,
+    bind,
+    define,
+    every,
+    minimum,
+    product,
+    recursive,
+    sum_,
+)
+from ibverify.theory.logic.rules import cells, dim, n, shift, wave_im, wave_re
+
+Complex: TypeAlias = tuple[Term, ...]
+"""A real and an imaginary part."""
+
+L, side, samples = Count("L"), Count("t"), Count("M")
+s = Family("s", "the side of each kernel", whole=True)
+w, k, x, v = Family("w"), Family("k", arity=2), Family("x"), Family("v")
+beta, z = Family("beta"), Family("z", "each sample times its label", arity=2)
+_j, _m, _i = Variable("j"), Variable("m"), Variable("i")
+
+N = cells(n)
+GRID = (any_of(equal(dim, 1), equal(dim, 2)), n >= 1, N >= 1)
+BLOCK = (*GRID, side >= 1, side <= n, cells(side) >= 1)
+NETWORK = (*GRID, L >= 1, every(L, lambda l: (s(l) >= 1) & (s(l) <= n) & (cells(s(l)) >= 1)))
+DATA = (*NETWORK, samples >= 1)
+
+SIZES: dict[Named, Any] = {
+    vocabulary.n: n,
+    vocabulary.dim: dim,
+    vocabulary.L: L,
+    vocabulary.prod_s: product(L, lambda l: s(l)),
+}
+SMALLEST: dict[Any, Any] = {
+    n: 1,
+    dim: 1,
+    L: 1,
+    side: 1,
+    samples: 1,
+    s: lambda l: 1,
+    k: lambda l, a: 1,
+    z: lambda i, m: 1,
+}
+SMALLEST |= {family: lambda m: 1 for family in (w, x, v, beta)}
+
+
+def kernel(kernels: Any, layer: Any) -> Any:
+    return lambda a: kernels(layer, a)
+
+
+def unit(place: Any) -> Any:
+    return lambda p: indicator(equal(p, place))
+
+
+def dot(first: Any, second: Any) -> Term:
+    return sum_(N, lambda m: first(m) * second(m))
+
+
+def square(entries: Any, size: Any = n) -> Term:
+    """The squared norm of a block of this side."""
+    return sum_(cells(size), lambda m: entries(m) ** 2)
+
+
+dft_re, dft_im = (
+    define(
+        name,
+        [side, v, _j],
+        sum_(cells(side), lambda a: v(a) * wave(side, _j, a) / sqrt(N)),
+        "Definitions 14 and 15",
+    )
+    for name, wave in (("dft_re", wave_re), ("dft_im", wave_im))
+)
+conv = define(
+    "conv",
+    [side, v, x, _m],
+    sum_(cells(side), lambda a: v(a) * x(shift(side, _m, a)) / sqrt(N)),
+    "Definition 7, Eq. 13",
+)
+(hidden,) = recursive(
+    ["hidden"], [k, x, _m], [x(_m)], lambda l, h: [conv(s(l), kernel(k, l), lambda p: h(k, x, p), _m)]
+)
+output = define("output", [w, k, x], sum_(N, lambda m: w(m) * hidden(L, k, x, m)), "Definitions 2 and 8")
+predictor = define("predictor", [w, k, _m], output(w, k, unit(_m)), "Eq. 4")
+
+
+def spectrum(entries: Any, j: Any, size: Any = n) -> Complex:
+    return dft_re(size, entries, j), dft_im(size, entries, j)
+
+
+def times(first: Complex, second: Complex) -> Complex:
+    """The product of two complex numbers."""
+    return first[0] * second[0] - first[1] * second[1], first[0] * second[1] + first[1] * second[0]
+
+
+def conjugate(number: Complex) -> Complex:
+    return number[0], -number[1]
+
+
+def same(first: Complex, second: Complex) -> Formula:
+    return equal(first[0], second[0]) & equal(first[1], second[1])
+
+
+def power(number: Complex) -> Term:
+    return number[0] ** 2 + number[1] ** 2
+
+
+gain_re, gain_im = recursive(
+    ["gain_re", "gain_im"],
+    [k, _j],
+    [1, 0],
+    lambda l, re, im: times((re(k, _j), im(k, _j)), spectrum(kernel(k, l), _j, s(l))),
+)
+
+
+def gain(layers: Any, j: Any) -> Complex:
+    """The product of the first kernels' DFTs."""
+    return gain_re(layers, k, j), gain_im(layers, k, j)
+
+
+def layer(level: Any, entries: Any = x) -> Any:
+    return lambda m: hidden(level, k, entries, m)
+
+
+def own_predictor(m: Any) -> Term:
+    return predictor(w, k, m)
+
+
+def kernel_squares(kernels: Any, combine: Any = sum_) -> Any:
+    return combine(L, lambda l: square(kernel(kernels, l), s(l)))
+
+
+def realises(outputs: Any, kernels: Any, target: Any) -> Formula:
+    return every(N, lambda m: equal(predictor(outputs, kernels, m), target(m)))
+
+
+def least_weights(target: Any) -> Any:
+    return bind(Infimum, [w, k], realises(w, k, target), square(w) + kernel_squares(k))
+
+
+R = define("R", [beta], least_weights(beta), "Eq. 6")
+
+eta = Family("eta", "a perturbation")
+score = define("score", [beta, _i], sum_(N, lambda m: beta(m) * z(_i, m)))
+margin = define("margin", [beta], minimum(samples, lambda i: score(beta, i)))
+
+
+def nearest_boundary(target: Any, i: Any) -> Any:
+    return bind(Infimum, [eta], equal(sum_(N, lambda m: target(m) * (z(i, m) + eta(m))), 0), sqrt(square(eta)))
+
+
+distance = define("distance", [beta, _i], nearest_boundary(beta, _i), "Eq. 2")
+robustness = define("robustness", [beta], minimum(samples, lambda i: distance(beta, i)), "Definition 1")

@@ -1,0 +1,384 @@
+"""AM-GM, and Lemma 5 without Lemma 13: a bound for all weights, and a witness."""
+
+from typing import Any
+
+from ibverify.theory.claim import Claim
+from ibverify.theory.cnn import regulariser as claims
+from ibverify.theory.cnn import vocabulary
+from ibverify.theory.cnn.proofs.fourier import PLANCHEREL, POWER_BOUND, PREDICTOR_SPECTRUM, u
+from ibverify.theory.cnn.proofs.model import (
+    NETWORK,
+    SIZES,
+    SMALLEST,
+    L,
+    N,
+    R,
+    beta,
+    conv,
+    dft_im,
+    dft_re,
+    gain,
+    gain_im,
+    gain_re,
+    hidden,
+    k,
+    kernel,
+    kernel_squares,
+    least_weights,
+    output,
+    own_predictor,
+    power,
+    predictor,
+    realises,
+    s,
+    side,
+    spectrum,
+    square,
+    unit,
+    v,
+    w,
+    x,
+)
+from ibverify.theory.cnn.proofs.network import RESCALING, factor, outer
+from ibverify.theory.formula import all_of, equal, implies, indicator, sqrt
+from ibverify.theory.logic.language import define, every, for_all, product, sum_
+from ibverify.theory.logic.lemmas import squares, weighted
+from ibverify.theory.logic.proof import Entries, Lemma, Proof
+from ibverify.theory.logic.rules import (
+    add_exponents,
+    am_gm,
+    cells,
+    compare_bases,
+    count_cells,
+    dim,
+    factorwise,
+    induction,
+    infimum_between,
+    last_factor,
+    multiply_exponents,
+    n,
+    shift,
+    shifted_cell,
+    single_term,
+    small_powers,
+    termwise,
+    zero_factor,
+)
+
+THETA = square(w) + kernel_squares(k)
+GAIN = N**L
+ENTRIES = product(L, lambda l: cells(s(l)))
+SIDES = product(L, lambda l: s(l))
+_MASS = square(w) * kernel_squares(k, product)
+_ROOT = 1 / (L + 1)
+
+
+def _signs(p: Proof) -> None:
+    p.note(square(w) >= 0, termwise)
+    p.note(every(L, lambda l: square(kernel(k, l), s(l)) >= 0), termwise)
+    p.note(kernel_squares(k, product) >= 0, factorwise)
+
+
+def _balance() -> Proof:
+    def norm(l: Any) -> Any:
+        return sqrt(square(kernel(k, l), s(l)))
+
+    norms = sqrt(square(w)) * product(L, norm)
+    mean = norms**_ROOT
+
+    def balanced_w(m: Any) -> Any:
+        return mean / sqrt(square(w)) * w(m)
+
+    def balanced_k(l: Any, a: Any) -> Any:
+        return mean / norm(l) * k(l, a)
+
+    meanings: dict[Any, Any] = SIZES | {
+        vocabulary.theta_sq: THETA,
+        vocabulary.beta: Entries(N, own_predictor),
+        claims.norm_product: norms,
+        claims.balanced_sq: square(balanced_w) + kernel_squares(balanced_k),
+        claims.balanced_beta: Entries(N, lambda m: predictor(balanced_w, balanced_k, m)),
+    }
+    p = Proof(claims.balanced_norms, meanings, NETWORK, SMALLEST)
+    _signs(p)
+    p.note((norms > 0) & (sqrt(square(w)) > 0), norms > 0)
+    p.each(L, lambda l: (norm(l) > 0, zero_factor(product(L, norm), l)), standing=True)
+    p.note(mean > 0, small_powers(mean))
+    value = norms ** (2 * _ROOT)
+    mass = p.have(
+        equal(_MASS, norms**2), factorwise(equal(kernel_squares(k, product), product(L, norm) * product(L, norm)))
+    )
+    bound = p.have(
+        THETA >= (L + 1) * value,
+        am_gm(square(w), kernel_squares(k)),
+        mass,
+        multiply_exponents(norms, 2, _ROOT, 2 * _ROOT),
+    )
+    first = p.have(
+        equal(square(balanced_w), mean**2),
+        termwise(equal(square(balanced_w), (mean / sqrt(square(w))) ** 2 * square(w))),
+    )
+    others = p.each(
+        L,
+        lambda l: (
+            equal(square(kernel(balanced_k, l), s(l)), mean**2),
+            termwise(equal(square(kernel(balanced_k, l), s(l)), (mean / norm(l)) ** 2 * square(kernel(k, l), s(l)))),
+        ),
+    )
+    attained = p.have(
+        equal(meanings[claims.balanced_sq], (L + 1) * value),
+        others,
+        termwise(equal(kernel_squares(balanced_k), mean**2 * L)),
+        first,
+        multiply_exponents(norms, _ROOT, 2, 2 * _ROOT),
+    )
+    factors = product(L, lambda l: mean / norm(l))
+    neutral = p.have(
+        equal(mean / sqrt(square(w)) * factors, 1),
+        factorwise(equal(factors * product(L, norm), mean**L)),
+        add_exponents(mean, L, 1),
+        multiply_exponents(norms, _ROOT, L + 1, 1),
+    )
+    unchanged = p.each(
+        N,
+        lambda m: (
+            equal(predictor(balanced_w, balanced_k, m), own_predictor(m)),
+            predictor,
+            neutral,
+            RESCALING({outer: mean / sqrt(square(w)), factor: lambda l: mean / norm(l), x: unit(m)}),
+        ),
+    )
+    return p.qed(bound, attained, unchanged)
+
+
+BALANCE = _balance()
+
+
+def _any_weights() -> Proof:
+    p = Proof(
+        Lemma(
+            "no weights are cheaper",
+            (THETA >= 0) & (square(own_predictor) * GAIN <= ENTRIES * (THETA / (L + 1)) ** (L + 1)),
+            NETWORK,
+        )
+    )
+
+    def powers(level: Any, j: Any) -> Any:
+        return product(level, lambda l: power(spectrum(kernel(k, l), j, s(l))))
+
+    def holds(level: Any, j: Any) -> Any:
+        return equal(power(gain(level, j)), powers(level, j))
+
+    def energy(entries: Any) -> Any:
+        return sum_(
+            N, lambda j: dft_re(n, entries, j) * dft_re(n, entries, j) + dft_im(n, entries, j) * dft_im(n, entries, j)
+        )
+
+    _signs(p)
+    step = p.each(
+        L, N, lambda l, j: (implies(holds(l, j), holds(l + 1, j)), gain_re, gain_im, last_factor(powers(l + 1, j)))
+    )
+    base = p.each(N, lambda j: (holds(0, j), gain_re, gain_im, last_factor(powers(0, j))))
+    moduli = p.each(N, lambda j: (holds(L, j), base, step, induction(every(L, lambda l: holds(l, j)))))
+    each_layer = p.each(
+        L,
+        N,
+        lambda l, j: (
+            N * power(spectrum(kernel(k, l), j, s(l))) <= cells(s(l)) * square(kernel(k, l), s(l)),
+            POWER_BOUND({side: s(l), v: kernel(k, l)}),
+        ),
+    )
+    most = ENTRIES * kernel_squares(k, product)
+    all_layers = p.have(every(N, lambda j: GAIN * powers(L, j) <= most), each_layer, factorwise)
+    factored = p.each(
+        N,
+        lambda j: (
+            equal(power(spectrum(own_predictor, j)), power(gain(L, j)) * power(spectrum(w, j))),
+            PREDICTOR_SPECTRUM(),
+        ),
+    )
+    gains = p.have(every(N, lambda j: GAIN * power(gain(L, j)) <= most), moduli, all_layers)
+    each = p.each(
+        N,
+        lambda j: (
+            GAIN * power(spectrum(own_predictor, j)) <= most * power(spectrum(w, j)),
+            factored,
+            gains,
+            weighted(GAIN * power(gain(L, j)), most, power(spectrum(w, j)), GAIN * power(spectrum(own_predictor, j))),
+        ),
+    )
+    summed = p.have(GAIN * energy(own_predictor) <= most * energy(w), each, termwise)
+    norms = p.have(
+        square(own_predictor) * GAIN <= ENTRIES * _MASS,
+        summed,
+        PLANCHEREL({side: n, u: w, v: w}),
+        PLANCHEREL({side: n, u: own_predictor, v: own_predictor}),
+    )
+    p.note(
+        (_MASS**_ROOT >= 0) & (THETA / (L + 1) >= _MASS**_ROOT),
+        am_gm(square(w), kernel_squares(k)),
+        small_powers(_MASS**_ROOT),
+    )
+    raised = p.have(
+        _MASS <= (THETA / (L + 1)) ** (L + 1),
+        multiply_exponents(_MASS, _ROOT, L + 1, 1),
+        compare_bases(_MASS**_ROOT, THETA / (L + 1), L + 1),
+    )
+    return p.qed(norms, raised, factorwise(ENTRIES >= 0))
+
+
+ANY_WEIGHTS = _any_weights()
+
+# The witness: each kernel is one impulse, and every layer has the squared norm `share`.
+share = define("share", [beta], (square(beta) * GAIN) ** _ROOT)
+through = define("through", [beta], (sqrt(share(beta)) / sqrt(N)) ** L, "the factor that the impulse kernels apply")
+
+
+def flat_w(target: Any) -> Any:
+    return lambda m: 1 / (through(target) + indicator(equal(through(target), 0))) * target(m)
+
+
+def flat_k(target: Any) -> Any:
+    return lambda l, a: sqrt(share(target)) * indicator(equal(a, 0))
+
+
+def _witness() -> Proof:
+    outputs, kernels, each, c = flat_w(beta), flat_k(beta), share(beta), sqrt(share(beta)) / sqrt(N)
+    states = all_of(
+        each >= 0,
+        through(beta) >= 0,
+        equal(each ** (L + 1), square(beta) * GAIN),
+        realises(outputs, kernels, beta),
+        square(outputs) + kernel_squares(kernels) <= (L + 1) * each,
+    )
+    p = Proof(Lemma("impulse kernels", states, NETWORK))
+    p.note((square(beta) >= 0) & (GAIN > 0), squares(N, beta), small_powers(GAIN))
+    p.note(each >= 0, share, small_powers((square(beta) * GAIN) ** _ROOT))
+    p.note(through(beta) >= 0, through, small_powers(c**L))
+    raised = p.have(states.args[2], share, multiply_exponents(square(beta) * GAIN, _ROOT, L + 1, 1))
+    passed = p.have(
+        equal(through(beta) ** 2 * GAIN, each**L), through, factorwise(equal(c**L * c**L * GAIN, each**L), L)
+    )
+    needed = p.have(equal(square(beta), through(beta) ** 2 * each), raised, passed, add_exponents(each, L, 1))
+
+    def holds(level: Any, q: Any) -> Any:
+        return every(N, lambda m: equal(hidden(level, kernels, unit(q), m), c**level * unit(q)(m)))
+
+    def one_layer(l: Any, q: Any, m: Any) -> Any:
+        reads = sum_(cells(s(l)), lambda a: kernels(l, a) * hidden(l, kernels, unit(q), shift(s(l), m, a)) / sqrt(N))
+        statement = equal(hidden(l + 1, kernels, unit(q), m), c * hidden(l, kernels, unit(q), m))
+        return statement, hidden, conv, single_term(reads, 0), shifted_cell(s(l), m, 0)
+
+    def read_out(q: Any) -> Any:
+        reads = sum_(N, lambda m: outputs(m) * hidden(L, kernels, unit(q), m))
+        return equal(predictor(outputs, kernels, q), outputs(q) * c**L), predictor, output, last, single_term(reads, q)
+
+    impulse = p.each(L, N, N, one_layer)
+    step = p.each(L, N, lambda l, q: (implies(holds(l, q), holds(l + 1, q)), impulse, add_exponents(c, l, 1)))
+    base = p.each(N, lambda q: (holds(0, q), hidden))
+    last = p.each(N, lambda q: (holds(L, q), base, step, induction(every(L, lambda l: holds(l, q)))))
+    scaled = p.each(N, read_out)
+    named = p.have(equal(c**L, through(beta)), through)
+    realised = p.have(states.args[3], scaled, named, needed, squares(N, beta))
+    inverse = 1 / (through(beta) + indicator(equal(through(beta), 0)))
+    first = p.have(square(outputs) <= each, termwise(equal(square(outputs), inverse**2 * square(beta))), needed)
+    others = p.each(
+        L, lambda l: (equal(square(kernel(kernels, l), s(l)), each), single_term(square(kernel(kernels, l), s(l)), 0))
+    )
+    return p.qed(raised, realised, first, others, termwise(equal(kernel_squares(kernels), each * L)))
+
+
+WITNESS = _witness()
+
+
+def scaled_cost(target: Any) -> Any:
+    """cost² times N^L."""
+    return (R(target) / (L + 1)) ** (L + 1)
+
+
+def _band() -> Proof:
+    size = square(beta) * GAIN
+    states = all_of(R(beta) >= 0, size <= ENTRIES * scaled_cost(beta), scaled_cost(beta) <= size)
+    p = Proof(Lemma("Eq. 72, squared", states, NETWORK))
+    floor = (size / ENTRIES) ** _ROOT
+    p.note(
+        (square(beta) >= 0) & (GAIN > 0) & (ENTRIES > 0), squares(N, beta), small_powers(GAIN), factorwise(ENTRIES > 0)
+    )
+    p.note(
+        (floor >= 0) & equal(floor ** (L + 1), size / ENTRIES),
+        small_powers(floor),
+        multiply_exponents(size / ENTRIES, _ROOT, L + 1, 1),
+    )
+    for_all_weights = p.have(
+        for_all([w, k], implies(realises(w, k, beta), (L + 1) * floor <= THETA)),
+        termwise(equal(square(own_predictor), square(beta))),
+        ANY_WEIGHTS({w: w, k: k}),
+        compare_bases(floor, THETA / (L + 1), L + 1),
+    )
+    p.note(
+        (floor <= R(beta) / (L + 1)) & (R(beta) / (L + 1) <= share(beta)),
+        R,
+        WITNESS(),
+        for_all_weights,
+        infimum_between(least_weights(beta), (L + 1) * floor, flat_w(beta), flat_k(beta)),
+    )
+    raised = p.have(equal(share(beta) ** (L + 1), size), WITNESS())
+    return p.qed(
+        raised, compare_bases(floor, R(beta) / (L + 1), L + 1), compare_bases(R(beta) / (L + 1), share(beta), L + 1)
+    )
+
+
+BAND = _band()
+
+
+def _counts() -> Proof:
+    one, two = equal(ENTRIES, SIDES) & equal(GAIN, n**L), equal(ENTRIES, SIDES * SIDES) & equal(GAIN, n**L * n**L)
+    p = Proof(
+        Lemma(
+            "counting cells",
+            all_of(SIDES >= 1, n**L > 0, implies(equal(dim, 1), one), implies(equal(dim, 2), two)),
+            NETWORK,
+        )
+    )
+    blocks = p.each(
+        L,
+        lambda l: (
+            implies(equal(dim, 1), equal(cells(s(l)), s(l))) & implies(equal(dim, 2), equal(cells(s(l)), s(l) ** 2)),
+            count_cells(s(l)),
+        ),
+    )
+    cases = [
+        p.have(implies(equal(dim, d), both), blocks, count_cells(n), *(factorwise(part, L) for part in both.args))
+        for d, both in ((1, one), (2, two))
+    ]
+    return p.qed(factorwise(SIDES >= 1), small_powers(n**L), *cases)
+
+
+COUNTS = _counts()
+
+
+def _lemma5(claim: Claim, dimension: int, exponent: Any) -> Proof:
+    meanings = SIZES | {vocabulary.R: R(beta), vocabulary.beta_norm: sqrt(square(beta))}
+    p = Proof(claim, meanings, NETWORK, SMALLEST | {dim: dimension})
+    base, half = R(beta) / (L + 1), (L + 1) / 2
+    cost = n**exponent * base**half
+    p.note((square(beta) >= 0) & (R(beta) >= 0), squares(N, beta), BAND())
+    root = p.have(
+        (base**half >= 0) & equal((base**half) ** 2, scaled_cost(beta)),
+        small_powers(base**half),
+        multiply_exponents(base, half, 2, L + 1),
+    )
+    undone = p.have(
+        (n**exponent > 0) & equal((n**exponent) ** 2 * GAIN, 1),
+        COUNTS(),
+        small_powers(n**exponent),
+        add_exponents(n, -L, L),
+        *([multiply_exponents(n, exponent, 2, -L)] if dimension == 1 else []),
+    )
+    squared = p.have((cost >= 0) & (GAIN > 0) & equal(cost**2 * GAIN, scaled_cost(beta)), root, undone)
+    band = p.have((square(beta) <= ENTRIES * cost**2) & (cost**2 <= square(beta)), squared, BAND())
+    return p.qed(band, p.have(cost >= 0, squared), p.have(equal(ENTRIES, SIDES**dimension), COUNTS()))
+
+
+LEMMA_5 = _lemma5(claims.regulariser_bounds, 1, -L / 2)
+LEMMA_5_2D = _lemma5(claims.regulariser_bounds_2d, 2, -L)

@@ -1,0 +1,109 @@
+"""A proof for a reader: its objects, its hypotheses and its steps, as text or LaTeX."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ibverify.theory import formula as f
+from ibverify.theory.claim import Claim
+from ibverify.theory.logic import language as lang
+from ibverify.theory.logic.proof import Earlier, Entries, Identity, Proof, Reason, Rule, RuleUse, Step, Use
+from ibverify.theory.logic.reading import statement_of
+from ibverify.theory.notation import as_latex, as_text, latex_text
+
+
+@dataclass(frozen=True)
+class Line:
+    """`label` is "let", "define", "assume" or a step's number. Either of the other two may be empty."""
+
+    label: str
+    formula: Any = None
+    words: str = ""
+
+    def text(self) -> str:
+        return "   ".join(filter(None, ("" if self.formula is None else as_text(self.formula), self.words)))
+
+    def latex(self) -> str:
+        formula = "" if self.formula is None else rf"\({as_latex(self.formula)}\) "
+        return rf"\item[{{{latex_text(self.label)}}}] {formula}\emph{{{latex_text(self.words)}}}"
+
+
+def with_lemmas(proof: Proof) -> list[Proof]:
+    """The proof, then the lemmas that it rests on. Claims that it uses have proofs of their own to show."""
+    found = [proof]
+    for each in found:
+        for reason in (reason for step in _steps(each) for reason in step.reasons):
+            if isinstance(reason, Use) and not isinstance(reason.proof.target, Claim) and reason.proof not in found:
+                found.append(reason.proof)
+    return found
+
+
+def exposition(proof: Proof) -> list[tuple[str, list[Line]]]:
+    """Headed sections: the objects, the steps of the proof, and those of each lemma."""
+    proofs = with_lemmas(proof)
+    formulas = [part for each in proofs for part in (*each.model, *(step.statement for step in _steps(each)))]
+    sections = [
+        ("Objects", [*_definitions(formulas), *_meanings(proof), *(Line("assume", part) for part in proof.model)])
+    ]
+    for each in proofs:
+        assumed = () if each is proof else each.target.hypotheses
+        lines = [Line("assume", part) for part in assumed if part not in proof.model]
+        lines += (
+            Line(str(number), step.statement, _reasons(step)) for number, step in enumerate(_steps(each), start=1)
+        )
+        sections.append(("Proof" if each is proof else f"Lemma: {each.target.id}", lines))
+    return sections
+
+
+def _steps(proof: Proof) -> list[Step]:
+    return [*proof.steps, Step(statement_of(proof), proof.closing)]
+
+
+def _meanings(proof: Proof) -> Iterator[Line]:
+    for symbol in proof.target.symbols if isinstance(proof.target, Claim) else ():
+        meaning = proof.meanings.get(symbol, symbol)
+        if isinstance(meaning, Entries):
+            yield Line("let", lang.every(meaning.count, lambda i: f.Equal(lang.Apply(symbol, i), meaning.entry(i))))
+        elif isinstance(symbol, f.Condition):
+            yield Line("let", meaning, f"be the meaning of {symbol.name}")
+        elif as_text(meaning) != symbol.name:
+            yield Line("let", f.Equal(symbol, meaning))
+
+
+def _definitions(formulas: list[Any]) -> Iterator[Line]:
+    symbols = {symbol for part in formulas for symbol in lang.free_symbols(part) if isinstance(symbol, lang.Family)}
+    for symbol in sorted(
+        symbols, key=lambda symbol: (isinstance(symbol, lang.Definition | lang.Recursion), symbol.serial)
+    ):
+        if isinstance(symbol, lang.Definition):
+            parameters, body = symbol.body.args
+            yield Line(
+                "define", f.Equal(lang.Apply(symbol, *parameters), body), symbol.meaning and f"({symbol.meaning})"
+            )
+        elif isinstance(symbol, lang.Recursion):
+            (level, *parameters), step = symbol.step.args
+            yield Line("define", f.Equal(lang.Apply(symbol, f.term(0), *parameters), symbol.base.args[1]))
+            yield Line("define", f.Equal(lang.Apply(symbol, level + 1, *parameters), step))
+        elif symbol.meaning:
+            yield Line(
+                "let",
+                None,
+                symbol.meaning if symbol.meaning.startswith(symbol.name + "(") else f"{symbol.name}: {symbol.meaning}",
+            )
+
+
+def _reasons(step: Step) -> str:
+    return "[" + (", ".join(dict.fromkeys(filter(None, map(_reason, step.reasons)))) or "arithmetic") + "]"
+
+
+def _reason(reason: Reason) -> str:
+    if isinstance(reason, Earlier):
+        return f"step {reason.number}"
+    if isinstance(reason, Rule | RuleUse):
+        return f"rule {(reason if isinstance(reason, Rule) else reason.rule).name}"
+    if isinstance(reason, Use):
+        target = reason.proof.target
+        return target.id if isinstance(target, Claim) else f"lemma '{target.id}'"
+    if isinstance(reason, lang.Fixed):
+        return f"definition of {reason.name}"
+    return "identity" if isinstance(reason, Identity) else "hypothesis" if isinstance(reason, f.Formula) else ""

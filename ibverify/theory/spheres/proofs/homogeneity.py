@@ -1,0 +1,102 @@
+"""Theorem 1, by induction on the depth of the bias-free kernel."""
+
+from typing import Any
+
+from ibverify.theory.formula import all_of, equal, implies, indicator
+from ibverify.theory.logic.language import Count, Family, Variable, every, for_all, recursive, sum_
+from ibverify.theory.logic.proof import Proof, at
+from ibverify.theory.logic.rules import gauss, gaussians_rescale, induction, point, termwise
+from ibverify.theory.spheres import homogeneity as claims
+from ibverify.theory.spheres.vocabulary import beta
+
+d, hidden_layers = Count("d"), Count("H")
+sigma, slope = Family("sigma", "the activation"), Family("sigma'", "its derivative")
+x, other, t = Family("x"), Family("z"), Variable("t")
+_a, _c, _d = (Variable(name) for name in "acd")
+
+# A 1-homogeneous function has a 0-homogeneous derivative.
+HOMOGENEOUS = for_all(
+    [t],
+    implies(t > 0, for_all([point], equal(sigma(t * point), t * sigma(point)) & equal(slope(t * point), slope(point)))),
+)
+
+
+def _layer(_: Any, left: Any, cross: Any, right: Any, tangent: Any) -> list[Any]:
+    """Section 4.3 with no hidden bias: Σ(x,x), Σ(x,z), Σ(z,z) and Θ(x,z), from the first layer's Σ."""
+    a, c, d, theta = (entry(_a, _c, _d) for entry in (left, cross, right, tangent))
+    product = gauss(sigma, sigma, a, c, d)
+    return [
+        gauss(sigma, sigma, a, a, a),
+        product,
+        gauss(sigma, sigma, d, d, d),
+        theta * gauss(slope, slope, a, c, d) + product,
+    ]
+
+
+KERNELS = recursive(["Sigma_xx", "Sigma_xz", "Sigma_zz", "Theta"], [_a, _c, _d], [_a, _c, _d, _c], _layer)
+
+
+def _first_layer(left: Any) -> list[Any]:
+    def inner(u: Any, v: Any) -> Any:
+        return sum_(d, lambda m: u(m) * v(m)) / d
+
+    return [inner(left, left), inner(left, other), inner(other, other)]
+
+
+def _theorem1() -> Proof:
+    alpha = claims.alpha
+    plain, scaled = _first_layer(x), _first_layer(lambda m: alpha * x(m))
+
+    def kernels(level: Any, start: list[Any]) -> list[Any]:
+        return [kernel(level, *start) for kernel in KERNELS]
+
+    def holds(level: Any) -> Any:
+        factors = (alpha**2, alpha, 1, alpha)
+        return all_of(
+            *(
+                equal(new, factor * old)
+                for new, factor, old in zip(kernels(level, scaled), factors, kernels(level, plain), strict=True)
+            )
+        )
+
+    (_, nngp, _, ntk), (_, nngp_scaled, _, ntk_scaled) = (kernels(hidden_layers, start) for start in (plain, scaled))
+    values = {claims.nngp: nngp, claims.ntk: ntk, claims.nngp_scaled: nngp_scaled, claims.ntk_scaled: ntk_scaled}
+    p = Proof(
+        claims.semi_homogeneous_kernels,
+        {symbol: value + beta**2 for symbol, value in values.items()},
+        (d >= 1, hidden_layers >= 0, HOMOGENEOUS),
+        {
+            d: 1,
+            hidden_layers: 1,
+            alpha: 2,
+            sigma: lambda u: abs(u),
+            slope: lambda u: indicator(u > 0) - indicator(u < 0),
+        },
+    )
+    homogeneous = p.have(
+        for_all([point], equal(sigma(alpha * point), alpha * sigma(point)) & equal(slope(alpha * point), slope(point))),
+        HOMOGENEOUS,
+        at({t: alpha}),
+    )
+    base = p.have(
+        holds(0),
+        *KERNELS,
+        termwise(equal(scaled[0], alpha**2 * plain[0])),
+        termwise(equal(scaled[1], alpha * plain[1])),
+    )
+
+    def step(l: Any) -> Any:
+        a, c, d, _ = kernels(l, plain)
+        return (
+            implies(holds(l), holds(l + 1)),
+            *KERNELS,
+            homogeneous,
+            gaussians_rescale(gauss(sigma, sigma, a, a, a), alpha, alpha, alpha, alpha),
+            gaussians_rescale(gauss(sigma, sigma, a, c, d), alpha, 1, alpha, 1),
+            gaussians_rescale(gauss(slope, slope, a, c, d), alpha, 1, 1, 1),
+        )
+
+    return p.qed(base, p.each(hidden_layers, step), induction(every(hidden_layers, holds)))
+
+
+THEOREM_1 = _theorem1()
