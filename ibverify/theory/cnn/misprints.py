@@ -59,6 +59,7 @@ rescaled_cost = Claim(
         "The chain points the wrong way: the sentence before it asks for a smaller regulariser.",
         "With both signs reversed and Eq. 43's exponent corrected, it holds and proves Lemma 4.",
     ),
+    note="The second relation is the false one. The first happens to hold as printed, through the exponent 1/L.",
 )
 
 corrected_rescaled_cost = Claim(

@@ -1,5 +1,6 @@
 """Rescaled weights and the stopping rule, in exact and ball arithmetic."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -53,7 +54,7 @@ def nearby_directions(draw: Draw) -> Directions:
     return Directions(earlier, (earlier + turn) * draw.magnitude("growth", 1, 10))
 
 
-def _predictor(layers: list[Grid]) -> list[Interval]:
+def _predictor(layers: Sequence[Grid]) -> list[Interval]:
     output, *kernels = layers
     gain = exact_network.gain(output, len(kernels))
     return [gain * Interval.point(entry) for entry in exact_network.predictor(output, kernels).values()]
@@ -93,7 +94,7 @@ def divided_weights(instance: Division) -> Measurement:
 
     There the predictor's norm fixes the product of the layers' norms, so by AM-GM equal norms are cheapest.
     """
-    values = _exact_values(instance) | dict.fromkeys((claims.cheapest_weights, claims.reduced_R))
+    values: dict[Named, Any] = _exact_values(instance) | dict.fromkeys((claims.cheapest_weights, claims.reduced_R))
     shape = instance.weights.architecture
     if shape.size_product == 1:
         squares = [dot(layer, layer) for layer in (grid(layer.tolist()) for layer in instance.weights.layers)]
