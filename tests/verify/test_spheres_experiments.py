@@ -32,7 +32,7 @@ def test_fixed_cases_lie_exactly_on_both_thresholds():
 
 
 def test_the_block_system_agrees_with_the_whole_matrix():
-    kernel = expected_kernel.FALLING_GAMMA
+    kernel = expected_kernel.FALLING_GAMMA[0]
     assert expected_kernel.gamma_by_blocks(kernel, 2, 5) == expected_kernel.exact_gamma(kernel, 2, 5)
 
 

@@ -48,8 +48,11 @@ FALLING_G = TwoBiases(on_circle([0, 45], [90, 315], beta=0.5), 1.0)
 # a_adv is 0 at the first bias and 1 at the second.
 _RECOVERY = [TwoBiases(on_circle([0], [4], beta=own), other) for own, other in ((0.0, 3.0), (3.0, 0.0), (3.0, 3.0))]
 
-# For one inner point g tends to 1, so these radii put the first threshold just either side of its reach.
-_BARELY = [Threshold(replace(on_circle([0], [], beta=30), spheres=Spheres(2, 1.0, r2)), False) for r2 in (1.99, 2.01)]
+# For one inner point g tends to 1. These radii put the first threshold just beyond, just within and far within it.
+_ONE_POINT = [
+    Threshold(replace(on_circle([0], [], beta=30), spheres=Spheres(2, *radii)), second=False)
+    for radii in ((1.0, 1.99), (1.0, 2.01), (4.0, 100.0))
+]
 
 
 def pairs_of_biases(draw: Draw) -> TwoBiases:
@@ -91,7 +94,7 @@ def regression_at_two_biases(pair: TwoBiases) -> Measurement:
     return Measurement({**setting_of(data), **values}, certified=True)
 
 
-@measures(critical.capacity_limit, critical.critical_bias, over=thresholds_to_reach, cases=_BARELY, search=30)
+@measures(critical.capacity_limit, critical.critical_bias, over=thresholds_to_reach, cases=_ONE_POINT, search=30)
 def bias_that_reaches_a_threshold(threshold: Threshold) -> Measurement:
     data = threshold.data
     level = exact_threshold(data.spheres.r1, data.spheres.r2, second=threshold.second)

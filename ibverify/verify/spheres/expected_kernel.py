@@ -52,8 +52,11 @@ class GrowingSample:
 
 LINEAR_KERNEL = ExpectedKernel(n_inner=1, n_outer=1, rho=0.0, delta=1.0, beta=1.0, r1=1.0, r2=2.0)
 
-# With too few inner points for the radii, γ falls at first as the sample grows.
-FALLING_GAMMA = ExpectedKernel(n_inner=1, n_outer=3, rho=2.0**-10, delta=1.0, beta=1.0, r1=10.0, r2=11.0)
+# With too few inner points for the radii, γ falls at first as the sample grows, whatever their scale.
+FALLING_GAMMA = [
+    ExpectedKernel(n_inner=1, n_outer=3, rho=2.0**-10, delta=1.0, beta=scale, r1=10 * scale, r2=11 * scale)
+    for scale in (1.0, 2.0**-6)
+]
 
 # Here g is exactly 1 and exactly 2, the two thresholds. The others lie just either side of them.
 ON_THE_THRESHOLDS = [
@@ -119,7 +122,7 @@ def _parameters(kernel: ExpectedKernel) -> dict[Named, Fraction]:
     claims.kernel_free_limit,
     claims.expected_gamma,
     over=expected_kernels,
-    cases=[LINEAR_KERNEL, FALLING_GAMMA],
+    cases=[LINEAR_KERNEL, *FALLING_GAMMA],
     search=40,
 )
 def gamma_of_expected_kernel(kernel: ExpectedKernel) -> Measurement:
