@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: check test lint soak wheel-check
+.PHONY: check test lint docs soak wheel-check
 
 check: $(READY)
 	$(BIN)/ibverify check-all
@@ -16,6 +16,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/python scripts/generate_docs.py
 
 soak: $(READY)
 	$(BIN)/pytest -m soak

@@ -130,3 +130,12 @@ def test_the_enclosure_covers_every_minimiser_of_a_tie():
 def test_the_enclosure_is_narrow_around_known_minimisers(z, sizes, squared):
     least, greatest = enclosed(z, sizes)
     assert least <= squared**-0.5 <= greatest < 1.01 * least
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_enclosure_covers_the_best_of_many_local_searches(seed):
+    shape, sizes = [((4,), (2,)), ((5,), (3,)), ((4,), (2, 2)), ((5,), (3, 2)), ((3, 3), (2,)), ((3,), (2, 2, 2))][seed % 6]
+    x, y = planted(seed, 3, *shape)
+    z = x * y.reshape(-1, *(1,) * len(shape))
+    least, greatest = enclosed(z, sizes)
+    assert least <= 1 / max_margin(x, y, sizes, seed=1, starts=12).robustness <= greatest

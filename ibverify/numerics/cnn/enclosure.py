@@ -28,6 +28,7 @@ _ROUNDING = 1e-13
 _FINE_GRID = {1: 48, 2: 12}
 _TABULATED = 500
 _DOUBT = 1e-3
+_MOST_CORNERS = 8  # As a power of 2.
 
 
 @dataclass(frozen=True)
@@ -131,16 +132,21 @@ def _bound(
 ) -> _Box | None:
     """What the box can hold of minimisers whose cost² is at most `ceiling`; None if nothing.
 
-    Let q̄ ≥ q on the box, and let λ ≥ 0 have dual value D and predictor β̄ at q̄. A minimiser β in the
-    box has margin 1 and Σ|b|²/q̄ ≤ ceiling. Expanding the square gives Σ|b − b̄|²/q̄ ≤ ceiling − D.
+    Take any λ ≥ 0, with ζ the transform of Σλz. A minimiser β with power q has margin 1 and
+    Σ|b|²/q ≤ ceiling. Expanding the square gives Σ|b − qζ|²/q ≤ ceiling − D(q), where D(q) is the dual
+    value 2Σλ − Σq·|ζ|². That holds too with any q̄ ≥ q in place of q, and λ comes from the SVM at such a q̄.
     """
-    q = np.ones(shape.n**shape.dim)
+    q, least_q = np.ones(shape.n**shape.dim), np.ones(shape.n**shape.dim)
+    corners = centre + radius * _corner_signs(len(centre))
+    corner_q = np.ones((len(corners), len(q)))
     for group in groups:
         middle, reach = centre[group.coordinates], radius[group.coordinates]
         if (1 + group.fine_cosines @ middle + np.abs(group.fine_cosines) @ reach).min() < -_ROUNDING:
             return None
-        power = 1 + group.cosines @ middle + np.abs(group.cosines) @ reach
-        q *= (np.maximum(power, 0) + _ROUNDING) ** group.layers
+        power, spread = 1 + group.cosines @ middle, np.abs(group.cosines) @ reach + _ROUNDING
+        q *= np.maximum(power + spread, _ROUNDING) ** group.layers
+        least_q *= np.maximum(power - spread, 0) ** group.layers
+        corner_q *= np.maximum(1 + corners[:, group.coordinates] @ group.cosines.T + _ROUNDING, 0) ** group.layers
     q = q.reshape(shape.input_shape)
     try:
         separator = samples.solve(q)
@@ -149,15 +155,29 @@ def _bound(
             return None
         raise SolverError("The instance is too close to inseparable to enclose.") from None
     energy = samples.dual_energy(separator)
-    dual = 2 * float(separator.multipliers.sum()) - float(np.vdot(q, energy))
+    total, at_top = float(separator.multipliers.sum()), float(np.vdot(q, energy))
     # Σλz can be a small difference of long vectors, whose rounding grows with λ.
     terms = separator.multipliers @ np.abs(samples.rows[separator.support])
     rounding = _ROUNDING * (ceiling + float(np.vdot(q.ravel() * np.sqrt(energy).ravel(), terms)))
-    if dual - rounding > ceiling:
+    # Σq·|ζ|² is convex in each group's coordinates, so over the box it is greatest at a corner. This loses
+    # only the square of the box's size, where q̄ loses its first power. λ is rescaled to suit it.
+    at_corner = min(float((corner_q @ energy.ravel()).max()) + rounding, at_top) if len(corners) else at_top
+    factor = total / at_corner
+    duals = 2 * total - at_top - rounding, factor * total - factor**2 * rounding
+    if max(duals) > ceiling:
         return None
-    norm = math.sqrt(np.vdot(q * q, energy))
-    distance = math.sqrt(q.max() * (ceiling - dual + rounding))
-    return _Box(centre, radius, max(norm - distance, 0.0), norm + distance, math.sqrt(max(dual - rounding, 0)))
+    near, nearer = (math.sqrt(q.max() * (ceiling - dual)) for dual in duals)
+    top, bottom = (math.sqrt(np.vdot(powers * powers, energy)) for powers in (q, least_q))
+    low, high = max(top - near, factor * bottom - nearer, 0.0), min(top + near, factor * top + nearer)
+    return _Box(centre, radius, low, high, math.sqrt(max(*duals, 0))) if low <= high else None
+
+
+@cache
+def _corner_signs(coordinates: int) -> Array:
+    """None where there are too many to visit."""
+    if coordinates > _MOST_CORNERS:
+        return np.empty((0, coordinates))
+    return np.array(list(itertools.product((-1.0, 1.0), repeat=coordinates)))
 
 
 @cache

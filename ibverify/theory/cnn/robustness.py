@@ -30,7 +30,7 @@ linear_robustness = Claim(
     id="cnn.lemma12",
     title="A linear model's robustness is its least score over its norm",
     source=PAPER.at("Lemma 12"),
-    setting=(beta_norm > 0,),
+    setting=(beta_norm > 0, z_norm >= 0),
     states=all_of(
         equal(distance, abs(score) / beta_norm),
         equal(attack_norm, distance),
@@ -44,6 +44,7 @@ robustness_of_minimiser = Claim(
     id="cnn.lemma4",
     title="A minimiser has a tight constraint, so its robustness is one over its norm",
     source=PAPER.at("Lemma 4"),
+    setting=(beta_norm > 0,),
     given=(global_minimiser,),
     states=all_of(equal(margin, 1), equal(eps, 1 / beta_norm)),
     uses=(linear_robustness,),

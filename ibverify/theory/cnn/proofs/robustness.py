@@ -194,7 +194,8 @@ def _separator() -> Proof:
         below_minimum(scores(beta), least),
         below_minimum(least, margin(beta)),
     )
-    robust = p.have(states.args[1], same, LEMMA_12())
+    lengths = p.have(every(samples, lambda i: square(lambda m: z(i, m)) >= 0), termwise)
+    robust = p.have(states.args[1], same, lengths, LEMMA_12())
     each = p.have(every(samples, lambda i: equal(score(rescaled, i), score(beta, i) / margin(beta))), score, termwise)
     feasible = p.have(states.args[2], margin, each, below_minimum(scores(rescaled), 1))
     return p.qed(robust, feasible, termwise(equal(margin(beta) ** 2 * square(rescaled), square(beta))))

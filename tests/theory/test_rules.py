@@ -1,0 +1,229 @@
+"""Each trusted rule, on concrete values: whenever its side conditions hold, so does its conclusion.
+
+The interpreter here shares nothing with the checker. Unbounded quantifiers range over a small grid.
+"""
+
+import itertools
+import operator
+from collections import Counter
+from fractions import Fraction
+
+import mpmath
+import numpy as np
+import pytest
+import sympy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import ibverify.theory.cnn.proofs.model as model
+from ibverify.numerics.cnn import network
+from ibverify.numerics.cnn.architecture import Weights
+from ibverify.numerics.cnn.fourier import dft
+from ibverify.theory import formula as f
+from ibverify.theory.logic import language as lang
+from ibverify.theory.logic import rules
+from ibverify.theory.logic.language import Count, Family, Infimum, Limit, Variable, bind, every, minimum, product, sum_
+
+TINY = mpmath.mpf(10) ** -30
+GRID = [mpmath.mpf(k) / 2 for k in range(-6, 7)]
+ORDER = {f.AtMost: (-1, 0), f.Below: (-1,), f.AtLeast: (0, 1), f.Above: (1,), f.Equal: (0,)}
+PLAIN = {
+    f.Plus: operator.add,
+    f.Minus: operator.sub,
+    f.Times: operator.mul,
+    f.Quotient: operator.truediv,
+    f.Negative: operator.neg,
+    f.Magnitude: abs,
+    f.Root: mpmath.sqrt,
+    f.Power: operator.pow,
+    f.Indicator: mpmath.mpf,
+    f.Not: operator.not_,
+    lang.Whole: mpmath.isint,
+}
+FOLDS = {lang.Sum: mpmath.fsum, lang.Product: mpmath.fprod, lang.Minimum: min, lang.Every: all}
+
+
+def value(node, env):
+    kind = type(node)
+    if isinstance(node, sympy.Rational):
+        return mpmath.mpf(node.p) / node.q
+    if isinstance(node, lang.Definition):
+        return value(node.body, env)
+    if isinstance(node, lang.Recursion):
+        return lambda level, *rest: value(node.step, env)(level - 1, *rest) if level else value(node.base, env)(*rest)
+    if isinstance(node, f.Named):
+        return env[node]
+    if isinstance(node, lang.Binder):
+        return bound_value(node, env)
+    parts = (value(part, env) for part in node.args)
+    if kind in (f.AllOf, f.AnyOf):
+        return (all if kind is f.AllOf else any)(parts)
+    if kind is f.Implies:
+        return not next(parts) or next(parts)
+    if kind is lang.Apply:
+        return next(parts)(*parts)
+    if kind in ORDER:
+        gap = next(parts) - next(parts)
+        return (0 if abs(gap) < TINY else mpmath.sign(gap)) in ORDER[kind]
+    result = PLAIN[kind](*parts)
+    assert not isinstance(result, mpmath.mpc), "not a real number"
+    return result
+
+
+def bound_value(node, env):
+    def at(part, *values):
+        return value(part, env | dict(zip(node.args[0], values, strict=True)))
+
+    kind, body = type(node), node.args[-1]
+    if kind in FOLDS:
+        return FOLDS[kind](at(body, mpmath.mpf(i)) for i in range(int(value(node.args[1], env))))
+    if kind is lang.Lambda:
+        return lambda *values: at(body, *values)
+    if kind is Limit:
+        return at(body, mpmath.mpf(10) ** 40)
+    points = list(itertools.product(GRID, repeat=len(node.args[0])))
+    if kind is lang.ForAll:
+        return all(at(body, *point) for point in points)
+    return min(at(body, *point) for point in points if at(node.args[1], *point))
+
+
+def grid_functions(n, dim):
+    def place(side, cell):
+        return np.array(divmod(int(cell), int(side))[2 - dim :]) if dim == 2 else np.array([int(cell)])
+
+    def wave(side, j, a):
+        return mpmath.expjpi(mpmath.mpf(-2 * int(place(n, j) @ place(side, a))) / n)
+
+    def gauss(g, h, a, c, d):
+        nodes = [(mpmath.mpf(x), mpmath.mpf(w)) for x, w in zip(*np.polynomial.hermite_e.hermegauss(4), strict=True)]
+        along, across = c / mpmath.sqrt(a), mpmath.sqrt(d - c * c / a)
+        return mpmath.fsum(
+            p * q * g(mpmath.sqrt(a) * x) * h(along * x + across * y) for x, p in nodes for y, q in nodes
+        )
+
+    return {
+        rules.n: mpmath.mpf(n),
+        rules.dim: mpmath.mpf(dim),
+        rules.cells: lambda side: side**dim,
+        rules.wave_re: lambda *where: wave(*where).real,
+        rules.wave_im: lambda *where: wave(*where).imag,
+        rules.shift: lambda side, m, a: mpmath.mpf(int((place(n, m) + place(side, a)) % n @ [n, 1][2 - dim :])),
+        rules.gauss: gauss,
+    }
+
+
+# Symbols that each example fills in: numbers, counts that may be out of range, and tables of numbers.
+x, y, a, b, t = (Variable(name) for name in "xyabt")
+count, side, i, j, m = (Count(name) for name in ("count", "side", "i", "j", "m"))
+u, v, sparse, table = Family("u"), Family("v"), Family("sparse"), Family("table", arity=2)
+U, V = sum_(count, lambda k: u(k)), sum_(count, lambda k: v(k))
+P, Q = product(count, lambda k: u(k)), product(count, lambda k: v(k))
+LEAST = minimum(count, lambda k: u(k))
+ANY = f.term
+
+INSTANCES = {
+    "termwise": [
+        (x * U - V / 3 + y * count <= U,),
+        (U > 0,),
+        (f.equal(U + V, sum_(count, lambda k: u(k) + v(k))),),
+        (U * V >= 0,),
+    ],
+    "factorwise": [
+        (P * x**count <= Q,),
+        (P > 0,),
+        (P * P >= 1,),
+        (f.equal(P * Q, product(count, lambda k: u(k) * v(k))),),
+    ],
+    "swap_sums": [(sum_(count, lambda k: sum_(side, lambda q: table(k, q) * u(q))),)],
+    "single_term": [(sum_(count, lambda k: sparse(k)), i)],
+    "last_factor": [(P,), (product(0, lambda k: u(k)),)],
+    "zero_factor": [(P, i)],
+    "am_gm": [(x, U), (abs(x), sum_(count, lambda k: abs(u(k))))],
+    "cauchy_schwarz": [(count, u, v)],
+    "below_minimum": [(LEAST, x)],
+    "above_minimum": [(LEAST, i)],
+    "infimum_between": [(bind(Infimum, [t], t >= a, (t - b) ** 2), x, y)],
+    "induction": [(every(count, lambda k: u(k) >= 0),)],
+    "small_powers": [(x**a,), (abs(x) ** a,)],
+    "add_exponents": [(x, a, b), (x, i, j)],
+    "multiply_exponents": [(x, a, b, a * b), (x, a, b, y)],
+    "compare_bases": [(x, y, a)],
+    "compare_exponents": [(x, a, b)],
+    "rational_limit": [(bind(Limit, [t], (x + y * t) / (1 + abs(a) * t)), x, y, ANY(1), abs(a))],
+    "count_cells": [(side,)],
+    "unit_waves": [(side, j, i)],
+    "orthogonal_waves": [(side, i, j)],
+    "shifted_wave": [(side, j, m, i)],
+    "shifted_cell": [(side, m, i)],
+    "shifted_sum": [(side, i, u)],
+    "gaussians_rescale": [
+        (rules.gauss(lambda s: abs(s) + a * s, lambda s: s**2, 2, 1, 3), x, y, x, y * y),
+        (rules.gauss(lambda s: abs(s), lambda s: s**2 + 1, 2, -1, 3), x, y, a, b),
+    ],
+}
+
+
+def environment(rng):
+    def numbers(*shape):
+        return np.vectorize(lambda k: mpmath.mpf(int(k)) / 2, otypes=[object])(rng.integers(-3, 6, shape))
+
+    def lookup(entries):
+        return lambda *place: entries[tuple(int(k) % len(entries) for k in place)]
+
+    return {
+        **grid_functions(int(rng.integers(1, 5)), int(rng.integers(1, 3))),
+        **dict(zip((x, y, a, b), numbers(4), strict=True)),
+        **{symbol: mpmath.mpf(int(rng.choice([-1, 0, 0, 1, 1, 1, 2, 2, 3, 5]))) for symbol in (count, side, i, j, m)},
+        u: lookup(numbers(16)),
+        v: lookup(numbers(16)),
+        sparse: lookup(numbers(16) * (rng.random(16) < 0.3)),
+        table: lookup(numbers(5, 5)),
+    }
+
+
+def holds(formulas, env):
+    try:
+        return all(value(part, env) for part in formulas)
+    except (ZeroDivisionError, AssertionError, ValueError):
+        return False
+
+
+@pytest.mark.parametrize("rule", rules.TRUSTED, ids=lambda rule: rule.name)
+def test_rule_is_sound(rule):
+    met = Counter()
+    instances = [rule.build(*rule(*arguments).arguments) for arguments in INSTANCES[rule.name]]
+
+    @settings(max_examples=150)
+    @given(st.integers(0, 2**32))
+    def check(seed):
+        with mpmath.workdps(100):
+            env = environment(np.random.default_rng(seed))
+            for index, (conditions, conclusion) in enumerate(instances):
+                if holds(conditions, env):
+                    met[index] += 1
+                    assert value(conclusion, env)
+
+    check()
+    assert met[0] >= 3, "the side conditions were hardly ever met"
+
+
+@pytest.mark.parametrize(("n", "dim", "sizes"), [(4, 1, (3, 2)), (3, 2, (2, 2))])
+def test_the_proofs_network_is_the_torch_network(n, dim, sizes):
+    rng = np.random.default_rng(0)
+    weights = Weights(rng.standard_normal((n,) * dim), tuple(rng.standard_normal((s,) * dim) for s in sizes))
+    signal = rng.standard_normal((n,) * dim)
+    env = grid_functions(n, dim) | {
+        model.L: len(sizes),
+        model.s: lambda layer: mpmath.mpf(sizes[int(layer)]),
+        model.w: lambda cell: weights.output.flat[int(cell)],
+        model.k: lambda layer, cell: weights.kernels[int(layer)].flat[int(cell)],
+        model.x: lambda cell: signal.flat[int(cell)],
+    }
+    cell = f.term(Fraction(n**dim - 2))
+    terms = model.output(model.w, model.k, model.x), model.own_predictor(cell), model.dft_im(rules.n, model.x, cell)
+    expected = (
+        network.outputs(weights, signal[None])[0],
+        network.predictor(weights).flat[-2],
+        dft(signal, n).imag.flat[-2],
+    )
+    assert [float(value(term, env)) for term in terms] == pytest.approx(expected)

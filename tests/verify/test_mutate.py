@@ -1,0 +1,81 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+import ibverify
+from ibverify.theory.claim import Claim, Paper
+from ibverify.theory.formula import Quantity, equal
+from ibverify.theory.mutation import is_weaker, mutants_of
+from ibverify.theory.notation import as_text
+from ibverify.verify import mutate
+from ibverify.verify.experiment import measures
+from ibverify.verify.laboratory import Laboratory
+from ibverify.verify.measurement import Measurement, exact
+from ibverify.verify.settings import Settings
+
+x, y = Quantity("x", ""), Quantity("y", "")
+SQUARES = Claim(id="toy", title="", source=Paper("", "").at(""), given=(x >= 1,), states=x <= y**2, setting=(y >= 1,))
+
+
+def test_every_kind_of_mutant_is_derived():
+    found = {mutant.change: mutant for mutant in mutants_of(SQUARES, lambda *_: True)}
+    assert {change: as_text(mutant.claim.states) for change, mutant in found.items()} == {
+        "flip a relation": "x >= y^2",
+        "tighten by 5%": "x + (1/20) * |x| <= y^2",
+        "exponent 2 to 3": "x <= y^3",
+        "swap x and y": "y <= x^2",
+        "drop x >= 1": "x <= y^2",
+    }
+    assert found["drop x >= 1"].claim.given == ()
+    assert [change for change, mutant in found.items() if is_weaker(mutant)] == ["exponent 2 to 3"]
+
+
+def fates(monkeypatch, claim, generate, measure):
+    experiment = measures(claim, over=generate, examples=20, search=10)(measure)
+    monkeypatch.setattr(mutate, "experiments_for", lambda _: [experiment])
+    return {result.change: result.fate for result in mutate.statement_mutants(claim, Laboratory(Settings()))}
+
+
+def test_a_weak_generator_leaves_survivors(monkeypatch):
+    def measure(value):
+        return Measurement({x: exact(value), y: 2})
+
+    weak, strong = (
+        fates(monkeypatch, SQUARES, lambda draw, top=top: draw.real("x", 1, top), measure) for top in (2, 4)
+    )
+    assert (weak["tighten by 5%"], strong["tighten by 5%"]) == ("survived", "killed")
+    assert weak["drop x >= 1"] == "survived"
+
+
+def test_an_undefined_quantity_and_a_crash_are_no_kill(monkeypatch):
+    claim = replace(SQUARES, states=equal(y, x), setting=())
+    for outside in (
+        lambda value: Measurement({x: exact(value), y: None}),
+        lambda value: Measurement({x: exact(value)}),
+    ):
+
+        def measure(value, outside=outside):
+            return Measurement({x: exact(value), y: exact(value)}) if value >= 1 else outside(value)
+
+        assert fates(monkeypatch, claim, lambda draw: draw.real("x", 0, 2), measure)["drop x >= 1"] == "survived"
+
+
+def test_mutate_a_claim_and_its_proof(cli):
+    status, out, _ = cli("mutate", "spheres.cor2_1", "--json")
+    document = json.loads(out)
+    assert (status, document["survived"]) == (0, [])
+    assert {mutant["target"] for mutant in document["killed"]} == {"statement", "proof"}
+
+
+def test_an_erratum_has_no_mutants(cli):
+    status, _, err = cli("mutate", "cnn.thm3")
+    assert status == 2
+    assert "corrected" in err
+
+
+@pytest.mark.soak
+def test_no_mutant_survives():
+    mutations = ibverify.mutate()
+    assert mutations.survived == []
+    assert sum(result.target == "statement" for result in mutations.killed) >= 200
