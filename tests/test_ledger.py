@@ -65,6 +65,14 @@ def test_report(ledger_run, tmp_path):
     assert float(rows[0]["y"]) == pytest.approx(0.3641458, abs=1e-7)
 
 
+def test_the_false_alarm_rate_of_a_whole_run(ledger_run):
+    assert 0 < ledger_run.to_json()["false_alarm"] <= 1e-4
+
+
+def test_every_erratum_has_a_certified_witness(ledger_run):
+    assert {result.counterexample.rigour for result in ledger_run if result.counterexample} == {"exact", "interval"}
+
+
 def test_the_table_fits_80_columns(ledger_run):
     assert max(map(len, ledger_run.table().as_text().splitlines())) <= 80
 

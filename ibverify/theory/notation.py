@@ -30,7 +30,7 @@ _INFIX: dict[type, tuple[int, str, str]] = {
 _PREFIX: dict[type, tuple[int, str, str]] = {f.Not: (3, "not ", r"\lnot "), f.Negative: (7, "-", "-")}
 # {0}, {1}, ... are the node's parts. A binder's first is its symbols.
 _PATTERNS: dict[type, tuple[int, str, str]] = {
-    f.Magnitude: (_ATOM, "|{0}|", r"\lvert {0} \rvert"),
+    f.Magnitude: (_ATOM, "|{0}|", "{{|{0}|}}"),
     f.Root: (_ATOM, "sqrt({0})", r"\sqrt{{{0}}}"),
     f.Total: (_ATOM, "sum({0})", r"\sum({0})"),
     f.Least: (_ATOM, "min({0})", r"\min({0})"),

@@ -134,7 +134,9 @@ def test_the_enclosure_is_narrow_around_known_minimisers(z, sizes, squared):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_enclosure_covers_the_best_of_many_local_searches(seed):
-    shape, sizes = [((4,), (2,)), ((5,), (3,)), ((4,), (2, 2)), ((5,), (3, 2)), ((3, 3), (2,)), ((3,), (2, 2, 2))][seed % 6]
+    shape, sizes = [((4,), (2,)), ((5,), (3,)), ((4,), (2, 2)), ((5,), (3, 2)), ((3, 3), (2,)), ((3,), (2, 2, 2))][
+        seed % 6
+    ]
     x, y = planted(seed, 3, *shape)
     z = x * y.reshape(-1, *(1,) * len(shape))
     least, greatest = enclosed(z, sizes)

@@ -91,6 +91,13 @@ def test_a_missed_trend_is_not_a_refutation():
     assert (result.verdict, result.counterexample) == ("not_reproduced", None)
 
 
+def test_an_existence_claim_needs_a_certified_witness():
+    exists = replace(FALSE, kind=Kind.EXISTENCE)
+    assert run(exists)["toy.false"].evidence == "exact witness"
+    assert run(exists, measure=lambda vector: Measurement({x: exact(vector.entries)})).exit_code == 3
+    assert run(replace(exists, states=x > 100))["toy.false"].verdict == "inconclusive"
+
+
 def raising(error):
     def measure(_):
         raise error

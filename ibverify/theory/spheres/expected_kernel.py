@@ -16,7 +16,8 @@ from ibverify.theory.spheres.vocabulary import PAPER, RADII, beta, n_inner, n_ou
 rho = Quantity("rho", "the mean of C(u,u') over independent unit vectors")
 delta = Quantity("delta", "C(u,u) - rho")
 gamma_mean = Quantity("gamma_mean", "gamma for the expected kernel matrix")
-gamma_doubled = Quantity("gamma_doubled", "gamma_mean with twice as many points on each sphere")
+growth = Quantity("growth", "any factor that takes both counts to whole numbers")
+gamma_grown = Quantity("gamma_grown", "gamma_mean with both counts multiplied by that factor")
 gamma_limit = Quantity("gamma_limit", "the limit of gamma_mean as both counts grow in proportion")
 
 PARAMETERS = (n_inner, n_outer, rho, delta, beta, r1, r2)
@@ -73,12 +74,12 @@ expected_gamma = Claim(
     id="spheres.thm5.corrected",
     title="With rho > 0, gamma has a closed form and rises to that limit",
     source=PAPER.at("Theorem 5"),
-    setting=(*RADII, n_inner >= 1, n_outer >= 1, rho >= 0, delta > 0, beta >= 0),
+    setting=(*RADII, n_inner >= 1, n_outer >= 1, rho >= 0, delta > 0, beta >= 0, growth > 1),
     given=(rho > 0, beta > 0),
     states=all_of(
         equal(gamma_mean, closed_form),
         _universal_limit,
-        implies(n_inner * r2**2 >= n_outer * r1**2, gamma_mean < gamma_doubled),
+        implies(n_inner * r2**2 >= n_outer * r1**2, gamma_mean < gamma_grown),
     ),
     note="The closed form is derived from the matrix's blocks on import. It holds for any two positive counts.",
 )

@@ -1,5 +1,6 @@
 """Theorem 5 and the critical sizes that follow from it, by exact solves with the expected matrix."""
 
+import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -127,11 +128,13 @@ def _parameters(kernel: ExpectedKernel) -> dict[Named, Fraction]:
 )
 def gamma_of_expected_kernel(kernel: ExpectedKernel) -> Measurement:
     parameters = _parameters(kernel)
+    growth = 1 + Fraction(1, math.gcd(kernel.n_inner, kernel.n_outer))  # The next sample in this proportion.
     return Measurement(
         {
             **parameters,
             claims.gamma_mean: exact_gamma(kernel, kernel.n_inner, kernel.n_outer),
-            claims.gamma_doubled: exact_gamma(kernel, 2 * kernel.n_inner, 2 * kernel.n_outer),
+            claims.growth: growth,
+            claims.gamma_grown: exact_gamma(kernel, int(growth * kernel.n_inner), int(growth * kernel.n_outer)),
             claims.gamma_limit: claims.limit_by_blocks(*parameters.values()),
         },
         certified=True,

@@ -12,7 +12,7 @@ from ibverify.theory.logic.rules import rational_limit, termwise
 from ibverify.theory.spheres import critical
 from ibverify.theory.spheres import expected_kernel as claims
 from ibverify.theory.spheres.critical import constant, critical_n, level, linear, square
-from ibverify.theory.spheres.expected_kernel import delta, rho
+from ibverify.theory.spheres.expected_kernel import delta, growth, rho
 from ibverify.theory.spheres.vocabulary import RADII, beta, n_inner, n_outer, q, r1, r2
 
 n1, n2, t = Count("n_inner"), Count("n_outer"), Count("t")
@@ -101,7 +101,7 @@ def _series(coefficients: list[Any], factor: Any) -> Any:
     return coefficients[0] + coefficients[1] * factor + coefficients[2] * factor**2
 
 
-m1, m2, growth = Count("m_inner"), Count("m_outer"), Variable("growth")
+m1, m2 = Count("m_inner"), Count("m_outer")
 _P, _Q = (_coefficients(part, n1, n2) for part in claims.FRACTION)
 
 
@@ -152,7 +152,7 @@ def _theorem5() -> Proof:
         n_inner: n1,
         n_outer: n2,
         claims.gamma_mean: gamma_at(n1, n2),
-        claims.gamma_doubled: gamma_at(m1, m2),
+        claims.gamma_grown: gamma_at(m1, m2),
         claims.gamma_limit: limit,
     }
     example: dict[Any, Any] = {n1: 1, n2: 1, m1: 2, m2: 2, growth: 2, rho: 1, delta: 1, beta: 1, r1: 1, r2: 2}
@@ -160,9 +160,7 @@ def _theorem5() -> Proof:
         a: lambda i, o, j: (4 + 8 * o) / (4 + 8 * i + 5 * o + i * o),
         b: lambda i, o, j: -(1 + 5 * i) / (4 + 8 * i + 5 * o + i * o),
     }
-    p = Proof(
-        claims.expected_gamma, meanings, (ROWS, growth > 1, equal(m1, growth * n1), equal(m2, growth * n2)), example
-    )
+    p = Proof(claims.expected_gamma, meanings, (ROWS, equal(m1, growth * n1), equal(m2, growth * n2)), example)
     p.note(at_counts(claims.denominator, n1, n2) > 0)
     closed = p.have(equal(gamma_at(n1, n2), at_counts(claims.closed_form, n1, n2)), top, bottom, CLOSED_FORM())
 
