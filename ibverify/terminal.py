@@ -73,7 +73,7 @@ def show_run(run: "Run", *, details: bool) -> None:
     from ibverify.verify.summary import closing_line, summarise
     from ibverify.verify.table import Table
 
-    for summary in summarise(run):
+    for summary in summarise(run, brief=not details):
         say(summary.paper.authors, style="bold")
         for finding in summary.findings:
             say(f"{finding.heading}: {finding.text}", indent="  ", hang="    ")

@@ -210,6 +210,7 @@ def test_replay_believes_only_the_instance(cli, tmp_path):
     assert replayed({"rho": "1"}) == (2, "")
     assert replayed({"r2": 0.5}) == (2, "")
     assert replayed({"n_inner": 10**6}) == (2, "")
+    assert replayed(claim="spheres.fig2", experiment="ntk_by_sample_size") == (2, "")
     assert replayed(format_version=2) == (2, "")
 
 

@@ -205,6 +205,8 @@ def _result(trial: Trial, violation: Sample | None, unavailable: str) -> ClaimRe
         witness = counterexample_from(claim, trial.having(Outcome.SATISFIED)[0], claim.states)
         verdict, evidence = Verdict.TESTED, f"{witness.rigour.value} witness"
         remarks = [f"{heading.strip().capitalize()}: {text}" for heading, text in witness.rows()[:2]]
+    elif claim.kind is Kind.STATISTICAL:
+        verdict, evidence = Verdict.TESTED, f"sampled at {claim.false_alarm:.0e}"
     else:
         verdict = Verdict.TESTED
         evidence = "trend shown" if claim.kind is Kind.TREND else f"{satisfied} instance{'s' * (satisfied > 1)}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from ibverify.errors import InputError
 from ibverify.numerics.device import use_device
-from ibverify.theory.claim import Claim
+from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.evaluation import Outcome
 from ibverify.theory.ledger import find_claim
 from ibverify.verify.counterexample import Counterexample, counterexample_from
@@ -66,6 +66,8 @@ def replay(path: str | Path, *, device: str = "auto") -> Replay:
     """Measure the instance in a counterexample file afresh, and judge its claim on it."""
     stored = _read(Path(path))
     claim = find_claim(stored["claim"])
+    if claim.kind in (Kind.TREND, Kind.EXISTENCE):
+        raise InputError(f"{claim.id} is of the kind {claim.kind}, which no instance can refute. {_REMEDY}")
     experiment = next((found for found in experiments_for(claim) if found.name == stored["experiment"]), None)
     if experiment is None:
         raise InputError(f"{claim.id} has no experiment {stored['experiment']!r}. {_REMEDY}")

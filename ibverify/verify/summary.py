@@ -6,6 +6,11 @@ from dataclasses import dataclass
 from ibverify.theory.claim import Kind, Paper, Severity
 from ibverify.verify.results import ClaimResult, Run, Verdict
 
+_LESSER = {
+    Severity.MISSING_HYPOTHESIS: "Holds only with a further hypothesis",
+    Severity.TYPO: "Holds once a misprint is corrected",
+}
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -19,11 +24,12 @@ class PaperSummary:
     findings: tuple[Finding, ...]
 
 
-def summarise(run: Run) -> list[PaperSummary]:
+def summarise(run: Run, *, brief: bool = False) -> list[PaperSummary]:
+    """`brief` only names the lesser errata, where their corrections hold."""
     papers = dict.fromkeys(result.claim.source.paper for result in run)
     rows = run.rows()
     return [
-        PaperSummary(paper, tuple(_findings([row for row in rows if row[0].claim.source.paper == paper])))
+        PaperSummary(paper, tuple(_findings([row for row in rows if row[0].claim.source.paper == paper], brief)))
         for paper in papers
     ]
 
@@ -36,15 +42,23 @@ def closing_line(run: Run) -> str:
         unsettled = (result.id for result in run if not (result.verdict.holds or result.verdict.fails))
         return "No surprise, but not settled: " + ", ".join(unsettled) + "."
     if refuted:
-        return f"Every verdict is as expected. That includes {refuted} refuted statement{'s' * (refuted > 1)}."
+        statements = f"{refuted} refuted statement{'s' * (refuted > 1)}"
+        return f"Every verdict is as expected. That includes {statements}: `ibverify show ID` explains each."
     return "Every verdict is as expected."
 
 
-def _findings(rows: list[tuple[ClaimResult, ClaimResult | None]]) -> Iterable[Finding]:
+def _findings(rows: list[tuple[ClaimResult, ClaimResult | None]], brief: bool) -> Iterable[Finding]:
     printed = [(result, fix) for result, fix in rows if not result.claim.is_extra]
     wrong = sorted((row for row in printed if row[0].verdict is Verdict.REFUTED), key=lambda row: _consequence(row[0]))
+    lesser: dict[str, list[str]] = {}
     for result, correction in wrong:
-        yield _refutation(result, correction)
+        erratum = result.claim.erratum
+        if brief and erratum and erratum.severity in _LESSER and correction and correction.verdict.holds:
+            lesser.setdefault(_LESSER[erratum.severity], []).append(_place(result))
+        else:
+            yield _refutation(result, correction)
+    for heading, places in lesser.items():
+        yield Finding(heading, "; ".join(places) + ".")
     held = [result for result, _ in printed if result.verdict.holds and not result.claim.clarification]
     groups = {
         "Proved": [r for r in held if r.verdict is Verdict.PROVED],
@@ -71,9 +85,10 @@ def _place(result: ClaimResult) -> str:
     return result.claim.source.place + " as corrected" * result.id.endswith(".corrected")
 
 
-def _consequence(result: ClaimResult) -> int:
-    """A refutation that nobody expected comes first."""
-    return list(Severity).index(result.claim.erratum.severity) if result.claim.erratum else -1
+def _consequence(result: ClaimResult) -> tuple[int, bool]:
+    """A refutation that nobody expected comes first, and a theorem before a remark."""
+    severity = list(Severity).index(result.claim.erratum.severity) if result.claim.erratum else -1
+    return severity, not result.claim.source.place.startswith("Theorem")
 
 
 def _refutation(result: ClaimResult, correction: ClaimResult | None) -> Finding:

@@ -167,14 +167,16 @@ def test_a_skip_counts_only_if_the_claim_was_asked_for_by_name():
 
 
 def test_the_summary_reports_an_erratum_only_if_it_was_refuted():
-    def text(printed, correction):
+    def text(printed, correction, brief=False):
         erratum = Erratum(Severity.TYPO, "PROBLEM", "SURVIVES")
         claims = replace(printed, id="toy.a", erratum=erratum), replace(correction, id="toy.a.corrected")
-        return " ".join(finding.text for finding in summarise(run(*claims))[0].findings)
+        return " ".join(finding.text for finding in summarise(run(*claims), brief=brief)[0].findings)
 
     assert "PROBLEM SURVIVES" in text(FALSE, TRUE)
     assert "SURVIVES" not in text(FALSE, FALSE)
     assert "PROBLEM" not in text(TRUE, TRUE)
+    assert "PROBLEM" not in text(FALSE, TRUE, brief=True)
+    assert "PROBLEM" in text(FALSE, FALSE, brief=True)
 
 
 def test_text_stays_text_in_html(tmp_path):

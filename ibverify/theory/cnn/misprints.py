@@ -38,7 +38,7 @@ rescaling = Claim(
 
 corrected_rescaling = Claim(
     id="cnn.eq43.corrected",
-    title="The (L + 1)-th root does",
+    title="Dividing the weights by the (L + 1)-th root of a number divides the predictor by it",
     source=PAPER.at("Eq. 43"),
     setting=_DIVISION,
     given=(_corrected_root,),
@@ -93,7 +93,7 @@ stopping_rule = Claim(
 
 corrected_stopping_rule = Claim(
     id="cnn.stopping_rule.corrected",
-    title="One minus the cosine does",
+    title="Once the direction has settled, one minus the cosine falls below 1e-8",
     source=PAPER.at("Eq. 90"),
     setting=(chord >= 0,),
     given=(_settled,),
