@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: check test lint docs soak wheel-check
+.PHONY: check test lint docs bench soak wheel-check
 
 check: $(READY)
 	$(BIN)/ibverify check-all
@@ -19,6 +19,10 @@ lint: $(READY)
 
 docs: $(READY)
 	$(BIN)/python scripts/generate_docs.py
+
+bench: $(READY)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python benchmarks/linear_cnn.py
 
 soak: $(READY)
 	$(BIN)/pytest -m soak

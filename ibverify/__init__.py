@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ibverify.verify.catalogue import list_claims, show
     from ibverify.verify.cnn.margin import margin
     from ibverify.verify.cnn.tightness import tightness
+    from ibverify.verify.cnn.train import train
     from ibverify.verify.mutate import mutate
     from ibverify.verify.replay import replay
     from ibverify.verify.report import report
@@ -40,6 +41,7 @@ __all__ = [
     "show",
     "spheres",
     "tightness",
+    "train",
 ]
 
 _HOMES = {
@@ -55,6 +57,7 @@ _HOMES = {
     "show": "verify.catalogue",
     "spheres": "verify.spheres.transitions",
     "tightness": "verify.cnn.tightness",
+    "train": "verify.cnn.train",
 }
 
 

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
@@ -12,7 +11,7 @@ from typer import Argument, Option
 import ibverify
 from ibverify import options, terminal
 from ibverify.errors import InputError, SingularKernelError, SolverError
-from ibverify.options import Device, Examples, Json, Kernels, Out, Profile, Seed, Timeout
+from ibverify.options import Data, Device, Examples, Json, Kernels, Out, Profile, Seed, Sizes, Timeout
 
 if TYPE_CHECKING:
     from ibverify.verify.output import Result
@@ -199,9 +198,9 @@ def tightness(
 
 @app.command()
 def margin(
-    data: Annotated[str, Option(help="mnist01, or an .npz file with arrays x and y.")] = "mnist01",
+    data: Data = "mnist01",
     kernels: Kernels = None,
-    sweep: Annotated[str | None, Option(metavar="s=A..B", help="A one-layer network of each size.")] = None,
+    sweep: Sizes = None,
     starts: Annotated[int, Option(help="Starting kernels to try while the optimum is not certified.")] = 4,
     seed: Seed = 0,
     device: Device = "auto",
@@ -209,10 +208,50 @@ def margin(
     json: Json = False,
 ) -> None:
     """Solve a linear CNN's max-margin problem (Eq. 5), with a certificate."""
-    listed = [options.kernel_sizes(text) for text in kernels or ([] if sweep is not None else ["1"])]
-    networks = chain(listed, ((size,) for size in (() if sweep is None else options.size_range(sweep))))
+    networks = options.networks(kernels, sweep)
     _deliver(
         lambda progress: ibverify.margin(data, networks, seed=seed, starts=starts, device=device, progress=progress),
+        json,
+        out,
+    )
+
+
+@app.command()
+def train(
+    data: Data = "mnist01",
+    kernels: Kernels = None,
+    sweep: Sizes = None,
+    epochs: Annotated[int, Option(help="The most to train for, if the stopping rule does not fire.")] = 500,
+    mode: Annotated[
+        Literal["paper", "paper-photos", "normalised"],
+        Option(help="Appendix F's protocol for MNIST or for photos; or full-batch descent on the log of the loss."),
+    ] = "paper",
+    step_size: Annotated[float | None, Option(help="Instead of the mode's own.")] = None,
+    clip: Annotated[float | None, Option(help="The greatest norm of a gradient, instead of the mode's own.")] = None,
+    batch_size: Annotated[int, Option(help="Samples in a step of the paper's modes.")] = 64,
+    seeds: Annotated[int, Option(help="Runs for each network.")] = 1,
+    seed: Seed = 0,
+    device: Device = "auto",
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Train linear CNNs by gradient descent. With --out, the same command resumes."""
+    networks = options.networks(kernels, sweep)
+    _deliver(
+        lambda progress: ibverify.train(
+            data,
+            networks,
+            epochs=epochs,
+            mode=mode,
+            step_size=step_size,
+            clip=clip,
+            batch_size=batch_size,
+            seeds=seeds,
+            seed=seed,
+            device=device,
+            checkpoint=out,
+            progress=progress,
+        ),
         json,
         out,
     )

@@ -1,6 +1,8 @@
 """The command line's shared options, and the small languages of --kernels and --sweep."""
 
 import re
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,6 +19,8 @@ Examples = Annotated[int | None, Option(metavar="N", help="Decided instances tha
 Kernels = Annotated[
     list[str] | None, Option(metavar="SIZES", help="One network: 3,3 has two layers. Repeat for more networks.")
 ]
+Data = Annotated[str, Option(help="mnist01, or an .npz file with arrays x and y.")]
+Sizes = Annotated[str | None, Option(metavar="s=A..B", help="A one-layer network of each size.")]
 Timeout = Annotated[
     float | None, Option(metavar="SECONDS", help="A claim that takes longer is inconclusive. 600 in the quick profile.")
 ]
@@ -28,7 +32,14 @@ def kernel_sizes(text: str) -> tuple[int, ...]:
     return tuple(int(size) for size in text.split(","))
 
 
-def size_range(text: str) -> range:
+def networks(kernels: list[str] | None, sweep: str | None) -> Iterator[tuple[int, ...]]:
+    """Those listed, then those of the sweep; the dense model if there are neither."""
+    if sweep is None:
+        return iter([kernel_sizes(text) for text in kernels or ["1"]])
+    return chain([kernel_sizes(text) for text in kernels or []], ((size,) for size in _size_range(sweep)))
+
+
+def _size_range(text: str) -> range:
     low, high = _ends(text, "s", "s=1..28")
     if not (low.is_integer() and high.is_integer() and 1 <= low <= high):
         raise InputError(f"--sweep {text!r} needs whole sizes from 1 up, the smaller first. Write s=1..28.")

@@ -98,6 +98,7 @@ def test_margin(cli, small_data, tmp_path):
     assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {
         "results.json",
         "margin.csv",
+        "margin.npz",
         "margin.pdf",
         "margin.png",
     }

@@ -19,3 +19,12 @@ def test_sweeps_agree():
 
 def test_the_ledger_is_as_expected():
     assert ibverify.check_all(device="cuda").exit_code == 0
+
+
+@pytest.mark.parametrize("mode", ["paper", "paper-photos"])
+def test_training_agrees(mode):
+    cpu, cuda = (
+        ibverify.train("mnist01", [3, (2, 5)], epochs=2, mode=mode, device=device) for device in ("cpu", "cuda")
+    )
+    for first, second in zip(cpu.results, cuda.results, strict=True):
+        assert second.predictor == pytest.approx(first.predictor, rel=1e-6, abs=1e-9)

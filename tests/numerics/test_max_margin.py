@@ -141,3 +141,31 @@ def test_the_enclosure_covers_the_best_of_many_local_searches(seed):
     z = x * y.reshape(-1, *(1,) * len(shape))
     least, greatest = enclosed(z, sizes)
     assert least <= 1 / max_margin(x, y, sizes, seed=1, starts=12).robustness <= greatest
+
+
+@pytest.mark.parametrize(("shape", "sizes"), [((7,), (3,)), ((5, 5), (3,)), ((4, 4), (4,)), ((4, 4), (2, 3))])
+def test_the_lower_bound_can_be_rechecked_from_the_multipliers(shape, sizes):
+    x, y = planted(2, 200, *shape)
+    found, dim = max_margin(5 * x, y, sizes), len(shape)
+    assert found.multipliers.min() >= 0
+    u = np.tensordot(found.multipliers * y, 5 * x, axes=1)
+    shifts = [np.roll(u, lag, range(dim)).ravel() for lag in np.ndindex((max(sizes),) * dim)]
+    bound = found.multipliers.sum() / np.linalg.norm(shifts, 2) / (np.prod(sizes) / max(sizes)) ** (dim / 2)
+    assert found.cost_lower_bound == pytest.approx(bound, rel=1e-9)
+    assert bound > 1.01 * max_margin(5 * x, y).cost / np.prod(sizes) ** (dim / 2), "no better than Lemma 5"
+
+
+def test_the_perturbation_reaches_the_boundary():
+    x, y = planted(3, 90, 4, 4)
+    found = max_margin(x, y, (2, 2))
+    moved = y[found.nearest_sample] * x[found.nearest_sample] + found.perturbation
+    assert network.outputs(found.weights, moved[None]) == pytest.approx(0, abs=1e-9)
+    assert np.linalg.norm(found.perturbation) == pytest.approx(found.robustness)
+
+
+def test_distinct_local_minima_are_reported():
+    found = max_margin([[3, -2, -2], [-3, -1, 2]], [1, 1], (2, 2, 2), starts=20)
+    best, other = found.local_minima
+    assert best.robustness**2 == pytest.approx(225 / 158)
+    assert best.cost < other.cost
+    assert found.local_minima[0].cost == pytest.approx(found.cost)

@@ -27,6 +27,14 @@ _RELAXATION_CHANNELS = 4
 _MARGIN_TOLERANCE = 1e-6
 
 
+@dataclass(frozen=True)
+class LocalMinimum:
+    """Where one of the local searches ended."""
+
+    cost: float
+    robustness: float
+
+
 @dataclass(frozen=True, eq=False)
 class MaxMargin:
     """The best predictor found for one architecture, scaled to least margin 1.
@@ -34,6 +42,10 @@ class MaxMargin:
     `cost` is R′ of Eq. 71 for `weights`, which realise `predictor`. No predictor of margin 1 costs less
     than `cost_lower_bound`. `robustness` is this predictor's own: a certified cost does not pin the
     robustness of other minimisers.
+
+    `multipliers` has one λ ≥ 0 for each sample, and is the certificate behind the lower bound. Adding
+    `perturbation` to y·x of the sample `nearest_sample` puts it on the boundary, and nothing shorter does
+    that to any sample. `local_minima` are the distinct ones that the search met, the cheapest first.
     """
 
     kernel_sizes: tuple[int, ...]
@@ -43,6 +55,14 @@ class MaxMargin:
     certified_global: bool
     predictor: Array = field(repr=False)
     weights: Weights = field(repr=False)
+    multipliers: Array = field(repr=False)
+    nearest_sample: int = field(repr=False)
+    local_minima: tuple[LocalMinimum, ...] = field(repr=False)
+
+    @property
+    def perturbation(self) -> Array:
+        """Eq. 26 at margin 1."""
+        return -self.robustness * (self.robustness * self.predictor)
 
     @property
     def gap(self) -> float:
@@ -83,14 +103,20 @@ def max_margin(
 def solve(samples: WorkingSet, shape: Architecture, *, seed: int = 0, starts: int = 4) -> MaxMargin:
     """`max_margin` on prepared samples, which several architectures can share."""
     with single_blas_thread():
-        best, bound = _search(samples, shape, np.random.default_rng(seed), starts)
-        return _checked(samples, shape, best, bound)
+        minima, certificate = _search(samples, shape, np.random.default_rng(seed), starts)
+        return _checked(samples, shape, minima, certificate)
 
 
 def solve_from(samples: WorkingSet, shape: Architecture, start: Layers) -> MaxMargin | None:
     """The local minimum below these kernels; None if they block a frequency that the data needs."""
     point = _settle(samples, shape, start)
-    return _checked(samples, shape, point, point.bound(shape)) if point else None
+    return _checked(samples, shape, [point], point.certificate(shape)) if point else None
+
+
+@dataclass(frozen=True, order=True)
+class _Certificate:
+    bound: float
+    multipliers: Array = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -98,13 +124,14 @@ class _Point:
     layers: Layers
     w: Array
     energy: Array
-    multiplier_sum: float
+    multipliers: Array
+    predictor_norm: float
 
     @property
     def cost(self) -> float:
         return norm(self.w)
 
-    def bound(self, shape: Architecture) -> float:
+    def certificate(self, shape: Architecture) -> _Certificate:
         """Any λ ≥ 0 gives Σλ ≤ β·Σλz ≤ cost·√(Σ q·|ζ|²), whatever the unit kernels are.
 
         The widest layer's share of that sum is at most a Toeplitz eigenvalue, and each other layer's
@@ -112,12 +139,17 @@ class _Point:
         """
         widest = max(shape.kernel_sizes)
         others = math.exp(shape.dim / 2 * math.log(shape.size_product // widest))
-        return self.multiplier_sum / math.sqrt(fourier.greatest_power(self.energy, widest)) / others
+        bound = float(self.multipliers.sum()) / math.sqrt(fourier.greatest_power(self.energy, widest)) / others
+        return _Certificate(bound, self.multipliers)
 
 
 def _point(samples: WorkingSet, shape: Architecture, layers: Layers) -> _Point:
-    separator = samples.solve(kernel_search.joint_power(layers, shape))
-    return _Point(layers, separator.w, samples.dual_energy(separator), float(separator.multipliers.sum()))
+    q = kernel_search.joint_power(layers, shape)
+    separator, multipliers = samples.solve(q), np.zeros(len(samples.z))
+    multipliers[samples.members[separator.support]] = separator.multipliers
+    return _Point(
+        layers, separator.w, samples.dual_energy(separator), multipliers, norm(separator.w * np.sqrt(q).ravel())
+    )
 
 
 def _settle(samples: WorkingSet, shape: Architecture, start: Layers) -> _Point | None:
@@ -137,26 +169,44 @@ def _settle(samples: WorkingSet, shape: Architecture, start: Layers) -> _Point |
     return point if margins.min() >= 1 - _MARGIN_TOLERANCE / 10 else None
 
 
-def _search(samples: WorkingSet, shape: Architecture, rng: np.random.Generator, starts: int) -> tuple[_Point, float]:
+def _search(
+    samples: WorkingSet, shape: Architecture, rng: np.random.Generator, starts: int
+) -> tuple[list[_Point], _Certificate]:
+    """The points where searches ended, the cheapest first, and the best certificate."""
     best = dense = _point(samples, shape, kernel_search.impulses(shape))
-    bound = best.bound(shape)
+    certificate = best.certificate(shape)
     widest = Architecture(shape.n, shape.dim, (max(shape.kernel_sizes),))
     relaxed: _Point | None = None
+    ends = []
     for attempt in range(starts):
-        if bound >= best.cost * (1 - CERTIFIED_GAP):
+        if certificate.bound >= best.cost * (1 - CERTIFIED_GAP):
             break
-        start = _start(attempt, dense, relaxed, shape, rng)
-        if point := _settle(samples, shape, start):
+        if point := _settle(samples, shape, _start(attempt, dense, relaxed, shape, rng)):
+            ends.append(point)
             best = min(best, point, key=lambda found: found.cost)
-            bound = max(bound, point.bound(shape))
-        if attempt == 0 and bound < best.cost * (1 - CERTIFIED_GAP):
+            certificate = max(certificate, point.certificate(shape))
+        if attempt == 0 and certificate.bound < best.cost * (1 - CERTIFIED_GAP):
             # The best multipliers come from the relaxation to several channels, which is convex.
             channels = kernel_search.random_layers(widest, rng, _RELAXATION_CHANNELS)[0]
             channels *= 0.3 / np.linalg.norm(channels)
             channels[0] += max(best.layers, key=np.size)[0]
             if relaxed := _settle(samples, widest, [channels]):
-                bound = max(bound, relaxed.bound(shape))
-    return best, bound
+                certificate = max(certificate, relaxed.certificate(shape))
+    return sorted([best, *ends], key=lambda found: found.cost), certificate
+
+
+def _distinct(points: list[_Point], scale: float) -> tuple[LocalMinimum, ...]:
+    """Mirror images of the kernels give the same predictor, so minima are told apart by cost and robustness."""
+    minima: list[LocalMinimum] = []
+    for point in points:
+        new = LocalMinimum(point.cost / scale, scale / point.predictor_norm)
+        if not any(
+            math.isclose(new.cost, old.cost, rel_tol=CERTIFIED_GAP)
+            and math.isclose(new.robustness, old.robustness, rel_tol=1e-3)
+            for old in minima
+        ):
+            minima.append(new)
+    return tuple(minima)
 
 
 def _start(
@@ -173,12 +223,14 @@ def _start(
     return [mixture if layer.shape == mixture.shape else layer for layer in noise]
 
 
-def _checked(samples: WorkingSet, shape: Architecture, point: _Point, bound: float) -> MaxMargin:
+def _checked(samples: WorkingSet, shape: Architecture, points: list[_Point], certificate: _Certificate) -> MaxMargin:
     """Build the weights, and recompute from them everything that is reported."""
+    point = points[0]
     kernels = [layer[0] for layer in point.layers]
     phase = np.exp(-1j * np.angle(fourier.joint_response(kernels, shape.n)))
     spectrum = fourier.dft(fourier.hartley(point.w.reshape(shape.input_shape), shape.dim), shape.n) * phase
-    margin = float(samples.margins(fourier.fast_predictor(fourier.weights_from(spectrum, kernels, shape))).min())
+    margins = samples.margins(fourier.fast_predictor(fourier.weights_from(spectrum, kernels, shape)))
+    margin = float(margins.min())
     if not abs(margin - 1) <= _MARGIN_TOLERANCE:
         raise SolverError(
             f"The solver's point has least margin {margin:.9g} instead of 1, so it is rejected. "
@@ -186,7 +238,7 @@ def _checked(samples: WorkingSet, shape: Architecture, point: _Point, bound: flo
         )
     weights = fourier.weights_from(spectrum / margin / samples.scale, kernels, shape)
     predictor = fourier.fast_predictor(weights)
-    cost, bound = weights.cost, bound / samples.scale
+    cost, bound = weights.cost, certificate.bound / samples.scale
     if not bound <= cost * (1 + CERTIFIED_GAP):
         raise SolverError(f"The lower bound {bound:.9g} exceeds the cost {cost:.9g}, so both are rejected.")
     return MaxMargin(
@@ -197,4 +249,7 @@ def _checked(samples: WorkingSet, shape: Architecture, point: _Point, bound: flo
         certified_global=bound >= cost * (1 - CERTIFIED_GAP),
         predictor=predictor,
         weights=weights,
+        multipliers=certificate.multipliers / certificate.multipliers.sum(),
+        nearest_sample=int(margins.argmin()),
+        local_minima=_distinct(points, samples.scale),
     )

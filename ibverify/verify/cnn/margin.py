@@ -1,9 +1,12 @@
 """The `margin` command: Eq. 5 on a dataset, for several architectures, beside Theorem 6's band."""
 
+import io
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ibverify.errors import InputError, require_integer
 from ibverify.numerics.cnn.architecture import Architecture
@@ -12,7 +15,7 @@ from ibverify.numerics.data import MNIST, Dataset, load_dataset
 from ibverify.numerics.device import use_device
 from ibverify.verify.cnn import band
 from ibverify.verify.cnn.robustness import checked_optimum, dense_optimum
-from ibverify.verify.figure import Figure, Panel
+from ibverify.verify.figure import Figure, Panel, Series
 from ibverify.verify.output import Result, document
 from ibverify.verify.runner import Progress
 from ibverify.verify.table import Table
@@ -38,16 +41,17 @@ class Margins(Result):
     def table(self) -> Table:
         rows = tuple(
             (
-                _name(found),
+                network_name(found),
                 str(len(found.kernel_sizes)),
                 f"{found.robustness:.7g}",
                 f"{band.least_robustness(self.dense, found.kernel_sizes):.4g} to {self.dense.robustness:.4g}",
                 f"{found.cost:.8g}",
                 "certified" if found.certified_global else f"gap {100 * found.gap:.2g}%",
+                str(len(found.local_minima)),
             )
             for found in self.results
         )
-        return Table(("kernels", "layers", "robustness", "Theorem 6's band", "cost", "optimum"), rows)
+        return Table(("kernels", "layers", "robustness", "Theorem 6's band", "cost", "optimum", "minima"), rows)
 
     def to_json(self) -> dict[str, Any]:
         results = [
@@ -59,6 +63,10 @@ class Margins(Result):
                 "cost": found.cost,
                 "cost_lower_bound": found.cost_lower_bound,
                 "certified_global": found.certified_global,
+                "gap": found.gap,
+                "local_minima": [asdict(minimum) for minimum in found.local_minima],
+                "nearest_sample": found.nearest_sample,
+                "multipliers": {str(i): float(found.multipliers[i]) for i in found.multipliers.nonzero()[0]},
             }
             for found in self.results
         ]
@@ -74,20 +82,41 @@ class Margins(Result):
             results=results,
         )
 
+    def files(self) -> dict[str, bytes]:
+        """Also `margin.npz`, with each network's arrays under names such as `3,3/predictor`."""
+        arrays: dict[str, Any] = {}
+        for found in self.results:
+            own = {"predictor": found.predictor, "perturbation": found.perturbation, "output": found.weights.output}
+            own |= {f"kernel{layer}": kernel for layer, kernel in enumerate(found.weights.kernels)}
+            arrays |= {f"{network_name(found)}/{name}": array for name, array in own.items()}
+        np.savez(buffer := io.BytesIO(), **arrays)
+        return super().files() | {"margin.npz": buffer.getvalue()}
+
+    @property
+    def positions(self) -> list[int]:
+        """Where each network stands on a plot: at its size if this is a sweep over sizes, and otherwise in turn."""
+        return [found.kernel_sizes[0] for found in self.results] if self._is_sweep else list(range(len(self.results)))
+
     @property
     def figures(self) -> tuple[Figure, ...]:
-        sizes = [found.kernel_sizes[0] for found in self.results]
-        by_size = all(len(found.kernel_sizes) == 1 for found in self.results) and sizes == sorted(set(sizes))
-        x = sizes if by_size and len(sizes) > 2 else list(range(len(sizes)))
+        return (self.figure("margin", "robustness within Theorem 6's band"),)
+
+    def figure(self, name: str, subject: str, *others: Series) -> Figure:
+        x = self.positions
         series = (
             band.optimum_series("optimum of Eq. 5", x, self.results),
+            *others,
             band.upper_series(x, self.dense),
             band.lower_series("lower bound", x, self.results, self.dense),
         )
-        names = () if x is sizes else tuple(map(_name, self.results))
+        names = () if self._is_sweep else tuple(map(network_name, self.results))
         panel = Panel("kernel sizes" if names else "kernel size s", "robustness", series, x_names=names)
-        title = f"{Path(self.dataset.name).name}: robustness within Theorem 6's band"
-        return (Figure("margin", title, self.description, (panel,)),)
+        return Figure(name, f"{Path(self.dataset.name).name}: {subject}", self.description, (panel,))
+
+    @property
+    def _is_sweep(self) -> bool:
+        networks = [found.kernel_sizes for found in self.results]
+        return len(networks) > 2 and networks == sorted({sizes[:1] for sizes in networks})
 
 
 def margin(
@@ -105,18 +134,28 @@ def margin(
     """
     seed, starts = require_integer("seed", seed, 0), require_integer("starts", starts, 1)
     with use_device(device):
-        dataset = load_dataset(data)
-        networks = kernels if isinstance(kernels, Iterable) else [kernels]
-        shapes = [Architecture.for_input(dataset.z.shape[1:], sizes) for sizes in networks]
-        if not shapes:
-            raise InputError("No network was given. Name at least one kernel size.")
-        dense, results = dense_optimum(dataset.z), []
-        for done, shape in enumerate(shapes):
-            if progress:
-                progress(done, len(shapes), f"kernels {shape.kernel_sizes}")
-            results.append(checked_optimum(dataset.z, shape, seed=seed, starts=starts))
+        return optima_of(load_dataset(data), kernels, seed=seed, starts=starts, progress=progress)
+
+
+def optima_of(
+    dataset: Dataset,
+    kernels: Iterable[Iterable[int] | int],
+    *,
+    seed: int,
+    starts: int = 4,
+    progress: Progress | None = None,
+) -> Margins:
+    networks = kernels if isinstance(kernels, Iterable) else [kernels]
+    shapes = [Architecture.for_input(dataset.z.shape[1:], sizes) for sizes in networks]
+    if not shapes:
+        raise InputError("No network was given. Name at least one kernel size.")
+    dense, results = dense_optimum(dataset.z), []
+    for done, shape in enumerate(shapes):
+        if progress:
+            progress(done, len(shapes), f"solving for kernels {shape.kernel_sizes}")
+        results.append(checked_optimum(dataset.z, shape, seed=seed, starts=starts))
     return Margins(dataset, dense, tuple(results), seed)
 
 
-def _name(found: MaxMargin) -> str:
+def network_name(found: MaxMargin) -> str:
     return ",".join(map(str, found.kernel_sizes))

@@ -1,0 +1,120 @@
+"""The linear CNN solver and trainer against baselines, as ratios within one run, in float64 on one thread.
+
+python benchmarks/linear_cnn.py [solver] [training] [scaling]
+"""
+
+import sys
+import time
+import tracemalloc
+
+import cvxpy as cp
+import numpy as np
+import torch
+from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
+
+from ibverify import max_margin
+from ibverify.numerics.cnn import network
+from ibverify.numerics.cnn.architecture import Architecture
+from ibverify.numerics.cnn.trainer import Protocol, Trainer, xavier
+from ibverify.numerics.data import load_dataset
+from ibverify.numerics.device import tensor
+
+Z = load_dataset("mnist01").z
+SIGNS = np.resize([1.0, -1.0], len(Z))  # liblinear wants two classes.
+X = Z * SIGNS[:, None, None]
+
+
+def timed(work, repeats=1):
+    """The least time, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def compare(name, ours, baseline, target):
+    ratio = baseline / ours
+    verdict = "met" if ratio >= target else "MISSED"
+    print(f"{name}: {ours:.3g} s against {baseline:.3g} s, {ratio:.3g}x (target {target}x: {verdict})", flush=True)
+
+
+def agree(ours, theirs):
+    if abs(theirs / ours - 1) > 1e-6:
+        sys.exit(f"The costs {ours} and {theirs} differ, so the times are not comparable.")
+
+
+def liblinear():
+    model = LinearSVC(C=1e3, loss="hinge", fit_intercept=False, tol=1e-7, max_iter=10**6, random_state=0)
+    beta = model.fit(X.reshape(len(X), -1), SIGNS).coef_[0]
+    return np.linalg.norm(beta) / (Z.reshape(len(Z), -1) @ beta).min()
+
+
+def clarabel(full_width):
+    beta = cp.Variable(Z[0].size)
+    if full_width:
+        waves = np.kron(*[np.fft.fft(np.eye(28), norm="ortho")] * 2)
+        cost = cp.sum(cp.norm(cp.vstack([waves.real @ beta, waves.imag @ beta]), axis=0)) / 28
+    else:
+        cost = cp.norm(beta)
+    return cp.Problem(cp.Minimize(cost), [Z.reshape(len(Z), -1) @ beta >= 1]).solve(cp.CLARABEL, max_threads=1)
+
+
+def solver():
+    for size, name, baseline, repeats, target in [
+        (1, "liblinear", liblinear, 5, 1),
+        (1, "cvxpy with Clarabel", lambda: clarabel(False), 1, 100),
+        (28, "cvxpy with Clarabel", lambda: clarabel(True), 1, 50),
+    ]:
+        ours, found = timed(lambda size=size: max_margin(X, SIGNS, size), 5)
+        theirs, cost = timed(baseline, repeats)
+        agree(found.cost, cost)
+        compare(f"Full MNIST, size {size}, against {name}", ours, theirs, target)
+
+
+def training():
+    batches = tensor(Z[: 64 * 5]).split(64)
+    for sizes, target in (((5,), 20), ((1, 3, 5, 7, 9, 14, 20, 28), 500)):
+        shapes = [Architecture(28, 2, (size,)) for size in sizes]
+        trainer = Trainer(Z, shapes, [0], Protocol())
+        networks = [[tensor(layer).requires_grad_() for layer in xavier(shape, 0).layers] for shape in shapes]
+
+        def loop(networks=networks):
+            for batch in batches:
+                for layers in networks:
+                    gradients = torch.autograd.grad(torch.exp(-network.forward(layers, batch)).mean(), layers)
+                    with torch.no_grad():
+                        for layer, gradient in zip(layers, gradients, strict=True):
+                            layer.sub_(gradient, alpha=5.12e-2)
+
+        ours = timed(trainer.run_epoch, 10)[0] / trainer.steps_per_epoch
+        compare(f"Training step, sizes {sizes}, against a conv2d loop", ours, timed(loop, 3)[0] / len(batches), target)
+
+
+def scaling():
+    """Ten times the samples: the digits with faint noise, which keeps them separable."""
+    rng = np.random.default_rng(0)
+    measured = []
+    for copies in (1, 10):
+        x, y = np.tile(X[:12000], (copies, 1, 1)), np.tile(SIGNS[:12000], copies)
+        x += 0.01 * rng.standard_normal(x.shape)
+        seconds = timed(lambda x=x, y=y: max_margin(x, y, 3), 3)[0]
+        tracemalloc.start()
+        max_margin(x, y, 3)
+        measured.append((seconds, tracemalloc.get_traced_memory()[1]))
+        tracemalloc.stop()
+    for name, small, large in zip(("time", "memory"), *measured, strict=True):
+        verdict = "met" if large / small <= 12 else "MISSED"
+        print(f"120,000 samples against 12,000, size 3: {large / small:.3g}x the {name} (target 12x: {verdict})")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (solver, training, scaling)}
+    if unknown := set(sys.argv[1:]) - set(parts):
+        sys.exit(f"Unknown benchmark {min(unknown)!r}. Choose from {', '.join(parts)}.")
+    torch.set_num_threads(1)
+    with threadpool_limits(1):
+        for name in sys.argv[1:] or parts:
+            parts[name]()

@@ -1,0 +1,139 @@
+"""Many linear CNNs as one batched tensor, with gradients by Lemma 16.
+
+The network is linear, so a step needs its predictor once and never convolves the batch. The data and the
+output weights are held in Fourier space, where gradient descent takes the same steps because the transform
+is orthogonal. Only the kernels are transformed at each step. Nothing here reads a value back to the host.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.cnn.architecture import Architecture, Weights
+from ibverify.numerics.device import tensor
+
+_CHUNK = 1 << 22  # Entries of data transformed at a time.
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """`output` is (runs, frequencies), complex. `kernels` is (runs, layers, s[, s]), padded to the widest."""
+
+    output: torch.Tensor
+    kernels: torch.Tensor
+
+    def dot(self, other: "Parameters") -> torch.Tensor:
+        """For each run."""
+        return (self.output.conj() * other.output).real.sum(1) + (self.kernels * other.kernels).flatten(1).sum(1)
+
+    def moved(self, direction: "Parameters", steps: torch.Tensor) -> "Parameters":
+        output = torch.addcmul(self.output, direction.output, steps[:, None])
+        return Parameters(output, torch.addcmul(self.kernels, direction.kernels, _for_runs(steps, self.kernels)))
+
+    def scaled(self, factors: torch.Tensor) -> "Parameters":
+        return Parameters(self.output * factors[:, None], self.kernels * _for_runs(factors, self.kernels))
+
+    def unless(self, chosen: torch.Tensor, other: "Parameters") -> "Parameters":
+        """`other` for the chosen runs."""
+        pairs = ((other.output, self.output), (other.kernels, self.kernels))
+        return Parameters(*(torch.where(_for_runs(chosen, new), new, old) for new, old in pairs))
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """Each layer's DFT (runs, layers, frequencies), their product, and the predictor in the data's coordinates."""
+
+    layers: torch.Tensor
+    gain: torch.Tensor
+    predictor: torch.Tensor
+
+
+def _for_runs(values: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    return values.view(-1, *(1,) * (like.ndim - 1))
+
+
+class Ensemble:
+    """Runs on inputs of one shape. A shallower network is filled up with fixed layers that change nothing."""
+
+    def __init__(self, shapes: Sequence[Architecture]) -> None:
+        self.shapes = tuple(shapes)
+        self._n, self._dim = shapes[0].n, shapes[0].dim
+        self._depth = max(shape.depth for shape in shapes)
+        self._width = max(max(shape.kernel_sizes) for shape in shapes)
+        self._axes = tuple(range(-self._dim, 0))
+        self._half = (*shapes[0].input_shape[:-1], self._n // 2 + 1)
+        self._filler = np.zeros((len(shapes), self._depth, *(self._width,) * self._dim))
+        for run, shape in enumerate(shapes):
+            self._filler[run].reshape(self._depth, -1)[shape.depth :, 0] = math.sqrt(self._n**self._dim)
+        self._fixed = tensor(self._filler) if self._filler.any() else None
+        trainable = [[np.ones((size,) * self._dim) for size in shape.kernel_sizes] for shape in shapes]
+        self._trainable = tensor(self._padded(trainable))
+
+        # A real signal's spectrum is stored by half. The columns that stand for two are weighted by √2.
+        twice = np.where(2 * np.arange(self._half[-1]) % self._n == 0, 1, math.sqrt(2))
+        self._weight = tensor(np.broadcast_to(twice, self._half)).flatten()
+        angles = tensor(-2 * np.pi / self._n * (np.outer(np.arange(self._width), np.arange(self._n)) % self._n))
+        waves = torch.polar(torch.ones_like(angles), angles) / math.sqrt(self._n)
+        self._rows, self._rows_back = waves.T.contiguous(), waves.conj().resolve_conj()
+        self._columns = torch.view_as_real(waves[:, : self._half[-1]].contiguous()).flatten(1)
+
+    def coordinates(self, signals: Array) -> torch.Tensor:
+        """Real rows with the same inner products as the signals or images."""
+        rows = tensor(0).new_empty(len(signals), 2 * len(self._weight))
+        size = max(1, _CHUNK // signals[0].size)
+        for first in range(0, len(signals), size):
+            spectra = torch.fft.rfftn(tensor(signals[first : first + size]), dim=self._axes, norm="ortho")
+            rows[first : first + size] = torch.view_as_real(spectra.flatten(1) * self._weight).flatten(1)
+        return rows
+
+    def pack(self, runs: Sequence[Weights]) -> Parameters:
+        output = self.coordinates(np.array([weights.output for weights in runs]))
+        return Parameters(_complex(output), tensor(self._padded([weights.kernels for weights in runs])))
+
+    def unpack(self, parameters: Parameters) -> list[Weights]:
+        spectra = (parameters.output / self._weight).view(-1, *self._half)
+        outputs = torch.fft.irfftn(spectra, s=(self._n,) * self._dim, dim=self._axes, norm="ortho").cpu().numpy()
+        return [
+            Weights(
+                output,
+                tuple(padded[layer][(slice(size),) * self._dim] for layer, size in enumerate(shape.kernel_sizes)),
+            )
+            for output, padded, shape in zip(outputs, parameters.kernels.cpu().numpy(), self.shapes, strict=True)
+        ]
+
+    def spectra(self, parameters: Parameters) -> Spectra:
+        kernels = parameters.kernels if self._fixed is None else parameters.kernels + self._fixed
+        layers = _complex(kernels @ self._columns)
+        layers = (layers if self._dim == 1 else self._rows @ layers).flatten(2)
+        gain = layers[:, 0] if self._depth == 1 else layers.prod(1)
+        return Spectra(layers, gain, torch.view_as_real(parameters.output * gain).flatten(1))
+
+    def pull_back(self, parameters: Parameters, spectra: Spectra, direction: torch.Tensor) -> Parameters:
+        """The gradient in the weights of predictor·direction, for one direction for each run."""
+        wanted = _complex(direction)
+        through = (wanted * parameters.output.conj())[:, None]
+        if self._depth > 1:
+            # The product of the other layers, without dividing: a kernel may block a frequency.
+            ones = torch.ones_like(spectra.layers[:, :1])
+            before = torch.cat([ones, spectra.layers[:, :-1]], 1).cumprod(1)
+            after = torch.cat([ones, spectra.layers[:, 1:].flip(1)], 1).cumprod(1).flip(1)
+            through = through * (before * after).conj()
+        through = through.view(len(through), self._depth, *self._half)
+        through = through if self._dim == 1 else self._rows_back @ through
+        kernels = torch.view_as_real(through).flatten(-2) @ self._columns.T
+        return Parameters(wanted * spectra.gain.conj(), kernels.mul_(self._trainable))
+
+    def _padded(self, runs: Sequence[Sequence[Array]]) -> Array:
+        padded = np.zeros_like(self._filler)
+        for run, kernels in enumerate(runs):
+            for layer, kernel in enumerate(kernels):
+                padded[run, layer][(slice(len(kernel)),) * self._dim] = kernel
+        return padded
+
+
+def _complex(pairs: torch.Tensor) -> torch.Tensor:
+    return torch.view_as_complex(pairs.view(*pairs.shape[:-1], -1, 2))
