@@ -25,14 +25,23 @@ class Dataset:
     classes: str
     scaling: str
 
+    @property
+    def description(self) -> str:
+        shape = "x".join(map(str, self.z.shape[1:]))
+        kind = "image" if self.z.ndim == 3 else "signal"
+        samples = f"{len(self.z):,} {kind}{'s' * (len(self.z) > 1)} of size {shape}"
+        return f"{self.name}: {samples}, {self.scaling}; labels {self.classes}."
+
 
 def signed_samples(x: Any, y: Any) -> Array:
     """z = y·x."""
     return _labelled("arrays", x, y, "taken as they are").z
 
 
-def load_dataset(source: str | Path) -> Dataset:
+def load_dataset(source: str | Path | Dataset) -> Dataset:
     """`mnist01`, or the path of an .npz file that holds arrays `x` and `y`."""
+    if isinstance(source, Dataset):
+        return source
     if str(source) == MNIST:
         return _mnist()
     path = Path(source)

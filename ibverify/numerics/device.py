@@ -40,6 +40,10 @@ def use_device(name: str) -> Iterator[str]:
         _device.reset(token)
 
 
+def current_device() -> str:
+    return _device.get()
+
+
 def tensor(values: Any) -> "torch.Tensor":
     """A float64 copy on the device in use."""
     import numpy as np

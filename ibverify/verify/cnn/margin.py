@@ -32,11 +32,7 @@ class Margins(Result):
 
     @property
     def description(self) -> str:
-        z = self.dataset.z
-        shape = "x".join(map(str, z.shape[1:]))
-        kind = "image" if z.ndim == 3 else "signal"
-        samples = f"{len(z):,} {kind}{'s' * (len(z) > 1)} of size {shape}"
-        return f"{self.dataset.name}: {samples}, {self.dataset.scaling}; labels {self.dataset.classes}."
+        return self.dataset.description
 
     def table(self) -> Table:
         rows = tuple(
@@ -120,7 +116,7 @@ class Margins(Result):
 
 
 def margin(
-    data: str | Path = MNIST,
+    data: str | Path | Dataset = MNIST,
     kernels: Iterable[Iterable[int] | int] = (1,),
     *,
     seed: int = 0,

@@ -17,7 +17,7 @@ from ibverify.numerics.cnn.fourier import fast_predictor
 from ibverify.numerics.cnn.residual import kkt_residual
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.cnn.trainer import CHECK_EVERY, Protocol, Stop, Trainer
-from ibverify.numerics.data import MNIST, load_dataset
+from ibverify.numerics.data import MNIST, Dataset, load_dataset
 from ibverify.numerics.device import use_device
 from ibverify.verify.cnn.checkpoint import Checkpoint
 from ibverify.verify.cnn.margin import Margins, network_name, optima_of
@@ -101,7 +101,7 @@ class Training(Result):
 
 
 def train(
-    data: str | Path = MNIST,
+    data: str | Path | Dataset = MNIST,
     kernels: Iterable[Iterable[int] | int] = (1,),
     *,
     epochs: int = 500,

@@ -1,0 +1,1 @@
+"""The commands: arguments in, results out. Heavy libraries load only when a command needs them."""

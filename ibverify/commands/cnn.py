@@ -1,0 +1,69 @@
+"""The commands for linear CNNs on a dataset."""
+
+from typing import Annotated, Literal
+
+from typer import Option
+
+import ibverify
+from ibverify import options
+from ibverify.commands.delivery import deliver
+from ibverify.options import Data, Device, Json, Kernels, Out, Seed, Sizes
+
+
+def margin(
+    data: Data = "mnist01",
+    kernels: Kernels = None,
+    sweep: Sizes = None,
+    starts: Annotated[int, Option(help="Starting kernels to try while the optimum is not certified.")] = 4,
+    seed: Seed = 0,
+    device: Device = "auto",
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Solve a linear CNN's max-margin problem, with a certificate."""
+    networks = options.networks(kernels, sweep)
+    deliver(
+        lambda progress: ibverify.margin(data, networks, seed=seed, starts=starts, device=device, progress=progress),
+        json,
+        out,
+    )
+
+
+def train(
+    data: Data = "mnist01",
+    kernels: Kernels = None,
+    sweep: Sizes = None,
+    epochs: Annotated[int, Option(help="The most to train for, if the stopping rule does not fire.")] = 500,
+    mode: Annotated[
+        Literal["paper", "paper-photos", "normalised"],
+        Option(help="Appendix F's protocol for MNIST or for photos; or full-batch descent on the log of the loss."),
+    ] = "paper",
+    step_size: Annotated[float | None, Option(help="Instead of the mode's own.")] = None,
+    clip: Annotated[float | None, Option(help="The greatest norm of a gradient, instead of the mode's own.")] = None,
+    batch_size: Annotated[int, Option(help="Samples in a step of the paper's modes.")] = 64,
+    seeds: Annotated[int, Option(help="Runs for each network.")] = 1,
+    seed: Seed = 0,
+    device: Device = "auto",
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Train linear CNNs by gradient descent. With --out, the same command resumes."""
+    networks = options.networks(kernels, sweep)
+    deliver(
+        lambda progress: ibverify.train(
+            data,
+            networks,
+            epochs=epochs,
+            mode=mode,
+            step_size=step_size,
+            clip=clip,
+            batch_size=batch_size,
+            seeds=seeds,
+            seed=seed,
+            device=device,
+            checkpoint=out,
+            progress=progress,
+        ),
+        json,
+        out,
+    )

@@ -1,0 +1,39 @@
+"""How every command shows and saves its result."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from ibverify import terminal
+
+if TYPE_CHECKING:
+    from ibverify.verify.output import Result
+    from ibverify.verify.runner import Progress
+
+R = TypeVar("R", bound="Result")
+
+
+def deliver(
+    compute: "Callable[[Progress], R]", json: bool, out: Path | None = None, display: Callable[[R], None] | None = None
+) -> R:
+    """Check the folder before the work and print before saving, so that no failure loses a result."""
+    from ibverify.verify.output import as_json, reserve_folder
+
+    if out:
+        reserve_folder(out)
+    with terminal.progress() as progress:
+        result = compute(progress)
+    if json:
+        sys.stdout.write(as_json(result.to_json()))
+    elif display:
+        display(result)
+    else:
+        if result.description:
+            terminal.say(result.description)
+            terminal.say()
+        terminal.show_table(result.table())
+    if out:
+        result.save(out)
+        terminal.tell(f"Saved in {out}")
+    return result

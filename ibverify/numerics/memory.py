@@ -1,0 +1,31 @@
+"""Refusing work that cannot fit in memory, before any of it is allocated."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from ibverify.errors import InputError
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def memory_size(device: str = "cpu") -> int:
+    """In bytes: the GPU's, or the machine's, or less where a container sets a limit."""
+    if device == "cuda":
+        import torch
+
+        return int(torch.cuda.get_device_properties(torch.cuda.current_device()).total_memory)
+    size = int(psutil.virtual_memory().total)
+    for limit in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            size = min(size, int(Path(limit).read_text()))
+    return size
+
+
+def require_fit(needed: float, work: str, remedy: str, device: str = "cpu") -> None:
+    """`needed` is the estimated peak in bytes, and `work` the subject of the message's sentence."""
+    if needed > (available := memory_size(device)):
+        gigabytes = f"{needed / 1e9:,.1f}" if needed < 1e18 else "over 1e9"
+        holder = "the GPU" if device == "cuda" else "this machine"
+        raise InputError(f"{work} needs about {gigabytes} GB, and {holder} has {available / 1e9:,.1f} GB. {remedy}")
