@@ -1,6 +1,8 @@
-"""Every claim of every paper. A paper is a subpackage of `theory` that lists its `CLAIMS`."""
+"""Every claim of every paper, and of users' files. A paper is a subpackage of `theory` that lists its `CLAIMS`."""
 
+import os
 import pkgutil
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache
@@ -11,6 +13,7 @@ from types import ModuleType
 
 from ibverify.errors import InputError, suggestion
 from ibverify.theory.claim import Claim
+from ibverify.theory.claim_files import ClaimFile, file_holding, load_file
 from ibverify.theory.logic.proof import Proof
 
 
@@ -24,8 +27,19 @@ def all_claims() -> tuple[Claim, ...]:
     return tuple(claim for paper in papers() for claim in paper.CLAIMS)
 
 
+def file_of(claim: Claim) -> ClaimFile | None:
+    """The user's file that the claim came from; None for a claim of the ledger."""
+    return None if claim in all_claims() else file_holding(claim)
+
+
+def pattern_of(claim: Claim) -> str:
+    """What selects this claim alone on the command line."""
+    return f"{file.name}::{claim.id}" if (file := file_of(claim)) else claim.id
+
+
 def proof_of(claim: Claim) -> Proof | None:
-    return next((proof for proof in all_proofs() if proof.target is claim), None)
+    proofs = file.members(Proof) if (file := file_of(claim)) else all_proofs()
+    return next((proof for proof in proofs if proof.target is claim), None)
 
 
 @cache
@@ -36,27 +50,61 @@ def all_proofs() -> tuple[Proof, ...]:
 
 
 def find_claim(claim_id: str) -> Claim:
+    """By its id alone, which never runs a file."""
     for claim in all_claims():
         if claim.id == claim_id:
             return claim
-    raise _unknown(claim_id)
+    raise _unknown(claim_id, all_claims())
 
 
-def select_claims(patterns: Sequence[str]) -> tuple[Claim, ...]:
-    """The claims that match any of the ids or globs, in the ledger's order."""
+def select_claims(patterns: Sequence[str | os.PathLike[str]]) -> tuple[Claim, ...]:
+    """The claims that match any of the patterns: the ledger's in its order, then those of each file.
+
+    A pattern is an id, a glob, a path that ends in .py, or `FILE.py::GLOB`. A file is run once in a process
+    for each content that it has.
+    """
     if not patterns:
-        raise InputError("No claim was named. Give an id or a glob such as 'cnn.*'.")
-    chosen: set[str] = set()
-    for pattern in patterns:
-        if not isinstance(pattern, str):
-            raise InputError(f"{pattern!r} is no claim id. Give each id or glob as a string of its own.")
-        matches = {claim.id for claim in all_claims() if fnmatchcase(claim.id, pattern)}
-        if not matches:
-            raise _unknown(pattern)
+        raise InputError("No claim was named. Give an id, a glob such as 'cnn.*', or a file that ends in .py.")
+    parsed = [_parsed(pattern) for pattern in patterns]
+    own = {file: _claims_in(file) for file, _ in parsed if file}
+    known = tuple(dict.fromkeys((*all_claims(), *(claim for claims in own.values() for claim in claims))))
+    chosen: set[Claim] = set()
+    for file, glob in parsed:
+        among = own[file] if file else known
+        if not (matches := {claim for claim in among if fnmatchcase(claim.id, glob)}):
+            raise _unknown(glob, among, file)
         chosen |= matches
-    return tuple(claim for claim in all_claims() if claim.id in chosen)
+    _require_distinct_ids([claim for claim in known if claim in chosen or claim in all_claims()])
+    return tuple(claim for claim in known if claim in chosen)
 
 
-def _unknown(name: str) -> InputError:
-    near = suggestion(name, (claim.id for claim in all_claims()))
-    return InputError(f"No claim matches {name!r}.{near} `ibverify list` shows them all.")
+def _parsed(pattern: object) -> tuple[ClaimFile | None, str]:
+    text = os.fspath(pattern) if isinstance(pattern, os.PathLike) else pattern
+    if not isinstance(text, str):
+        raise InputError(f"{pattern!r} is no claim id. Give each id, glob or file as a string of its own.")
+    if match := re.fullmatch(r"(.*\.py)(?:::(.*))?", text, re.DOTALL | re.IGNORECASE):
+        return load_file(match[1]), match[2] or "*"
+    return None, text
+
+
+def _claims_in(file: ClaimFile) -> tuple[Claim, ...]:
+    if claims := tuple(claim for claim in file.members(Claim) if claim not in all_claims()):
+        return claims
+    raise InputError(f"{file.name} defines no claim. Assign each `Claim(...)` to a name at the top level of the file.")
+
+
+def _require_distinct_ids(claims: Sequence[Claim]) -> None:
+    first: dict[str, Claim] = {}
+    for claim in claims:
+        if first.setdefault(claim.id, claim) is not claim:
+            places = (file.name if (file := file_of(each)) else "ibverify" for each in (first[claim.id], claim))
+            where = " and ".join(dict.fromkeys(places))
+            raise InputError(f"Two claims have the id {claim.id}, in {where}. Give each an id of its own.")
+
+
+def _unknown(name: str, among: Sequence[Claim], file: ClaimFile | None = None) -> InputError:
+    near = suggestion(name, (claim.id for claim in among))
+    if file:
+        return InputError(f"No claim of {file.name} matches {name!r}.{near} `ibverify list {file.name}` shows them.")
+    own = "" if near else " For a claim of your own, name its .py file."
+    return InputError(f"No claim matches {name!r}.{near} `ibverify list` shows them all.{own}")
