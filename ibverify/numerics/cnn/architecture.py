@@ -47,6 +47,11 @@ class Architecture:
         return math.prod(self.kernel_sizes)
 
     @property
+    def reach(self) -> int:
+        """How far all the convolutions together can shift an entry."""
+        return sum(self.kernel_sizes) - self.depth
+
+    @property
     def log_gain(self) -> float:
         """log n^(L·dim/2): what the convolutions' normalising factors divide by, all together."""
         return self.depth * self.dim / 2 * math.log(self.n)

@@ -3,11 +3,16 @@
 The network is linear, so a step needs its predictor once and never convolves the batch. The data and the
 output weights are held in Fourier space, where gradient descent takes the same steps because the transform
 is orthogonal. Only the kernels are transformed at each step. Nothing here reads a value back to the host.
+
+A small step costs little but the overhead of each call, which is several times less in numpy. So the
+arithmetic of a step is written for both libraries, and `as_numpy` gives a twin that shares the memory.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,11 +33,12 @@ class Parameters:
 
     def dot(self, other: "Parameters") -> torch.Tensor:
         """For each run."""
-        return (self.output.conj() * other.output).real.sum(1) + (self.kernels * other.kernels).flatten(1).sum(1)
+        kernels = (self.kernels * other.kernels).reshape(len(self.kernels), -1)
+        return (self.output.conj() * other.output).real.sum(1) + kernels.sum(1)
 
     def moved(self, direction: "Parameters", steps: torch.Tensor) -> "Parameters":
-        output = torch.addcmul(self.output, direction.output, steps[:, None])
-        return Parameters(output, torch.addcmul(self.kernels, direction.kernels, _for_runs(steps, self.kernels)))
+        output = self.output + direction.output * steps[:, None]
+        return Parameters(output, self.kernels + direction.kernels * _for_runs(steps, self.kernels))
 
     def scaled(self, factors: torch.Tensor) -> "Parameters":
         return Parameters(self.output * factors[:, None], self.kernels * _for_runs(factors, self.kernels))
@@ -53,7 +59,7 @@ class Spectra:
 
 
 def _for_runs(values: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
-    return values.view(-1, *(1,) * (like.ndim - 1))
+    return values.reshape(-1, *(1,) * (like.ndim - 1))
 
 
 class Ensemble:
@@ -72,6 +78,7 @@ class Ensemble:
         self._fixed = tensor(self._filler) if self._filler.any() else None
         trainable = [[np.ones((size,) * self._dim) for size in shape.kernel_sizes] for shape in shapes]
         self._trainable = tensor(self._padded(trainable))
+        self._others = tensor([np.delete(np.arange(self._depth), layer) for layer in range(self._depth)]).long()
 
         # A real signal's spectrum is stored by half. The columns that stand for two are weighted by √2.
         twice = np.where(2 * np.arange(self._half[-1]) % self._n == 0, 1, math.sqrt(2))
@@ -105,12 +112,18 @@ class Ensemble:
             for output, padded, shape in zip(outputs, parameters.kernels.cpu().numpy(), self.shapes, strict=True)
         ]
 
+    def as_numpy(self) -> "Ensemble":
+        """A twin whose `spectra` and `pull_back` take and give numpy arrays."""
+        twin = copy.copy(self)
+        vars(twin).update({name: value.numpy() for name, value in vars(self).items() if torch.is_tensor(value)})
+        return twin
+
     def spectra(self, parameters: Parameters) -> Spectra:
         kernels = parameters.kernels if self._fixed is None else parameters.kernels + self._fixed
         layers = _complex(kernels @ self._columns)
-        layers = (layers if self._dim == 1 else self._rows @ layers).flatten(2)
+        layers = (layers if self._dim == 1 else self._rows @ layers).reshape(len(layers), self._depth, -1)
         gain = layers[:, 0] if self._depth == 1 else layers.prod(1)
-        return Spectra(layers, gain, torch.view_as_real(parameters.output * gain).flatten(1))
+        return Spectra(layers, gain, _pairs(parameters.output * gain))
 
     def pull_back(self, parameters: Parameters, spectra: Spectra, direction: torch.Tensor) -> Parameters:
         """The gradient in the weights of predictor·direction, for one direction for each run."""
@@ -118,14 +131,10 @@ class Ensemble:
         through = (wanted * parameters.output.conj())[:, None]
         if self._depth > 1:
             # The product of the other layers, without dividing: a kernel may block a frequency.
-            ones = torch.ones_like(spectra.layers[:, :1])
-            before = torch.cat([ones, spectra.layers[:, :-1]], 1).cumprod(1)
-            after = torch.cat([ones, spectra.layers[:, 1:].flip(1)], 1).cumprod(1).flip(1)
-            through = through * (before * after).conj()
-        through = through.view(len(through), self._depth, *self._half)
+            through = through * spectra.layers[:, self._others].prod(2).conj()
+        through = through.reshape(len(through), self._depth, *self._half)
         through = through if self._dim == 1 else self._rows_back @ through
-        kernels = torch.view_as_real(through).flatten(-2) @ self._columns.T
-        return Parameters(wanted * spectra.gain.conj(), kernels.mul_(self._trainable))
+        return Parameters(wanted * spectra.gain.conj(), _pairs(through) @ self._columns.T * self._trainable)
 
     def _padded(self, runs: Sequence[Sequence[Array]]) -> Array:
         padded = np.zeros_like(self._filler)
@@ -135,5 +144,11 @@ class Ensemble:
         return padded
 
 
-def _complex(pairs: torch.Tensor) -> torch.Tensor:
-    return torch.view_as_complex(pairs.view(*pairs.shape[:-1], -1, 2))
+def _complex(pairs: Any) -> Any:
+    return pairs.view(np.complex128 if isinstance(pairs, np.ndarray) else torch.complex128)
+
+
+def _pairs(values: Any) -> Any:
+    if isinstance(values, np.ndarray):
+        return np.ascontiguousarray(values).view(np.float64)
+    return values.contiguous().view(torch.float64)

@@ -5,6 +5,7 @@ One channel is the real network. Several relax it, which gives lower bounds.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -22,8 +23,31 @@ SquaredCost: TypeAlias = Callable[[Array], tuple[float, Array]]
 _BLOCKED = 1e4  # Stands for log ∞, so that the line search steps back.
 
 
+@dataclass(frozen=True)
+class Merged(Architecture):
+    """A deep network relaxed to one wide layer, whose kernel is `taper` times a unit vector.
+
+    An entry of the convolution of unit kernels is a sum of c products, so by Cauchy–Schwarz its square is at
+    most c times their share of the total square, 1. The taper is √c.
+    """
+
+    taper: Array = field(compare=False)
+
+
+def merged(shape: Architecture) -> Merged:
+    counts = np.ones(1)
+    for size in shape.kernel_sizes:
+        counts = np.convolve(counts, np.ones(size))
+        counts = np.bincount(np.arange(len(counts)) % shape.n, counts).astype(float)
+    return Merged(shape.n, shape.dim, (len(counts),), np.sqrt(counts if shape.dim == 1 else np.outer(counts, counts)))
+
+
+def _tapered(layer: Array, shape: Architecture) -> Array:
+    return layer * shape.taper if isinstance(shape, Merged) else layer
+
+
 def power(layer: Array, shape: Architecture) -> Array:
-    spectrum = response(layer, shape.n, shape.dim)
+    spectrum = response(_tapered(layer, shape), shape.n, shape.dim)
     return np.asarray((spectrum.real**2 + spectrum.imag**2).sum(axis=0) / np.vdot(layer, layer))
 
 
@@ -63,10 +87,10 @@ def descend(
             weight = np.prod([pull / value, *powers[:index], *powers[index + 1 :]], axis=0)
             # With T the Toeplitz matrix of `weight`, the gradient of −vᵀTv/vᵀv is 2(v·vᵀTv/vᵀv − Tv)/vᵀv.
             back = waves(shape.n, layer.shape[-1]).conj()
-            pulled = (weight * response(layer, shape.n, shape.dim)) @ back
+            pulled = (weight * response(_tapered(layer, shape), shape.n, shape.dim)) @ back
             pulled = pulled if shape.dim == 1 else back.T @ pulled
             radial = layer * np.vdot(weight, powers[index])
-            gradients.append((2 * (radial - pulled.real) / np.vdot(layer, layer)).ravel())
+            gradients.append((2 * (radial - _tapered(pulled.real, shape)) / np.vdot(layer, layer)).ravel())
         return float(np.log(value)), np.concatenate(gradients)
 
     flat = np.concatenate([(layer / np.linalg.norm(layer)).ravel() for layer in start])

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ibverify.errors import IbverifyError, SolverError, require_integer
+from ibverify.errors import IbverifyError, InputError, SolverError, require_integer
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import fourier, kernel_search
 from ibverify.numerics.cnn.architecture import Architecture, Weights
-from ibverify.numerics.cnn.kernel_search import Layers
+from ibverify.numerics.cnn.kernel_search import Layers, Merged
+from ibverify.numerics.cnn.lag_grams import samples_for
 from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.numerics.data import signed_samples
 from ibverify.numerics.device import single_blas_thread
@@ -25,6 +26,9 @@ CERTIFIED_GAP = 1e-6
 _ITERATIONS = 600
 _RELAXATION_CHANNELS = 4
 _MARGIN_TOLERANCE = 1e-6
+_MERGED_ITERATIONS = 60  # The merged relaxation is loose by percents, so its last digits are worth nothing.
+_LARGEST_MERGED = 1024
+_GREATEST_LOG_GAIN = 200
 
 
 @dataclass(frozen=True)
@@ -97,11 +101,13 @@ def max_margin(
     z = signed_samples(x, y)
     shape = Architecture.for_input(z.shape[1:], kernel_sizes)
     seed, starts = require_integer("seed", seed, 0), require_integer("starts", starts, 1)
-    return solve(WorkingSet(z), shape, seed=seed, starts=starts)
+    return solve(samples_for(z, [shape]), shape, seed=seed, starts=starts)
 
 
 def solve(samples: WorkingSet, shape: Architecture, *, seed: int = 0, starts: int = 4) -> MaxMargin:
     """`max_margin` on prepared samples, which several architectures can share."""
+    if shape.dim * math.log(shape.size_product) > _GREATEST_LOG_GAIN or shape.depth > _GREATEST_LOG_GAIN:
+        raise InputError(f"The gain of {shape.depth} such layers is beyond float64. Use fewer layers.")
     with single_blas_thread():
         minima, certificate = _search(samples, shape, np.random.default_rng(seed), starts)
         return _checked(samples, shape, minima, certificate)
@@ -134,13 +140,28 @@ class _Point:
     def certificate(self, shape: Architecture) -> _Certificate:
         """Any λ ≥ 0 gives Σλ ≤ β·Σλz ≤ cost·√(Σ q·|ζ|²), whatever the unit kernels are.
 
-        The widest layer's share of that sum is at most a Toeplitz eigenvalue, and each other layer's
-        power at most its number of entries.
+        With one layer that sum is at most a Toeplitz eigenvalue, and so it is with the layers merged. Where that
+        matrix is too large, each layer but the widest has a power of at most its number of entries.
         """
-        widest = max(shape.kernel_sizes)
-        others = math.exp(shape.dim / 2 * math.log(shape.size_product // widest))
-        bound = float(self.multipliers.sum()) / math.sqrt(fourier.greatest_power(self.energy, widest)) / others
+        relaxed = _relaxation(shape)
+        (size,) = relaxed.kernel_sizes
+        if isinstance(relaxed, Merged):
+            matrix = fourier.toeplitz(self.energy, size) * np.outer(relaxed.taper, relaxed.taper)
+            root = math.sqrt(np.linalg.eigvalsh(matrix)[-1])
+        else:
+            others = math.exp(shape.dim / 2 * math.log(shape.size_product // size))
+            root = math.sqrt(fourier.greatest_power(self.energy, size)) * others
+        bound = float(self.multipliers.sum()) / root
         return _Certificate(bound, self.multipliers)
+
+
+def _relaxation(shape: Architecture) -> Architecture:
+    """The one-layer network whose multipliers certify this one."""
+    if sum(size > 1 for size in shape.kernel_sizes) > 1:
+        whole = kernel_search.merged(shape)
+        if whole.taper.size <= _LARGEST_MERGED:
+            return whole
+    return Architecture(shape.n, shape.dim, (max(shape.kernel_sizes),))
 
 
 def _point(samples: WorkingSet, shape: Architecture, layers: Layers) -> _Point:
@@ -154,11 +175,11 @@ def _point(samples: WorkingSet, shape: Architecture, layers: Layers) -> _Point:
 
 def _settle(samples: WorkingSet, shape: Architecture, start: Layers) -> _Point | None:
     """Descend on the working set, and again whenever the rest of the data has a say."""
-    layers = start
+    layers, iterations = start, _MERGED_ITERATIONS if isinstance(shape, Merged) else _ITERATIONS
     try:
         samples.solve(kernel_search.joint_power(layers, shape))
         while True:
-            _, layers = kernel_search.descend(samples.squared_cost, layers, shape, _ITERATIONS)
+            _, layers = kernel_search.descend(lambda q: samples.squared_cost(q, shape.reach), layers, shape, iterations)
             members = len(samples.members)
             point = _point(samples, shape, layers)
             if len(samples.members) == members:
@@ -175,7 +196,7 @@ def _search(
     """The points where searches ended, the cheapest first, and the best certificate."""
     best = dense = _point(samples, shape, kernel_search.impulses(shape))
     certificate = best.certificate(shape)
-    widest = Architecture(shape.n, shape.dim, (max(shape.kernel_sizes),))
+    wide = _relaxation(shape)
     relaxed: _Point | None = None
     ends = []
     for attempt in range(starts):
@@ -187,12 +208,20 @@ def _search(
             certificate = max(certificate, point.certificate(shape))
         if attempt == 0 and certificate.bound < best.cost * (1 - CERTIFIED_GAP):
             # The best multipliers come from the relaxation to several channels, which is convex.
-            channels = kernel_search.random_layers(widest, rng, _RELAXATION_CHANNELS)[0]
+            channels = kernel_search.random_layers(wide, rng, _RELAXATION_CHANNELS)[0]
             channels *= 0.3 / np.linalg.norm(channels)
-            channels[0] += max(best.layers, key=np.size)[0]
-            if relaxed := _settle(samples, widest, [channels]):
+            channels[0] += _as_one_layer(best.layers, wide)
+            if relaxed := _settle(samples, wide, [channels]):
                 certificate = max(certificate, relaxed.certificate(shape))
     return sorted([best, *ends], key=lambda found: found.cost), certificate
+
+
+def _as_one_layer(layers: Layers, wide: Architecture) -> Array:
+    if not isinstance(wide, Merged):
+        return np.asarray(max(layers, key=np.size)[0])
+    joint = np.fft.ifftn(fourier.joint_response([layer[0] for layer in layers], wide.n)).real
+    kernel = joint[(slice(wide.kernel_sizes[0]),) * wide.dim] / wide.taper
+    return np.asarray(kernel / norm(kernel))
 
 
 def _distinct(points: list[_Point], scale: float) -> tuple[LocalMinimum, ...]:

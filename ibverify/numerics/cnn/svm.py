@@ -1,5 +1,6 @@
 """The hard-margin SVM without bias: the shortest w with z·w ≥ 1 for every row z."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,31 +28,53 @@ class Separator:
 
 def separate(rows: Array, guess: Indices | None = None) -> Separator:
     """Solve, starting from a guess of the support if there is one. Callers check the margins."""
-    if guess is not None and rows.size > _SMALL and (warm := _pivot(rows, guess)):
-        return warm
+
+    def fit(support: Indices) -> tuple[Array, Callable[[Array], Array]]:
+        active = rows[support]
+        return active @ active.T, lambda multipliers: rows @ (multipliers @ active)
+
+    if guess is not None and rows.size > _SMALL and (warm := _pivot(fit, guess, FEASIBILITY / 10)):
+        return Separator(warm[1] @ rows[warm[0]], *warm)
     return _least_distance(rows)
 
 
-def _pivot(rows: Array, support: Indices) -> Separator | None:
+def separate_gram(gram: Array, guess: Indices | None = None) -> tuple[Indices, Array]:
+    """The support and its multipliers, from the rows' inner products alone, and so to fewer digits."""
+
+    def fit(support: Indices) -> tuple[Array, Callable[[Array], Array]]:
+        active = gram[support]
+        return active[:, support], lambda multipliers: multipliers @ active
+
+    if warm := _pivot(fit, np.arange(len(gram)) if guess is None else guess, 10 * FEASIBILITY):
+        return warm
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > len(gram) * 1e-16 * values[-1]
+    cold = _least_distance(vectors[:, kept] * np.sqrt(values[kept]))
+    return cold.support, cold.multipliers
+
+
+def _pivot(
+    fit: Callable[[Indices], tuple[Array, Callable[[Array], Array]]], support: Indices, tolerance: float
+) -> tuple[Indices, Array] | None:
     """Fit the guessed support exactly, drop negative multipliers, add violators, and repeat.
 
-    This is quick from a good guess but may cycle, so it returns only a point that is optimal.
+    `fit` gives a support's Gram matrix, and the map from its multipliers to all margins. This is quick from a
+    good guess but may cycle, so it returns only a point that is optimal.
     """
     for _ in range(_PIVOTS):
-        active = rows[support]
-        _, multipliers, failed = lapack.dposv(active @ active.T, np.ones(len(support)))
+        gram, margins_of = fit(support)
+        _, multipliers, failed = lapack.dposv(gram.T, np.ones(len(support)), lower=True, overwrite_a=True)
         if failed or not (multipliers > 0).any():
             return None
         if (multipliers <= 0).any():
             support = support[multipliers > 0]
             continue
-        w = multipliers @ active
-        margins = rows @ w
-        if np.abs(margins[support] - 1).max() > FEASIBILITY / 10:
+        margins = margins_of(multipliers)
+        if np.abs(margins[support] - 1).max() > tolerance:
             return None
-        violators = np.flatnonzero(margins < 1 - FEASIBILITY / 10)
+        violators = np.flatnonzero(margins < 1 - tolerance)
         if not len(violators):
-            return Separator(w, support, multipliers)
+            return support, multipliers
         support = np.concatenate([support, violators[np.argsort(margins[violators])[: 1 + len(support) // 6]]])
     return None
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +14,8 @@ from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.descent import log_loss
 from ibverify.numerics.cnn.ensemble import Ensemble, Parameters
-from ibverify.numerics.device import tensor
+from ibverify.numerics.device import current_device, single_blas_thread, tensor
+from ibverify.numerics.memory import require_fit
 
 MODES = ("paper", "paper-photos", "normalised")
 CHECK_EVERY = 25
@@ -23,6 +25,7 @@ _GAIN = 0.1
 _LOST_IN_ROUNDING = 1e-10  # Weights that move relatively less between two checks cannot show a turn.
 _MOMENTUM, _GROW, _SHRINK = 0.99, 1.01, 0.5
 _STEPS_PER_NORMALISED_EPOCH = 20
+_SMALL_STEP = 1 << 14  # Up to this many frequencies over all runs, numpy steps faster than torch on a CPU.
 
 
 class Stop(IntEnum):
@@ -96,6 +99,15 @@ class State:
     turn: torch.Tensor
 
 
+def require_room(z: Array, shapes: Sequence[Architecture], seeds: int, protocol: Protocol) -> None:
+    """Each run holds some twenty arrays of a sample's size, more with depth, and a few of one entry a sample."""
+    entries, depth = z[0].size + 64, max(shape.depth for shape in shapes)
+    runs = min(seeds * len(shapes), 10**18)
+    floats = 1.2 * z.size + runs * (entries * (20 + 2 * depth * (depth + 4)) + 6 * len(z))
+    floats += runs / len(shapes) * 2 * entries * min(protocol.batch_size, len(z))
+    require_fit(8 * floats, f"Training {runs:,} runs together", "Use fewer seeds or networks.", current_device())
+
+
 class Trainer:
     def __init__(self, z: Array, shapes: Sequence[Architecture], seeds: Sequence[int], protocol: Protocol) -> None:
         self.seeds, self.protocol = tuple(seeds), protocol
@@ -141,21 +153,6 @@ class Trainer:
             if state.epoch % CHECK_EVERY == 0:
                 self._apply_stopping_rule()
 
-    def stochastic_step(self, parameters: Parameters, batches: torch.Tensor) -> Parameters:
-        """One step on the mean loss. `batches` holds the data's rows for each seed."""
-        spectra = self.ensemble.spectra(parameters)
-        losses = torch.bmm(spectra.predictor.view(len(batches), -1, batches.shape[2]), batches.mT).neg_()
-        if (clip := self.protocol.clip_norm) is None:
-            direction = torch.bmm(losses.exp_(), batches).flatten(0, 1)
-            descent = self.ensemble.pull_back(parameters, spectra, direction)
-            return parameters.moved(descent, self.state.step_sizes / batches.shape[1])
-        # The largest loss is factored out, so that a gradient too large for a float is still clipped rightly.
-        largest = losses.amax(2, keepdim=True)
-        direction = torch.bmm(losses.sub_(largest).exp_(), batches).flatten(0, 1)
-        descent = self.ensemble.pull_back(parameters, spectra, direction)
-        factor = torch.minimum(largest.flatten().exp() / batches.shape[1], clip / descent.dot(descent).sqrt())
-        return parameters.moved(descent, self.state.step_sizes * factor)
-
     def assess(self, parameters: Parameters) -> tuple[torch.Tensor, Parameters]:
         """The margins on all the data, and minus the gradient of the loss's logarithm."""
         spectra = self.ensemble.spectra(parameters)
@@ -163,12 +160,14 @@ class Trainer:
         return margins, self.ensemble.pull_back(parameters, spectra, torch.softmax(-margins, 1) @ self.data)
 
     def _stochastic_epoch(self) -> Parameters:
-        parameters = self.state.parameters
+        start, clip, size = self.state.parameters, self.protocol.clip_norm, self.protocol.batch_size
         orders = tensor([batch_order(len(self.data), seed, self.state.epoch) for seed in self.seeds]).long()
-        for rows in orders.split(self.protocol.batch_size, dim=1):
-            batches = self.data.index_select(0, rows.flatten()).view(*rows.shape, -1)
-            parameters = self.stochastic_step(parameters, batches)
-        return parameters
+        arrays = (self.data, orders, self.state.step_sizes, start.output, start.kernels)
+        if self.data.is_cuda or start.output.numel() > _SMALL_STEP:
+            return _descend(torch, self.ensemble, size, clip, *arrays)
+        with np.errstate(all="ignore"), single_blas_thread():
+            end: Any = _descend(np, self.ensemble.as_numpy(), size, clip, *(array.numpy() for array in arrays))
+        return Parameters(torch.from_numpy(end.output), torch.from_numpy(end.kernels))
 
     def _normalised_epoch(self) -> Parameters:
         """Heavy-ball steps. One that does not lower the loss is undone, and takes the velocity with it."""
@@ -203,3 +202,25 @@ class Trainer:
         predictor = self.ensemble.spectra(parameters).predictor
         predictor = predictor / predictor.abs().amax(1, keepdim=True)
         return torch.div(predictor, torch.linalg.vector_norm(predictor, dim=1, keepdim=True))
+
+
+def _descend(
+    library: Any, ensemble: Ensemble, size: int, clip: float | None, data: Any, orders: Any, steps: Any, *start: Any
+) -> Parameters:
+    """One step on the mean loss of each batch. `orders` has a row of sample indices for each seed."""
+    parameters = Parameters(*start)
+    for first in range(0, len(data), size):
+        rows = orders[:, first : first + size]
+        batches = data.take(rows, 0) if library is np else torch.nn.functional.embedding(rows, data)
+        spectra = ensemble.spectra(parameters)
+        exponents = -(spectra.predictor.reshape(len(rows), -1, data.shape[1]) @ batches.mT)
+        if clip is not None:
+            # The largest loss is factored out, so that a gradient too large for a float is still clipped rightly.
+            largest = library.amax(exponents, 2)
+            exponents = exponents - largest[..., None]
+        descent = ensemble.pull_back(parameters, spectra, (library.exp(exponents) @ batches).reshape(len(steps), -1))
+        factor = 1 / rows.shape[1]
+        if clip is not None:
+            factor = library.minimum(factor * library.exp(largest).reshape(-1), clip / descent.dot(descent) ** 0.5)
+        parameters = parameters.moved(descent, steps * factor)
+    return parameters

@@ -28,6 +28,10 @@ class WorkingSet:
         direction = np.full(len(z), 1 / len(z)) @ flat / self.scale
         self._admit(np.argsort(flat @ direction, kind="stable")[:_BATCH])
 
+    def fresh(self) -> "WorkingSet":
+        """The same data with no memory of earlier solves, so that a network's result does not depend on them."""
+        return WorkingSet(self.z)
+
     def margins(self, predictor: Array) -> Array:
         """Of all samples, in the scaled units."""
         return self.z.reshape(len(self.z), -1) @ (predictor.ravel() / self.scale)
@@ -63,8 +67,8 @@ class WorkingSet:
         """The squared transform of Σλ_i·z_i."""
         return (separator.multipliers @ self.rows[separator.support]).reshape(self.z.shape[1:]) ** 2
 
-    def squared_cost(self, q: Array) -> tuple[float, Array]:
-        """cost² over the working set, and minus its gradient in q.
+    def squared_cost(self, q: Array, degree: int) -> tuple[float, Array]:
+        """cost² over the working set, and minus its gradient in q, which is a polynomial of this degree.
 
         The dual value 2Σλ − Σq·|ζ|² is stationary in λ, so it is accurate to the square of λ's error.
         """

@@ -10,6 +10,7 @@ import numpy as np
 
 from ibverify.errors import InputError, require_integer
 from ibverify.numerics.cnn.architecture import Architecture
+from ibverify.numerics.cnn.lag_grams import samples_for
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.data import MNIST, Dataset, load_dataset
 from ibverify.numerics.device import use_device
@@ -141,16 +142,22 @@ def optima_of(
     starts: int = 4,
     progress: Progress | None = None,
 ) -> Margins:
+    shapes = architectures_for(dataset, kernels)
+    samples = samples_for(dataset.z, shapes)
+    dense, results = dense_optimum(dataset.z, samples), []
+    for done, shape in enumerate(shapes):
+        if progress:
+            progress(done, len(shapes), f"solving for kernels {shape.kernel_sizes}")
+        results.append(checked_optimum(dataset.z, shape, seed=seed, starts=starts, samples=samples))
+    return Margins(dataset, dense, tuple(results), seed)
+
+
+def architectures_for(dataset: Dataset, kernels: Iterable[Iterable[int] | int]) -> list[Architecture]:
     networks = kernels if isinstance(kernels, Iterable) else [kernels]
     shapes = [Architecture.for_input(dataset.z.shape[1:], sizes) for sizes in networks]
     if not shapes:
         raise InputError("No network was given. Name at least one kernel size.")
-    dense, results = dense_optimum(dataset.z), []
-    for done, shape in enumerate(shapes):
-        if progress:
-            progress(done, len(shapes), f"solving for kernels {shape.kernel_sizes}")
-        results.append(checked_optimum(dataset.z, shape, seed=seed, starts=starts))
-    return Margins(dataset, dense, tuple(results), seed)
+    return shapes
 
 
 def network_name(found: MaxMargin) -> str:

@@ -43,9 +43,11 @@ def separability_assumed() -> Iterator[None]:
         raise SolverError(str(error)) from None
 
 
-def checked_optimum(z: Array, shape: Architecture, *, seed: int = 0, starts: int = 3) -> MaxMargin:
+def checked_optimum(
+    z: Array, shape: Architecture, *, seed: int = 0, starts: int = 3, samples: WorkingSet | None = None
+) -> MaxMargin:
     """The solver's answer, accepted only if the literal network with its weights bears it out."""
-    found = solver.solve(WorkingSet(z), shape, seed=seed, starts=starts)
+    found = solver.solve(samples.fresh() if samples else WorkingSet(z), shape, seed=seed, starts=starts)
     beta = network.predictor(found.weights)
     margin = float((z.reshape(len(z), -1) @ beta.ravel()).min())
     reported = np.array([1, found.robustness, found.cost])
@@ -62,8 +64,8 @@ def rounding_of(z: Array, found: MaxMargin) -> float:
     return ROUNDING * float(np.linalg.norm(z.reshape(len(z), -1), axis=1).max()) / found.robustness
 
 
-def dense_optimum(z: Array) -> MaxMargin:
-    return checked_optimum(z, Architecture.for_input(z.shape[1:], 1))
+def dense_optimum(z: Array, samples: WorkingSet | None = None) -> MaxMargin:
+    return checked_optimum(z, Architecture.for_input(z.shape[1:], 1), samples=samples)
 
 
 def dense_robustness(z: Array, dense: MaxMargin) -> Entries:

@@ -16,11 +16,11 @@ from ibverify.numerics.cnn.descent import log_loss
 from ibverify.numerics.cnn.fourier import fast_predictor
 from ibverify.numerics.cnn.residual import kkt_residual
 from ibverify.numerics.cnn.solver import MaxMargin
-from ibverify.numerics.cnn.trainer import CHECK_EVERY, Protocol, Stop, Trainer
+from ibverify.numerics.cnn.trainer import CHECK_EVERY, Protocol, Stop, Trainer, require_room
 from ibverify.numerics.data import MNIST, Dataset, load_dataset
 from ibverify.numerics.device import use_device
 from ibverify.verify.cnn.checkpoint import Checkpoint
-from ibverify.verify.cnn.margin import Margins, network_name, optima_of
+from ibverify.verify.cnn.margin import Margins, architectures_for, network_name, optima_of
 from ibverify.verify.figure import Figure, Series
 from ibverify.verify.output import Result, document
 from ibverify.verify.runner import Progress
@@ -125,8 +125,10 @@ def train(
     numbers = range(seed, seed + require_integer("seeds", seeds, 1))
     with use_device(device):
         dataset = load_dataset(data)
-        optima = optima_of(dataset, kernels, seed=seed, progress=progress)
-        trainer = Trainer(dataset.z, [found.weights.architecture for found in optima.results], numbers, protocol)
+        shapes = architectures_for(dataset, kernels)
+        require_room(dataset.z, shapes, seeds, protocol)
+        optima = optima_of(dataset, [shape.kernel_sizes for shape in shapes], seed=seed, progress=progress)
+        trainer = Trainer(dataset.z, shapes, numbers, protocol)
         store = None if checkpoint is None else Checkpoint(checkpoint, trainer, dataset.z)
         _run(trainer, epochs, store, progress)
         runs = list(_assessed(trainer, optima))
