@@ -6,10 +6,18 @@ The public names load on first use, so importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ibverify.errors import IbverifyError, InputError, NotSeparableError, SingularKernelError, SolverError
+from ibverify.errors import (
+    IbverifyError,
+    InputError,
+    NotSeparableError,
+    SingularKernelError,
+    SolverError,
+    UnavailableError,
+)
 
 if TYPE_CHECKING:
     from ibverify.numerics.cnn.solver import max_margin
+    from ibverify.numerics.data import Dataset, load_dataset
     from ibverify.numerics.spheres.kernels import neural_kernel
     from ibverify.verify.catalogue import list_claims, show
     from ibverify.verify.cnn.margin import margin
@@ -24,14 +32,17 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Dataset",
     "IbverifyError",
     "InputError",
     "NotSeparableError",
     "SingularKernelError",
     "SolverError",
+    "UnavailableError",
     "check",
     "check_all",
     "list_claims",
+    "load_dataset",
     "margin",
     "max_margin",
     "mutate",
@@ -45,9 +56,11 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Dataset": "numerics.data",
     "check": "verify.runner",
     "check_all": "verify.runner",
     "list_claims": "verify.catalogue",
+    "load_dataset": "numerics.data",
     "margin": "verify.cnn.margin",
     "max_margin": "numerics.cnn.solver",
     "mutate": "verify.mutate",

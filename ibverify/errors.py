@@ -18,21 +18,44 @@ class NotSeparableError(InputError):
 
     `certificate` maps sample indices to positive weights of sum 1 under which the points y·x
     average to a vector of length `residual`. No predictor is more robust than that length.
+    For data from a file, `names` gives those samples' rows or files, and `cause` a plainer reason if there is one.
     """
 
-    def __init__(self, certificate: dict[int, float], residual: float) -> None:
-        super().__init__(certificate, residual)
+    def __init__(
+        self,
+        certificate: dict[int, float],
+        residual: float,
+        names: dict[int, str] | None = None,
+        source: str = "The data",
+        cause: str = "",
+    ) -> None:
+        super().__init__(certificate, residual, names, source, cause)
         self.certificate = certificate
         self.residual = residual
+        self.names = names or {}
+        self.source = source
+        self.cause = cause
 
     def __str__(self) -> str:
-        terms = [f"{weight:.4g}·z[{index}]" for index, weight in self.certificate.items()]
+        opening = f"{self.source} is not separable through the origin"
+        if self.cause:
+            remedy = "Remove it" if len(self.certificate) == 1 else "Remove one, or correct its label"
+            return f"{opening}: {self.cause}. {remedy}."
+        heaviest = sorted(self.certificate.items(), key=lambda term: -term[1])
+        terms = [
+            f"{weight:.4g}·z({self.names[index]})" if self.names else f"{weight:.4g}·z[{index}]"
+            for index, weight in (heaviest if self.names else self.certificate.items())
+        ]
         shown = " + ".join(terms[:4]) + (f" + {len(terms) - 4} more terms" if len(terms) > 4 else "")
         return (
-            "The data is not separable through the origin. Certificate: with z = y·x and samples counted "
-            f"from 0, {shown} is zero up to rounding (length {self.residual:.1e}), so no predictor is "
+            f"{opening}. Certificate: with z = y·x{'' if self.names else ' and samples counted from 0'}, "
+            f"{shown} is zero up to rounding (length {self.residual:.1e}), so no predictor is "
             "positive on all of them. Check those samples' labels, or append a constant feature as a bias."
         )
+
+
+class UnavailableError(InputError):
+    """A data set is not in the cache and cannot be downloaded. A claim that needs it is skipped."""
 
 
 class SolverError(IbverifyError, ArithmeticError):

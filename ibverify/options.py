@@ -19,7 +19,10 @@ Examples = Annotated[int | None, Option(metavar="N", help="Decided instances tha
 Kernels = Annotated[
     list[str] | None, Option(metavar="SIZES", help="One network: 3,3 has two layers. Repeat for more networks.")
 ]
-Data = Annotated[str, Option(help="mnist01, or an .npz file with arrays x and y.")]
+Data = Annotated[
+    str,
+    Option(metavar="PATH", help="mnist01, mini-imagenet, an .npz, CSV, TSV or LIBSVM file, or an IDX or image folder."),
+]
 Sizes = Annotated[str | None, Option(metavar="s=A..B", help="A one-layer network of each size.")]
 Timeout = Annotated[
     float | None, Option(metavar="SECONDS", help="A claim that takes longer is inconclusive. 600 in the quick profile.")

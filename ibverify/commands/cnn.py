@@ -6,10 +6,12 @@ from typer import Option
 
 import ibverify
 from ibverify import options
+from ibverify.commands.data_options import Reading, reads_data
 from ibverify.commands.delivery import deliver
 from ibverify.options import Data, Device, Json, Kernels, Out, Seed, Sizes
 
 
+@reads_data
 def margin(
     data: Data = "mnist01",
     kernels: Kernels = None,
@@ -19,16 +21,26 @@ def margin(
     device: Device = "auto",
     out: Out = None,
     json: Json = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Solve a linear CNN's max-margin problem, with a certificate."""
     networks = options.networks(kernels, sweep)
     deliver(
-        lambda progress: ibverify.margin(data, networks, seed=seed, starts=starts, device=device, progress=progress),
+        lambda progress: ibverify.margin(
+            ibverify.load_dataset(data, progress=progress, **reading),
+            networks,
+            seed=seed,
+            starts=starts,
+            device=device,
+            progress=progress,
+        ),
         json,
         out,
     )
 
 
+@reads_data
 def train(
     data: Data = "mnist01",
     kernels: Kernels = None,
@@ -46,12 +58,14 @@ def train(
     device: Device = "auto",
     out: Out = None,
     json: Json = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Train linear CNNs by gradient descent. With --out, the same command resumes."""
     networks = options.networks(kernels, sweep)
     deliver(
         lambda progress: ibverify.train(
-            data,
+            ibverify.load_dataset(data, progress=progress, **reading),
             networks,
             epochs=epochs,
             mode=mode,
