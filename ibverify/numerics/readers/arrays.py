@@ -1,16 +1,14 @@
 """Samples that arrive as one array, with an array of labels."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ibverify.errors import InputError
+from ibverify.numerics.readers.missing import not_finite, select_complete
 from ibverify.numerics.readers.request import Request
-from ibverify.numerics.readers.samples import Places, Samples, counted, select
-
-_BLOCK = 1 << 20
+from ibverify.numerics.readers.samples import Places, Samples
 
 
 def from_arrays(
@@ -26,31 +24,13 @@ def from_arrays(
     if y.dtype.kind not in "biufUS":
         raise InputError(f"{name}: y must hold numbers or words, but its type is {y.dtype}. Convert it first.")
     y = np.char.decode(y.ravel(), "utf-8", "backslashreplace") if y.dtype.kind == "S" else y.ravel()
-    unlabelled = y == "" if y.dtype.kind == "U" else ~np.isfinite(y)
-    missing = unlabelled | _not_finite(x)
-    if request.classes and not request.drop_missing and not unlabelled.any():
-        missing &= np.isin(np.arange(len(y)), select(name, y, places, replace(request, limit=None)).rows)
-    notes: tuple[str, ...] = ()
-    if missing.any():
-        first, count = int(missing.argmax()), counted(int(missing.sum()), "sample")
-        if not request.drop_missing or missing.all():
-            cause = "has no label" if unlabelled[first] else f"holds {x[first][~np.isfinite(x[first])][0]}"
-            raise InputError(
-                f"{name}: {places[first]} {cause}. Values are missing or not finite (NaN, inf) in {count}. "
-                "Repair them, or leave those samples out with --drop-missing."
-            )
-        notes = (f"Dropped {count} with missing values, the first at {places[first]}.",)
-    kept = np.flatnonzero(~missing)
-    selection = select(name, y[kept], places.of(kept), request, signed=signed)
-    rows = kept[selection.rows]
-    chosen = np.require(x if len(rows) == len(x) else x[rows], np.float64, ["C", "W"])
-    return Samples(chosen, selection, places.of(rows), notes=notes)
 
+    def fault(row: int) -> str:
+        entry = tuple(np.argwhere(~np.isfinite(x[row]))[0].tolist())
+        return f"{places[row]} holds {x[row][entry]} at {list(entry)}"
 
-def _not_finite(x: NDArray[Any]) -> NDArray[np.bool_]:
-    found = np.zeros(len(x), dtype=bool)
-    if x.dtype.kind == "f":
-        step = max(1, _BLOCK // x[0].size)
-        for start in range(0, len(x), step):
-            found[start : start + step] = ~np.isfinite(x[start : start + step]).all(axis=tuple(range(1, x.ndim)))
-    return found
+    selection = select_complete(name, y, not_finite(x), fault, places, request, signed=signed)
+    rows = selection.rows
+    return Samples(
+        np.require(x if len(rows) == len(x) else x[rows], np.float64, ["C", "W"]), selection, places.of(rows)
+    )

@@ -5,18 +5,23 @@ from ibverify.numerics.memory import require_fit
 
 MOST_SAMPLES = 5_000_000
 MOST_VALUES = 500_000_000
-MOST_FEATURES = 4096 * 4096
+MOST_FEATURES = 2048 * 2048
 MOST_PIXELS = 150_000_000
-MOST_TEXT_BYTES = 2_000_000_000
-MOST_LINE_BYTES = 50_000_000
+MOST_BYTES = 2_000_000_000
+MOST_LINES = 2 * MOST_SAMPLES
+MOST_LINE = 20_000_000
+
+_REMEDY = "Save a part of it."
 
 
-def require_size(name: str, samples: int, features: int, remedy: str) -> None:
-    for count, most, what in (
-        (samples, MOST_SAMPLES, "samples"),
-        (features, MOST_FEATURES, "values a sample"),
-        (samples * features, MOST_VALUES, f"values ({samples:,} samples of {features:,})"),
-    ):
-        if count > most:
-            raise InputError(f"{name} is too large: it has {count:,} {what}, and the limit is {most:,}. {remedy}")
+def require_at_most(name: str, count: int, most: int, what: str, remedy: str = _REMEDY) -> None:
+    if count > most:
+        shown = f"{min(count, 10**18):,}"
+        raise InputError(f"{name} is too large: it has at least {shown} {what}, and the limit is {most:,}. {remedy}")
+
+
+def require_size(name: str, samples: int, features: int, remedy: str = _REMEDY) -> None:
+    require_at_most(name, samples, MOST_SAMPLES, "samples", remedy)
+    require_at_most(name, features, MOST_FEATURES, "values a sample", remedy)
+    require_at_most(name, samples * features, MOST_VALUES, f"values ({samples:,} samples of {features:,})", remedy)
     require_fit(8 * samples * features, f"Reading {name}", remedy)

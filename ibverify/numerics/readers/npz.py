@@ -5,15 +5,17 @@ import tokenize
 import warnings
 import zipfile
 import zlib
-from typing import IO, Any
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ibverify.errors import InputError
+from ibverify.numerics.readers import streams
 from ibverify.numerics.readers.arrays import from_arrays
-from ibverify.numerics.readers.limits import MOST_VALUES, require_size
+from ibverify.numerics.readers.limits import MOST_VALUES, require_at_most, require_size
 from ibverify.numerics.readers.request import Request
 from ibverify.numerics.readers.samples import Places, Samples, quoted, some
 
@@ -22,10 +24,16 @@ _DAMAGE = (ValueError, EOFError, RuntimeError, SyntaxError, tokenize.TokenError,
 _LONGEST_HEADER = 10_000
 
 
-def read_npz(stream: IO[bytes], name: str, request: Request) -> Samples:
+def read_npz(path: Path, name: str, request: Request) -> Samples:
     request.refuse_table_flags(name, "an .npz file")
+    if streams.is_gzipped(path):
+        streams.require_unpacked_bytes(path, name)
     try:
-        with zipfile.ZipFile(stream) as archive, warnings.catch_warnings(action="ignore"):
+        with (
+            streams.opened(path) as stream,
+            zipfile.ZipFile(stream) as archive,
+            warnings.catch_warnings(action="ignore"),
+        ):
             members = [_member(archive, key, name) for key in "xy"]
             for member in members:
                 _check_header(archive, member, name)
@@ -47,6 +55,8 @@ def _member(archive: zipfile.ZipFile, key: str, name: str) -> str:
 
 
 def _check_header(archive: zipfile.ZipFile, member: str, name: str) -> None:
+    if archive.getinfo(member).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{member} is not compressed as numpy does it")
     with archive.open(member) as stream:
         old = npy.read_magic(stream) == (1, 0)
         if int.from_bytes(stream.read(2 if old else 4), "little") > _LONGEST_HEADER:
@@ -56,10 +66,9 @@ def _check_header(archive: zipfile.ZipFile, member: str, name: str) -> None:
         held = archive.getinfo(member).file_size - stream.tell()
     if dtype.hasobject:
         raise ValueError(f"{member} holds Python objects, which are never unpickled; ragged rows become such objects")
-    require_size(name, math.prod(shape[:1]), math.prod(shape[1:]), "Save a part of it.")
+    require_size(name, math.prod(shape[:1]), math.prod(shape[1:]))
     declared = math.prod(shape) * dtype.itemsize
-    if declared > 8 * MOST_VALUES:
-        raise InputError(f"{name} is too large: {member} has {declared:,} bytes. Save a part of it.")
+    require_at_most(name, declared, 8 * MOST_VALUES, f"bytes in {member}")
     if declared != held:
         raise ValueError(f"{member} declares {declared:,} bytes and holds {held:,}")
 

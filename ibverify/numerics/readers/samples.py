@@ -59,18 +59,24 @@ def some(names: Sequence[str], most: int = 10) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def select(source: str, labels: NDArray[Any], places: Places, request: Request, *, signed: bool = False) -> Selection:
-    """The first class takes -1. With `signed`, labels that are all +1 or all -1 stand for themselves."""
+def select(
+    source: str, labels: NDArray[Any], places: Places, request: Request, *, signed: bool = False, hint: str = ""
+) -> Selection:
+    """The first class takes -1. With `signed`, labels that are all +1 or all -1 stand for themselves.
+
+    `hint` ends the errors that may come from looking for the labels in the wrong place.
+    """
     found, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     classes = found.tolist()
     notes: list[str] = []
     if request.classes:
-        pair = [_position(source, wanted, classes) for wanted in request.classes]
+        pair = [_position(source, wanted, classes, hint) for wanted in request.classes]
         if pair[0] == pair[1]:
             raise InputError(f"--classes names the class {_name(classes[pair[0]])} twice. Name two classes.")
         _refuse_other_spellings(source, classes, pair, codes, places)
         if others := len(labels) - int(counts[pair].sum()):
-            notes.append(f"Left out {counted(others, 'sample')} of other classes.")
+            rest = [label for code, label in enumerate(classes) if code not in pair]
+            notes.append(f"Left out {counted(others, 'sample')} labelled {_listing(rest)}.")
     elif len(classes) == 2:
         pair = [0, 1]
     elif signed and classes in ([1], [-1]):
@@ -81,14 +87,15 @@ def select(source: str, labels: NDArray[Any], places: Places, request: Request, 
         span = places[0] + (f" to {places[len(labels) - 1]}" if len(labels) > 1 else "")
         raise InputError(
             f"{source} holds only one class: the label is {_name(classes[0])} throughout ({span}). "
-            "Give samples of two classes."
+            f"Give samples of two classes.{hint}"
         )
     else:
-        rarest = int(counts.argmin())
-        raise InputError(
-            f"{source} holds {len(classes):,} classes: {_listing(classes)}. The rarest, {_name(classes[rarest])}, is "
-            f"first at {places[int(np.argmax(codes == rarest))]}. Choose two with --classes A,B."
-        )
+        listing = [
+            f"{_name(label)} ({counts[code]:,}, first at {places[int(np.argmax(codes == code))]})"
+            for code, label in enumerate(classes[:5])
+        ]
+        shown = ", ".join(listing) if len(classes) <= 5 else _listing(classes)
+        raise InputError(f"{source} holds {len(classes):,} classes: {shown}. Choose two with --classes A,B.{hint}")
     members = [np.flatnonzero(codes == code) for code in pair]
     total = sum(map(len, members))
     if request.limit is not None and request.limit < total:
@@ -110,14 +117,15 @@ def _listing(classes: list[Any]) -> str:
     return ", ".join(map(_name, classes[:10])) + more
 
 
-def _position(source: str, wanted: str, classes: list[Any]) -> int:
+def _position(source: str, wanted: str, classes: list[Any], hint: str) -> int:
     try:
         if isinstance(classes[0], str):
             return classes.index(wanted)
         return classes.index(float({"false": "0", "true": "1"}.get(wanted.lower(), wanted)))
     except ValueError:
         raise InputError(
-            f"{source} has no class {quoted(wanted)}. Its classes are {_listing(classes)}. Give --classes two of them."
+            f"{source} has no class {quoted(wanted)}. Its classes are {_listing(classes)}. "
+            f"Give --classes two of them.{hint}"
         ) from None
 
 
