@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ibverify.verify.cnn.margin import margin
     from ibverify.verify.cnn.tightness import tightness
     from ibverify.verify.cnn.train import train
+    from ibverify.verify.config import default_settings
     from ibverify.verify.mutate import mutate
     from ibverify.verify.replay import replay
     from ibverify.verify.report import report
@@ -41,6 +42,7 @@ __all__ = [
     "UnavailableError",
     "check",
     "check_all",
+    "default_settings",
     "list_claims",
     "load_dataset",
     "margin",
@@ -59,6 +61,7 @@ _HOMES = {
     "Dataset": "numerics.data",
     "check": "verify.runner",
     "check_all": "verify.runner",
+    "default_settings": "verify.config",
     "list_claims": "verify.catalogue",
     "load_dataset": "numerics.data",
     "margin": "verify.cnn.margin",

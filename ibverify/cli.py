@@ -39,6 +39,7 @@ def _root(
 app.command()(checks.check_all)
 app.command()(checks.check)
 app.command()(checks.report)
+app.command()(checks.settings)
 app.command("list")(ledger.list_claims)
 app.command()(ledger.show)
 app.command()(ledger.replay)
@@ -51,6 +52,7 @@ app.command()(spheres.spheres)
 
 def main() -> None:
     terminal.tolerate_any_encoding()
+    terminal.show_log()
     try:
         app(prog_name="ibverify")
     except (InputError, SolverError) as error:

@@ -1,5 +1,6 @@
 """Results on a terminal. Colour follows NO_COLOR and pipes, and users' text is never read as markup."""
 
+import logging
 import sys
 import textwrap
 import unicodedata
@@ -113,6 +114,18 @@ def progress() -> Iterator["Progress"]:
     with ProgressBar(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("loading", total=None)
         yield lambda done, total, name: bar.update(task, completed=done, total=total, description=printable(name))
+
+
+class _Teller(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage(), style="yellow" if record.levelno > logging.INFO else "")
+
+
+def show_log() -> None:
+    """What the library says along the way, such as how long a run will take."""
+    log = logging.getLogger("ibverify")
+    log.handlers, log.propagate = [_Teller()], False
+    log.setLevel(logging.INFO)
 
 
 def tolerate_any_encoding() -> None:

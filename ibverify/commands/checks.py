@@ -1,81 +1,159 @@
-"""The commands that give verdicts."""
+"""The commands that give verdicts. `check_all` and `report` take the options of `check`."""
 
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 import ibverify
 from ibverify import terminal
+from ibverify.commands.data_options import Reading, reads_data
 from ibverify.commands.delivery import deliver
-from ibverify.options import Device, Examples, Json, Out, Profile, Seed, Timeout
+from ibverify.errors import InputError
+from ibverify.options import Examples, Json, Timeout
+
+if TYPE_CHECKING:
+    from ibverify.verify.results import Run
+    from ibverify.verify.runner import Progress
+
+RunFolder = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Keep the run there, with its results and figures. The same command resumes."),
+]
+Profile = Literal["quick", "paper"]
 
 
-def check_all(
-    profile: Profile = "quick",
+def _run_options(
+    *,
+    profile: Annotated[Profile | None, Option(help="paper: the papers' full grids.  [default: quick]")] = None,
     examples: Examples = None,
-    seed: Seed = 0,
-    device: Device = "auto",
+    seed: Annotated[int | None, Option(help="The same seed gives the same result.  [default: 0]")] = None,
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"] | None, Option(help="Where torch computes.  [default: auto]")
+    ] = None,
     timeout: Timeout = None,
-    out: Out = None,
-    json: Json = False,
-) -> None:
+    config: Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML. Flags take precedence.")] = None,
+    jobs: Annotated[int, Option(metavar="N", help="Local processes, at most one a core.")] = 1,
+    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to send the work to.")] = None,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Also write the verdicts as JUnit XML.")] = None,
+    data: Annotated[str | None, Option(metavar="PATH", help="Also test the CNN bounds on this dataset.")] = None,
+) -> None: ...
+
+
+def _runs_checks(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace the parameter `how` by the options above and the flags of --data. It receives those given."""
+    shared = inspect.signature(_run_options).parameters
+
+    @functools.wraps(command)
+    def with_options(reading: Reading, **arguments: Any) -> None:
+        how = {name: value for name, each in shared.items() if (value := arguments.pop(name)) != each.default}
+        command(**arguments, how=how | ({"reading": reading} if reading else {}))
+
+    own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "how"]
+    vars(with_options)["__signature__"] = inspect.Signature([*own, *shared.values()])
+    return reads_data(with_options)
+
+
+@_runs_checks
+def check_all(out: RunFolder = None, json: Json = False, *, how: dict[str, Any]) -> None:
     """Check every claim of both papers."""
-    run = deliver(
-        lambda progress: ibverify.check_all(
-            seed=seed, profile=profile, examples=examples, device=device, timeout=timeout, progress=progress
-        ),
-        json,
-        out,
-        lambda run: terminal.show_run(run, details=False),
-    )
-    raise typer.Exit(run.exit_code)
+    raise typer.Exit(_check(["*"], how, json, out, details=False).exit_code)
 
 
+@_runs_checks
 def check(
-    claims: Annotated[list[str], Argument(metavar="ID...", help="Ids, or quoted globs such as 'cnn.thm6*'.")],
-    profile: Profile = "quick",
-    examples: Examples = None,
-    seed: Seed = 0,
-    device: Device = "auto",
-    timeout: Timeout = None,
-    out: Out = None,
+    claims: Annotated[
+        list[str], Argument(metavar="ID...", help="Ids, quoted globs such as 'cnn.thm6*', or .py files of claims.")
+    ],
+    out: RunFolder = None,
     json: Json = False,
+    *,
+    how: dict[str, Any],
 ) -> None:
     """Check some claims, and show their counterexamples."""
-    run = deliver(
-        lambda progress: ibverify.check(
-            *claims, seed=seed, profile=profile, examples=examples, device=device, timeout=timeout, progress=progress
-        ),
-        json,
-        out,
-        lambda run: terminal.show_run(run, details=True),
-    )
-    raise typer.Exit(run.exit_code)
+    raise typer.Exit(_check(claims, how, json, out, details=True).exit_code)
 
 
+@_runs_checks
 def report(
+    run: Annotated[Path | None, Argument(help="A stored run's folder. Without it, every claim is checked.")] = None,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for index.html, the results and the figures.")] = Path(
         "report"
     ),
-    profile: Profile = "quick",
-    examples: Examples = None,
-    seed: Seed = 0,
-    device: Device = "auto",
-    timeout: Timeout = None,
     json: Json = False,
+    *,
+    how: dict[str, Any],
 ) -> None:
-    """Check every claim, and write a page of verdicts and figures."""
+    """Write a page of verdicts, proofs and figures."""
+    from ibverify.verify.output import as_json
+    from ibverify.verify.record import StoredRun
     from ibverify.verify.report import reserve_report
 
-    reserve_report(out)
-    run = deliver(
-        lambda progress: ibverify.check_all(
-            seed=seed, profile=profile, examples=examples, device=device, timeout=timeout, progress=progress
-        ),
+    reported: Run | StoredRun
+    if run is None:
+        reserve_report(out)
+        reported = _check(["*"], how, json, out, details=False, save=False)
+    elif how:
+        flag = next(iter(how.get("reading", how))).replace("_", "-")
+        raise InputError(f"--{flag} cannot change the stored run {run}. Leave out one of them.")
+    else:
+        reported = StoredRun.read(run)
+        sys.stdout.write(as_json(reported.to_json()) if json else "")
+    terminal.tell(f"Wrote {ibverify.report(reported, out=out)}")
+    raise typer.Exit(reported.exit_code)
+
+
+def settings(
+    claims: Annotated[list[str] | None, Argument(metavar="[ID...]", help="Ids or globs; all by default.")] = None,
+    profile: Annotated[Profile, Option(help="Whose values to show.")] = "quick",
+    json: Json = False,
+) -> None:
+    """Print a file for --config, with every key and its value."""
+    deliver(
+        lambda _: ibverify.default_settings(*claims or (), profile=profile),
         json,
-        display=lambda run: terminal.show_run(run, details=False),
+        display=lambda defaults: typer.echo(defaults.as_toml(), nl=False),
     )
-    terminal.tell(f"Wrote {ibverify.report(run, out=out)}")
-    raise typer.Exit(run.exit_code)
+
+
+def _check(
+    patterns: list[str], how: dict[str, Any], json: bool, out: Path | None, *, details: bool, save: bool = True
+) -> "Run":
+    from ibverify.verify.junit import as_junit, reserve_junit
+    from ibverify.verify.output import write_file
+
+    junit, reading = how.pop("junit", None), how.pop("reading", {})
+    flags = tuple(word for name, value in reading.items() for word in _flag(name, value))
+    if flags and "data" not in how:
+        raise InputError(f"{flags[0]} says how to read a dataset. Name one with --data.")
+    if junit:
+        reserve_junit(junit)
+
+    def compute(progress: "Progress") -> "Run":
+        if "data" in how:
+            how["data"] = ibverify.load_dataset(how["data"], progress=progress, **reading)
+            terminal.tell(how["data"].description)
+        return replace(ibverify.check(*patterns, store=out, progress=progress, **how), data_flags=flags)
+
+    try:
+        run = deliver(compute, json, out if save else None, lambda run: terminal.show_run(run, details=details))
+    except KeyboardInterrupt:
+        kept = (
+            f"What is finished is in {out}, and the same command resumes." if out else "With --out DIR, a run resumes."
+        )
+        terminal.tell(f"Interrupted. {kept}")
+        raise typer.Exit(130) from None
+    if junit:
+        write_file(junit, as_junit(run))
+    return run
+
+
+def _flag(name: str, value: object) -> tuple[str, ...]:
+    flag = "no-" * (value is False) + name.replace("_", "-")
+    return (f"--{flag}",) if isinstance(value, bool) else (f"--{flag}", str(value))

@@ -57,6 +57,27 @@ def single_blas_thread() -> AbstractContextManager[Any]:
     return _thread_pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
+@contextmanager
+def single_thread() -> Iterator[None]:
+    """For torch too."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with single_blas_thread():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def usable_cores() -> int:
+    """Those that this process may use, within a container's or a scheduler's limits."""
+    from loky import cpu_count
+
+    return int(cpu_count())
+
+
 @cache
 def _thread_pools() -> Any:
     import scipy.linalg  # noqa: F401  # Its BLAS must be loaded to be found.

@@ -1,7 +1,7 @@
 """The engine: from a claim and its experiments to a verdict. Nothing here knows what is expected."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -9,7 +9,7 @@ from typing import Any
 
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.evaluation import Judgement, Outcome, judge
-from ibverify.theory.formula import conjuncts
+from ibverify.theory.formula import Formula, conjuncts
 from ibverify.theory.notation import as_text
 from ibverify.verify.counterexample import Counterexample, Rigour, counterexample_from, rigour_of
 from ibverify.verify.deadline import OutOfTime, deadline
@@ -19,6 +19,7 @@ from ibverify.verify.instances import encode
 from ibverify.verify.laboratory import Laboratory, Sample
 from ibverify.verify.results import ClaimResult, Tightest, Verdict
 from ibverify.verify.search import minimise_slack, shrink
+from ibverify.verify.sides import measured_sides
 
 _DRAWS_PER_EXAMPLE = 10
 _LEAST_DRAWS = 100
@@ -47,6 +48,7 @@ class Trial:
     effort: int
     judged: dict[Sample, Judgement] = field(default_factory=dict)
     shortfalls: list[str] = field(default_factory=list)
+    cut_short: bool = False
 
     def run(self, experiments: Sequence[Experiment[Any]], *, steer: bool = True) -> None:
         """Stops at the first violation, but only after every fixed case."""
@@ -72,18 +74,20 @@ class Trial:
 
     def tightest(self, *also: Outcome) -> list[Tightest]:
         """For each inequality, the decided instance of least slack. `also` admits other outcomes."""
-        samples = [
-            sample for outcome in (Outcome.VIOLATED, Outcome.SATISFIED, *also) for sample in self.having(outcome)
-        ]
-        found = []
+        return [Tightest(as_text(part), slack, encode(each.instance)) for part, slack, each in self.nearest(*also)]
+
+    def decided(self, *also: Outcome) -> list[Sample]:
+        return [sample for outcome in (Outcome.VIOLATED, Outcome.SATISFIED, *also) for sample in self.having(outcome)]
+
+    def nearest(self, *also: Outcome) -> Iterator[tuple[Formula, float, Sample]]:
+        samples = self.decided(*also)
         for place, part in enumerate(conjuncts(self.claim.states)):
             slacks = {
                 s: slack for s in samples for slack in self.judged[s].slacks[place : place + 1] if slack is not None
             }
             if slacks:
                 sample = min(slacks, key=slacks.__getitem__)
-                found.append(Tightest(as_text(part), slacks[sample], encode(sample.instance)))
-        return found
+                yield part, slacks[sample], sample
 
     def best_violation(self) -> Sample:
         """The most rigorous one; among equals, the first."""
@@ -120,7 +124,9 @@ class Trial:
             self._fall_short("No certified witness was found", list(self.judged))
 
     def _wanted(self, experiment: Experiment[Any]) -> int:
-        return self.laboratory.settings.examples or experiment.examples * self.effort
+        settings = self.laboratory.settings
+        own = settings.claims.get(self.claim.id, {}).get("examples")
+        return own or settings.examples or experiment.examples * self.effort
 
     def _draw(self, experiment: Experiment[Any]) -> None:
         wanted = self._wanted(experiment)
@@ -175,10 +181,12 @@ def examine(claim: Claim, experiments: Sequence[Experiment[Any]], laboratory: La
             if trial.having(Outcome.VIOLATED):
                 violation = trial.shrunk(trial.best_violation())
     except OutOfTime:
+        trial.cut_short = True
         trial.shortfalls.append(f"Timed out after {seconds:g} s. Raise --timeout, or lower --examples.")
     except UnavailableError as error:
         unavailable = str(error)
     except (Exception, SystemExit) as error:
+        trial.cut_short = True
         trial.shortfalls.append(f"The check crashed with {type(error).__name__}: {error}")
     if violation is None and trial.having(Outcome.VIOLATED):
         violation = trial.best_violation()
@@ -211,6 +219,7 @@ def _result(trial: Trial, violation: Sample | None, unavailable: str) -> ClaimRe
         verdict = Verdict.TESTED
         evidence = "trend shown" if claim.kind is Kind.TREND else f"{satisfied} instance{'s' * (satisfied > 1)}"
     cases = [sample.measurement for sample in trial.judged if sample.measurement and sample.choices is None]
+    shown = dict.fromkeys(filter(None, (violation, *(found[2] for found in trial.nearest()), *trial.decided())))
     return ClaimResult(
         claim=claim,
         verdict=verdict,
@@ -221,5 +230,7 @@ def _result(trial: Trial, violation: Sample | None, unavailable: str) -> ClaimRe
         counterexample=counterexample,
         detail=detail,
         remarks=(*remarks, *(remark for case in cases for remark in case.remarks)),
-        figures=tuple(case.figure for case in cases if case.figure),
+        figures=tuple(figure for case in cases for figure in case.figures),
+        sides=measured_sides(claim, [sample.measurement.values for sample in shown if sample.measurement]),
+        cut_short=trial.cut_short,
     )

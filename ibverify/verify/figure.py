@@ -2,8 +2,9 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import zip_longest
 from typing import Any, Literal
 
@@ -101,7 +102,7 @@ class Picture:
 
     def draw(self, ax: Any) -> None:
         reach = max(abs(value) for row in self.values for value in row) or 1.0
-        style = {"cmap": _COLOUR_MAPS[self.palette]} | (
+        style: dict[str, Any] = {"cmap": _COLOUR_MAPS[self.palette]} | (
             {"vmin": -reach, "vmax": reach} if self.palette == "signed" else {}
         )
         if self.x:
@@ -138,6 +139,13 @@ class Figure:
     panels: tuple[Panel | Picture, ...]
     columns: int = 0
 
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Figure":
+        return replace(cls(**data), panels=tuple(map(_panel_from, data["panels"])))
+
     def plot(self, ax: Any = None, panel: int = 0) -> Any:
         """Draw one panel on matplotlib axes, new ones by default, and return them."""
         if ax is None:
@@ -173,6 +181,21 @@ class Figure:
     def files(self) -> dict[str, bytes]:
         pictures = {f"{self.name}.{ending}": self.render(ending) for ending in ("pdf", "png")}
         return pictures | {f"{self.name}.csv": self.as_csv().encode()}
+
+
+def _panel_from(data: dict[str, Any]) -> Any:
+    def numbers(values: Sequence[Any]) -> list[Any]:
+        return [math.nan if value is None else value for value in values]
+
+    def series(stored: Series) -> Series:
+        spread = stored.spread and (numbers(stored.spread[0]), numbers(stored.spread[1]))
+        return replace(stored, x=numbers(stored.x), y=numbers(stored.y), spread=spread)
+
+    if "values" in data:
+        over = data["over"] and _panel_from(data["over"])
+        return replace(Picture(**data), values=list(map(numbers, data["values"])), over=over)
+    lines = tuple(series(Series(**each)) for each in data["series"])
+    return replace(Panel(**data), series=lines, x_names=tuple(data["x_names"]))
 
 
 def _plain(text: str) -> str:

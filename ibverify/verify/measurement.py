@@ -36,11 +36,13 @@ class Measurement:
         *,
         certified: bool = False,
         figure: Figure | None = None,
+        figures: tuple[Figure, ...] = (),
         remarks: tuple[str, ...] = (),
     ) -> None:
         self.values: Values = {symbol: _value(symbol, value) for symbol, value in values.items()}
         self.certified = certified
         self.figure = figure
+        self.figures = (figure, *figures) if figure else figures
         self.remarks = remarks
 
 

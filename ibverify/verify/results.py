@@ -10,8 +10,10 @@ from ibverify.theory.claim import Claim, Expectation, Kind
 from ibverify.verify.catalogue import describe
 from ibverify.verify.counterexample import Counterexample
 from ibverify.verify.figure import Figure
-from ibverify.verify.output import Result, as_json, document
+from ibverify.verify.output import Result, document
+from ibverify.verify.provenance import provenance
 from ibverify.verify.settings import Settings
+from ibverify.verify.sides import Sides
 from ibverify.verify.table import Table
 
 
@@ -52,7 +54,7 @@ class ClaimResult:
     """`instances` counts those that met the hypotheses and were decided.
 
     `detail` says why a verdict is neither a pass nor a refutation. `trusted_rules` are those that a proof
-    rests on.
+    rests on. `cut_short` says that a crash or a time-out ended the check, perhaps after a violation was found.
     """
 
     claim: Claim = field(repr=False)
@@ -66,6 +68,8 @@ class ClaimResult:
     remarks: tuple[str, ...]
     figures: tuple[Figure, ...] = field(repr=False, compare=False)
     trusted_rules: tuple[str, ...] = ()
+    sides: tuple[Sides, ...] = field(default=(), repr=False, compare=False)
+    cut_short: bool = field(default=False, repr=False)
 
     @property
     def id(self) -> str:
@@ -111,11 +115,18 @@ class ClaimResult:
 
 @dataclass(frozen=True, repr=False)
 class Run(Result):
-    """The results in the ledger's order; `run["cnn.thm6"]` picks one. `named` are the ids asked for outright."""
+    """The results in the ledger's order; `run["cnn.thm6"]` picks one.
+
+    `named` are the ids asked for outright. `on_data` are those tested on a user's dataset, and `data_flags` the
+    words that said how to read it. `command` repeats the run, where `check ID` would not.
+    """
 
     claims: tuple[ClaimResult, ...]
     settings: Settings
     named: frozenset[str] = frozenset()
+    on_data: frozenset[str] = frozenset()
+    data_flags: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[ClaimResult]:
         return iter(self.claims)
@@ -163,15 +174,15 @@ class Run(Result):
             profile=self.settings.profile,
             examples=self.settings.examples,
             device=self.settings.device,
+            changes=self.settings.claims,
+            provenance=provenance(self.settings),
             false_alarm=sum(result.claim.false_alarm for result in self),
             exit_code=self.exit_code,
             claims=[result.to_json() for result in self],
         )
 
     def files(self) -> dict[str, bytes]:
-        stored = {
-            f"counterexamples/{result.id}.json": as_json(result.counterexample.to_json()).encode()
-            for result in self
-            if result.counterexample
-        }
-        return super().files() | stored
+        """`results.json` holds more than `to_json()`: all that a report needs."""
+        from ibverify.verify.record import StoredRun
+
+        return StoredRun.of(self).files()

@@ -83,9 +83,9 @@ class LagGrams(WorkingSet):
         multipliers[separator.support] = separator.multipliers
         return (multipliers @ self.rows).reshape(self.z.shape[1:]) ** 2
 
-    def squared_cost(self, q: Array, degree: int) -> tuple[float, Array]:
+    def squared_cost(self, q: Array, degree: int | None = None) -> tuple[float, Array]:
         """The gradient comes cut to this degree, which is all that kernels of that reach can see of it."""
-        if degree > len(self._along) // 2:
+        if degree is None or degree > len(self._along) // 2:
             return super().squared_cost(q, degree)
         count = int(np.count_nonzero(np.maximum(*self._terms) <= 2 * degree))
         coefficients = self._project(q)[:count]
@@ -157,7 +157,7 @@ class LagGrams(WorkingSet):
 def _harmonics(n: int, degree: int) -> Array:
     """1, sin ω, cos ω, sin 2ω, ... at the n frequencies."""
     angles = 2 * np.pi / n * (np.outer((np.arange(2 * degree + 1) + 1) // 2, np.arange(n)) % n)
-    return np.where(np.arange(2 * degree + 1)[:, None] % 2, np.sin(angles), np.cos(angles))
+    return np.asarray(np.where(np.arange(2 * degree + 1)[:, None] % 2, np.sin(angles), np.cos(angles)))
 
 
 def _is_sine(index: int) -> bool:

@@ -174,6 +174,10 @@ class Trainer:
         state, parameters = self.state, self.state.parameters
         margins, descent = self.assess(parameters)
         loss = log_loss(margins)
+        if state.epoch == 0 and self.protocol.step_size is None:
+            # A deep network starts with a minute gradient, and would seem settled before its steps had grown.
+            sizable = (parameters.dot(parameters) / descent.dot(descent)).sqrt().nan_to_num(0, 0) / 100
+            state.step_sizes = torch.maximum(state.step_sizes, sizable)
         for _ in range(_STEPS_PER_NORMALISED_EPOCH):
             velocity = state.velocity.moved(descent, state.step_sizes)
             # No step moves the weights by more than a tenth, so that they stay near the flow.

@@ -67,8 +67,8 @@ class WorkingSet:
         """The squared transform of Σλ_i·z_i."""
         return (separator.multipliers @ self.rows[separator.support]).reshape(self.z.shape[1:]) ** 2
 
-    def squared_cost(self, q: Array, degree: int) -> tuple[float, Array]:
-        """cost² over the working set, and minus its gradient in q, which is a polynomial of this degree.
+    def squared_cost(self, q: Array, degree: int | None = None) -> tuple[float, Array]:
+        """cost² over the working set, and minus its gradient in q. `degree` is q's as a polynomial, if known.
 
         The dual value 2Σλ − Σq·|ζ|² is stationary in λ, so it is accurate to the square of λ's error.
         """

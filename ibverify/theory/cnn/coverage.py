@@ -14,10 +14,7 @@ COVERAGE: tuple[tuple[str, tuple[str, ...] | str], ...] = (
     ("Lemma 5, Eq. 9", _LEMMA_5),
     ("Theorem 6, Eq. 10", _THEOREM_6),
     ("Figure 1, left", ("cnn.fig1.kernel",)),
-    (
-        "Figure 1, centre",
-        "Not in the ledger: it needs networks trained on mini-ImageNet photos, which ibverify does not have.",
-    ),
+    ("Figure 1, centre", ("cnn.fig1.photos",)),
     ("Figure 1, right", ("cnn.fig1.depth",)),
     ("Appendix A, full-width kernels", ("cnn.full_width",)),
     ("Definition 7, Eq. 11", "Defines the circular convolution of signals."),
@@ -57,9 +54,5 @@ COVERAGE: tuple[tuple[str, tuple[str, ...] | str], ...] = (
     ("Eq. 87-88", ("cnn.thm6.corrected", "cnn.extra.cheap_predictor")),
     ("Eq. 89", ("cnn.eq89",)),
     ("Eq. 90", ("cnn.stopping_rule", "cnn.stopping_rule.corrected")),
-    (
-        "Figure 2",
-        "Not in the ledger: it compares the optimum of Eq. 5 with networks trained by the paper's protocol, "
-        "which ibverify does not have.",
-    ),
+    ("Figure 2", ("cnn.fig2",)),
 )

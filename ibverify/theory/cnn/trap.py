@@ -76,7 +76,7 @@ def _one_step_facts_hold() -> bool:
     ]
     for premises, conclusion in implications:
         solver = z3.SolverFor("QF_NRA")
-        solver.set(rlimit=50_000_000)
+        solver.set(rlimit=50_000_000, ctrl_c=False)
         if solver.check(*premises, z3.Not(conclusion)) != z3.unsat:
             return False
     return True

@@ -132,7 +132,7 @@ def follows(
     for method, options, work in _ATTEMPTS:
         expand = z3.With("simplify", som=method == "smt", ctx=context)
         solver = z3.Then(expand, z3.With(method, **options, ctx=context), ctx=context).solver()
-        solver.set(rlimit=work, timeout=_GUARD_MILLISECONDS)
+        solver.set(rlimit=work, timeout=_GUARD_MILLISECONDS, ctrl_c=False)
         solver.add(assertions)
         if (answer := solver.check()) != z3.unknown:
             return bool(answer == z3.unsat)

@@ -1,19 +1,25 @@
-"""Figure 1 on all of MNIST's zeros and ones."""
+"""Figures 1 and 2: the optima of Eq. 5, and beside them trained networks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 from scipy.stats import kendalltau
 
-from ibverify.numerics.cnn.architecture import Architecture
+from ibverify.errors import InputError, require_choice, require_integer
 from ibverify.numerics.cnn.solver import MaxMargin
-from ibverify.numerics.data import MNIST, load_dataset
+from ibverify.numerics.cnn.trainer import MODES, Protocol
+from ibverify.numerics.data import MINI_IMAGENET, MNIST, Dataset, is_local, load_dataset
 from ibverify.theory.cnn import figures as claims
 from ibverify.theory.cnn.vocabulary import dim, eps, eps_dense, prod_s
-from ibverify.verify.cnn import band
-from ibverify.verify.cnn.robustness import checked_optimum, dense_optimum, dense_robustness, rounding_of
-from ibverify.verify.experiment import measures
-from ibverify.verify.figure import Figure, Panel
+from ibverify.theory.formula import Named
+from ibverify.verify.cnn import band, gallery
+from ibverify.verify.cnn.margin import Margins, optima_of
+from ibverify.verify.cnn.robustness import dense_robustness, rounding_of
+from ibverify.verify.cnn.train import Training, train_beside
+from ibverify.verify.experiment import UnavailableError, measures
+from ibverify.verify.figure import Figure, Panel, Series
 from ibverify.verify.measurement import Measurement, around, rounded
 from ibverify.verify.settings import Settings
 
@@ -21,74 +27,194 @@ _CAPTION = (
     "The l2 robustness of the cheapest predictor found for Eq. 5 on all {samples:,} images, between the bounds of "
     "Theorem 6. A hollow point is a local optimum whose cost is not certified to be the least."
 )
+_PICTURED = (1, 2, 3, 5, 9, 28)
 
 
 @dataclass(frozen=True)
 class Grid:
+    """Networks of each kernel size at each depth. With `epochs` above 0 they are also trained, from `seeds` seeds."""
+
     sizes: tuple[int, ...]
     depths: tuple[int, ...]
     seed: int
+    epochs: int = 0
+    seeds: int = 1
+    mode: str = "normalised"
+
+    def __post_init__(self) -> None:
+        for name in ("sizes", "depths"):
+            if list(values := getattr(self, name)) != sorted(set(values)) or min(values) < 1:
+                raise InputError(f"{name} must be whole numbers from 1 up, in rising order.")
+        require_integer("epochs", self.epochs, 0)
+        require_integer("seeds", self.seeds, 1)
+        require_choice("mode", self.mode, MODES)
+
+
+@dataclass(frozen=True)
+class PhotoGrid(Grid):
+    """`data` is mini-imagenet or a folder of two classes, and its photos are resized to `side`."""
+
+    data: str = ""
+    side: int = 256
+
+
+@dataclass(frozen=True)
+class SubsetGrid(Grid):
+    per_class: int = 5
 
 
 def kernel_grid(settings: Settings) -> list[Grid]:
-    sizes = tuple(range(1, 29)) if settings.profile == "paper" else (1, 2, 3, 5, 7, 9, 14, 20, 28)
-    return [Grid(sizes, (1,), settings.seed)]
+    if settings.profile == "paper":
+        return [Grid(tuple(range(1, 29)), (1,), settings.seed, epochs=50, seeds=5)]
+    return [Grid((1, 2, 3, 5, 7, 9, 14, 20, 28), (1,), settings.seed)]
 
 
 def depth_grid(settings: Settings) -> list[Grid]:
     if settings.profile == "paper":
-        return [Grid((2, 3, 5), (1, 2, 3, 4, 5), settings.seed)]
+        return [Grid((2, 3, 5), (1, 2, 3, 4, 5), settings.seed, epochs=200)]
     return [Grid((3, 5), (1, 2, 3, 4), settings.seed)]
+
+
+def photo_grid(settings: Settings) -> list[PhotoGrid]:
+    data = MINI_IMAGENET * (settings.profile == "paper")
+    return [PhotoGrid((1, 2, 3, 4, 5, 7, 9), (1,), settings.seed, mode="paper-photos", data=data)]
+
+
+def subset_grid(settings: Settings) -> list[SubsetGrid]:
+    sizes, seeds = (tuple(range(1, 29)), 5) if settings.profile == "paper" else ((1, 3, 5, 9, 14, 28), 1)
+    return [SubsetGrid(sizes, (1,), settings.seed, epochs=20_000, seeds=seeds, mode="paper")]
 
 
 @measures(claims.falls_with_kernel_size, cases=kernel_grid)
 def mnist_by_kernel_size(grid: Grid) -> Measurement:
-    dense, optima = _optima([(size,) for size in grid.sizes], grid.seed)
-    series = (
-        band.optimum_series("optimum of Eq. 5", grid.sizes, optima),
-        band.upper_series(grid.sizes, dense),
-        band.lower_series("lower bound", grid.sizes, optima, dense),
-    )
-    panel = Panel("kernel size s", "robustness", series)
-    return _trend(dense, [optima], "cnn-fig1-kernel", "MNIST 0/1, one convolution: robustness by kernel size", panel)
+    dataset = load_dataset(MNIST)
+    curves = _curves(dataset, grid, by_depth=False)
+    shown = [found for found in curves[0].optima.results if found.kernel_sizes[0] in _PICTURED]
+    pictures = (gallery.predictors("cnn-predictors", shown), gallery.perturbations("cnn-perturbations", dataset, shown))
+    return _trend(curves, "cnn-fig1-kernel", "MNIST 0/1: robustness by kernel size", more=pictures if shown else ())
 
 
 @measures(claims.falls_with_depth, cases=depth_grid)
 def mnist_by_depth(grid: Grid) -> Measurement:
-    curves = {}
-    for size in grid.sizes:
-        dense, curves[size] = _optima([(size,) * depth for depth in grid.depths], grid.seed)
-    series = (
-        *(band.optimum_series(f"optimum, s = {size}", grid.depths, curve) for size, curve in curves.items()),
-        band.upper_series(grid.depths, dense),
-        *(band.lower_series(f"lower bound, s = {size}", grid.depths, curve, dense) for size, curve in curves.items()),
+    return _trend(_curves(load_dataset(MNIST), grid, by_depth=True), "cnn-fig1-depth", "MNIST 0/1: robustness by depth")
+
+
+@measures(claims.falls_on_photos, cases=photo_grid)
+def photos_by_kernel_size(grid: PhotoGrid) -> Measurement:
+    if not (grid.data and is_local(grid.data)):
+        raise UnavailableError(
+            f"The photos may not be shipped. Fetch them with `ibverify margin --data {MINI_IMAGENET}` and use "
+            "--profile paper, or set this claim's `data` to a folder in a --config file."
+        )
+    try:
+        dataset = load_dataset(grid.data, shape=(grid.side, grid.side))
+    except InputError as error:
+        raise UnavailableError(str(error)) from None
+    curves = _curves(dataset, grid, by_depth=False)
+    read = f"{dataset.description} Their sha256 is {Settings(data=dataset).data_checksum}."
+    return _trend(curves, "cnn-fig1-photos", "Photos: robustness by kernel size", remarks=(read,))
+
+
+@measures(claims.falls_trained_and_exact, cases=subset_grid)
+def few_digits_trained_and_exact(grid: SubsetGrid) -> Measurement:
+    dataset = load_dataset(MNIST, limit=2 * grid.per_class)
+    curves = _curves(dataset, replace(grid, epochs=max(grid.epochs, 1)), by_depth=False)
+    trained = [curve.trained.mean(axis=1) for curve in curves]
+    runs = [run for curve in curves if curve.training for run in curve.training.results]
+    behind = [
+        ",".join(map(str, found.kernel_sizes))
+        for curve, means in zip(curves, trained, strict=True)
+        for found, mean in zip(curve.optima.results, means, strict=True)
+        if mean >= found.robustness
+    ]
+    remarks = (
+        f"The optimum is more robust than the trained mean for {np.size(trained) - len(behind)} of "
+        f"{np.size(trained)} networks{'; not for sizes ' * bool(behind)}{'; '.join(behind)}.",
+        f"{sum(run.stopped_by == 'stopping_rule' for run in runs)} of {len(runs)} runs ended by the stopping rule.",
     )
-    panel = Panel("convolutions L", "robustness", series)
-    return _trend(dense, list(curves.values()), "cnn-fig1-depth", "MNIST 0/1: robustness by depth", panel)
+    values = {claims.tau_trained: rounded([_tau(means) for means in trained])}
+    title = f"{grid.per_class} digits of each class: trained networks beside the optimum"
+    return _trend(curves, "cnn-fig2", title, values=values, remarks=remarks)
 
 
-def _optima(networks: Sequence[tuple[int, ...]], seed: int) -> tuple[MaxMargin, list[MaxMargin]]:
-    z = load_dataset(MNIST).z
-    shapes = (Architecture.for_input(z.shape[1:], sizes) for sizes in networks)
-    return dense_optimum(z), [checked_optimum(z, shape, seed=seed) for shape in shapes]
+@dataclass(frozen=True)
+class _Curve:
+    label: str
+    axis: str
+    x: tuple[int, ...]
+    optima: Margins
+    training: Training | None
+
+    @property
+    def trained(self) -> Any:
+        """The signed margins, with a row for each network and a column for each seed."""
+        assert self.training is not None
+        return np.array([run.margin for run in self.training.results]).reshape(len(self.x), -1)
+
+    def series(self) -> list[Series]:
+        found = [band.optimum_series(f"optimum{self.label}", self.x, self.optima.results)]
+        if self.training:
+            spread = self.trained.min(axis=1).tolist(), self.trained.max(axis=1).tolist()
+            found.append(Series(f"trained{self.label}", self.x, self.trained.mean(axis=1).tolist(), "points", spread))
+        return [*found, band.lower_series(f"lower bound{self.label}", self.x, self.optima.results, self.optima.dense)]
 
 
-def _trend(dense: MaxMargin, curves: list[list[MaxMargin]], name: str, title: str, panel: Panel) -> Measurement:
-    z = load_dataset(MNIST).z
-    optima = [found for curve in curves for found in curve]
-    taus = [kendalltau(range(len(curve)), [found.robustness for found in curve]).statistic for curve in curves]
+def _curves(dataset: Dataset, grid: Grid, *, by_depth: bool) -> list[_Curve]:
+    x, others = (grid.depths, grid.sizes) if by_depth else (grid.sizes, grid.depths)
+    curves = []
+    for other in others:
+        optima = optima_of(
+            dataset, [(other,) * at if by_depth else (at,) * other for at in x], seed=grid.seed, starts=3
+        )
+        seeds = range(grid.seed * grid.seeds, (grid.seed + 1) * grid.seeds)
+        training = train_beside(optima, Protocol(grid.mode), seeds, grid.epochs) if grid.epochs else None
+        label = f", s = {other}" if by_depth else f", L = {other}" * (others != (1,))
+        curves.append(_Curve(label, "convolutions L" if by_depth else "kernel size s", x, optima, training))
+    return curves
+
+
+def _tau(values: Sequence[float]) -> float:
+    return float(kendalltau(range(len(values)), values).statistic) if len(values) > 1 else np.nan
+
+
+def _trend(
+    curves: list[_Curve],
+    name: str,
+    title: str,
+    *,
+    values: dict[Any, Any] | None = None,
+    remarks: tuple[str, ...] = (),
+    more: tuple[Figure, ...] = (),
+) -> Measurement:
+    first = curves[0]
+    z, dense = first.optima.dataset.z, first.optima.dense
+    optima: list[MaxMargin] = [found for curve in curves for found in curve.optima.results]
+    taus = [_tau([found.robustness for found in curve.optima.results]) for curve in curves]
     error = rounding_of(z, min(optima, key=lambda found: found.robustness))
+    upper, caption = band.upper_series(first.x, dense), _CAPTION.format(samples=len(z))
+    if first.training:
+        runs = first.training.results
+        caption += (
+            f" Trained networks are signed margins after up to {max(run.steps for run in runs):,} steps in the "
+            f"{first.training.protocol.mode} mode, as the mean and range of {len(runs) // len(first.x)} seed(s). They "
+            "are not at their limit, and the bounds do not bind them."
+        )
+    # With trained networks, several curves on one panel would be a thicket.
+    groups = [[curve] for curve in curves] if first.training else [curves]
+    panels = tuple(
+        Panel(first.axis, "robustness", (*(series for curve in group for series in curve.series()), upper))
+        for group in groups
+    )
+    measured: dict[Named, Any] = {
+        claims.tau: rounded(taus),
+        eps: [around(found.robustness, error * found.robustness) for found in optima],
+        eps_dense: dense_robustness(z, dense),
+        prod_s: [found.weights.architecture.size_product for found in optima],
+        dim: z.ndim - 1,
+    }
+    certified = f"{sum(found.certified_global for found in optima)} of {len(optima)} optima are certified."
     return Measurement(
-        {
-            claims.tau: rounded(taus),
-            eps: [around(found.robustness, error * found.robustness) for found in optima],
-            eps_dense: dense_robustness(z, dense),
-            prod_s: [found.weights.architecture.size_product for found in optima],
-            dim: z.ndim - 1,
-        },
-        figure=Figure(name, title, _CAPTION.format(samples=len(z)), (panel,)),
-        remarks=(
-            f"Kendall's tau: {', '.join(f'{tau:.2f}' for tau in taus)}. "
-            f"{sum(found.certified_global for found in optima)} of {len(optima)} optima are certified.",
-        ),
+        measured | (values or {}),
+        figures=(Figure(name, title, caption, panels), *more),
+        remarks=(f"Kendall's tau: {', '.join(f'{tau:.2f}' for tau in taus)}. {certified}", *remarks),
     )

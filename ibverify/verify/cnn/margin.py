@@ -125,7 +125,7 @@ def margin(
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Margins:
-    """Solve Eq. 5 on `mnist01` or an .npz file, once for each network: `[3, (3, 3)]` is two networks.
+    """Solve Eq. 5 on `mnist01`, a path or a loaded dataset, once for each network: `[3, (3, 3)]` is two networks.
 
     The solver runs on the CPU. Each answer is then checked in the literal torch network, on `device`.
     """
@@ -143,8 +143,9 @@ def optima_of(
     progress: Progress | None = None,
 ) -> Margins:
     shapes = architectures_for(dataset, kernels)
-    samples = samples_for(dataset.z, shapes)
-    dense, results = dense_optimum(dataset.z, samples), []
+    samples, results = samples_for(dataset.z, shapes), []
+    with dataset.naming_samples():
+        dense = dense_optimum(dataset.z, samples)
     for done, shape in enumerate(shapes):
         if progress:
             progress(done, len(shapes), f"solving for kernels {shape.kernel_sizes}")

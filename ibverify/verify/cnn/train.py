@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -128,10 +128,23 @@ def train(
         shapes = architectures_for(dataset, kernels)
         require_room(dataset.z, shapes, seeds, protocol)
         optima = optima_of(dataset, [shape.kernel_sizes for shape in shapes], seed=seed, progress=progress)
-        trainer = Trainer(dataset.z, shapes, numbers, protocol)
-        store = None if checkpoint is None else Checkpoint(checkpoint, trainer, dataset.z)
-        _run(trainer, epochs, store, progress)
-        runs = list(_assessed(trainer, optima))
+        return train_beside(optima, protocol, numbers, epochs, checkpoint, progress)
+
+
+def train_beside(
+    optima: Margins,
+    protocol: Protocol,
+    seeds: Sequence[int],
+    epochs: int,
+    checkpoint: str | Path | None = None,
+    progress: Progress | None = None,
+) -> Training:
+    """Train the networks whose optima these are."""
+    z, shapes = optima.dataset.z, [found.weights.architecture for found in optima.results]
+    require_room(z, shapes, len(seeds), protocol)
+    trainer = Trainer(z, shapes, seeds, protocol)
+    _run(trainer, epochs, None if checkpoint is None else Checkpoint(checkpoint, trainer, z), progress)
+    runs = list(_assessed(trainer, optima))
     count = len(optima.results)
     return Training(tuple(run for first in range(count) for run in runs[first::count]), optima, protocol)
 

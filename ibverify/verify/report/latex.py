@@ -1,0 +1,38 @@
+"""The verdicts as a LaTeX table."""
+
+import unicodedata
+from typing import Any
+
+from ibverify.theory.notation import latex_text
+
+_HEAD = r"""\documentclass{article}
+\usepackage[margin=2cm]{geometry}
+\usepackage{longtable}
+\begin{document}
+\footnotesize
+\begin{longtable}{lp{4.2cm}lll}
+Claim & Source & Verdict & Evidence & Least slack \\ \hline \endhead"""
+
+
+def verdict_table(run: dict[str, Any]) -> str:
+    """A whole document, from which the `longtable` can be copied."""
+    lines, authors = [_HEAD], None
+    for claim in run["claims"]:
+        if claim["authors"] != authors:
+            authors = claim["authors"]
+            lines.append(rf"\multicolumn{{5}}{{l}}{{\rule{{0pt}}{{3ex}}\textbf{{{_text(authors)}}}}} \\*")
+        source = "ours" if claim["display"]["ours"] else claim["place"]
+        verdict = claim["verdict"].replace("_", " ") + " (not expected)" * claim["surprising"]
+        cells = map(_text, (claim["id"], source, verdict, claim["evidence"], claim["display"]["slack"]))
+        lines.append(r"{} & \raggedright {} & {} & {} & {} \\".format(*cells))
+    return "\n".join([*lines, r"\end{longtable}", r"\end{document}", ""])
+
+
+def _text(text: str) -> str:
+    """pdflatex stops at a character that its fonts lack, so those are spelt out."""
+    plain = unicodedata.normalize("NFC", " ".join(text.split()))
+    return latex_text("".join(char if _is_safe(char) else f"[U+{ord(char):04X}]" for char in plain))
+
+
+def _is_safe(char: str) -> bool:
+    return " " <= char <= "~" or char in "·≤≥–—‘’“”" or ("À" <= char <= "ÿ" and char not in "ÐÞðþ")

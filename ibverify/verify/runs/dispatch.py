@@ -1,0 +1,97 @@
+"""For each unit: read it from the store, send it to a pool, or do it here."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from ibverify.theory.ledger import all_claims
+from ibverify.verify.config import names_a_file
+from ibverify.verify.examiner import Examiner
+from ibverify.verify.runs.durations import expected_seconds, spoken
+from ibverify.verify.runs.pools import Pool, Task
+from ibverify.verify.runs.store import Store
+from ibverify.verify.runs.units import Outcome, Unit
+from ibverify.verify.settings import OnOwnData
+
+Progress: TypeAlias = Callable[[int, int, str], None]
+"""Called before each piece of work, with how many are done, how many there are, and its name."""
+
+_WORTH_A_WARNING = 180
+
+_log = logging.getLogger("ibverify")
+
+
+@dataclass
+class Dispatcher:
+    """Only the ledger's own units are stored or sent away: the code version covers nothing else that they run."""
+
+    examiner: Examiner
+    store: Store | None = None
+    pool: Pool | None = None
+    progress: Progress | None = None
+    outcomes: dict[Unit, Outcome] = field(default_factory=dict)
+
+    def complete(self, units: Sequence[Unit]) -> None:
+        settings, is_first = self.examiner.settings, not self.outcomes
+        for unit in units:
+            if self.store and self._is_ours(unit) and (stored := self.store.load(unit, self._data_of(unit))):
+                self.outcomes[unit] = stored
+        todo = [unit for unit in units if unit not in self.outcomes]
+        if len(todo) < len(units):
+            _log.info("%d of %d units are done already.", len(units) - len(todo), len(units))
+        sent = [unit for unit in todo if self.pool and self._is_ours(unit) and not self._data_of(unit)]
+        if is_first:
+            self._announce(todo)
+        total = len(self.outcomes) + len(todo)
+        for unit in todo:
+            if unit not in sent:
+                self._report(total, unit.name)
+                self._keep(unit, *self.examiner.timed(unit))
+        if self.pool and sent:
+            self._report(total, "starting the workers")
+            for finished in self.pool.run(self._tasks(sent), settings):
+                self._report(total, finished[0].name)
+                self._keep(*finished)
+
+    def _keep(self, unit: Unit, outcome: Outcome, seconds: float) -> None:
+        self.outcomes[unit] = outcome
+        if self.store and self._is_ours(unit):
+            self.store.save(unit, outcome, seconds, self._data_of(unit))
+
+    def _report(self, total: int, name: str) -> None:
+        if self.progress:
+            self.progress(len(self.outcomes), total, name)
+
+    def _announce(self, units: Sequence[Unit]) -> None:
+        settings = self.examiner.settings
+        seconds = [expected_seconds(unit, settings) for unit in units] or [0.0]
+        wait = max(sum(seconds) / (self.pool.size if self.pool else 1), *seconds)
+        if units and (wait > _WORTH_A_WARNING or settings.profile == "paper"):
+            changed = " Changed settings are not counted." * bool(settings.claims or settings.examples)
+            resuming = " With --out DIR it can be stopped and resumed." * (not self.store)
+            _log.info("This will take roughly %s on a recent CPU.%s%s", spoken(wait), changed, resuming)
+
+    def _is_ours(self, unit: Unit) -> bool:
+        changes = self.examiner.settings.claims.get(unit.claim.id, {})
+        return unit.claim in all_claims() and not names_a_file(changes)
+
+    def _data_of(self, unit: Unit) -> str:
+        settings = self.examiner.settings
+        if unit.is_proof or not settings.data:
+            return ""
+        reads = any(isinstance(each.cases, OnOwnData) for each in self.examiner.experiments_of(unit.claim))
+        return settings.data_checksum if reads else ""
+
+    def _tasks(self, units: Sequence[Unit]) -> list[Task]:
+        """Claims that share an experiment go together, and so do a paper's proofs. The longest come first."""
+        groups: list[tuple[set[Any], list[Unit]]] = []
+        for unit in units:
+            shared: set[Any] = (
+                {unit.claim.source.paper} if unit.is_proof else set(self.examiner.experiments_of(unit.claim))
+            )
+            joined = [group for group in groups if group[0] & shared]
+            groups = [group for group in groups if not group[0] & shared]
+            groups.append((shared.union(*(keys for keys, _ in joined)), [u for _, us in joined for u in us] + [unit]))
+        settings = self.examiner.settings
+        return sorted((us for _, us in groups), key=lambda us: -sum(expected_seconds(unit, settings) for unit in us))

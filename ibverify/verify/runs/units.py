@@ -1,0 +1,92 @@
+"""A unit of work is one claim's numerics, or the check of its proof. Its outcome can be written as JSON."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, TypeAlias
+
+from ibverify.theory.claim import Claim
+from ibverify.theory.ledger import find_claim, proof_of
+from ibverify.verify.counterexample import Counterexample, Rigour
+from ibverify.verify.figure import Figure
+from ibverify.verify.results import ClaimResult, Tightest, Verdict
+from ibverify.verify.sides import Sides
+
+
+@dataclass(frozen=True)
+class Unit:
+    claim: Claim
+    is_proof: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.claim.id + "-proof" * self.is_proof
+
+    @classmethod
+    def named(cls, name: str) -> "Unit":
+        """One of the ledger's."""
+        return cls(find_claim(name.removesuffix("-proof")), name.endswith("-proof"))
+
+    def failed(self, reason: str) -> "Outcome":
+        if self.is_proof:
+            return ProofCheck(f"its check broke off. {reason}")
+        return ClaimResult(
+            claim=self.claim,
+            verdict=Verdict.INCONCLUSIVE,
+            evidence="too little",
+            instances=0,
+            undecided=0,
+            tightest=(),
+            counterexample=None,
+            detail=reason,
+            remarks=(),
+            figures=(),
+        )
+
+
+@dataclass(frozen=True)
+class ProofCheck:
+    """An accepted proof has no `objection`, and rests on these trusted `rules` and on the claims that it `uses`."""
+
+    objection: str = ""
+    rules: tuple[str, ...] = ()
+    uses: tuple[Claim, ...] = ()
+
+
+Outcome: TypeAlias = ClaimResult | ProofCheck
+
+
+def units_of(claim: Claim) -> list[Unit]:
+    return [Unit(claim), Unit(claim, is_proof=True)] if proof_of(claim) else [Unit(claim)]
+
+
+def is_settled(outcome: Outcome) -> bool:
+    """Anything else may be due to the machine, such as a time-out or missing data, and is worth another try."""
+    if isinstance(outcome, ProofCheck):
+        return not outcome.objection
+    return (outcome.verdict.holds or outcome.verdict.fails) and not outcome.cut_short
+
+
+def encode(outcome: Outcome) -> dict[str, Any]:
+    if isinstance(outcome, ProofCheck):
+        return {"objection": outcome.objection, "rules": outcome.rules, "uses": [used.id for used in outcome.uses]}
+    plain = ("verdict", "evidence", "instances", "undecided", "detail", "remarks", "cut_short")
+    return {
+        **{name: getattr(outcome, name) for name in plain},
+        **{name: [asdict(item) for item in getattr(outcome, name)] for name in ("tightest", "sides")},
+        "counterexample": outcome.counterexample and asdict(outcome.counterexample),
+        "figures": [figure.to_json() for figure in outcome.figures],
+    }
+
+
+def decode(unit: Unit, data: dict[str, Any]) -> Outcome:
+    if unit.is_proof:
+        return ProofCheck(data["objection"], tuple(data["rules"]), tuple(map(find_claim, data["uses"])))
+    found = data["counterexample"]
+    rebuilt: dict[str, Any] = {
+        "verdict": Verdict(data["verdict"]),
+        "remarks": tuple(data["remarks"]),
+        "tightest": tuple(Tightest(**item) for item in data["tightest"]),
+        "sides": tuple(Sides(**item) for item in data["sides"]),
+        "counterexample": found and Counterexample(**(found | {"rigour": Rigour(found["rigour"])})),
+        "figures": tuple(map(Figure.from_json, data["figures"])),
+    }
+    return ClaimResult(claim=unit.claim, **(data | rebuilt))
