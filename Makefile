@@ -22,7 +22,7 @@ docs: $(READY)
 
 bench: $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
-	$(BIN)/python benchmarks/linear_cnn.py
+	for benchmark in benchmarks/*.py; do $(BIN)/python $$benchmark || exit; done
 
 soak: $(READY)
 	$(BIN)/pytest -m soak

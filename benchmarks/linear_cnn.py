@@ -1,11 +1,17 @@
 """The linear CNN solver and trainer against baselines, as ratios within one run, in float64 on one thread.
 
-python benchmarks/linear_cnn.py [solver] [training] [scaling]
+python benchmarks/linear_cnn.py [solver] [training] [scaling] [photos]
+
+`photos` uses synthetic images, or the folder of two classes that the variable PHOTOS names.
 """
 
+import os
+import resource
 import sys
 import time
 import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import cvxpy as cp
 import numpy as np
@@ -13,11 +19,11 @@ import torch
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
-from ibverify import max_margin
+from ibverify import margin, max_margin
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.trainer import Protocol, Trainer, xavier
-from ibverify.numerics.data import load_dataset
+from ibverify.numerics.data import Dataset, load_dataset
 from ibverify.numerics.device import tensor
 
 Z = load_dataset("mnist01").z
@@ -110,8 +116,41 @@ def scaling():
         print(f"120,000 samples against 12,000, size 3: {large / small:.3g}x the {name} (target 12x: {verdict})")
 
 
+def synthetic_photos():
+    """Grey noise with a photo's 1/f spectrum, and labels that mean nothing."""
+    rng, z = np.random.default_rng(0), np.empty((1000, 256, 256))
+    falloff = 1 / np.hypot(*np.meshgrid(np.fft.rfftfreq(256), np.fft.fftfreq(256))).clip(1 / 256) ** 1.3
+    for index in range(len(z)):
+        image = np.fft.irfft2(np.fft.rfft2(rng.standard_normal((256, 256))) * falloff)
+        z[index] = (-1) ** index * (0.5 + 0.2 * image / image.std()).clip(0, 1)
+    return Dataset("synthetic photos", z, "alternating", "in [0, 1]")
+
+
+def photos_alone():
+    torch.set_num_threads(1)
+    data = load_dataset(os.environ["PHOTOS"]) if "PHOTOS" in os.environ else synthetic_photos()
+    rows = data.z.reshape(len(data.z), -1)
+    with threadpool_limits(1):
+        gram = timed(lambda: rows @ rows.T, 3)[0]
+        ours, found = timed(lambda: margin(data, range(1, 6), device="cpu"))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    print(
+        f"{len(rows):,} {data.name}, sizes 1 to 5: {ours:.3g} s, {ours / gram:.3g} Gram products (target 80: "
+        f"{'met' if ours <= 80 * gram else 'MISSED'}); peak {peak:.2g} GB "
+        f"(target 4: {'met' if peak < 4 else 'MISSED'}); "
+        f"{sum(result.certified_global for result in found.results)} of 5 certified",
+        flush=True,
+    )
+
+
+def photos():
+    """In a process of its own, so that the peak memory is this work's."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        pool.submit(photos_alone).result()
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (solver, training, scaling)}
+    parts = {part.__name__: part for part in (photos, solver, training, scaling)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"Unknown benchmark {min(unknown)!r}. Choose from {', '.join(parts)}.")
     torch.set_num_threads(1)

@@ -120,7 +120,10 @@ class Picture:
 
 
 def _draw_measured(ax: Any, series: Series, colour: str, marker: str) -> None:
-    styles = {"points": {"marker": marker}, "dots": {"marker": marker, "linestyle": "", "markersize": 4}}
+    styles: dict[str, Any] = {
+        "points": {"marker": marker},
+        "dots": {"marker": marker, "linestyle": "", "markersize": 4},
+    }
     ax.plot(series.x, series.y, color=colour, label=_plain(series.label), zorder=3, **styles.get(series.role, {}))
     if series.spread:
         ax.fill_between(series.x, *series.spread, color=colour, alpha=0.2, linewidth=0)

@@ -1,3 +1,5 @@
+from functools import reduce
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -14,6 +16,20 @@ def planted(seed, samples, *shape):
     rng = np.random.default_rng(seed)
     x = rng.standard_normal((samples, *shape))
     return x, np.sign(x.reshape(samples, -1) @ rng.standard_normal(x[0].size))
+
+
+@pytest.mark.parametrize(("shape", "sizes"), [((3,), (3, 3)), ((6,), (2, 2, 2)), ((3, 3), (2, 3)), ((5, 5), (2, 2))])
+def test_no_weights_cost_less_than_the_bound_for_deep_networks(shape, sizes):
+    for seed in range(5):
+        x, y = planted(seed, 1 + seed, *shape)
+        cheapest = max_margin(x, y, sizes, seed=1, starts=8).cost
+        assert max_margin(x, y, sizes, starts=1).cost_lower_bound <= cheapest * (1 + 1e-9)
+
+
+def test_the_uncertified_mnist_rows_are_matched_or_beaten():
+    rows = {7: 1.697750, (3, 3): 1.027451, (3, 3, 3): 0.561493, (5, 5): 0.856523}
+    for result, cost in zip(ibverify.margin("mnist01", list(rows)).results, rows.values(), strict=True):
+        assert result.cost <= cost + 1e-6
 
 
 def test_certified_mnist_rows():
@@ -143,14 +159,18 @@ def test_the_enclosure_covers_the_best_of_many_local_searches(seed):
     assert least <= 1 / max_margin(x, y, sizes, seed=1, starts=12).robustness <= greatest
 
 
-@pytest.mark.parametrize(("shape", "sizes"), [((7,), (3,)), ((5, 5), (3,)), ((4, 4), (4,)), ((4, 4), (2, 3))])
+@pytest.mark.parametrize(
+    ("shape", "sizes"), [((7,), (3,)), ((5, 5), (3,)), ((4, 4), (4,)), ((4, 4), (2, 3)), ((9,), (2, 3, 2))]
+)
 def test_the_lower_bound_can_be_rechecked_from_the_multipliers(shape, sizes):
     x, y = planted(2, 200, *shape)
     found, dim = max_margin(5 * x, y, sizes), len(shape)
     assert found.multipliers.min() >= 0
     u = np.tensordot(found.multipliers * y, 5 * x, axes=1)
-    shifts = [np.roll(u, lag, range(dim)).ravel() for lag in np.ndindex((max(sizes),) * dim)]
-    bound = found.multipliers.sum() / np.linalg.norm(shifts, 2) / (np.prod(sizes) / max(sizes)) ** (dim / 2)
+    ways = reduce(np.convolve, map(np.ones, sizes))
+    lags = np.ndindex((len(ways),) * dim)
+    shifts = [np.sqrt(ways[list(lag)].prod()) * np.roll(u, lag, range(dim)).ravel() for lag in lags]
+    bound = found.multipliers.sum() / np.linalg.norm(shifts, 2)
     assert found.cost_lower_bound == pytest.approx(bound, rel=1e-9)
     assert bound > 1.01 * max_margin(5 * x, y).cost / np.prod(sizes) ** (dim / 2), "no better than Lemma 5"
 

@@ -108,3 +108,10 @@ def test_inseparable_data_is_refused_before_training(tmp_path):
     np.savez(tmp_path / "data.npz", x=[[1, 0], [2, 0]], y=[1, -1])
     with pytest.raises(ibverify.NotSeparableError):
         ibverify.train(tmp_path / "data.npz", epochs=10**9)
+
+
+def test_more_runs_than_fit_in_memory_are_refused_at_once(cli):
+    status, _, err = cli("train", "--seeds", 10**12)
+    assert status == 2
+    assert "GB" in err
+    assert "fewer seeds" in err

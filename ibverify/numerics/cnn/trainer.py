@@ -163,7 +163,7 @@ class Trainer:
         start, clip, size = self.state.parameters, self.protocol.clip_norm, self.protocol.batch_size
         orders = tensor([batch_order(len(self.data), seed, self.state.epoch) for seed in self.seeds]).long()
         arrays = (self.data, orders, self.state.step_sizes, start.output, start.kernels)
-        if self.data.is_cuda or start.output.numel() > _SMALL_STEP:
+        if self.data.device.type != "cpu" or start.output.numel() > _SMALL_STEP:
             return _descend(torch, self.ensemble, size, clip, *arrays)
         with np.errstate(all="ignore"), single_blas_thread():
             end: Any = _descend(np, self.ensemble.as_numpy(), size, clip, *(array.numpy() for array in arrays))

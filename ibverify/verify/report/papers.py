@@ -1,0 +1,52 @@
+"""What the page says of one paper. It follows the computed verdicts, never the expected ones."""
+
+from collections import Counter
+from typing import Any
+
+from ibverify.theory.claim import Severity
+from ibverify.verify.report.graph import graph_of, reach_of_errata
+from ibverify.verify.results import Verdict
+
+_KINDS = {
+    Severity.SUBSTANTIVE: "in substance",
+    Severity.MISSING_HYPOTHESIS: "for lack of a hypothesis",
+    Severity.TYPO: "through a misprint",
+}
+
+
+def paper_section(summary: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]:
+    claims = [c for c in run["claims"] if (c["authors"], c["paper"]) == (summary["authors"], summary["paper"])]
+    by_id = {claim["id"]: claim for claim in claims}
+    printed = [claim for claim in claims if not (claim["display"]["ours"] or claim["id"].endswith(".corrected"))]
+    counts = Counter(claim["verdict"] for claim in printed)
+    refuted = sorted((claim for claim in claims if claim["verdict"] == Verdict.REFUTED), key=_consequence)
+    pairs = [(claim, by_id.get(f"{claim['id']}.corrected")) for claim in refuted]
+    drawn = {name: claim["id"] for claim in reversed(claims) for name in claim["display"]["figures"]}
+    figures = [figure | {"claim": drawn[figure["name"]]} for figure in run["figures"] if figure["name"] in drawn]
+    return summary | {
+        "claims": claims,
+        "counts": [(verdict, counts[verdict]) for verdict in Verdict if counts[verdict]],
+        "refuted": pairs,
+        "weight": _weight([pair for pair in pairs if pair[0] in printed]),
+        "figures": sorted(figures, key=lambda figure: ("-fig" not in figure["name"], figure["name"])),
+        "graph": graph_of(claims),
+        "errata": reach_of_errata(claims),
+    }
+
+
+def _consequence(claim: dict[str, Any]) -> int:
+    severity = claim["erratum"] and claim["erratum"]["severity"]
+    return list(_KINDS).index(severity) if severity in _KINDS else -1
+
+
+def _weight(pairs: list[tuple[dict[str, Any], dict[str, Any] | None]]) -> str:
+    """How much the refutations matter."""
+    if not pairs or any(_consequence(claim) < 0 for claim, _ in pairs):
+        return ""
+    severities = Counter(claim["erratum"]["severity"] for claim, _ in pairs)
+    kinds = ", ".join(f"{severities[severity]} {words}" for severity, words in _KINDS.items() if severities[severity])
+    mended = sum(bool(fix and Verdict(fix["verdict"]).holds) for _, fix in pairs)
+    outcome = (
+        "Each has a correction that holds" if mended == len(pairs) else f"This run confirms corrections of {mended}"
+    )
+    return f"Failing as printed: {kinds}. {outcome}."
