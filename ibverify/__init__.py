@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from ibverify.verify.replay import replay
     from ibverify.verify.report import report
     from ibverify.verify.runner import check, check_all
+    from ibverify.verify.spheres.estimate import spheres_predict
+    from ibverify.verify.spheres.networks import spheres_train
+    from ibverify.verify.spheres.split import spheres_split
     from ibverify.verify.spheres.transitions import spheres
 
 __version__ = "0.1.0"
@@ -53,6 +56,9 @@ __all__ = [
     "report",
     "show",
     "spheres",
+    "spheres_predict",
+    "spheres_split",
+    "spheres_train",
     "tightness",
     "train",
 ]
@@ -72,6 +78,9 @@ _HOMES = {
     "report": "verify.report",
     "show": "verify.catalogue",
     "spheres": "verify.spheres.transitions",
+    "spheres_predict": "verify.spheres.estimate",
+    "spheres_split": "verify.spheres.split",
+    "spheres_train": "verify.spheres.networks",
     "tightness": "verify.cnn.tightness",
     "train": "verify.cnn.train",
 }

@@ -48,6 +48,8 @@ app.command()(ledger.tightness)
 app.command()(cnn.margin)
 app.command()(cnn.train)
 app.command()(spheres.spheres)
+app.command()(spheres.spheres_train)
+app.command()(spheres.spheres_split)
 
 
 def main() -> None:

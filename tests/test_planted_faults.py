@@ -73,8 +73,8 @@ def test_a_generator_that_never_meets_the_hypotheses_is_inconclusive():
 
 
 def test_a_wrong_float_kernel_does_not_pass_theorem_1(monkeypatch):
-    profile = NeuralKernel._profile
-    monkeypatch.setattr(NeuralKernel, "_profile", lambda *arguments: 1.001 * profile(*arguments))
+    profile = NeuralKernel._block_profile
+    monkeypatch.setattr(NeuralKernel, "_block_profile", lambda *arguments: 1.001 * profile(*arguments))
     assert ibverify.check("spheres.thm1", examples=20)["spheres.thm1"].verdict == "inconclusive"
 
 

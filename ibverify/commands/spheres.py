@@ -1,6 +1,9 @@
 """The commands for the adversarial spheres."""
 
-from typing import Annotated, Literal
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -10,20 +13,40 @@ from ibverify.commands.delivery import deliver
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Out, Seed
 
+Kernel = Annotated[Literal["ntk", "nngp"], Option(help="The infinite-width kernel.")]
+Depth = Annotated[int, Option(help="Weight layers.")]
+Points = Annotated[int, Option("--n", help="Training points.")]
+Dim = Annotated[int, Option(help="The dimension of the inputs.")]
+Inner = Annotated[float, Option(help="The inner radius.")]
+Outer = Annotated[float, Option(help="The outer radius.")]
+Share = Annotated[float, Option("--q", help="The share of points on the inner sphere.")]
+Slope = Annotated[float, Option(help="The activation's slope below 0: ReLU 0, abs -1.")]
+Scale = Annotated[Literal["d", "sqrt-d"], Option(help="What the first layer's kernel divides x.x' by.")]
+Seeds = Annotated[int, Option(help="Independent training sets.")]
+TestPoints = Annotated[int, Option(help="Fresh points for the test accuracy.")]
+
 
 def spheres(
-    kernel: Annotated[Literal["ntk", "nngp"], Option(help="The infinite-width kernel.")] = "ntk",
-    depth: Annotated[int, Option(help="Weight layers.")] = 3,
+    kernel: Kernel = "ntk",
+    depth: Depth = 3,
     beta: Annotated[float | None, Option(help="The output bias's standard deviation.  [default: 0.1]")] = None,
     n: Annotated[int, Option("--n", help="Training points. Every size up to n is measured.")] = 2000,
     sweep: Annotated[str | None, Option(metavar="beta=A..B", help="Vary the bias instead, at n points.")] = None,
-    dim: Annotated[int, Option(help="The dimension of the inputs.")] = 100,
-    r1: Annotated[float, Option(help="The inner radius.")] = 1.0,
-    r2: Annotated[float, Option(help="The outer radius.")] = 1.11,
-    q: Annotated[float, Option("--q", help="The share of points on the inner sphere.")] = 0.5,
-    negative_slope: Annotated[float, Option(help="The activation's slope below 0: ReLU 0, abs -1.")] = 0.0,
-    seeds: Annotated[int, Option(help="Independent training sets.")] = 8,
-    test_points: Annotated[int, Option(help="Fresh points for the test accuracy.")] = 1000,
+    predict: Annotated[
+        bool, Option("--predict", help="Measure nothing: estimate the critical n at beta, and beta at n.")
+    ] = False,
+    dim: Dim = 100,
+    r1: Inner = 1.0,
+    r2: Outer = 1.11,
+    q: Share = 0.5,
+    negative_slope: Slope = 0.0,
+    input_scale: Scale = "d",
+    seeds: Seeds = 8,
+    test_points: TestPoints = 1000,
+    sizes: Annotated[int | None, Option(metavar="COUNT", help="Measure only this many evenly spaced sizes.")] = None,
+    direct: Annotated[
+        bool, Option("--direct", help="Evaluate the kernel at the projected points, without using its homogeneity.")
+    ] = False,
     seed: Seed = 0,
     device: Device = "auto",
     out: Out = None,
@@ -32,24 +55,103 @@ def spheres(
     """Measure and predict the phase transitions on the adversarial spheres."""
     if sweep is not None and beta is not None:
         raise InputError("--beta fixes the bias and --sweep varies it. Give one of them.")
-    bias = options.bias_range(sweep) if sweep is not None else 0.1 if beta is None else beta
+    biases, bias = None if sweep is None else options.bias_range(sweep), 0.1 if beta is None else beta
+    setting = _setting(depth, n, dim, r1, r2, q, negative_slope, input_scale)
+    if predict:
+        if direct or sizes is not None:
+            raise InputError("--predict measures nothing, so --direct and --sizes have no meaning. Leave them out.")
+        deliver(lambda _: ibverify.spheres_predict(kernel=kernel, beta=bias, biases=biases, **setting), json, out)
+        return
+    setting |= {"seeds": seeds, "test_points": test_points, "seed": seed, "device": device}
     deliver(
         lambda progress: ibverify.spheres(
-            kernel=kernel,
-            depth=depth,
-            beta=bias,
-            n=n,
-            dim=dim,
-            r1=r1,
-            r2=r2,
-            q=q,
-            negative_slope=negative_slope,
-            seeds=seeds,
-            test_points=test_points,
-            seed=seed,
-            device=device,
-            progress=progress,
+            kernel=kernel, beta=biases or bias, sizes=sizes, direct=direct, progress=progress, **setting
         ),
         json,
         out,
     )
+
+
+def spheres_train(
+    beta: Annotated[
+        list[float] | None,
+        Option(help="The output bias: its start (standard) or its scale (ntk). Repeat for more networks."),
+    ] = None,
+    parametrisation: Annotated[Literal["standard", "ntk"], Option(help="standard is torch's default.")] = "standard",
+    width: Annotated[int, Option(help="Units in each hidden layer.")] = 1000,
+    depth: Depth = 3,
+    n: Points = 100,
+    dim: Dim = 100,
+    r1: Inner = 1.0,
+    r2: Outer = 1.11,
+    q: Share = 0.5,
+    negative_slope: Slope = 0.0,
+    input_scale: Scale = "d",
+    step: Annotated[float | None, Option(help="[default: 0.04; for ntk, 1.5 over the curvature]")] = None,
+    momentum: Annotated[float | None, Option(help="[default: 0; for ntk, 0.95]")] = None,
+    tolerance: Annotated[float, Option(help="Stop once no training residual exceeds this.")] = 0.02,
+    max_steps: Annotated[int, Option(help="Stop after this many steps in any case.")] = 5000,
+    seeds: Seeds = 1,
+    test_points: TestPoints = 1000,
+    seed: Seed = 0,
+    device: Device = "auto",
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Train finite networks on the spheres, at several output biases."""
+    setting = _setting(depth, n, dim, r1, r2, q, negative_slope, input_scale)
+    setting |= {"step": step, "momentum": momentum, "tolerance": tolerance, "max_steps": max_steps}
+    setting |= {"seeds": seeds, "test_points": test_points, "seed": seed, "device": device}
+    deliver(
+        lambda progress: ibverify.spheres_train(
+            beta=beta or None, parametrisation=parametrisation, width=width, progress=progress, **setting
+        ),
+        json,
+        out,
+    )
+
+
+def spheres_split(
+    keep: Annotated[
+        str,
+        Option(metavar="SET", help="The clean part: dominant, or numbers by falling eigenvalue such as 1,102..200."),
+    ] = "dominant",
+    kernel: Kernel = "nngp",
+    depth: Depth = 2,
+    beta: Annotated[float, Option(help="The output bias's standard deviation.")] = 0.0316,
+    n: Points = 1000,
+    dim: Dim = 100,
+    r1: Inner = 1.0,
+    r2: Outer = 1.11,
+    q: Share = 0.5,
+    negative_slope: Slope = 0.0,
+    input_scale: Scale = "d",
+    seeds: Seeds = 8,
+    test_points: TestPoints = 1000,
+    seed: Seed = 0,
+    device: Device = "auto",
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Split the kernel predictor into a set of eigenfunctions and the rest."""
+    numbers = None if keep.strip() == "dominant" else _index_set(keep)
+    setting = _setting(depth, n, dim, r1, r2, q, negative_slope, input_scale)
+    setting |= {"seeds": seeds, "test_points": test_points, "seed": seed, "device": device}
+    deliver(
+        lambda progress: ibverify.spheres_split(numbers, kernel=kernel, beta=beta, progress=progress, **setting),
+        json,
+        out,
+    )
+
+
+def _setting(depth: int, n: int, dim: int, r1: float, r2: float, q: float, slope: float, scale: str) -> dict[str, Any]:
+    sizes = {"depth": depth, "n": n, "dim": dim}
+    return {**sizes, "r1": r1, "r2": r2, "q": q, "negative_slope": slope, "input_scale": scale}
+
+
+def _index_set(text: str) -> Iterator[int]:
+    matches = [re.fullmatch(r"\s*([0-9]{1,18})(?:\.\.([0-9]{1,18}))?\s*", part) for part in text.split(",")]
+    ranges = [range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0) for match in matches]
+    if not all(ranges):
+        raise InputError(f"--keep {text!r} is not a set of eigenfunctions. Write dominant, or 1,102..200.")
+    return chain.from_iterable(ranges)

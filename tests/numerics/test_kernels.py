@@ -6,7 +6,9 @@ import pytest
 from flint import arb
 
 from ibverify import InputError, SingularKernelError, neural_kernel
+from ibverify.numerics.device import tensor
 from ibverify.numerics.spheres.distribution import Spheres
+from ibverify.numerics.spheres.factorisation import factorise
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.regression import Regression
 from ibverify.numerics.spheres.spectrum import sphere_spectrum
@@ -39,6 +41,45 @@ def test_aligned_pairs_keep_their_digits(slope, depth):
         assert found == pytest.approx(expected, abs=1e-13 * np.abs(expected).max(), rel=0)
 
 
+@pytest.mark.parametrize("slope", [0, 0.2, -1])
+@pytest.mark.parametrize(("dim", "depth"), [(2, 3), (100, 2), (100, 6), (100, 7), (1000, 3), (5, 50)])
+def test_parallel_and_antipodal_pairs_lie_within_1e_12_of_the_enclosure(slope, dim, depth):
+    """The comparison is in ball arithmetic too. Tilts of 0.13 and 0.15 lie either side of the change of method."""
+    x, tilt = np.linalg.qr(np.random.default_rng(dim).standard_normal((dim, 2)))[0].T * np.sqrt(dim)
+    others = np.array([side * (x + size * tilt) for side in (1, 1.11, -1, -0.3) for size in (0, 1e-9, 0.13, 0.15)])
+    kernels = [neural_kernel(x, others, kind, depth, 0, negative_slope=slope)[0] for kind in ("nngp", "ntk")]
+    with precision():
+        for other, *found in zip(others, *kernels, strict=True):
+            balls = bias_free_kernels(list(map(arb, x)), list(map(arb, other)), depth, slope)
+            for value, ball, row in zip(found, balls, kernels, strict=True):
+                assert abs(ball - value) < 1e-12 * row[0]
+
+
+@pytest.mark.parametrize("slope", [0, 0.2, -1])
+@pytest.mark.parametrize("depth", [2, 6])
+def test_all_angles_stay_within_the_error_that_regression_assumes(slope, depth):
+    angles = np.linspace(0.1, np.pi - 0.1, 150)
+    others = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    found = neural_kernel([1, 0], others, "ntk", depth, 0, negative_slope=slope)[0]
+    allowed = 32 * depth * 2.0**-53 * neural_kernel([1, 0], None, "ntk", depth, 0, negative_slope=slope).item()
+    with precision():
+        for other, value in zip(others, found, strict=True):
+            assert abs(bias_free_kernels([arb(1), arb(0)], list(map(arb, other)), depth, slope)[1] - value) < allowed
+
+
+@pytest.mark.parametrize("depth", [3, 9])
+def test_blocks_and_symmetry_change_no_entry(depth):
+    x = np.random.default_rng(0).standard_normal((450, 3))
+    rows = np.vstack([neural_kernel(part, x, depth=depth) for part in np.split(x, 30)])
+    np.testing.assert_allclose(neural_kernel(x, depth=depth), rows, rtol=0, atol=1e-13)
+
+
+def test_the_printed_scaling():
+    x = np.random.default_rng(0).standard_normal((5, 9))
+    assert neural_kernel(x, depth=1, beta=2, input_scale="sqrt-d") == pytest.approx(x @ x.T / 3 + 4)
+    assert neural_kernel(x, input_scale="sqrt-d") == pytest.approx(neural_kernel(x * 3**0.5))
+
+
 def test_the_zero_vector_gives_the_bias():
     assert neural_kernel([0, 0], [[0, 0], [1, 2]], beta=0.5).tolist() == [[0.25, 0.25]]
 
@@ -51,6 +92,8 @@ def test_the_zero_vector_gives_the_bias():
         ({"beta": np.nan}, "beta"),
         ({"x2": [[1.0]]}, "columns"),
         ({"x2": [1e308, 1e308]}, "overflows"),
+        ({"input_scale": "n"}, "sqrt-d"),
+        ({"depth": 10**9}, "at most 10,000"),
         ({"device": "tpu"}, "device"),
     ],
 )
@@ -74,13 +117,15 @@ def accuracy(model, points, labels):
     return np.mean(model.predict(points).values * labels > 0)
 
 
-def test_the_sweep_is_a_fresh_solve_at_every_size_and_bias():
+@pytest.mark.parametrize("direct", [True, False])
+def test_the_sweep_is_a_fresh_solve_at_every_size_and_bias(direct):
     spheres = Spheres(dim=30, r2=1.3, q=0.4)
     test, (x, y) = drawn(spheres, 300, 280)
-    sweep = Sweep(NeuralKernel(beta=0.2), spheres, 300, 280, np.random.default_rng(3))
+    sweep = Sweep(NeuralKernel(beta=0.2), spheres, 300, 280, np.random.default_rng(3), direct=direct)
     by_size, betas = sweep.over_sizes(), np.array([0.01, 0.1, 0.13, 5])
     points = [(by_size, n - 1, n, 0.2) for n in (1, 2, 30, 100, 130, 257, 300)]
     points += [(sweep.over_biases(betas), index, 300, beta) for index, beta in enumerate(betas)]
+    points += [(sweep.over_sizes(np.array([7.0, 130, 257])), index, n, 0.2) for index, n in enumerate((7, 130, 257))]
     for curves, index, n, beta in points:
         model = Regression(NeuralKernel(beta=beta), x[:n], y[:n])
         assert curves.gamma[index] == pytest.approx(model.coefficient_sum().values[0], rel=1e-8)
@@ -90,7 +135,36 @@ def test_the_sweep_is_a_fresh_solve_at_every_size_and_bias():
     assert {0, 0.6, 1} <= set(by_size.adversarial)
 
 
-@pytest.mark.parametrize("beta", [100, 1000])
+def test_the_shortcuts_agree_with_direct_evaluation_over_several_batches():
+    direct, short = (
+        Sweep(NeuralKernel(), Spheres(), 1100, 1100, np.random.default_rng(0), direct=flag) for flag in (True, False)
+    )
+    whole, sizes, betas = direct.over_sizes(), np.array([600.0, 900, 1100]), np.array([0.01, 0.1])
+    assert np.array_equal(short.over_sizes().adversarial, whole.adversarial)
+    assert np.array_equal(short.over_sizes(sizes).test, whole.test[[599, 899, 1099]])
+    assert direct.over_both(sizes, betas).tolist() == [[0, 0, 0], [0, 0.5, 1]]
+
+
+def test_the_factor_over_several_panels():
+    x = tensor(np.random.default_rng(0).standard_normal((450, 20)))
+    matrix = NeuralKernel()(x, x)
+    factor, lower = factorise(matrix, x), np.linalg.cholesky(matrix.numpy())
+    assert len(factor.panels) == 3
+    np.testing.assert_allclose(factor.times(x[:, 0]), lower @ x[:, 0].numpy(), atol=1e-10)
+    np.testing.assert_allclose(lower @ factor.whiten(x).numpy(), x, atol=1e-10)
+    np.testing.assert_allclose(matrix @ factor.solve(x), x, atol=1e-10)
+    assert factor.condition == pytest.approx(np.linalg.cond(matrix.numpy()), rel=0.3)
+    x[400] = x[3]
+    with pytest.raises(SingularKernelError, match="points 3 and 400"):
+        factorise(NeuralKernel()(x, x), x)
+
+
+def test_a_matrix_that_cannot_fit_is_refused():
+    with pytest.raises(InputError, match=r"needs about 72,000\.\d GB"):
+        neural_kernel(np.ones((3_000_000, 1)))
+
+
+@pytest.mark.parametrize("beta", [100, 1000, 1e100])
 def test_a_huge_bias_gives_the_float64_answer(beta):
     _, (x, y) = drawn(Spheres(), 200, 1)
     inverse = np.linalg.inv(neural_kernel(x, beta=0))

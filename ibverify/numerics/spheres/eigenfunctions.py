@@ -2,17 +2,20 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ibverify.errors import SingularKernelError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
-from ibverify.numerics.spheres.factorisation import UNIT_ROUNDOFF
+from ibverify.numerics.spheres.factorisation import UNIT_ROUNDOFF, require_memory
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.regression import Estimate
 
+_BATCH = 1024
+
 
 class Eigenfunctions:
-    """φ̂_i(x) = v_i·K(X,x)/μ_i, for the unit eigenvectors v_i with eigenvalues μ_i.
+    """φ̂_i(x) = v_i·K(X,x)/μ_i, for the unit eigenvectors v_i with eigenvalues μ_i, which rise with i.
 
     Close eigenvalues leave their eigenvectors ill-determined. But those computed are, to rounding, exact
     for a matrix K + E with small E, and the error bars allow for E.
@@ -21,11 +24,19 @@ class Eigenfunctions:
     def __init__(self, kernel: NeuralKernel, points: Array) -> None:
         self._kernel = kernel
         self._points = tensor(points)
+        require_memory(len(points), 4, self._points.device)
         self._values, self._vectors = torch.linalg.eigh(kernel(self._points, self._points))
         self._rounding = 32 * (kernel.depth + len(points) ** 0.5) * UNIT_ROUNDOFF
         self._matrix_error = self._rounding * float(self._values[-1])
         if not float(self._values[0]) > 100 * self._matrix_error:
-            raise SingularKernelError("K(X,X) is singular: its least eigenvalue is within rounding of zero.")
+            raise SingularKernelError(
+                "K(X,X) is singular: its least eigenvalue is within rounding of zero. Use fewer points, a higher "
+                "dimension or a smaller beta."
+            )
+
+    @property
+    def eigenvalues(self) -> Array:
+        return np.asarray(self._values.cpu())
 
     def vector(self, index: int) -> Array:
         return np.asarray(self._vectors[:, index].cpu())
@@ -40,3 +51,14 @@ class Eigenfunctions:
         values = self._vectors.T @ self._kernel(self._points, tensor(points)) / self._values[:, None]
         errors = self._matrix_error * (1 + torch.linalg.vector_norm(values, dim=0)) / self._values[:, None]
         return Estimate(values.cpu().numpy(), errors.cpu().numpy())
+
+    def parts(self, targets: Array, index_sets: NDArray[np.bool_], points: Array) -> Estimate:
+        """Σ (v_i·y)·φ̂_i(x) over i in a set (Lemma 7). Each row of `index_sets` marks a set and gives a row here."""
+        alignments = self.alignments(targets)
+        weights, slack = index_sets * alignments.values, index_sets * alignments.errors
+        values, errors = [], []
+        for first in range(0, len(points), _BATCH):
+            at = self.at(points[first : first + _BATCH])
+            values.append(weights @ at.values)
+            errors.append(np.abs(weights) @ at.errors + slack @ np.abs(at.values))
+        return Estimate(np.hstack(values), np.hstack(errors))

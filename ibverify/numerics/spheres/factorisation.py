@@ -1,11 +1,17 @@
-"""Cholesky factors of kernel matrices, with a condition number. No jitter is ever added."""
+"""Cholesky factors of kernel matrices, with a condition number. No jitter is ever added.
 
-import os
+The factor is built and kept as panels of columns, each from its diagonal down. So it takes half a matrix
+of memory, and the kernel matrix itself never exists whole.
+"""
+
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
 
-from ibverify.errors import InputError, SingularKernelError
+from ibverify.errors import SingularKernelError
+from ibverify.numerics.memory import require_fit
 
 UNIT_ROUNDOFF = 2.0**-53
 
@@ -17,46 +23,84 @@ _POWER_STEPS = 4
 class Factor:
     """The lower-triangular F with F·Fᵀ = the matrix, and an estimate of the matrix's condition number."""
 
-    lower: torch.Tensor
+    panels: tuple[torch.Tensor, ...]
     condition: float
 
     def whiten(self, columns: torch.Tensor) -> torch.Tensor:
         """F⁻¹·columns. Its first k rows depend on the first k points alone."""
-        return torch.linalg.solve_triangular(self.lower, columns, upper=False)  # type: ignore[no-any-return]
+        return self.whiten_rows(columns.T.clone(memory_format=torch.contiguous_format)).T
+
+    def whiten_rows(self, rows: torch.Tensor) -> torch.Tensor:
+        """rows·F⁻ᵀ, in place."""
+        for own, diagonal, below in self._blocks():
+            rows[:, own] = torch.linalg.solve_triangular(diagonal.T, rows[:, own], upper=True, left=False)
+            rows[:, own.stop :].addmm_(rows[:, own], below.T, alpha=-1)
+        return rows
 
     def solve(self, columns: torch.Tensor) -> torch.Tensor:
-        return torch.linalg.solve_triangular(self.lower.T, self.whiten(columns), upper=True)  # type: ignore[no-any-return]
+        return self.back_substitute(self.whiten(columns).T).T
+
+    def back_substitute(self, rows: torch.Tensor) -> torch.Tensor:
+        """rows·F⁻¹, in place."""
+        for own, diagonal, below in reversed(list(self._blocks())):
+            known = torch.addmm(rows[:, own], rows[:, own.stop :], below, alpha=-1)
+            rows[:, own] = torch.linalg.solve_triangular(diagonal, known, upper=False, left=False)
+        return rows
+
+    def times(self, vector: torch.Tensor) -> torch.Tensor:
+        """F·vector."""
+        product = torch.zeros_like(vector)
+        for (own, _, _), panel in zip(self._blocks(), self.panels, strict=True):
+            product[own.start :].addmv_(panel, vector[own])
+        return product
+
+    def _blocks(self) -> Iterator[tuple[slice, torch.Tensor, torch.Tensor]]:
+        """Each panel's columns, its triangle and what lies below that."""
+        for panel in self.panels:
+            first, width = len(self.panels[0]) - len(panel), panel.shape[1]
+            yield slice(first, first + width), panel[:width], panel[width:]
+
+
+def panel_width(n: int, device: str) -> int:
+    """Wide enough for matrix products at full speed, and narrow enough that the slower solves count for little."""
+    return 2048 if device == "cuda" else 192 if n < 8000 else 384
 
 
 def factorise(matrix: torch.Tensor, points: torch.Tensor) -> Factor:
     """`points` serves only to explain a failure."""
-    largest = float(torch.linalg.matrix_norm(matrix))
-    lower, failed_at = torch.linalg.cholesky_ex(matrix)
-    if failed_at:
-        raise _singular(points, int(failed_at) - 1)
-    probe = torch.randn(len(matrix), 2, dtype=matrix.dtype, generator=torch.Generator().manual_seed(0))
-    probe, unchecked = probe.to(matrix.device), Factor(lower, float("inf"))
+    return factorise_panels(lambda columns: matrix[columns.start :, columns].clone(), points)
+
+
+def factorise_panels(panel_at: Callable[[slice], torch.Tensor], points: torch.Tensor) -> Factor:
+    """`panel_at` gives a fresh copy of these columns of the matrix, from their diagonal down."""
+    panels: list[torch.Tensor] = []
+    largest, step = 0.0, panel_width(len(points), points.device.type)
+    for first in range(0, len(points), step):
+        panel = panel_at(slice(first, first + step))
+        width = panel.shape[1]
+        diagonal, below = panel[:width], panel[width:]
+        largest = math.hypot(largest, float(diagonal.norm()), math.sqrt(2) * float(below.norm()))
+        for earlier in panels:
+            panel.addmm_(earlier[-len(panel) :], earlier[-len(panel) :][:width].T, alpha=-1)
+        lower, failed_at = torch.linalg.cholesky_ex(diagonal)
+        if failed_at:
+            raise _singular(points, first + int(failed_at) - 1)
+        diagonal.copy_(lower)
+        below.copy_(torch.linalg.solve_triangular(lower.T, below, upper=True, left=False))
+        panels.append(panel)
+    probe = torch.randn(len(points), 2, dtype=points.dtype, generator=torch.Generator().manual_seed(0))
+    probe, unchecked = probe.to(points.device), Factor(tuple(panels), float("inf"))
     for _ in range(_POWER_STEPS):
         probe = unchecked.solve(probe / torch.linalg.vector_norm(probe, dim=0))
     condition = largest * float(torch.linalg.vector_norm(probe, dim=0).max())
     if not condition <= _WORST_CONDITION:
-        raise _singular(points, int(lower.diagonal().argmin()))
-    return Factor(lower, condition)
+        raise _singular(points, int(torch.cat([panel.diagonal() for panel in panels]).argmin()))
+    return Factor(unchecked.panels, condition)
 
 
 def require_memory(n: int, matrices: float, device: torch.device) -> None:
     """Refuse a size whose n × n matrices cannot fit, before any of them is built."""
-    if device.type == "cuda":
-        available = torch.cuda.get_device_properties(device).total_memory
-    elif hasattr(os, "sysconf"):
-        available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    else:
-        return
-    if (needed := matrices * 8 * n * n) > available:
-        raise InputError(
-            f"n = {n:,} needs about {needed / 1e9:,.1f} GB, and this device has {available / 1e9:,.1f} GB. "
-            f"Use n below {int((available / 8 / matrices) ** 0.5):,}."
-        )
+    require_fit(math.ceil(8 * matrices) * n * n, f"n = {n:,}", "Use a smaller n.", device.type)
 
 
 def _singular(points: torch.Tensor, row: int) -> SingularKernelError:

@@ -1,24 +1,49 @@
 """The NNGP and NTK of a network with no bias but the output's, in float64.
 
 Such a kernel is ‖x‖·‖x′‖/d times a function of the angle θ between its arguments, plus β². The NTK
-has a kink at θ = 0, where an arccos would lose half the digits. So the recursion carries
-h = sin²(θ/2), which comes from the chord for nearly parallel or antipodal pairs.
+has a kink at θ = 0, where an arccos would lose half the digits. So for nearly parallel or antipodal
+pairs the recursion carries h = sin²(θ/2), which comes from the chord. It does so for all pairs in a deep
+network, whose layers draw them together. The others take the recursion in cos θ, which is faster.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
 from ibverify.errors import InputError, require_choice, require_integer, require_real
 from ibverify.numerics.arrays import Array, real_array
 from ibverify.numerics.device import tensor, use_device
+from ibverify.numerics.memory import require_fit
 
 KINDS = ("ntk", "nngp")
+INPUT_SCALES = ("d", "sqrt-d")
 
-_BLOCK = 1 << 17  # Entries at a time, so that the temporaries stay in cache.
+_BLOCK = 1 << 15  # Entries at a time for each thread, so that the temporaries stay in cache.
+_GPU_BLOCK = 1 << 23
+_STRIP = 192
 _NEARLY_ALIGNED = 0.99
+_SHALLOW = 6
+_DEEPEST = 10_000
+
+
+@dataclass(frozen=True)
+class Polar:
+    """Points as unit vectors and lengths. The zero vector keeps length 0, so its kernel is β² with anything."""
+
+    units: torch.Tensor
+    lengths: torch.Tensor
+
+    @classmethod
+    def of(cls, points: torch.Tensor) -> "Polar":
+        largest = points.abs().amax(dim=1, keepdim=True)
+        scaled = points / largest.where(largest > 0, 1)
+        lengths = torch.linalg.vector_norm(scaled, dim=1, keepdim=True)
+        return cls(scaled.div_(lengths.clamp(min=1)), (lengths * largest)[:, 0])
+
+    def __getitem__(self, rows: slice) -> "Polar":
+        return Polar(self.units[rows], self.lengths[rows])
 
 
 @dataclass(frozen=True)
@@ -30,9 +55,14 @@ class NeuralKernel:
     beta: float = 0.1
     negative_slope: float = 0.0
 
+    input_scale: ClassVar[str] = "d"
+
     def __post_init__(self) -> None:
         require_choice("The kernel's kind", self.kind, KINDS)
-        require_integer("depth", self.depth, 1)
+        if require_integer("depth", self.depth, 1) > _DEEPEST:
+            raise InputError(
+                f"A depth of {self.depth:,} needs that many passes over the kernel matrix. Use at most {_DEEPEST:,}."
+            )
         require_real("beta", self.beta, 0, 1e100)
         require_real("negative_slope", self.negative_slope, -1, 1)
 
@@ -41,27 +71,72 @@ class NeuralKernel:
 
     def bias_free(self, x1: torch.Tensor, x2: torch.Tensor) -> torch.Tensor:
         """C = K − β²."""
-        (units1, lengths1), (units2, lengths2) = _polar(x1), _polar(x2)
-        matrix = units1 @ units2.T
-        rows = max(1, _BLOCK // len(x2))
-        for block, units, lengths in zip(matrix.split(rows), units1.split(rows), lengths1.split(rows), strict=True):
-            profile = self._profile(_acute_haversine(block, units, units2), block < 0, x1.shape[1])
-            torch.mul(profile.mul_(lengths[:, None]), lengths2, out=block)
+        left = Polar.of(x1)
+        if x2 is not x1 or len(x1) <= _STRIP:
+            return self.between(left, left if x2 is x1 else Polar.of(x2))
+        matrix = x1.new_empty(len(x1), len(x1))
+        for first in range(0, len(x1), _STRIP):
+            columns = slice(first, first + _STRIP)
+            matrix[first:, columns] = strip = self.between(left[first:], left[columns])
+            matrix[columns, first + _STRIP :] = strip[_STRIP:].T
         return matrix
+
+    def between(self, left: Polar, right: Polar) -> torch.Tensor:
+        """C, with one row for each point on the left."""
+        matrix, dim = left.units @ right.units.T, left.units.shape[1]
+        rows = max(1, (_GPU_BLOCK if matrix.is_cuda else _BLOCK * torch.get_num_threads()) // matrix.shape[1])
+        lengths = left.lengths[:, None] * self.unit(dim)
+        for block, units, factors in zip(matrix.split(rows), left.units.split(rows), lengths.split(rows), strict=True):
+            torch.mul(self._block_profile(block, units, right.units).mul_(factors), right.lengths, out=block)
+        return matrix
+
+    def unit(self, dim: int) -> float:
+        """The NNGP's C(u,u) for a unit vector. Each hidden layer multiplies it by the activation's variance."""
+        return float(self._variance ** (self.depth - 1) / input_divisor(self.input_scale, dim))
 
     def at_angles(self, angles: torch.Tensor, dim: int) -> torch.Tensor:
         """C between unit vectors of R^dim at these angles."""
-        return self._profile(torch.sin(torch.minimum(angles, math.pi - angles) / 2) ** 2, angles > math.pi / 2, dim)
+        acute = torch.sin(torch.minimum(angles, math.pi - angles) / 2) ** 2
+        return self._profile(acute, angles > math.pi / 2) * self.unit(dim)
 
-    def _profile(self, acute: torch.Tensor, obtuse: torch.Tensor, dim: int) -> torch.Tensor:
+    @property
+    def _variance(self) -> float:
+        return (1 + self.negative_slope**2) / 2
+
+    @property
+    def _kappa(self) -> float:
+        return (1 - self.negative_slope) ** 2 / (2 * math.pi * self._variance)
+
+    def _block_profile(self, cosines: torch.Tensor, units1: torch.Tensor, units2: torch.Tensor) -> torch.Tensor:
+        magnitudes = cosines.abs()
+        if self.depth <= _SHALLOW and magnitudes.max() <= _NEARLY_ALIGNED:
+            return self._cosine_profile(cosines)
+        i, j = torch.nonzero(magnitudes > _NEARLY_ALIGNED).T
+        signs = cosines[i, j].sign()
+        aligned = _chord_haversines(units1, units2, i, j, signs)
+        if self.depth > _SHALLOW:
+            return self._profile((1 - magnitudes).mul_(0.5).index_put_((i, j), aligned), cosines < 0)
+        return self._cosine_profile(cosines).index_put_((i, j), self._profile(aligned, signs < 0))
+
+    def _cosine_profile(self, cosine: torch.Tensor) -> torch.Tensor:
+        """The recursion of `_profile` as it stands. It is NaN at cos θ = ±1."""
+        one, kappa, tangent = cosine.new_ones(()), self._kappa, cosine
+        for _ in range(self.depth - 1):
+            derivative = torch.sub(one, cosine.acos(), alpha=kappa)
+            square = torch.addcmul(one, cosine, cosine, value=-1)
+            # On a CPU, torch's rsqrt takes a quarter of the time of its sqrt.
+            cosine = (cosine * derivative).addcmul_(square, square.rsqrt(), value=kappa)
+            if self.kind == "ntk":
+                tangent = torch.addcmul(cosine, tangent, derivative, out=derivative)
+        return tangent if self.kind == "ntk" else cosine
+
+    def _profile(self, acute: torch.Tensor, obtuse: torch.Tensor) -> torch.Tensor:
         """`acute` is sin²(φ/2) for φ = min(θ, π − θ), and `obtuse` is true where θ > π/2.
 
         With slope a, a layer multiplies variances by v = (1 + a²)/2. Over v, its two Gaussian
         expectations are cos θ′ = cos θ + κ·(sin θ − θ·cos θ) and 1 − κ·θ, where κ = (1 − a)²/(2πv).
         """
-        slope = self.negative_slope
-        variance = (1 + slope**2) / 2
-        kappa = (1 - slope) ** 2 / (2 * math.pi * variance)
+        slope, variance, kappa = self.negative_slope, self._variance, self._kappa
         flipped = obtuse.to(acute.dtype)
         cosine = tangent = (1 - 2 * acute) * (1 - 2 * flipped)
         for _ in range(self.depth - 1):
@@ -74,7 +149,23 @@ class NeuralKernel:
             if self.kind == "ntk":
                 tangent = torch.addcmul(cosine, tangent, 1 - kappa * torch.lerp(phi, math.pi - phi, flipped))
             acute, flipped = torch.minimum(haversine, 1 - haversine), (haversine > 0.5).to(acute.dtype)
-        return (tangent if self.kind == "ntk" else cosine) * (variance ** (self.depth - 1) / dim)
+        return tangent if self.kind == "ntk" else cosine
+
+
+class PrintedKernel(NeuralKernel):
+    """The first layer gives x·x′/√d, as Section 4.3 prints it."""
+
+    input_scale = "sqrt-d"
+
+
+def scaled_kernel(kind: str, depth: int, beta: float, negative_slope: float, input_scale: str) -> NeuralKernel:
+    printed = require_choice("input_scale", input_scale, INPUT_SCALES) == PrintedKernel.input_scale
+    return (PrintedKernel if printed else NeuralKernel)(kind, depth, beta, negative_slope)
+
+
+def input_divisor(input_scale: str, dim: int) -> float:
+    """What the first layer's kernel divides x·x′ by."""
+    return dim if require_choice("input_scale", input_scale, INPUT_SCALES) == "d" else math.sqrt(dim)
 
 
 def neural_kernel(
@@ -85,23 +176,29 @@ def neural_kernel(
     beta: float = 0.1,
     *,
     negative_slope: float = 0.0,
+    input_scale: str = "d",
     device: str = "auto",
 ) -> Array:
     """The matrix K(x1[i], x2[j]) of the "ntk" or "nngp", as a float64 numpy array.
 
     Rows are points, and a vector is one point. `x2` defaults to `x1`. `depth` counts weight layers and
     `beta` is the standard deviation of the output bias. `negative_slope` is 0 for ReLU and −1 for abs.
+    The first layer gives x·x′/d, or with `input_scale="sqrt-d"` the paper's x·x′/√d.
     """
-    kernel = NeuralKernel(kind, depth, beta, negative_slope)
+    kernel = scaled_kernel(kind, depth, beta, negative_slope, input_scale)
     left = _points("x1", x1)
     right = left if x2 is None else _points("x2", x2)
     if left.shape[1] != right.shape[1]:
         raise InputError(
             f"x1 has {left.shape[1]} columns and x2 has {right.shape[1]}. Give points of one dimension, one a row."
         )
-    with use_device(device):
-        matrix = kernel(tensor(left), tensor(right))
-    if not torch.isfinite(matrix).all():
+    with use_device(device) as place:
+        needed = 8 * len(left) * len(right) + 24 * (left.size + right.size)
+        for holder in sorted({"cpu", place}):
+            require_fit(needed, f"A {len(left):,} × {len(right):,} kernel matrix", "Compute it in parts.", holder)
+        points = tensor(left)
+        matrix = kernel(points, points if right is left else tensor(right))
+    if not all(map(torch.isfinite, matrix.aminmax())):
         raise InputError("The kernel overflows float64 on these points. Scale them down.")
     return matrix.cpu().numpy()
 
@@ -113,19 +210,10 @@ def _points(name: str, values: Any) -> Array:
     return points.reshape(-1, points.shape[-1])
 
 
-def _polar(points: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Unit vectors and lengths. The zero vector keeps length 0, so its kernel is β² with anything."""
-    largest = points.abs().amax(dim=1, keepdim=True)
-    scaled = points / largest.where(largest > 0, 1)
-    lengths = torch.linalg.vector_norm(scaled, dim=1, keepdim=True)
-    return scaled / lengths.clamp(min=1), (lengths * largest)[:, 0]
-
-
-def _acute_haversine(cosines: torch.Tensor, units1: torch.Tensor, units2: torch.Tensor) -> torch.Tensor:
-    magnitudes = cosines.abs()
-    acute = (1 - magnitudes).mul_(0.5)
-    for pairs in torch.nonzero(magnitudes > _NEARLY_ALIGNED).split(max(1, 8 * _BLOCK // units1.shape[1])):
-        i, j = pairs.T
-        chords = units1[i] - cosines[i, j].sign()[:, None] * units2[j]
-        acute[i, j] = chords.square().sum(dim=1) / 4
-    return acute
+def _chord_haversines(
+    units1: torch.Tensor, units2: torch.Tensor, i: torch.Tensor, j: torch.Tensor, signs: torch.Tensor
+) -> torch.Tensor:
+    """sin²(φ/2) for the angle φ between units1[i] and signs·units2[j]."""
+    parts = (values.split(max(1, 32 * _BLOCK // units1.shape[1])) for values in (i, j, signs[:, None]))
+    squares = [(units1[a] - sign * units2[b]).square().sum(dim=1) for a, b, sign in zip(*parts, strict=True)]
+    return torch.cat(squares) / 4

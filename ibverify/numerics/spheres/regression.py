@@ -31,6 +31,10 @@ class Regression:
     def predict(self, points: Array) -> Estimate:
         return self._against(self._kernel(self._points, tensor(points)), rounded=True)
 
+    def values(self, points: Array) -> Array:
+        """The predictions without their error bars, which take a solve for each point."""
+        return np.asarray((self._kernel(tensor(points), self._points) @ self._coefficients).cpu())
+
     def coefficient_sum(self) -> Estimate:
         """1ᵀ·K(X,X)⁻¹·y, which is γ_K for the labels and s(K⁻¹) for targets of all ones."""
         return self._against(torch.ones_like(self._coefficients)[:, None], rounded=False)

@@ -12,6 +12,8 @@ from ibverify.numerics.spheres.kernels import NeuralKernel
 
 _NODES = 200
 _RIDGE_DEGREES = 3
+_HIGHEST_DEGREE = 100  # The quadrature resolves no more.
+_UNREACHED = 1e10
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,20 @@ def sphere_spectrum(kernel: NeuralKernel, dim: int, degree: int = _RIDGE_DEGREES
         )
     eigenvalues = np.array(polynomials[: degree + 1]) @ weighted
     trace = float(kernel.at_angles(tensor([0.0]), dim)[0])
-    counts = np.array(
-        [float(math.comb(dim + k - 1, k) - math.comb(max(dim + k - 3, 0), dim - 1)) for k in range(degree + 1)]
-    )
+    counts = np.array([_multiplicity(dim, k) for k in range(degree + 1)])
     # What is within the quadrature's rounding of zero is zero: the kernel lacks that degree.
     rounding = 64 * 2.0**-53 * (np.abs(polynomials[: degree + 1]) @ np.abs(weighted))
     return SphereSpectrum(np.where(eigenvalues > rounding, eigenvalues, 0.0), counts, trace)
+
+
+def reachable_degree(dim: int) -> int:
+    """The highest degree that a training set could begin to fit. Low dimensions have few harmonics, and need many."""
+    degrees = range(_RIDGE_DEGREES, _HIGHEST_DEGREE)
+    return next((k for k in degrees if _multiplicity(dim, k + 1) > _UNREACHED), _HIGHEST_DEGREE)
+
+
+def _multiplicity(dim: int, degree: int) -> float:
+    return float(math.comb(dim + degree - 1, degree) - math.comb(max(dim + degree - 3, 0), dim - 1))
 
 
 @cache

@@ -6,22 +6,28 @@ the bias-free one plus an intercept g = β²γ_K = β²γ_C/(1 + β²s) (Lemma 4
 
     f(x) = g + Σ w·(c − g·a),  with w = F⁻¹·C(X, x).
 
-Projected points are evaluated like any others, so the adversarial accuracy does not assume Theorem 3.
+Finding w for all n projected points takes three times the work of the factorisation. But w is a row of F
+at a training point, and C is homogeneous (Theorem 1), so w at its projection is that row times the ratio
+of the radii. A `direct` sweep does without this shortcut and evaluates projected points like any others.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
+from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
-from ibverify.numerics.device import tensor
+from ibverify.numerics.device import current_device, tensor
+from ibverify.numerics.memory import require_fit
 from ibverify.numerics.spheres.distribution import Spheres
-from ibverify.numerics.spheres.factorisation import UNIT_ROUNDOFF, factorise, require_memory
-from ibverify.numerics.spheres.kernels import NeuralKernel
+from ibverify.numerics.spheres.factorisation import UNIT_ROUNDOFF, factorise_panels, panel_width
+from ibverify.numerics.spheres.kernels import NeuralKernel, Polar
 
-_COLUMNS = 256
+_POINTS = 1024  # Whitened at a time.
+_CACHED = 1 << 17
+_LEAST_ENTRY = 1e-130  # Its square, and that of its inverse, are still far inside float64.
 
 
 @dataclass(frozen=True)
@@ -39,65 +45,142 @@ class Sweep:
     """One training set of n points and one test set, drawn from `rng`. Larger n extends the same set."""
 
     def __init__(
-        self, kernel: NeuralKernel, spheres: Spheres, n: int, test_points: int, rng: np.random.Generator
+        self,
+        kernel: NeuralKernel,
+        spheres: Spheres,
+        n: int,
+        test_points: int,
+        rng: np.random.Generator,
+        *,
+        direct: bool = True,
     ) -> None:
-        require_memory(n, 2.2, tensor(0).device)
-        self._kernel = kernel
+        require_room(spheres.dim, n, test_points)
+        require_range(kernel, spheres)
+        self._kernel, self._spheres = kernel, spheres
         self._test, self._test_labels = map(tensor, spheres.sample(test_points, rng))
         points, labels = spheres.sample(n, rng)
-        self._points, self._labels = tensor(points), tensor(labels)
-        self._projected = tensor(spheres.place(points, -labels))
-        self._factor = factorise(kernel.bias_free(self._points, self._points), self._points)
-        ones_and_labels = torch.stack([torch.ones_like(self._labels), self._labels], dim=1)
-        self._a, self._c = self._factor.whiten(ones_and_labels).T.contiguous()
+        self._projected = tensor(spheres.place(points, -labels)) if direct else None
+        training, self._labels = tensor(points), tensor(labels)
+        self._polar = polar = Polar.of(training)
+        self._factor = factorise_panels(lambda own: kernel.between(polar[own.start :], polar[own]), training)
+        self._a, self._c = self._factor.whiten_rows(torch.stack([torch.ones_like(self._labels), self._labels]))
 
-    def over_sizes(self) -> Curves:
-        """At n = 1, 2, ... for the kernel's own β."""
-        n = len(self._labels)
-        bias = self._kernel.beta**2
-        shrink = 1 + bias * (self._a**2).cumsum(0)
-        gamma = (self._a * self._c).cumsum(0) / shrink
-        intercept = bias * gamma
-
-        def correct(whitened: torch.Tensor, labels: torch.Tensor, first: int | None) -> torch.Tensor:
-            rest = (whitened * self._a).cumsum(1).neg_().add_(1)
-            right = (whitened * self._c).cumsum(1).addcmul_(rest, intercept).mul_(labels[:, None]) > 0
-            # A training point, or its projection, counts from the size at which it joins the set.
-            return torch.sum(right if first is None else right.triu(first), 0)
-
-        sizes = torch.arange(1, n + 1, device=gamma.device)
-        error = ((self._a**2).cumsum(0) * (self._c**2).cumsum(0)).sqrt() / shrink
-        return self._curves(correct, sizes, gamma, error)
+    def over_sizes(self, sizes: Array | None = None) -> Curves:
+        """At these rising sizes, by default n = 1, 2, ..., for the kernel's own β."""
+        last = tensor(range(len(self._a)) if sizes is None else sizes - 1).long()
+        return self._curves(tensor(self._kernel.beta) ** 2, last)
 
     def over_biases(self, betas: Array) -> Curves:
         """At each β, for the whole training set."""
-        bias = tensor(betas) ** 2
-        shrink = 1 + bias * (self._a @ self._a)
-        gamma = (self._a @ self._c) / shrink
+        return self._curves(tensor(betas) ** 2, tensor([len(self._a) - 1] * len(betas)).long())
 
-        def correct(whitened: torch.Tensor, labels: torch.Tensor, first: int | None) -> torch.Tensor:
-            outputs = (whitened @ self._c)[:, None] + torch.outer(1 - whitened @ self._a, bias * gamma)
-            return torch.sum(outputs * labels[:, None] > 0, 0)
+    def over_both(self, sizes: Array, betas: Array) -> Array:
+        """The adversarial accuracy, with a row for each β and a column for each of the rising sizes."""
+        last, bias = tensor(np.repeat(sizes - 1, len(betas))).long(), tensor(np.tile(betas, len(sizes))) ** 2
+        right = self._adversarial(bias * self._gamma(bias, last)[0], last)
+        return np.asarray((right / (last + 1)).reshape(-1, len(betas)).T.cpu())
 
-        return self._curves(correct, len(self._labels), gamma, self._a.norm() * self._c.norm() / shrink)
-
-    def _curves(
-        self,
-        correct: Callable[[torch.Tensor, torch.Tensor, int | None], torch.Tensor],
-        sizes: torch.Tensor | int,
-        gamma: torch.Tensor,
-        gamma_scale: torch.Tensor,
-    ) -> Curves:
-        def whitened(points: torch.Tensor) -> torch.Tensor:
-            return self._factor.whiten(self._kernel.bias_free(points, self._points).T).T
-
-        train, test, adversarial = (torch.zeros_like(gamma) for _ in range(3))
-        for first in range(0, len(self._labels), _COLUMNS):
-            block = slice(first, first + _COLUMNS)
-            train += correct(self._factor.lower[block].contiguous(), self._labels[block], first)  # F⁻¹C = Fᵀ.
-            adversarial += correct(whitened(self._projected[block]), -self._labels[block], first)
-        for points, labels in zip(self._test.split(_COLUMNS), self._test_labels.split(_COLUMNS), strict=True):
-            test += correct(whitened(points), labels, None)
-        error = 64 * UNIT_ROUNDOFF * self._factor.condition * gamma_scale
-        curves = (train / sizes, test / len(self._test), adversarial / sizes, gamma, error)
+    def _curves(self, bias: torch.Tensor, last: torch.Tensor) -> Curves:
+        """A step has its β² in `bias`, and the index of its last training point in `last`, which never falls."""
+        gamma, error = self._gamma(bias, last)
+        g, sizes = bias * gamma, last + 1
+        train = self._along_rays(torch.ones_like(self._labels), self._labels, g, last)
+        test = self._anywhere(self._test, self._test_labels, g, last, training=False)
+        curves = (train / sizes, test / len(self._test), self._adversarial(g, last) / sizes, gamma, error)
         return Curves(*(curve.cpu().numpy() for curve in curves))
+
+    def _gamma(self, bias: torch.Tensor, last: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """With its error. Divided through by s, because β²s may overflow."""
+        s, gamma_c, square = torch.stack([self._a**2, self._a * self._c, self._c**2]).cumsum(1)[:, last]
+        shrink = 1 / s + bias
+        return gamma_c / s / shrink, 64 * UNIT_ROUNDOFF * self._factor.condition * (square / s).sqrt() / shrink
+
+    def _adversarial(self, g: torch.Tensor, last: torch.Tensor) -> torch.Tensor:
+        if self._projected is not None:
+            return self._anywhere(self._projected, -self._labels, g, last, training=True)
+        return self._along_rays(tensor(self._spheres.r2 / self._spheres.r1) ** self._labels, -self._labels, g, last)
+
+    def _along_rays(
+        self, factors: torch.Tensor, labels: torch.Tensor, g: torch.Tensor, last: torch.Tensor
+    ) -> torch.Tensor:
+        """For each step, how many of its training points, times these factors, get these labels."""
+        constant = (labels * factors * self._factor.times(self._c))[:, None]
+        slope = (labels * (1 - factors * self._factor.times(self._a)))[:, None]
+        count = torch.zeros_like(g)
+        for rows in _slices(len(labels), self._cached(len(g))):
+            steps = slice(int(torch.searchsorted(last, rows.start)), None)
+            count[steps] += _joined((slope[rows] * g[steps]).add_(constant[rows]).gt_(0), rows.start, last[steps])
+        return count
+
+    def _anywhere(
+        self, points: torch.Tensor, labels: torch.Tensor, g: torch.Tensor, last: torch.Tensor, *, training: bool
+    ) -> torch.Tensor:
+        """For each step, how many points get their labels. With `training`, point i goes with training point i."""
+        ends, end_of_step = last.unique_consecutive(return_inverse=True)
+        count, first = torch.zeros_like(g), 0
+        for fitted, ones in self._bias_free_fits(points, ends, self._cached(max(len(g), len(ends)))):
+            if len(ends) < len(last):
+                fitted, ones = fitted[:, end_of_step], ones[:, end_of_step]
+            right = torch.addcmul(fitted, 1 - ones, g).mul_(labels[first : first + len(ones), None]).gt_(0)
+            count += _joined(right, first, last) if training else right.sum(0)
+            first += len(right)
+        return count
+
+    def _bias_free_fits(
+        self, points: torch.Tensor, ends: torch.Tensor, rows: int
+    ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+        """Σ w·c and Σ w·a up to each end, for `rows` points at a time.
+
+        That takes a triangular solve for each point, or two for each end: whichever are fewer.
+        """
+        targets, coefficients = torch.stack([self._c, self._a]), None
+        if 2 * len(ends) < min(len(points), _POINTS):
+            prefixes = targets[:, None] * (torch.arange(len(self._a), device=ends.device) <= ends[:, None])
+            coefficients = self._factor.back_substitute(prefixes.flatten(0, 1))
+        for batch in points.split(_POINTS if coefficients is None else self._cached(len(self._a) // 8 + 1)):
+            columns = self._kernel.between(Polar.of(batch), self._polar)
+            if coefficients is not None:
+                yield from (
+                    (fits[:, : len(ends)], fits[:, len(ends) :]) for fits in (columns @ coefficients.T).split(rows)
+                )
+                continue
+            for whitened in self._factor.whiten_rows(columns).split(rows):
+                fitted, ones = ((whitened * target).cumsum_(1) for target in targets)
+                yield (fitted, ones) if len(ends) == len(self._a) else (fitted[:, ends], ones[:, ends])
+
+    def _cached(self, columns: int) -> int:
+        return _POINTS if self._a.is_cuda else max(1, _CACHED * torch.get_num_threads() // columns)
+
+
+def require_room(dim: int, n: int, test_points: int, kept: int = 0) -> None:
+    """Refuse a sweep that cannot fit, and name what takes most. `kept` bytes hold the results of all seeds."""
+    device = current_device()
+    batch = min(max(n, test_points), _POINTS) * (8 if device == "cuda" else 3)
+    parts = {
+        "Use a smaller n, or --predict, which builds no matrix.": 4 * n * (n + 5 * panel_width(n, device) + 2 * batch),
+        "Use a smaller dim, or --predict, which draws no points.": 56 * n * dim,
+        f"Use {'fewer test points' if test_points > dim else 'a smaller dim'}.": 40 * test_points * (dim + 1),
+    }
+    work = f"A sweep of {n:,} training and {test_points:,} test points in dimension {dim:,}"
+    require_fit(sum(parts.values()), work, max(parts, key=parts.__getitem__), device)
+    on_host = sum(list(parts.values())[device == "cuda" :])
+    require_fit(on_host + kept, "Keeping the curves of every seed" if kept > on_host else work, "Use fewer seeds.")
+
+
+def require_range(kernel: NeuralKernel, spheres: Spheres) -> None:
+    if kernel.unit(spheres.dim) * min(spheres.r1, 1) ** 2 < _LEAST_ENTRY:
+        raise InputError(
+            f"At depth {kernel.depth:,} the kernel's entries fall below {_LEAST_ENTRY:g}, too small to solve with in "
+            "float64, because every hidden layer shrinks them. Use a smaller depth."
+        )
+
+
+def _slices(length: int, step: int) -> Iterator[slice]:
+    return (slice(first, first + step) for first in range(0, length, step))
+
+
+def _joined(right: torch.Tensor, first: int, last: torch.Tensor) -> torch.Tensor:
+    """Sum by column. A training point, or its projection, counts from the step at which it joins the set."""
+    early = int(torch.searchsorted(last, first + len(right)))
+    right[:, :early].mul_(torch.arange(first, first + len(right), device=last.device)[:, None] <= last[:early])
+    return right.sum(0)

@@ -2,7 +2,7 @@
 
 COVERAGE: tuple[tuple[str, tuple[str, ...] | str], ...] = (
     ("Section 3, network", ("spheres.input_activation", "spheres.input_activation.corrected")),
-    ("Figure 1", "A schematic drawing with no data. What it depicts is measured for Figure 2."),
+    ("Figure 1", ("spheres.fig1",)),
     ("Section 4.2, invariance", ("spheres.invariance", "spheres.invariance.corrected")),
     ("Section 4.2, vacuous bounds", ("spheres.vacuity",)),
     ("Section 4.3, first layer", ("spheres.input_scale", "spheres.input_scale.corrected")),
@@ -25,17 +25,14 @@ COVERAGE: tuple[tuple[str, tuple[str, ...] | str], ...] = (
     ("Figure 4", ("spheres.fig4",)),
     ("Section 5.3, growth of g", ("spheres.g_increasing", "spheres.g_increasing.corrected")),
     ("Section 5.3, growth of a_adv", ("spheres.adv_monotone",)),
-    ("Section 5.3, limit", ("spheres.bias_limit", "spheres.extra.critical_beta")),
+    ("Section 5.3, limit", ("spheres.bias_limit", "spheres.extra.critical_beta", "spheres.extra.phase_diagram")),
     ("Figure 5", ("spheres.fig5",)),
-    (
-        "Figure 6",
-        "Not in the ledger. It needs networks of width 1000 trained by gradient descent at each of several biases. "
-        "spheres.extra.finite_width covers any such network that fits its training set exactly.",
-    ),
+    ("Figure 6", ("spheres.fig6",)),
     ("Theorem 6", ("spheres.thm6", "spheres.thm6.corrected")),
     ("Section 6.1, number of eigenvalues", ("spheres.eigenvalue_count", "spheres.eigenvalue_count.corrected")),
     ("Section 6.2, estimated eigenfunctions", ("spheres.eigenfunction",)),
     ("Lemma 7", ("spheres.lemma7",)),
+    ("Section 6.2, clean and noisy parts", ("spheres.split",)),
     ("Section 6.2, dominant eigenfunction", ("spheres.dominant",)),
     ("Figure 7", ("spheres.fig7",)),
     ("Appendices", "Not checked: the text that we read has no appendix."),

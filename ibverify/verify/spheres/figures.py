@@ -5,14 +5,25 @@ from typing import Any
 
 import numpy as np
 
+from ibverify.errors import InputError, SolverError
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import NeuralKernel
+from ibverify.numerics.spheres.mlp import Descent, Design
+from ibverify.theory.formula import Named
 from ibverify.theory.spheres import figures as claims
+from ibverify.theory.spheres.vocabulary import r1, r2
 from ibverify.verify.experiment import measures
 from ibverify.verify.measurement import Measurement, between, exact, rounded
 from ibverify.verify.settings import Settings
+from ibverify.verify.spheres.networks import train_networks
 from ibverify.verify.spheres.predictions import thresholds
 from ibverify.verify.spheres.transitions import Transitions, bias_steps, sweep_spheres
+
+_JUDGED_BIASES = {
+    11.0: (claims.a_adv_low, claims.bias_low),
+    13.2: (claims.a_adv_middle, claims.bias_middle),
+    15.5: (claims.a_adv_high, claims.bias_high),
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,17 @@ class BiasSweep:
     least: float
     greatest: float
     seed: int
+
+
+@dataclass(frozen=True)
+class NetworkSweep:
+    biases: tuple[float, ...]
+    seeds: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        if not set(_JUDGED_BIASES) <= set(self.biases):
+            raise InputError(f"The biases must include {', '.join(map(str, _JUDGED_BIASES))}.")
 
 
 def ntk_sweep(settings: Settings) -> list[SizeSweep]:
@@ -59,6 +81,30 @@ def nngp_by_bias(sweep: BiasSweep) -> Measurement:
     biases = bias_steps((sweep.least, sweep.greatest))
     result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, biases=biases, seed=sweep.seed)
     return _two_transitions(result, "spheres-fig5")
+
+
+def network_sweep(settings: Settings) -> list[NetworkSweep]:
+    if settings.profile == "paper":
+        further = (6.0, 9.0, 12.0, 12.4, 12.8, 13.6, 14.0, 14.5, 18.0)
+        return [NetworkSweep(tuple(sorted((*_JUDGED_BIASES, *further))), 8, settings.seed)]
+    return [NetworkSweep(tuple(_JUDGED_BIASES), 1, settings.seed)]
+
+
+@measures(claims.network_transitions, cases=network_sweep)
+def networks_by_bias(sweep: NetworkSweep) -> Measurement:
+    spheres = Spheres()
+    result = train_networks(
+        Design(), Descent(), spheres, 100, sweep.biases, seeds=sweep.seeds, test_points=500, seed=sweep.seed
+    )
+    if not result.curve("fitted").all():
+        raise SolverError("A network did not fit its training set.")
+    values: dict[Named, Any] = {r1: exact(spheres.r1), r2: exact(spheres.r2)}
+    remarks = []
+    for start, symbols in _JUDGED_BIASES.items():
+        accuracy, bias = (result.curve(name)[:, sweep.biases.index(start)] for name in ("adversarial", "output_bias"))
+        values |= dict(zip(symbols, map(exact, (accuracy, bias)), strict=True))
+        remarks.append(f"From {start:g} the output bias ends at {bias.mean():.2f}, with a_adv = {accuracy.mean():.2f}.")
+    return Measurement(values, figure=replace(result.figures[0], name="spheres-fig6"), remarks=tuple(remarks))
 
 
 def _first(reached: Any) -> Any:

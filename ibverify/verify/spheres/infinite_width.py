@@ -24,6 +24,7 @@ from ibverify.verify.measurement import Measurement, exact, rounded, sample_mean
 from ibverify.verify.settings import Settings, random_stream
 from ibverify.verify.spheres.generators import TrainingSet, small_training_sets
 from ibverify.verify.spheres.regression import BallRegression
+from ibverify.verify.spheres.widths import kernels_by_width
 
 # An acute, a nearly right and an obtuse angle, and two lengths.
 _POINTS = np.array([[1.5, 0.0], [1.2, 0.9], [-1.1, 1.25]])
@@ -110,7 +111,7 @@ def kernels_of_random_networks(ensemble: Ensemble) -> Measurement:
             limit, samples = found[kind]
             (square,) = sample_mean(np.square(samples - limit).mean(axis=(1, 2)), miss)
             values[error] = square and abs(square).sqrt()
-    return Measurement(values)
+    return Measurement(values, figure=kernels_by_width(16 * ensemble.width, ensemble.seed))
 
 
 def _widened(entries: Entries, allowance: float) -> Entries:

@@ -1,7 +1,7 @@
 """The `spheres` command: accuracies against sample size or bias, beside the predicted transitions."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,18 @@ from ibverify.errors import InputError, require_integer, require_real
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import use_device
 from ibverify.numerics.spheres.distribution import Spheres
-from ibverify.numerics.spheres.kernels import NeuralKernel
-from ibverify.numerics.spheres.spectrum import sphere_spectrum
-from ibverify.numerics.spheres.sweep import Curves, Sweep
+from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
+from ibverify.numerics.spheres.sweep import Curves, Sweep, require_room
 from ibverify.verify.figure import Figure, Panel, Series
 from ibverify.verify.output import Result, document
 from ibverify.verify.runner import Progress
 from ibverify.verify.settings import random_stream
-from ibverify.verify.spheres.predictions import Predictor, thresholds
+from ibverify.verify.spheres.predictions import PREDICTORS, predictors, thresholds
+from ibverify.verify.spheres.presentation import kernel_json, over_seeds, setting_text
 from ibverify.verify.table import Table
 
 _BIAS_STEPS = 1000
-_PREDICTORS = {"theorem5": "Theorem 5", "effective_ridge": "effective ridge"}
+_NOTABLE_ERROR = 1e-3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,13 +44,24 @@ class Transitions(Result):
 
     @property
     def description(self) -> str:
-        kernel, spheres = self.kernel, self.spheres
-        fixed = f"beta = {kernel.beta:g}" if self.variable == "n" else f"n = {self.n}"
-        slope = f", negative slope {kernel.negative_slope:g}" * bool(kernel.negative_slope)
-        return (
-            f"{kernel.kind.upper()}, depth {kernel.depth}{slope}, {fixed}, d = {spheres.dim}, radii {spheres.r1:g} and "
-            f"{spheres.r2:g}, q = {spheres.q:g}, {len(self.runs)} seed{'s' * (len(self.runs) > 1)}"
-        )
+        coarse = self.variable == "n" and len(self.steps) < self.n
+        rounding = f"A measured jump is rounded up to the next of the {len(self.steps)} sizes." * coarse
+        notes = " ".join(filter(None, (rounding, self.warning)))
+        return f"{self._title}. {notes}" if notes else self._title
+
+    @property
+    def warning(self) -> str:
+        """Empty unless rounding may have moved g by a thousandth of the first threshold."""
+        biases = self.kernel.beta if self.variable == "n" else self.steps
+        error = float((self.curve("gamma_error") * biases**2).max())
+        if error < _NOTABLE_ERROR * thresholds(self.spheres)[0]:
+            return ""
+        return f"The kernel matrix is ill-conditioned: rounding may have moved g by {error:.1g}, and the jumps with it."
+
+    @property
+    def _title(self) -> str:
+        fixed = f"beta = {self.kernel.beta:g}" if self.variable == "n" else f"n = {self.n}"
+        return setting_text(self.kernel.kind.upper(), self.kernel, fixed, self.spheres, len(self.runs))
 
     @property
     def by_seed(self) -> list[list[float | None]]:
@@ -74,7 +85,7 @@ class Transitions(Result):
 
     def table(self) -> Table:
         rows = [("measured", *map(self._measured_text, self.by_seed))]
-        for key, label in _PREDICTORS.items():
+        for key, label in PREDICTORS.items():
             rows.append((label, *("never" if value is None else self._text(value) for value in self.predicted[key])))
         return Table((f"critical {self.variable}", "a_adv leaves 0", "a_adv reaches 1"), tuple(rows))
 
@@ -84,12 +95,13 @@ class Transitions(Result):
         }
         return document(
             "spheres",
-            kernel=asdict(self.kernel) | ({} if self.variable == "n" else {"beta": None}),
+            kernel=kernel_json(self.kernel) | ({} if self.variable == "n" else {"beta": None}),
             spheres=asdict(self.spheres),
             n=self.n,
             seed=self.seed,
             seeds=len(self.runs),
             thresholds=thresholds(self.spheres),
+            warning=self.warning or None,
             **{f"critical_{self.variable}": {**self.critical, "by_seed": self.by_seed}},
             curves={
                 self.variable: self.steps.tolist(),
@@ -103,14 +115,11 @@ class Transitions(Result):
         x, by_bias = self.steps.tolist(), self.variable == "beta"
 
         def measured(label: str, name: str) -> Series:
-            rows = self.curve(name)
-            return Series(
-                label, x, rows.mean(axis=0).tolist(), spread=(rows.min(axis=0).tolist(), rows.max(axis=0).tolist())
-            )
+            return over_seeds(label, x, self.curve(name))
 
         marks = [
             Series(f"jumps by {label}", places, role="mark")
-            for key, label in _PREDICTORS.items()
+            for key, label in PREDICTORS.items()
             if (places := [place for place in self.predicted[key] if place and x[0] <= place <= x[-1]])
         ]
         accuracies = (
@@ -121,7 +130,7 @@ class Transitions(Result):
         )
         growth = (
             measured("measured", "g"),
-            *(Series(label, x, self.predicted_g[key].tolist(), "bound") for key, label in _PREDICTORS.items()),
+            *(Series(label, x, self.predicted_g[key].tolist(), "bound") for key, label in PREDICTORS.items()),
             Series("thresholds of Theorem 3", (), thresholds(self.spheres), "level"),
         )
         label = "output bias β" if by_bias else "training points n"
@@ -131,7 +140,7 @@ class Transitions(Result):
             "where its g crosses the thresholds. Theorem 5 predicts g from the expected kernel; the effective "
             "ridge is our heuristic refinement of it."
         )
-        return (Figure("spheres", self.description, caption, panels),)
+        return (Figure("spheres", self._title, caption, panels),)
 
     def _first(self, reached: Any) -> float | None:
         return float(self.steps[reached.argmax()]) if reached.any() else None
@@ -163,15 +172,24 @@ def spheres(
     r2: float = 1.11,
     q: float = 0.5,
     negative_slope: float = 0.0,
+    input_scale: str = "d",
     seeds: int = 8,
     test_points: int = 1000,
+    sizes: int | None = None,
+    direct: bool = False,
     seed: int = 0,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Transitions:
-    """Kernel regression at every sample size up to `n`; or, with `beta=(low, high)`, across that range of biases."""
+    """Kernel regression at every sample size up to `n`; or, with `beta=(low, high)`, across that range of biases.
+
+    `sizes` measures at only that many evenly spaced sizes. `direct` evaluates the kernel at the projected
+    points, where the default uses its homogeneity.
+    """
     swept = isinstance(beta, Sequence) and not isinstance(beta, str)
-    network = NeuralKernel(kernel, depth, 0.0 if swept else beta, negative_slope)  # type: ignore[arg-type]
+    network = scaled_kernel(kernel, depth, 0.0 if swept else beta, negative_slope, input_scale)  # type: ignore[arg-type]
+    if swept and sizes is not None:
+        raise InputError("A sweep over beta has one sample size. Leave out sizes.")
     with use_device(device):
         return sweep_spheres(
             network,
@@ -180,6 +198,8 @@ def spheres(
             biases=bias_steps(beta) if swept else None,  # type: ignore[arg-type]
             seeds=require_integer("seeds", seeds, 1),
             test_points=require_integer("test_points", test_points, 1),
+            sizes=None if sizes is None else require_integer("sizes", sizes, 1),
+            direct=direct,
             seed=require_integer("seed", seed, 0),
             progress=progress,
         )
@@ -199,24 +219,27 @@ def sweep_spheres(
     biases: Array | None = None,
     seeds: int = 8,
     test_points: int = 1000,
+    sizes: int | None = None,
+    direct: bool = True,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Transitions:
-    runs = []
+    require_room(distribution.dim, n, test_points, kept=seeds * (64 * (n if biases is None else len(biases)) + 4096))
+    count = min(sizes or n, n)
+    steps = (np.arange(1, count + 1) * n // count).astype(float) if biases is None else biases
+    models, runs = predictors(kernel, distribution), []
     for index in range(seeds):
         if progress:
             progress(index, seeds, f"seed {index + 1} of {seeds}")
-        sweep = Sweep(kernel, distribution, n, test_points, random_stream(seed, "spheres", index))
-        runs.append(sweep.over_sizes() if biases is None else sweep.over_biases(biases))
+        sweep = Sweep(kernel, distribution, n, test_points, random_stream(seed, "spheres", index), direct=direct)
+        runs.append(sweep.over_sizes(steps) if biases is None else sweep.over_biases(biases))
         del sweep  # Two sets of matrices need not be alive at once.
-    spectrum = sphere_spectrum(replace(kernel, beta=0), distribution.dim)
-    models = {key: Predictor(spectrum, distribution, ridge=key == "effective_ridge") for key in _PREDICTORS}
     if biases is None:
-        variable, steps = "n", np.arange(1.0, n + 1)
         predicted = {key: model.critical_sizes(kernel.beta) for key, model in models.items()}
-        curves = {key: model.g(steps, kernel.beta) for key, model in models.items()}
+        curves = {key: model.g_at_size(steps, kernel.beta) for key, model in models.items()}
     else:
-        variable, steps = "beta", biases
         predicted = {key: model.critical_biases(n) for key, model in models.items()}
-        curves = {key: model.g(n, biases) for key, model in models.items()}
-    return Transitions(kernel, distribution, n, seed, variable, steps, tuple(runs), predicted, curves)
+        curves = {key: model.g_at_size(n, biases) for key, model in models.items()}
+    return Transitions(
+        kernel, distribution, n, seed, "n" if biases is None else "beta", steps, tuple(runs), predicted, curves
+    )
