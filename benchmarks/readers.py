@@ -48,7 +48,7 @@ def idx(path, x, y):
 
 
 def libsvm(path, x, y):
-    dump_svmlight_file(x.reshape(len(x), -1), y, str(path), zero_based=False)
+    dump_svmlight_file(x.reshape(len(x), -1).astype(float), y.astype(float), str(path), zero_based=False)
 
 
 def images(path, x, y):

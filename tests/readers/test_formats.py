@@ -1,10 +1,13 @@
 import gzip
 import io
 import pickle
+import re
+import runpy
 import struct
 import tracemalloc
 import zipfile
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -182,6 +185,19 @@ def test_unpacked_bytes_count_toward_the_limit(tmp_path, monkeypatch, content):
         load_dataset(write(tmp_path, {"d.gz": gzip.compress(content)}))
 
 
+def test_sparse_pairs_are_counted_before_they_are_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "MOST_PAIRS", 2)
+    with pytest.raises(InputError, match="3 index:value pairs"):
+        load_dataset(write(tmp_path, {"d": b"1 1:x 2:1\n-1 1:1\n"}))
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
+    (tmp_path / "example.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], encoding="utf-8")
+    assert " ".join(runpy.run_path("example.py")["data"].description.split()) in " ".join(page.split())
+
+
 def test_photos_are_resized_in_one_copy_and_every_change_is_told(tmp_path):
     files = {f"{n % 2}/{n}.JPG": encoded(Image.new("RGB", (9, 9), (255, 0, 0)), "JPEG") for n in range(40)}
     files |= {"1/wide.png": encoded(Image.new("LA", (30, 10))), "1/notes.txt": b"hello"}
@@ -247,7 +263,7 @@ def test_a_wrong_flag_is_named(cli, tmp_path, flags):
 )
 def test_inseparable_samples_are_named_as_the_user_knows_them(tmp_path, content, message):
     data = load_dataset(write(tmp_path, {"d.csv": content}))
-    with pytest.raises(NotSeparableError, match=f"d.csv is not separable.*{message}") as caught, data.naming_samples():
+    with pytest.raises(NotSeparableError, match=f"d.csv is not separable.*{message}") as caught:
         ibverify.margin(data)
     assert np.allclose(sum(weight * data.z[row] for row, weight in caught.value.certificate.items()), 0)
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)

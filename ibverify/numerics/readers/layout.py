@@ -38,7 +38,9 @@ def find_layout(text: Text, header: bool | None) -> Layout:
             f"{text.name} holds no rows of numbers with a label. Give one sample a row, with its values and its label "
             "separated by commas, semicolons, tabs or spaces."
         )
-    require_size(text.name, 1, max(line.count(separator) for line in head) if separator != " " else 1)
+    require_size(
+        text.name, 1, max(len(line.split()) - 1 if separator == " " else line.count(separator) for line in head)
+    )
     rows = _first_rows(head, separator)
     numeric = [cells for _, cells in rows if any(map(is_number, cells)) and not is_remark(cells)]
     if not numeric:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ibverify.errors import InputError
 from ibverify.numerics.readers.cells import as_labels, cleaned
-from ibverify.numerics.readers.limits import MOST_SAMPLES, MOST_VALUES, require_at_most, require_size
+from ibverify.numerics.readers.limits import MOST_SAMPLES, require_at_most, require_size
 from ibverify.numerics.readers.missing import select_complete
 from ibverify.numerics.readers.request import Request
 from ibverify.numerics.readers.samples import Places, Samples, quoted
@@ -48,7 +48,6 @@ def read_libsvm(text: Text, request: Request) -> Samples:
                 counts.append(len(own))
                 indices.extend(own)
                 values.extend(entries)
-                require_at_most(name, len(values), MOST_VALUES // 4, "index:value pairs")
     if not values:
         raise InputError(f"{name} holds no index:value pair. Write each sample as in `+1 1:0.5 3:2`.")
     columns, data = np.frombuffer(indices, np.int64), np.frombuffer(values)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from ibverify.errors import InputError
-from ibverify.numerics.readers.limits import MOST_BYTES, MOST_LINE, MOST_LINES, MOST_VALUES, require_at_most
+from ibverify.numerics.readers.limits import MOST_BYTES, MOST_LINE, MOST_LINES, MOST_PAIRS, MOST_VALUES, require_at_most
 
 _CHUNK = 1 << 20
 _MARKS = (
@@ -73,9 +73,12 @@ class Text:
         with self.lines() as lines:
             for line in lines:
                 head.append(line)
-                if line.strip(" ,;\t\n"):
-                    size, filled = size + len(line), filled + 1
-                if filled >= 200 or (filled >= 12 and size > 100_000) or (filled >= 3 and size > 4_000_000):
+                size, filled = size + len(line), filled + bool(line.strip(" ,;\t\n"))
+                if (
+                    filled >= 200
+                    or (filled >= 12 and size > 100_000)
+                    or size > (4_000_000 if filled >= 3 else 3 * MOST_LINE)
+                ):
                     break
         return head
 
@@ -105,11 +108,13 @@ def _encoding(start: bytes, name: str) -> str:
 
 
 def _counted(text: Text) -> Text:
-    size = breaks = rows = length = separators = 0
+    size = breaks = rows = length = separators = pairs = 0
     with text.lines() as stream:
         while chunk := stream.read(_CHUNK):
             size, breaks = size + len(chunk), breaks + chunk.count("\n")
             separators += max(chunk.count(mark) if mark in chunk else 0 for mark in ",;\t")
+            pairs += chunk.count(":") if ":" in chunk else 0
+            require_at_most(text.name, pairs, MOST_PAIRS, "index:value pairs")
             require_at_most(text.name, size, MOST_BYTES, "bytes")
             require_at_most(text.name, breaks, MOST_LINES, "lines")
             require_at_most(text.name, separators, MOST_VALUES, "values")
