@@ -75,6 +75,7 @@ class Margins(Result):
             shape=list(data.z.shape[1:]),
             classes=data.classes,
             scaling=data.scaling,
+            notes=list(data.notes),
             seed=self.seed,
             results=results,
         )

@@ -89,7 +89,7 @@ class Training(Result):
             for run in self.results
         ]
         exact = self.optima.to_json()
-        data = {key: exact[key] for key in ("data", "samples", "shape", "classes", "scaling")}
+        data = {key: exact[key] for key in ("data", "samples", "shape", "classes", "scaling", "notes")}
         return document("train", **data, protocol=asdict(self.protocol), results=results, optima=exact["results"])
 
     @property
