@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ibverify.verify.cnn.tightness import tightness
     from ibverify.verify.cnn.train import train
     from ibverify.verify.config import default_settings
+    from ibverify.verify.conjectures.run import conjecture
     from ibverify.verify.mutate import mutate
     from ibverify.verify.replay import replay
     from ibverify.verify.report import report
@@ -45,6 +46,7 @@ __all__ = [
     "UnavailableError",
     "check",
     "check_all",
+    "conjecture",
     "default_settings",
     "list_claims",
     "load_dataset",
@@ -67,6 +69,7 @@ _HOMES = {
     "Dataset": "numerics.data",
     "check": "verify.runner",
     "check_all": "verify.runner",
+    "conjecture": "verify.conjectures.run",
     "default_settings": "verify.config",
     "list_claims": "verify.catalogue",
     "load_dataset": "numerics.data",

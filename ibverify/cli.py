@@ -8,7 +8,7 @@ from typer import Option
 
 import ibverify
 from ibverify import terminal
-from ibverify.commands import checks, cnn, ledger, spheres
+from ibverify.commands import checks, cnn, conjecture, ledger, spheres
 from ibverify.errors import InputError, SingularKernelError, SolverError
 
 app = typer.Typer(
@@ -38,6 +38,7 @@ def _root(
 
 app.command()(checks.check_all)
 app.command()(checks.check)
+app.command(epilog=conjecture.vocabulary_help())(conjecture.conjecture)
 app.command()(checks.report)
 app.command()(checks.settings)
 app.command("list")(ledger.list_claims)

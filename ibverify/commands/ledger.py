@@ -12,9 +12,11 @@ from ibverify.commands.delivery import deliver
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Kernels, Out, Seed
 
+_PATTERNS = "Ids, globs or .py files of claims; by default all that are built in."
+
 
 def list_claims(
-    claims: Annotated[list[str] | None, Argument(metavar="[ID...]", help="Ids or globs; all by default.")] = None,
+    claims: Annotated[list[str] | None, Argument(metavar="[ID...]", help=_PATTERNS)] = None,
     json: Json = False,
 ) -> None:
     """List the claims, without checking them."""
@@ -22,7 +24,7 @@ def list_claims(
 
 
 def show(
-    claim: Annotated[str, Argument(metavar="ID")],
+    claim: Annotated[str, Argument(metavar="ID", help="An id; for claims of your own, FILE.py or FILE.py::ID.")],
     latex: Annotated[bool, Option("--latex", help="Print a LaTeX document.")] = False,
     json: Json = False,
 ) -> None:
@@ -38,16 +40,17 @@ def show(
 
 def replay(
     file: Annotated[Path, Argument(help="A file from DIR/counterexamples, as --out DIR writes it.")],
+    claims: Annotated[Path | None, Argument(metavar="[CLAIMS.py]", help="For a claim of your own, its file.")] = None,
     device: Device = "auto",
     out: Out = None,
     json: Json = False,
 ) -> None:
     """Recheck a stored counterexample. Exits with 0 if it still refutes its claim."""
-    raise typer.Exit(deliver(lambda _: ibverify.replay(file, device=device), json, out).exit_code)
+    raise typer.Exit(deliver(lambda _: ibverify.replay(file, claims, device=device), json, out).exit_code)
 
 
 def mutate(
-    claims: Annotated[list[str] | None, Argument(metavar="[ID...]", help="Ids or globs; all by default.")] = None,
+    claims: Annotated[list[str] | None, Argument(metavar="[ID...]", help=_PATTERNS)] = None,
     proofs: Annotated[bool, Option(help="Also break each step of the claims' proofs.")] = True,
     seed: Seed = 0,
     device: Device = "auto",

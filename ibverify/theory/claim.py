@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ibverify.errors import InputError, require_real
+from ibverify.errors import InputError, require_choice, require_real
 from ibverify.theory.formula import Formula, Named, formula
 
 
@@ -57,6 +57,9 @@ class Erratum:
     problem: str
     survives: str
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "severity", Severity(require_choice("severity", self.severity, Severity)))
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Claim:
@@ -87,12 +90,24 @@ class Claim:
     note: str = ""
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[a-z0-9_]+(\.[a-z0-9_]+)*", self.id):
+        if not (isinstance(self.id, str) and re.fullmatch(r"[a-z0-9_]+(\.[a-z0-9_]+)*", self.id)):
             raise InputError(f"{self.id!r} is no claim id. Use lower-case letters, digits, _ and dots.")
+        object.__setattr__(self, "kind", Kind(require_choice("kind", self.kind, Kind)))
+        object.__setattr__(self, "expected", Expectation(require_choice("expected", self.expected, Expectation)))
+        if not (isinstance(self.source, Source) and isinstance(self.title, str) and isinstance(self.note, str)):
+            raise InputError(
+                f'{self.id}: `title` and `note` are text, and `source` is Paper("Who", "What").at("Where").'
+            )
+        if not (isinstance(self.uses, tuple) and all(isinstance(used, Claim) for used in self.uses)):
+            raise InputError(f"{self.id}: `uses` must be a tuple of claims.")
+        if not isinstance(self.erratum, Erratum | None):
+            raise InputError(f"{self.id}: `erratum` must be an Erratum(severity, problem, survives).")
         if not (isinstance(self.given, tuple) and isinstance(self.setting, tuple)):
             raise InputError(f"{self.id}: `given` and `setting` must be tuples; write (hypothesis,) for one.")
         for part in (self.states, *self.hypotheses):
             formula(part)
+        if len({symbol.name for symbol in self.symbols}) < len(self.symbols):
+            raise InputError(f"{self.id}: two of its quantities have the same name. Rename one.")
         require_real("resolution", self.resolution, 0, 0.1)
         if (self.kind is Kind.STATISTICAL) != (require_real("false_alarm", self.false_alarm, 0, 1) > 0):
             raise InputError(f"{self.id}: a statistical claim, and no other, states its `false_alarm` rate.")

@@ -72,6 +72,16 @@ _ARITHMETIC: dict[type, Callable[..., Interval]] = {
     f.Negative: operator.neg,
     f.Magnitude: operator.abs,
     f.Root: Interval.sqrt,
+    f.Logarithm: Interval.log,
+    f.Exponential: Interval.exp,
+    f.Cosine: Interval.cos,
+    f.Sine: Interval.sin,
+    f.Floor: Interval.floor,
+    f.Ceiling: lambda value: -(-value).floor(),
+    f.Smaller: Interval.minimum,
+    f.Larger: lambda first, second: -(-first).minimum(-second),
+    f.Remainder: lambda value, divisor: value - divisor * (value / divisor).floor(),
+    f.Pi: Interval.pi,
 }
 _REDUCTIONS = {f.Total: Interval.__add__, f.Least: Interval.minimum}
 _OPPOSITE = {Truth.TRUE: Truth.FALSE, Truth.FALSE: Truth.TRUE}

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import reduce
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeAlias
 
 import sympy
 
@@ -170,6 +170,52 @@ class Least(Term):
 
 class Indicator(Term):
     """1 where a formula is true and 0 where it is false."""
+
+
+class Function(Term):
+    """A function that a typed conjecture may call. It is evaluated, but no proof knows its laws or its domain."""
+
+    spelling: ClassVar[str]
+
+
+class Logarithm(Function):
+    spelling = "log"
+
+
+class Exponential(Function):
+    spelling = "exp"
+
+
+class Cosine(Function):
+    spelling = "cos"
+
+
+class Sine(Function):
+    spelling = "sin"
+
+
+class Floor(Function):
+    spelling = "floor"
+
+
+class Ceiling(Function):
+    spelling = "ceil"
+
+
+class Smaller(Function):
+    spelling = "min"
+
+
+class Larger(Function):
+    spelling = "max"
+
+
+class Remainder(Function):
+    spelling = "mod"
+
+
+class Pi(Function):
+    spelling = "pi"
 
 
 class Comparison(Formula): ...

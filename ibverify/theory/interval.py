@@ -5,6 +5,7 @@ real powers go through flint's ball arithmetic and round outward.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Integral
@@ -17,6 +18,7 @@ Ball: TypeAlias = Any  # flint.arb
 
 _BITS = 128
 _LARGEST_EXPONENT = 1000
+_MOST_BITS = 1 << 18
 
 
 class UndefinedError(ArithmeticError):
@@ -129,8 +131,38 @@ class Interval:
     def _whole_power(self, power: int) -> "Interval":
         if power < 0:
             return Interval.point(1) / self._whole_power(-power)
+        if power * max(self.low.height_bits(), self.high.height_bits()) > _MOST_BITS:
+            raise UndefinedError("the power has too many digits")
         base = self if power % 2 else abs(self)
         return Interval(base.low**power, base.high**power)
 
     def sqrt(self) -> "Interval":
         return self ** Interval.point(Fraction(1, 2))
+
+    def log(self) -> "Interval":
+        return self._at_ends(arb.log)
+
+    def exp(self) -> "Interval":
+        return self._at_ends(arb.exp)
+
+    def cos(self) -> "Interval":
+        return self._on_ball(arb.cos)
+
+    def sin(self) -> "Interval":
+        return self._on_ball(arb.sin)
+
+    def floor(self) -> "Interval":
+        return Interval(fmpq(self.low.floor()), fmpq(self.high.floor()))
+
+    @classmethod
+    def pi(cls) -> "Interval":
+        with ctx.workprec(_BITS):
+            return cls.from_ball(arb.pi())
+
+    def _at_ends(self, rising: Callable[[Ball], Ball]) -> "Interval":
+        with ctx.workprec(_BITS):
+            return Interval.from_ball(rising(arb(self.low))).hull(Interval.from_ball(rising(arb(self.high))))
+
+    def _on_ball(self, function: Callable[[Ball], Ball]) -> "Interval":
+        with ctx.workprec(_BITS):
+            return Interval.from_ball(function(arb(self.low).union(arb(self.high))))

@@ -16,6 +16,8 @@ from ibverify.theory.claim import Claim
 from ibverify.theory.claim_files import ClaimFile, file_holding, load_file
 from ibverify.theory.logic.proof import Proof
 
+_FILE = re.compile(r"(.*\.py)(?:::(.*))?", re.DOTALL | re.IGNORECASE)
+
 
 def papers() -> list[ModuleType]:
     names = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.ispkg)
@@ -78,11 +80,15 @@ def select_claims(patterns: Sequence[str | os.PathLike[str]]) -> tuple[Claim, ..
     return tuple(claim for claim in known if claim in chosen)
 
 
+def names_file(pattern: object) -> bool:
+    return bool(_FILE.fullmatch(str(pattern)))
+
+
 def _parsed(pattern: object) -> tuple[ClaimFile | None, str]:
     text = os.fspath(pattern) if isinstance(pattern, os.PathLike) else pattern
     if not isinstance(text, str):
         raise InputError(f"{pattern!r} is no claim id. Give each id, glob or file as a string of its own.")
-    if match := re.fullmatch(r"(.*\.py)(?:::(.*))?", text, re.DOTALL | re.IGNORECASE):
+    if match := _FILE.fullmatch(text):
         return load_file(match[1]), match[2] or "*"
     return None, text
 

@@ -91,6 +91,9 @@ class _Writer:
             return _ATOM, ", ".join(self._operand(part, 0) for part in node)
         if isinstance(node, lang.Apply):
             return _ATOM, f"{self._operand(node.args[0], _ATOM)}({self._operand(sympy.Tuple(*node.args[1:]), 0)})"
+        if isinstance(node, f.Function):
+            name = rf"\mathrm{{{node.spelling}}}" if self.latex else node.spelling
+            return _ATOM, name + f"({self._operand(sympy.Tuple(*node.args), 0)})" * bool(node.args)
         if kind in _PATTERNS:
             writer = self._inside(node) if isinstance(node, lang.Binder) else self
             precedence, pattern = self._entry(_PATTERNS, kind)

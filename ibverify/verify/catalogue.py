@@ -1,11 +1,12 @@
 """The ledger as it is shown, without running anything."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.formula import conjuncts
-from ibverify.theory.ledger import find_claim, proof_of, select_claims
+from ibverify.theory.ledger import all_claims, file_of, find_claim, names_file, pattern_of, proof_of, select_claims
 from ibverify.theory.logic.exposition import Line, exposition
 from ibverify.theory.notation import as_text, latex_text
 from ibverify.verify.output import Result, document
@@ -74,15 +75,17 @@ def _verb(claim: Claim) -> str:
     return "exists" if claim.kind is Kind.EXISTENCE else "states"
 
 
-def list_claims(*patterns: str) -> Catalogue:
-    """Every claim, or those that match the ids or globs."""
+def list_claims(*patterns: str | Path) -> Catalogue:
+    """Every claim, or those that match the ids, globs or .py files."""
     return Catalogue(select_claims(patterns or ("*",)))
 
 
-def show(claim_id: str) -> ClaimSheet:
-    """One claim with its hypotheses, the meaning of its symbols, and its proof."""
-    claim = find_claim(claim_id)
-    return ClaimSheet((claim, *(other for other in list_claims().claims if other.id == claim.correction_id)))
+def show(claim_id: str | Path) -> ClaimSheet:
+    """One claim with its hypotheses, the meaning of its symbols, and its proof; or those of `FILE.py[::ID]`."""
+    claims = select_claims([claim_id]) if names_file(claim_id) else (find_claim(str(claim_id)),)
+    beside = file.members(Claim) if (file := file_of(claims[0])) else all_claims()
+    corrections = (other for claim in claims for other in beside if other.id == claim.correction_id)
+    return ClaimSheet(tuple(dict.fromkeys((*claims, *corrections))))
 
 
 def describe(claim: Claim) -> dict[str, Any]:
@@ -123,7 +126,7 @@ def _sheet(claim: Claim) -> list[tuple[str, str]]:
         "where": [f"{symbol.name}: {symbol.meaning}" for symbol in claim.symbols],
         "uses": [", ".join(used.id for used in claim.uses)],
         "note": [claim.note, f"False-alarm rate: {claim.false_alarm:g} a run." * bool(claim.false_alarm)],
-        "expected": [f"{claim.expected.value}; `ibverify check {claim.id}` computes the verdict"],
+        "expected": [f"{claim.expected.value}; `ibverify check {pattern_of(claim)}` computes the verdict"],
     }
     if erratum := claim.erratum:
         fields["erratum"] = [

@@ -25,7 +25,10 @@ class Rigour(StrEnum):
 
 @dataclass(frozen=True)
 class Counterexample:
-    """`values` holds, for each name in the claim, a truth value or a list of [low, high] pairs."""
+    """`values` holds, for each name in the claim, a truth value or a list of [low, high] pairs.
+
+    A conjecture is in no ledger, so its counterexample also holds its text.
+    """
 
     claim: str
     experiment: str
@@ -33,6 +36,7 @@ class Counterexample:
     violated: str
     instance: dict[str, Any]
     values: dict[str, Any]
+    conjecture: dict[str, Any] | None = None
 
     def to_json(self) -> dict[str, Any]:
         return document(
@@ -43,6 +47,7 @@ class Counterexample:
             violated=self.violated,
             instance=self.instance,
             values=self.values,
+            **({"conjecture": self.conjecture} if self.conjecture else {}),
         )
 
     def rows(self) -> tuple[tuple[str, str], ...]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from ibverify.errors import InputError
@@ -12,7 +13,7 @@ from ibverify.theory.claim import Claim, Expectation, Kind
 from ibverify.theory.evaluation import Outcome
 from ibverify.theory.formula import Quantity
 from ibverify.theory.ledger import proof_of, select_claims
-from ibverify.theory.logic.checker import Checker
+from ibverify.theory.logic.checker import Checker, Theorem
 from ibverify.theory.logic.language import ProofError
 from ibverify.theory.logic.mutation import broken_versions
 from ibverify.theory.logic.proof import Proof
@@ -97,7 +98,7 @@ class Mutations(Result):
 
 
 def mutate(
-    *patterns: str, proofs: bool = True, seed: int = 0, device: str = "auto", progress: Progress | None = None
+    *patterns: str | Path, proofs: bool = True, seed: int = 0, device: str = "auto", progress: Progress | None = None
 ) -> Mutations:
     """Try wrong versions of the claims that match, by default all; with `proofs`, of their proofs' steps too."""
     chosen = select_claims(patterns or ("*",))
@@ -116,11 +117,18 @@ def mutate(
                 progress(done, len(claims), claim.id)
             results += statement_mutants(claim, laboratory)
             if proofs and (proof := proof_of(claim)):
-                lemmas = (used for used in checker.check(proof).proofs if not isinstance(used.target, Claim))
+                lemmas = (used for used in _accepted(proof, checker).proofs if not isinstance(used.target, Claim))
                 for each in (proof, *sorted(set(lemmas) - mutated, key=lambda lemma: lemma.target.id)):
                     results += proof_mutants(each, claim, checker)
                     mutated.add(each)
     return Mutations(tuple(results), tuple(claim.id for claim in chosen if claim not in claims), seed)
+
+
+def _accepted(proof: Proof, checker: Checker) -> Theorem:
+    try:
+        return checker.check(proof)
+    except ProofError as error:
+        raise InputError(f"The proof is not accepted: {error} Repair it, or add --no-proofs.") from None
 
 
 def statement_mutants(claim: Claim, laboratory: Laboratory) -> Iterator[MutantResult]:

@@ -1,7 +1,7 @@
 """Rechecking a stored counterexample. Only its instance is believed; everything else is measured again."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,12 @@ from ibverify.errors import InputError
 from ibverify.numerics.device import use_device
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.evaluation import Outcome
-from ibverify.theory.ledger import find_claim
+from ibverify.theory.ledger import all_claims, select_claims
+from ibverify.verify.conjectures.statement import Statement
 from ibverify.verify.counterexample import Counterexample, counterexample_from
 from ibverify.verify.deadline import OutOfTime, deadline
 from ibverify.verify.engine import judge_sample
-from ibverify.verify.experiment import experiments_for
+from ibverify.verify.experiment import Experiment, experiments_for
 from ibverify.verify.instances import decode
 from ibverify.verify.laboratory import measure
 from ibverify.verify.output import FORMAT_VERSION, Result, document
@@ -49,6 +50,8 @@ class Replay(Result):
 
     def table(self) -> Table:
         rows = self.counterexample.rows() if self.counterexample else (("  because", self.detail),)
+        if self.counterexample and self.counterexample.conjecture:
+            rows = (("  claim", self.claim.title), *rows)
         return Table((self.claim.id, self.verdict.value), rows)
 
     def to_json(self) -> dict[str, Any]:
@@ -62,18 +65,16 @@ class Replay(Result):
         )
 
 
-def replay(path: str | Path, *, device: str = "auto") -> Replay:
-    """Measure the instance in a counterexample file afresh, and judge its claim on it."""
+def replay(path: str | Path, claims: str | Path | None = None, *, device: str = "auto") -> Replay:
+    """Measure the instance in a counterexample file afresh, and judge its claim on it.
+
+    For a claim of your own, `claims` is its Python file. No file is run unless it is named here.
+    """
     stored = _read(Path(path))
-    claim = find_claim(stored["claim"])
-    if claim.kind in (Kind.TREND, Kind.EXISTENCE):
-        raise InputError(f"{claim.id} is of the kind {claim.kind}, which no instance can refute. {_REMEDY}")
-    experiment = next((found for found in experiments_for(claim) if found.name == stored["experiment"]), None)
-    if experiment is None:
-        raise InputError(f"{claim.id} has no experiment {stored['experiment']!r}. {_REMEDY}")
+    claim, experiment, instance_type = _conjecture(stored) if "conjecture" in stored else _claim(stored, claims)
     with use_device(device):
         try:
-            instance = decode(experiment.instance_type, stored["instance"])
+            instance = decode(instance_type, stored["instance"])
             with deadline(Settings().seconds_per_claim):
                 sample = measure(experiment, instance)
             judgement = judge_sample(claim, sample)
@@ -82,8 +83,34 @@ def replay(path: str | Path, *, device: str = "auto") -> Replay:
         except Exception as error:
             raise InputError(f"The instance in {path} cannot be measured: {error} {_REMEDY}") from None
     if judgement.outcome is Outcome.VIOLATED:
-        return Replay(claim, judgement.outcome, counterexample_from(claim, sample, judgement.failed), "")
+        found = counterexample_from(claim, sample, judgement.failed)
+        return Replay(claim, judgement.outcome, replace(found, conjecture=stored.get("conjecture")), "")
     return Replay(claim, judgement.outcome, None, f"{_WHY_NOT[judgement.outcome]} {sample.failure}".strip())
+
+
+def _claim(stored: dict[str, Any], file: str | Path | None) -> tuple[Claim, Experiment[Any], Any]:
+    if file is not None and Path(file).suffix.lower() != ".py":
+        raise InputError(f"{file} is no Python file of claims. Give the counterexample first, and then the .py file.")
+    known = all_claims() if file is None else select_claims([file])
+    if not any(claim.id == stored["claim"] for claim in known):
+        if file is not None:
+            raise InputError(f"{file} has no claim {stored['claim']!r}. Name the file that was checked.")
+        raise InputError(
+            f"No claim matches {stored['claim']!r}. If it is your own, name its file too: "
+            "ibverify replay COUNTEREXAMPLE.json CLAIMS.py"
+        )
+    claim = next(claim for claim in known if claim.id == stored["claim"])
+    if claim.kind in (Kind.TREND, Kind.EXISTENCE):
+        raise InputError(f"{claim.id} is of the kind {claim.kind}, which no instance can refute. {_REMEDY}")
+    experiment = next((found for found in experiments_for(claim) if found.name == stored["experiment"]), None)
+    if experiment is None:
+        raise InputError(f"{claim.id} has no experiment {stored['experiment']!r}. {_REMEDY}")
+    return claim, experiment, experiment.instance_type
+
+
+def _conjecture(stored: dict[str, Any]) -> tuple[Claim, Experiment[Any], Any]:
+    explorer = decode(Statement, stored["conjecture"], "conjecture").explorer()
+    return explorer.claim, explorer.experiment(), explorer.instance_type
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ibverify.theory.claim import Kind, Paper, Severity
+from ibverify.theory.ledger import all_claims, file_of
 from ibverify.verify.results import ClaimResult, Run, Verdict
 
 _LESSER = {
@@ -43,7 +44,8 @@ def closing_line(run: Run) -> str:
         return "No surprise, but not settled: " + ", ".join(unsettled) + "."
     if refuted:
         statements = f"{refuted} refuted statement{'s' * (refuted > 1)}"
-        return f"Every verdict is as expected. That includes {statements}: `ibverify show ID` explains each."
+        name = "FILE.py" if all(file_of(result.claim) for result in run) else "ID"
+        return f"Every verdict is as expected. That includes {statements}: `ibverify show {name}` explains each."
     return "Every verdict is as expected."
 
 
@@ -94,6 +96,9 @@ def _consequence(result: ClaimResult) -> tuple[int, bool]:
 def _refutation(result: ClaimResult, correction: ClaimResult | None) -> Finding:
     erratum = result.claim.erratum
     if erratum is None:
-        return Finding("Does not hold", f"{_place(result)}, against expectation. See `ibverify check {result.id}`.")
+        if not result.surprising:
+            return Finding("Does not hold", f"{_place(result)}, as expected.")
+        advice = f" See `ibverify check {result.id}`." * (result.claim in all_claims())
+        return Finding("Does not hold", f"{_place(result)}, against expectation.{advice}")
     survives = f" {erratum.survives}" if correction and correction.verdict.holds else ""
     return Finding("Does not hold", f"{_place(result)} ({erratum.severity.value}). {erratum.problem}{survives}")

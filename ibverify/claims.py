@@ -1,0 +1,48 @@
+"""All that a file of your own claims needs: to state them, to measure them, and to prove them."""
+
+from ibverify.errors import SolverError, UnavailableError
+from ibverify.numerics.arrays import Array
+from ibverify.theory.claim import Claim, Erratum, Expectation, Kind, Paper, Severity
+from ibverify.theory.formula import Condition, Quantity, all_of, any_of, equal, implies, indicator, least, sqrt, total
+from ibverify.theory.logic import language, rules
+from ibverify.theory.logic.proof import Entries, Lemma, Proof, at, identity
+from ibverify.verify.draws import Draw
+from ibverify.verify.experiment import measures
+from ibverify.verify.measurement import Measurement, around, between, exact, rounded, sample_mean
+
+__all__ = [
+    "Array",
+    "Claim",
+    "Condition",
+    "Draw",
+    "Entries",
+    "Erratum",
+    "Expectation",
+    "Kind",
+    "Lemma",
+    "Measurement",
+    "Paper",
+    "Proof",
+    "Quantity",
+    "Severity",
+    "SolverError",
+    "UnavailableError",
+    "all_of",
+    "any_of",
+    "around",
+    "at",
+    "between",
+    "equal",
+    "exact",
+    "identity",
+    "implies",
+    "indicator",
+    "language",
+    "least",
+    "measures",
+    "rounded",
+    "rules",
+    "sample_mean",
+    "sqrt",
+    "total",
+]

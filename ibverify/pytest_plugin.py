@@ -1,0 +1,67 @@
+"""Each claim in a file of claims as a pytest test. pytest loads this in every project, so it imports nothing heavy."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import ibverify
+
+_IMPORTS_CLAIMS = re.compile(rb"^(from|import) ibverify(\.claims| import claims)\b", re.MULTILINE)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("ibverify").addoption("--ibverify-seed", type=int, default=0, help="The seed for files of claims.")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    """In a folder. pytest itself takes a file that is named outright, and then asks the hook below."""
+    if file_path.name.endswith("_claims.py") and not parent.session.isinitpath(file_path):
+        return pytest_pycollect_makemodule(file_path, parent)
+    return None
+
+
+def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module | None:
+    """An ordinary test file may build claims for its own purposes, so it is left alone."""
+    if any(map(module_path.match, parent.config.getini("python_files"))):
+        return None
+    if not _IMPORTS_CLAIMS.search(module_path.read_bytes()):
+        return None
+    return ClaimsModule.from_parent(parent, path=module_path)
+
+
+class ClaimsModule(pytest.Module):
+    def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
+        from ibverify.theory.claim_files import load_file
+        from ibverify.theory.ledger import select_claims
+
+        try:
+            claims = select_claims([self.path])
+        except ibverify.InputError as error:
+            raise self.CollectError(str(error)) from None
+        self.obj = load_file(str(self.path)).module
+        yield from (ClaimItem.from_parent(self, name=claim.id) for claim in claims)
+        yield from super().collect()
+
+
+class ClaimItem(pytest.Item):
+    """It passes if the verdict is the expected one. An inconclusive claim fails."""
+
+    def runtest(self) -> None:
+        (result,) = ibverify.check(f"{self.path}::{self.name}", seed=self.config.getoption("--ibverify-seed"))
+        if result.verdict == "skipped":
+            pytest.skip(result.detail)
+        if result.surprising or result.verdict == "inconclusive":
+            rows = result.counterexample.rows() if result.counterexample else ()
+            verb = "hold" if result.expected == "holds" else "fail"
+            lines = [f"{result.verdict.value}, but it is expected to {verb}. {result.detail}".strip()]
+            pytest.fail("\n".join([*lines, *(f"{heading}: {text}" for heading, text in rows)]), pytrace=False)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        ours = isinstance(excinfo.value, ibverify.InputError)
+        return str(excinfo.value) if ours else super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

@@ -1,0 +1,210 @@
+"""The search space of conjectures about linear CNNs.
+
+A vector holds the data's scale, the Hartley transforms of its samples, and for `eps_kkt` the starting kernels.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ibverify.errors import SolverError
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.cnn import rough
+from ibverify.numerics.cnn.architecture import Architecture
+from ibverify.numerics.cnn.fourier import hartley
+from ibverify.numerics.cnn.kkt import stationary_point
+from ibverify.theory.claim import Claim
+from ibverify.verify.cnn import quantities
+from ibverify.verify.cnn.generators import Problem
+from ibverify.verify.cnn.illustration import illustrate
+from ibverify.verify.cnn.quantities import Start
+from ibverify.verify.cnn.robustness import dense_optimum, dense_robustness, separability_assumed
+from ibverify.verify.cnn.training import SHALLOW_RUN
+from ibverify.verify.conjectures.estimates import Estimates
+from ibverify.verify.conjectures.explorer import Explorer, Frame, Illustration, named, significant
+from ibverify.verify.measurement import Measurement
+from ibverify.verify.runner import Progress
+
+_LEAST_SEPARATION = 1e-4  # Of the data from the origin, relative to its size.
+_DECADES = 3  # Of the data's scale, for each unit of its coordinate.
+_MOST_WEIGHTS = 100
+_DEEPEST_ENCLOSED = {(1, 2): 4, (1, 3): 3, (1, 4): 2, (2, 4): 3}
+"""By dimension and number of lags: beyond this depth, branch and bound seldom narrows the band."""
+
+
+class CnnExplorer(Explorer):
+    cautions: tuple[float, ...] = (2e-3,)
+    axes = ("dim", "s", "narrow_s", "L", "narrow_layers", "n", "samples")
+    shown = ("dim", "n", "s", "L")
+    limits = "The search reaches signals of length 256, images of side 32, and 12 layers; for eps_kkt, 100 weights."
+
+    def __init__(self, claim: Claim) -> None:
+        super().__init__(claim)
+        self._stationary = not self.symbols.keys().isdisjoint(("eps_kkt", "local_minimum"))
+        self._optimal = not self.symbols.keys().isdisjoint(("eps", "cost"))
+        self.instance_type = Start if self._stationary else Problem
+        if self._stationary:  # Each estimate is then a run of Newton's method.
+            self.population, self.stamina = 4, 0.5
+        elif "eps" in self.symbols:
+            self.cautions = (2e-3, 1e-4, 3e-2)
+
+    def grid(self) -> Mapping[str, Array]:
+        rows = []
+        for shape, samples in itertools.product(self._architectures(), (1, 2, 4)):
+            widest, narrow = max(shape.kernel_sizes), min(shape.kernel_sizes)
+            entries = shape.n**shape.dim + sum(size**shape.dim for size in shape.kernel_sizes)
+            if not self._stationary or entries <= _MOST_WEIGHTS:
+                lags = quantities.lags(shape) if self._optimal and shape.depth > 1 else 0
+                loose = lags > quantities.MOST_LAGS or shape.depth > _DEEPEST_ENCLOSED.get((shape.dim, lags), 12)
+                rows.append(
+                    quantities.sizes(shape)
+                    | {"s": widest, "samples": samples, "size": entries + samples * shape.n**shape.dim}
+                    | {"narrow_s": narrow * (narrow < widest), "narrow_layers": shape.kernel_sizes.count(narrow)}
+                    | {"fallback": loose, "estimated": samples <= 2}
+                )
+        return {name: np.array([row[name] for row in rows], dtype=float) for name in rows[0]}
+
+    def _architectures(self) -> Iterator[Architecture]:
+        depths = self.sizes_for(["L"], (1, 2, 3, 4) if self._stationary else (1, 2, 3, 4, 6, 8, 12), 12)
+        lengths, sides = ((1, 2, 3, 4, 5, 6), (1, 2, 3)) if self._stationary else ((*range(1, 10), 12), (1, 2, 3, 4))
+        for dim, usual, most in ((1, lengths, 256), (2, sides, 32)):
+            widths = self.sizes_for(["s", "prod_s"], usual, most)
+            for side, depth in itertools.product(self.sizes_for(["n", "s", "prod_s"], usual, most), depths):
+                for width in sorted({width for width in (*widths, side) if width <= side}):
+                    yield Architecture(side, dim, (width,) * depth)
+                    mixed = "s" not in self.symbols and width <= 4 and depth <= 3
+                    for narrow, count in itertools.product(range(1, width if mixed else 1), range(1, depth)):
+                        yield Architecture(side, dim, (width,) * (depth - count) + (narrow,) * count)
+
+    def sample(self, frame: Frame, rng: np.random.Generator, count: int) -> Array:
+        shape = _architecture(frame)
+        z = _patterns(shape, rng, count * frame["samples"]).reshape(count, frame["samples"], -1)
+        if frame["samples"] > 1:  # A robust direction, and a cheap one that barely separates.
+            trapped = rng.random(count) < 0.4
+            z[trapped, 0] = np.eye(1, z.shape[2])
+            z[trapped, 1, 0] = 10 ** rng.uniform(-2.5, 0, trapped.sum())
+        shared, kernels = rng.random(count) ** 3, []
+        for size in shape.kernel_sizes if self._stationary else ():
+            table = rough.kernel_table(size, shape.dim)
+            picks = np.where(rng.random(count) < 0.8, shared, rng.random(count))
+            kernels.append(table[(picks * len(table)).astype(int)].reshape(count, -1))
+        return np.hstack([rng.normal(0, 0.2, (count, 1)), z.reshape(count, -1), *kernels])
+
+    def estimate(self, frame: Frame, vectors: Array, caution: float) -> Sequence[Estimates]:
+        spectra = _spectra(frame, vectors)
+        first, second = spectra[:, 0], spectra[:, min(1, frame["samples"] - 1)]
+        dense = rough.dense_robustness(first, second)
+        dense[dense < _LEAST_SEPARATION * np.abs(spectra).max(axis=(1, 2))] = np.nan
+        shared: dict[str, Any] = {"eps_dense": dense}
+        if self._stationary:
+            points = np.full((len(vectors), 2), np.nan)
+            for row in np.flatnonzero(dense > 0):
+                with suppress(SolverError):
+                    point = stationary_point(*_start(frame, vectors[row], 2))
+                    points[row] = point.robustness, point.strict_minimum
+            shared |= {"eps_kkt": points[:, 0], "local_minimum": points[:, 1]}
+        if not self._optimal:
+            return [shared]
+        optima = rough.rough_optima(first, second, _architecture(frame), caution)
+        ends = optima.least_robustness, optima.greatest_robustness
+        return [shared | {"cost": optima.cost + 0 * dense, "eps": end + 0 * dense} for end in ends]
+
+    def instance(self, frame: Frame, vector: Array) -> Problem | Start:
+        z, kernels = _start(frame, vector, frame["samples"])
+        if self._stationary:
+            return Start(z, stationary_point(z, kernels).weights.kernels)
+        return Problem(z, _architecture(frame).kernel_sizes)
+
+    def measure(self, instance: Problem | Start) -> Measurement:
+        z, shape = instance.z, instance.architecture
+        if len(z) == shape.size_product == 1 and z.any():
+            return Measurement(named(self.claim, quantities.sizes(shape) | quantities.of_one_sample(z)), certified=True)
+        with separability_assumed():
+            dense = dense_optimum(z)
+            known = quantities.of_stationary_point(instance) if isinstance(instance, Start) else {"local_minimum": None}
+            measurement: Measurement
+            if self._optimal:
+                measurement = quantities.reading(self.claim, z, dense, quantities.best_point(z, shape), known)
+            else:
+                known |= quantities.sizes(shape) | {"eps_dense": dense_robustness(z, dense)}
+                measurement = Measurement(named(self.claim, known))
+        measurement.remarks = _KINDS.get(known["local_minimum"], ())
+        return measurement
+
+    def rounder(self, instance: Problem | Start) -> Iterator[Problem | Start]:
+        if isinstance(instance, Start):
+            kernels = tuple(
+                (kernel / kernel.flat[np.abs(kernel).argmax()]).round(2) + 0.0 for kernel in instance.kernels
+            )
+            instance = Start(instance.z, kernels)
+        z = instance.z
+        whole = (np.round(z / np.abs(z).max() * top) + 0.0 for top in (1, 2, 3, 4, 5, 7, 10, 20, 50, 100, 1000))
+        for rounded in itertools.chain(whole, (significant(z, digits) for digits in (1, 2, 3, 4, 6))):
+            if rounded.reshape(len(z), -1).any(axis=1).all():
+                yield replace(instance, z=rounded)
+
+    def landmarks(self) -> Sequence[Start]:
+        """The one-layer local minimum below Theorem 6's band, whose basin is too narrow for the search."""
+        return [Start(SHALLOW_RUN.z, SHALLOW_RUN.start.kernels)] * self._stationary
+
+    def work(self, frame: Frame) -> float:
+        return float(1 + frame["n"] ** frame["dim"] / 200 + frame["s"] ** frame["dim"] / 20)
+
+    def illustrate(self, data: Any, kernels: Any, seed: int, progress: Progress | None) -> Illustration:
+        drawn = illustrate(self.claim, data, kernels, seed, progress)
+        return replace(drawn, instances=()) if self._stationary else drawn
+
+
+EXPLORER = CnnExplorer
+
+_KINDS: dict[bool | None, tuple[str, ...]] = {
+    True: ("The stationary point is a strict local minimum, so training can end there.",),
+    False: ("The stationary point is a saddle, which training usually leaves. Try --given local_minimum.",),
+}
+
+
+def _architecture(frame: Frame) -> Architecture:
+    narrow = frame["narrow_layers"] if frame["narrow_s"] else 0
+    return Architecture(frame["n"], frame["dim"], (frame["s"],) * (frame["L"] - narrow) + (frame["narrow_s"],) * narrow)
+
+
+def _patterns(shape: Architecture, rng: np.random.Generator, count: int) -> Array:
+    """Transforms of noise, of a few frequencies, or of an impulse or a comb on a constant, with a little noise."""
+    cells = shape.n**shape.dim
+    noise, style = rng.standard_normal((count, cells)), rng.random((count, 1))
+    few = np.zeros((count, *shape.input_shape))
+    for present in (1.0, rng.random(count) < 0.6, rng.random(count) < 0.3):
+        anywhere = rng.integers(shape.n, size=(shape.dim, count))
+        places = np.choose(rng.integers(3, size=anywhere.shape), [0, shape.n // 2, anywhere])
+        few[(np.arange(count), *places)] += present * rng.standard_normal(count)
+    periods = (shape.n, max(shape.kernel_sizes))
+    combs = np.array([(np.indices(shape.input_shape) % period == 0).all(axis=0) for period in periods], dtype=float)
+    combs = hartley(combs, shape.dim).reshape(2, cells)[rng.integers(2, size=count)]
+    combs[:, 0] += rng.standard_normal(count) * 10 ** rng.uniform(-3, 0, count)
+    shaped = np.where(style < 0.65, few.reshape(count, cells), combs) + noise * 10 ** rng.uniform(-4, -1, (count, 1))
+    return np.where(style < 0.3, noise / math.sqrt(cells), shaped)
+
+
+def _spectra(frame: Frame, vectors: Array) -> Array:
+    """(vectors, samples, frequencies). Samples beyond the second are turned to the side of the first two."""
+    cells = frame["n"] ** frame["dim"]
+    spectra = vectors[:, 1 : 1 + frame["samples"] * cells].reshape(len(vectors), -1, cells).copy()
+    if frame["samples"] > 2:
+        middle = (spectra[:, :2] / (np.linalg.norm(spectra[:, :2], axis=2, keepdims=True) + 1e-300)).sum(axis=1)
+        spectra[:, 2:] *= np.sign(spectra[:, 2:] @ middle[:, :, None])
+    scale = 10 ** np.clip(_DECADES * vectors[:, 0], -30, 30) / (np.abs(spectra).max(axis=(1, 2)) + 1e-200)
+    return np.asarray(spectra * scale[:, None, None])
+
+
+def _start(frame: Frame, vector: Array, samples: int) -> tuple[Array, list[Array]]:
+    shape, spectra = _architecture(frame), _spectra(frame, vector[None])[0]
+    entries, kernels = vector[1 + spectra.size :], []
+    for size in shape.kernel_sizes if len(entries) else ():
+        kernels.append(entries[: size**shape.dim].reshape((size,) * shape.dim))
+        entries = entries[size**shape.dim :]
+    return hartley(spectra[:samples].reshape(-1, *shape.input_shape), shape.dim), kernels

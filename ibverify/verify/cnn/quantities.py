@@ -1,0 +1,150 @@
+"""What a conjecture about linear CNNs speaks of, measured on one instance."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ibverify.errors import SolverError
+from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.cnn import network
+from ibverify.numerics.cnn.architecture import Architecture
+from ibverify.numerics.cnn.enclosure import enclose_minimisers
+from ibverify.numerics.cnn.kkt import stationary_point
+from ibverify.numerics.cnn.one_layer import norm_range
+from ibverify.numerics.cnn.rough import promising_kernels
+from ibverify.numerics.cnn.solver import MaxMargin, solve_from
+from ibverify.numerics.cnn.stationarity import stationarity
+from ibverify.numerics.cnn.working_set import WorkingSet
+from ibverify.theory.claim import Claim
+from ibverify.theory.evaluation import Outcome, judge
+from ibverify.theory.interval import Interval
+from ibverify.verify.cnn.robustness import checked_optimum, dense_robustness, rounding_of
+from ibverify.verify.conjectures.explorer import Reading, named
+from ibverify.verify.measurement import Measurement, around, between
+
+MOST_LAGS = 4
+"""Branch and bound is too slow for kernels with more autocorrelations than this."""
+
+_SOLVES = (60, 400, 4000)
+_MOST_ENCLOSED = 4096  # Entries of the data.
+_MOST_PAIRED = 8
+_AGREEMENT = 1e-7
+_ALLOWANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Start:
+    """The stationary point is the one that Newton's method reaches from these kernels."""
+
+    z: Array
+    kernels: tuple[Array, ...]
+
+    @property
+    def architecture(self) -> Architecture:
+        return Architecture.for_input(self.z.shape[1:], map(len, self.kernels))
+
+
+def sizes(shape: Architecture) -> dict[str, Any]:
+    side = shape.kernel_sizes[0] if len(set(shape.kernel_sizes)) == 1 else None
+    return {"n": shape.n, "dim": shape.dim, "L": shape.depth, "s": side, "prod_s": shape.size_product}
+
+
+def lags(shape: Architecture) -> int:
+    return int(sum(((2 * size - 1) ** shape.dim - 1) // 2 for size in set(shape.kernel_sizes)))
+
+
+def of_one_sample(z: Array) -> dict[str, Any]:
+    """Without rounding, for kernels of size 1: the one stationary predictor is z/‖z‖²."""
+    entries = [Interval.point(entry) for entry in z.ravel().tolist()]
+    length = reduce(Interval.__add__, (entry * entry for entry in entries)).sqrt()
+    robustness = dict.fromkeys(("eps", "eps_kkt", "eps_dense"), length)
+    return robustness | {"cost": Interval.point(1) / length, "local_minimum": True}
+
+
+def best_point(z: Array, shape: Architecture) -> MaxMargin:
+    """With several layers the solver's own starts miss narrow basins, which a table of kernels finds."""
+    found = checked_optimum(z, shape, starts=1 + (shape.depth == 1))
+    if found.certified_global or shape.depth == 1 or len(z) > _MOST_PAIRED:
+        return found
+    rival = solve_from(WorkingSet(z), shape, promising_kernels(z, shape))
+    if rival and rival.cost < found.cost and network.outputs(rival.weights, z).min() >= 1 - rounding_of(z, rival):
+        return replace(rival, cost_lower_bound=min(max(found.cost_lower_bound, rival.cost_lower_bound), rival.cost))
+    return found
+
+
+def reading(claim: Claim, z: Array, dense: MaxMargin, found: MaxMargin, known: dict[str, Any]) -> Reading:
+    """Narrow enough to decide the claim, if that can be had. The longest effort is kept for a likely violation.
+
+    Unless `known` has it, `eps_kkt` is that of the minimisers.
+    """
+    shape = Architecture.for_input(z.shape[1:], found.kernel_sizes)
+    shared = sizes(shape) | {"eps_dense": dense_robustness(z, dense)} | known
+    for stage, (certain, likely) in enumerate(_of_minimisers(z, shape, dense, found)):
+        result = Reading(named(claim, {"eps_kkt": certain["eps"]} | certain | shared))
+        result.likely = Measurement(named(claim, {"eps_kkt": likely["eps"]} | likely | shared))
+        if judge(claim, result.values).outcome is not Outcome.UNDECIDED:
+            break
+        if stage and judge(claim, result.likely.values).outcome is not Outcome.VIOLATED:
+            break
+    return result
+
+
+def _of_minimisers(
+    z: Array, shape: Architecture, dense: MaxMargin, found: MaxMargin
+) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Ever narrower intervals for `eps` and `cost`, each time with the values at the best point that is known.
+
+    `eps` covers every global minimiser. Only where branch and bound is out of reach does it lean on results of
+    the paper, both proved: Lemma 5, and that no predictor is more robust than the dense one.
+    """
+    error = rounding_of(z, found) + rounding_of(z, dense)
+    least, greatest = norm_range(z, found, error)
+    least_cost = found.cost_lower_bound
+
+    def values() -> tuple[dict[str, Any], dict[str, Any]]:
+        low, high = 1 - error - _ALLOWANCE, 1 + error + _ALLOWANCE
+        most = min(map(norm, z[found.multipliers > 0]))  # No predictor is more robust than a sample is long.
+        certain = {
+            "eps": between(low / greatest, high * min(most, 1 / least if least else math.inf)),
+            "cost": between(low * least_cost, high * found.cost),
+        }
+        return certain, {
+            name: around(value, (error + 1e-3) * value)
+            for name, value in (("eps", found.robustness), ("cost", found.cost))
+        }
+
+    if shape.size_product == 1 or lags(shape) > MOST_LAGS or z.size > _MOST_ENCLOSED:
+        gain = math.exp(shape.dim / 2 * math.log(shape.size_product))
+        least, greatest = max(least, dense.cost_lower_bound), min(greatest, gain * found.cost)
+        least_cost = max(least_cost, dense.cost_lower_bound / gain)
+        yield values()
+        return
+    if greatest < least * 1.001:
+        yield values()
+    for solves in _SOLVES:
+        enclosure = enclose_minimisers(WorkingSet(z), shape, found, solves=solves)
+        least, greatest = max(least, enclosure.least_norm), min(greatest, enclosure.greatest_norm)
+        found, least_cost = enclosure.best, max(least_cost, enclosure.least_cost)
+        yield values()
+
+
+def of_stationary_point(start: Start) -> dict[str, Any]:
+    """Accepted only if autograd through the literal network bears it out."""
+    point = stationary_point(start.z, start.kernels)
+    margin = float(network.outputs(point.weights, start.z).min())
+    if not margin > 0:
+        raise SolverError("In the literal network the stationary point does not classify the data.")
+    weights = point.weights.with_entries(point.weights.flat() / margin ** (1 / len(point.weights.layers)))
+    literal = stationarity(start.z, weights, _AGREEMENT)
+    robustness = 1 / norm(network.predictor(weights))
+    residual = norm(literal.pull - weights.flat()) / norm(weights.flat())
+    if not (residual <= _AGREEMENT and np.isclose(robustness, point.robustness, rtol=_AGREEMENT, atol=0)):
+        raise SolverError("In the literal network the point is not stationary.")
+    return {
+        "eps_kkt": around(point.robustness, (2 * point.error + _ALLOWANCE) * point.robustness),
+        "local_minimum": point.strict_minimum if point.strict_minimum == (literal.curvature > 0) else None,
+    }

@@ -1,0 +1,185 @@
+"""The search space of conjectures about the spheres.
+
+A vector holds the logarithms of r1, of r2/r1 − 1 and of β, and then the directions if they are few. More are
+drawn from the frame's seed. The estimates take Lemma 4 and Theorem 3 as a short cut, which no measurement does.
+"""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+
+from ibverify.errors import SolverError
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.spheres.kernels import NeuralKernel
+from ibverify.theory.claim import Claim
+from ibverify.theory.evaluation import Evaluation
+from ibverify.theory.formula import Named
+from ibverify.theory.interval import Interval
+from ibverify.theory.isolation import definitions
+from ibverify.verify.conjectures.estimates import Estimates, value
+from ibverify.verify.conjectures.explorer import Explorer, Frame, named, significant
+from ibverify.verify.measurement import Measurement
+from ibverify.verify.spheres.quantities import (
+    DEEPEST,
+    MOST_IN_BALLS,
+    MOST_POINTS,
+    Points,
+    exact_number,
+    measured,
+    written,
+)
+
+_PARAMETERS = ("beta", "r2", "r1")
+_SIZES = ("n", "n_inner", "n_outer", "d", "depth")
+_MOST_MOVED = 40  # Entries of the directions.
+_WORST_CONDITION = 1e8
+
+
+class SpheresExplorer(Explorer):
+    axes = ("n", "n_inner", "d", "depth", "ntk")
+    shown = ("n", "d", "depth")
+    limits = f"The search reaches {MOST_POINTS} points, dimensions from 2 to 1000, and depths from 2 to {DEEPEST}."
+    instance_type = Points
+
+    def __init__(self, claim: Claim) -> None:
+        super().__init__(claim)
+        self._pinned = definitions(claim.given, _PARAMETERS, (*_PARAMETERS, *_SIZES))
+
+    def grid(self) -> Mapping[str, Array]:
+        inner, outer = (self.sizes_for([name], (0, 1, 2, 3, 4), MOST_POINTS) for name in ("n_inner", "n_outer"))
+        splits = set(itertools.product(inner, outer))
+        for count in self.sizes_for(["n"], (1, 2, 3, 4, 6, 8, 12, 24, 60, 160), MOST_POINTS):
+            shares = (count * quarters // 4 for quarters in range(5))
+            splits |= {(part, count - part) for part in (*shares, count // 3, *inner, *(count - k for k in outer))}
+        splits |= {(count, count) for count in (*inner, *outer)}
+        usable = [split for split in sorted(splits) if min(split) >= 0 and 1 <= sum(split) <= MOST_POINTS]
+        dims = self.sizes_for(["d"], (2, 3, 5, 10, 30, 100), 1000)
+        depths = self.sizes_for(["depth"], (2, 3, 4, 6, 10), DEEPEST)
+        split, d, depth, ntk = (axis.ravel() for axis in np.meshgrid(range(len(usable)), dims, depths, (0, 1)))
+        n_inner, n_outer = np.array(usable)[split].T
+        n = n_inner + n_outer
+        size = n * d + depth + 10 * (n_inner * n_outer == 0)  # One with both labels says more.
+        columns = {"n": n, "n_inner": n_inner, "n_outer": n_outer, "d": d, "depth": depth, "ntk": ntk, "nngp": 1 - ntk}
+        return columns | {"size": size, "fallback": np.zeros_like(n), "estimated": np.ones_like(n)}
+
+    def sample(self, frame: Frame, rng: np.random.Generator, count: int) -> Array:
+        parameters = rng.normal([0, -0.2, 0], [0.3, 0.5, 0.5], (count, 3))
+        parameters[rng.random(count) < 0.05, 2] = -6  # No bias.
+        return np.hstack([parameters, rng.standard_normal((count, _moved(frame)))])
+
+    def estimate(self, frame: Frame, vectors: Array, caution: float) -> Sequence[Estimates]:
+        known = self._parameters(frame, vectors)
+        r1, r2, beta = known["r1"], known["r2"], known["beta"]
+        if _moved(frame):
+            sums = _block_sums(frame, vectors[:, 3:].reshape(len(vectors), frame["n"], -1))
+        else:
+            sums = _drawn_block_sums(tuple(frame.items()))
+        inner, mixed, outer = sums[:, 0, 0] / r1**2, sums[:, 0, 1] / (r1 * r2), sums[:, 1, 1] / r2**2
+        ordered = np.where((r1 > 0) & (r1 < r2) & (beta >= 0), 1, np.nan)
+        gamma_C, s_C = (inner - outer) * ordered, (inner + 2 * mixed + outer) * ordered
+        gamma = gamma_C / (1 + beta**2 * s_C)
+        g, t1, t2 = beta**2 * gamma, r1 / (r2 - r1), r2 / (r2 - r1)
+        a_adv = (frame["n_outer"] * (g > t1) + frame["n_inner"] * (g > t2)) / frame["n"] + 0 * g
+        derived = {"gamma": gamma, "g": g, "a_adv": a_adv, "gamma_C": gamma_C, "s_C": s_C, "t1": t1, "t2": t2}
+        return [{name: each * ordered for name, each in known.items()} | derived]
+
+    def _parameters(self, frame: Frame, vectors: Array) -> dict[str, Any]:
+        r1, gap, beta = 10 ** np.clip(2 * vectors[:, :3].T, [[-12], [-6], [-12]], 12)
+        known = {"r1": r1, "r2": r1 * (1 + gap), "beta": beta * (beta > 1e-11)}
+        for _ in self._pinned:
+            for name, term in self._pinned.items():
+                known[name] = value(term, {**frame, **known}) + 0 * r1
+        if "r1" in self._pinned and not any("r2" in _names(term) for term in self._pinned.values()):
+            known["r2"] = known["r2"] if "r2" in self._pinned else known["r1"] * (1 + gap)
+        return known
+
+    def instance(self, frame: Frame, vector: Array) -> Points:
+        with np.errstate(all="ignore"):
+            known = {name: f"{each[0]:.9g}" for name, each in self._parameters(frame, vector[None]).items()}
+        directions = vector[3:].reshape(frame["n"], -1) if _moved(frame) else _drawn(frame)
+        kind = "ntk" if frame["ntk"] else "nngp"
+        return self._pin(
+            Points(kind, frame["depth"], known["beta"], known["r1"], known["r2"], frame["n_inner"], directions)
+        )
+
+    def _pin(self, points: Points) -> Points:
+        """Set what the hypotheses define, exactly where that is a fraction."""
+        count, dim = points.directions.shape
+        known: dict[str, Any] = dict(
+            zip(_SIZES, (count, points.n_inner, count - points.n_inner, dim, points.depth), strict=True)
+        )
+        try:
+            known |= {name: exact_number(getattr(points, name)) for name in _PARAMETERS}
+        except ValueError:
+            raise SolverError("A radius or the bias is out of range.") from None
+        for name, term in [*self._pinned.items()] * len(self._pinned):
+            values = {symbol: (Interval.point(known[symbol.name]),) for symbol in term.atoms(Named)}
+            (found,) = Evaluation(values).value(term)
+            if found and not found.width and (found.low == 0 or 1e-40 < found.floats()[0] < 1e40):
+                known[name] = Fraction(int(found.low.p), int(found.low.q))
+        return replace(points, beta=written(known["beta"]), r1=written(known["r1"]), r2=written(known["r2"]))
+
+    def measure(self, instance: Points) -> Measurement:
+        values, certified = measured(instance, bias_free=not self.symbols.keys().isdisjoint(("gamma_C", "s_C")))
+        return Measurement(named(self.claim, values), certified=certified)
+
+    def rounder(self, instance: Points) -> Iterator[Points]:
+        beta, r1, r2 = (float(exact_number(text)) for text in (instance.beta, instance.r1, instance.r2))
+        units = instance.directions / np.abs(instance.directions).max(axis=1, keepdims=True)
+        tops = (1, 2, 5, 10, 100, 1000) if len(units) <= MOST_IN_BALLS else (1000,)
+        for top, digits in sorted(itertools.product(tops, (1, 2, 3, 5)), key=lambda pair: pair[0] * 10 ** pair[1]):
+            for scale in (r1, 1.0):  # Scaling the radii and the bias alike changes little.
+                inner, gap, bias = (Fraction(f"{number / scale:.{digits}g}") for number in (r1, r2 - r1, beta))
+                directions = np.round(units * top) + 0.0
+                yield self._pin(
+                    replace(
+                        instance, beta=written(bias), r1=written(inner), r2=written(inner + gap), directions=directions
+                    )
+                )
+
+    def work(self, frame: Frame) -> float:
+        n, d = frame["n"], frame["d"]
+        return 1 + (
+            n * n * d / 2000 if n <= MOST_IN_BALLS else n * n * frame["depth"] / 2e5 + n * d / 1e4 + (n / 700) ** 3
+        )
+
+
+EXPLORER = SpheresExplorer
+
+
+def _names(term: Any) -> set[str]:
+    return {symbol.name for symbol in term.atoms(Named)}
+
+
+def _moved(frame: Frame) -> int:
+    entries = frame["n"] * frame["d"]
+    return entries if entries <= _MOST_MOVED and frame["n"] <= MOST_IN_BALLS else 0
+
+
+def _drawn(frame: Frame) -> Array:
+    return significant(np.random.default_rng(frame["seed"]).standard_normal((frame["n"], frame["d"])), 5)
+
+
+@lru_cache(maxsize=1024)
+def _drawn_block_sums(items: tuple[tuple[str, int], ...]) -> Array:
+    return _block_sums(dict(items), _drawn(dict(items))[None])
+
+
+def _block_sums(frame: Frame, directions: Array) -> Array:
+    """For each set of directions, the sums of the inverse of C on the unit sphere over its 2 × 2 blocks of labels."""
+    units = directions / np.linalg.norm(directions, axis=2, keepdims=True)
+    cosines = np.nan_to_num(units @ units.transpose(0, 2, 1), nan=1.0)
+    angles = np.arccos(np.clip(cosines, -1, 1)) * ~np.eye(frame["n"], dtype=bool)
+    kernel = NeuralKernel("ntk" if frame["ntk"] else "nngp", frame["depth"], 0.0)
+    matrices = kernel.at_angles(torch.from_numpy(angles), frame["d"]).numpy()
+    diagonal = matrices[0, 0, 0]
+    members = np.repeat(np.eye(2), [frame["n_inner"], frame["n_outer"]], axis=0)
+    solved = np.linalg.solve(matrices + 1e-13 * diagonal * np.eye(frame["n"]), members[None])
+    usable = np.abs(solved).max(axis=(1, 2), keepdims=True) * diagonal * frame["n"] < _WORST_CONDITION
+    return np.where(usable, members.T @ solved, np.nan)
