@@ -31,7 +31,7 @@ def fetch(progress: Callable[[int, int, str], None] | None = None) -> Path:
     if is_cached():
         return folder
     if not (find_spec("pooch") and find_spec("pyarrow")):
-        raise UnavailableError(f"Fetching {NAME} needs pooch and pyarrow. Run: pip install 'ibverify[photos]'")
+        raise UnavailableError(f"Fetching {NAME} needs pooch and pyarrow. In a checkout, run: pip install '.[photos]'")
     try:
         if folder.exists() and any(folder.iterdir()):
             raise UnavailableError(f"The cached copy of {NAME} is incomplete. Delete {folder} to fetch it again.")
