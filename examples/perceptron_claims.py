@@ -44,10 +44,11 @@ class Stream:
 
 
 def streams(draw: Draw) -> Stream:
-    """A slab of samples just off the boundary of u, where mistakes are many. At times it is on the wrong side."""
+    """A slab of samples just off the boundary of u, where mistakes are many. At times one is on the wrong side."""
     dim = draw.integer("dim", 1, 5)
     z = np.round(2 * draw.array("z", draw.integer("samples", 1, 8), dim))
-    z[:, 0] = draw.one_of("height", (1, 2, 3, -1))
+    z[:, 0] = draw.integer("height", 1, 3)
+    z[-1, 0] *= draw.one_of("side", (1, 1, 1, -1))
     u = np.round(draw.array("tilt", dim) / 2) + 8 * np.eye(dim)[0]
     return Stream(z, u, draw.integer("passes", 1, 50))
 

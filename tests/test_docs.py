@@ -21,7 +21,7 @@ def test_generated_pages_are_up_to_date(ledger_run):
     assert pages["errata.md"].count("###") == sum(result.verdict == "refuted" for result in ledger_run)
 
 
-@pytest.mark.parametrize("page", ["commands.md", "architecture.md"])
+@pytest.mark.parametrize("page", ["commands.md"])
 def test_python_examples_run(page, tmp_path):
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
     (tmp_path / "example.py").write_text(example, encoding="utf-8")

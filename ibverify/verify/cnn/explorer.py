@@ -41,7 +41,7 @@ class CnnExplorer(Explorer):
     cautions: tuple[float, ...] = (2e-3,)
     axes = ("dim", "s", "narrow_s", "L", "narrow_layers", "n", "samples")
     shown = ("dim", "n", "s", "L")
-    limits = "The search reaches signals of length 256, images of side 32, and 12 layers; for eps_kkt, 100 weights."
+    limits = "The search reaches signals of length 256, images of side 32, and 20 layers; for eps_kkt, 100 weights."
 
     def __init__(self, claim: Claim) -> None:
         super().__init__(claim)
@@ -56,21 +56,22 @@ class CnnExplorer(Explorer):
     def grid(self) -> Mapping[str, Array]:
         rows = []
         for shape, samples in itertools.product(self._architectures(), (1, 2, 4)):
-            widest, narrow = max(shape.kernel_sizes), min(shape.kernel_sizes)
+            widest = max(shape.kernel_sizes)
+            narrow = min(shape.kernel_sizes) if len(set(shape.kernel_sizes)) > 1 else 0
             entries = shape.n**shape.dim + sum(size**shape.dim for size in shape.kernel_sizes)
             if not self._stationary or entries <= _MOST_WEIGHTS:
                 lags = quantities.lags(shape) if self._optimal and shape.depth > 1 else 0
-                loose = lags > quantities.MOST_LAGS or shape.depth > _DEEPEST_ENCLOSED.get((shape.dim, lags), 12)
+                loose = lags > 1 and shape.depth > _DEEPEST_ENCLOSED.get((shape.dim, lags), 1)
                 rows.append(
                     quantities.sizes(shape)
                     | {"s": widest, "samples": samples, "size": entries + samples * shape.n**shape.dim}
-                    | {"narrow_s": narrow * (narrow < widest), "narrow_layers": shape.kernel_sizes.count(narrow)}
-                    | {"fallback": loose, "estimated": samples <= 2}
+                    | {"narrow_s": narrow, "narrow_layers": shape.kernel_sizes.count(narrow)}
+                    | {"looseness": 2 if loose else lags > 1, "estimated": samples <= 2}
                 )
         return {name: np.array([row[name] for row in rows], dtype=float) for name in rows[0]}
 
     def _architectures(self) -> Iterator[Architecture]:
-        depths = self.sizes_for(["L"], (1, 2, 3, 4) if self._stationary else (1, 2, 3, 4, 6, 8, 12), 12)
+        depths = self.sizes_for(["L"], (1, 2, 3, 4) if self._stationary else (1, 2, 3, 4, 6, 8, 12, 20), 20)
         lengths, sides = ((1, 2, 3, 4, 5, 6), (1, 2, 3)) if self._stationary else ((*range(1, 10), 12), (1, 2, 3, 4))
         for dim, usual, most in ((1, lengths, 256), (2, sides, 32)):
             widths = self.sizes_for(["s", "prod_s"], usual, most)
@@ -87,7 +88,7 @@ class CnnExplorer(Explorer):
         if frame["samples"] > 1:  # A robust direction, and a cheap one that barely separates.
             trapped = rng.random(count) < 0.4
             z[trapped, 0] = np.eye(1, z.shape[2])
-            z[trapped, 1, 0] = 10 ** rng.uniform(-2.5, 0, trapped.sum())
+            z[trapped, 1, 0] = (shape.size_product ** (shape.dim / 2) * 10) ** -rng.random(trapped.sum())
         shared, kernels = rng.random(count) ** 3, []
         for size in shape.kernel_sizes if self._stationary else ():
             table = rough.kernel_table(size, shape.dim)
@@ -169,7 +170,7 @@ _KINDS: dict[bool | None, tuple[str, ...]] = {
 
 
 def _architecture(frame: Frame) -> Architecture:
-    narrow = frame["narrow_layers"] if frame["narrow_s"] else 0
+    narrow = frame["narrow_layers"]
     return Architecture(frame["n"], frame["dim"], (frame["s"],) * (frame["L"] - narrow) + (frame["narrow_s"],) * narrow)
 
 

@@ -72,8 +72,8 @@ class Explorer(ABC):
     def grid(self) -> Mapping[str, Array]:
         """Columns with a row for each frame: the axes, every name that they fix, and three more.
 
-        Counterexamples of less `size` are preferred. Rows with `fallback` serve only if no other is admissible.
-        Those without `estimated` are measured but not bred, because `estimate` is too far off for them.
+        Counterexamples of less `size` are preferred. `looseness` is 0 where measurements are sharp, 1 where they
+        often decide, and 2 where they seldom do. Rows without `estimated` are measured but not bred.
         """
 
     @abstractmethod

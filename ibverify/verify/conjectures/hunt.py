@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ _FEWEST_EXAMPLES = 10  # Where instances are large.
 _DRAWS_PER_EXAMPLE = 5
 _FRAMES = 64
 _MEASUREMENTS = 10  # For each search.
+_EFFORTS = (1.0, 0.5, 0.3)  # From the sharpest measurements to the loosest.
 _CLEAR = -1e-3
 
 
@@ -64,10 +65,14 @@ class Hunt:
 
     def run(self, leads: Iterable[Any] = ()) -> None:
         """`leads` are instances to measure if the search itself finds nothing."""
-        rows = self._admissible()
+        allowed = self._admissible()
+        looseness = self._grid["looseness"][allowed]
+        levels = [allowed[looseness == level] for level in np.unique(looseness)]
+        rows = allowed[looseness < 2] if (looseness < 2).any() else allowed
         with suppress(_Found):
+            for level, effort in zip(levels, _EFFORTS, strict=False):
+                self._search(level, effort * self.settings.effort)
             if len(rows):
-                self._search(rows, self.settings.effort)
                 self._survey(rows)
             else:
                 self.shortfalls.append(f"No sizes within reach meet the hypotheses. {self.explorer.limits}")
@@ -89,8 +94,7 @@ class Hunt:
         with np.errstate(all="ignore"):
             for hypothesis in filter(self._is_fixed, self.claim.hypotheses):
                 allowed &= slack(hypothesis, self._grid) >= -TIE
-        preferred = allowed & (self._grid["fallback"] == 0)
-        rows = np.flatnonzero(preferred if preferred.any() else allowed)
+        rows = np.flatnonzero(allowed)
         return rows[np.argsort(self._grid["size"][rows], kind="stable")]
 
     def _frame(self, row: int) -> Frame:
@@ -98,19 +102,22 @@ class Hunt:
         return whole | {"seed": int(self._rng.integers(2**31))}
 
     def _frames(self, rows: Indices) -> Iterator[Frame]:
-        """The smallest, and then without end: axis by axis, any value that is left, with a lean toward the small."""
+        """The smallest, and then without end: axis by axis, any value that is left, leaning to the two ends."""
         yield from map(self._frame, rows[:3])
         while True:
             left = rows
             for axis in self.explorer.axes:
                 column = self._grid[axis][left]
                 values = np.unique(column)
-                left = left[column == values[int(self._rng.random() ** 1.5 * len(values))]]
+                place = -1 if self._rng.random() < 0.1 else int(self._rng.random() ** 1.6 * len(values))
+                left = left[column == values[place]]
             yield self._frame(left[0])
 
     def _neighbours(self, frame: Frame, rows: Indices) -> Iterator[Frame]:
-        differences = sum(self._grid[axis][rows] != frame[axis] for axis in self.explorer.axes)
-        return map(self._frame, self._rng.permutation(rows[differences == 1]))
+        """Those that differ along one axis, with the axes taking turns."""
+        differs = np.array([self._grid[axis][rows] != frame[axis] for axis in self.explorer.axes])
+        lines = [self._rng.permutation(rows[along & (differs.sum(axis=0) == 1)]).tolist() for along in differs]
+        return (self._frame(row) for turn in zip_longest(*lines) for row in turn if row is not None)
 
     def _herds(self, frames: Iterable[Frame], target: f.Formula, work: float) -> Iterator[Herd]:
         for frame in frames:
@@ -131,6 +138,8 @@ class Hunt:
                 for leader in leaders[:2]:
                     herds += self._bred(self._herds(self._neighbours(leader.frame, rows), target, 8 * effort), 10)
                 herds.sort(key=_promise)
+            if not herds[0].admissible:
+                return
             self._allowance = np.inf
             for herd in self._bred(herds[: 1 + int(5 * effort)], 40)[: 1 + int(2 * effort)]:
                 for caution in self.explorer.cautions:
@@ -174,7 +183,7 @@ class Hunt:
             costly = not self.settings.examples and work > limit and decided >= _FEWEST_EXAMPLES
             if draws >= min(wanted, 20) and (decided >= wanted or costly):
                 return
-            if (draws >= 40 and not decided) or work > 10 * limit:
+            if (draws >= 30 and not decided) or work > 10 * limit:
                 break
         self.shortfalls.append(
             f"Only {decided} of the {wanted} instances needed were decided in {draws} draws: "
@@ -233,7 +242,9 @@ class Hunt:
             if self.violation is previous or self.violation.frame is None:
                 break
             previous = self.violation
-            if len(smaller := rows[self._grid["size"][rows] < self.violation.frame["size"]]):
+            frame, grid = self.violation.frame, self._grid
+            simpler = (grid["size"][rows] < frame["size"]) & (grid["looseness"][rows] <= frame["looseness"])
+            if len(smaller := rows[simpler]):
                 with suppress(_Found):
                     self._search(smaller, 0.4)
         assert self.violation is not None

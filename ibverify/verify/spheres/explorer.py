@@ -66,7 +66,7 @@ class SpheresExplorer(Explorer):
         n = n_inner + n_outer
         size = n * d + depth + 10 * (n_inner * n_outer == 0)  # One with both labels says more.
         columns = {"n": n, "n_inner": n_inner, "n_outer": n_outer, "d": d, "depth": depth, "ntk": ntk, "nngp": 1 - ntk}
-        return columns | {"size": size, "fallback": np.zeros_like(n), "estimated": np.ones_like(n)}
+        return columns | {"size": size, "looseness": np.zeros_like(n), "estimated": np.ones_like(n)}
 
     def sample(self, frame: Frame, rng: np.random.Generator, count: int) -> Array:
         parameters = rng.normal([0, -0.2, 0], [0.3, 0.5, 0.5], (count, 3))

@@ -1,0 +1,133 @@
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import ibverify
+from ibverify import pytest_plugin
+from ibverify.theory.ledger import select_claims
+
+ROOT = Path(__file__).parents[2]
+TUTORIAL = (ROOT / "docs" / "writing-claims.md").read_text(encoding="utf-8")
+PERCEPTRON = ROOT / "examples" / "perceptron_claims.py"
+
+SQUARE = """\
+from dataclasses import dataclass
+from ibverify.claims import Claim, Measurement, Paper, Proof, Quantity, measures
+x = Quantity("x", "a number")
+square = Claim(id="mine.square", title="Squares", source=Paper("Me", "Notes").at("Lemma"), states=x * x >= x)
+@dataclass(frozen=True)
+class Number:
+    value: int
+@measures(square, cases=[Number(2)])
+def measure(number: Number) -> Measurement:
+    return Measurement({x: number.value})
+"""
+
+
+@pytest.fixture
+def written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def write(text, name="my_claims.py"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return name
+
+    return write
+
+
+def test_the_tutorial(cli, written):
+    written("\n".join(re.findall(r"```python\n(.*?)```", TUTORIAL, re.DOTALL)), "descent_claims.py")
+    (session,) = re.findall(r"```console\n\$ (.*?)```", TUTORIAL, re.DOTALL)
+    for command, *shown in map(str.splitlines, session.split("\n$ ")):
+        status, out, err = cli(*shlex.split(command)[1:])
+        assert status == int(command.split()[1] in ("check", "report")), err
+        assert all(line in out for line in shown), out
+    assert "descent_claims.py::descent.halves" in Path("report/index.html").read_text(encoding="utf-8")
+
+
+def test_the_perceptron_example():
+    run = ibverify.check(PERCEPTRON)
+    assert [result.verdict for result in run] == ["tested", "refuted"]
+    assert run.exit_code == 0
+    assert len(PERCEPTRON.read_text(encoding="utf-8").splitlines()) < 80
+
+
+@pytest.mark.soak
+def test_no_wrong_version_of_the_perceptron_bound_survives():
+    assert not ibverify.mutate(PERCEPTRON).survived
+
+
+def test_files_mix_with_ids_and_run_once_for_each_content(written):
+    name = written(SQUARE)
+    ledgers, first = select_claims([name, "cnn.lemma5"])
+    assert (ledgers.id, first.id) == ("cnn.lemma5", "mine.square")
+    assert select_claims([Path(name).resolve()]) == (first,)
+    assert ibverify.check(name)["mine.square"].verdict == "tested"
+    assert ibverify.check(written(SQUARE.replace(">= x", "<= x")))["mine.square"].verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status", "says"),
+    [
+        ("value: int", "value int", 2, "my_claims.py, line 7: SyntaxError"),
+        ("x * x >= x", "y >= x", 2, "line 4: NameError: name 'y'"),
+        ("x * x >= x", "0 <= x <= 1", 2, "line 4: A statement has no truth value"),
+        ('title="Squares"', 'title="Squares", expected="false"', 2, "line 4: expected must be one of holds, fails"),
+        ("x = Q", "raise SystemExit(0)\nx = Q", 2, "line 3: SystemExit"),
+        ("x = Q", "import ibverify; ibverify.check(__file__)\nx = Q", 2, "checks itself"),
+        ("mine.square", "cnn.lemma5", 2, "Two claims have the id cnn.lemma5"),
+        ("@measures(square, cases=[Number(2)])", "", 2, "Nothing measures mine.square"),
+        ("number: Number", "number", 2, "line 8: Annotate the argument"),
+        (SQUARE, "", 2, "defines no claim"),
+        ("number.value", "1 // 0", 3, "line 10: ZeroDivisionError"),
+        ("number.value", "0.5", 3, "line 10: `x` was measured as 0.5, which has no error bar"),
+        ("Measurement({x: number.value})", "{x: 1}", 3, "must return a Measurement"),
+        ("value})\n", "value})\nproof = Proof(square, example={x: 1}).qed()", 3, "The proof is not accepted"),
+    ],
+)
+def test_a_mistake_gets_its_line_and_no_traceback(cli, written, old, new, status, says):
+    result = cli("check", written(SQUARE.replace(old, new)))
+    assert result[0] == status
+    assert says in " ".join(" ".join(result[1:]).split())
+
+
+def test_mutate_explains_a_broken_proof(cli, written):
+    status, _, err = cli("mutate", written(SQUARE + "proof = Proof(square, example={x: 1}).qed()"))
+    assert status == 2
+    assert "--no-proofs" in err
+
+
+def test_prints_stay_out_of_the_json(cli, written):
+    _, out, err = cli(
+        "check", written(SQUARE.replace("    return", "    print('a')\n    return") + "print('b')"), "--json"
+    )
+    assert json.loads(out)["claims"][0]["verdict"] == "tested"
+    assert {"a", "b"} <= set(err.split())
+
+
+def test_replay_runs_only_the_file_that_the_user_names(cli, written):
+    cli("check", written(SQUARE.replace(">= x", "<= x")), "--out", "run")
+    path = Path("run/counterexamples/mine.square.json")
+    assert cli("replay", path, "my_claims.py")[0] == 0
+    assert "name its file too" in cli("replay", path)[2]
+    other = written("open('ran', 'w').close()", "other.py")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"claim": other, "file": other}))
+    assert cli("replay", path)[0] == cli("replay", path, "my_claims.py")[0] == 2
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("named", [(), ("my_claims.py", "false_claims.py")])
+def test_under_pytest(written, capsys, named):
+    written(SQUARE + "def test_beside_it(): pass")
+    written(SQUARE.replace(">= x", "<= x"), "false_claims.py")
+    written("raise RuntimeError('not ours')", "insurance_claims.py")
+    options = "-v", "-p", "no:ibverify", "-p", "no:cacheprovider", "-p", "no:hypothesispytest"
+    assert pytest.main([*options, *named], plugins=[pytest_plugin]) == 1
+    out = capsys.readouterr().out
+    assert "FAILED false_claims.py::mine.square" in out
+    assert "value = 2" in out
+    assert "1 failed, 2 passed" in out
