@@ -145,17 +145,19 @@ def test_the_shortcuts_agree_with_direct_evaluation_over_several_batches():
     assert direct.over_both(sizes, betas).tolist() == [[0, 0, 0], [0, 0.5, 1]]
 
 
-def test_the_factor_over_several_panels():
-    x = tensor(np.random.default_rng(0).standard_normal((450, 20)))
+@pytest.mark.parametrize(("large", "panels"), [(8000, 5), (100, 3)])
+def test_the_factor_over_several_panels(large, panels, monkeypatch):
+    monkeypatch.setattr("ibverify.numerics.spheres.factorisation._LARGE", large)
+    x = tensor(np.random.default_rng(0).standard_normal((800, 20)))
     matrix = NeuralKernel()(x, x)
     factor, lower = factorise(matrix, x), np.linalg.cholesky(matrix.numpy())
-    assert len(factor.panels) == 3
+    assert len(factor.panels) == panels
     np.testing.assert_allclose(factor.times(x[:, 0]), lower @ x[:, 0].numpy(), atol=1e-10)
     np.testing.assert_allclose(lower @ factor.whiten(x).numpy(), x, atol=1e-10)
     np.testing.assert_allclose(matrix @ factor.solve(x), x, atol=1e-10)
     assert factor.condition == pytest.approx(np.linalg.cond(matrix.numpy()), rel=0.3)
-    x[400] = x[3]
-    with pytest.raises(SingularKernelError, match="points 3 and 400"):
+    x[300] = x[3]
+    with pytest.raises(SingularKernelError, match="points 3 and 300"):
         factorise(NeuralKernel()(x, x), x)
 
 

@@ -43,6 +43,19 @@ def test_the_estimate_says_what_it_is_and_when_no_bias_helps(cli):
     assert "At n = 100, no bias does" in out
 
 
+@pytest.mark.parametrize(
+    ("options", "doubt"), [({"dim": 5}, "Below 10 dim"), ({"r2": 3}, "fewer than 200"), ({"n": 10**6}, "extrapolation")]
+)
+def test_the_estimate_names_its_doubts(options, doubt):
+    assert doubt in ibverify.spheres_predict(**options).description
+    assert not ibverify.spheres_predict().doubts
+
+
+def test_the_estimate_fits_high_degrees_in_low_dimension():
+    found = ibverify.spheres(kernel="nngp", depth=2, dim=10, beta=0.02, n=900, seeds=4, test_points=1).critical
+    assert found["effective_ridge"] == pytest.approx(found["measured"], rel=0.05)
+
+
 def test_the_estimate_is_the_same_in_any_units():
     usual, tiny = ibverify.spheres_predict(), ibverify.spheres_predict(r1=1e-40, r2=1.11e-40, beta=1e-41)
     assert tiny.critical_n["theorem5"] == pytest.approx(usual.critical_n["theorem5"])

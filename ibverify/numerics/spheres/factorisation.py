@@ -8,7 +8,9 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from scipy.linalg import blas, lapack
 
 from ibverify.errors import SingularKernelError
 from ibverify.numerics.memory import require_fit
@@ -17,6 +19,7 @@ UNIT_ROUNDOFF = 2.0**-53
 
 _WORST_CONDITION = 1e12
 _POWER_STEPS = 4
+_LARGE = 8000
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Factor:
 
 def panel_width(n: int, device: str) -> int:
     """Wide enough for matrix products at full speed, and narrow enough that the slower solves count for little."""
-    return 2048 if device == "cuda" else 192 if n < 8000 else 384
+    return 2048 if device == "cuda" else 192 if n < _LARGE else 384
 
 
 def factorise(matrix: torch.Tensor, points: torch.Tensor) -> Factor:
@@ -80,13 +83,9 @@ def factorise_panels(panel_at: Callable[[slice], torch.Tensor], points: torch.Te
         width = panel.shape[1]
         diagonal, below = panel[:width], panel[width:]
         largest = math.hypot(largest, float(diagonal.norm()), math.sqrt(2) * float(below.norm()))
-        for earlier in panels:
-            panel.addmm_(earlier[-len(panel) :], earlier[-len(panel) :][:width].T, alpha=-1)
-        lower, failed_at = torch.linalg.cholesky_ex(diagonal)
-        if failed_at:
-            raise _singular(points, first + int(failed_at) - 1)
-        diagonal.copy_(lower)
-        below.copy_(torch.linalg.solve_triangular(lower.T, below, upper=True, left=False))
+        by_scipy = len(points) >= _LARGE and not panel.is_cuda and panel.is_contiguous() and len(below)
+        if failed_at := (_finish_by_scipy if by_scipy else _finish)(panel, panels):
+            raise _singular(points, first + failed_at - 1)
         panels.append(panel)
     probe = torch.randn(len(points), 2, dtype=points.dtype, generator=torch.Generator().manual_seed(0))
     probe, unchecked = probe.to(points.device), Factor(tuple(panels), float("inf"))
@@ -101,6 +100,32 @@ def factorise_panels(panel_at: Callable[[slice], torch.Tensor], points: torch.Te
 def require_memory(n: int, matrices: float, device: torch.device) -> None:
     """Refuse a size whose n × n matrices cannot fit, before any of them is built."""
     require_fit(math.ceil(8 * matrices) * n * n, f"n = {n:,}", "Use a smaller n.", device.type)
+
+
+def _finish(panel: torch.Tensor, earlier: list[torch.Tensor]) -> int:
+    """Turn the matrix's columns into the factor's, in place. Returns 0, or the number of a pivot that failed."""
+    width = panel.shape[1]
+    for done in earlier:
+        panel.addmm_(done[-len(panel) :], done[-len(panel) :][:width].T, alpha=-1)
+    panel[:width], failed_at = torch.linalg.cholesky_ex(panel[:width])
+    torch.linalg.solve_triangular(panel[:width].T, panel[width:], upper=True, left=False, out=panel[width:])
+    return int(failed_at)
+
+
+def _finish_by_scipy(panel: torch.Tensor, earlier: list[torch.Tensor]) -> int:
+    """The same, about a seventh faster on an AMD CPU. Fortran sees the transposes, and overwrites them.
+
+    scipy has a thread pool of its own, so this is for work too long for the two pools to get in each other's way.
+    """
+    width = panel.shape[1]
+    diagonal, below = panel[:width].numpy().T, panel[width:].numpy().T
+    for done in earlier:
+        top, rest = np.hsplit(done[-len(panel) :].numpy().T, [width])
+        blas.dsyrk(-1.0, top, 1.0, diagonal, trans=True, overwrite_c=True)
+        blas.dgemm(-1.0, top, rest, 1.0, below, trans_a=True, overwrite_c=True)
+    _, failed_at = lapack.dpotrf(diagonal, overwrite_a=True)
+    blas.dtrsm(1.0, diagonal, below, trans_a=True, overwrite_b=True)
+    return int(failed_at)
 
 
 def _singular(points: torch.Tensor, row: int) -> SingularKernelError:

@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 
 from ibverify.errors import InputError, require_choice, require_integer, require_real
@@ -74,7 +75,7 @@ class NeuralKernel:
         left = Polar.of(x1)
         if x2 is not x1 or len(x1) <= _STRIP:
             return self.between(left, left if x2 is x1 else Polar.of(x2))
-        matrix = x1.new_empty(len(x1), len(x1))
+        matrix = _empty(len(x1), len(x1), x1.device)
         for first in range(0, len(x1), _STRIP):
             columns = slice(first, first + _STRIP)
             matrix[first:, columns] = strip = self.between(left[first:], left[columns])
@@ -83,7 +84,8 @@ class NeuralKernel:
 
     def between(self, left: Polar, right: Polar) -> torch.Tensor:
         """C, with one row for each point on the left."""
-        matrix, dim = left.units @ right.units.T, left.units.shape[1]
+        matrix = torch.mm(left.units, right.units.T, out=_empty(len(left.units), len(right.units), left.units.device))
+        dim = left.units.shape[1]
         rows = max(1, (_GPU_BLOCK if matrix.is_cuda else _BLOCK * torch.get_num_threads()) // matrix.shape[1])
         lengths = left.lengths[:, None] * self.unit(dim)
         for block, units, factors in zip(matrix.split(rows), left.units.split(rows), lengths.split(rows), strict=True):
@@ -208,6 +210,13 @@ def _points(name: str, values: Any) -> Array:
     if points.ndim not in (1, 2):
         raise InputError(f"{name} has shape {points.shape}. Give one point a row; flatten images first.")
     return points.reshape(-1, points.shape[-1])
+
+
+def _empty(rows: int, columns: int, device: torch.device) -> torch.Tensor:
+    """numpy asks the system for huge pages, which are much faster to touch for the first time. torch does not."""
+    if device.type == "cpu":
+        return torch.from_numpy(np.empty((rows, columns)))
+    return torch.empty(rows, columns, dtype=torch.float64, device=device)
 
 
 def _chord_haversines(

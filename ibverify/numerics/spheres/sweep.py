@@ -107,7 +107,7 @@ class Sweep:
         constant = (labels * factors * self._factor.times(self._c))[:, None]
         slope = (labels * (1 - factors * self._factor.times(self._a)))[:, None]
         count = torch.zeros_like(g)
-        for rows in _slices(len(labels), self._cached(len(g))):
+        for rows in _slices(len(labels), max(32, self._cached(len(g)))):
             steps = slice(int(torch.searchsorted(last, rows.start)), None)
             count[steps] += _joined((slope[rows] * g[steps]).add_(constant[rows]).gt_(0), rows.start, last[steps])
         return count

@@ -36,7 +36,15 @@ class PredictedTransitions(Result):
 
     @property
     def doubts(self) -> list[str]:
-        return []
+        """Why the effective ridge may be more than 3% off here, by the comparisons in the manual."""
+        sizes = [size for size in self.critical_n["effective_ridge"] if size]
+        sizes += [self.n] * any(self.critical_beta["effective_ridge"])
+        reasons = (
+            ("Below 10 dimensions it has been 2% to 50% too high.", self.spheres.dim < 10),
+            ("With fewer than 200 points, seeds differ widely and it has been far off.", min(sizes, default=200) < 200),
+            ("It is an extrapolation beyond 3,000 points, where our comparisons end.", max(sizes, default=0) > 3000),
+        )
+        return [text for text, applies in reasons if applies]
 
     @property
     def description(self) -> str:
@@ -44,7 +52,7 @@ class PredictedTransitions(Result):
         samples = f"about {_rough(size)} training points remove" if size else "no number of training points removes"
         remedy = f"a bias of about {_rough(bias)}" if bias else "no bias"
         answer = f"At beta = {self.kernel.beta:g}, {samples} the effect. At n = {self.n:,}, {remedy} does."
-        return " ".join([f"{self._title}. This is an estimate, not a measurement.", answer, *self.doubts])
+        return " ".join([f"{self._title}.", answer, "This is an estimate, not a measurement.", *self.doubts])
 
     @property
     def _title(self) -> str:

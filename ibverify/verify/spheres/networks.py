@@ -20,7 +20,7 @@ from ibverify.verify.spheres.predictions import thresholds
 from ibverify.verify.spheres.presentation import over_seeds, setting_text
 from ibverify.verify.table import Table
 
-_USUAL_BIASES = {"standard": (11.0, 13.2, 15.5), "ntk": (0.03, 0.3, 3.0)}
+_USUAL_BIASES = {"standard": (11.0, 13.2, 15.5), "ntk": (0.1, 0.3, 1.0)}
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class TrainedNetworks(Result):
         if unfitted := sum(not result.fitted for result in self.results):
             text += (
                 f" {unfitted} of {len(self.results)} networks did not fit to {self.descent.tolerance:g} within "
-                f"{self.descent.max_steps} steps. Allow more steps before reading much into their accuracies."
+                f"{self.descent.max_steps} steps, so their accuracies say little. Allow more steps, or smaller ones."
             )
         return text
 
