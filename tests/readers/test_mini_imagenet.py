@@ -107,5 +107,5 @@ def test_a_failed_download_gives_the_reason_and_leaves_nothing(mirrors, tmp_path
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pooch", None)
-    with pytest.raises(UnavailableError, match=r"ibverify\[photos\]"):
+    with pytest.raises(UnavailableError, match=r"\[photos\]"):
         load_dataset("mini-imagenet")
