@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 .PHONY: check test lint docs bench soak wheel-check
 
@@ -9,7 +10,7 @@ check: $(READY)
 	$(BIN)/ibverify check-all
 
 test: $(READY)
-	$(BIN)/pytest
+	$(PYTEST)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -22,10 +23,10 @@ docs: $(READY)
 
 bench: $(READY)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
-	for benchmark in benchmarks/*.py; do $(BIN)/python $$benchmark || exit; done
+	for name in linear_cnn spheres readers jobs; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 soak: $(READY)
-	$(BIN)/pytest -m soak
+	$(PYTEST) -m soak
 
 wheel-check: $(READY)
 	bash scripts/check_wheel.sh $(BIN)/python

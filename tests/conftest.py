@@ -17,6 +17,14 @@ settings.register_profile(
 settings.load_profile("ibverify")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under pytest-xdist, one process takes every test that needs the full run."""
+    for item in items:
+        if "ledger_run" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.xdist_group("ledger"))
+
+
 @pytest.fixture(scope="session")
 def ledger_run():
     """The one full run that the test suite makes."""
