@@ -5,6 +5,7 @@ import torch
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.trainer import Protocol, Stop, Trainer, batch_order, xavier
+from ibverify.numerics.data import load_dataset
 from ibverify.numerics.device import tensor
 
 
@@ -112,3 +113,11 @@ def test_a_small_turn_keeps_its_digits():
         trainer._apply_stopping_rule()
     assert trainer.state.turn.item() == pytest.approx(2e-8, rel=1e-6)
     assert trainer.state.stops.tolist() == [Stop.RUNNING]
+
+
+def test_the_normalised_mode_leaves_the_saddle_of_a_deep_network():
+    z = load_dataset("mnist01", limit=10).z
+    trainer = Trainer(z, [Architecture(28, 2, (3,) * depth) for depth in (4, 7)], [0], Protocol("normalised"))
+    for _ in range(20):
+        trainer.run_epoch()
+    assert trainer.assess(trainer.state.parameters)[0].min() > 1

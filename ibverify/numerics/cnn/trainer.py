@@ -23,6 +23,7 @@ SETTLED = 1e-8
 
 _GAIN = 0.1
 _LOST_IN_ROUNDING = 1e-10  # Weights that move relatively less between two checks cannot show a turn.
+_LOSS_ROUNDING = 1e-14
 _MOMENTUM, _GROW, _SHRINK = 0.99, 1.01, 0.5
 _STEPS_PER_NORMALISED_EPOCH = 20
 _SMALL_STEP = 1 << 14  # Up to this many frequencies over all runs, numpy steps faster than torch on a CPU.
@@ -170,7 +171,7 @@ class Trainer:
         return Parameters(torch.from_numpy(end.output), torch.from_numpy(end.kernels))
 
     def _normalised_epoch(self) -> Parameters:
-        """Heavy-ball steps. One that does not lower the loss is undone, and takes the velocity with it."""
+        """Heavy-ball steps. One that raises the loss is undone, and takes the velocity with it."""
         state, parameters = self.state, self.state.parameters
         margins, descent = self.assess(parameters)
         loss = log_loss(margins)
@@ -184,7 +185,8 @@ class Trainer:
             reach = ((parameters.dot(parameters) / velocity.dot(velocity)).sqrt() / 10).clamp(max=1)
             trial = parameters.moved(velocity, reach)
             margins, trial_descent = self.assess(trial)
-            better = log_loss(margins) < loss
+            # At first a deep network's outputs are too small to change the loss in float64.
+            better = log_loss(margins) < loss + _LOSS_ROUNDING
             parameters, descent = parameters.unless(better, trial), descent.unless(better, trial_descent)
             loss = torch.where(better, log_loss(margins), loss)
             state.velocity = velocity.scaled(_MOMENTUM * reach * better)

@@ -24,7 +24,7 @@ from ibverify.verify.measurement import Measurement, around, rounded
 from ibverify.verify.settings import Settings
 
 _CAPTION = (
-    "The l2 robustness of the cheapest predictor found for Eq. 5 on all {samples:,} images, between the bounds of "
+    "The l2 robustness of the cheapest predictor found for Eq. 5 on {samples:,} images from {name}, between the bounds of "
     "Theorem 6. A hollow point is a local optimum whose cost is not certified to be the least."
 )
 _PICTURED = (1, 2, 3, 5, 9, 28)
@@ -71,7 +71,7 @@ def kernel_grid(settings: Settings) -> list[Grid]:
 
 def depth_grid(settings: Settings) -> list[Grid]:
     if settings.profile == "paper":
-        return [Grid((2, 3, 5), (1, 2, 3, 4, 5), settings.seed, epochs=200)]
+        return [Grid((2, 3, 5), (1, 2, 3, 4, 5), settings.seed, epochs=120)]
     return [Grid((3, 5), (1, 2, 3, 4), settings.seed)]
 
 
@@ -191,7 +191,7 @@ def _trend(
     optima: list[MaxMargin] = [found for curve in curves for found in curve.optima.results]
     taus = [_tau([found.robustness for found in curve.optima.results]) for curve in curves]
     error = rounding_of(z, min(optima, key=lambda found: found.robustness))
-    upper, caption = band.upper_series(first.x, dense), _CAPTION.format(samples=len(z))
+    upper, caption = band.upper_series(first.x, dense), _CAPTION.format(samples=len(z), name=first.optima.dataset.name)
     if first.training:
         runs = first.training.results
         caption += (
