@@ -77,7 +77,8 @@ class CnnExplorer(Explorer):
             widths = self.sizes_for(["s", "prod_s"], usual, most)
             for side, depth in itertools.product(self.sizes_for(["n", "s", "prod_s"], usual, most), depths):
                 for width in sorted({width for width in (*widths, side) if width <= side}):
-                    yield Architecture(side, dim, (width,) * depth)
+                    if width > 1 or depth == 1 or "L" in self.symbols:
+                        yield Architecture(side, dim, (width,) * depth)
                     mixed = "s" not in self.symbols and width <= 4 and depth <= 3
                     for narrow, count in itertools.product(range(1, width if mixed else 1), range(1, depth)):
                         yield Architecture(side, dim, (width,) * (depth - count) + (narrow,) * count)

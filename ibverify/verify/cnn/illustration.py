@@ -35,6 +35,7 @@ def illustrate(claim: Claim, data: Any, kernels: Any, seed: int, progress: Progr
     optima = optima_of(dataset, usual if kernels is None else kernels, seed=seed, progress=progress)
     outcomes = [_outcome(claim, optima, found) for found in optima.results]
     bounds = {name: dict(_bounds(claim, optima, names)) for name, names in (("eps", _ROBUSTNESS), ("cost", ("cost",)))}
+    drawn = bounds["cost"] | bounds["eps"]
     results: tuple[dict[str, Any], ...] = tuple(
         {
             "kernels": list(found.kernel_sizes),
@@ -42,7 +43,7 @@ def illustrate(claim: Claim, data: Any, kernels: Any, seed: int, progress: Progr
             "cost": found.cost,
             "certified_global": found.certified_global,
             "band": [band.least_robustness(optima.dense, found.kernel_sizes), optima.dense.robustness],
-            "bounds": {text: values[place] for text, values in (bounds["cost"] | bounds["eps"]).items()},
+            "bounds": {text: drawn[text][place] for text in map(as_text, f.conjuncts(claim.states)) if text in drawn},
             "outcome": outcomes[place],
         }
         for place, found in enumerate(optima.results)
@@ -119,7 +120,7 @@ def _turning_point(slack_at: Callable[[Any], Any], measured: float) -> float:
 
 def _figure(claim: Claim, optima: Margins, bounds: dict[str, dict[str, list[float]]], outcomes: list[str]) -> Figure:
     x = optima.positions
-    figure = optima.figure("conjecture", "a conjecture and Theorem 6's band", *_series(x, bounds["eps"]))
+    figure = optima.figure("conjecture", "a conjecture and Theorem 6's band", *_series(claim, x, bounds["eps"]))
     panels = figure.panels[:1]
     if costs := {text: values for text, values in bounds["cost"].items() if text not in bounds["eps"]}:
         uncertain = [not found.certified_global for found in optima.results]
@@ -127,14 +128,15 @@ def _figure(claim: Claim, optima: Margins, bounds: dict[str, dict[str, list[floa
             "optimum of Eq. 5", x, [found.cost for found in optima.results], "points", uncertain=uncertain
         )
         first: Any = panels[0]
-        panels = (Panel(first.x_label, "cost", (measured, *_series(x, costs)), x_names=first.x_names), *panels)
+        panels = (Panel(first.x_label, "cost", (measured, *_series(claim, x, costs)), x_names=first.x_names), *panels)
     outside = outcomes.count(Outcome.EXCLUDED.value)
     note = f" {outside} of the {len(outcomes)} networks do not meet its hypotheses." * bool(outside)
     return replace(figure, caption=f"{figure.caption} The conjecture is {claim.title}.{note}", panels=panels)
 
 
-def _series(x: list[int], bounds: dict[str, list[float]]) -> Iterator[Series]:
+def _series(claim: Claim, x: list[int], bounds: dict[str, list[float]]) -> Iterator[Series]:
     for number, (text, values) in enumerate(bounds.items(), start=1):
-        label = text if len(text) <= _LONGEST_LABEL else f"conjecture, part {number}"
+        typed = [claim.title] if len(f.conjuncts(claim.states)) == 1 else []
+        label = next(each for each in (*typed, text, f"conjecture, part {number}") if len(each) <= _LONGEST_LABEL)
         places, heights = zip(*(pair for pair in zip(x, values, strict=True) if not math.isnan(pair[1])), strict=True)
         yield Series(label, places, heights, "curve" if len(places) > 2 else "dots")

@@ -52,7 +52,7 @@ class Explorer(ABC):
     """
 
     axes: ClassVar[tuple[str, ...]]
-    """The columns of the grid that tell its rows apart, in the order in which they are drawn."""
+    """The columns of the grid that tell its rows apart."""
     shown: ClassVar[tuple[str, ...]]
     """The columns whose range a verdict reports."""
     limits: ClassVar[str]

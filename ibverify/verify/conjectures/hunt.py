@@ -102,11 +102,14 @@ class Hunt:
         return whole | {"seed": int(self._rng.integers(2**31))}
 
     def _frames(self, rows: Indices) -> Iterator[Frame]:
-        """The smallest, and then without end: axis by axis, any value that is left, leaning to the two ends."""
+        """The smallest, and then without end: the axes in any order, each with a value that is left.
+
+        That reaches thin parts of the grid as often as thick ones. The values lean to the two ends.
+        """
         yield from map(self._frame, rows[:3])
         while True:
             left = rows
-            for axis in self.explorer.axes:
+            for axis in self._rng.permutation(self.explorer.axes):
                 column = self._grid[axis][left]
                 values = np.unique(column)
                 place = -1 if self._rng.random() < 0.1 else int(self._rng.random() ** 1.6 * len(values))
@@ -187,7 +190,8 @@ class Hunt:
                 break
         self.shortfalls.append(
             f"Only {decided} of the {wanted} instances needed were decided in {draws} draws: "
-            f"{draws - met + len(self.having(Outcome.EXCLUDED))} did not meet the hypotheses, and "
+            f"{draws - met + len(self.having(Outcome.EXCLUDED))} did not meet the hypotheses or left a "
+            "term undefined, and "
             f"{len(self.having(Outcome.UNDECIDED))} were undecided." + self._advice()
         )
 
