@@ -24,8 +24,8 @@ from ibverify.verify.measurement import Measurement, around, rounded
 from ibverify.verify.settings import Settings
 
 _CAPTION = (
-    "The l2 robustness of the cheapest predictor found for Eq. 5 on {samples:,} images from {name}, between the bounds of "
-    "Theorem 6. A hollow point is a local optimum whose cost is not certified to be the least."
+    "The l2 robustness of the cheapest predictor found for Eq. 5 on {samples:,} images from {name}, between the "
+    "bounds of Theorem 6. A hollow point is a local optimum whose cost is not certified to be the least."
 )
 _PICTURED = (1, 2, 3, 5, 9, 28)
 
