@@ -55,7 +55,7 @@ class NotSeparableError(InputError):
 
 
 class UnavailableError(InputError):
-    """A data set is not in the cache and cannot be downloaded. A claim that needs it is skipped."""
+    """Data or hardware is missing. A claim whose experiment raises this is `skipped`."""
 
 
 class SolverError(IbverifyError, ArithmeticError):

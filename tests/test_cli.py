@@ -64,7 +64,7 @@ def test_check_prints_a_summary_a_table_and_the_counterexample(cli):
         < out.index("violates")
     )
     assert max(map(len, out.splitlines())) <= 80
-    assert "[2/2] spheres.thm5.corrected" in err
+    assert "[2/3] spheres.thm5.corrected" in err
 
 
 def test_json_is_one_document(cli):

@@ -1,16 +1,20 @@
 import re
 import runpy
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+import typer
 
 import ibverify
+from ibverify.cli import app
 from ibverify.theory.formula import Quantity
 from ibverify.theory.notation import as_latex, latex_text
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_generated_pages_are_up_to_date(ledger_run):
@@ -21,11 +25,41 @@ def test_generated_pages_are_up_to_date(ledger_run):
     assert pages["errata.md"].count("###") == sum(result.verdict == "refuted" for result in ledger_run)
 
 
-@pytest.mark.parametrize("page", ["commands.md"])
-def test_python_examples_run(page, tmp_path):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
-    (tmp_path / "example.py").write_text(example, encoding="utf-8")
-    assert runpy.run_path(str(tmp_path / "example.py"))["run"].exit_code == 0
+def blocks(*languages):
+    pattern = rf"```(?:{'|'.join(languages)})\n(.*?)```"
+    return [(page.name, block) for page in PAGES for block in re.findall(pattern, page.read_text("utf-8"), re.DOTALL)]
+
+
+@pytest.mark.parametrize("page", ["commands.md", "data.md"])
+def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "example.py").write_text(dict(blocks("python"))[page], encoding="utf-8")
+    runpy.run_path("example.py")
+    assert capsys.readouterr().out
+
+
+def test_every_command_in_the_docs_is_understood():
+    lines = {line.removeprefix("$ ") for _, block in blocks("sh", "bash", "console") for line in block.splitlines()}
+    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("ibverify ")]
+    known = typer.main.get_command(app).commands
+    for name, *arguments in commands:
+        known[name].make_context(name, arguments)
+    assert len(commands) > 20
+
+
+def test_the_example_settings_are_accepted(tmp_path):
+    (tmp_path / "settings.toml").write_text(dict(blocks("toml"))["runs.md"], encoding="utf-8")
+    assert ibverify.check("cnn.eq43", config=tmp_path / "settings.toml").settings.seed == 3
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists()
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
 
 
 def test_show_prints_the_proof(cli):

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 import ibverify
 from ibverify import terminal
-from ibverify.commands.data_options import Reading, reads_data
+from ibverify.commands.data_options import Reading, as_flags, reads_data
 from ibverify.commands.delivery import deliver
 from ibverify.errors import InputError
 from ibverify.options import Examples, Json, Timeout
@@ -129,7 +129,7 @@ def _check(
     from ibverify.verify.output import write_file
 
     junit, reading = how.pop("junit", None), how.pop("reading", {})
-    flags = tuple(word for name, value in reading.items() for word in _flag(name, value))
+    flags = as_flags(reading)
     if flags and "data" not in how:
         raise InputError(f"{flags[0]} says how to read a dataset. Name one with --data.")
     if junit:
@@ -152,8 +152,3 @@ def _check(
     if junit:
         write_file(junit, as_junit(run))
     return run
-
-
-def _flag(name: str, value: object) -> tuple[str, ...]:
-    flag = "no-" * (value is False) + name.replace("_", "-")
-    return (f"--{flag}",) if isinstance(value, bool) else (f"--{flag}", str(value))

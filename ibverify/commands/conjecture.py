@@ -9,8 +9,7 @@ from typer import Argument, Option
 
 import ibverify
 from ibverify import options, terminal
-from ibverify.commands.checks import _flag
-from ibverify.commands.data_options import Reading, reads_data
+from ibverify.commands.data_options import Reading, as_flags, reads_data
 from ibverify.commands.delivery import deliver
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Kernels, Out, Seed, Sizes, Timeout
@@ -87,7 +86,7 @@ def conjecture(
         )
         words = [word for sizes in kernels or () for word in ("--kernels", sizes)]
         words += [word for flag, text in (("--sweep", sweep), ("--data", data)) if text for word in (flag, text)]
-        words += [word for name, value in reading.items() for word in _flag(name, value)]
+        words += as_flags(reading)
         return replace(found, command=(*found.command, *words))
 
     found = deliver(compute, json, out, _show)

@@ -57,3 +57,12 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     vars(with_flags)["__signature__"] = inspect.Signature([*own, *_FLAGS])
     with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *_FLAGS)}
     return with_flags
+
+
+def as_flags(reading: Reading) -> tuple[str, ...]:
+    """The words that were typed, for a command that repeats the run."""
+    words: list[str] = []
+    for name, value in reading.items():
+        flag = "--" + "no-" * (value is False) + name.replace("_", "-")
+        words += [flag] if isinstance(value, bool) else [flag, str(value)]
+    return tuple(words)

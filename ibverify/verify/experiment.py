@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 from ibverify.errors import InputError, SolverError, require_integer
+from ibverify.errors import UnavailableError as UnavailableError
 from ibverify.theory.claim import Claim
 from ibverify.theory.claim_files import ClaimFile, ClaimFileError
 from ibverify.theory.ledger import all_claims, file_of
@@ -21,10 +22,6 @@ from ibverify.verify.measurement import Measurement
 from ibverify.verify.settings import Settings
 
 Instance = TypeVar("Instance")
-
-
-class UnavailableError(InputError):
-    """Raised by an experiment whose data or hardware is missing. Its claims are `skipped`."""
 
 
 @dataclass(frozen=True, eq=False)
