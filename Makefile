@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
+# Nothing is compiled at install, so Python must be allowed to keep what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: check test lint docs bench soak wheel-check
 
 check: $(READY)

@@ -44,6 +44,9 @@ def _comparisons(part: f.Formula, guards: tuple[f.Formula, ...]) -> Iterator[tup
         yield part, guards
     elif isinstance(part, f.Implies):
         yield from _comparisons(part.args[1], (*guards, part.args[0]))
+    elif isinstance(part, f.AnyOf):
+        for each in part.args:
+            yield from _comparisons(each, (*guards, *(~other for other in part.args if other is not each)))
     elif isinstance(part, f.AllOf):
         for each in part.args:
             yield from _comparisons(each, guards)

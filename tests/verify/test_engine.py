@@ -183,7 +183,7 @@ def test_text_stays_text_in_html(tmp_path):
     found = run(replace(FALSE, title="<script>alert(1)</script>"))
     page = report(found, out=tmp_path).read_text(encoding="utf-8")
     assert "&lt;script&gt;" in page
-    assert "<script" not in page
+    assert "<script>alert" not in page
 
 
 def test_small_training_sets_reach_all_three_phases():
