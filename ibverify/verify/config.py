@@ -69,6 +69,8 @@ def as_configured(
     place = f'[claims."{claim.id}"]'
     _require_known(changes, _defaults(claim, experiments, settings), f" in {place}")
     effort = {key: require_integer(f"{place} {key}", changes[key], _EFFORT[key]) for key in _EFFORT if key in changes}
+    if claim.kind is Kind.STATISTICAL:
+        _require_calibrated(changes, _defaults(claim, experiments, replace(settings, profile="quick")), place)
     configured = []
     for experiment in experiments:
         cases = [
@@ -148,6 +150,13 @@ def _adjustable_cases(claim: Claim, experiment: Experiment[Any], settings: Setti
     if claim.kind not in (Kind.TREND, Kind.STATISTICAL) or isinstance(experiment.cases, OnOwnData):
         return ()
     return experiment.cases(settings)
+
+
+def _require_calibrated(changes: Mapping[str, Any], defaults: Mapping[str, list[Any]], place: str) -> None:
+    """Small samples are skewed, so their error bars could miss and refute a true claim."""
+    for key in changes.keys() - {"seed", *_EFFORT}:
+        if type(changes[key]) is int and type(defaults[key][0]) is int and changes[key] < (least := min(defaults[key])):
+            raise InputError(f"{place} {key} must be at least {least}, or the stated false-alarm rate does not hold.")
 
 
 def _constant(cases: Sequence[Any]) -> Callable[[Settings], Sequence[Any]]:

@@ -49,6 +49,7 @@ def test_a_file_changes_settings_and_flags_take_precedence(cli, tmp_path):
         ('[claims."cnn.fig2"]\nsizes = [3, 1]', "rising order"),
         ('[claims."spheres.fig2"]\nkernel.betta = 1', "Did you mean beta?"),
         ('[claims."spheres.fig2"]\nn = 2026-01-01', "type int"),
+        ('[claims."spheres.ntk_limit"]\nbatch = 2', "false-alarm rate"),
         ('[claims."cnn.lemma5"]\nexamples = 0', "at least 1"),
     ],
 )
