@@ -10,12 +10,12 @@ _HEAD = r"""\documentclass{article}
 \usepackage{longtable}
 \begin{document}
 \footnotesize
-\begin{longtable}{lp{4.2cm}lll}
+\begin{longtable}{p{4.9cm}p{4.2cm}p{1.9cm}p{2.5cm}p{1.7cm}}
 Claim & Source & Verdict & Evidence & Least slack \\ \hline \endhead"""
 
 
 def verdict_table(run: dict[str, Any]) -> str:
-    """A whole document, from which the `longtable` can be copied."""
+    """A whole document, from which the `longtable` can be copied. Its fixed widths need only one pass."""
     lines, authors = [_HEAD], None
     for claim in run["claims"]:
         if claim["authors"] != authors:
