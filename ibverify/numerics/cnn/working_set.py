@@ -26,7 +26,7 @@ class WorkingSet:
         self._support: Indices | None = None
         flat = z.reshape(len(z), -1)
         direction = np.full(len(z), 1 / len(z)) @ flat / self.scale
-        self._admit(np.argsort(flat @ direction, kind="stable")[:_BATCH])
+        self._admit(_least(flat @ direction, _BATCH))
 
     def fresh(self) -> "WorkingSet":
         """The same data with no memory of earlier solves, so that a network's result does not depend on them."""
@@ -56,7 +56,7 @@ class WorkingSet:
             margins[self.members] = np.inf
             if margins.min() >= 1 - FEASIBILITY:
                 return separator
-            worst = np.argsort(margins, kind="stable")[: max(_BATCH, len(separator.support) // 2)]
+            worst = _least(margins, max(_BATCH, len(separator.support) // 2))
             self._admit(worst[np.isfinite(margins[worst])])
         raise SolverError("The working set did not settle. Try fewer samples.")
 
@@ -79,3 +79,11 @@ class WorkingSet:
     def _admit(self, samples: Indices) -> None:
         self.members = np.concatenate([self.members, samples])
         self.rows = np.vstack([self.rows, hartley(self.z[samples] / self.scale, self.dim).reshape(len(samples), -1)])
+
+
+def _least(values: Array, count: int) -> Indices:
+    """The start of a stable sort, in linear time."""
+    if len(values) <= count:
+        return np.argsort(values, kind="stable")
+    chosen = np.flatnonzero(~(values > np.partition(values, count - 1)[count - 1]))
+    return chosen[np.argsort(values[chosen], kind="stable")[:count]]
