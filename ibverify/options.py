@@ -14,7 +14,6 @@ Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothi
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write results.json there, and figures as PDF, PNG and CSV.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where torch computes.")]
-Profile = Annotated[Literal["quick", "paper"], Option(help="paper: five times the instances, and larger figures.")]
 Examples = Annotated[int | None, Option(metavar="N", help="Decided instances that each generator must supply.")]
 Kernels = Annotated[
     list[str] | None, Option(metavar="SIZES", help="One network: 3,3 has two layers. Repeat for more networks.")

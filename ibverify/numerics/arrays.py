@@ -1,5 +1,6 @@
 """Users' arrays and tensors as checked float64 arrays."""
 
+import hashlib
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,6 +35,10 @@ def real_array(name: str, values: Any) -> Array:
         place = tuple(int(index) for index in np.argwhere(~finite)[0])
         raise InputError(f"{name}{list(place)} is {array[place]}. Remove or replace values that are not finite.")
     return array
+
+
+def sha256_of(values: Array) -> str:
+    return hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()
 
 
 def norm(values: NDArray[Any]) -> float:

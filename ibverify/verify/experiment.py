@@ -19,7 +19,7 @@ from ibverify.theory.claim_files import ClaimFile, ClaimFileError
 from ibverify.theory.ledger import all_claims, file_of
 from ibverify.verify.draws import Draw
 from ibverify.verify.measurement import Measurement
-from ibverify.verify.settings import Settings
+from ibverify.verify.settings import OnOwnData, Settings
 
 Instance = TypeVar("Instance")
 
@@ -67,6 +67,11 @@ def measures(
         return Experiment(measure.__name__, measure, claims, over, fixed, examples, search)
 
     return decorate
+
+
+def own_data_cases(experiments: Sequence[Experiment[Any]]) -> list[OnOwnData]:
+    """The cases of those experiments that read a user's dataset."""
+    return [each.cases for each in experiments if isinstance(each.cases, OnOwnData)]
 
 
 def experiments_in(*modules: ModuleType) -> tuple[Experiment[Any], ...]:

@@ -12,14 +12,14 @@ from ibverify.theory.claim import Claim
 from ibverify.theory.ledger import all_claims, select_claims
 from ibverify.verify.config import read_settings, require_valid_changes
 from ibverify.verify.examiner import Examiner, ExperimentsOf, final_result, premises
-from ibverify.verify.experiment import experiments_for
+from ibverify.verify.experiment import experiments_for, own_data_cases
 from ibverify.verify.results import Run
 from ibverify.verify.runs.dispatch import Dispatcher
 from ibverify.verify.runs.dispatch import Progress as Progress
 from ibverify.verify.runs.pools import Cluster, Pool, Processes
 from ibverify.verify.runs.store import Store
 from ibverify.verify.runs.units import Unit, units_of
-from ibverify.verify.settings import OnOwnData, Settings
+from ibverify.verify.settings import Settings
 
 
 def check(
@@ -60,7 +60,7 @@ def check(
             pool = Processes(min(jobs, usable_cores())) if cluster is None else Cluster(cluster)
             stack.enter_context(closing(pool))
         run = _run(claims, Dispatcher(Examiner(settings), kept, pool, progress))
-    on_data = frozenset(claim.id for claim in claims if settings.data and _readers(claim))
+    on_data = frozenset(claim.id for claim in claims if settings.data and own_data_cases(experiments_for(claim)))
     return replace(run, named=frozenset(map(str, patterns)), on_data=on_data)
 
 
@@ -102,13 +102,9 @@ def _run(claims: Sequence[Claim], dispatcher: Dispatcher) -> Run:
     return Run(tuple(final_result(claim, outcomes) for claim in claims), dispatcher.examiner.settings)
 
 
-def _readers(claim: Claim) -> list[OnOwnData]:
-    return [each.cases for each in experiments_for(claim) if isinstance(each.cases, OnOwnData)]
-
-
 def _with_data(settings: Settings, data: Dataset, claims: Sequence[Claim]) -> Settings:
-    if not (readers := [reader for claim in claims for reader in _readers(claim)]):
-        able = ", ".join(claim.id for claim in all_claims() if _readers(claim))
+    if not (readers := [reader for claim in claims for reader in own_data_cases(experiments_for(claim))]):
+        able = ", ".join(claim.id for claim in all_claims() if own_data_cases(experiments_for(claim)))
         raise InputError(f"None of these claims is tested on --data. Choose from {able}.")
     for require_usable in dict.fromkeys(reader.require_usable for reader in readers):
         require_usable(data)

@@ -1,6 +1,5 @@
 """A trainer's state as an .npz file of plain arrays, with a JSON header that says which training it is."""
 
-import hashlib
 import io
 import json
 import zipfile
@@ -13,7 +12,7 @@ import numpy as np
 import torch
 
 from ibverify.errors import InputError
-from ibverify.numerics.arrays import Array
+from ibverify.numerics.arrays import Array, sha256_of
 from ibverify.numerics.cnn.ensemble import Parameters
 from ibverify.numerics.cnn.trainer import State, Trainer
 from ibverify.verify.output import FORMAT_VERSION, document, reserve_folder, write_files
@@ -29,7 +28,7 @@ class Checkpoint:
         reserve_folder(folder, (NAME, "results.json"))
         self._path, self._trainer = Path(folder) / NAME, trainer
         self._identity: dict[str, Any] = {
-            "data": [*z.shape, hashlib.sha256(np.ascontiguousarray(z).data).hexdigest()],
+            "data": [*z.shape, sha256_of(z)],
             "kernels": [list(shape.kernel_sizes) for shape in trainer.ensemble.shapes],
             "seeds": list(trainer.seeds),
             **asdict(trainer.protocol),

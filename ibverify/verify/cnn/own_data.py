@@ -1,14 +1,11 @@
 """Lemma 5 and Theorem 6 on a user's dataset, at the solver's optima for a few small networks."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
-from ibverify.numerics.arrays import norm
+from ibverify.numerics.arrays import norm, sha256_of
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin
@@ -46,7 +43,7 @@ def require_separable(dataset: Dataset) -> None:
 @lru_cache(maxsize=1)
 def _solved(dataset: Dataset, seed: int, profile: str) -> str:
     networks = sorted(_NETWORKS + _IN_THE_PAPER_PROFILE * (profile == "paper"), key=lambda sizes: (len(sizes), sizes))
-    checksum = hashlib.sha256(np.ascontiguousarray(dataset.z).data).hexdigest()
+    checksum = sha256_of(dataset.z)
     optima = optima_of(dataset, [sizes for sizes in networks if max(sizes) <= dataset.z.shape[1]], seed=seed)
     _in_use.clear()
     _in_use[checksum] = optima

@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 from ibverify.theory.ledger import all_claims
 from ibverify.verify.config import names_a_file
 from ibverify.verify.examiner import Examiner
+from ibverify.verify.experiment import own_data_cases
 from ibverify.verify.runs.durations import expected_seconds, spoken
 from ibverify.verify.runs.pools import Pool, Task
 from ibverify.verify.runs.store import Store
 from ibverify.verify.runs.units import Outcome, Unit
-from ibverify.verify.settings import OnOwnData
 
 Progress: TypeAlias = Callable[[int, int, str], None]
 """Called before each piece of work, with how many are done, how many there are, and its name."""
@@ -80,8 +80,7 @@ class Dispatcher:
         settings = self.examiner.settings
         if unit.is_proof or not settings.data:
             return ""
-        reads = any(isinstance(each.cases, OnOwnData) for each in self.examiner.experiments_of(unit.claim))
-        return settings.data_checksum if reads else ""
+        return settings.data_checksum if own_data_cases(self.examiner.experiments_of(unit.claim)) else ""
 
     def _tasks(self, units: Sequence[Unit]) -> list[Task]:
         """Claims that share an experiment go together, and so do a paper's proofs. The longest come first."""
