@@ -20,10 +20,10 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 from ibverify import margin, max_margin
+from ibverify.data.datasets import Dataset, load_dataset
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.trainer import Protocol, Trainer, xavier
-from ibverify.numerics.data import Dataset, load_dataset
 from ibverify.numerics.device import tensor
 
 Z = load_dataset("mnist01").z

@@ -15,8 +15,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
-from ibverify.verify.settings import random_stream
 
 HERE = Path(__file__).resolve().parent
 PEER = [

@@ -6,6 +6,7 @@ The public names load on first use, so importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ibverify import moved as moved
 from ibverify.errors import (
     IbverifyError,
     InputError,
@@ -16,23 +17,23 @@ from ibverify.errors import (
 )
 
 if TYPE_CHECKING:
-    from ibverify.numerics.cnn.solver import max_margin
-    from ibverify.numerics.data import Dataset, load_dataset
+    from ibverify.data.datasets import Dataset, load_dataset
     from ibverify.numerics.spheres.kernels import neural_kernel
+    from ibverify.studies.cnn.margin import margin
+    from ibverify.studies.cnn.optimum import max_margin
+    from ibverify.studies.cnn.train import train
+    from ibverify.studies.spheres.estimate import spheres_predict
+    from ibverify.studies.spheres.networks import spheres_train
+    from ibverify.studies.spheres.split import spheres_split
+    from ibverify.studies.spheres.transitions import spheres
     from ibverify.verify.catalogue import list_claims, show
-    from ibverify.verify.cnn.margin import margin
-    from ibverify.verify.cnn.tightness import tightness
-    from ibverify.verify.cnn.train import train
-    from ibverify.verify.config import default_settings
-    from ibverify.verify.conjectures.run import conjecture
     from ibverify.verify.mutate import mutate
     from ibverify.verify.replay import replay
-    from ibverify.verify.report import report
-    from ibverify.verify.runner import check, check_all
-    from ibverify.verify.spheres.estimate import spheres_predict
-    from ibverify.verify.spheres.networks import spheres_train
-    from ibverify.verify.spheres.split import spheres_split
-    from ibverify.verify.spheres.transitions import spheres
+    from ibverify.verify.report.page import report
+    from ibverify.verify.runs.config import default_settings
+    from ibverify.verify.runs.runner import check, check_all
+    from ibverify.verify.statements.conjecture import conjecture
+    from ibverify.verify.tightness import tightness
 
 __version__ = "0.1.0"
 
@@ -66,26 +67,26 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Dataset": "numerics.data",
-    "check": "verify.runner",
-    "check_all": "verify.runner",
-    "conjecture": "verify.conjectures.run",
-    "default_settings": "verify.config",
+    "Dataset": "data.datasets",
+    "check": "verify.runs.runner",
+    "check_all": "verify.runs.runner",
+    "conjecture": "verify.statements.conjecture",
+    "default_settings": "verify.runs.config",
     "list_claims": "verify.catalogue",
-    "load_dataset": "numerics.data",
-    "margin": "verify.cnn.margin",
-    "max_margin": "numerics.cnn.solver",
+    "load_dataset": "data.datasets",
+    "margin": "studies.cnn.margin",
+    "max_margin": "studies.cnn.optimum",
     "mutate": "verify.mutate",
     "neural_kernel": "numerics.spheres.kernels",
     "replay": "verify.replay",
-    "report": "verify.report",
+    "report": "verify.report.page",
     "show": "verify.catalogue",
-    "spheres": "verify.spheres.transitions",
-    "spheres_predict": "verify.spheres.estimate",
-    "spheres_split": "verify.spheres.split",
-    "spheres_train": "verify.spheres.networks",
-    "tightness": "verify.cnn.tightness",
-    "train": "verify.cnn.train",
+    "spheres": "studies.spheres.transitions",
+    "spheres_predict": "studies.spheres.estimate",
+    "spheres_split": "studies.spheres.split",
+    "spheres_train": "studies.spheres.networks",
+    "tightness": "verify.tightness",
+    "train": "studies.cnn.train",
 }
 
 

@@ -6,9 +6,9 @@ from ibverify.theory.claim import Claim, Erratum, Expectation, Kind, Paper, Seve
 from ibverify.theory.formula import Condition, Quantity, all_of, any_of, equal, implies, indicator, least, sqrt, total
 from ibverify.theory.logic import language, rules
 from ibverify.theory.logic.proof import Entries, Lemma, Proof, at, identity
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, around, between, exact, rounded, sample_mean
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, around, between, exact, rounded, sample_mean
 
 __all__ = [
     "Array",

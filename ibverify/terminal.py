@@ -14,10 +14,10 @@ from rich.progress import Progress as ProgressBar
 from rich.text import Text
 
 if TYPE_CHECKING:
+    from ibverify.output.table import Table
+    from ibverify.progress import Progress
     from ibverify.verify.mutate import Mutations
-    from ibverify.verify.results import Run
-    from ibverify.verify.runner import Progress
-    from ibverify.verify.table import Table
+    from ibverify.verify.runs.run import Run
 
 _STYLES = {
     "proved": "bold green",
@@ -71,8 +71,8 @@ def show_table(table: "Table") -> None:
 
 def show_run(run: "Run", *, details: bool) -> None:
     """`details` adds every counterexample and remark. An unexpected counterexample is always shown."""
-    from ibverify.verify.summary import closing_line, summarise
-    from ibverify.verify.table import Table
+    from ibverify.output.table import Table
+    from ibverify.verify.runs.summary import closing_line, summarise
 
     for summary in summarise(run, brief=not details):
         say(summary.paper.authors, style="bold")

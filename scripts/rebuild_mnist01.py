@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-SHIPPED = Path(__file__).parents[1] / "ibverify" / "numerics" / "datasets" / "mnist01.npz"
+SHIPPED = Path(__file__).parents[1] / "ibverify" / "data" / "shipped" / "mnist01.npz"
 
 
 def read_idx(path: Path, axes: int) -> NDArray[np.uint8]:

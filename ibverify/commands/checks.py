@@ -19,8 +19,8 @@ from ibverify.errors import InputError
 from ibverify.options import Examples, Json, Timeout
 
 if TYPE_CHECKING:
-    from ibverify.verify.results import Run
-    from ibverify.verify.runner import Progress
+    from ibverify.progress import Progress
+    from ibverify.verify.runs.run import Run
 
 RunFolder = Annotated[
     Path | None,
@@ -91,9 +91,9 @@ def report(
     how: dict[str, Any],
 ) -> None:
     """Write a page of verdicts, proofs and figures."""
-    from ibverify.verify.output import as_json
-    from ibverify.verify.record import StoredRun
-    from ibverify.verify.report import reserve_report
+    from ibverify.output.result import as_json
+    from ibverify.verify.report.page import reserve_report
+    from ibverify.verify.runs.record import StoredRun
 
     reported: Run | StoredRun
     if run is None:
@@ -125,8 +125,8 @@ def settings(
 def _check(
     patterns: list[str], how: dict[str, Any], json: bool, out: Path | None, *, details: bool, save: bool = True
 ) -> "Run":
-    from ibverify.verify.junit import as_junit, reserve_junit
-    from ibverify.verify.output import write_file
+    from ibverify.output.folders import write_file
+    from ibverify.verify.report.junit import as_junit, reserve_junit
 
     junit, reading = how.pop("junit", None), how.pop("reading", {})
     flags = as_flags(reading)

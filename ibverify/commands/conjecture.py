@@ -13,11 +13,11 @@ from ibverify.commands.data_options import Reading, as_flags, reads_data
 from ibverify.commands.delivery import deliver
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Kernels, Out, Seed, Sizes, Timeout
-from ibverify.verify.conjectures.vocabulary import vocabularies
+from ibverify.verify.statements.vocabulary import vocabularies
 
 if TYPE_CHECKING:
-    from ibverify.verify.conjectures.run import Conjecture
-    from ibverify.verify.runner import Progress
+    from ibverify.progress import Progress
+    from ibverify.verify.statements.conjecture import Conjecture
 
 _SYNTAX = (
     "Write + - * / % ^ (or **), <= < >= > == != (also in chains), and, or, not, =>, |x|, pi, sqrt, abs, min, max, "
@@ -57,7 +57,7 @@ def conjecture(
 ) -> None:
     """Search for a counterexample to a one-line statement. Exits with 1 if there is one."""
     from ibverify.theory.parsing import ParseError
-    from ibverify.verify.conjectures.statement import Statement
+    from ibverify.verify.statements.statement import Statement
 
     if reading and data is None:
         raise InputError(f"--{next(iter(reading)).replace('_', '-')} says how to read a dataset. Name one with --data.")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, TypeVar
 from ibverify import terminal
 
 if TYPE_CHECKING:
-    from ibverify.verify.output import Result
-    from ibverify.verify.runner import Progress
+    from ibverify.output.result import Result
+    from ibverify.progress import Progress
 
 R = TypeVar("R", bound="Result")
 
@@ -18,7 +18,8 @@ def deliver(
     compute: "Callable[[Progress], R]", json: bool, out: Path | None = None, display: Callable[[R], None] | None = None
 ) -> R:
     """Check the folder before the work and print before saving, so that no failure loses a result."""
-    from ibverify.verify.output import as_json, reserve_folder
+    from ibverify.output.folders import reserve_folder
+    from ibverify.output.result import as_json
 
     if out:
         reserve_folder(out)

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ibverify.output.result import Result, document
+from ibverify.output.table import Table
 from ibverify.theory.claim import Claim, Kind
+from ibverify.theory.description import describe
 from ibverify.theory.formula import conjuncts
 from ibverify.theory.ledger import all_claims, file_of, find_claim, names_file, pattern_of, proof_of, select_claims
 from ibverify.theory.logic.exposition import Line, exposition
 from ibverify.theory.notation import as_text, latex_text
-from ibverify.verify.output import Result, document
-from ibverify.verify.table import Table
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,35 +87,6 @@ def show(claim_id: str | Path) -> ClaimSheet:
     beside = file.members(Claim) if (file := file_of(claims[0])) else all_claims()
     corrections = (other for claim in claims for other in beside if other.id == claim.correction_id)
     return ClaimSheet(tuple(dict.fromkeys((*claims, *corrections))))
-
-
-def describe(claim: Claim) -> dict[str, Any]:
-    erratum = claim.erratum
-    return {
-        "id": claim.id,
-        "title": claim.title,
-        "authors": claim.source.paper.authors,
-        "paper": claim.source.paper.title,
-        "place": claim.source.place,
-        "kind": claim.kind.value,
-        "expected": claim.expected.value,
-        "given": [as_text(hypothesis) for hypothesis in claim.given],
-        "setting": [as_text(part) for part in claim.setting],
-        "statement": as_text(claim.states),
-        "symbols": {symbol.name: symbol.meaning for symbol in claim.symbols},
-        "resolution": claim.resolution,
-        "false_alarm": claim.false_alarm,
-        "clarification": claim.clarification,
-        "uses": [used.id for used in claim.uses],
-        "note": claim.note,
-        "erratum": erratum
-        and {
-            "severity": erratum.severity.value,
-            "problem": erratum.problem,
-            "survives": erratum.survives,
-            "caveat": claim.source.paper.caveat,
-        },
-    }
 
 
 def _sheet(claim: Claim) -> list[tuple[str, str]]:

@@ -9,6 +9,9 @@ from typing import Any
 
 from ibverify.errors import InputError
 from ibverify.numerics.device import single_blas_thread, use_device
+from ibverify.output.result import Result, document
+from ibverify.output.table import Table
+from ibverify.progress import Progress
 from ibverify.theory.claim import Claim, Expectation, Kind
 from ibverify.theory.evaluation import Outcome
 from ibverify.theory.formula import Quantity
@@ -19,14 +22,11 @@ from ibverify.theory.logic.mutation import broken_versions
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.mutation import Mutant, is_weaker, mutants_of
 from ibverify.theory.notation import as_text
-from ibverify.verify.deadline import OutOfTime, deadline
-from ibverify.verify.engine import Trial
-from ibverify.verify.experiment import experiments_for
-from ibverify.verify.laboratory import Laboratory
-from ibverify.verify.output import Result, document
-from ibverify.verify.runner import Progress
-from ibverify.verify.settings import Settings
-from ibverify.verify.table import Table
+from ibverify.verify.engine.deadline import OutOfTime, deadline
+from ibverify.verify.engine.experiment import experiments_for
+from ibverify.verify.engine.laboratory import Laboratory
+from ibverify.verify.engine.settings import Settings
+from ibverify.verify.engine.trial import Trial
 
 _PERSISTENCE = 8  # How much harder than in a normal run the numerics try before a mutant has survived.
 _SHAPE_SAMPLES = 20

@@ -12,8 +12,8 @@ from hypothesis.extra.numpy import arrays
 
 from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
-from ibverify.verify.draws import Choice, Draw
-from ibverify.verify.experiment import Experiment
+from ibverify.verify.engine.draws import Choice, Draw
+from ibverify.verify.engine.experiment import Experiment
 
 
 class _HypothesisDraw(Draw):

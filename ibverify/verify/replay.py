@@ -7,20 +7,20 @@ from typing import Any
 
 from ibverify.errors import InputError
 from ibverify.numerics.device import use_device
+from ibverify.output.result import FORMAT_VERSION, Result, document
+from ibverify.output.table import Table
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.evaluation import Outcome
 from ibverify.theory.ledger import all_claims, select_claims
-from ibverify.verify.conjectures.statement import Statement
-from ibverify.verify.counterexample import Counterexample, counterexample_from
-from ibverify.verify.deadline import OutOfTime, deadline
-from ibverify.verify.engine import judge_sample
-from ibverify.verify.experiment import Experiment, experiments_for
-from ibverify.verify.instances import decode
-from ibverify.verify.laboratory import measure
-from ibverify.verify.output import FORMAT_VERSION, Result, document
-from ibverify.verify.results import Verdict
-from ibverify.verify.settings import Settings
-from ibverify.verify.table import Table
+from ibverify.verify.engine.counterexample import Counterexample, counterexample_from
+from ibverify.verify.engine.deadline import OutOfTime, deadline
+from ibverify.verify.engine.experiment import Experiment, experiments_for
+from ibverify.verify.engine.instances import decode
+from ibverify.verify.engine.laboratory import measure
+from ibverify.verify.engine.results import Verdict
+from ibverify.verify.engine.settings import Settings
+from ibverify.verify.engine.trial import judge_sample
+from ibverify.verify.statements.statement import Statement
 
 _REMEDY = "Give a file from the counterexamples folder that `ibverify check --out DIR` writes."
 _WHY_NOT = {

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from ibverify.data.datasets import load_dataset
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.trainer import Protocol, Stop, Trainer, batch_order, xavier
-from ibverify.numerics.data import load_dataset
 from ibverify.numerics.device import tensor
 
 

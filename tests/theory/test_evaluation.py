@@ -13,7 +13,7 @@ from ibverify.theory.claim import Claim, Paper
 from ibverify.theory.evaluation import judge
 from ibverify.theory.formula import Condition, Quantity, any_of, equal, implies, indicator, sqrt, total
 from ibverify.theory.interval import Interval, UndefinedError, rational
-from ibverify.verify.measurement import Measurement, around, between, exact
+from ibverify.verify.engine.measurement import Measurement, around, between, exact
 
 x, y, known = Quantity("x", ""), Quantity("y", ""), Condition("known", "")
 

@@ -9,10 +9,10 @@ from ibverify.theory.formula import Quantity, equal
 from ibverify.theory.mutation import is_weaker, mutants_of
 from ibverify.theory.notation import as_text
 from ibverify.verify import mutate
-from ibverify.verify.experiment import measures
-from ibverify.verify.laboratory import Laboratory
-from ibverify.verify.measurement import Measurement, exact
-from ibverify.verify.settings import Settings
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.laboratory import Laboratory
+from ibverify.verify.engine.measurement import Measurement, exact
+from ibverify.verify.engine.settings import Settings
 
 x, y = Quantity("x", ""), Quantity("y", "")
 SQUARES = Claim(id="toy", title="", source=Paper("", "").at(""), given=(x >= 1,), states=x <= y**2, setting=(y >= 1,))

@@ -15,7 +15,12 @@ PERCEPTRON = ROOT / "examples" / "perceptron_claims.py"
 
 SQUARE = """\
 from dataclasses import dataclass
-from ibverify.claims import Claim, Measurement, Paper, Proof, Quantity, measures
+from ibverify.claims import Claim
+from ibverify.claims import Measurement
+from ibverify.claims import Paper
+from ibverify.claims import Proof
+from ibverify.claims import Quantity
+from ibverify.claims import measures
 x = Quantity("x", "a number")
 square = Claim(id="mine.square", title="Squares", source=Paper("Me", "Notes").at("Lemma"), states=x * x >= x)
 @dataclass(frozen=True)

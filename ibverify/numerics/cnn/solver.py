@@ -5,20 +5,18 @@ point and so an upper bound on the cost; the SVM's multipliers give a lower boun
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ibverify.errors import IbverifyError, InputError, SolverError, require_integer
+from ibverify.errors import IbverifyError, InputError, SolverError
+from ibverify.moved import forwarding
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import fourier, kernel_search
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.kernel_search import Layers, Merged
-from ibverify.numerics.cnn.lag_grams import samples_for
 from ibverify.numerics.cnn.working_set import WorkingSet
-from ibverify.numerics.data import signed_samples
 from ibverify.numerics.device import single_blas_thread
 
 CERTIFIED_GAP = 1e-6
@@ -85,23 +83,6 @@ class MaxMargin:
             ax.imshow(self.predictor, cmap="RdBu_r", vmin=-reach, vmax=reach)
         ax.set_title(f"Predictor, kernel sizes {self.kernel_sizes}: robustness {self.robustness:.4g}")
         return ax
-
-
-def max_margin(
-    x: Any, y: Any, kernel_sizes: Iterable[int] | int = (1,), *, seed: int = 0, starts: int = 4
-) -> MaxMargin:
-    """Minimise the cost of a linear CNN's predictor subject to margin 1 on every sample.
-
-    `x` holds N signals (N, n) or N images (N, n, n). `y` holds ±1, or any two values, of which the
-    larger is the positive class. `kernel_sizes` has one size for each layer. The search tries up to
-    `starts` kernels, drawn from `seed`, and stops early once the optimum is certified.
-
-    Raises `NotSeparableError`, with a certificate, if no predictor classifies every sample.
-    """
-    z = signed_samples(x, y)
-    shape = Architecture.for_input(z.shape[1:], kernel_sizes)
-    seed, starts = require_integer("seed", seed, 0), require_integer("starts", starts, 1)
-    return solve(samples_for(z, [shape]), shape, seed=seed, starts=starts)
 
 
 def solve(samples: WorkingSet, shape: Architecture, *, seed: int = 0, starts: int = 4) -> MaxMargin:
@@ -282,3 +263,6 @@ def _checked(samples: WorkingSet, shape: Architecture, points: list[_Point], cer
         nearest_sample=int(margins.argmin()),
         local_minima=_distinct(points, samples.scale),
     )
+
+
+__getattr__ = forwarding("studies.cnn.optimum", only=("max_margin",))

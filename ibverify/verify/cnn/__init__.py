@@ -1,1 +1,4 @@
-"""Experiments on linear CNNs, and the `margin` command."""
+"""The measuring functions and generators for the claims about linear CNNs, and what conjectures about them need.
+
+This folder may import everything below `verify`, the engine and `statements`, but nothing of another paper.
+"""

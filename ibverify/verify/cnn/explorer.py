@@ -18,17 +18,18 @@ from ibverify.numerics.cnn import rough
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.fourier import hartley
 from ibverify.numerics.cnn.kkt import stationary_point
+from ibverify.progress import Progress
+from ibverify.studies.cnn.optimum import dense_optimum
 from ibverify.theory.claim import Claim
 from ibverify.verify.cnn import quantities
 from ibverify.verify.cnn.generators import Problem
 from ibverify.verify.cnn.illustration import illustrate
 from ibverify.verify.cnn.quantities import Start
-from ibverify.verify.cnn.robustness import dense_optimum, dense_robustness, separability_assumed
+from ibverify.verify.cnn.robustness import dense_robustness, separability_assumed
 from ibverify.verify.cnn.training import SHALLOW_RUN
-from ibverify.verify.conjectures.estimates import Estimates
-from ibverify.verify.conjectures.explorer import Explorer, Frame, Illustration, named, significant
-from ibverify.verify.measurement import Measurement
-from ibverify.verify.runner import Progress
+from ibverify.verify.engine.estimates import Estimates
+from ibverify.verify.engine.explorer import Explorer, Frame, Illustration, named, significant
+from ibverify.verify.engine.measurement import Measurement
 
 _LEAST_SEPARATION = 1e-4  # Of the data from the origin, relative to its size.
 _DECADES = 3  # Of the data's scale, for each unit of its coordinate.

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 from scipy.stats import kendalltau
 
-from ibverify.errors import InputError, require_choice, require_integer
+from ibverify.data.datasets import MINI_IMAGENET, MNIST, Dataset, is_local, load_dataset
+from ibverify.errors import InputError, UnavailableError, require_choice, require_integer
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.cnn.trainer import MODES, Protocol
-from ibverify.numerics.data import MINI_IMAGENET, MNIST, Dataset, is_local, load_dataset
+from ibverify.output.figure import Figure, Panel, Series
+from ibverify.studies.cnn import band, gallery
+from ibverify.studies.cnn.margin import Margins, optima_of
+from ibverify.studies.cnn.train import Training, train_beside
 from ibverify.theory.cnn import figures as claims
 from ibverify.theory.cnn.vocabulary import dim, eps, eps_dense, prod_s
 from ibverify.theory.formula import Named
-from ibverify.verify.cnn import band, gallery
-from ibverify.verify.cnn.margin import Margins, optima_of
 from ibverify.verify.cnn.robustness import dense_robustness, rounding_of
-from ibverify.verify.cnn.train import Training, train_beside
-from ibverify.verify.experiment import UnavailableError, measures
-from ibverify.verify.figure import Figure, Panel, Series
-from ibverify.verify.measurement import Measurement, around, rounded
-from ibverify.verify.settings import Settings
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, around, rounded
+from ibverify.verify.engine.settings import Settings
 
 _CAPTION = (
     "The l2 robustness of the cheapest predictor found for Eq. 5 on {samples:,} images from {name}, between the "

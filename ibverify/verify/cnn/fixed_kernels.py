@@ -12,22 +12,17 @@ from ibverify.numerics.cnn.attack import distances
 from ibverify.numerics.cnn.fourier import response
 from ibverify.numerics.cnn.readout import best_readout
 from ibverify.numerics.cnn.working_set import WorkingSet
+from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
 from ibverify.theory.cnn import consequences as claims
 from ibverify.theory.cnn.robustness import robustness_bounds
 from ibverify.theory.cnn.vocabulary import eps, eps_dense, global_minimiser, margin
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.fourier import gain_bound
 from ibverify.verify.cnn.minimisers import is_minimiser
-from ibverify.verify.cnn.robustness import (
-    checked_optimum,
-    dense_optimum,
-    dense_robustness,
-    parity_of,
-    separability_assumed,
-)
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import ROUNDING, Measurement, around, between, rounded
+from ibverify.verify.cnn.robustness import dense_robustness, parity_of, separability_assumed
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import ROUNDING, Measurement, around, between, rounded
 
 _STATIONARY = 1e-12
 _CLEARLY = 1e-6

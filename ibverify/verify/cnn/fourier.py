@@ -14,9 +14,9 @@ from ibverify.theory.cnn import fourier as claims
 from ibverify.theory.cnn.vocabulary import dim, f, n, s
 from ibverify.theory.formula import Named, Quantity
 from ibverify.verify.cnn import generators
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, rounded
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, rounded
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.theory.cnn.vocabulary import L, dim, n, prod_s, s
 from ibverify.theory.formula import Named
-from ibverify.verify.draws import Draw
+from ibverify.verify.engine.draws import Draw
 
 
 @dataclass(frozen=True)

@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from ibverify.data.datasets import MNIST, load_dataset
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.solver import MaxMargin
-from ibverify.numerics.data import MNIST, load_dataset
+from ibverify.output.figure import Figure, Panel, Series
+from ibverify.output.table import Table
+from ibverify.progress import Progress
+from ibverify.studies.cnn import band
+from ibverify.studies.cnn.margin import Margins, network_name, optima_of
 from ibverify.theory import formula as f
 from ibverify.theory.claim import Claim
 from ibverify.theory.evaluation import Outcome, judge
 from ibverify.theory.notation import as_text
-from ibverify.verify.cnn import band, quantities
+from ibverify.verify.cnn import quantities
 from ibverify.verify.cnn.generators import Problem
-from ibverify.verify.cnn.margin import Margins, network_name, optima_of
-from ibverify.verify.conjectures.estimates import TIE, slack
-from ibverify.verify.conjectures.explorer import Illustration
-from ibverify.verify.figure import Figure, Panel, Series
-from ibverify.verify.runner import Progress
-from ibverify.verify.table import Table
+from ibverify.verify.engine.estimates import TIE, slack
+from ibverify.verify.engine.explorer import Illustration
 
 _USUAL_SIZES = range(1, 6)
 _MOST_STORED = 500_000  # Entries of a counterexample.

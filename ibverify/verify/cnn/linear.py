@@ -6,13 +6,14 @@ import numpy as np
 
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn.attack import distances
+from ibverify.studies.cnn.optimum import dense_optimum
 from ibverify.theory.cnn import robustness as claims
 from ibverify.theory.cnn.vocabulary import beta_norm, eps, eps_dense, margin, score
 from ibverify.verify.cnn import generators
-from ibverify.verify.cnn.robustness import dense_optimum, dense_robustness, separability_assumed
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, rounded
+from ibverify.verify.cnn.robustness import dense_robustness, separability_assumed
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, rounded
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,16 @@ from ibverify.numerics.cnn.attack import distances
 from ibverify.numerics.cnn.readout import best_readout
 from ibverify.numerics.cnn.regulariser import cheapest_representation
 from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin
+from ibverify.studies.cnn.optimum import checked_optimum
 from ibverify.theory.cnn import consequences
 from ibverify.theory.cnn import robustness as claims
 from ibverify.theory.cnn.vocabulary import beta_norm, eps, global_minimiser, margin, theta_sq
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.generators import Problem
-from ibverify.verify.cnn.robustness import checked_optimum, rounding_of, separability_assumed
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, around, between, rounded
+from ibverify.verify.cnn.robustness import rounding_of, separability_assumed
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, around, between, rounded
 
 _CLEARLY = 1e-4
 

@@ -20,9 +20,9 @@ from ibverify.theory.interval import Interval, rational
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.fourier import gain_bound
 from ibverify.verify.cnn.regulariser import enclosed_regulariser
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement
 
 _WELL_RESOLVED = 1e-4
 

@@ -12,9 +12,9 @@ from ibverify.theory.cnn.vocabulary import beta, f
 from ibverify.theory.evaluation import Entries
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.fourier import gain_bound, network_inputs
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, exact, rounded
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, exact, rounded
 
 
 @dataclass(frozen=True)

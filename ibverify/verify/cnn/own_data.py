@@ -5,20 +5,21 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from ibverify.data.datasets import Dataset
+from ibverify.errors import UnavailableError
 from ibverify.numerics.arrays import norm, sha256_of
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin
-from ibverify.numerics.data import Dataset
+from ibverify.studies.cnn.margin import Margins, network_name, optima_of
 from ibverify.theory.cnn import consequences, regulariser, robustness
 from ibverify.theory.cnn.vocabulary import R, beta_norm, eps, eps_dense, global_minimiser, margin
 from ibverify.theory.formula import Named
 from ibverify.verify.cnn.generators import sizes_of
-from ibverify.verify.cnn.margin import Margins, network_name, optima_of
 from ibverify.verify.cnn.robustness import dense_robustness, rounding_of
-from ibverify.verify.experiment import UnavailableError, measures
-from ibverify.verify.measurement import Measurement, around, between
-from ibverify.verify.settings import OnOwnData, Settings
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, around, between
+from ibverify.verify.engine.settings import OnOwnData, Settings
 
 _NETWORKS = ((1,), (2,), (3,), (5,), (2, 2), (3, 3))
 _IN_THE_PAPER_PROFILE = ((4,), (7,), (9,), (2, 2, 2), (3, 3, 3), (5, 5))

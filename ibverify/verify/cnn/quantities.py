@@ -19,12 +19,13 @@ from ibverify.numerics.cnn.rough import promising_kernels
 from ibverify.numerics.cnn.solver import MaxMargin, solve_from
 from ibverify.numerics.cnn.stationarity import stationarity
 from ibverify.numerics.cnn.working_set import WorkingSet
+from ibverify.studies.cnn.optimum import checked_optimum
 from ibverify.theory.claim import Claim
 from ibverify.theory.evaluation import Outcome, judge
 from ibverify.theory.interval import Interval
-from ibverify.verify.cnn.robustness import checked_optimum, dense_robustness, rounding_of
-from ibverify.verify.conjectures.explorer import Reading, named
-from ibverify.verify.measurement import Measurement, around, between
+from ibverify.verify.cnn.robustness import dense_robustness, rounding_of
+from ibverify.verify.engine.explorer import Reading, named
+from ibverify.verify.engine.measurement import Measurement, around, between
 
 MOST_LAGS = 4
 """Branch and bound is too slow for kernels with more autocorrelations than this."""

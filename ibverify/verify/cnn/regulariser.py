@@ -17,9 +17,9 @@ from ibverify.theory.cnn.vocabulary import R, beta_norm, theta_sq
 from ibverify.theory.evaluation import Entries
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.fourier import gain_bound
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import ROUNDING, Measurement, around, between, rounded
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import ROUNDING, Measurement, around, between, rounded
 
 _SUBNORMAL = 1e-300  # Below this, rounding is no longer relative.
 _REALISED = 1e-11

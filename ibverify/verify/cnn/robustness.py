@@ -9,11 +9,11 @@ from flint import arb, fmpq
 
 from ibverify.errors import NotSeparableError, SolverError
 from ibverify.numerics.arrays import Array, norm
-from ibverify.numerics.cnn import network, solver
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.enclosure import enclose_minimisers
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.cnn.working_set import WorkingSet
+from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
 from ibverify.theory.cnn import consequences
 from ibverify.theory.cnn import robustness as claims
 from ibverify.theory.cnn.vocabulary import eps, eps_dense, global_minimiser
@@ -21,11 +21,9 @@ from ibverify.theory.evaluation import Entries
 from ibverify.theory.formula import Named
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.generators import Problem
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import ROUNDING, Measurement, between
-
-_AGREEMENT = 1e-8
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import ROUNDING, Measurement, between
 
 
 def enclosable_problems(draw: Draw) -> Problem:
@@ -43,29 +41,9 @@ def separability_assumed() -> Iterator[None]:
         raise SolverError(str(error)) from None
 
 
-def checked_optimum(
-    z: Array, shape: Architecture, *, seed: int = 0, starts: int = 3, samples: WorkingSet | None = None
-) -> MaxMargin:
-    """The solver's answer, accepted only if the literal network with its weights bears it out."""
-    found = solver.solve(samples.fresh() if samples else WorkingSet(z), shape, seed=seed, starts=starts)
-    beta = network.predictor(found.weights)
-    margin = float((z.reshape(len(z), -1) @ beta.ravel()).min())
-    reported = np.array([1, found.robustness, found.cost])
-    if not np.allclose([margin, margin / norm(beta), found.weights.cost], reported, rtol=_AGREEMENT, atol=0):
-        raise SolverError(
-            f"The solver's answer is rejected: in the literal network its weights have margin {margin:.9g} "
-            f"and robustness {margin / norm(beta):.9g}, where it reports 1 and {found.robustness:.9g}."
-        )
-    return found
-
-
 def rounding_of(z: Array, found: MaxMargin) -> float:
     """Relative. A margin is a small difference of terms as large as a sample's norm over the robustness."""
     return ROUNDING * float(np.linalg.norm(z.reshape(len(z), -1), axis=1).max()) / found.robustness
-
-
-def dense_optimum(z: Array, samples: WorkingSet | None = None) -> MaxMargin:
-    return checked_optimum(z, Architecture.for_input(z.shape[1:], 1), samples=samples)
 
 
 def dense_robustness(z: Array, dense: MaxMargin) -> Entries:

@@ -13,6 +13,7 @@ from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.descent import SHARPNESS, flow_limit, gradient_descent
 from ibverify.numerics.cnn.regulariser import cheapest_representation
 from ibverify.numerics.cnn.stationarity import Stationarity, stationarity
+from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
 from ibverify.theory.cnn import training as claims
 from ibverify.theory.cnn.consequences import kantorovich
 from ibverify.theory.cnn.robustness import trained_robustness_bounds
@@ -22,10 +23,10 @@ from ibverify.theory.formula import Named
 from ibverify.theory.interval import Interval
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.fixed_kernels import Filtered, spectrum_and_robustness
-from ibverify.verify.cnn.robustness import checked_optimum, dense_optimum, dense_robustness, separability_assumed
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, around, between, exact
+from ibverify.verify.cnn.robustness import dense_robustness, separability_assumed
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, around, between, exact
 
 _STEPS = 400
 _TIGHT = 100 / SHARPNESS  # A sample this far beyond the least margin has weight exp(−100) in the flow.

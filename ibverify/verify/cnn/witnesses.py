@@ -19,8 +19,8 @@ from ibverify.theory.formula import Named
 from ibverify.theory.interval import Interval, Rational, rational
 from ibverify.verify.cnn.generators import sizes_of
 from ibverify.verify.cnn.robustness import parity_of
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement
 
 
 @dataclass(frozen=True)

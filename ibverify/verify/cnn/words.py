@@ -1,6 +1,6 @@
 """What a conjecture about linear CNNs may speak of."""
 
-from ibverify.verify.conjectures.vocabulary import Vocabulary
+from ibverify.verify.statements.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary(
     "a linear CNN on data that is separable through the origin",

@@ -1,52 +1,8 @@
-"""A run as one self-contained HTML page, with its figures, its table and its results beside it."""
+"""A run as documents: an HTML page, a LaTeX table and JUnit XML. The page is made from the run's JSON alone.
 
-import base64
-from pathlib import Path
-from typing import Any
+Within `verify`, this folder may import `runs` and `engine`.
+"""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from ibverify.moved import forwarding
 
-from ibverify.errors import InputError
-from ibverify.verify.output import reserve_folder, write_files
-from ibverify.verify.record import NAME, StoredRun
-from ibverify.verify.report.latex import verdict_table
-from ibverify.verify.report.mathml import typeset
-from ibverify.verify.report.papers import paper_section
-from ibverify.verify.report.scatter import scatter
-from ibverify.verify.results import Run, Verdict
-from ibverify.verify.runner import check_all
-
-PAGE = "index.html"
-TABLE = "verdicts.tex"
-
-
-def reserve_report(out: str | Path) -> None:
-    reserve_folder(out, (PAGE, TABLE, NAME))
-
-
-def report(run: Run | StoredRun | str | Path | None = None, *, out: str | Path) -> Path:
-    """Write the report of a run, or of the folder of a stored one. By default it checks every claim, resumably."""
-    stored = StoredRun.read(run) if isinstance(run, str | Path) else run
-    reserve_report(out)
-    stored = check_all(store=out) if stored is None else stored
-    stored = StoredRun.of(stored) if isinstance(stored, Run) else stored
-    try:
-        files = stored.files()
-    except (ValueError, IndexError, TypeError) as error:
-        raise InputError(f"A figure of this run cannot be drawn ({error}). Repeat the run.") from None
-    written = {PAGE: _page(stored.content, files), TABLE: verdict_table(stored.content)}
-    write_files(out, {name: text.encode(errors="backslashreplace") for name, text in written.items()} | files)
-    return Path(out) / PAGE
-
-
-def _page(run: dict[str, Any], files: dict[str, bytes]) -> str:
-    environment = Environment(
-        loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"math": typeset, "scatter": scatter}
-    papers = [paper_section(summary, run) for summary in run["summaries"]]
-    pictures = {name: base64.b64encode(content).decode() for name, content in files.items() if name.endswith(".png")}
-    verdicts = [verdict for verdict in Verdict if any(claim["verdict"] == verdict for claim in run["claims"])]
-    return environment.get_template("report.html").render(
-        run=run, papers=papers, pictures=pictures, verdicts=verdicts, refuted=Verdict.REFUTED in verdicts
-    )
+__getattr__ = forwarding("verify.report.page", only=("report", "reserve_report", "PAGE", "TABLE"))

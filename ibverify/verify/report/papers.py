@@ -4,8 +4,8 @@ from collections import Counter
 from typing import Any
 
 from ibverify.theory.claim import Severity
+from ibverify.verify.engine.results import Verdict
 from ibverify.verify.report.graph import graph_of, reach_of_errata
-from ibverify.verify.results import Verdict
 
 _KINDS = {
     Severity.SUBSTANTIVE: "in substance",

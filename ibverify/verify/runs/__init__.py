@@ -1,1 +1,4 @@
-"""A run as units of work: what they are, where they are done, and how they are kept."""
+"""Many claims as one run: its settings, its units of work, the workers that do them, and the stored results.
+
+Within `verify`, this folder may import `engine`.
+"""

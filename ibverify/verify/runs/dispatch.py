@@ -1,21 +1,19 @@
 """For each unit: read it from the store, send it to a pool, or do it here."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
+from ibverify.progress import Progress
 from ibverify.theory.ledger import all_claims
-from ibverify.verify.config import names_a_file
-from ibverify.verify.examiner import Examiner
-from ibverify.verify.experiment import own_data_cases
+from ibverify.verify.engine.experiment import own_data_cases
+from ibverify.verify.runs.config import names_a_file
 from ibverify.verify.runs.durations import expected_seconds, spoken
+from ibverify.verify.runs.examiner import Examiner
 from ibverify.verify.runs.pools import Pool, Task
 from ibverify.verify.runs.store import Store
 from ibverify.verify.runs.units import Outcome, Unit
-
-Progress: TypeAlias = Callable[[int, int, str], None]
-"""Called before each piece of work, with how many are done, how many there are, and its name."""
 
 _WORTH_A_WARNING = 180
 

@@ -4,8 +4,8 @@ import json
 from functools import cache
 from importlib import resources
 
+from ibverify.verify.engine.settings import Settings
 from ibverify.verify.runs.units import Unit
-from ibverify.verify.settings import Settings
 
 
 def expected_seconds(unit: Unit, settings: Settings) -> float:
@@ -20,4 +20,4 @@ def spoken(seconds: float) -> str:
 
 @cache
 def _recorded() -> dict[str, dict[str, float]]:
-    return dict(json.loads((resources.files(__package__) / "durations.json").read_text(encoding="utf-8")))
+    return dict(json.loads((resources.files("ibverify.verify.runs") / "durations.json").read_text(encoding="utf-8")))

@@ -16,11 +16,11 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from ibverify.errors import InputError
-from ibverify.verify.examiner import Examiner
-from ibverify.verify.output import as_json
-from ibverify.verify.provenance import code_version, versions
+from ibverify.output.result import as_json
+from ibverify.verify.engine.settings import Settings
+from ibverify.verify.runs.examiner import Examiner
+from ibverify.verify.runs.provenance import code_version, versions
 from ibverify.verify.runs.units import Outcome, Unit, decode, encode
-from ibverify.verify.settings import Settings
 
 Task: TypeAlias = Sequence[Unit]
 """Units that share measurements, and so go to one worker."""

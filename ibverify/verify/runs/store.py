@@ -6,11 +6,12 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from ibverify.verify.catalogue import describe
-from ibverify.verify.output import FORMAT_VERSION, as_json, document, reserve_folder, write_files
-from ibverify.verify.provenance import code_version
+from ibverify.output.folders import reserve_folder, write_files
+from ibverify.output.result import FORMAT_VERSION, as_json, document
+from ibverify.theory.description import describe
+from ibverify.verify.engine.settings import Settings
+from ibverify.verify.runs.provenance import code_version
 from ibverify.verify.runs.units import Outcome, Unit, decode, encode, is_settled
-from ibverify.verify.settings import Settings
 
 FOLDER = "units"
 

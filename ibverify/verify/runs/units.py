@@ -3,12 +3,12 @@
 from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 
+from ibverify.output.figure import Figure
 from ibverify.theory.claim import Claim
 from ibverify.theory.ledger import find_claim, proof_of
-from ibverify.verify.counterexample import Counterexample, Rigour
-from ibverify.verify.figure import Figure
-from ibverify.verify.results import ClaimResult, Tightest, Verdict
-from ibverify.verify.sides import Sides
+from ibverify.verify.engine.counterexample import Counterexample, Rigour
+from ibverify.verify.engine.results import ClaimResult, Tightest, Verdict
+from ibverify.verify.engine.sides import Sides
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,4 @@
-"""Experiments on the adversarial spheres, and the `spheres` command."""
+"""The measuring functions and generators for the claims about the spheres, and what conjectures about them need.
+
+This folder may import everything below `verify`, the engine and `statements`, but nothing of another paper.
+"""

@@ -15,12 +15,11 @@ from ibverify.theory.spheres import critical, homogeneity
 from ibverify.theory.spheres.ball_kernel import precision
 from ibverify.theory.spheres.roots import rising_root
 from ibverify.theory.spheres.vocabulary import a_adv, gamma
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, covering, exact
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, covering, exact
 from ibverify.verify.spheres import generators
-from ibverify.verify.spheres.generators import TrainingSet, on_circle
-from ibverify.verify.spheres.predictions import exact_threshold
+from ibverify.verify.spheres.generators import TrainingSet, exact_threshold, on_circle
 from ibverify.verify.spheres.regression import BallRegression, setting_of
 
 _HUGE_BIAS = 2.0**24

@@ -10,9 +10,9 @@ from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
 from ibverify.numerics.spheres.regression import Regression
 from ibverify.theory.spheres import decomposition, eigenfunction, homogeneity
 from ibverify.theory.spheres.vocabulary import n
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, around
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, around
 from ibverify.verify.spheres.generators import TrainingSet, large_training_sets, small_training_sets
 
 

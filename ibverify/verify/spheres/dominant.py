@@ -6,14 +6,15 @@ import numpy as np
 
 from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
+from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
 from ibverify.numerics.spheres.kernels import NeuralKernel
+from ibverify.output.figure import Figure, Panel, Series
 from ibverify.theory.spheres import figures as claims
-from ibverify.verify.experiment import measures
-from ibverify.verify.figure import Figure, Panel, Series
-from ibverify.verify.measurement import Measurement, exact
-from ibverify.verify.settings import Settings, random_stream
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, exact
+from ibverify.verify.engine.settings import Settings
 
 _KERNEL = NeuralKernel("nngp", 2, 0.0316)
 _EARLY, _LATE = 500, 1000  # The full predictor's transitions lie near 580 and 680.

@@ -16,11 +16,11 @@ from ibverify.theory.spheres import accuracy, critical
 from ibverify.theory.spheres import expected_kernel as claims
 from ibverify.theory.spheres.roots import rising_root
 from ibverify.theory.spheres.vocabulary import a_adv, gamma, n, q
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.spheres import generators
-from ibverify.verify.spheres.predictions import exact_threshold
+from ibverify.verify.spheres.generators import exact_threshold
 
 
 @dataclass(frozen=True)

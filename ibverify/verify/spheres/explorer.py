@@ -22,9 +22,9 @@ from ibverify.theory.evaluation import Evaluation
 from ibverify.theory.formula import Named
 from ibverify.theory.interval import Interval
 from ibverify.theory.isolation import definitions
-from ibverify.verify.conjectures.estimates import Estimates, value
-from ibverify.verify.conjectures.explorer import Explorer, Frame, named, significant
-from ibverify.verify.measurement import Measurement
+from ibverify.verify.engine.estimates import Estimates, value
+from ibverify.verify.engine.explorer import Explorer, Frame, named, significant
+from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.spheres.quantities import (
     DEEPEST,
     MOST_IN_BALLS,

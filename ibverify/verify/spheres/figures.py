@@ -9,15 +9,15 @@ from ibverify.errors import InputError, SolverError
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.mlp import Descent, Design
+from ibverify.studies.spheres.networks import train_networks
+from ibverify.studies.spheres.predictions import thresholds
+from ibverify.studies.spheres.transitions import Transitions, bias_steps, sweep_spheres
 from ibverify.theory.formula import Named
 from ibverify.theory.spheres import figures as claims
 from ibverify.theory.spheres.vocabulary import r1, r2
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, between, exact, rounded
-from ibverify.verify.settings import Settings
-from ibverify.verify.spheres.networks import train_networks
-from ibverify.verify.spheres.predictions import thresholds
-from ibverify.verify.spheres.transitions import Transitions, bias_steps, sweep_spheres
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, between, exact, rounded
+from ibverify.verify.engine.settings import Settings
 
 _JUDGED_BIASES = {
     11.0: (claims.a_adv_low, claims.bias_low),

@@ -8,7 +8,15 @@ from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
-from ibverify.verify.draws import Draw
+from ibverify.theory.formula import as_function
+from ibverify.theory.interval import Rational, rational
+from ibverify.theory.spheres import vocabulary
+from ibverify.verify.engine.draws import Draw
+
+_THRESHOLDS = [
+    as_function(level, vocabulary.r1, vocabulary.r2)
+    for level in (vocabulary.first_threshold, vocabulary.second_threshold)
+]
 
 
 @dataclass(frozen=True)
@@ -71,3 +79,8 @@ def large_training_sets(draw: Draw) -> TrainingSet:
     directions = rng.standard_normal((count + 1, spheres.dim))
     labels = np.where(rng.random(count + 1) < spheres.q, 1.0, -1.0)
     return TrainingSet(kernels(draw), spheres, directions[:-1], labels[:-1], directions[-1], int(labels[-1]))
+
+
+def exact_threshold(inner: float, outer: float, *, second: bool) -> Rational:
+    """Return the first or the second threshold of Theorem 3 for these radii, as an exact fraction."""
+    return _THRESHOLDS[second](rational(inner), rational(outer))

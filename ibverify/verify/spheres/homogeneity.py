@@ -12,9 +12,9 @@ from ibverify.theory.evaluation import Entries
 from ibverify.theory.spheres import homogeneity as claims
 from ibverify.theory.spheres.ball_kernel import bias_free_kernels, precision
 from ibverify.theory.spheres.vocabulary import beta
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, covering, exact, rounded
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, covering, exact, rounded
 from ibverify.verify.spheres import generators
 
 

@@ -9,6 +9,7 @@ from flint import arb
 from ibverify.errors import InputError, require_integer
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
+from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.finite import Networks
 from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
 from ibverify.theory.evaluation import Entries
@@ -18,10 +19,10 @@ from ibverify.theory.spheres import homogeneity
 from ibverify.theory.spheres import infinite_width as claims
 from ibverify.theory.spheres.ball_kernel import precision
 from ibverify.theory.spheres.flow import total_change
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, exact, rounded, sample_mean
-from ibverify.verify.settings import Settings, random_stream
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, exact, rounded, sample_mean
+from ibverify.verify.engine.settings import Settings
 from ibverify.verify.spheres.generators import TrainingSet, small_training_sets
 from ibverify.verify.spheres.regression import BallRegression
 from ibverify.verify.spheres.widths import kernels_by_width

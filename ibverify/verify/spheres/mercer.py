@@ -14,9 +14,9 @@ from ibverify.theory.spheres.ball_kernel import precision
 from ibverify.theory.spheres.expected_kernel import rho
 from ibverify.theory.spheres.harmonics import polynomial_eigenvalue, relu_eigenvalue
 from ibverify.theory.spheres.vocabulary import beta, q, r1, r2
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, exact
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, exact
 from ibverify.verify.spheres import generators
 
 _HIGHEST = 50

@@ -14,9 +14,9 @@ from ibverify.theory.spheres import parametrisation as claims
 from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision
 from ibverify.theory.spheres.homogeneity import alpha
 from ibverify.theory.spheres.vocabulary import beta
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, exact, rounded
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, exact, rounded
 from ibverify.verify.spheres import generators
 from ibverify.verify.spheres.homogeneity import ScaledPair, scaled_pairs
 

@@ -6,16 +6,17 @@ import numpy as np
 
 from ibverify.errors import require_integer
 from ibverify.numerics.arrays import Array
+from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.regression import Regression
 from ibverify.numerics.spheres.sweep import Sweep
+from ibverify.output.figure import Figure, Panel, Picture, Series
+from ibverify.studies.spheres.predictions import PREDICTORS, predictors, thresholds
 from ibverify.theory.spheres import figures as claims
-from ibverify.verify.experiment import measures
-from ibverify.verify.figure import Figure, Panel, Picture, Series
-from ibverify.verify.measurement import Measurement, exact, rounded
-from ibverify.verify.settings import Settings, random_stream
-from ibverify.verify.spheres.predictions import PREDICTORS, predictors, thresholds
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, exact, rounded
+from ibverify.verify.engine.settings import Settings
 
 _KERNEL, _SPHERES = NeuralKernel("ntk", 3, 0.1), Spheres()
 _BELOW, _BEYOND = 650, 1200  # The transitions lie near 825 and 990.

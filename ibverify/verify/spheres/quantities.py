@@ -16,7 +16,7 @@ from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.regression import Regression
 from ibverify.theory.interval import Ball, Interval, rational
 from ibverify.theory.spheres.ball_kernel import dot, precision
-from ibverify.verify.measurement import around
+from ibverify.verify.engine.measurement import around
 from ibverify.verify.spheres.generators import TrainingSet
 from ibverify.verify.spheres.regression import BallRegression, accuracy_between
 

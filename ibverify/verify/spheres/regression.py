@@ -17,8 +17,8 @@ from ibverify.theory.interval import Ball, Rational
 from ibverify.theory.spheres import accuracy, homogeneity
 from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision
 from ibverify.theory.spheres.vocabulary import a_adv, beta, gamma, n, n_inner, n_outer, q, r1, r2
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement, around, between, exact, rounded
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, around, between, exact, rounded
 from ibverify.verify.spheres.generators import TrainingSet, large_training_sets, on_circle, small_training_sets
 
 _CLAIMS = (

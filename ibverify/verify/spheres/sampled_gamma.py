@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from ibverify.numerics.arrays import Array
+from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
 from ibverify.numerics.spheres.regression import Regression
 from ibverify.numerics.spheres.spectrum import sphere_spectrum
+from ibverify.output.figure import Figure, Panel, Series
+from ibverify.studies.spheres.predictions import Predictor
 from ibverify.theory.formula import Named
 from ibverify.theory.spheres import figures, ridge
-from ibverify.verify.experiment import measures
-from ibverify.verify.figure import Figure, Panel, Series
-from ibverify.verify.measurement import Measurement, around, rounded, sample_mean
-from ibverify.verify.settings import Settings, random_stream
-from ibverify.verify.spheres.predictions import Predictor
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement, around, rounded, sample_mean
+from ibverify.verify.engine.settings import Settings
 
 _BETA = 0.1
 _SEEDS = 8

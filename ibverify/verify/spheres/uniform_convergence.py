@@ -13,9 +13,9 @@ from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.theory.formula import Named
 from ibverify.theory.spheres import uniform_convergence as claims
 from ibverify.theory.spheres.vocabulary import q
-from ibverify.verify.draws import Draw
-from ibverify.verify.experiment import measures
-from ibverify.verify.measurement import Measurement
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.experiment import measures
+from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.spheres import generators
 
 _LARGEST_DIM = 12

@@ -4,11 +4,11 @@ import numpy as np
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
+from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.finite import Networks
 from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
-from ibverify.verify.figure import Figure, Panel, Series
-from ibverify.verify.settings import random_stream
-from ibverify.verify.spheres.presentation import over_seeds
+from ibverify.output.figure import Figure, Panel, Series
+from ibverify.studies.spheres.presentation import over_seeds
 
 _DEPTH, _BETA = 3, 0.1
 _NETWORKS = 6

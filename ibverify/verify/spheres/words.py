@@ -1,6 +1,6 @@
 """What a conjecture about the adversarial spheres may speak of."""
 
-from ibverify.verify.conjectures.vocabulary import Vocabulary
+from ibverify.verify.statements.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary(
     "regression with a ReLU NTK or NNGP on any points of two spheres",

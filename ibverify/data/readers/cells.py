@@ -1,0 +1,71 @@
+"""The text of a table's cell as a number or a label."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ibverify.data.readers.request import Request
+
+_MISSING = {"", "?", "na", "n/a", "nan", "-nan", "null", "<na>", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
+_NO_NUMBER = _MISSING | {"none", "-", "--", ".", "missing", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"}
+_INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\ufeff"))
+_SPACES = " '’\xa0\u2009\u202f"
+
+
+def _pattern(mark: str, group: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})++|\d++)"
+    return re.compile(rf"[+-]?(?:{whole}(?:[{mark}]\d*+)?|[{mark}]\d++)(?:[eE][+-]?\d++)?")
+
+
+_NUMBER = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+_PLAIN = {"point": str.maketrans("", "", "," + _SPACES), "comma": str.maketrans(",", ".", "." + _SPACES)}
+
+
+def cleaned(cell: str) -> str:
+    if cell.isascii() and cell.isprintable():
+        return cell.strip()
+    return unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).replace("−", "-").strip()
+
+
+def number(cell: str, decimal: str) -> float | None:
+    """Of a cleaned cell. NaN if it marks a missing value, and None if it is text."""
+    if _NUMBER[decimal].fullmatch(cell):
+        return float(cell.translate(_PLAIN[decimal]))
+    return math.nan if cell.lower() in _NO_NUMBER else None
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER["point"].fullmatch(cell) or _NUMBER["comma"].fullmatch(cell))
+
+
+def is_word(cell: str) -> bool:
+    return cell.lower() not in _NO_NUMBER and not is_number(cell)
+
+
+def decimal_marks(cells: Iterable[str]) -> tuple[str | None, str | None]:
+    """The mark that the first telling cell shows; or else a cell such as 1,234 that reads both ways."""
+    doubtful = None
+    for cell in cells:
+        if "." in cell or "," in cell:
+            marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
+            if len(marks) == 1:
+                return marks[0], None
+            if marks and (doubtful is None or "," in cell):
+                doubtful = cell
+    return None, doubtful
+
+
+def as_labels(words: Sequence[str], request: Request, decimal: str = "point") -> NDArray[Any]:
+    """Numbers if all are numbers, so that 1, +1 and 1.0 are one class. A missing label is NaN or empty."""
+    meant = {
+        word: "" if word.lower() in _MISSING and word not in (request.classes or ()) else word for word in set(words)
+    }
+    values = {word: number(meaning, decimal) for word, meaning in meant.items()}
+    if all(value is not None and (math.isfinite(value) or not meant[word]) for word, value in values.items()):
+        return np.array([values[word] for word in words], dtype=float)
+    return np.array([meant[word] for word in words], dtype=np.dtypes.StringDType())

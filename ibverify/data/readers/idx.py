@@ -1,0 +1,102 @@
+"""MNIST's format: a file of images and a file of labels, side by side."""
+
+import math
+import re
+import struct
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ibverify.data.readers import streams
+from ibverify.data.readers.arrays import from_arrays
+from ibverify.data.readers.limits import require_size
+from ibverify.data.readers.request import Request
+from ibverify.data.readers.samples import Places, Samples, some
+from ibverify.errors import InputError
+
+_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_ROLE = re.compile(r"images?|labels?|idx\d?|ubyte|gz$|[\W_]")
+_USUAL = re.compile(r"idx\d-ubyte(\.gz)?$")
+_BLOCK = 1 << 22
+
+
+def is_idx(start: bytes) -> bool:
+    return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in _TYPES and 1 <= start[3] <= 4
+
+
+def files_in(folder: Path) -> dict[Path, int]:
+    """The IDX files with their numbers of axes: in the folder, or where torchvision and Kaggle put them."""
+    files = {}
+    for pattern in ("*", "*ubyte/*", "raw/*ubyte*", "*MNIST/raw/*ubyte*"):
+        for path in sorted(folder.glob(pattern)):
+            if path.is_file() and not path.name.startswith("."):
+                if _USUAL.search(path.name.lower()) and not is_idx(streams.opening(path, 4)):
+                    raise InputError(f"{path} is named as an IDX file, but is none. Download it again.")
+                with suppress(InputError, OSError):
+                    if is_idx(start := streams.opening(path, 4)):
+                        files[path] = start[3]
+        if files:
+            break
+    return files
+
+
+def read_idx(files: dict[Path, int], given: Path | None, name: str, request: Request) -> Samples:
+    request.refuse_table_flags(name, "IDX data")
+    images, labels = _pair(files, given, name)
+    y, x = _array(labels), _array(images)
+    if len(x) != len(y):
+        raise InputError(f"{images} holds {len(x):,} images, but {labels} holds {len(y):,} labels. Give a true pair.")
+    samples = from_arrays(name, x, y, Places("image {} (counted from 0)", range(len(x))), request)
+    note = f"Read from {images.name} and {labels.name}."
+    return replace(samples, pixels=x.dtype == np.uint8, notes=(note, *samples.notes))
+
+
+def _pair(files: dict[Path, int], given: Path | None, name: str) -> tuple[Path, Path]:
+    """Files belong together if their names differ only in their role. A file and its gzipped copy count once."""
+    images: dict[tuple[Path, str], Path] = {}
+    labels: dict[tuple[Path, str], Path] = {}
+    for path in sorted(files, key=lambda path: path != given):
+        (images if files[path] > 1 else labels).setdefault(_key(path), path)
+    if not images or not labels:
+        raise InputError(
+            f"{name}: there is no IDX file of {'labels' if images else 'images'} beside "
+            f"{some([path.name for path in files] or [name], 3)}. Put both files in one folder."
+        )
+    keys = [_key(given)] if given else [key for key in images if "train" in key[1]] or list(images)
+    if len(keys) > 1:
+        found = some([str(images[key]) for key in keys])
+        raise InputError(f"{name} holds several IDX files of images: {found}. Give one of them as --data.")
+    if keys[0] in images and keys[0] in labels:
+        return images[keys[0]], labels[keys[0]]
+    if len(images) == len(labels) == 1:
+        return next(iter(images.values())), next(iter(labels.values()))
+    raise InputError(
+        f"{name}: no IDX file is named as the partner of {(labels | images).get(keys[0], given)}. Name a pair as in "
+        "train-images-idx3-ubyte and train-labels-idx1-ubyte."
+    )
+
+
+def _key(path: Path) -> tuple[Path, str]:
+    folder = path.parent.parent if path.parent.name.endswith("ubyte") else path.parent
+    return folder, _ROLE.sub("", path.name.lower())
+
+
+def _array(path: Path) -> NDArray[Any]:
+    remedy = "Download or write it again."
+    with streams.opened(path) as stream:
+        _, _, kind, axes = stream.read(4)
+        if len(sides := stream.read(4 * axes)) < 4 * axes:
+            raise InputError(f"{path} ends inside its header. {remedy}")
+        shape, dtype = struct.unpack(f">{axes}I", sides), np.dtype(_TYPES[kind])
+        require_size(str(path), shape[0], math.prod(shape[1:]))
+        declared, content = math.prod(shape) * dtype.itemsize, bytearray()
+        while len(content) <= declared and (block := stream.read(_BLOCK)):
+            content += block
+    if len(content) != declared:
+        held = "more" if len(content) > declared else f"only {len(content):,}"
+        raise InputError(f"{path} declares the shape {shape}, or {declared:,} bytes, but holds {held}. {remedy}")
+    return np.frombuffer(content, dtype).reshape(shape)

@@ -1,0 +1,99 @@
+"""LIBSVM's sparse text: a label, then `index:value` for each value that is not zero."""
+
+import math
+import re
+from array import array
+
+import numpy as np
+
+from ibverify.data.readers.cells import as_labels, cleaned
+from ibverify.data.readers.limits import MOST_SAMPLES, require_at_most, require_size
+from ibverify.data.readers.missing import select_complete
+from ibverify.data.readers.request import Request
+from ibverify.data.readers.samples import Places, Samples, quoted
+from ibverify.data.readers.streams import Text
+from ibverify.errors import InputError
+
+_PAIRS = re.compile(r"(?:\s++[0-9]{1,18}+:[^\s:,;_]++)*+\s*+")
+_START = re.compile(r"\s*+([^\s:]++)(?:\s++qid:\S++)?")
+
+
+def is_libsvm(text: Text) -> bool:
+    if re.search(r"\.(libsvm|svm|svmlight)(\.gz)?$", text.path.name.lower()):
+        return True
+    lines = [line.partition("#")[0] for line in text.head()]
+    votes = [
+        bool((start := _START.match(line)) and ":" in line and _PAIRS.fullmatch(line, start.end()))
+        for line in lines
+        if ":" in line or len(line.replace(",", " ").replace(";", " ").split(None, 1)) > 1
+    ]
+    return any(votes) and 2 * sum(votes) >= len(votes)
+
+
+def read_libsvm(text: Text, request: Request) -> Samples:
+    name = text.name
+    request.refuse_table_flags(name, "a LIBSVM file")
+    require_at_most(name, text.rows, MOST_SAMPLES, "samples")
+    words, numbers, counts, indices, values = [], array("q"), array("q"), array("q"), array("d")
+    first = 1
+    with text.lines() as lines:
+        for number, whole in enumerate(lines, 1):
+            line, _, comment = whole.replace("−", "-").partition("#")
+            if "zero-based" in comment:  # scikit-learn's header
+                first = 0
+            if line.strip() and not line.startswith("```"):
+                label, own, entries = _parsed(line, f"{name}, row {number}")
+                words.append(cleaned(label))
+                numbers.append(number)
+                counts.append(len(own))
+                indices.extend(own)
+                values.extend(entries)
+    if not values:
+        raise InputError(f"{name} holds no index:value pair. Write each sample as in `+1 1:0.5 3:2`.")
+    columns, data = np.frombuffer(indices, np.int64), np.frombuffer(values)
+    owners = np.repeat(np.arange(len(counts)), counts)
+    first = min(first, int(columns.min()))
+    width = max(int(columns.max()) + 1 - first, math.prod(request.shape or (1,)))
+    places, broken = Places("row {}", np.frombuffer(numbers, np.int64)), ~np.isfinite(data)
+
+    def fault(row: int) -> str:
+        entry = np.argmax(broken & (owners == row))
+        return f"{places[row]}, index {columns[entry]} holds {data[entry]}"
+
+    incomplete = np.isin(np.arange(len(counts)), owners[broken])
+    selection = select_complete(name, as_labels(words, request), incomplete, fault, places, request)
+    require_size(name, len(selection.rows), width, "It is held as a dense array. Use --limit, or fewer features.")
+    x, targets = np.zeros((len(selection.rows), width)), np.full(len(counts), -1)
+    targets[selection.rows] = np.arange(len(x))
+    rows = targets[owners]
+    taken = rows >= 0
+    x[rows[taken], columns[taken] - first] = data[taken]
+    note = f"Read as LIBSVM, with indices from {first}."
+    return Samples(x, selection, places.of(selection.rows), notes=(note, *text.notes))
+
+
+def _parsed(line: str, place: str) -> tuple[str, list[int], list[float]]:
+    start = _START.match(line)
+    if not start or line[start.end() : start.end() + 1] == ":":
+        raise InputError(f"{place} has no label. Write each sample as in `+1 1:0.5 3:2`.")
+    rest = line[start.end() :]
+    pieces = rest.replace(":", " ").split()
+    try:
+        if not _PAIRS.fullmatch(rest):
+            raise ValueError
+        indices, values = list(map(int, pieces[::2])), list(map(float, pieces[1::2]))
+    except ValueError:
+        wrong = next((pair for pair in rest.split() if not _is_pair(pair)), rest)
+        raise InputError(f"{place}: {quoted(wrong)} is not an index:value pair such as 3:0.5. Correct it.") from None
+    if len(set(indices)) < len(indices):
+        ordered = np.sort(indices)
+        raise InputError(f"{place} gives index {ordered[np.argmin(np.diff(ordered))]} twice. Keep one value.")
+    return start[1], indices, values
+
+
+def _is_pair(pair: str) -> bool:
+    try:
+        float(pair.partition(":")[2])
+    except ValueError:
+        return False
+    return bool(_PAIRS.fullmatch(f" {pair}"))

@@ -1,0 +1,55 @@
+"""Samples with missing values: an error that names the first, unless the user asked to drop them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ibverify.data.readers.request import Request
+from ibverify.data.readers.samples import Places, Selection, counted, select
+from ibverify.errors import InputError
+
+_BLOCK = 1 << 20
+
+
+def not_finite(x: NDArray[Any]) -> NDArray[np.bool_]:
+    """For each sample."""
+    found = np.zeros(len(x), dtype=bool)
+    if x.dtype.kind == "f":
+        step = max(1, _BLOCK // x[0].size)
+        for start in range(0, len(x), step):
+            found[start : start + step] = ~np.isfinite(x[start : start + step]).all(axis=tuple(range(1, x.ndim)))
+    return found
+
+
+def select_complete(
+    name: str,
+    labels: NDArray[Any],
+    incomplete: NDArray[np.bool_],
+    fault: Callable[[int], str],
+    places: Places,
+    request: Request,
+    *,
+    signed: bool = False,
+    hint: str = "",
+) -> Selection:
+    """`fault` says where and how a sample is incomplete. Samples of classes that were not chosen may be so."""
+    unlabelled = labels == "" if labels.dtype.kind in "UT" else ~np.isfinite(labels)
+    missing = unlabelled | incomplete
+    if request.classes and missing.any() and not unlabelled.any():
+        missing &= np.isin(
+            np.arange(len(labels)), select(name, labels, places, replace(request, limit=None), hint=hint).rows
+        )
+    notes: tuple[str, ...] = ()
+    if missing.any():
+        first, count = int(missing.argmax()), counted(int(missing.sum()), "sample")
+        if not request.drop_missing or missing.all():
+            cause = f"{places[first]} has no label" if unlabelled[first] else fault(first)
+            remedy = "Repair or remove them" if missing.all() else "Repair them, or drop those with --drop-missing"
+            raise InputError(f"{name}: {cause}. Values are missing, NaN or infinite in {count}. {remedy}.")
+        notes = (f"Dropped {count} with missing values, the first at {places[first]}.",)
+    kept = np.flatnonzero(~missing)
+    selection = select(name, labels[kept], places.of(kept), request, signed=signed, hint=hint)
+    return replace(selection, rows=kept[selection.rows], notes=notes + selection.notes)

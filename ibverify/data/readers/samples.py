@@ -1,0 +1,140 @@
+"""What every reader returns, and the choice of two classes among a source's labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ibverify.data.readers.request import Request
+from ibverify.errors import InputError
+from ibverify.numerics.arrays import Array, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """What the user calls each sample: `pattern` filled with its key, such as a row's number or a file's name."""
+
+    pattern: str
+    keys: Sequence[Any] | NDArray[Any]
+
+    def __getitem__(self, index: int) -> str:
+        return self.pattern.format(self.keys[index])
+
+    def of(self, rows: Indices) -> "Places":
+        return Places(self.pattern, np.asarray(self.keys)[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The `rows` to read, in the source's order, with their signs."""
+
+    rows: Indices
+    signs: Array
+    classes: str
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """`x` holds the selected rows, and is the caller's to overwrite. `pixels` says that it runs from 0 to 255."""
+
+    x: Array
+    selection: Selection
+    places: Places
+    pixels: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def some(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def select(
+    source: str, labels: NDArray[Any], places: Places, request: Request, *, signed: bool = False, hint: str = ""
+) -> Selection:
+    """The first class takes -1. With `signed`, labels that are all +1 or all -1 stand for themselves.
+
+    `hint` ends the errors that may come from looking for the labels in the wrong place.
+    """
+    found, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    classes = found.tolist()
+    notes: list[str] = []
+    if request.classes:
+        pair = [_position(source, wanted, classes, hint) for wanted in request.classes]
+        if pair[0] == pair[1]:
+            raise InputError(f"--classes names the class {_name(classes[pair[0]])} twice. Name two classes.")
+        _refuse_other_spellings(source, classes, pair, codes, places)
+        if others := len(labels) - int(counts[pair].sum()):
+            rest = [label for code, label in enumerate(classes) if code not in pair]
+            notes.append(f"Left out {counted(others, 'sample')} labelled {_listing(rest)}.")
+    elif len(classes) == 2:
+        pair = [0, 1]
+    elif signed and classes in ([1], [-1]):
+        rows = np.arange(len(labels))[: request.limit]
+        note = "There is only one class, whose label is taken as the sign."
+        return Selection(rows, np.full(len(rows), float(classes[0])), f"all {classes[0]:+g}", (note,))
+    elif len(classes) == 1:
+        span = places[0] + (f" to {places[len(labels) - 1]}" if len(labels) > 1 else "")
+        raise InputError(
+            f"{source} holds only one class: the label is {_name(classes[0])} throughout ({span}). "
+            f"Give samples of two classes.{hint}"
+        )
+    else:
+        listing = [
+            f"{_name(label)} ({counts[code]:,}, first at {places[int(np.argmax(codes == code))]})"
+            for code, label in enumerate(classes[:5])
+        ]
+        shown = ", ".join(listing) if len(classes) <= 5 else _listing(classes)
+        raise InputError(f"{source} holds {len(classes):,} classes: {shown}. Choose two with --classes A,B.{hint}")
+    members = [np.flatnonzero(codes == code) for code in pair]
+    total = sum(map(len, members))
+    if request.limit is not None and request.limit < total:
+        # Files are often sorted by class, so the first rows alone would hold one.
+        second = min(len(members[1]), max(request.limit // 2, request.limit - len(members[0])))
+        members = [members[0][: request.limit - second], members[1][:second]]
+        notes.append(f"Limited to the first {len(members[0]):,} and {second:,} of the two classes, out of {total:,}.")
+    rows = np.sort(np.concatenate(members))
+    described = f"{_name(classes[pair[0]])} as -1, {_name(classes[pair[1]])} as +1"
+    return Selection(rows, np.where(codes[rows] == pair[1], 1.0, -1.0), described, tuple(notes))
+
+
+def _name(label: Any) -> str:
+    return quoted(label) if isinstance(label, str) else f"{label:.15g}"
+
+
+def _listing(classes: list[Any]) -> str:
+    more = f" and {len(classes) - 10:,} more" if len(classes) > 10 else ""
+    return ", ".join(map(_name, classes[:10])) + more
+
+
+def _position(source: str, wanted: str, classes: list[Any], hint: str) -> int:
+    try:
+        if isinstance(classes[0], str):
+            return classes.index(wanted)
+        return classes.index(float({"false": "0", "true": "1"}.get(wanted.lower(), wanted)))
+    except ValueError:
+        raise InputError(
+            f"{source} has no class {quoted(wanted)}. Its classes are {_listing(classes)}. "
+            f"Give --classes two of them.{hint}"
+        ) from None
+
+
+def _refuse_other_spellings(source: str, classes: list[Any], pair: list[int], codes: Indices, places: Places) -> None:
+    chosen = {str(classes[code]).casefold(): classes[code] for code in pair}
+    for code, label in enumerate(classes):
+        # Single letters of either case are the classes of letter-recognition data.
+        if isinstance(label, str) and len(label) > 1 and code not in pair and label.casefold() in chosen:
+            raise InputError(
+                f"{source}, {places[int(np.argmax(codes == code))]}: the label {quoted(label)} differs from "
+                f"{quoted(chosen[label.casefold()])} only in case. Spell each class in one way."
+            )

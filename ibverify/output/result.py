@@ -1,0 +1,77 @@
+"""What every command's result can do: show itself, become JSON, and be written to a folder."""
+
+import html
+import json
+import math
+import re
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+from ibverify import __version__
+from ibverify.errors import InputError
+from ibverify.output.figure import Figure
+from ibverify.output.folders import write_files
+from ibverify.output.table import Table
+
+FORMAT_VERSION = 1
+
+
+def document(kind: str, **content: Any) -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, "document": kind, "ibverify": __version__, **content}
+
+
+def as_json(content: Any) -> str:
+    """Strict JSON: a number that is not finite becomes null."""
+
+    def finite(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: finite(item) for key, item in value.items()}
+        if isinstance(value, list | tuple | range):
+            return [finite(item) for item in value]
+        if hasattr(value, "tolist"):
+            return finite(value.tolist())
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    text = json.dumps(finite(content), indent=1, allow_nan=False)
+    # A list of numbers goes on one line. No string holds a line break, so none is touched.
+    return re.sub(r'\[\n[^]["{]*\]', lambda match: "[" + " ".join(match[0][1:-1].split()) + "]", text) + "\n"
+
+
+class Result(ABC):
+    @abstractmethod
+    def table(self) -> Table: ...
+
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]: ...
+
+    @property
+    def description(self) -> str:
+        """What was computed, where the table does not say."""
+        return ""
+
+    @property
+    def figures(self) -> tuple[Figure, ...]:
+        return ()
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the first figure's main panel on matplotlib axes, new ones by default, and return them."""
+        if not self.figures:
+            raise InputError("This result has no figure. Check a figure's claim, such as cnn.fig1.kernel.")
+        return self.figures[0].plot(ax)
+
+    def files(self) -> dict[str, bytes]:
+        contents = {"results.json": as_json(self.to_json()).encode()}
+        for figure in self.figures:
+            contents |= figure.files()
+        return contents
+
+    def save(self, folder: str | Path) -> None:
+        """Write `results.json`, and each figure as PDF, PNG and CSV."""
+        write_files(folder, self.files())
+
+    def __repr__(self) -> str:
+        return f"{self.description}\n{self.table().as_text()}".lstrip("\n")
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self.description)}</p>{self.table().as_html()}"

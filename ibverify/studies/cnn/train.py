@@ -1,0 +1,194 @@
+"""The `train` command: gradient descent, and how far each run still is from where it should end."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ibverify.data.datasets import MNIST, Dataset, load_dataset
+from ibverify.errors import InputError, require_integer
+from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.cnn.architecture import Weights
+from ibverify.numerics.cnn.descent import log_loss
+from ibverify.numerics.cnn.fourier import fast_predictor
+from ibverify.numerics.cnn.residual import kkt_residual
+from ibverify.numerics.cnn.solver import MaxMargin
+from ibverify.numerics.cnn.trainer import CHECK_EVERY, Protocol, Stop, Trainer, require_room
+from ibverify.numerics.device import use_device
+from ibverify.output.figure import Figure, Series
+from ibverify.output.result import Result, document
+from ibverify.output.table import Table
+from ibverify.progress import Progress
+from ibverify.studies.cnn.checkpoint import Checkpoint
+from ibverify.studies.cnn.margin import Margins, architectures_for, network_name, optima_of
+
+_SECONDS_BETWEEN_CHECKPOINTS = 2.0
+_SECONDS_BETWEEN_REPORTS = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedNetwork:
+    """`margin` is the signed distance from the data to the boundary, and `robustness` the unsigned one.
+
+    `stopped_by` is "stopping_rule", "epochs", "underflow" or "overflow". Not even the first shows that the
+    limit is near; `kkt_residual` and `cost_above_optimum` do, and both are None while a sample is
+    misclassified. `turn` is 1 − cos between the predictors at the last two checks.
+    """
+
+    kernel_sizes: tuple[int, ...]
+    seed: int
+    robustness: float
+    margin: float
+    steps: int
+    stopped_by: str
+    log_loss: float
+    turn: float | None
+    kkt_residual: float | None
+    cost_above_optimum: float | None
+    optimum: MaxMargin = field(repr=False)
+    predictor: Array = field(repr=False)
+    weights: Weights = field(repr=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Training(Result):
+    """`results` go by network, then by seed. `optima` has the solver's answers for the same networks."""
+
+    results: tuple[TrainedNetwork, ...]
+    optima: Margins
+    protocol: Protocol
+
+    @property
+    def description(self) -> str:
+        return f"{self.optima.description} Trained in the {self.protocol.mode} mode."
+
+    def table(self) -> Table:
+        rows = tuple(
+            (
+                network_name(run.optimum),
+                str(run.seed),
+                f"{run.margin:.4g}",
+                f"{run.optimum.robustness:.4g}",
+                "-" if run.kkt_residual is None else f"{run.kkt_residual:.2g}",
+                "-" if run.cost_above_optimum is None else f"{run.cost_above_optimum:+.2%}",
+                f"{run.steps:,}",
+                run.stopped_by,
+            )
+            for run in self.results
+        )
+        return Table(("kernels", "seed", "margin", "optimum", "KKT", "cost", "steps", "stopped by"), rows)
+
+    def to_json(self) -> dict[str, Any]:
+        reported = "seed robustness margin steps stopped_by log_loss turn kkt_residual cost_above_optimum"
+        results = [
+            {"kernels": list(run.kernel_sizes), **{name: getattr(run, name) for name in reported.split()}}
+            for run in self.results
+        ]
+        exact = self.optima.to_json()
+        data = {key: exact[key] for key in ("data", "samples", "shape", "classes", "scaling", "notes")}
+        return document("train", **data, protocol=asdict(self.protocol), results=results, optima=exact["results"])
+
+    @property
+    def figures(self) -> tuple[Figure, ...]:
+        margins = np.array([run.margin for run in self.results]).reshape(len(self.optima.results), -1)
+        spread = margins.min(axis=1).tolist(), margins.max(axis=1).tolist()
+        trained = Series("trained (signed)", self.optima.positions, margins.mean(axis=1).tolist(), "points", spread)
+        return (self.optima.figure("train", "trained networks beside the optimum", trained),)
+
+
+def train(
+    data: str | Path | Dataset = MNIST,
+    kernels: Iterable[Iterable[int] | int] = (1,),
+    *,
+    epochs: int = 500,
+    mode: str = "paper",
+    step_size: float | None = None,
+    clip: float | None = None,
+    batch_size: int = 64,
+    seeds: int = 1,
+    seed: int = 0,
+    device: str = "auto",
+    checkpoint: str | Path | None = None,
+    progress: Progress | None = None,
+) -> Training:
+    """Train each network from `seeds` seeds, counted from `seed`, until its stopping rule or for `epochs`.
+
+    With a `checkpoint` folder, the same call resumes where it was stopped and ends with the same result; a
+    larger `epochs` trains on. Inseparable data is refused before any training.
+    """
+    protocol = Protocol(mode, step_size, clip, batch_size)
+    epochs, seed = require_integer("epochs", epochs, 1), require_integer("seed", seed, 0)
+    numbers = range(seed, seed + require_integer("seeds", seeds, 1))
+    with use_device(device):
+        dataset = load_dataset(data)
+        shapes = architectures_for(dataset, kernels)
+        require_room(dataset.z, shapes, seeds, protocol)
+        optima = optima_of(dataset, [shape.kernel_sizes for shape in shapes], seed=seed, progress=progress)
+        return train_beside(optima, protocol, numbers, epochs, checkpoint, progress)
+
+
+def train_beside(
+    optima: Margins,
+    protocol: Protocol,
+    seeds: Sequence[int],
+    epochs: int,
+    checkpoint: str | Path | None = None,
+    progress: Progress | None = None,
+) -> Training:
+    """Train the networks whose optima these are."""
+    z, shapes = optima.dataset.z, [found.weights.architecture for found in optima.results]
+    require_room(z, shapes, len(seeds), protocol)
+    trainer = Trainer(z, shapes, seeds, protocol)
+    _run(trainer, epochs, None if checkpoint is None else Checkpoint(checkpoint, trainer, z), progress)
+    runs = list(_assessed(trainer, optima))
+    count = len(optima.results)
+    return Training(tuple(run for first in range(count) for run in runs[first::count]), optima, protocol)
+
+
+def _run(trainer: Trainer, epochs: int, store: Checkpoint | None, progress: Progress | None) -> None:
+    if store:
+        store.restore()
+    if trainer.state.epoch > epochs:
+        raise InputError(
+            f"The checkpoint is at epoch {trainer.state.epoch}, past the {epochs} asked for. Ask for at least that "
+            "many, or choose another folder."
+        )
+    saved, reported = time.monotonic(), -math.inf
+    while trainer.state.epoch < epochs and (trainer.state.epoch % CHECK_EVERY or not trainer.finished):
+        if progress and time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+            progress(trainer.state.epoch, epochs, "epochs")
+            reported = time.monotonic()
+        trainer.run_epoch()
+        if store and time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
+            store.save()
+            saved = time.monotonic()
+    if store:
+        store.save()
+
+
+def _assessed(trainer: Trainer, optima: Margins) -> Iterator[TrainedNetwork]:
+    state = trainer.state
+    margins = trainer.assess(state.parameters)[0]
+    for index, weights in enumerate(trainer.ensemble.unpack(state.parameters)):
+        optimum = optima.results[index % len(optima.results)]
+        predictor, least = fast_predictor(weights), float(margins[index].min())
+        stop, turn = Stop(int(state.stops[index])), float(state.turn[index])
+        yield TrainedNetwork(
+            kernel_sizes=optimum.kernel_sizes,
+            seed=trainer.seeds[index // len(optima.results)],
+            robustness=float(margins[index].abs().min()) / norm(predictor),
+            margin=least / norm(predictor),
+            steps=int(state.epochs[index]) * trainer.steps_per_epoch,
+            stopped_by="epochs" if stop is Stop.RUNNING else stop.name.lower(),
+            log_loss=float(log_loss(margins[index])),
+            turn=None if math.isnan(turn) else turn,
+            kkt_residual=kkt_residual(optima.dataset.z, weights, margins[index].cpu().numpy()) if least > 0 else None,
+            cost_above_optimum=weights.cost / least / optimum.cost - 1 if least > 0 else None,
+            optimum=optimum,
+            predictor=predictor,
+            weights=weights,
+        )

@@ -1,0 +1,190 @@
+"""The `spheres-train` command: finite networks trained at several output biases."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ibverify.errors import InputError, require_integer, require_real
+from ibverify.numerics.arrays import Array, real_array
+from ibverify.numerics.device import current_device, use_device
+from ibverify.numerics.memory import require_fit
+from ibverify.numerics.seeds import random_stream
+from ibverify.numerics.spheres.distribution import Spheres
+from ibverify.numerics.spheres.mlp import Descent, Design, Mlp
+from ibverify.output.figure import Figure, Panel, Series
+from ibverify.output.result import Result, document
+from ibverify.output.table import Table
+from ibverify.progress import Progress
+from ibverify.studies.spheres.predictions import thresholds
+from ibverify.studies.spheres.presentation import over_seeds, setting_text
+
+_USUAL_BIASES = {"standard": (11.0, 13.2, 15.5), "ntk": (0.1, 0.3, 1.0)}
+
+
+@dataclass(frozen=True)
+class TrainedNetwork:
+    """`residual` is the greatest |f − y| on the training set, and `fitted` says that it met the tolerance."""
+
+    beta: float
+    run: int
+    train: float
+    test: float
+    adversarial: float
+    output_bias: float
+    residual: float
+    steps: int
+    fitted: bool
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TrainedNetworks(Result):
+    """Within a run, all biases share the data and the starting weights."""
+
+    design: Design
+    descent: Descent
+    spheres: Spheres
+    n: int
+    seed: int
+    betas: tuple[float, ...]
+    results: tuple[TrainedNetwork, ...]
+
+    def curve(self, name: str) -> Array:
+        """A field of `TrainedNetwork`, with a row for each run and a column for each bias."""
+        return np.array([getattr(result, name) for result in self.results], dtype=float).reshape(-1, len(self.betas))
+
+    @property
+    def description(self) -> str:
+        first, second = thresholds(self.spheres)
+        text = f"{self._title}. A network that fits exactly has its jumps at final biases {first:.4g} and {second:.4g}."
+        if unfitted := sum(not result.fitted for result in self.results):
+            text += (
+                f" {unfitted} of {len(self.results)} networks did not fit to {self.descent.tolerance:g} within "
+                f"{self.descent.max_steps} steps, so their accuracies say little. Allow more steps, or smaller ones."
+            )
+        return text
+
+    @property
+    def _title(self) -> str:
+        design, runs = self.design, len(self.results) // len(self.betas)
+        name = f"Width {design.width}, {'NTK' if design.parametrisation == 'ntk' else 'standard'} parametrisation"
+        return setting_text(name, design, f"n = {self.n}", self.spheres, runs)
+
+    def table(self) -> Table:
+        means = (self.curve(name).mean(axis=0) for name in ("train", "test", "adversarial", "output_bias"))
+        worst = (self.curve(name).max(axis=0) for name in ("residual", "steps"))
+        formats = ("g", ".3f", ".3f", ".3f", ".4g", ".2g", ".0f")
+        rows = (tuple(map(format, row, formats)) for row in zip(self.betas, *means, *worst, strict=True))
+        return Table(("beta", "train", "test", "a_adv", "final bias", "residual", "steps"), tuple(rows))
+
+    def to_json(self) -> dict[str, Any]:
+        return document(
+            "spheres-train",
+            network=asdict(self.design),
+            descent=asdict(self.descent),
+            spheres=asdict(self.spheres),
+            n=self.n,
+            seed=self.seed,
+            thresholds=thresholds(self.spheres),
+            results=[asdict(result) for result in self.results],
+        )
+
+    @property
+    def figures(self) -> tuple[Figure, ...]:
+        label = "output bias β at the start" if self.design.parametrisation == "standard" else "output bias's scale β"
+        log_x = self.betas[-1] > 20 * self.betas[0] > 0
+        accuracies = tuple(over_seeds(name, self.betas, self.curve(name)) for name in ("adversarial", "test", "train"))
+        biases = (
+            over_seeds("after training", self.betas, self.curve("output_bias")),
+            Series("thresholds of Theorem 3", (), thresholds(self.spheres), "level"),
+        )
+        panels = Panel(label, "accuracy", accuracies, log_x=log_x), Panel(label, "output bias", biases, log_x=log_x)
+        caption = (
+            "Gradient descent on the squared loss. Means over seeds, shaded from the least to the greatest. The "
+            "adversarial accuracy rises where the trained output bias crosses the thresholds."
+        )
+        return (Figure("spheres-train", self._title, caption, panels),)
+
+
+def spheres_train(
+    *,
+    beta: float | Sequence[float] | None = None,
+    parametrisation: str = "standard",
+    width: int = 1000,
+    depth: int = 3,
+    n: int = 100,
+    dim: int = 100,
+    r1: float = 1.0,
+    r2: float = 1.11,
+    q: float = 0.5,
+    negative_slope: float = 0.0,
+    input_scale: str = "d",
+    step: float | None = None,
+    momentum: float | None = None,
+    tolerance: float = 0.02,
+    max_steps: int = 5000,
+    seeds: int = 1,
+    test_points: int = 1000,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> TrainedNetworks:
+    """Train a network on the spheres for each `beta` and each seed. The defaults are those of Figure 6.
+
+    In the "standard" parametrisation the output bias starts at `beta`, and in the "ntk" one it is `beta`·b.
+    """
+    design = Design(parametrisation, width, depth, negative_slope, input_scale)
+    given = real_array("beta", _USUAL_BIASES[parametrisation] if beta is None else beta)
+    with use_device(device):
+        return train_networks(
+            design,
+            Descent(step, momentum, tolerance, max_steps),
+            Spheres(dim, r1, r2, q),
+            require_integer("n", n, 1),
+            tuple(require_real("beta", value, -1e6, 1e6) for value in np.unique(given).tolist()),
+            seeds=require_integer("seeds", seeds, 1),
+            test_points=require_integer("test_points", test_points, 1),
+            seed=require_integer("seed", seed, 0),
+            progress=progress,
+        )
+
+
+def train_networks(
+    design: Design,
+    descent: Descent,
+    spheres: Spheres,
+    n: int,
+    betas: tuple[float, ...],
+    *,
+    seeds: int,
+    test_points: int,
+    seed: int,
+    progress: Progress | None = None,
+) -> TrainedNetworks:
+    if not 1e-6 <= spheres.r1 < spheres.r2 <= 1e6:
+        raise InputError("Networks are trained in float32. Use radii from 1e-6 to 1e6.")
+    needed = design.training_bytes(spheres.dim, n) + 48 * (n + test_points) * spheres.dim + 2048 * seeds * len(betas)
+    work = (
+        f"Training {seeds * len(betas):,} networks of width {design.width:,} and depth {design.depth:,}, with "
+        f"{n:,} training and {test_points:,} test points in dimension {spheres.dim:,},"
+    )
+    for device in sorted({"cpu", current_device()}):
+        require_fit(needed, work, "Lower the largest of these numbers.", device)
+    results: list[TrainedNetwork] = []
+    for run in range(seeds):
+        rng = random_stream(seed, "spheres", run)
+        test, (points, labels) = spheres.sample(test_points, rng), spheres.sample(n, rng)
+        for beta in betas:
+            if progress:
+                progress(len(results), seeds * len(betas), f"seed {run + 1} of {seeds}, beta = {beta:g}")
+            network = Mlp(design, spheres.dim, beta, random_stream(seed, "spheres weights", run))
+            steps = network.fit(points, labels, descent)
+            sets = (points, labels), test, (spheres.place(points, -labels), -labels)
+            train, tested, adversarial = (float(np.mean(network.outputs(x) * y > 0)) for x, y in sets)
+            residual = float(np.abs(network.outputs(points) - labels).max())
+            fitted = steps < descent.max_steps or residual <= descent.tolerance
+            results.append(
+                TrainedNetwork(beta, run, train, tested, adversarial, network.output_bias, residual, steps, fitted)
+            )
+    return TrainedNetworks(design, descent, spheres, n, seed, betas, tuple(results))

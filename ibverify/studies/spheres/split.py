@@ -1,0 +1,159 @@
+"""The `spheres-split` command: Lemma 7's clean and noisy parts, for any set of eigenfunctions."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ibverify.errors import InputError, require_integer
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.device import current_device, use_device
+from ibverify.numerics.memory import require_fit
+from ibverify.numerics.seeds import random_stream
+from ibverify.numerics.spheres.distribution import Spheres
+from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
+from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
+from ibverify.numerics.spheres.sweep import require_range
+from ibverify.output.figure import Figure, Panel
+from ibverify.output.result import Result, document
+from ibverify.output.table import Table
+from ibverify.progress import Progress
+from ibverify.studies.spheres.presentation import kernel_json, over_seeds, setting_text
+
+_PARTS = ("clean", "noisy", "whole")
+_SETS = ("train", "test", "adversarial")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Split(Result):
+    """Eigenfunctions are numbered from 1 by falling eigenvalue. Each field from `kept` on has a row for each seed.
+
+    `accuracies` is indexed by seed, part (clean, noisy, whole) and set (train, test, adversarial).
+    """
+
+    kernel: NeuralKernel
+    spheres: Spheres
+    n: int
+    seed: int
+    kept: tuple[tuple[int, ...], ...]
+    eigenvalues: Array
+    alignments: Array
+    accuracies: Array
+
+    @property
+    def description(self) -> str:
+        numbers = sorted(set().union(*self.kept))
+        shown = ", ".join(map(str, numbers if len(numbers) <= 8 else [*numbers[:3], "...", numbers[-1]]))
+        return f"{self._title}. The clean part keeps {len(self.kept[0])} of {self.n} eigenfunctions: number {shown}."
+
+    @property
+    def _title(self) -> str:
+        fixed = f"beta = {self.kernel.beta:g}, n = {self.n}"
+        return setting_text(self.kernel.kind.upper(), self.kernel, fixed, self.spheres, len(self.kept))
+
+    def table(self) -> Table:
+        means = self.accuracies.mean(axis=0)
+        rows = ((part, *(f"{value:.3f}" for value in row)) for part, row in zip(_PARTS, means, strict=True))
+        return Table(("part", "train", "test", "a_adv"), tuple(rows))
+
+    def to_json(self) -> dict[str, Any]:
+        by_part = zip(_PARTS, np.moveaxis(self.accuracies, 0, 2).tolist(), strict=True)
+        return document(
+            "spheres-split",
+            kernel=kernel_json(self.kernel),
+            spheres=asdict(self.spheres),
+            n=self.n,
+            seed=self.seed,
+            kept=self.kept,
+            accuracies={part: dict(zip(_SETS, rows, strict=True)) for part, rows in by_part},
+            eigenvalues=self.eigenvalues.mean(axis=0).tolist(),
+            alignments=self.alignments.mean(axis=0).tolist(),
+        )
+
+    @property
+    def figures(self) -> tuple[Figure, ...]:
+        panels = tuple(
+            Panel("eigenfunction", label, (over_seeds(label, range(1, self.n + 1), rows),), log_x=True, log_y=log_y)
+            for label, rows, log_y in (("eigenvalue μ/n", self.eigenvalues, True), ("|v·y|/√n", self.alignments, False))
+        )
+        caption = "Means over seeds, shaded from the least to the greatest. The dominant eigenfunction has most |v·y|."
+        return (Figure("spheres-split", self._title, caption, panels),)
+
+
+def spheres_split(
+    keep: Iterable[int] | None = None,
+    *,
+    kernel: str = "nngp",
+    depth: int = 2,
+    beta: float = 0.0316,
+    n: int = 1000,
+    dim: int = 100,
+    r1: float = 1.0,
+    r2: float = 1.11,
+    q: float = 0.5,
+    negative_slope: float = 0.0,
+    input_scale: str = "d",
+    seeds: int = 8,
+    test_points: int = 1000,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Split:
+    """The accuracies of the sum over the eigenfunctions in `keep`, and of the rest. The defaults are Figure 7's.
+
+    Eigenfunctions are numbered from 1 by falling eigenvalue. None keeps the dominant one, which has most |v·y|.
+    """
+    model, spheres = scaled_kernel(kernel, depth, beta, negative_slope, input_scale), Spheres(dim, r1, r2, q)
+    for name, value, least in (("n", n, 1), ("seeds", seeds, 1), ("test_points", test_points, 1), ("seed", seed, 0)):
+        require_integer(name, value, least)
+    with use_device(device):
+        _require_room(n, dim, seeds, test_points)
+        require_range(model, spheres)
+        numbers = None if keep is None else _numbers(keep, n)
+        runs = []
+        for run in range(seeds):
+            if progress:
+                progress(run, seeds, f"seed {run + 1} of {seeds}")
+            runs.append(_one_split(model, spheres, n, test_points, numbers, random_stream(seed, "spheres", run)))
+    kept, *arrays = zip(*runs, strict=True)
+    return Split(model, spheres, n, seed, kept, *map(np.array, arrays))
+
+
+def _require_room(n: int, dim: int, seeds: int, test_points: int) -> None:
+    needed = 40 * n * (n + 2048) + 56 * (n + test_points) * dim + seeds * (48 * n + 2048)
+    work = f"Splitting {seeds:,} sets of {n:,} training and {test_points:,} test points in dimension {dim:,}"
+    for device in sorted({"cpu", current_device()}):
+        require_fit(needed, work, "Lower the largest of these numbers.", device)
+
+
+def _numbers(keep: Iterable[int], n: int) -> tuple[int, ...]:
+    if not isinstance(keep, Iterable):
+        raise InputError(f"keep must be a list of eigenfunctions' numbers, such as [1, 2], not {keep!r}.")
+    numbers = set()
+    for number in keep:
+        if require_integer("An eigenfunction's number", number, 1) > n:
+            raise InputError(f"There is no eigenfunction {number}. With n = {n} they are numbered 1 to {n}.")
+        numbers.add(int(number))
+    if not numbers:
+        raise InputError("keep is empty. Name at least one eigenfunction, or leave it out for the dominant one.")
+    return tuple(sorted(numbers))
+
+
+def _one_split(
+    kernel: NeuralKernel,
+    spheres: Spheres,
+    n: int,
+    test_points: int,
+    numbers: tuple[int, ...] | None,
+    rng: np.random.Generator,
+) -> tuple[tuple[int, ...], Array, Array, Array]:
+    test, (points, labels) = spheres.sample(test_points, rng), spheres.sample(n, rng)
+    basis = Eigenfunctions(kernel, points)
+    alignments = np.abs(basis.alignments(labels).values)[::-1] / np.sqrt(n)
+    numbers = numbers or (int(alignments.argmax()) + 1,)
+    clean = np.isin(np.arange(n, 0, -1), numbers)
+    index_sets = np.array([clean, ~clean, clean | ~clean])
+    sets = (points, labels), test, (spheres.place(points, -labels), -labels)
+    accuracies = [np.mean(basis.parts(labels, index_sets, x).values * y > 0, axis=1) for x, y in sets]
+    return numbers, basis.eigenvalues[::-1] / n, alignments, np.transpose(accuracies)

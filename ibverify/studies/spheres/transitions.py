@@ -1,0 +1,245 @@
+"""The `spheres` command: accuracies against sample size or bias, beside the predicted transitions."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ibverify.errors import InputError, require_integer, require_real
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.device import use_device
+from ibverify.numerics.seeds import random_stream
+from ibverify.numerics.spheres.distribution import Spheres
+from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
+from ibverify.numerics.spheres.sweep import Curves, Sweep, require_room
+from ibverify.output.figure import Figure, Panel, Series
+from ibverify.output.result import Result, document
+from ibverify.output.table import Table
+from ibverify.progress import Progress
+from ibverify.studies.spheres.predictions import PREDICTORS, predictors, thresholds
+from ibverify.studies.spheres.presentation import kernel_json, over_seeds, setting_text
+
+_BIAS_STEPS = 1000
+_NOTABLE_ERROR = 1e-3
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Transitions(Result):
+    """`variable` is "n" or "beta", `steps` are its values, and `runs` has the curves of each seed.
+
+    A pair of critical values is where a_adv leaves 0 and where it reaches 1. None means that it does not:
+    within the sweep for a measurement, or ever for a prediction.
+    """
+
+    kernel: NeuralKernel
+    spheres: Spheres
+    n: int
+    seed: int
+    variable: str
+    steps: Array
+    runs: tuple[Curves, ...]
+    predicted: dict[str, list[float | None]]
+    predicted_g: dict[str, Array]
+
+    @property
+    def description(self) -> str:
+        coarse = self.variable == "n" and len(self.steps) < self.n
+        rounding = f"A measured jump is rounded up to the next of the {len(self.steps)} sizes." * coarse
+        notes = " ".join(filter(None, (rounding, self.warning)))
+        return f"{self._title}. {notes}" if notes else self._title
+
+    @property
+    def warning(self) -> str:
+        """Empty unless rounding may have moved g by a thousandth of the first threshold."""
+        biases = self.kernel.beta if self.variable == "n" else self.steps
+        error = float((self.curve("gamma_error") * biases**2).max())
+        if error < _NOTABLE_ERROR * thresholds(self.spheres)[0]:
+            return ""
+        return f"The kernel matrix is ill-conditioned: rounding may have moved g by {error:.1g}, and the jumps with it."
+
+    @property
+    def _title(self) -> str:
+        fixed = f"beta = {self.kernel.beta:g}" if self.variable == "n" else f"n = {self.n}"
+        return setting_text(self.kernel.kind.upper(), self.kernel, fixed, self.spheres, len(self.runs))
+
+    @property
+    def by_seed(self) -> list[list[float | None]]:
+        """For each transition, its place in each seed's run."""
+        return [
+            [self._first(run.adversarial > 0) for run in self.runs],
+            [self._first(run.adversarial == 1) for run in self.runs],
+        ]
+
+    @property
+    def critical(self) -> dict[str, list[float | None]]:
+        """`measured` is the mean over seeds, provided that every seed has the transition."""
+        measured = [None if None in places else float(np.mean(np.array(places))) for places in self.by_seed]
+        return {"measured": measured, **self.predicted}
+
+    def curve(self, name: str) -> Array:
+        """One row for each seed, of "train", "test", "adversarial", "gamma", or "g" for β²γ."""
+        if name == "g":
+            return self.curve("gamma") * (self.kernel.beta if self.variable == "n" else self.steps) ** 2
+        return np.array([getattr(run, name) for run in self.runs])
+
+    def table(self) -> Table:
+        rows = [("measured", *map(self._measured_text, self.by_seed))]
+        for key, label in PREDICTORS.items():
+            rows.append((label, *("never" if value is None else self._text(value) for value in self.predicted[key])))
+        return Table((f"critical {self.variable}", "a_adv leaves 0", "a_adv reaches 1"), tuple(rows))
+
+    def to_json(self) -> dict[str, Any]:
+        curves = {
+            name: self.curve(name).mean(axis=0).tolist() for name in ("train", "test", "adversarial", "gamma", "g")
+        }
+        return document(
+            "spheres",
+            kernel=kernel_json(self.kernel) | ({} if self.variable == "n" else {"beta": None}),
+            spheres=asdict(self.spheres),
+            n=self.n,
+            seed=self.seed,
+            seeds=len(self.runs),
+            thresholds=thresholds(self.spheres),
+            warning=self.warning or None,
+            **{f"critical_{self.variable}": {**self.critical, "by_seed": self.by_seed}},
+            curves={
+                self.variable: self.steps.tolist(),
+                **curves,
+                "gamma_error": self.curve("gamma_error").max(axis=0).tolist(),
+            },
+        )
+
+    @property
+    def figures(self) -> tuple[Figure, ...]:
+        x, by_bias = self.steps.tolist(), self.variable == "beta"
+
+        def measured(label: str, name: str) -> Series:
+            return over_seeds(label, x, self.curve(name))
+
+        marks = [
+            Series(f"jumps by {label}", places, role="mark")
+            for key, label in PREDICTORS.items()
+            if (places := [place for place in self.predicted[key] if place and x[0] <= place <= x[-1]])
+        ]
+        accuracies = (
+            measured("adversarial", "adversarial"),
+            measured("test", "test"),
+            measured("train", "train"),
+            *marks,
+        )
+        growth = (
+            measured("measured", "g"),
+            *(Series(label, x, self.predicted_g[key].tolist(), "bound") for key, label in PREDICTORS.items()),
+            Series("thresholds of Theorem 3", (), thresholds(self.spheres), "level"),
+        )
+        label = "output bias β" if by_bias else "training points n"
+        panels = Panel(label, "accuracy", accuracies, log_x=by_bias), Panel(label, "g = β²γ", growth, log_x=by_bias)
+        caption = (
+            "Means over seeds, shaded from the least to the greatest. Each seed's adversarial accuracy jumps twice, "
+            "where its g crosses the thresholds. Theorem 5 predicts g from the expected kernel; the effective "
+            "ridge is our heuristic refinement of it."
+        )
+        return (Figure("spheres", self._title, caption, panels),)
+
+    def _first(self, reached: Any) -> float | None:
+        return float(self.steps[reached.argmax()]) if reached.any() else None
+
+    def _text(self, value: float) -> str:
+        return f"{value:.0f}" if self.variable == "n" else f"{value:.4g}"
+
+    def _measured_text(self, places: list[float | None]) -> str:
+        found = [place for place in places if place is not None]
+        if len(found) < len(places):
+            return (
+                f"beyond {self._text(self.steps[-1])}"
+                + f" in {len(places) - len(found)} of {len(places)} seeds" * bool(found)
+            )
+        if self.variable == "beta" and min(found) == self.steps[0]:
+            return f"{self._text(self.steps[0])} or below"
+        spread = f" ({self._text(min(found))} to {self._text(max(found))})" * (len(found) > 1)
+        return self._text(float(np.mean(found))) + spread
+
+
+def spheres(
+    *,
+    kernel: str = "ntk",
+    depth: int = 3,
+    beta: float | Sequence[float] = 0.1,
+    n: int = 2000,
+    dim: int = 100,
+    r1: float = 1.0,
+    r2: float = 1.11,
+    q: float = 0.5,
+    negative_slope: float = 0.0,
+    input_scale: str = "d",
+    seeds: int = 8,
+    test_points: int = 1000,
+    sizes: int | None = None,
+    direct: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> Transitions:
+    """Kernel regression at every sample size up to `n`; or, with `beta=(low, high)`, across that range of biases.
+
+    `sizes` measures at only that many evenly spaced sizes. `direct` evaluates the kernel at the projected
+    points, where the default uses its homogeneity.
+    """
+    swept = isinstance(beta, Sequence) and not isinstance(beta, str)
+    network = scaled_kernel(kernel, depth, 0.0 if swept else beta, negative_slope, input_scale)  # type: ignore[arg-type]
+    if swept and sizes is not None:
+        raise InputError("A sweep over beta has one sample size. Leave out sizes.")
+    with use_device(device):
+        return sweep_spheres(
+            network,
+            Spheres(dim, r1, r2, q),
+            require_integer("n", n, 1),
+            biases=bias_steps(beta) if swept else None,  # type: ignore[arg-type]
+            seeds=require_integer("seeds", seeds, 1),
+            test_points=require_integer("test_points", test_points, 1),
+            sizes=None if sizes is None else require_integer("sizes", sizes, 1),
+            direct=direct,
+            seed=require_integer("seed", seed, 0),
+            progress=progress,
+        )
+
+
+def bias_steps(ends: Sequence[float]) -> Array:
+    if len(ends) != 2 or not require_real("beta", ends[0], 1e-50, 1e50) < require_real("beta", ends[1], 1e-50, 1e50):
+        raise InputError(f"A sweep over beta needs two values with 0 < low < high, not {tuple(ends)}.")
+    return np.geomspace(ends[0], ends[1], _BIAS_STEPS)
+
+
+def sweep_spheres(
+    kernel: NeuralKernel,
+    distribution: Spheres,
+    n: int,
+    *,
+    biases: Array | None = None,
+    seeds: int = 8,
+    test_points: int = 1000,
+    sizes: int | None = None,
+    direct: bool = True,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Transitions:
+    require_room(distribution.dim, n, test_points, kept=seeds * (64 * (n if biases is None else len(biases)) + 4096))
+    count = min(sizes or n, n)
+    steps = (np.arange(1, count + 1) * n // count).astype(float) if biases is None else biases
+    models, runs = predictors(kernel, distribution), []
+    for index in range(seeds):
+        if progress:
+            progress(index, seeds, f"seed {index + 1} of {seeds}")
+        sweep = Sweep(kernel, distribution, n, test_points, random_stream(seed, "spheres", index), direct=direct)
+        runs.append(sweep.over_sizes(steps) if biases is None else sweep.over_biases(biases))
+        del sweep  # Two sets of matrices need not be alive at once.
+    if biases is None:
+        predicted = {key: model.critical_sizes(kernel.beta) for key, model in models.items()}
+        curves = {key: model.g_at_size(steps, kernel.beta) for key, model in models.items()}
+    else:
+        predicted = {key: model.critical_biases(n) for key, model in models.items()}
+        curves = {key: model.g_at_size(n, biases) for key, model in models.items()}
+    return Transitions(
+        kernel, distribution, n, seed, "n" if biases is None else "beta", steps, tuple(runs), predicted, curves
+    )

@@ -1,0 +1,8 @@
+"""From one claim to its verdict: instances, measurements, the search for a counterexample, and its shrinking.
+
+This folder may import everything below `verify`. It imports no other part of `verify`, and knows no paper.
+"""
+
+from ibverify.moved import forwarding
+
+__getattr__ = forwarding("verify.engine.trial", only=("Trial", "examine", "judge_sample"))

@@ -1,0 +1,150 @@
+"""An experiment: where instances come from, and how claims' quantities are measured on one."""
+
+import pkgutil
+import reprlib
+import sys
+import typing
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, is_dataclass, replace
+from functools import cache, wraps
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Generic, TypeVar
+
+from ibverify.errors import InputError, SolverError, UnavailableError, require_integer
+from ibverify.theory.claim import Claim
+from ibverify.theory.claim_files import ClaimFile, ClaimFileError
+from ibverify.theory.ledger import all_claims, file_of
+from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.measurement import Measurement
+from ibverify.verify.engine.settings import OnOwnData, Settings
+
+Instance = TypeVar("Instance")
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment(Generic[Instance]):
+    """See `measures`."""
+
+    name: str
+    measure: Callable[[Instance], Measurement]
+    claims: tuple[Claim, ...]
+    generate: Callable[[Draw], Instance] | None
+    cases: Callable[[Settings], Sequence[Instance]]
+    examples: int
+    search: int
+
+    @property
+    def instance_type(self) -> Any:
+        hints = typing.get_type_hints(self.measure)
+        return next(hint for name, hint in hints.items() if name != "return")
+
+
+def measures(
+    *claims: Claim,
+    over: Callable[[Draw], Instance] | None = None,
+    cases: Sequence[Instance] | Callable[[Settings], Sequence[Instance]] = (),
+    examples: int = 100,
+    search: int = 100,
+) -> Callable[[Callable[[Instance], Measurement]], Experiment[Instance]]:
+    """Make a measuring function the way these claims are observed. It measures, and never asserts.
+
+    `cases` are fixed instances, such as known witnesses, and run first. `over` generates instances until
+    `examples` of them have met a claim's hypotheses and been decided. `search` is the number of further
+    measurements spent on driving each inequality toward a violation.
+    """
+    if not claims or (over is None and not cases):
+        raise InputError("An experiment needs at least one claim, and a generator (`over`) or fixed `cases`.")
+    if not all(isinstance(claim, Claim) for claim in claims) or not (over is None or callable(over)):
+        raise InputError("Write @measures(claim, ..., over=generator): the claims, then a function of a `Draw`.")
+    require_integer("examples", examples, 1)
+    require_integer("search", search, 0)
+    fixed = cases if callable(cases) else lambda _: cases
+
+    def decorate(measure: Callable[[Instance], Measurement]) -> Experiment[Instance]:
+        return Experiment(measure.__name__, measure, claims, over, fixed, examples, search)
+
+    return decorate
+
+
+def own_data_cases(experiments: Sequence[Experiment[Any]]) -> list[OnOwnData]:
+    """The cases of those experiments that read a user's dataset."""
+    return [each.cases for each in experiments if isinstance(each.cases, OnOwnData)]
+
+
+def experiments_in(*modules: ModuleType) -> tuple[Experiment[Any], ...]:
+    found = (value for module in modules for value in vars(module).values() if isinstance(value, Experiment))
+    return tuple(dict.fromkeys(found))
+
+
+def experiments_for(claim: Claim) -> tuple[Experiment[Any], ...]:
+    """They live in the user's file that holds the claim, or the subpackage of `verify` that its id begins with."""
+    if claim in all_claims():
+        return tuple(each for each in _of_paper(claim.id.partition(".")[0]) if claim in each.claims)
+    file = file_of(claim)
+    found = tuple(each for each in (_of_file(file) if file else ()) if claim in each.claims)
+    if not found:
+        place = file.name if file else "the file that you check"
+        raise InputError(f"Nothing measures {claim.id}. Add a function decorated with @measures to {place}.")
+    if len({each.name for each in found}) < len(found):
+        raise InputError(f"Two functions that measure {claim.id} have one name. Rename one of them.")
+    return found
+
+
+@cache
+def _of_paper(name: str) -> tuple[Experiment[Any], ...]:
+    package = import_module(f"ibverify.verify.{name}")
+    modules = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+    return experiments_in(*(import_module(module.name) for module in modules))
+
+
+@cache
+def _of_file(file: ClaimFile) -> tuple[Experiment[Any], ...]:
+    return tuple(_blaming(file, experiment) for experiment in file.members(Experiment))
+
+
+def _blaming(file: ClaimFile, experiment: Experiment[Any]) -> Experiment[Any]:
+    """The same experiment, whose crashes name their line and whose prints stay out of the results."""
+
+    def guarded(function: Callable[[Any], Any], expected: Callable[[Any], bool], wanted: str) -> Callable[[Any], Any]:
+        @wraps(function)
+        def call(argument: Any) -> Any:
+            try:
+                with redirect_stdout(sys.stderr):
+                    result = function(argument)
+            except (SolverError, UnavailableError):
+                raise
+            except (Exception, SystemExit) as error:
+                raise file.blame(error) from error
+            if not expected(result):
+                raise ClaimFileError(f"{_place(file, function)}: {wanted}, not {reprlib.repr(result)}.")
+            return result
+
+        return call
+
+    try:
+        kind = experiment.instance_type
+    except (StopIteration, NameError):
+        kind = None
+    if not (isinstance(kind, type) and is_dataclass(kind)):
+        raise ClaimFileError(
+            f"{_place(file, experiment.measure)}: Annotate the argument of {experiment.name} with a dataclass "
+            "defined at the top level. Counterexamples are stored by its fields."
+        )
+    return replace(
+        experiment,
+        measure=guarded(experiment.measure, lambda it: isinstance(it, Measurement), "It must return a Measurement"),
+        generate=experiment.generate
+        and guarded(experiment.generate, lambda it: type(it) is kind, f"The generator must return a {kind.__name__}"),
+        cases=guarded(
+            experiment.cases,
+            lambda it: isinstance(it, Sequence) and all(type(case) is kind for case in it),
+            f"The cases of {experiment.name} must be a list of {kind.__name__}",
+        ),
+    )
+
+
+def _place(file: ClaimFile, function: Callable[..., Any]) -> str:
+    code = getattr(function, "__code__", None)
+    return f"{file.name}, line {code.co_firstlineno}" if code and code.co_filename == str(file.path) else file.name

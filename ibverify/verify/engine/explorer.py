@@ -1,0 +1,144 @@
+"""What the search for a counterexample needs from a paper: its `explorer.py` has a subclass named `EXPLORER`."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+import numpy as np
+import sympy
+
+from ibverify.errors import InputError
+from ibverify.numerics.arrays import Array
+from ibverify.output.figure import Figure
+from ibverify.output.table import Table
+from ibverify.theory import formula as f
+from ibverify.theory.claim import Claim
+from ibverify.verify.engine.estimates import Estimates, value
+from ibverify.verify.engine.experiment import Experiment
+from ibverify.verify.engine.measurement import Measurement
+
+if TYPE_CHECKING:
+    from ibverify.progress import Progress
+
+Frame: TypeAlias = Mapping[str, int]
+"""The whole numbers of an instance, which is a row of the grid, and a `seed` for whatever else is not searched."""
+
+
+class Reading(Measurement):
+    """A measurement whose intervals may be much wider than the solver's own answer, which `likely` holds."""
+
+    likely: Measurement | None = None
+
+
+@dataclass(frozen=True)
+class Illustration:
+    """A conjecture on a dataset. `instances` are parts of it that may refute it, and `doubt` says if it seems to."""
+
+    description: str
+    table: Table
+    figure: Figure
+    results: tuple[dict[str, Any], ...]
+    instances: tuple[Any, ...] = ()
+    doubt: str = ""
+
+
+class Explorer(ABC):
+    """An instance is a frame and a vector of real numbers, each of moderate size.
+
+    The search moves those vectors by `estimate`, which is quick and may be wrong. Only `measure` is evidence.
+    """
+
+    axes: ClassVar[tuple[str, ...]]
+    """The columns of the grid that tell its rows apart."""
+    shown: ClassVar[tuple[str, ...]]
+    """The columns whose range a verdict reports."""
+    limits: ClassVar[str]
+    """The sizes that the grid can hold, in words."""
+
+    instance_type: type
+    population = 40
+    stamina = 1.0
+    """A factor on the amount of breeding."""
+    cautions: tuple[float, ...] = (0.0,)
+    """The values to give `estimate`, the usual one first. A greater one asks for clearer instances."""
+
+    def __init__(self, claim: Claim) -> None:
+        self.claim = claim
+
+    @abstractmethod
+    def grid(self) -> Mapping[str, Array]:
+        """Columns with a row for each frame: the axes, every name that they fix, and three more.
+
+        Counterexamples of less `size` are preferred. `looseness` is 0 where measurements are sharp, 1 where they
+        often decide, and 2 where they seldom do. Rows without `estimated` are measured but not bred.
+        """
+
+    @abstractmethod
+    def sample(self, frame: Frame, rng: np.random.Generator, count: int) -> Array:
+        """Vectors, as rows."""
+
+    @abstractmethod
+    def estimate(self, frame: Frame, vectors: Array, caution: float) -> Sequence[Estimates]:
+        """The names that the frame does not fix, for each row. Several sets are rival answers."""
+
+    @abstractmethod
+    def instance(self, frame: Frame, vector: Array) -> Any: ...
+
+    @abstractmethod
+    def measure(self, instance: Any) -> Measurement:
+        """It may raise `SolverError`."""
+
+    @abstractmethod
+    def rounder(self, instance: Any) -> Iterator[Any]:
+        """Instances nearby that are easier to read, the easiest first."""
+
+    def landmarks(self) -> Sequence[Any]:
+        """Known extreme instances, which are always measured."""
+        return ()
+
+    def work(self, frame: Frame) -> float:
+        """The cost of a measurement, where 1 is that of a small instance."""
+        return 1.0
+
+    def illustrate(self, data: Any, kernels: Any, seed: int, progress: "Progress | None") -> Illustration:
+        raise InputError("These conjectures take no dataset. Leave out --data, --kernels and --sweep.")
+
+    def experiment(self) -> Experiment[Any]:
+        """Without instances of its own."""
+        return Experiment("conjecture", self.measure, (self.claim,), None, lambda _: (), 1, 0)
+
+    @cached_property
+    def symbols(self) -> dict[str, f.Named]:
+        return {symbol.name: symbol for symbol in self.claim.symbols}
+
+    def sizes_for(self, names: Sequence[str], usual: Sequence[int], most: int) -> list[int]:
+        """The usual sizes, and those next to a constant that one of these names is compared with."""
+        found = set(usual)
+        for part in (self.claim.states, *self.claim.given):
+            for comparison in part.atoms(f.Comparison):
+                if any(symbol.name in names for symbol in comparison.atoms(f.Named)):
+                    for constant in filter(math.isfinite, _constants(comparison)):
+                        found |= {round(constant) + step for step in (-1, 0, 1)}
+        return sorted(size for size in found if min(usual) <= size <= most)[: len(usual) + 12]
+
+
+def named(claim: Claim, values: Mapping[str, Any]) -> dict[f.Named, Any]:
+    """Those of the values that the claim speaks of, by symbol."""
+    return {symbol: values[symbol.name] for symbol in claim.symbols}
+
+
+def _constants(node: Any) -> Iterator[float]:
+    if isinstance(node, f.Term | sympy.Rational) and not node.atoms(f.Named):
+        with np.errstate(all="ignore"):
+            yield float(value(node, {}))
+    else:
+        for part in node.args:
+            yield from _constants(part)
+
+
+def significant(values: Array, digits: int) -> Array:
+    """Rounded to so many digits of the largest."""
+    return np.asarray(np.round(values, digits - 1 - math.floor(math.log10(np.abs(values).max() or 1))) + 0.0)

@@ -1,0 +1,124 @@
+"""Measured quantities, each as an interval or an array of intervals."""
+
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import arb, fmpq
+
+from ibverify.errors import InputError
+from ibverify.output.figure import Figure
+from ibverify.theory.evaluation import Entries, Values
+from ibverify.theory.formula import Condition, Named
+from ibverify.theory.interval import Interval, UndefinedError, rational
+
+ROUNDING = 1e-13
+"""Allowance for float64 rounding in a short computation, relative to the size of its terms."""
+
+_UNDERFLOW = 1e-150  # The square of anything smaller may have been lost.
+
+
+class Measurement:
+    """What was observed of one instance.
+
+    A value is a whole number, a fraction, a flint ball, the result of `exact`, `around`, `rounded` or
+    `between`, a list of those, or None for unknown. A condition is True, False or None.
+
+    `certified` says that every interval is a proven enclosure, from exact or ball arithmetic. Without it
+    the error bars are estimates, and a counterexample is only `observed`. `remarks` are findings for the
+    reader that no statement judges.
+    """
+
+    def __init__(
+        self,
+        values: Mapping[Named, Any],
+        *,
+        certified: bool = False,
+        figure: Figure | None = None,
+        figures: tuple[Figure, ...] = (),
+        remarks: tuple[str, ...] = (),
+    ) -> None:
+        self.values: Values = {symbol: _value(symbol, value) for symbol, value in values.items()}
+        self.certified = certified
+        self.figure = figure
+        self.figures = (figure, *figures) if figure else figures
+        self.remarks = remarks
+
+
+def exact(values: Any) -> Entries:
+    """Floats that carry no error, such as an instance's own parameters."""
+    return _entrywise(Interval.point, values)
+
+
+def between(lows: Any, highs: Any) -> Entries:
+    return _entrywise(lambda low, high: Interval(rational(low), rational(high)), lows, highs)
+
+
+def around(values: Any, errors: Any) -> Entries:
+    def widened(value: float, error: float) -> Interval:
+        middle, radius = rational(value), rational(error + _UNDERFLOW)
+        return Interval(middle - radius, middle + radius)
+
+    return _entrywise(widened, values, errors)
+
+
+def rounded(values: Any, scale: Any = None) -> Entries:
+    """Floats whose only error is rounding. `scale` is the size of the terms, where they may cancel."""
+    return around(values, ROUNDING * np.abs(values if scale is None else scale))
+
+
+def sample_mean(samples: Any, miss: float) -> Entries:
+    """Student's interval for the mean along the first axis. It misses some entry with probability `miss`.
+
+    That rate is exact for Gaussian samples, so pass means of batches where single draws are far from it.
+    """
+    from scipy.special import stdtrit
+
+    values = np.asarray(samples, dtype=float)
+    quantile = -stdtrit(len(values) - 1, miss / 2 / values[0].size)
+    errors = quantile * values.std(axis=0, ddof=1) / np.sqrt(len(values)) + ROUNDING * np.abs(values).max(axis=0)
+    return around(values.mean(axis=0), errors)
+
+
+def covering(*measured: Any) -> Entries:
+    """Intervals that cover several measurements of one quantity. Where they disagree, nothing is decided."""
+    return tuple(
+        Interval(min(item.low for item in row), max(item.high for item in row)) if all(row) else None
+        for row in zip(*(_entries("a quantity", values) for values in measured), strict=True)
+    )
+
+
+def _entrywise(build: Callable[..., Interval], *arrays: Any) -> Entries:
+    columns = (array.ravel().tolist() for array in np.broadcast_arrays(*arrays))
+    return tuple(_defined(build, *row) for row in zip(*columns, strict=True))
+
+
+def _defined(build: Callable[..., Interval], *arguments: Any) -> Interval | None:
+    try:
+        return build(*arguments)
+    except UndefinedError:
+        return None
+
+
+def _value(symbol: Named, value: Any) -> Entries | bool | None:
+    if not isinstance(symbol, Condition):
+        return _entries(f"`{symbol}`", value)
+    if value is not None and not isinstance(value, bool | np.bool_):
+        raise InputError(f"The condition `{symbol.name}` must be True, False or None, not {value!r}.")
+    return None if value is None else bool(value)
+
+
+def _entries(name: str, value: Any) -> Entries:
+    if value is None or isinstance(value, Interval):
+        return (value,)
+    if isinstance(value, int | np.integer | Fraction | fmpq):
+        return (Interval.point(value),)
+    if isinstance(value, arb):
+        return (_defined(Interval.from_ball, value),)
+    if isinstance(value, list | tuple | np.ndarray) and len(value):
+        return tuple(entry for item in value for entry in _entries(name, item))
+    raise InputError(
+        f"{name} was measured as {value!r}, which has no error bar. Wrap a float in exact(), rounded(), "
+        "around() or between(); an array must not be empty."
+    )

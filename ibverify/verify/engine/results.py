@@ -1,0 +1,107 @@
+"""The verdict on one claim, with its evidence."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from ibverify.output.figure import Figure
+from ibverify.theory.claim import Claim, Expectation, Kind
+from ibverify.theory.description import describe
+from ibverify.verify.engine.counterexample import Counterexample
+from ibverify.verify.engine.sides import Sides
+
+
+class Verdict(StrEnum):
+    PROVED = "proved"
+    TESTED = "tested"
+    REFUTED = "refuted"
+    NOT_REPRODUCED = "not_reproduced"
+    INCONCLUSIVE = "inconclusive"
+    SKIPPED = "skipped"
+
+    @property
+    def holds(self) -> bool:
+        return self in (Verdict.PROVED, Verdict.TESTED)
+
+    @property
+    def fails(self) -> bool:
+        return self in (Verdict.REFUTED, Verdict.NOT_REPRODUCED)
+
+
+@dataclass(frozen=True)
+class Tightest:
+    """The instance on which one inequality had the least slack: its gap relative to the larger side."""
+
+    inequality: str
+    slack: float
+    instance: dict[str, Any] = field(repr=False)
+
+
+def percentage(slack: float) -> str:
+    if abs(slack) <= 1e-12:
+        return "0 (tight)"
+    return f"{100 * slack:.3g}%" if abs(slack) >= 1e-4 else "<0.01%" if slack > 0 else "-0.00%"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClaimResult:
+    """`instances` counts those that met the hypotheses and were decided.
+
+    `detail` says why a verdict is neither a pass nor a refutation. `trusted_rules` are those that a proof
+    rests on. `cut_short` says that a crash or a time-out ended the check, perhaps after a violation was found.
+    """
+
+    claim: Claim = field(repr=False)
+    verdict: Verdict
+    evidence: str
+    instances: int
+    undecided: int
+    tightest: tuple[Tightest, ...] = field(repr=False)
+    counterexample: Counterexample | None
+    detail: str
+    remarks: tuple[str, ...]
+    figures: tuple[Figure, ...] = field(repr=False, compare=False)
+    trusted_rules: tuple[str, ...] = ()
+    sides: tuple[Sides, ...] = field(default=(), repr=False, compare=False)
+    cut_short: bool = field(default=False, repr=False)
+
+    @property
+    def id(self) -> str:
+        return self.claim.id
+
+    @property
+    def expected(self) -> Expectation:
+        return self.claim.expected
+
+    @property
+    def least_slack(self) -> float | None:
+        """Negative for a violated inequality, and None for a claim of equalities alone."""
+        return min((found.slack for found in self.tightest), default=None)
+
+    @property
+    def surprising(self) -> bool:
+        return self.verdict.fails if self.expected is Expectation.HOLDS else self.verdict.holds
+
+    @property
+    def slack_text(self) -> str:
+        if self.claim.kind is Kind.EXISTENCE or (self.verdict.fails and (self.least_slack or 0) >= 0):
+            return "-"
+        if self.least_slack is None:
+            return "equality" if self.verdict.holds else "-"
+        return percentage(self.least_slack)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **describe(self.claim),
+            "verdict": self.verdict.value,
+            "surprising": self.surprising,
+            "evidence": self.evidence,
+            "instances": self.instances,
+            "undecided": self.undecided,
+            "least_slack": self.least_slack,
+            "tightest": [vars(found) for found in self.tightest],
+            "trusted_rules": list(self.trusted_rules),
+            "counterexample": self.counterexample and self.counterexample.to_json(),
+            "detail": self.detail,
+            "remarks": list(self.remarks),
+        }

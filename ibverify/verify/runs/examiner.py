@@ -1,0 +1,81 @@
+"""Does units of work, and joins their outcomes: a tested claim is proved if its proof and all that it uses are."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from ibverify.numerics.device import single_thread, use_device
+from ibverify.theory.claim import Claim
+from ibverify.theory.ledger import proof_of
+from ibverify.theory.logic.checker import Checker
+from ibverify.theory.logic.language import ProofError
+from ibverify.theory.logic.rules import TRUSTED
+from ibverify.verify.engine.deadline import OutOfTime, deadline
+from ibverify.verify.engine.experiment import Experiment, experiments_for
+from ibverify.verify.engine.laboratory import Laboratory
+from ibverify.verify.engine.results import ClaimResult, Verdict
+from ibverify.verify.engine.settings import Settings
+from ibverify.verify.engine.trial import examine
+from ibverify.verify.runs.config import as_configured, changes_text
+from ibverify.verify.runs.units import Outcome, ProofCheck, Unit
+
+ExperimentsOf: TypeAlias = Callable[[Claim], Sequence[Experiment[Any]]]
+
+
+class Examiner:
+    """Its units share their measurements and lemmas. Each runs on one thread, so that it rounds alike anywhere."""
+
+    def __init__(self, settings: Settings, experiments_of: ExperimentsOf = experiments_for) -> None:
+        self.settings, self.experiments_of = settings, experiments_of
+        self._laboratory, self._checker = Laboratory(settings), Checker()
+
+    def timed(self, unit: Unit) -> tuple[Outcome, float]:
+        """The outcome, and the seconds of CPU time that it took."""
+        start = time.process_time()
+        outcome = self._proof(unit.claim) if unit.is_proof else self._numerics(unit.claim)
+        return outcome, time.process_time() - start
+
+    def _numerics(self, claim: Claim) -> ClaimResult:
+        changes = self.settings.claims.get(claim.id, {})
+        experiments = as_configured(claim, self.experiments_of(claim), self.settings)
+        with use_device(self.settings.device), single_thread():
+            result = examine(claim, experiments, self._laboratory)
+        return replace(result, remarks=(changes_text(changes), *result.remarks)) if changes else result
+
+    def _proof(self, claim: Claim) -> ProofCheck:
+        proof = proof_of(claim)
+        assert proof is not None
+        try:
+            with deadline(self.settings.seconds_per_claim):
+                theorem = self._checker.check(proof)
+        except (Exception, OutOfTime) as error:
+            return ProofCheck(str(error) if isinstance(error, ProofError) else f"its check broke off with {error!r}.")
+        used = {*claim.uses, *(each.target for each in theorem.proofs if isinstance(each.target, Claim))}
+        rules = tuple(rule.name for rule in TRUSTED if rule in theorem.rules)
+        return ProofCheck("", rules, tuple(sorted(used, key=lambda each: each.id)))
+
+
+def premises(claim: Claim, outcomes: Mapping[Unit, Outcome]) -> tuple[Claim, ...]:
+    """The claims whose verdicts this one's still waits for."""
+    tested, check = outcomes[Unit(claim)], outcomes.get(Unit(claim, is_proof=True))
+    passed = isinstance(tested, ClaimResult) and tested.verdict is Verdict.TESTED
+    return check.uses if passed and isinstance(check, ProofCheck) else ()
+
+
+def final_result(claim: Claim, outcomes: Mapping[Unit, Outcome], within: frozenset[Claim] = frozenset()) -> ClaimResult:
+    """`within` are the claims that are waiting for this one, so that a circle of proofs proves nothing."""
+    tested, check = outcomes[Unit(claim)], outcomes.get(Unit(claim, is_proof=True))
+    assert isinstance(tested, ClaimResult)
+    if tested.verdict is not Verdict.TESTED or not isinstance(check, ProofCheck) or claim in within:
+        return tested
+    if check.objection:
+        detail = f"The proof is not accepted: {check.objection}"
+        return replace(tested, verdict=Verdict.INCONCLUSIVE, evidence="proof failed", detail=detail)
+    unproved = [
+        used.id for used in check.uses if final_result(used, outcomes, within | {claim}).verdict is not Verdict.PROVED
+    ]
+    if unproved:
+        return replace(tested, remarks=(*tested.remarks, f"Its proof is accepted, but rests on {', '.join(unproved)}."))
+    evidence = f"proof, {tested.instances} tests"
+    return replace(tested, verdict=Verdict.PROVED, evidence=evidence, trusted_rules=check.rules)

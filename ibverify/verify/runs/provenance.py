@@ -1,0 +1,39 @@
+"""What a result came from: the versions of the code, and checksums of the data."""
+
+import hashlib
+import platform
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import ibverify
+from ibverify.verify.engine.settings import Settings
+
+_PACKAGE = Path(ibverify.__file__).parent
+_LIBRARIES = ("numpy", "scipy", "torch", "sympy", "z3-solver", "python-flint")
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {"ibverify": ibverify.__version__, "python": platform.python_version()} | {
+        name: metadata.version(name) for name in _LIBRARIES
+    }
+
+
+@cache
+def code_version() -> str:
+    """A checksum of all the package's source and data, and of the versions of the libraries that it computes with."""
+    digest = hashlib.sha256(repr(versions()).encode())
+    for path in sorted((*_PACKAGE.rglob("*.py"), *_PACKAGE.rglob("*.npz"))):
+        digest.update(path.relative_to(_PACKAGE).as_posix().encode() + hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
+
+
+def provenance(settings: Settings) -> dict[str, Any]:
+    shipped = sorted(_PACKAGE.rglob("*.npz"))
+    data = [{"name": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()} for path in shipped]
+    if settings.data:
+        data.append({"name": settings.data.description, "sha256": settings.data_checksum})
+    machine = f"{platform.system()} {platform.machine()}"
+    return {"versions": versions(), "code": code_version(), "platform": machine, "data": data}

@@ -1,0 +1,141 @@
+"""A run's `results.json`. It holds all that a report shows, so a report needs neither the ledger nor its version."""
+
+import json
+import shlex
+from dataclasses import asdict, dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from ibverify.errors import InputError
+from ibverify.output.figure import Figure
+from ibverify.output.result import FORMAT_VERSION, Result, as_json
+from ibverify.output.table import Table
+from ibverify.theory.formula import conjuncts
+from ibverify.theory.ledger import pattern_of, proof_of
+from ibverify.theory.logic.exposition import exposition
+from ibverify.theory.notation import as_latex
+from ibverify.verify.engine.results import ClaimResult
+from ibverify.verify.runs.config import as_toml
+from ibverify.verify.runs.store import FOLDER
+from ibverify.verify.runs.summary import closing_line, summarise
+from ibverify.verify.runs.verdicts import Verdicts
+
+NAME = "results.json"
+
+_SETTINGS = "settings.toml"
+_REMEDY = "Give a folder that `ibverify check-all --out DIR` wrote."
+
+
+@dataclass(frozen=True, repr=False)
+class StoredRun(Result):
+    """`content` follows `run.schema.json`."""
+
+    content: dict[str, Any]
+
+    @classmethod
+    def of(cls, run: Verdicts) -> "StoredRun":
+        summaries = [
+            {"authors": each.paper.authors, "paper": each.paper.title, "findings": [*map(asdict, each.findings)]}
+            for each in summarise(run, brief=True)
+        ]
+        content: dict[str, Any] = run.to_json() | {"summaries": summaries, "closing": closing_line(run)}
+        content["figures"] = [figure.to_json() for figure in run.figures]
+        for entry, result in zip(content["claims"], run, strict=True):
+            entry["display"] = _display(result, run)
+        return cls(json.loads(as_json(content)))
+
+    @classmethod
+    def read(cls, source: str | Path) -> "StoredRun":
+        """From a run's folder, or its `results.json`."""
+        import jsonschema
+
+        path = Path(source) / NAME if Path(source).is_dir() else Path(source)
+        if not path.exists() and (path.parent / FOLDER).is_dir():
+            raise InputError(f"The run in {source} is not finished. Repeat the command that began it, to resume it.")
+        try:
+            content = json.loads(path.read_bytes(), parse_constant=lambda _: None)
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}. {_REMEDY}") from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path} is not JSON ({error}). {_REMEDY}") from None
+        if not isinstance(content, dict) or content.get("document") != "run":
+            raise InputError(f"{path} is not a run of checks. {_REMEDY}")
+        if content.get("format_version") != FORMAT_VERSION:
+            raise InputError(f"{path} has format version {content.get('format_version')!r}. Upgrade ibverify.")
+        if "summaries" not in content:
+            raise InputError(f"{path} is the short form that --json prints, without figures and proofs. {_REMEDY}")
+        if fault := next(jsonschema.Draft202012Validator(schema()).iter_errors(content), None):
+            raise InputError(
+                f"{path} is damaged at {fault.json_path}: {fault.message[:200]}. Repeat the command that wrote it."
+            )
+        return cls(content)
+
+    @property
+    def exit_code(self) -> int:
+        return int(self.content["exit_code"])
+
+    @property
+    def figures(self) -> tuple[Figure, ...]:
+        return tuple(map(Figure.from_json, self.content["figures"]))
+
+    @property
+    def description(self) -> str:
+        return str(self.content["closing"])
+
+    def table(self) -> Table:
+        rows = ((c["id"], c["verdict"], c["evidence"], c["display"]["slack"]) for c in self.content["claims"])
+        return Table(("claim", "verdict", "evidence", "least slack"), tuple(rows))
+
+    def to_json(self) -> dict[str, Any]:
+        return self.content
+
+    def files(self) -> dict[str, bytes]:
+        """`results.json` comes last, so that it marks a finished run."""
+        files = super().files()
+        for claim in self.content["claims"]:
+            if claim["counterexample"]:
+                files[f"counterexamples/{claim['id']}.json"] = as_json(claim["counterexample"]).encode()
+        if self.content["changes"]:
+            files[_SETTINGS] = as_toml({}, self.content["changes"]).lstrip().encode()
+        files[NAME] = files.pop(NAME)
+        return files
+
+
+def schema() -> dict[str, Any]:
+    return dict(json.loads((resources.files("ibverify.verify.runs") / "run.schema.json").read_text(encoding="utf-8")))
+
+
+def _display(result: ClaimResult, run: Verdicts) -> dict[str, Any]:
+    claim, proof = result.claim, proof_of(result.claim)
+    return {
+        "ours": claim.is_extra,
+        "slack": result.slack_text,
+        "command": shlex.join(_command(result, run)),
+        "given": [as_latex(part) for part in claim.hypotheses],
+        "states": [as_latex(part) for part in conjuncts(claim.states)],
+        "symbols": [[as_latex(symbol), symbol.meaning] for symbol in claim.symbols],
+        "witness": result.counterexample.rows() if result.counterexample else (),
+        "proof": [
+            {
+                "heading": heading,
+                "lines": [
+                    [line.label, "" if line.formula is None else as_latex(line.formula), line.words] for line in lines
+                ],
+            }
+            for heading, lines in (exposition(proof) if proof else ())
+        ],
+        "sides": [asdict(sides) for sides in result.sides],
+        "figures": [figure.name for figure in result.figures],
+    }
+
+
+def _command(result: ClaimResult, run: Verdicts) -> list[str]:
+    settings = run.settings
+    words = ["ibverify", *(run.command or ("check", pattern_of(result.claim))), "--seed", str(settings.seed)]
+    words += ["--profile", settings.profile] * (settings.profile != "quick")
+    words += ["--examples", str(settings.examples)] * bool(settings.examples)
+    words += ["--config", _SETTINGS] * (result.id in settings.claims)
+    if settings.data and result.id in run.on_data:
+        words += ["--data", settings.data.name, *run.data_flags]
+    return words

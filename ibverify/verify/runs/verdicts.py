@@ -1,0 +1,82 @@
+"""The verdicts of one run together: their exit status, their table and their JSON."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ibverify.errors import InputError, suggestion
+from ibverify.output.figure import Figure
+from ibverify.output.result import Result, document
+from ibverify.output.table import Table
+from ibverify.verify.engine.results import ClaimResult, Verdict
+from ibverify.verify.engine.settings import Settings
+from ibverify.verify.runs.provenance import provenance
+
+
+@dataclass(frozen=True, repr=False)
+class Verdicts(Result):
+    """The results in the ledger's order; `run["cnn.thm6"]` picks one.
+
+    `named` are the ids asked for outright. `on_data` are those tested on a user's dataset, and `data_flags` the
+    words that said how to read it. `command` repeats the run, where `check ID` would not.
+    """
+
+    claims: tuple[ClaimResult, ...]
+    settings: Settings
+    named: frozenset[str] = frozenset()
+    on_data: frozenset[str] = frozenset()
+    data_flags: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+
+    def __iter__(self) -> Iterator[ClaimResult]:
+        return iter(self.claims)
+
+    def __len__(self) -> int:
+        return len(self.claims)
+
+    def __getitem__(self, claim_id: str) -> ClaimResult:
+        for result in self.claims:
+            if result.id == claim_id:
+                return result
+        raise InputError(f"This run has no claim {claim_id!r}.{suggestion(str(claim_id), (r.id for r in self))}")
+
+    @property
+    def exit_code(self) -> int:
+        """0 if all is as expected, 1 for a surprise, 3 if something stayed open."""
+        if any(result.surprising for result in self):
+            return 1
+        skipped = {result.id for result in self if result.verdict is Verdict.SKIPPED}
+        return 3 if skipped & self.named or any(r.verdict is Verdict.INCONCLUSIVE for r in self) else 0
+
+    @property
+    def figures(self) -> tuple[Figure, ...]:
+        return tuple({figure.name: figure for result in self for figure in result.figures}.values())
+
+    def rows(self) -> list[tuple[ClaimResult, ClaimResult | None]]:
+        """Each result with its correction, if this run has that too. An erratum is one row."""
+        by_id = {result.id: result for result in self}
+        paired = {result.claim.correction_id for result in self}
+        return [(result, by_id.get(result.claim.correction_id)) for result in self if result.id not in paired]
+
+    def table(self) -> Table:
+        rows = []
+        for result, correction in self.rows():
+            rows.append((result.id, result.verdict.value + "!" * result.surprising, result.evidence, result.slack_text))
+            if correction:
+                verdict = correction.verdict.value + "!" * correction.surprising
+                rows.append(("  corrected", verdict, correction.evidence, correction.slack_text))
+        return Table(("claim", "verdict", "evidence", "least slack"), tuple(rows))
+
+    def to_json(self) -> dict[str, Any]:
+        return document(
+            "run",
+            seed=self.settings.seed,
+            profile=self.settings.profile,
+            examples=self.settings.examples,
+            device=self.settings.device,
+            changes=self.settings.claims,
+            provenance=provenance(self.settings),
+            false_alarm=sum(result.claim.false_alarm for result in self),
+            exit_code=self.exit_code,
+            claims=[result.to_json() for result in self],
+        )

@@ -1,0 +1,139 @@
+"""Stored runs: resuming, damage, changed code, and other processes."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import ibverify
+from ibverify.output.result import as_json
+from ibverify.theory.ledger import find_claim
+from ibverify.verify.engine.settings import Settings
+from ibverify.verify.runs import provenance, store, units
+from ibverify.verify.runs.examiner import Examiner
+from ibverify.verify.runs.record import StoredRun
+
+CLAIMS = ("cnn.linearity", "cnn.eq43*", "cnn.eq46*")
+UNITS = 6
+FIXTURE = Path(__file__).parents[2] / "data" / "run-v1"
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return StoredRun.of(ibverify.check(*CLAIMS)).content
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    names, timed = [], Examiner.timed
+    monkeypatch.setattr(Examiner, "timed", lambda self, unit: names.append(unit.name) or timed(self, unit))
+    return names
+
+
+def test_a_finished_run_is_read_back_whole(tmp_path, computed, reference):
+    for _ in range(2):
+        assert StoredRun.of(ibverify.check(*CLAIMS, store=tmp_path)).content == reference
+    assert len(computed) == len(set(computed)) == UNITS
+
+
+def test_every_result_of_the_ledger_survives_storage(ledger_run):
+    for result in ledger_run:
+        text = as_json(units.encode(result))
+        read = units.decode(units.Unit(result.claim), json.loads(text))
+        assert as_json(units.encode(read)) == text
+        assert as_json(read.to_json()) == as_json(replace(result, trusted_rules=()).to_json())
+        assert [figure.as_csv() for figure in read.figures] == [figure.as_csv() for figure in result.figures]
+
+
+@pytest.mark.parametrize("fault", ["interrupt", "full disk"])
+def test_a_run_that_was_stopped_resumes(cli, tmp_path, monkeypatch, computed, reference, fault):
+    def failing_sync(_):
+        if len(computed) == 3:
+            raise KeyboardInterrupt if fault == "interrupt" else OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", failing_sync)
+        status, _, err = cli("check", *CLAIMS, "--out", tmp_path)
+    assert (status, "resumes" in err) == (130, True) if fault == "interrupt" else (status, "space" in err) == (2, True)
+    assert "not finished" in cli("report", tmp_path, "--out", tmp_path)[2]
+    assert cli("check", *CLAIMS, "--out", tmp_path)[0] == 0
+    assert len(computed) == UNITS + 1
+    assert StoredRun.read(tmp_path).content == reference
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:100], lambda text: text.replace('"refuted"', '"tested"'), lambda _: "[]"]
+)
+def test_a_damaged_unit_is_named_and_recomputed(cli, tmp_path, computed, damage):
+    cli("check", "cnn.eq43", "--out", tmp_path)
+    (path,) = (tmp_path / "units").iterdir()
+    path.write_text(damage(path.read_text()))
+    status, out, err = cli("check", "cnn.eq43", "--out", tmp_path)
+    assert (status, computed) == (0, ["cnn.eq43"] * 2)
+    assert f"{path} is damaged" in err
+    assert "refuted" in out
+    assert "is damaged" not in cli("check", "cnn.eq43", "--out", tmp_path)[2]
+
+
+def test_no_unit_answers_for_other_inputs(tmp_path, monkeypatch):
+    claim, settings = find_claim("cnn.eq43"), Settings(device="cpu")
+    ibverify.check(claim.id, store=tmp_path, device="cpu")
+    assert store.Store(tmp_path, settings).load(units.Unit(claim))
+    for change in [{"seed": 1}, {"profile": "paper"}, {"examples": 3}, {"claims": {claim.id: {"search": 0}}}]:
+        assert not store.Store(tmp_path, replace(settings, **change)).load(units.Unit(claim))
+    assert not store.Store(tmp_path, settings).load(units.Unit(claim), "other data")
+    assert not store.Store(tmp_path, settings).load(units.Unit(replace(claim, states=~claim.states)))
+    monkeypatch.setattr(store, "code_version", lambda: "another")
+    assert not store.Store(tmp_path, settings).load(units.Unit(claim))
+
+
+def test_the_code_version_follows_every_source_file(tmp_path, monkeypatch):
+    copy = shutil.copytree(provenance._PACKAGE, tmp_path / "copy", ignore=shutil.ignore_patterns("__pycache__"))
+    original = provenance.code_version()
+    monkeypatch.setattr(provenance, "_PACKAGE", copy)
+    assert provenance.code_version.__wrapped__() == original
+    with (copy / "numerics" / "cnn" / "network.py").open("a") as source:
+        source.write("\n")
+    assert provenance.code_version.__wrapped__() != original
+
+
+def test_a_time_out_is_not_kept(tmp_path):
+    assert ibverify.check("cnn.lemma13", store=tmp_path, timeout=0.001).exit_code == 3
+    assert not list(tmp_path.glob("units/*"))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sends SIGKILL")
+def test_two_processes_share_a_folder_though_one_is_killed(tmp_path, reference):
+    command = [sys.executable, "-m", "ibverify", "check", *CLAIMS, "--out", tmp_path]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, **quiet) as victim:
+        while victim.poll() is None and not list(tmp_path.glob("units/*")):
+            time.sleep(0.002)
+        victim.kill()
+    assert victim.returncode == -signal.SIGKILL
+    assert not (tmp_path / "results.json").exists()
+    with subprocess.Popen(command, **quiet) as first, subprocess.Popen(command, **quiet) as second:
+        assert (first.wait(), second.wait()) == (0, 0)
+    assert StoredRun.read(tmp_path).content == reference
+    assert len(list(tmp_path.glob("units/*"))) == UNITS
+
+
+def test_a_version_1_run_opens_whole(tmp_path):
+    stored = json.loads((FIXTURE / "results.json").read_text(encoding="utf-8"))
+    page = ibverify.report(FIXTURE, out=tmp_path).read_text(encoding="utf-8")
+    assert StoredRun.read(tmp_path).content == stored
+    assert all(f'id="{claim["id"]}"' in page for claim in stored["claims"])
+    assert page.count("data:image/png") == len(stored["figures"]) == 1
+    assert ibverify.replay(FIXTURE / "counterexamples" / "cnn.eq43.json").verdict == "refuted"
+    for path in (FIXTURE / "units").iterdir():
+        unit = json.loads(path.read_text(encoding="utf-8"))
+        outcome = units.decode(units.Unit.named(unit["inputs"]["unit"]), unit["outcome"])
+        assert json.loads(as_json(units.encode(outcome))) == unit["outcome"]
