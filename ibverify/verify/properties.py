@@ -1,4 +1,4 @@
-"""An experiment's generator as a Hypothesis strategy. Needs the `test` extra.
+"""An experiment's generator as a Hypothesis strategy.
 
 Verdict runs do not use this: Hypothesis mixes constants of imported modules into its draws, so its seed
 alone does not repeat a run. It does reach corners that the seeded generators do not.
