@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ibverify.data.readers import mini_imagenet
 from ibverify.data.readers.arrays import from_arrays
@@ -23,6 +24,8 @@ from ibverify.numerics.arrays import Array, as_numpy, real_array
 
 MNIST = "mnist01"
 MINI_IMAGENET = mini_imagenet.NAME
+
+_ARRAYS = "(x, y)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +83,10 @@ class Dataset:
             raise NotSeparableError(certificate, residual, names, self.name, cause) from None
 
 
+DataLike: TypeAlias = str | os.PathLike[str] | Dataset | tuple[ArrayLike, ArrayLike]
+"""Whatever `load_dataset` reads: a dataset's name, a path, a loaded `Dataset`, or samples and labels as `(x, y)`."""
+
+
 def signed_samples(x: Any, y: Any) -> Array:
     """z = y·x."""
     samples, labels = real_array("x", x).view(), as_numpy("y", y)
@@ -93,13 +100,13 @@ def signed_samples(x: Any, y: Any) -> Array:
     return np.multiply(read.x, _column(read.selection.signs, read.x), out=read.x)
 
 
-def is_local(source: str | Path | Dataset) -> bool:
+def is_local(source: DataLike) -> bool:
     """Whether `load_dataset` needs no download for it. Asks no server."""
     return source != MINI_IMAGENET or mini_imagenet.is_cached()
 
 
 def load_dataset(
-    source: str | Path | Dataset,
+    source: DataLike,
     *,
     classes: str | Sequence[Any] | None = None,
     label_column: str | int | None = None,
@@ -134,8 +141,14 @@ def load_dataset(
         if request.flags:
             raise InputError(f"{request.flags[0]} cannot change a Dataset. Give it when the file is read.")
         return source
+    if isinstance(source, tuple | list) and len(source) == 2:
+        request.refuse_table_flags(_ARRAYS, "a pair of arrays")
+        x, y = as_numpy("x", source[0]).view(), as_numpy("y", source[1])
+        x.flags.writeable = False  # So it is copied before it is scaled and signed.
+        places = Places("x[{}]", range(len(x) if x.ndim else 0))
+        return _dataset(_ARRAYS, from_arrays(_ARRAYS, x, y, places, request, signed=True), request)
     if not isinstance(source, str | os.PathLike) or source == "":
-        raise InputError(f"The data must be {MNIST}, {MINI_IMAGENET} or a path. Save arrays with numpy.savez.")
+        raise InputError(f"The data must be {MNIST}, {MINI_IMAGENET}, a path, or samples and labels as a pair (x, y).")
     name = str(source)
     if name == MNIST:
         return _dataset(name, _digits(request), request) if request.flags else _mnist()

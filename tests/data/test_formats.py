@@ -297,3 +297,14 @@ def test_damaged_bytes_give_finite_data_or_an_input_error(tmp_path_factory, kind
     except InputError:
         return
     assert np.isfinite(data.z).all()
+
+
+def test_a_pair_of_arrays_takes_the_reading_options_and_is_left_alone():
+    x = np.array([[2, 4, 6, 8], [np.nan] * 4, [4, 2, 0, 2], [1, 1, 1, 1], [8, 8, 8, 8], [6, 6, 6, 6]])
+    kept = x.copy()
+    data = load_dataset((x, list("aabcab")), classes="b,a", shape=(2, 2), scale=2, limit=2, drop_missing=True)
+    assert (data.x.tolist(), data.y.tolist()) == ([[[1, 2], [3, 4]], [[2, 1], [0, 1]]], [1, -1])
+    assert load_dataset((x[2:4], [0, 1]), scale=2).z[0, 0] == -2
+    assert np.array_equal(x, kept, equal_nan=True)
+    with pytest.raises(InputError, match="--header is for CSV"):
+        load_dataset((x, list("aabbab")), header=True)
