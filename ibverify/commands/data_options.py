@@ -1,4 +1,4 @@
-"""The flags that say how --data is read. `reads_data` gives all of them to a command."""
+"""Declare the flags that say how --data is read. `reads_data` gives all of them to a command."""
 
 import functools
 import inspect
@@ -7,49 +7,35 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from typer import Option
 
-Classes = Annotated[str | None, Option(metavar="A,B", help="The two classes to take: A as -1 and B as +1.")]
-LabelColumn = Annotated[
-    str | None, Option(metavar="COLUMN", help="A table's labels: a name, first, last, or an index counted from 0.")
-]
-Shape = Annotated[
-    str | None, Option(metavar="NxN", help="Read each row as an image, such as 28x28. Image files are resized to it.")
-]
-Scale = Annotated[
-    str | None, Option(metavar="DIVISOR", help="Divide the values by a number such as 255, by their max, or by none.")
-]
-Limit = Annotated[int | None, Option(metavar="N", help="At most N samples: the first of each class, in equal parts.")]
-IgnoreColumns = Annotated[
-    str | None, Option(metavar="A,B,...", help="A table's columns to leave out, named as for --label-column.")
-]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether a table's first row holds names, if that is unclear.")
-]
-Decimal = Annotated[Literal["point", "comma"] | None, Option(help="A table's decimal mark, if that is unclear.")]
-DropMissing = Annotated[bool, Option("--drop-missing", help="Leave out the samples that have missing values.")]
-
 Reading: TypeAlias = dict[str, Any]
+"""Keyword arguments for `load_dataset`."""
+
+
+def _flag(name: str, kind: object, metavar: str | None, text: str, *spelling: str) -> inspect.Parameter:
+    """Make the parameter from which Typer builds one flag."""
+    annotation = Annotated[kind, Option(*spelling, metavar=metavar, help=text)]  # type: ignore[valid-type]
+    default = False if kind is bool else None
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
 
 _FLAGS = [
-    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
-    for name, annotation, default in (
-        ("classes", Classes, None),
-        ("label_column", LabelColumn, None),
-        ("shape", Shape, None),
-        ("scale", Scale, None),
-        ("limit", Limit, None),
-        ("ignore_columns", IgnoreColumns, None),
-        ("header", Header, None),
-        ("decimal", Decimal, None),
-        ("drop_missing", DropMissing, False),
-    )
+    _flag("classes", str | None, "A,B", "The two classes to take: A as -1 and B as +1."),
+    _flag("label_column", str | None, "COLUMN", "A table's labels: a name, first, last, or an index counted from 0."),
+    _flag("shape", str | None, "NxN", "Read each row as an image, such as 28x28. Image files are resized to it."),
+    _flag("scale", str | None, "DIVISOR", "Divide the values by a number such as 255, by their max, or by none."),
+    _flag("limit", int | None, "N", "At most N samples: the first of each class, in equal parts."),
+    _flag("ignore_columns", str | None, "A,B,...", "A table's columns to leave out, named as for --label-column."),
+    _flag("header", bool | None, None, "Whether a table's first row holds names, if that is unclear."),
+    _flag("decimal", Literal["point", "comma"] | None, None, "A table's decimal mark, if that is unclear."),
+    _flag("drop_missing", bool, None, "Leave out the samples that have missing values.", "--drop-missing"),
 ]
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace the parameter `reading` by the flags. It receives those given, as arguments for `load_dataset`."""
+    """Replace a command's parameter `reading` by the flags. It then receives those that were given."""
 
     @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
+    def with_flags(**arguments: object) -> None:
         reading = {flag.name: value for flag in _FLAGS if (value := arguments.pop(flag.name)) is not flag.default}
         command(**arguments, reading=reading)
 
@@ -60,9 +46,9 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def as_flags(reading: Reading) -> tuple[str, ...]:
-    """The words that were typed, for a command that repeats the run."""
+    """Turn the reading options back into command-line words, for a command that repeats the run."""
     words: list[str] = []
     for name, value in reading.items():
-        flag = "--" + "no-" * (value is False) + name.replace("_", "-")
+        flag = ("--no-" if value is False else "--") + name.replace("_", "-")
         words += [flag] if isinstance(value, bool) else [flag, str(value)]
     return tuple(words)

@@ -1,4 +1,4 @@
-"""Labelled data for the linear CNNs: the MNIST digits that ship with the package, or a user's files or arrays."""
+"""Load labelled data for the linear CNNs: the MNIST digits that ship with the package, or a user's own."""
 
 import hashlib
 import math
@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
-from importlib import resources
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +16,7 @@ from numpy.typing import ArrayLike
 from ibverify.data.readers import mini_imagenet
 from ibverify.data.readers.arrays import from_arrays
 from ibverify.data.readers.formats import read_path
+from ibverify.data.readers.npz import read_npz
 from ibverify.data.readers.request import Request, listed, parse_classes, parse_scale, parse_shape
 from ibverify.data.readers.samples import Places, Samples, counted
 from ibverify.errors import InputError, NotSeparableError, require_integer, suggestion
@@ -30,10 +30,16 @@ _ARRAYS = "(x, y)"
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`z` holds y·x, and `y` the signs.
+    """Samples of two classes, ready for the linear CNNs. `load_dataset` makes one.
 
-    `classes` says which label took which sign, `scaling` what became of the values, and `notes` whatever else the
-    reader decided or left out. `places` gives each sample's row or file.
+    Attributes:
+        name: The path or name that was read.
+        z: Each sample times its sign, y·x, of shape (N, n) for signals or (N, n, n) for images.
+        classes: Which label took which sign, in words.
+        scaling: What became of the values, in words.
+        y: The signs, -1 or +1. Without them, all are +1.
+        places: Each sample's row or file.
+        notes: Whatever else the reader decided or left out.
     """
 
     name: str
@@ -50,22 +56,23 @@ class Dataset:
 
     @property
     def x(self) -> Array:
-        """A new array."""
+        """The samples without their signs, as a new array."""
         return self.z * _column(self.y, self.z)
 
     @property
     def description(self) -> str:
+        """A few sentences on what was read, and on everything that was inferred or left out."""
         shape = "x".join(map(str, self.z.shape[1:]))
         samples = f"{counted(len(self.z), 'image' if self.z.ndim == 3 else 'signal')} of size {shape}"
         return " ".join((f"{self.name}: {samples}, {self.scaling}; labels {self.classes}.", *self.notes))
 
     def place(self, index: int) -> str:
-        """What the user calls this sample, such as `row 24` or `cats/7.png`."""
+        """Return the name by which the user knows a sample, such as `row 24` or `cats/7.png`."""
         return self.places[index] if self.places else f"x[{index}]"
 
     @contextmanager
     def naming_samples(self) -> Iterator[None]:
-        """Give a `NotSeparableError` about `z` the user's names, and the plainest certificate there is."""
+        """Reword any `NotSeparableError` about `z` with the user's names, and with the plainest certificate."""
         try:
             yield
         except NotSeparableError as error:
@@ -87,28 +94,26 @@ DataLike: TypeAlias = str | os.PathLike[str] | Dataset | tuple[ArrayLike, ArrayL
 """Whatever `load_dataset` reads: a dataset's name, a path, a loaded `Dataset`, or samples and labels as `(x, y)`."""
 
 
-def signed_samples(x: Any, y: Any) -> Array:
-    """z = y·x."""
-    samples, labels = real_array("x", x).view(), as_numpy("y", y)
+def signed_samples(x: ArrayLike, y: ArrayLike) -> Array:
+    """Return z = y·x as a new array, for labels that are ±1 or any two values, of which the larger counts as +1."""
+    samples, labels = real_array("x", x), as_numpy("y", y)
     labels = labels if labels.dtype.kind in "US" else real_array("y", labels)
     if len(classes := np.unique(labels)) > 2:
         shown = ", ".join(map(str, classes[:10])) + (", ..." if len(classes) > 10 else "")
         raise InputError(f"y must hold two classes, or ±1, but holds {len(classes)}: {shown}. Select two classes.")
-    samples.flags.writeable = False
-    places = Places("x[{}]", range(len(samples) if samples.ndim else 0))
-    read = from_arrays("The data", samples, labels, places, Request(), signed=True)
+    read = _copied("The data", samples, labels, Request())
     return np.multiply(read.x, _column(read.selection.signs, read.x), out=read.x)
 
 
 def is_local(source: DataLike) -> bool:
-    """Whether `load_dataset` needs no download for it. Asks no server."""
+    """Tell whether `load_dataset` can read this without a download. No server is asked."""
     return source != MINI_IMAGENET or mini_imagenet.is_cached()
 
 
 def load_dataset(
     source: DataLike,
     *,
-    classes: str | Sequence[Any] | None = None,
+    classes: str | Sequence[str | float] | None = None,
     label_column: str | int | None = None,
     shape: str | int | Sequence[int] | None = None,
     scale: str | float | None = None,
@@ -119,10 +124,36 @@ def load_dataset(
     drop_missing: bool = False,
     progress: Callable[[int, int, str], None] | None = None,
 ) -> Dataset:
-    """Read `mnist01`, `mini-imagenet`, an .npz, CSV, TSV or LIBSVM file, or a folder of IDX files or of images.
+    """Read samples of two classes from a file, a folder or arrays.
 
-    The arguments are the command line's flags. The first of `classes` takes -1, `scale` is a divisor or "max", and
-    `limit` takes the first samples of each class in equal parts. The result's `description` says what was read.
+    The options are the command line's flags, and docs/data.md describes the formats.
+
+    Args:
+        source: `"mnist01"`, `"mini-imagenet"`, a pair `(x, y)` of samples and labels, or the path of an .npz, CSV, TSV
+            or LIBSVM file or of a folder of IDX files or images. A `Dataset` is returned as it is.
+        classes: The two labels to take, the first as -1. Without it there must be two, and the smaller is -1.
+        label_column: A table's column of labels: a name, `"first"`, `"last"`, or an index counted from 0.
+        shape: The shape of a sample, such as `"28x28"` or `(28, 28)`. Image files are resized to it.
+        scale: A number to divide the values by, or `"max"`, or `"none"`. By default only pixels are scaled, to [0, 1].
+        limit: The most samples to take: the first of each class, in equal parts.
+        ignore_columns: A table's columns to leave out. `"none"` keeps one that looks like an index.
+        header: Whether a table's first row holds names, where that is unclear.
+        decimal: A table's decimal mark, `"point"` or `"comma"`, where that is unclear.
+        drop_missing: Whether to leave out samples with missing values, rather than refuse them.
+        progress: Called with the steps done, their total and a description, during a download.
+
+    Returns:
+        The dataset. Its `description` says what was read, inferred and left out.
+
+    Raises:
+        InputError: The data is damaged, too large, or can be read in two ways. The message names the remedy.
+        UnavailableError: `mini-imagenet` cannot be downloaded.
+
+    Example:
+        >>> import ibverify
+        >>> data = ibverify.load_dataset(([[2, 0], [0, 4]], ["cat", "dog"]), scale="max")
+        >>> data.x.tolist(), data.y.tolist()
+        ([[0.5, 0.0], [0.0, 1.0]], [-1.0, 1.0])
     """
     if decimal not in (None, "point", "comma"):
         raise InputError(f"--decimal must be point or comma, not {decimal!r}.")
@@ -143,10 +174,7 @@ def load_dataset(
         return source
     if isinstance(source, tuple | list) and len(source) == 2:
         request.refuse_table_flags(_ARRAYS, "a pair of arrays")
-        x, y = as_numpy("x", source[0]).view(), as_numpy("y", source[1])
-        x.flags.writeable = False  # So it is copied before it is scaled and signed.
-        places = Places("x[{}]", range(len(x) if x.ndim else 0))
-        return _dataset(_ARRAYS, from_arrays(_ARRAYS, x, y, places, request, signed=True), request)
+        return _dataset(_ARRAYS, _copied(_ARRAYS, *source, request), request)
     if not isinstance(source, str | os.PathLike) or source == "":
         raise InputError(f"The data must be {MNIST}, {MINI_IMAGENET}, a path, or samples and labels as a pair (x, y).")
     name = str(source)
@@ -167,6 +195,7 @@ def load_dataset(
 
 @cache
 def _mnist() -> Dataset:
+    """Return the shipped digits, which all callers share and so none may change."""
     dataset = _dataset(MNIST, _digits(Request()), Request())
     dataset.z.flags.writeable = dataset.y.flags.writeable = False
     return dataset
@@ -174,23 +203,27 @@ def _mnist() -> Dataset:
 
 def _digits(request: Request) -> Samples:
     request.refuse_table_flags(MNIST, "a set of images")
-    with (resources.files("ibverify.data") / "shipped" / f"{MNIST}.npz").open("rb") as stream:
-        archive = np.load(stream, allow_pickle=False)
-        x, y = archive["x"], archive["y"]
-    return replace(from_arrays(MNIST, x, y, Places("x[{}]", range(len(x))), request), pixels=True)
+    return replace(read_npz(Path(__file__).parent / "shipped" / f"{MNIST}.npz", MNIST, request), pixels=True)
+
+
+def _copied(name: str, x: ArrayLike, y: ArrayLike, request: Request) -> Samples:
+    """Read a caller's arrays into samples that share no memory with them."""
+    samples = as_numpy("x", x).view()
+    samples.flags.writeable = False
+    return from_arrays(name, samples, as_numpy("y", y), request, signed=True)
 
 
 def _dataset(name: str, samples: Samples, request: Request) -> Dataset:
-    """Works in place, since a second copy of many photos may not fit."""
+    """Shape, scale and sign the samples. This works in place, since a second copy of many photos may not fit."""
     x, selection = _shaped(name, samples, request), samples.selection
     scaling = _scale(name, x, samples.pixels, request)
     x *= _column(selection.signs, x)
-    return Dataset(
-        name, x, selection.classes, scaling, selection.signs, samples.places, samples.notes + selection.notes
-    )
+    places, notes = samples.places.of(selection.rows), samples.notes + selection.notes
+    return Dataset(name, x, selection.classes, scaling, selection.signs, places, notes)
 
 
 def _shaped(name: str, samples: Samples, request: Request) -> Array:
+    """Return the samples as signals or square images, in the shape that was asked for if any."""
     x, shape = samples.x, request.shape
     own = x.shape[1:] if x.ndim < 4 else tuple(side for side in x.shape[1:] if side > 1) or (1,)
     shown = "x".join(map(str, x.shape[1:]))
@@ -201,16 +234,17 @@ def _shaped(name: str, samples: Samples, request: Request) -> Array:
             f"--shape {'x'.join(map(str, shape))} does not fit {name}, whose samples have size {shown}. Only image "
             "files are resized. Correct the shape, or leave out other columns with --ignore-columns."
         )
-    shape = shape or own
+    shape, first = shape or own, samples.places[samples.selection.rows[0]]
     if len(shape) > 2 or len(set(shape)) > 1:
         raise InputError(
-            f"{name}: {samples.places[0]} and the other samples have size {shown}, so they are neither signals nor "
+            f"{name}: {first} and the other samples have size {shown}, so they are neither signals nor "
             f"square images of one channel. Crop or convert them, or read them as signals with --shape {x[0].size}."
         )
     return x.reshape(len(x), *shape)
 
 
 def _scale(name: str, x: Array, pixels: bool, request: Request) -> str:
+    """Divide `x` in place as the request or the format says, and describe what was done."""
     if request.scale is None and not pixels:
         return "taken as they are"
     largest = max(float(x.max()), -float(x.min()))
@@ -224,11 +258,12 @@ def _scale(name: str, x: Array, pixels: bool, request: Request) -> str:
 
 
 def _column(signs: Array, like: Array) -> Array:
+    """Shape the signs so that each multiplies one sample of `like`."""
     return signs.reshape(-1, *(1,) * (like.ndim - 1))
 
 
 def _zero_or_clash(z: Array) -> dict[int, float]:
-    """The certificate made of a zero sample, or of two that cancel; empty if there is none."""
+    """Find a certificate of inseparability made of a zero sample, or of two that cancel. It may be empty."""
     seen: dict[bytes, int] = {}
     for index, sample in enumerate(z):
         if not sample.any():

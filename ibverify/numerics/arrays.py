@@ -1,4 +1,4 @@
-"""Users' arrays and tensors as checked float64 arrays."""
+"""Convert users' arrays and tensors to checked float64 arrays."""
 
 import hashlib
 from typing import Any, TypeAlias
@@ -13,17 +13,19 @@ Spectrum: TypeAlias = NDArray[np.complex128]
 Indices: TypeAlias = NDArray[np.intp]
 
 
-def as_numpy(name: str, values: Any) -> NDArray[Any]:
+def as_numpy(name: str, values: object) -> NDArray[Any]:
+    """Convert an array, a tensor or nested lists to a numpy array. Errors call the argument `name`."""
     if hasattr(values, "detach"):
-        values = values.detach().cpu()
-        values = (values.double() if values.is_floating_point() else values).numpy()
+        tensor = values.detach().cpu()
+        values = (tensor.double() if tensor.is_floating_point() else tensor).numpy()
     try:
         return np.asarray(values)
     except ValueError:
         raise InputError(f"{name} is ragged. Give every row the same length.") from None
 
 
-def real_array(name: str, values: Any) -> Array:
+def real_array(name: str, values: object) -> Array:
+    """Convert to a float64 array, and refuse one that is empty or holds anything but finite real numbers."""
     array = as_numpy(name, values)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers, but its type is {array.dtype}. Convert it first.")
@@ -38,10 +40,11 @@ def real_array(name: str, values: Any) -> Array:
 
 
 def sha256_of(values: Array) -> str:
+    """Return a checksum of an array's entries."""
     return hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()
 
 
 def norm(values: NDArray[Any]) -> float:
-    """The Euclidean norm of all entries, safe from overflow and underflow in the squares."""
+    """Return the Euclidean norm of all entries, safe from overflow and underflow in the squares."""
     largest = float(np.abs(values).max())
     return largest * float(np.linalg.norm(np.abs(values).ravel() / largest)) if largest > 0 else largest

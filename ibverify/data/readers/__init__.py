@@ -1,1 +1,7 @@
-"""Users' files as labelled samples. Nothing is dropped or guessed without a note that says so."""
+"""One reader for each format of data. Nothing is dropped or guessed without a note that says so.
+
+`formats.py` chooses the reader, and each returns `samples.Samples`. A table passes through `streams` (text), `layout`
+and `heading` (its shape), `parser` (its cells), and `columns` and `table` (labels and features).
+
+This folder may import `numerics`, for checked arrays and the limit on memory.
+"""

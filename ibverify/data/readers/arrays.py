@@ -1,20 +1,24 @@
-"""Samples that arrive as one array, with an array of labels."""
+"""Read samples that arrive as one array, with an array of labels."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ibverify.data.readers.missing import not_finite, select_complete
+from ibverify.data.readers.missing import select_complete
 from ibverify.data.readers.request import Request
 from ibverify.data.readers.samples import Places, Samples
 from ibverify.errors import InputError
 
 
 def from_arrays(
-    name: str, x: NDArray[Any], y: NDArray[Any], places: Places, request: Request, *, signed: bool = False
+    name: str, x: NDArray[Any], y: NDArray[Any], request: Request, place: str = "x[{}]", *, signed: bool = False
 ) -> Samples:
-    """The result may share `x`'s memory if that is writeable."""
+    """Check samples `x` and labels `y`, and select two classes.
+
+    `place` is the pattern that names a sample in messages, and `signed` is as for `select`. The result may share the
+    memory of `x` if that is writeable.
+    """
     if x.dtype.kind not in "biuf":
         raise InputError(f"{name}: x must hold real numbers, but its type is {x.dtype}. Convert it first.")
     if x.ndim < 2 or x.size == 0:
@@ -24,13 +28,14 @@ def from_arrays(
     if y.dtype.kind not in "biufUS":
         raise InputError(f"{name}: y must hold numbers or words, but its type is {y.dtype}. Convert it first.")
     y = np.char.decode(y.ravel(), "utf-8", "backslashreplace") if y.dtype.kind == "S" else y.ravel()
+    places, axes = Places(place, range(len(x))), tuple(range(1, x.ndim))
+    # NaN and infinity show in a sample's extremes, which need no second array of the size of x.
+    incomplete = ~(np.isfinite(x.min(axes)) & np.isfinite(x.max(axes)))
 
     def fault(row: int) -> str:
         entry = tuple(np.argwhere(~np.isfinite(x[row]))[0].tolist())
         return f"{places[row]} holds {x[row][entry]} at {list(entry)}"
 
-    selection = select_complete(name, y, not_finite(x), fault, places, request, signed=signed)
-    rows = selection.rows
-    return Samples(
-        np.require(x if len(rows) == len(x) else x[rows], np.float64, ["C", "W"]), selection, places.of(rows)
-    )
+    selection = select_complete(name, y, incomplete, fault, places, request, signed=signed)
+    chosen = x if len(selection.rows) == len(x) else x[selection.rows]
+    return Samples(np.require(chosen, np.float64, ["C", "W"]), selection, places)

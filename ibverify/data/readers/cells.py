@@ -1,4 +1,4 @@
-"""The text of a table's cell as a number or a label."""
+"""Read the text of a table's cell as a number or a label."""
 
 import math
 import re
@@ -18,6 +18,7 @@ _SPACES = " '’\xa0\u2009\u202f"
 
 
 def _pattern(mark: str, group: str) -> re.Pattern[str]:
+    """Match a number with this decimal mark, whose thousands may be set off by `group` or by spaces."""
     whole = rf"(?:[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})++|\d++)"
     return re.compile(rf"[+-]?(?:{whole}(?:[{mark}]\d*+)?|[{mark}]\d++)(?:[eE][+-]?\d++)?")
 
@@ -27,28 +28,35 @@ _PLAIN = {"point": str.maketrans("", "", "," + _SPACES), "comma": str.maketrans(
 
 
 def cleaned(cell: str) -> str:
+    """Strip a cell of spaces and invisible characters, and spell its accents and minus signs in one way."""
     if cell.isascii() and cell.isprintable():
         return cell.strip()
     return unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).replace("−", "-").strip()
 
 
 def number(cell: str, decimal: str) -> float | None:
-    """Of a cleaned cell. NaN if it marks a missing value, and None if it is text."""
+    """Convert a cleaned cell: to NaN if it marks a missing value, and to None if it is text."""
     if _NUMBER[decimal].fullmatch(cell):
         return float(cell.translate(_PLAIN[decimal]))
     return math.nan if cell.lower() in _NO_NUMBER else None
 
 
 def is_number(cell: str) -> bool:
+    """Tell whether a cleaned cell is a number under either decimal mark."""
     return bool(_NUMBER["point"].fullmatch(cell) or _NUMBER["comma"].fullmatch(cell))
 
 
 def is_word(cell: str) -> bool:
+    """Tell whether a cleaned cell is text, and so neither a number nor the mark of a missing one."""
     return cell.lower() not in _NO_NUMBER and not is_number(cell)
 
 
 def decimal_marks(cells: Iterable[str]) -> tuple[str | None, str | None]:
-    """The mark that the first telling cell shows; or else a cell such as 1,234 that reads both ways."""
+    """Find the decimal mark that these cells use.
+
+    Returns the mark and None if some cell can be read in only one way. Otherwise it returns None and a cell such as
+    1,234 that reads both ways, if there is one.
+    """
     doubtful = None
     for cell in cells:
         if "." in cell or "," in cell:
@@ -61,7 +69,10 @@ def decimal_marks(cells: Iterable[str]) -> tuple[str | None, str | None]:
 
 
 def as_labels(words: Sequence[str], request: Request, decimal: str = "point") -> NDArray[Any]:
-    """Numbers if all are numbers, so that 1, +1 and 1.0 are one class. A missing label is NaN or empty."""
+    """Convert cells to labels: to numbers if all are numbers, so that 1, +1 and 1.0 are one class.
+
+    A missing label becomes NaN or an empty string.
+    """
     meant = {
         word: "" if word.lower() in _MISSING and word not in (request.classes or ()) else word for word in set(words)
     }

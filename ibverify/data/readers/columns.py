@@ -1,4 +1,4 @@
-"""Which of a table's columns holds the labels, and which merely number the rows."""
+"""Decide which of a table's columns holds the labels, and which merely number the rows."""
 
 import re
 from dataclasses import dataclass
@@ -17,26 +17,32 @@ _FEW_CLASSES = 20
 
 @dataclass(frozen=True)
 class Columns:
+    """The names of a table's columns, as messages show them and flags give them. `names` is empty without a header."""
+
     source: str
     width: int
     names: tuple[str, ...]
 
     def name(self, column: int) -> str:
+        """Return a column's name in lower case, or an empty string if it has none."""
         return self.names[column].lower() if self.names else ""
 
     def title(self, column: int) -> str:
-        """Counted from 1, as rows are."""
+        """Describe a column for a message, counting from 1 as an editor does."""
         return f"column {column + 1}" + (f" ({quoted(self.names[column])})" if self.name(column) else "")
 
     def argument(self, column: int) -> str:
-        """How a flag names it."""
+        """Return the word by which a flag can name this column."""
         own = self.names[column] if self.names else ""
         if re.fullmatch(r"[^\W\d]\w{0,30}", own) and self.names.count(own) == 1:
             return own
         return {0: "first", self.width - 1: "last"}.get(column, str(column))
 
     def find(self, flag: str, wanted: str | int, among: list[int]) -> int:
-        """A name comes before a position. `first` and `last` are those `among` the columns."""
+        """Return the column that `flag` means by `wanted`.
+
+        A name comes before a position. `first` and `last` are the ends of `among`, the columns still in use.
+        """
         word = str(wanted).strip()
         if isinstance(wanted, str):
             named = [column for column, name in enumerate(self.names) if name == word]
@@ -58,27 +64,34 @@ class Columns:
 
 @dataclass(frozen=True, eq=False)
 class Content:
-    """`words` holds the columns of text, and `values` the others at their `positions`."""
+    """A table's cells as one matrix of numbers.
+
+    `words` lists the distinct cells of each column of text. In such a column, `values` holds positions in that list.
+    """
 
     columns: Columns
     values: Array
-    positions: dict[int, int]
     words: dict[int, list[str]]
 
     def levels(self, column: int) -> Array:
-        """The distinct numbers."""
-        values = self.values[:, self.positions[column]]
+        """Return the distinct finite numbers in a column."""
+        values = self.values[:, column]
         return np.unique(values[np.isfinite(values)])
 
     def variety(self, column: int) -> int:
+        """Count the distinct cells of a column that are not missing."""
         return len(set(self.words[column]) - {""}) if column in self.words else len(self.levels(column))
 
     def is_whole(self, column: int) -> bool:
-        return column in self.positions and not np.any(self.levels(column) % 1)
+        return column not in self.words and not np.any(self.levels(column) % 1)
 
 
 def index_columns(content: Content, among: list[int], by_counting: bool) -> list[int]:
-    """Those named as an index, and with `by_counting` a first column that counts the rows."""
+    """Find the columns that identify the rows and are no features.
+
+    These are the ones named like an index and, with `by_counting`, a first column that counts the rows. Where that
+    column could as well be a feature, the user is asked.
+    """
     columns, rows = content.columns, len(content.values)
     found = []
     for column in among if columns.names else ():
@@ -89,13 +102,13 @@ def index_columns(content: Content, among: list[int], by_counting: bool) -> list
             and (column in content.words or content.is_whole(column))
         ):
             # Frames that were joined repeat their index.
-            repeats = (not name or name.startswith("unnamed")) and column in content.positions
+            repeats = (not name or name.startswith("unnamed")) and column not in content.words
             if content.variety(column) == rows or (repeats and content.variety(column) > 2):
                 found.append(column)
     first = among[0]
     if found or not by_counting or rows < 3 or not content.is_whole(first) or content.variety(first) < rows:
         return found
-    values = content.values[:, content.positions[first]]
+    values = content.values[:, first]
     counting = values.min() in (0, 1) and np.ptp(values) == rows - 1
     if counting and rows >= 5 and not columns.names and values.min() == 0:
         return [first]
@@ -108,7 +121,10 @@ def index_columns(content: Content, among: list[int], by_counting: bool) -> list
 
 
 def label_column(content: Content, among: list[int], classes: tuple[str, ...] | None) -> int:
-    """The column named as labels; or else the column of text; or else the end that holds classes."""
+    """Find the column of labels, or ask the user if several qualify.
+
+    It is the one named as labels; or else the column of text; or else the first or last one, if it holds classes.
+    """
     columns, rows = content.columns, len(content.values)
     named = [column for column in among if columns.name(column) in LABEL_NAMES - {"y"}]
     text = [column for column in among if column in content.words and content.variety(column)]
@@ -135,7 +151,8 @@ def label_column(content: Content, among: list[int], classes: tuple[str, ...] | 
 
 
 def _numeric_ends(content: Content, among: list[int], classes: tuple[str, ...] | None) -> list[int]:
-    numeric = [column for column in among if column in content.positions]
+    """Return those of the first and last column of numbers that could hold classes."""
+    numeric = [column for column in among if column not in content.words]
     if not numeric:
         return []
     first, last = numeric[0], numeric[-1]

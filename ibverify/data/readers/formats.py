@@ -1,4 +1,4 @@
-"""Which reader a path needs. The content decides, since names mislead."""
+"""Choose the reader for a path. The content decides, since names mislead."""
 
 from pathlib import Path
 
@@ -27,6 +27,7 @@ _OTHERS = {
 
 
 def read_path(path: Path, name: str, request: Request) -> Samples:
+    """Read a file or folder in whichever format it has, or say what it is instead."""
     if path.is_dir():
         if files := idx.files_in(path):
             return idx.read_idx(files, None, name, request)

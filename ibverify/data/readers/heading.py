@@ -1,4 +1,4 @@
-"""What stands above a table's first sample: a title, comments, a header, units."""
+"""Tell apart what stands above a table's first sample: a title, comments, a header, units."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ LABEL_NAMES = {"label", "labels", "class", "classes", "target", "y"}
 
 @dataclass(frozen=True)
 class Heading:
-    """It takes up the first `length` rows that are not blank. `names` is empty without a header."""
+    """The first `length` rows that are not blank, which hold no samples. `names` is empty without a header."""
 
     length: int
     names: tuple[str, ...]
@@ -20,7 +20,10 @@ class Heading:
 
 
 def find_heading(name: str, rows: list[Row], width: int, words: frozenset[int], header: bool | None) -> Heading:
-    """`words` are the columns of text, and `header` is what the user says."""
+    """Find where the samples start, and which row above them names the columns.
+
+    `words` are the columns of text, and `header` is what the user says, if anything.
+    """
     length = _prose_length(rows, width, words)
     headers = [(number, names) for number, cells in rows[:length] if (names := _as_names(cells, width))]
     if header is False:
@@ -49,7 +52,10 @@ def find_heading(name: str, rows: list[Row], width: int, words: frozenset[int], 
 
 
 def _prose_length(rows: list[Row], width: int, words: frozenset[int]) -> int:
-    """A row with a number in it counts only if a row without any follows. Otherwise it may be a damaged sample."""
+    """Count the rows of text above the first sample.
+
+    A row with a number in it counts only if a row without any follows. Otherwise it may be a damaged sample.
+    """
     numeric = [column for column in range(width) if column not in words]
 
     def is_sample(cells: list[str]) -> bool:
@@ -68,24 +74,25 @@ def _prose_length(rows: list[Row], width: int, words: frozenset[int]) -> int:
 
 
 def _has_row_names(rows: list[Row]) -> bool:
-    """R's write.table numbers the rows in a column that the header leaves out."""
+    """Tell whether the first column numbers the rows, as in R's write.table, whose header leaves that column out."""
     return len(rows) > 2 and all(cells[0] == str(count) for count, (_, cells) in enumerate(rows, 1))
 
 
 def _as_names(cells: list[str], width: int) -> tuple[str, ...]:
+    """Return a row's cells as the columns' names, or nothing if it cannot be a header."""
     if cells[0].startswith("#") and (cells[0] != "#" or len(cells) > width):  # numpy.savetxt
         cells = [cells[0].lstrip("# "), *cells[1:]] if cells[0] != "#" else cells[1:]
     return tuple(cells[:width]) if fits(cells, width) and sum(map(bool, cells)) > 1 else ()
 
 
 def _header_rank(header: tuple[int, tuple[str, ...]]) -> tuple[bool, int, int]:
-    """Among a title, group names, names and units."""
+    """Rank a row as the header, against a title, names of groups and units."""
     number, names = header
     return any(name.lower() in LABEL_NAMES for name in names), len(set(names) - {""}), number
 
 
 def _names_by_number(name: str, rows: list[Row], width: int) -> bool:
-    """Whether the first row, which has numbers in it, is a header such as the 0,1,2 that pandas writes."""
+    """Tell whether the first row, which has numbers in it, is a header such as the 0,1,2 that pandas writes."""
     (number, cells), below = rows[0], [cells for _, cells in rows[1:] if fits(cells, width)]
     cells = cells[:width]
     words = [(column, cell) for column, cell in enumerate(cells) if is_word(cell)]

@@ -1,4 +1,4 @@
-"""MNIST's format: a file of images and a file of labels, side by side."""
+"""Read IDX, the format of MNIST: a file of images and a file of labels, side by side."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from ibverify.data.readers import streams
 from ibverify.data.readers.arrays import from_arrays
 from ibverify.data.readers.limits import require_size
 from ibverify.data.readers.request import Request
-from ibverify.data.readers.samples import Places, Samples, some
+from ibverify.data.readers.samples import Samples, some
 from ibverify.errors import InputError
 
 _TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
@@ -25,11 +25,12 @@ _BLOCK = 1 << 22
 
 
 def is_idx(start: bytes) -> bool:
+    """Tell from a file's first bytes whether it is an IDX file."""
     return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in _TYPES and 1 <= start[3] <= 4
 
 
 def files_in(folder: Path) -> dict[Path, int]:
-    """The IDX files with their numbers of axes: in the folder, or where torchvision and Kaggle put them."""
+    """Map each IDX file to its number of axes, looking in the folder and where torchvision and Kaggle put them."""
     files = {}
     for pattern in ("*", "*ubyte/*", "raw/*ubyte*", "*MNIST/raw/*ubyte*"):
         for path in sorted(folder.glob(pattern)):
@@ -45,18 +46,23 @@ def files_in(folder: Path) -> dict[Path, int]:
 
 
 def read_idx(files: dict[Path, int], given: Path | None, name: str, request: Request) -> Samples:
+    """Read the pair of `files` that the file `given` belongs to, or else the training pair."""
     request.refuse_table_flags(name, "IDX data")
     images, labels = _pair(files, given, name)
     y, x = _array(labels), _array(images)
     if len(x) != len(y):
         raise InputError(f"{images} holds {len(x):,} images, but {labels} holds {len(y):,} labels. Give a true pair.")
-    samples = from_arrays(name, x, y, Places("image {} (counted from 0)", range(len(x))), request)
+    samples = from_arrays(name, x, y, request, "image {} (counted from 0)")
     note = f"Read from {images.name} and {labels.name}."
     return replace(samples, pixels=x.dtype == np.uint8, notes=(note, *samples.notes))
 
 
 def _pair(files: dict[Path, int], given: Path | None, name: str) -> tuple[Path, Path]:
-    """Files belong together if their names differ only in their role. A file and its gzipped copy count once."""
+    """Choose a file of images and its file of labels.
+
+    Files belong together if their names differ only in words such as `images` and `labels`. A file and its compressed
+    copy count once.
+    """
     images: dict[tuple[Path, str], Path] = {}
     labels: dict[tuple[Path, str], Path] = {}
     for path in sorted(files, key=lambda path: path != given):
@@ -81,11 +87,13 @@ def _pair(files: dict[Path, int], given: Path | None, name: str) -> tuple[Path, 
 
 
 def _key(path: Path) -> tuple[Path, str]:
+    """Return what a file's path has in common with its partner's."""
     folder = path.parent.parent if path.parent.name.endswith("ubyte") else path.parent
     return folder, _ROLE.sub("", path.name.lower())
 
 
 def _array(path: Path) -> NDArray[Any]:
+    """Read one IDX file, block by block so that a false header takes no memory."""
     remedy = "Download or write it again."
     with streams.opened(path) as stream:
         _, _, kind, axes = stream.read(4)

@@ -1,4 +1,4 @@
-"""A folder with one subfolder of images for each class."""
+"""Read a folder that has one subfolder of images for each class."""
 
 import os
 import struct
@@ -24,6 +24,7 @@ _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError, st
 
 
 def read_images(folder: Path, name: str, request: Request) -> Samples:
+    """Read the chosen images as gray squares of one size, and note whatever had to be changed or skipped."""
     request.refuse_table_flags(name, "a folder of images")
     files, strays = _listing(folder)
     if not files:
@@ -39,11 +40,11 @@ def read_images(folder: Path, name: str, request: Request) -> Samples:
         )
     places = Places("{}", np.array(files, dtype=object))
     selection = select(name, np.array(labels), places, request)
-    places, side = places.of(selection.rows), request.shape[0] if request.shape else SIDE
+    side = request.shape[0] if request.shape else SIDE
     require_size(name, len(selection.rows), side * side, "Use --limit, or a smaller --shape.")
     x = np.empty((len(selection.rows), side, side))
     changed: dict[str, list[str]] = {}
-    for index, file in enumerate(places.keys):
+    for index, file in enumerate(files[row] for row in selection.rows):
         image, changes = _gray(folder / file)
         if image.width != image.height:
             changes.append("Stretched {}, not square")
@@ -58,7 +59,7 @@ def read_images(folder: Path, name: str, request: Request) -> Samples:
 
 
 def _listing(folder: Path) -> tuple[list[str], list[str]]:
-    """The images inside subfolders, and everything else, as sorted relative paths."""
+    """List the images inside subfolders, and then everything else, as sorted relative paths."""
     files: list[str] = []
     strays: list[str] = []
     pending: list[tuple[Path, tuple[str, ...]]] = [(folder, ())]
@@ -80,7 +81,7 @@ def _listing(folder: Path) -> tuple[list[str], list[str]]:
 
 
 def _is_image(path: Path) -> bool:
-    """By its name, so that a damaged image is reported; or else by its content."""
+    """Recognise an image by its name, so that a damaged one is reported, or else by its content."""
     if path.suffix.lower() in _SUFFIXES | _UNREADABLE:
         return True
     if not path.is_file():
@@ -95,7 +96,7 @@ def _is_image(path: Path) -> bool:
 
 
 def _gray(path: Path) -> tuple[Image.Image, list[str]]:
-    """Gray levels from 0 to 255 as floats, and what had to be changed."""
+    """Return an image's gray levels as floats from 0 to 255, and patterns for notes on what was changed."""
     if not path.is_file():
         raise InputError(f"{path} is a broken link, or not a regular file. Replace or remove it.")
     too_large = InputError(f"{path} is too large: the limit is {MOST_PIXELS:,} pixels an image. Shrink or remove it.")
@@ -123,7 +124,7 @@ def _gray(path: Path) -> tuple[Image.Image, list[str]]:
 
 
 def _deep_gray(path: Path, image: Image.Image) -> Image.Image:
-    """Pillow's own conversion would clip these at 255."""
+    """Scale an image of 16-bit or floating-point levels, which Pillow's own conversion would clip at 255."""
     values, white = np.asarray(image), 1 if image.mode == "F" else 65535
     if not 0 <= values.min() <= values.max() <= white:
         raise InputError(

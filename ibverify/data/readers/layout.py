@@ -1,4 +1,4 @@
-"""How a table is laid out, told from its first rows: separator, title, header, and which columns hold text."""
+"""Tell from a table's first rows how it is laid out: separator, title, header, and which columns hold text."""
 
 import csv
 from collections import Counter
@@ -17,7 +17,10 @@ _SEPARATORS = "\t;|, "
 
 @dataclass(frozen=True)
 class Layout:
-    """The samples start at row `start`. `names` is empty without a header, and `body` holds the first samples."""
+    """How a table is laid out.
+
+    The samples start at row `start`, and `body` holds the first of them. `names` is empty without a header.
+    """
 
     separator: str
     width: int
@@ -29,6 +32,7 @@ class Layout:
 
 
 def find_layout(text: Text, header: bool | None) -> Layout:
+    """Work out the layout, and refuse a table past the limits. `header` is what the user says, if anything."""
     head = text.head()
     scores = {separator: _plausibility(head, separator) for separator in _SEPARATORS}
     # The later ones also occur inside cells, as in `1,5` or `class 1`, so they must win clearly.
@@ -57,6 +61,7 @@ def find_layout(text: Text, header: bool | None) -> Layout:
 
 
 def _first_rows(head: list[str], separator: str) -> list[Row]:
+    """Split the first lines into cleaned cells, up to any quotation that they leave open."""
     rows: list[Row] = []
     with suppress(csv.Error):
         for number, cells in rows_of(head, separator):
@@ -65,14 +70,14 @@ def _first_rows(head: list[str], separator: str) -> list[Row]:
 
 
 def _plausibility(head: list[str], separator: str) -> float:
-    """The share of numbers among the cells, summed over the rows that the separator splits."""
+    """Score a separator by the share of numbers among the cells, summed over the rows that it splits."""
     rows = _first_rows([line if len(line) < 2000 else line[:2000] + "\n" for line in head], separator)
     filled = [[cell for cell in cells if cell] for _, cells in rows if not is_remark(cells)]
     return sum(sum(map(is_number, cells)) / len(cells) for cells in filled if len(cells) > 1)
 
 
 def _width(rows: list[Row], numeric: list[list[str]]) -> int:
-    """The commonest, without the empty columns that a separator at the end of each row makes."""
+    """Return the commonest number of columns, without the empty ones that trailing separators make."""
     width = Counter(map(len, numeric)).most_common(1)[0][0]
     alike = [cells for _, cells in rows if fits(cells, width)]
     while not any(cells[width - 1] for cells in alike):
@@ -81,7 +86,7 @@ def _width(rows: list[Row], numeric: list[list[str]]) -> int:
 
 
 def _holds_text(cells: tuple[str, ...]) -> bool:
-    """The first row may be a header."""
+    """Tell whether a column holds text, from its first cells. The very first may be its name."""
     rest = cells[1:] or cells
     distinct = set(rest)
     words = {cell for cell in distinct if is_word(cell)}

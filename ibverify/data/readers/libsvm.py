@@ -1,4 +1,4 @@
-"""LIBSVM's sparse text: a label, then `index:value` for each value that is not zero."""
+"""Read LIBSVM's sparse text: a label, then `index:value` for each value that is not zero."""
 
 import math
 import re
@@ -19,6 +19,7 @@ _START = re.compile(r"\s*+([^\s:]++)(?:\s++qid:\S++)?")
 
 
 def is_libsvm(text: Text) -> bool:
+    """Tell whether a text is in LIBSVM's format, by its extension or by most of its first lines."""
     if re.search(r"\.(libsvm|svm|svmlight)(\.gz)?$", text.path.name.lower()):
         return True
     lines = [line.partition("#")[0] for line in text.head()]
@@ -31,6 +32,7 @@ def is_libsvm(text: Text) -> bool:
 
 
 def read_libsvm(text: Text, request: Request) -> Samples:
+    """Read the chosen samples into a dense array. Indices count from 1, unless one is 0 or a comment says so."""
     name = text.name
     request.refuse_table_flags(name, "a LIBSVM file")
     require_at_most(name, text.rows, MOST_SAMPLES, "samples")
@@ -63,16 +65,14 @@ def read_libsvm(text: Text, request: Request) -> Samples:
     incomplete = np.isin(np.arange(len(counts)), owners[broken])
     selection = select_complete(name, as_labels(words, request), incomplete, fault, places, request)
     require_size(name, len(selection.rows), width, "It is held as a dense array. Use --limit, or fewer features.")
-    x, targets = np.zeros((len(selection.rows), width)), np.full(len(counts), -1)
-    targets[selection.rows] = np.arange(len(x))
-    rows = targets[owners]
-    taken = rows >= 0
-    x[rows[taken], columns[taken] - first] = data[taken]
+    x, taken = np.zeros((len(selection.rows), width)), np.isin(owners, selection.rows)
+    x[np.searchsorted(selection.rows, owners[taken]), columns[taken] - first] = data[taken]
     note = f"Read as LIBSVM, with indices from {first}."
-    return Samples(x, selection, places.of(selection.rows), notes=(note, *text.notes))
+    return Samples(x, selection, places, notes=(note, *text.notes))
 
 
 def _parsed(line: str, place: str) -> tuple[str, list[int], list[float]]:
+    """Split a line into its label, indices and values."""
     start = _START.match(line)
     if not start or line[start.end() : start.end() + 1] == ":":
         raise InputError(f"{place} has no label. Write each sample as in `+1 1:0.5 3:2`.")

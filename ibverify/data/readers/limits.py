@@ -1,4 +1,4 @@
-"""Limits on the size of what is read. Each is checked before the memory is taken."""
+"""Limit the size of what is read. Each limit is checked before the memory is taken."""
 
 from ibverify.errors import InputError
 from ibverify.numerics.memory import require_fit
@@ -22,6 +22,7 @@ def require_at_most(name: str, count: int, most: int, what: str, remedy: str = _
 
 
 def require_size(name: str, samples: int, features: int, remedy: str = _REMEDY) -> None:
+    """Refuse an array of this size if it is past a limit or does not fit in memory."""
     require_at_most(name, samples, MOST_SAMPLES, "samples", remedy)
     require_at_most(name, features, MOST_FEATURES, "values a sample", remedy)
     require_at_most(name, samples * features, MOST_VALUES, f"values ({samples:,} samples of {features:,})", remedy)

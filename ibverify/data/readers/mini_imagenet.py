@@ -1,4 +1,4 @@
-"""The house finches and robins of timm/mini-imagenet, fetched once into a folder of images in the user's cache."""
+"""Fetch the house finches and robins of timm/mini-imagenet, once, into a folder of images in the user's cache."""
 
 import os
 import tempfile
@@ -22,11 +22,12 @@ def cache_folder() -> Path:
 
 
 def is_cached() -> bool:
-    """The folder appears by one rename, when it is complete."""
+    """Tell whether the photos are in the cache. Their folder appears by one rename, when it is complete."""
     return all(os.path.isdir(cache_folder() / name) for name in _CLASSES)
 
 
 def fetch(progress: Callable[[int, int, str], None] | None = None) -> Path:
+    """Return the folder of photos, and download them first if they are not cached."""
     folder = cache_folder()
     if is_cached():
         return folder
@@ -48,6 +49,7 @@ def fetch(progress: Callable[[int, int, str], None] | None = None) -> Path:
 
 
 def _gather(scratch: Path, progress: Callable[[int, int, str], None] | None) -> Path:
+    """Download parquet files until both classes are complete, and return a folder in `scratch` with their photos."""
     photos, counts = scratch / "photos", [0, 0]
     for name in _CLASSES:
         (photos / name).mkdir(parents=True)
@@ -70,6 +72,7 @@ def _mirrors() -> list[str]:
 
 
 def _shard(number: int, file: Path) -> list[tuple[int, bytes]]:
+    """Download one parquet file from the first mirror that has it, and return its labels and photos."""
     import pooch
     import pyarrow
 
@@ -92,6 +95,7 @@ def _shard(number: int, file: Path) -> list[tuple[int, bytes]]:
 
 
 def _failure(error: Exception) -> str:
+    """Say in a few words why a download failed."""
     if (response := getattr(error, "response", None)) is not None:
         return f"answered {response.status_code}"
     known = {"ChunkedEncodingError": "broke off", "ConnectionError": "cannot be reached"}
@@ -100,6 +104,7 @@ def _failure(error: Exception) -> str:
 
 
 def _photos_in(file: Path) -> list[tuple[int, bytes]]:
+    """Return the label and the encoded image of each photo of the two classes in a parquet file."""
     from pyarrow import parquet
 
     photos = []

@@ -1,4 +1,4 @@
-"""Samples with missing values: an error that names the first, unless the user asked to drop them."""
+"""Refuse samples with missing values, or drop them if the user asked for that."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,18 +10,6 @@ from numpy.typing import NDArray
 from ibverify.data.readers.request import Request
 from ibverify.data.readers.samples import Places, Selection, counted, select
 from ibverify.errors import InputError
-
-_BLOCK = 1 << 20
-
-
-def not_finite(x: NDArray[Any]) -> NDArray[np.bool_]:
-    """For each sample."""
-    found = np.zeros(len(x), dtype=bool)
-    if x.dtype.kind == "f":
-        step = max(1, _BLOCK // x[0].size)
-        for start in range(0, len(x), step):
-            found[start : start + step] = ~np.isfinite(x[start : start + step]).all(axis=tuple(range(1, x.ndim)))
-    return found
 
 
 def select_complete(
@@ -35,7 +23,11 @@ def select_complete(
     signed: bool = False,
     hint: str = "",
 ) -> Selection:
-    """`fault` says where and how a sample is incomplete. Samples of classes that were not chosen may be so."""
+    """Select two classes as `select` does, among the samples that have a label and all their values.
+
+    `incomplete` marks the samples that lack a value, and `fault` describes one of them for the error. Samples of
+    classes that were not chosen may be incomplete.
+    """
     unlabelled = labels == "" if labels.dtype.kind in "UT" else ~np.isfinite(labels)
     missing = unlabelled | incomplete
     if request.classes and missing.any() and not unlabelled.any():

@@ -1,7 +1,6 @@
-"""A table's rows as columns of numbers and of words."""
+"""Parse a table's rows into numbers and words."""
 
 import csv
-import sys
 from array import array
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,14 +17,18 @@ from ibverify.errors import InputError
 
 
 class Parser:
+    """Reads the samples of a table whose layout is known, and names the row and column of any fault.
+
+    Ignored columns are read as text, so they may hold anything.
+    """
+
     def __init__(self, text: Text, layout: Layout, columns: Columns, ignored: set[int], decimal: str | None) -> None:
         self.text, self.layout, self.columns = text, layout, columns
-        self.wordy = sorted(layout.text_columns - ignored)
-        self.others = sorted(layout.text_columns | ignored, reverse=True)
-        self.numeric = sorted(set(range(layout.width)) - set(self.others))
-        if not self.numeric:
+        self.wordy = sorted(layout.text_columns | ignored)
+        numeric = sorted(set(range(layout.width)) - set(self.wordy))
+        if not numeric:
             raise InputError(f"{text.name} has no column of numbers left. Give each sample's values as numbers.")
-        self.decimal = decimal or self._mark([cells[column] for cells in layout.body for column in self.numeric])
+        self.decimal = decimal or self._mark([cells[column] for cells in layout.body for column in numeric])
         self.remarks: list[int] = []
 
     @property
@@ -36,6 +39,7 @@ class Parser:
         return notes
 
     def rows(self) -> Iterator[Row]:
+        """Yield the rows from the first sample on."""
         with self.text.lines() as lines:
             try:
                 yield from (row for row in rows_of(lines, self.layout.separator) if row[0] >= self.layout.start)
@@ -43,29 +47,29 @@ class Parser:
                 raise self._open_quote(error.args[0]) from None
 
     def parse(self) -> tuple[Content, Places]:
+        """Return all cells, and each sample's row in the file."""
         values, lines, width = array("d"), array("q"), self.layout.width
-        words: dict[int, list[str]] = {column: [] for column in self.wordy}
+        codes: dict[int, dict[str, str]] = {column: {} for column in self.wordy}
         for line, cells in self.rows():
             if is_remark(cells):
                 self.remarks.append(line)
                 continue
             if len(cells) != width:
                 self._trim(line, cells)
-            for column, found in words.items():
-                found.append(sys.intern(cleaned(cells[column])))
-            for column in self.others:
+            for column, known in codes.items():
                 if "\n" in cells[column] and cells[column].count(self.layout.separator) >= width - 1:
                     raise self._open_quote(line)
-                del cells[column]
+                cells[column] = known.setdefault(cleaned(cells[column]), str(len(known)))
             values.extend(self._numbers(line, cells))
             lines.append(line)
         if not lines:
             raise InputError(f"{self.text.name} holds no samples. Save the data again.")
-        positions = {column: place for place, column in enumerate(self.numeric)}
-        content = Content(self.columns, np.frombuffer(values).reshape(len(lines), -1), positions, words)
+        words = {column: list(known) for column, known in codes.items()}
+        content = Content(self.columns, np.frombuffer(values).reshape(len(lines), -1), words)
         return content, Places("row {}", np.frombuffer(lines, np.int64))
 
     def _trim(self, line: int, cells: list[str]) -> None:
+        """Drop the empty cells that follow the last column, and refuse a row of any other length."""
         width = self.layout.width
         if len(cells) < width or cleaned("".join(cells[width:])):
             raise InputError(
@@ -75,6 +79,7 @@ class Parser:
         del cells[width:]
 
     def _numbers(self, line: int, cells: list[str]) -> list[float]:
+        """Convert a row's cells, by Python's quick `float` where that gives the right values."""
         joined = "\n".join(cells)
         if self.decimal is None and ("." in joined or "," in joined):
             self.decimal = self._mark(list(map(cleaned, cells)))
@@ -83,7 +88,7 @@ class Parser:
         if "_" not in joined and not (comma and "." in joined):
             with suppress(ValueError):
                 return [float(cell.replace(",", ".")) for cell in cells] if comma else list(map(float, cells))
-        return [self._number(line, column, cleaned(cell)) for column, cell in zip(self.numeric, cells, strict=True)]
+        return [self._number(line, column, cleaned(cell)) for column, cell in enumerate(cells)]
 
     def _number(self, line: int, column: int, cell: str) -> float:
         if (value := number(cell, self.decimal or "point")) is not None:
@@ -100,6 +105,7 @@ class Parser:
         )
 
     def _mark(self, cells: list[str]) -> str | None:
+        """Return the decimal mark that these cells show, if any. Ask the user if it could set off thousands."""
         mark, doubtful = decimal_marks(cells)
         if doubtful and ("," in doubtful or self.layout.separator == ";"):
             raise InputError(

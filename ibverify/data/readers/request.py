@@ -1,19 +1,21 @@
-"""How the user asks for data to be read: the flags, checked and parsed."""
+"""Check and parse the options that say how data is read."""
 
 import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from typing import Any, Literal
+from typing import Literal
 
 from ibverify.errors import InputError, require_integer
 
-_TABLES_ONLY = ("label_column", "ignore_columns", "header", "decimal")
+_TABLES_ONLY = ("--label-column", "--ignore-columns", "--header", "--decimal")
 
 
 @dataclass(frozen=True)
 class Request:
+    """The parsed arguments of `load_dataset`, which documents them."""
+
     classes: tuple[str, ...] | None = None
     label_column: str | int | None = None
     shape: tuple[int, ...] | None = None
@@ -26,33 +28,31 @@ class Request:
 
     @property
     def flags(self) -> list[str]:
-        """Those that were given."""
-        return [flag(field.name) for field in fields(self) if getattr(self, field.name) != field.default]
+        """The options that were given, spelled as on the command line."""
+        return ["--" + own.name.replace("_", "-") for own in fields(self) if getattr(self, own.name) != own.default]
 
     def refuse_table_flags(self, name: str, kind: str) -> None:
+        """Refuse the options that only tables take, for a source of another `kind`."""
         for given in self.flags:
-            if given in map(flag, _TABLES_ONLY):
+            if given in _TABLES_ONLY:
                 raise InputError(f"{given} is for CSV and TSV tables, and {name} is {kind}. Leave it out.")
 
 
-def flag(field: str) -> str:
-    return "--" + field.replace("_", "-")
-
-
-def listed(given: Any) -> tuple[str, ...]:
-    """From "a,b", or from a sequence."""
+def listed(given: object) -> tuple[str, ...]:
+    """Return the parts of "a,b", or of a sequence, as strings."""
     parts = given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
     return tuple(str(part).strip() for part in parts)
 
 
-def parse_classes(given: Any) -> tuple[str, ...]:
+def parse_classes(given: object) -> tuple[str, ...]:
     names = listed(given)
     if len(names) != 2 or not all(names) or names[0] == names[1]:
         raise InputError(f"--classes {given!r} does not name two different classes. Write it as --classes cat,dog.")
     return names
 
 
-def parse_shape(given: Any) -> tuple[int, ...]:
+def parse_shape(given: object) -> tuple[int, ...]:
+    """Return the sides of a shape given as `28x28`, a number or a sequence."""
     if isinstance(given, str):
         if not re.fullmatch(r"\s*[0-9]{1,9}(\s*[xX×,*]\s*[0-9]{1,9})?\s*", given):
             raise InputError(f"--shape {given!r} is not a shape. Write 28x28 for images, or 784 for signals.")
@@ -64,8 +64,8 @@ def parse_shape(given: Any) -> tuple[int, ...]:
     return sides
 
 
-def parse_scale(given: Any) -> float | Literal["max"]:
-    """The divisor. Whoever writes 1/255 means to divide by 255."""
+def parse_scale(given: object) -> float | Literal["max"]:
+    """Return the divisor, or "max". Whoever writes 1/255 means to divide by 255."""
     text = str(given).strip().lower()
     if text == "max":
         return "max"

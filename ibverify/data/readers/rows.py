@@ -1,4 +1,4 @@
-"""A table's lines as rows of cells."""
+"""Split a table's lines into rows of cells."""
 
 import csv
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,10 @@ Row: TypeAlias = tuple[int, list[str]]
 
 
 def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    """Those that are not blank, each with the number of its first line."""
+    """Yield the rows that are not blank, each with the number of its first line.
+
+    A `csv.Error` raised here holds the number of the row that could not be split.
+    """
     if separator == " ":
         lines = (line.replace("\t", " ").strip(" \n") for line in lines)
     reader, number = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
@@ -24,11 +27,12 @@ def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
 
 
 def is_remark(cells: list[str]) -> bool:
-    """A comment, or the fence around text copied from Markdown."""
+    """Tell whether a row is a comment, or the fence around text copied from Markdown."""
     if not cells[0].startswith(("#", "```")) or not is_word(cells[0]):
         return False
     return cells[0][:2] in ("#", "# ") or not any(is_number(cleaned(cell)) for cell in cells[1:])
 
 
 def fits(cells: list[str], width: int) -> bool:
+    """Tell whether a row has `width` cells, followed at most by empty ones."""
     return len(cells) >= width and not any(cells[width:])

@@ -1,8 +1,8 @@
-"""What every reader returns, and the choice of two classes among a source's labels."""
+"""Define what every reader returns, and choose two classes among a source's labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,24 +11,27 @@ from ibverify.data.readers.request import Request
 from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array, Indices
 
+Label: TypeAlias = str | float
+
 
 @dataclass(frozen=True, eq=False)
 class Places:
-    """What the user calls each sample: `pattern` filled with its key, such as a row's number or a file's name."""
+    """The names by which the user knows the samples: `pattern` filled with a key, such as a row's number."""
 
     pattern: str
-    keys: Sequence[Any] | NDArray[Any]
+    keys: Sequence[int | str] | NDArray[Any]
 
     def __getitem__(self, index: int) -> str:
         return self.pattern.format(self.keys[index])
 
     def of(self, rows: Indices) -> "Places":
+        """Return the places of these rows only."""
         return Places(self.pattern, np.asarray(self.keys)[rows])
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """The `rows` to read, in the source's order, with their signs."""
+    """The `rows` chosen from a source, in its order, with their signs. `classes` says which label took which sign."""
 
     rows: Indices
     signs: Array
@@ -38,7 +41,11 @@ class Selection:
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """`x` holds the selected rows, and is the caller's to overwrite. `pixels` says that it runs from 0 to 255."""
+    """What a reader returns.
+
+    `x` holds the selected rows, and is the caller's to overwrite. `places` names all of the source's rows. `pixels`
+    says that the values run from 0 to 255.
+    """
 
     x: Array
     selection: Selection
@@ -48,23 +55,26 @@ class Samples:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def quoted(text: str) -> str:
+    """Quote a user's text for a message, shortened and with control characters escaped."""
     return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
 def some(names: Sequence[str], most: int = 10) -> str:
+    """List the first few names, and count the rest."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def select(
     source: str, labels: NDArray[Any], places: Places, request: Request, *, signed: bool = False, hint: str = ""
 ) -> Selection:
-    """The first class takes -1. With `signed`, labels that are all +1 or all -1 stand for themselves.
+    """Choose the samples of two classes, as `--classes` and `--limit` ask, and give the first class the sign -1.
 
-    `hint` ends the errors that may come from looking for the labels in the wrong place.
+    With `signed`, labels that are all +1 or all -1 stand for themselves. `hint` ends the errors that may come from
+    looking for the labels in the wrong place.
     """
     found, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     classes = found.tolist()
@@ -108,16 +118,16 @@ def select(
     return Selection(rows, np.where(codes[rows] == pair[1], 1.0, -1.0), described, tuple(notes))
 
 
-def _name(label: Any) -> str:
+def _name(label: Label) -> str:
     return quoted(label) if isinstance(label, str) else f"{label:.15g}"
 
 
-def _listing(classes: list[Any]) -> str:
-    more = f" and {len(classes) - 10:,} more" if len(classes) > 10 else ""
-    return ", ".join(map(_name, classes[:10])) + more
+def _listing(classes: list[Label]) -> str:
+    return some([_name(label) for label in classes])
 
 
-def _position(source: str, wanted: str, classes: list[Any], hint: str) -> int:
+def _position(source: str, wanted: str, classes: list[Label], hint: str) -> int:
+    """Find the class that the user named."""
     try:
         if isinstance(classes[0], str):
             return classes.index(wanted)
@@ -129,12 +139,13 @@ def _position(source: str, wanted: str, classes: list[Any], hint: str) -> int:
         ) from None
 
 
-def _refuse_other_spellings(source: str, classes: list[Any], pair: list[int], codes: Indices, places: Places) -> None:
+def _refuse_other_spellings(source: str, classes: list[Label], pair: list[int], codes: Indices, places: Places) -> None:
+    """Refuse to leave out a label that differs from a chosen one only in case."""
     chosen = {str(classes[code]).casefold(): classes[code] for code in pair}
     for code, label in enumerate(classes):
         # Single letters of either case are the classes of letter-recognition data.
         if isinstance(label, str) and len(label) > 1 and code not in pair and label.casefold() in chosen:
             raise InputError(
                 f"{source}, {places[int(np.argmax(codes == code))]}: the label {quoted(label)} differs from "
-                f"{quoted(chosen[label.casefold()])} only in case. Spell each class in one way."
+                f"{_name(chosen[label.casefold()])} only in case. Spell each class in one way."
             )

@@ -1,4 +1,4 @@
-"""A file's bytes or text, gzipped or not, in whatever encoding it was saved."""
+"""Open a file as bytes or text, gzipped or not, in whatever encoding it was saved."""
 
 import codecs
 import gzip
@@ -29,6 +29,7 @@ def is_gzipped(path: Path) -> bool:
 
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file for its unpacked bytes."""
     try:
         with gzip.open(path) if is_gzipped(path) else path.open("rb") as stream:
             yield cast(IO[bytes], stream)
@@ -37,12 +38,13 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
 
 
 def opening(path: Path, size: int = 4096) -> bytes:
+    """Return the first unpacked bytes of a file."""
     with opened(path) as stream:
         return stream.read(size)
 
 
 def require_unpacked_bytes(path: Path, name: str) -> None:
-    """By unpacking it, since a gzip trailer gives the size only modulo 4 GiB."""
+    """Refuse a file that unpacks to too much. It must be unpacked to know: gzip stores the size modulo 4 GiB."""
     with opened(path) as stream:
         while stream.read(_CHUNK):
             require_at_most(name, stream.tell(), MOST_BYTES, "bytes")
@@ -68,7 +70,7 @@ class Text:
             yield text
 
     def head(self) -> list[str]:
-        """Enough lines to tell the layout from."""
+        """Return enough of the first lines to tell the layout from."""
         head, size, filled = [], 0, 0
         with self.lines() as lines:
             for line in lines:
@@ -84,7 +86,7 @@ class Text:
 
 
 def survey(path: Path, name: str) -> Text:
-    """One quick pass, so that a file past the limits is refused before any of it is parsed."""
+    """Find a text file's encoding and size, so that a file past the limits is refused before any of it is parsed."""
     require_at_most(name, path.stat().st_size, MOST_BYTES, "bytes")
     encoding = _encoding(opening(path), name)
     try:

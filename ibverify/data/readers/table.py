@@ -1,4 +1,4 @@
-"""CSV and TSV files: one sample a row, with its label in one column."""
+"""Read CSV and TSV files, which hold one sample a row and its label in one column."""
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from ibverify.data.readers.request import Request
 from ibverify.data.readers.samples import Places, Samples, counted, quoted, some
 from ibverify.data.readers.streams import Text
 from ibverify.errors import InputError
-from ibverify.numerics.arrays import Array, Indices
+from ibverify.numerics.arrays import Array
 
 _TRUTH = {"false": 0.0, "true": 1.0, "": np.nan}
 
 
 def read_table(text: Text, request: Request) -> Samples:
+    """Parse a table, tell its labels from its features, and select the samples."""
     layout = find_layout(text, request.header)
     columns, everything = Columns(text.name, layout.width, layout.names), list(range(layout.width))
     keep_all = request.ignore_columns == ("none",)
@@ -39,25 +40,19 @@ def read_table(text: Text, request: Request) -> Samples:
             "Choose another with --label-column, or keep it with --ignore-columns none."
         )
     features = [column for column in among if column != label]
-    truths = {column: _truth_values(content, column, places) for column in features if column in content.words}
-
-    finite = np.isfinite(content.values)
-    numeric = [column for column in features if column not in truths]
-    incomplete = np.asarray(~finite[:, [content.positions[column] for column in numeric]].all(axis=1))
-    for values in truths.values():
-        incomplete |= np.isnan(values)
+    truths = [column for column in features if column in content.words]
+    for column in truths:
+        content.values[:, column] = _truth_values(content, column, places)
+    incomplete = np.asarray(~np.isfinite(content.values)[:, features].all(axis=1))
 
     def fault(row: int) -> str:
-        column = next(
-            c for c in features if (np.isnan(truths[c][row]) if c in truths else not finite[row, content.positions[c]])
-        )
+        column = next(column for column in features if not np.isfinite(content.values[row, column]))
         cell = cleaned(next(cells for line, cells in parser.rows() if line == places.keys[row])[column])
         return f"{places[row]}, {columns.title(column)} {f'holds {quoted(cell)}' if cell else 'is empty'}"
 
+    labels = content.values[:, label]
     if label in content.words:
-        labels = as_labels(content.words[label], request, parser.decimal or "point")
-    else:
-        labels = content.values[:, content.positions[label]]
+        labels = as_labels(content.words[label], request, parser.decimal or "point")[labels.astype(int)]
     hint = f" The labels were taken from {columns.title(label)}; --label-column chooses another."
     selection = select_complete(text.name, labels, incomplete, fault, places, request, hint=hint)
     notes = [f"The labels are in {columns.title(label)} of {layout.width}.", *layout.notes, *parser.notes, *text.notes]
@@ -67,8 +62,8 @@ def read_table(text: Text, request: Request) -> Samples:
         notes.append(f"Left out as asked: {some([columns.title(column) for column in sorted(ignored)], 3)}.")
     if truths:
         notes.append(f"Read true and false as 1 and 0 in {counted(len(truths), 'column')}.")
-    x = _gathered(content, features, truths, selection.rows)
-    return Samples(x, selection, places.of(selection.rows), notes=tuple(notes))
+    x = content.values[selection.rows[:, None], features]
+    return Samples(x, selection, places, notes=tuple(notes))
 
 
 def _at_least_two(text: Text, among: list[int]) -> list[int]:
@@ -81,22 +76,14 @@ def _at_least_two(text: Text, among: list[int]) -> list[int]:
 
 
 def _truth_values(content: Content, column: int, places: Places) -> Array:
-    """The only text that a feature may hold."""
-    words, columns = content.words[column], content.columns
-    wrong = next((row for row, word in enumerate(words) if word.lower() not in _TRUTH), None)
+    """Convert a column of true and false to 1 and 0, and refuse any other text as a feature."""
+    words, columns, codes = content.words[column], content.columns, content.values[:, column].astype(int)
+    wrong = next((code for code, word in enumerate(words) if word.lower() not in _TRUTH), None)
     if wrong is not None or not any(words):
-        row = wrong or 0
-        cause = f"holds text ({quoted(words[row])} in {places[row]})" if words[row] else "is empty"
+        row = int(np.argmax(codes == wrong))
+        cause = f"holds text ({quoted(words[codes[row]])} in {places[row]})" if any(words) else "is empty"
         raise InputError(
             f"{columns.source}: {columns.title(column)} {cause}, and is not the labels. Fill it with numbers, or leave "
             f"it out with --ignore-columns {columns.argument(column)}."
         )
-    return np.array([_TRUTH[word.lower()] for word in words])
-
-
-def _gathered(content: Content, features: list[int], truths: dict[int, Array], rows: Indices) -> Array:
-    x = content.values[rows[:, None], [content.positions.get(column, 0) for column in features]]
-    for place, column in enumerate(features):
-        if column in truths:
-            x[:, place] = truths[column][rows]
-    return x
+    return np.take([_TRUTH[word.lower()] for word in words], codes)
