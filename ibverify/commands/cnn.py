@@ -2,17 +2,18 @@
 
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Context, Option
 
 import ibverify
 from ibverify import options
 from ibverify.commands.data_options import Reading, reads_data
-from ibverify.commands.delivery import deliver
+from ibverify.commands.study import run_study
 from ibverify.options import Data, Device, Json, Kernels, Out, Seed, Sizes
 
 
 @reads_data
 def margin(
+    context: Context,
     data: Data = "mnist01",
     kernels: Kernels = None,
     sweep: Sizes = None,
@@ -25,23 +26,12 @@ def margin(
     reading: Reading,
 ) -> None:
     """Solve a linear CNN's max-margin problem, with a certificate."""
-    networks = options.networks(kernels, sweep)
-    deliver(
-        lambda progress: ibverify.margin(
-            ibverify.load_dataset(data, progress=progress, **reading),
-            networks,
-            seed=seed,
-            starts=starts,
-            device=device,
-            progress=progress,
-        ),
-        json,
-        out,
-    )
+    run_study(ibverify.margin, context, reading, kernels=options.networks(kernels, sweep))
 
 
 @reads_data
 def train(
+    context: Context,
     data: Data = "mnist01",
     kernels: Kernels = None,
     sweep: Sizes = None,
@@ -62,22 +52,4 @@ def train(
     reading: Reading,
 ) -> None:
     """Train linear CNNs by gradient descent. With --out, the same command resumes."""
-    networks = options.networks(kernels, sweep)
-    deliver(
-        lambda progress: ibverify.train(
-            ibverify.load_dataset(data, progress=progress, **reading),
-            networks,
-            epochs=epochs,
-            mode=mode,
-            step_size=step_size,
-            clip=clip,
-            batch_size=batch_size,
-            seeds=seeds,
-            seed=seed,
-            device=device,
-            checkpoint=out,
-            progress=progress,
-        ),
-        json,
-        out,
-    )
+    run_study(ibverify.train, context, reading, kernels=options.networks(kernels, sweep), checkpoint=out)

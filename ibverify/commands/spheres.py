@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from typer import Option
+from typer import Context, Option
 
 import ibverify
 from ibverify import options
-from ibverify.commands.delivery import deliver
+from ibverify.commands.study import run_study
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Out, Seed
 
@@ -27,6 +27,7 @@ TestPoints = Annotated[int, Option(help="Fresh points for the test accuracy.")]
 
 
 def spheres(
+    context: Context,
     kernel: Kernel = "ntk",
     depth: Depth = 3,
     beta: Annotated[float | None, Option(help="The output bias's standard deviation.  [default: 0.1]")] = None,
@@ -56,23 +57,16 @@ def spheres(
     if sweep is not None and beta is not None:
         raise InputError("--beta fixes the bias and --sweep varies it. Give one of them.")
     biases, bias = None if sweep is None else options.bias_range(sweep), 0.1 if beta is None else beta
-    setting = _setting(depth, n, dim, r1, r2, q, negative_slope, input_scale)
-    if predict:
-        if direct or sizes is not None:
-            raise InputError("--predict measures nothing, so --direct and --sizes have no meaning. Leave them out.")
-        deliver(lambda _: ibverify.spheres_predict(kernel=kernel, beta=bias, biases=biases, **setting), json, out)
-        return
-    setting |= {"seeds": seeds, "test_points": test_points, "seed": seed, "device": device}
-    deliver(
-        lambda progress: ibverify.spheres(
-            kernel=kernel, beta=biases or bias, sizes=sizes, direct=direct, progress=progress, **setting
-        ),
-        json,
-        out,
-    )
+    if not predict:
+        run_study(ibverify.spheres, context, beta=biases or bias)
+    elif direct or sizes is not None:
+        raise InputError("--predict measures nothing, so --direct and --sizes have no meaning. Leave them out.")
+    else:
+        run_study(ibverify.spheres_predict, context, beta=bias, biases=biases)
 
 
 def spheres_train(
+    context: Context,
     beta: Annotated[
         list[float] | None,
         Option(help="The output bias: its start (standard) or its scale (ntk). Repeat for more networks."),
@@ -99,19 +93,11 @@ def spheres_train(
     json: Json = False,
 ) -> None:
     """Train finite networks on the spheres, at several output biases."""
-    setting = _setting(depth, n, dim, r1, r2, q, negative_slope, input_scale)
-    setting |= {"step": step, "momentum": momentum, "tolerance": tolerance, "max_steps": max_steps}
-    setting |= {"seeds": seeds, "test_points": test_points, "seed": seed, "device": device}
-    deliver(
-        lambda progress: ibverify.spheres_train(
-            beta=beta or None, parametrisation=parametrisation, width=width, progress=progress, **setting
-        ),
-        json,
-        out,
-    )
+    run_study(ibverify.spheres_train, context, beta=beta or None)
 
 
 def spheres_split(
+    context: Context,
     keep: Annotated[
         str,
         Option(metavar="SET", help="The clean part: dominant, or numbers by falling eigenvalue such as 1,102..200."),
@@ -134,22 +120,11 @@ def spheres_split(
     json: Json = False,
 ) -> None:
     """Split the kernel predictor into a set of eigenfunctions and the rest."""
-    numbers = None if keep.strip() == "dominant" else _index_set(keep)
-    setting = _setting(depth, n, dim, r1, r2, q, negative_slope, input_scale)
-    setting |= {"seeds": seeds, "test_points": test_points, "seed": seed, "device": device}
-    deliver(
-        lambda progress: ibverify.spheres_split(numbers, kernel=kernel, beta=beta, progress=progress, **setting),
-        json,
-        out,
-    )
-
-
-def _setting(depth: int, n: int, dim: int, r1: float, r2: float, q: float, slope: float, scale: str) -> dict[str, Any]:
-    sizes = {"depth": depth, "n": n, "dim": dim}
-    return {**sizes, "r1": r1, "r2": r2, "q": q, "negative_slope": slope, "input_scale": scale}
+    run_study(ibverify.spheres_split, context, keep=None if keep.strip() == "dominant" else _index_set(keep))
 
 
 def _index_set(text: str) -> Iterator[int]:
+    """Parse a set of numbers such as `1,102..200`."""
     matches = [re.fullmatch(r"\s*([0-9]{1,18})(?:\.\.([0-9]{1,18}))?\s*", part) for part in text.split(",")]
     ranges = [range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0) for match in matches]
     if not all(ranges):

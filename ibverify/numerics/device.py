@@ -4,18 +4,20 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ibverify.errors import InputError, require_choice
 
 if TYPE_CHECKING:
     import torch
+    from numpy.typing import ArrayLike
+    from threadpoolctl import ThreadpoolController
 
 _device = ContextVar("device", default="cpu")
 
 
 def resolve_device(name: str) -> str:
-    """ "cpu" or "cuda". "auto" takes the GPU where there is one."""
+    """Return "cpu" or "cuda" for a device's name. "auto" takes the GPU where there is one."""
     if require_choice("device", name, ("auto", "cpu", "cuda")) == "cpu":
         return name
     import torch
@@ -41,25 +43,29 @@ def use_device(name: str) -> Iterator[str]:
 
 
 def current_device() -> str:
+    """Return the device that `tensor` places its results on."""
     return _device.get()
 
 
-def tensor(values: Any) -> "torch.Tensor":
-    """A float64 copy on the device in use."""
+def tensor(values: "ArrayLike") -> "torch.Tensor":
+    """Copy values into a float64 tensor on the device in use."""
     import numpy as np
     import torch
 
     return torch.from_numpy(np.array(values, dtype=np.float64, order="C")).to(_device.get())
 
 
-def single_blas_thread() -> AbstractContextManager[Any]:
-    """numpy and scipy each bring a BLAS thread pool, and on small matrices the two only fight."""
+def single_blas_thread() -> AbstractContextManager[object]:
+    """Limit numpy and scipy to one thread within a `with` block.
+
+    numpy and scipy each bring a BLAS thread pool, and on small matrices the two only fight.
+    """
     return _thread_pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
 @contextmanager
 def single_thread() -> Iterator[None]:
-    """For torch too."""
+    """Limit numpy, scipy and torch to one thread within a `with` block."""
     import torch
 
     threads = torch.get_num_threads()
@@ -72,14 +78,14 @@ def single_thread() -> Iterator[None]:
 
 
 def usable_cores() -> int:
-    """Those that this process may use, within a container's or a scheduler's limits."""
+    """Count the cores that this process may use, within a container's or a scheduler's limits."""
     from loky import cpu_count
 
     return int(cpu_count())
 
 
 @cache
-def _thread_pools() -> Any:
+def _thread_pools() -> "ThreadpoolController":
     import scipy.linalg  # noqa: F401  # Its BLAS must be loaded to be found.
     from threadpoolctl import ThreadpoolController
 

@@ -6,12 +6,13 @@ from pathlib import Path
 import psutil
 
 from ibverify.errors import InputError
+from ibverify.numerics.device import current_device
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def memory_size(device: str = "cpu") -> int:
-    """In bytes: the GPU's, or the machine's, or less where a container sets a limit."""
+    """Return the device's memory in bytes, or a container's limit where that is less."""
     if device == "cuda":
         import torch
 
@@ -24,8 +25,17 @@ def memory_size(device: str = "cpu") -> int:
 
 
 def require_fit(needed: float, work: str, remedy: str, device: str = "cpu") -> None:
-    """`needed` is the estimated peak in bytes, and `work` the subject of the message's sentence."""
+    """Raise `InputError` if some work needs more memory than the device has.
+
+    `needed` is the estimated peak in bytes. The message begins with `work` and ends with `remedy`.
+    """
     if needed > (available := memory_size(device)):
         gigabytes = f"{needed / 1e9:,.1f}" if needed < 1e18 else "over 1e9"
         holder = "the GPU" if device == "cuda" else "this machine"
         raise InputError(f"{work} needs about {gigabytes} GB, and {holder} has {available / 1e9:,.1f} GB. {remedy}")
+
+
+def require_fit_on_both(needed: float, work: str, remedy: str) -> None:
+    """Call `require_fit` for work that takes this much on the host, and as much on the device in use."""
+    for device in sorted({"cpu", current_device()}):
+        require_fit(needed, work, remedy, device)

@@ -6,6 +6,6 @@ import numpy as np
 
 
 def random_stream(seed: int, *key: object) -> np.random.Generator:
-    """A generator that depends on the seed and the key alone, and not on what else has run."""
+    """Return a generator that depends on the seed and the key alone, and not on what else has run."""
     digest = hashlib.sha256(repr(key).encode()).digest()
     return np.random.default_rng([seed, int.from_bytes(digest[:16])])

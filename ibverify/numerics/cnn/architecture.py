@@ -12,7 +12,7 @@ from ibverify.numerics.arrays import Array, norm
 
 @dataclass(frozen=True)
 class Architecture:
-    """Inputs of side `n` in `dim` dimensions, through one convolution for each kernel size."""
+    """The shape of a linear CNN: inputs of side `n` in `dim` dimensions, and a kernel size for each layer."""
 
     n: int
     dim: int
@@ -20,7 +20,7 @@ class Architecture:
 
     @classmethod
     def for_input(cls, shape: tuple[int, ...], kernel_sizes: Iterable[int] | int) -> "Architecture":
-        """The network for samples of this shape."""
+        """Build the architecture for samples of this shape, or raise `InputError` if the kernels do not fit."""
         if len(shape) not in (1, 2) or len(set(shape)) != 1:
             raise InputError(
                 f"Samples of shape {shape} are neither signals nor square images. "
@@ -57,7 +57,7 @@ class Architecture:
         return self.depth * self.dim / 2 * math.log(self.n)
 
     def squared_norm_at(self, cost: float) -> float:
-        """The regulariser R whose normalised form R′ (Eq. 71) is `cost`."""
+        """Convert a cost (R′ of Eq. 71) to the squared norm R of balanced weights that have it."""
         layers = self.depth + 1
         return layers * math.exp(2 * (math.log(cost) + self.log_gain) / layers) if cost > 0 else 0.0
 
@@ -87,16 +87,17 @@ class Weights:
         return math.exp(self._log_norm_product() - self.architecture.log_gain)
 
     def flat(self) -> Array:
+        """Return all entries as one vector, the output weights first."""
         return np.concatenate([layer.ravel() for layer in self.layers])
 
     def with_entries(self, flat: Array) -> "Weights":
-        """Weights of the same shapes, filled from a vector such as `flat()` gives."""
+        """Return weights of the same shapes, filled from a vector such as `flat()` gives."""
         pieces = np.split(flat, np.cumsum([layer.size for layer in self.layers[:-1]]))
         output, *kernels = (piece.reshape(old.shape) for piece, old in zip(pieces, self.layers, strict=True))
         return Weights(output, tuple(kernels))
 
     def balanced(self) -> "Weights":
-        """The same predictor from layers of equal norm. No layer may be zero."""
+        """Rescale the layers to equal norms, which keeps the predictor. No layer may be zero."""
         common = math.exp(self._log_norm_product() / len(self.layers))
         output, *kernels = (layer / norm(layer) * common for layer in self.layers)
         return Weights(output, tuple(kernels))

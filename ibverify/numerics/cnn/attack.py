@@ -8,7 +8,10 @@ from ibverify.numerics.arrays import Array, norm
 
 
 def distances(predictor: Array, z: Array) -> Array:
-    """For each sample, the norm of the shortest η with β·(z + η) = 0: the least-norm solution of one equation."""
+    """Return each sample's distance to the decision boundary.
+
+    That is the norm of the shortest η with β·(z + η) = 0, found as the least-norm solution of this one equation.
+    """
     if not predictor.any():
         raise SolverError("The zero predictor has no decision boundary.")
     equation = predictor.reshape(1, -1) / np.abs(predictor).max()

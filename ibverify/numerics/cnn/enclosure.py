@@ -54,6 +54,8 @@ class _Group:
 
 @dataclass(frozen=True)
 class _Box:
+    """A box of autocorrelations, with bounds on the norm and cost of any global minimiser inside it."""
+
     centre: Array
     radius: Array
     least_norm: float
@@ -64,10 +66,10 @@ class _Box:
 def enclose_minimisers(
     samples: WorkingSet, shape: Architecture, feasible: MaxMargin, *, solves: int = 300, width: float = 1e-4
 ) -> Enclosure:
-    """Split boxes until the enclosure has this relative `width`, or `solves` SVMs have been solved.
+    """Bound the norm of every global minimiser, to a relative `width` or until `solves` SVMs are solved.
 
-    `feasible` is any point of margin 1. If the boxes show that a cheaper one may exist, a local search
-    starts from the most promising of them, and the enclosure is made again with what it finds.
+    `feasible` is any point of margin 1. If the boxes show that a cheaper one may exist, a local search starts from the
+    most promising of them, and the enclosure is made again with what it finds.
     """
     boxes = _surviving_boxes(samples, shape, feasible, solves, width)
     promising = min(boxes, key=lambda box: box.least_cost)
@@ -86,6 +88,7 @@ def enclose_minimisers(
 def _surviving_boxes(
     samples: WorkingSet, shape: Architecture, feasible: MaxMargin, solves: int, width: float
 ) -> list[_Box]:
+    """Halve the box of the widest bounds again and again, and return those that may hold a minimiser."""
     groups, limits = _coordinates(shape)
     ceiling = (feasible.cost * samples.scale) ** 2
     order = itertools.count()
@@ -111,7 +114,7 @@ def _surviving_boxes(
 
 
 def _kernels_near(centre: Array, shape: Architecture) -> Layers:
-    """For each layer, the tabulated kernel whose power is nearest to that at `centre`."""
+    """Choose for each layer the tabulated kernel whose power is nearest to that at `centre`."""
     layers = impulses(shape)
     for group in _coordinates(shape)[0]:
         kernels, powers = _kernel_table(group.size, shape.dim)
@@ -130,7 +133,7 @@ def _kernel_table(size: int, dim: int) -> tuple[Array, Array]:
 def _bound(
     samples: WorkingSet, shape: Architecture, groups: list[_Group], centre: Array, radius: Array, ceiling: float
 ) -> _Box | None:
-    """What the box can hold of minimisers whose cost² is at most `ceiling`; None if nothing.
+    """Bound the minimisers in a box whose cost² is at most `ceiling`. Return None if it holds none.
 
     Take any λ ≥ 0, with ζ the transform of Σλz. A minimiser β with power q has margin 1 and
     Σ|b|²/q ≤ ceiling. Expanding the square gives Σ|b − qζ|²/q ≤ ceiling − D(q), where D(q) is the dual
@@ -174,7 +177,7 @@ def _bound(
 
 @cache
 def _corner_signs(coordinates: int) -> Array:
-    """None where there are too many to visit."""
+    """Return a row of signs for each corner of a box, or no rows where there are too many to visit."""
     if coordinates > _MOST_CORNERS:
         return np.empty((0, coordinates))
     return np.array(list(itertools.product((-1.0, 1.0), repeat=coordinates)))
@@ -182,7 +185,7 @@ def _corner_signs(coordinates: int) -> Array:
 
 @cache
 def _coordinates(shape: Architecture) -> tuple[list[_Group], Array]:
-    """The groups of layers, and how far from 0 each autocorrelation can lie."""
+    """Group the layers by size, and say how far from 0 each autocorrelation can lie."""
     groups: list[_Group] = []
     limits: list[float] = []
     for size in sorted(set(shape.kernel_sizes) - {1}):

@@ -26,17 +26,21 @@ _CHUNK = 1 << 22  # Entries of data transformed at a time.
 
 @dataclass(frozen=True)
 class Parameters:
-    """`output` is (runs, frequencies), complex. `kernels` is (runs, layers, s[, s]), padded to the widest."""
+    """The weights of all runs, or a direction in which they move.
+
+    `output` is (runs, frequencies), complex. `kernels` is (runs, layers, s[, s]), padded to the widest.
+    """
 
     output: torch.Tensor
     kernels: torch.Tensor
 
     def dot(self, other: "Parameters") -> torch.Tensor:
-        """For each run."""
+        """Return the inner product with `other`, for each run."""
         kernels = (self.kernels * other.kernels).reshape(len(self.kernels), -1)
         return (self.output.conj() * other.output).real.sum(1) + kernels.sum(1)
 
     def moved(self, direction: "Parameters", steps: torch.Tensor) -> "Parameters":
+        """Add `direction` times each run's step."""
         output = self.output + direction.output * steps[:, None]
         return Parameters(output, self.kernels + direction.kernels * _for_runs(steps, self.kernels))
 
@@ -44,7 +48,7 @@ class Parameters:
         return Parameters(self.output * factors[:, None], self.kernels * _for_runs(factors, self.kernels))
 
     def unless(self, chosen: torch.Tensor, other: "Parameters") -> "Parameters":
-        """`other` for the chosen runs."""
+        """Keep these weights, but take those of `other` for the chosen runs."""
         pairs = ((other.output, self.output), (other.kernels, self.kernels))
         return Parameters(*(torch.where(_for_runs(chosen, new), new, old) for new, old in pairs))
 
@@ -63,7 +67,7 @@ def _for_runs(values: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
 
 
 class Ensemble:
-    """Runs on inputs of one shape. A shallower network is filled up with fixed layers that change nothing."""
+    """Networks for inputs of one shape, computed together. Shallower ones get extra layers that change nothing."""
 
     def __init__(self, shapes: Sequence[Architecture]) -> None:
         self.shapes = tuple(shapes)
@@ -89,7 +93,7 @@ class Ensemble:
         self._columns = torch.view_as_real(waves[:, : self._half[-1]].contiguous()).flatten(1)
 
     def coordinates(self, signals: Array) -> torch.Tensor:
-        """Real rows with the same inner products as the signals or images."""
+        """Transform signals or images into real rows that have the same inner products."""
         rows = tensor(0).new_empty(len(signals), 2 * len(self._weight))
         size = max(1, _CHUNK // signals[0].size)
         for first in range(0, len(signals), size):
@@ -98,27 +102,28 @@ class Ensemble:
         return rows
 
     def pack(self, runs: Sequence[Weights]) -> Parameters:
+        """Gather one set of weights for each run into batched tensors."""
         output = self.coordinates(np.array([weights.output for weights in runs]))
         return Parameters(_complex(output), tensor(self._padded([weights.kernels for weights in runs])))
 
     def unpack(self, parameters: Parameters) -> list[Weights]:
+        """Split batched tensors into one set of weights for each run."""
         spectra = (parameters.output / self._weight).view(-1, *self._half)
         outputs = torch.fft.irfftn(spectra, s=(self._n,) * self._dim, dim=self._axes, norm="ortho").cpu().numpy()
-        return [
-            Weights(
-                output,
-                tuple(padded[layer][(slice(size),) * self._dim] for layer, size in enumerate(shape.kernel_sizes)),
-            )
-            for output, padded, shape in zip(outputs, parameters.kernels.cpu().numpy(), self.shapes, strict=True)
-        ]
+        runs = []
+        for output, padded, shape in zip(outputs, parameters.kernels.cpu().numpy(), self.shapes, strict=True):
+            kernels = (padded[layer][(slice(size),) * self._dim] for layer, size in enumerate(shape.kernel_sizes))
+            runs.append(Weights(output, tuple(kernels)))
+        return runs
 
     def as_numpy(self) -> "Ensemble":
-        """A twin whose `spectra` and `pull_back` take and give numpy arrays."""
+        """Return a twin whose `spectra` and `pull_back` take and give numpy arrays."""
         twin = copy.copy(self)
         vars(twin).update({name: value.numpy() for name, value in vars(self).items() if torch.is_tensor(value)})
         return twin
 
     def spectra(self, parameters: Parameters) -> Spectra:
+        """Transform each run's kernels, and form its predictor."""
         kernels = parameters.kernels if self._fixed is None else parameters.kernels + self._fixed
         layers = _complex(kernels @ self._columns)
         layers = (layers if self._dim == 1 else self._rows @ layers).reshape(len(layers), self._depth, -1)
@@ -126,7 +131,7 @@ class Ensemble:
         return Spectra(layers, gain, _pairs(parameters.output * gain))
 
     def pull_back(self, parameters: Parameters, spectra: Spectra, direction: torch.Tensor) -> Parameters:
-        """The gradient in the weights of predictor·direction, for one direction for each run."""
+        """Return the gradient of predictor·direction in the weights, given one direction for each run."""
         wanted = _complex(direction)
         through = (wanted * parameters.output.conj())[:, None]
         if self._depth > 1:
@@ -145,10 +150,12 @@ class Ensemble:
 
 
 def _complex(pairs: Any) -> Any:
+    """View pairs of real numbers as complex ones, in numpy or torch."""
     return pairs.view(np.complex128 if isinstance(pairs, np.ndarray) else torch.complex128)
 
 
 def _pairs(values: Any) -> Any:
+    """View complex numbers as pairs of real ones, in numpy or torch."""
     if isinstance(values, np.ndarray):
         return np.ascontiguousarray(values).view(np.float64)
     return values.contiguous().view(torch.float64)

@@ -15,25 +15,25 @@ _LARGEST_TOEPLITZ = 4096
 
 @lru_cache(maxsize=256)
 def waves(n: int, size: int) -> Spectrum:
-    """The n × size matrix of exp(−2πi·jk/n). Real and imaginary entries are exact."""
+    """Return the n × size matrix of exp(−2πi·jk/n). Entries that are ±1 or ±i are exact."""
     turns = np.outer(np.arange(n), np.arange(size)) % n
     matrix = np.exp(-2j * np.pi * turns / n)
     return np.where(4 * turns % n == 0, np.round(matrix), matrix)
 
 
 def response(kernel: Array, n: int, dim: int) -> Spectrum:
-    """Σ_j k[j]·exp(−ij·ω) at the n^dim frequencies, over the last `dim` axes."""
+    """Return a kernel's frequency response Σ_j k[j]·exp(−ij·ω), over its last `dim` axes of side n."""
     basis = waves(n, kernel.shape[-1])
     return kernel @ basis.T if dim == 1 else basis @ kernel @ basis.T
 
 
 def dft(values: Array, n: int) -> Spectrum:
-    """The unitary transform of Definitions 14 and 15, of a signal or image padded with zeros to side n."""
+    """Return the unitary transform (Definitions 14 and 15) of a signal or image, padded with zeros to side n."""
     return response(values, n, values.ndim) / math.sqrt(n**values.ndim)
 
 
 def hartley(values: Array, dim: int) -> Array:
-    """A real orthogonal transform over the last `dim` axes, and its own inverse.
+    """Apply the Hartley transform over the last `dim` axes. It is real, orthogonal and its own inverse.
 
     It diagonalises every symmetric circulant, as the DFT does, and keeps all arithmetic real.
     """
@@ -42,25 +42,27 @@ def hartley(values: Array, dim: int) -> Array:
 
 
 def joint_response(kernels: Sequence[Array], n: int) -> Spectrum:
+    """Return the frequency response of these kernels applied one after another."""
     product: Spectrum = np.prod([response(kernel, n, kernel.ndim) for kernel in kernels], axis=0)
     return product
 
 
 def fast_predictor(weights: Weights) -> Array:
+    """Return the linear predictor β that these weights compute, by Fourier transforms (Lemma 16)."""
     shape = weights.architecture
     spectrum = fft.fftn(weights.output) * joint_response(weights.kernels, shape.n)
     return np.asarray(fft.ifftn(spectrum).real * math.exp(-shape.log_gain))
 
 
 def weights_from(output_spectrum: Spectrum, kernels: Sequence[Array], shape: Architecture) -> Weights:
-    """Balanced weights whose predictor has the unitary DFT `output_spectrum`·`joint_response(kernels)`."""
+    """Build balanced weights whose predictor has the unitary DFT `output_spectrum`·`joint_response(kernels)`."""
     share = math.exp(shape.log_gain / (shape.depth + 1))
     output = fft.ifftn(output_spectrum, norm="ortho").real
     return Weights(output * share, tuple(kernel * share for kernel in kernels)).balanced()
 
 
 def realise(predictor: Array, kernels: Sequence[Array]) -> Weights:
-    """The cheapest weights for `predictor` with kernels in these directions (Eq. 63).
+    """Find the cheapest weights that compute `predictor` with kernels in these directions (Eq. 63).
 
     A frequency that the kernels block is left out, so callers check what the weights compute.
     """
@@ -71,14 +73,14 @@ def realise(predictor: Array, kernels: Sequence[Array]) -> Weights:
 
 
 def toeplitz(weight: Array, size: int) -> Array:
-    """The matrix T with vᵀTv = Σ_ω weight(ω)·|response(v)|² for flattened kernels v of this size."""
+    """Return the matrix T with vᵀTv = Σ_ω weight(ω)·|response(v)|², for flattened kernels v of this size."""
     lags: Array = fft.fftn(weight).real
     places = np.indices((size,) * weight.ndim).reshape(weight.ndim, -1)
     return lags[tuple((axis[:, None] - axis) % len(weight) for axis in places)]
 
 
 def greatest_power(weight: Array, size: int) -> float:
-    """The greatest Σ_ω weight(ω)·|response(v)|² over unit kernels v; an upper bound for huge kernels."""
+    """Return the greatest Σ_ω weight(ω)·|response(v)|² over unit kernels v; for huge kernels, a bound on it."""
     entries = size**weight.ndim
     if size == len(weight) or entries > _LARGEST_TOEPLITZ:
         mirrored = np.roll(np.flip(weight), 1, axis=tuple(range(weight.ndim)))

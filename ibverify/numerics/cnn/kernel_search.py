@@ -35,6 +35,7 @@ class Merged(Architecture):
 
 
 def merged(shape: Architecture) -> Merged:
+    """Relax a deep network to one wide layer that can compute all that the network can."""
     counts = np.ones(1)
     for size in shape.kernel_sizes:
         counts = np.convolve(counts, np.ones(size))
@@ -47,27 +48,30 @@ def _tapered(layer: Array, shape: Architecture) -> Array:
 
 
 def power(layer: Array, shape: Architecture) -> Array:
+    """Return a layer's squared frequency response, summed over its channels, after scaling it to norm 1."""
     spectrum = response(_tapered(layer, shape), shape.n, shape.dim)
     return np.asarray((spectrum.real**2 + spectrum.imag**2).sum(axis=0) / np.vdot(layer, layer))
 
 
 def joint_power(layers: Sequence[Array], shape: Architecture) -> Array:
+    """Return q, the product of the layers' powers at each frequency."""
     return np.asarray(np.prod([power(layer, shape) for layer in layers], axis=0))
 
 
 def impulses(shape: Architecture) -> Layers:
-    """The kernels that pass every frequency alike, and so give the dense model."""
+    """Return the kernels that pass every frequency alike, and so give the dense model."""
     return [np.eye(1, size**shape.dim).reshape(1, *(size,) * shape.dim) for size in shape.kernel_sizes]
 
 
 def random_layers(shape: Architecture, rng: np.random.Generator, channels: int = 1) -> Layers:
+    """Draw standard normal kernels for each layer."""
     return [rng.standard_normal((channels, *(size,) * shape.dim)) for size in shape.kernel_sizes]
 
 
 def descend(
     squared_cost: SquaredCost, start: Sequence[Array], shape: Architecture, iterations: int
 ) -> tuple[float, Layers]:
-    """L-BFGS on log cost² from `start`: the value that it reached, and the unit layers there."""
+    """Minimise log cost² by L-BFGS from `start`. Return the value reached, and the unit kernels that reach it."""
     cuts = np.cumsum([layer.size for layer in start])[:-1]
 
     def unpack(flat: Array) -> Layers:

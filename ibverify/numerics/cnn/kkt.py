@@ -20,7 +20,10 @@ _ROUNDING = 1e-14
 
 @dataclass(frozen=True)
 class StationaryPoint:
-    """`weights` point the right way and have any scale. `error` bounds that of `robustness`, relative to it."""
+    """A KKT point of Eq. 21, with the robustness of its predictor.
+
+    `weights` point the right way and have any scale. `error` bounds that of `robustness`, relative to it.
+    """
 
     weights: Weights
     robustness: float
@@ -29,7 +32,7 @@ class StationaryPoint:
 
 
 def stationary_point(z: Array, kernels: Sequence[Array]) -> StationaryPoint:
-    """The KKT point that Newton's method reaches from these kernels and their SVM.
+    """Find the KKT point that Newton's method reaches from these kernels and their best output weights.
 
     Raises `SolverError` unless the point is isolated and its tight samples are beyond doubt. Then, by
     Kantorovich's theorem, an exact KKT point lies within the error, and has the same curvature up to sign.
@@ -54,7 +57,7 @@ def stationary_point(z: Array, kernels: Sequence[Array]) -> StationaryPoint:
 
 
 class _Network:
-    """The margins, which are Σ conj(ẑ)·ŵ·∏k̂ up to a constant factor (Lemma 16)."""
+    """The network's margins as a function of its flat weights: Σ conj(ẑ)·ŵ·∏k̂, up to a factor (Lemma 16)."""
 
     def __init__(self, shape: Architecture, z: Array) -> None:
         self.shape, self.layers = shape, shape.depth + 1
@@ -64,10 +67,11 @@ class _Network:
         self.others = ~np.eye(self.layers, dtype=bool)
 
     def spectra(self, theta: Array) -> Spectrum:
+        """Return each layer's transform, as a column."""
         return np.asarray((self.bases * theta) @ self.members)
 
     def derivatives(self, theta: Array, multipliers: Array) -> tuple[Array, Array]:
-        """The margins' Jacobian, and the Hessian of their sum under these multipliers."""
+        """Return the margins' Jacobian, and the Hessian of their sum under these multipliers."""
         spectra, of = self.spectra(theta), self.layer_of
         but_one = np.where(self.others, spectra[:, None], 1).prod(axis=2)
         but_two = np.where(self.others[:, None] & self.others, spectra[:, None, None], 1).prod(axis=3) * self.others
@@ -78,13 +82,17 @@ class _Network:
 
 @lru_cache(maxsize=64)
 def _bases(shape: Architecture) -> tuple[Spectrum, Indices]:
+    """Return the transform of each single weight as a column, and the layer that each column belongs to."""
     sides = [waves(shape.n, shape.n) / math.sqrt(shape.n), *(waves(shape.n, size) for size in shape.kernel_sizes)]
     bases = [side if shape.dim == 1 else np.kron(side, side) for side in sides]
     return np.hstack(bases), np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])
 
 
 def _newton(network: _Network, theta: Array, tight: Indices, pulls: Array) -> tuple[Array, float, bool]:
-    """Solve θ = Σλ·∇f and f = 1 on the tight samples: the root, its predictor's error, and if it is a minimum."""
+    """Solve θ = Σλ·∇f, with f = 1 on the tight samples, by Newton's method.
+
+    Return the root, a bound on its predictor's error, and whether it is a strict local minimum.
+    """
     count, multipliers = len(theta), np.zeros(len(network.data))
     multipliers[tight] = pulls
     system = np.zeros((count + len(tight),) * 2)

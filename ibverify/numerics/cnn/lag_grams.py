@@ -27,7 +27,7 @@ _REFINEMENTS = 3
 
 
 def samples_for(z: Array, shapes: Sequence[Architecture]) -> WorkingSet:
-    """The data, prepared in the way that suits its shape, for any of these networks."""
+    """Prepare the data for solving any of these networks, in the way that suits its shape."""
     if z[0].size < 4 * len(z) or z.size < _LEAST_ENTRIES:
         return WorkingSet(z)
     require_fit(3 * z.nbytes + _MOST_BYTES, "Solving for this data", "Use fewer or smaller samples.")
@@ -40,7 +40,10 @@ def samples_for(z: Array, shapes: Sequence[Architecture]) -> WorkingSet:
 
 
 class LagGrams(WorkingSet):
-    """Every sample is a member. A q of more than this `degree` gets a Gram product of its own."""
+    """Data whose SVM is solved through stored Gram matrices, one for each term of q up to `degree`.
+
+    Every sample is in the working set. A q of a higher degree gets a Gram product of its own.
+    """
 
     def __init__(self, z: Array, degree: int) -> None:
         super().__init__(z)
@@ -53,7 +56,7 @@ class LagGrams(WorkingSet):
         # A signal is an image of one line. An even q has the terms cos·cos and sin·sin; the low degrees come first.
         self._down, self._along = _harmonics(n, degree) if self.dim == 2 else np.ones((1, 1)), _harmonics(n, degree)
         pairs = product(range(len(self._down)), range(len(self._along)))
-        terms = sorted(((a, b) for a, b in pairs if _is_sine(a) == _is_sine(b)), key=max)
+        terms = sorted(((a, b) for a, b in pairs if a % 2 == b % 2), key=max)
         self._terms = tuple(np.array(terms).T)
         self._norms = np.outer((self._down**2).sum(axis=1), (self._along**2).sum(axis=1))[self._terms]
         self._packed = self._term_grams()
@@ -63,7 +66,7 @@ class LagGrams(WorkingSet):
         return self
 
     def solve_members(self, q: Array) -> Separator:
-        """The Gram matrix squares the condition number, so the answer is refined on the samples themselves."""
+        """Solve through the Gram matrix. That squares the condition number, so refine on the samples."""
         root, gram = np.sqrt(q).ravel(), self._gram(q, self._coefficients(q))
         try:
             multipliers = self._multipliers(gram)
@@ -84,7 +87,7 @@ class LagGrams(WorkingSet):
         return (multipliers @ self.rows).reshape(self.z.shape[1:]) ** 2
 
     def squared_cost(self, q: Array, degree: int | None = None) -> tuple[float, Array]:
-        """The gradient comes cut to this degree, which is all that kernels of that reach can see of it."""
+        """Return cost², and minus its gradient cut to `degree`, which is all that such kernels can change."""
         if degree is None or degree > len(self._along) // 2:
             return super().squared_cost(q, degree)
         count = int(np.count_nonzero(np.maximum(*self._terms) <= 2 * degree))
@@ -101,18 +104,22 @@ class LagGrams(WorkingSet):
         return multipliers
 
     def _project(self, q: Array) -> Array:
+        """Return the coefficients of q's stored terms."""
         return np.asarray((self._down @ q.reshape(self._down.shape[1], -1) @ self._along.T)[self._terms] / self._norms)
 
     def _expand(self, coefficients: Array) -> Array:
+        """Return the q that has these coefficients."""
         table = np.zeros((len(self._down), len(self._along)))
         table[tuple(axis[: len(coefficients)] for axis in self._terms)] = coefficients
         return (self._down.T @ table @ self._along).reshape(self.z.shape[1:])
 
     def _coefficients(self, q: Array) -> Array | None:
+        """Return q's coefficients, or None if the stored terms do not add up to it."""
         coefficients = self._project(q)
         return coefficients if np.abs(self._expand(coefficients) - q).max() <= 1e-12 * q.max() else None
 
     def _gram(self, q: Array, coefficients: Array | None) -> Array:
+        """Return the Gram matrix under the weights q: from the stored terms, or else from the samples."""
         if coefficients is not None:
             upper = lapack.dtpttr(len(self.rows), coefficients @ self._packed[: len(coefficients)])[0]
         else:
@@ -125,10 +132,11 @@ class LagGrams(WorkingSet):
         return np.asarray(gram)
 
     def _term_grams(self) -> Array:
-        """Upper triangles. The terms are products, so each line of frequencies needs one matrix for each factor.
+        """Compute the upper triangle of each term's Gram matrix.
 
-        That is 2·degree + 1 Gram products in all, for about 2·degree² terms. The weights are raised by 1 to be
-        squares, which halves the work, and the plain matrix is taken off afterwards.
+        The terms are products, so each line of frequencies needs one matrix for each factor. That is 2·degree + 1 Gram
+        products in all, for about 2·degree² terms. The weights are raised by 1 to be squares, which halves the work,
+        and the plain matrix is taken off afterwards.
         """
         count, lines, n = len(self.rows), self._down.shape[1], self._along.shape[1]
         spectra, mirrored = self.rows.reshape(count, lines, n), -np.arange(n) % n
@@ -155,10 +163,6 @@ class LagGrams(WorkingSet):
 
 
 def _harmonics(n: int, degree: int) -> Array:
-    """1, sin ω, cos ω, sin 2ω, ... at the n frequencies."""
+    """Return the rows 1, sin ω, cos ω, sin 2ω, ... at the n frequencies. The odd rows are the sines."""
     angles = 2 * np.pi / n * (np.outer((np.arange(2 * degree + 1) + 1) // 2, np.arange(n)) % n)
     return np.asarray(np.where(np.arange(2 * degree + 1)[:, None] % 2, np.sin(angles), np.cos(angles)))
-
-
-def _is_sine(index: int) -> bool:
-    return index % 2 == 1

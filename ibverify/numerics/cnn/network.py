@@ -12,7 +12,7 @@ from ibverify.numerics.device import tensor
 
 
 def convolve(kernel: torch.Tensor, batch: torch.Tensor) -> torch.Tensor:
-    """k ⊛ h for each h of the batch: the circular cross-correlation, over √n in 1D and over n in 2D."""
+    """Return k ⊛ h for each h of the batch: the circular cross-correlation, over √n in 1D and over n in 2D."""
     shape = Architecture.for_input(tuple(batch.shape[1:]), len(kernel))
     wrapped = functional.pad(batch[:, None], (0, len(kernel) - 1) * shape.dim, mode="circular")
     correlate = functional.conv1d if shape.dim == 1 else functional.conv2d
@@ -20,29 +20,30 @@ def convolve(kernel: torch.Tensor, batch: torch.Tensor) -> torch.Tensor:
 
 
 def forward(layers: Sequence[torch.Tensor], batch: torch.Tensor) -> torch.Tensor:
-    """f(x) for each x of the batch, with `layers` ordered as `Weights.layers`."""
+    """Return the output f(x) for each x of the batch, with `layers` ordered as `Weights.layers`."""
     output, *kernels = layers
     return _hidden(kernels, batch).flatten(1) @ output.flatten()
 
 
 def outputs(weights: Weights, batch: Array) -> Array:
+    """Return the output f(x) for each x of the batch, from and to numpy."""
     return forward([tensor(layer) for layer in weights.layers], tensor(batch)).cpu().numpy()
 
 
 def predictor(weights: Weights) -> Array:
-    """β(θ). The network is linear, so this is its gradient in the input."""
+    """Return the predictor β(θ). The network is linear, so this is its gradient in the input."""
     x = tensor(weights.output[None]).requires_grad_()
     (gradient,) = torch.autograd.grad(forward([tensor(layer) for layer in weights.layers], x).sum(), x)
     return gradient[0].cpu().numpy()
 
 
 def last_layer(weights: Weights, x: Array) -> Array:
-    """h^(L)(x)."""
+    """Return the last hidden layer h^(L)(x) for one sample."""
     return np.asarray(features(weights.kernels, x[None])[0])
 
 
 def features(kernels: Sequence[Array], batch: Array) -> Array:
-    """h^(L)(x) for each x of the batch."""
+    """Return the last hidden layer h^(L)(x) for each x of the batch."""
     return _hidden([tensor(kernel) for kernel in kernels], tensor(batch)).cpu().numpy()
 
 

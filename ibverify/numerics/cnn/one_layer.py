@@ -17,7 +17,10 @@ _MOST_ENTRIES = 1024
 
 
 def norm_range(z: Array, found: MaxMargin, rounding: float) -> tuple[float, float]:
-    """From 0 to ∞ where the argument says nothing. `rounding` is the relative error of a margin."""
+    """Bound the norm of every global minimiser, or return (0, ∞) where the argument above says nothing.
+
+    `rounding` is the relative error of a margin.
+    """
     size, side, dim = max(found.kernel_sizes), z.shape[1], z.ndim - 1
     if len(found.kernel_sizes) > 1 or not 1 < size**dim <= _MOST_ENTRIES:
         return 0.0, math.inf

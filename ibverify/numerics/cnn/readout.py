@@ -14,7 +14,9 @@ _RANGE = 1e100
 
 @dataclass(frozen=True)
 class Readout:
-    """`weights` has the SVM's own solution as its output layer. Nothing rescales it to margin 1.
+    """The best output weights for fixed kernels.
+
+    `weights` has the SVM's own solution as its output layer. Nothing rescales it to margin 1.
 
     No output weights of norm 1 reach a margin above `widest` with these kernels.
     """
@@ -24,6 +26,7 @@ class Readout:
 
 
 def best_readout(z: Array, kernels: Sequence[Array]) -> Readout:
+    """Solve the SVM on the features that the literal network computes with these kernels."""
     rows = network.features(kernels, z).reshape(len(z), -1)
     lengths = [norm(row) for row in rows]
     if not 1 / _RANGE < min(lengths) <= max(lengths) < _RANGE:

@@ -24,7 +24,10 @@ class Representation:
 
 
 def cheapest_representation(predictor: Array, kernel_sizes: tuple[int, ...], starts: int = 3) -> Representation:
-    """By Lemma 13, cost² is the least Σ|b|²/q over unit kernels, with b the predictor's DFT."""
+    """Search for the cheapest weights that compute `predictor`, and bound their cost from below.
+
+    By Lemma 13, cost² is the least Σ|b|²/q over unit kernels, with b the predictor's DFT.
+    """
     shape = Architecture.for_input(predictor.shape, kernel_sizes)
     size = norm(predictor)
     if size == 0:
@@ -53,7 +56,7 @@ def cheapest_representation(predictor: Array, kernel_sizes: tuple[int, ...], sta
 
 
 def _squared_cost_bound(energy: Array, layers: kernel_search.Layers, shape: Architecture) -> float:
-    """A lower bound on Σ|b|²/q′ for all unit kernels q′, read off any one choice q.
+    """Bound Σ|b|²/q′ from below for all unit kernels q′, given any one choice q.
 
     Write F for the sum at q, and p for its terms over F. By Jensen's inequality, twice,
     F′/F = Σ p·∏_l q_l/q′_l ≥ ∏_l 1/(Σ p·q′_l/q_l), and each Σ p·q′_l/q_l is at most the top

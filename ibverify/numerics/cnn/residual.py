@@ -13,7 +13,7 @@ _CANDIDATES = 1000
 
 
 def kkt_residual(z: Array, weights: Weights, margins: Array) -> float:
-    """0 at a KKT point and never above 1. The `margins` must all be positive.
+    """Measure the distance from a KKT point, from 0 at one to at most 1. The `margins` must be positive.
 
     It is the least, over multipliers λ ≥ 0 on the samples of least margin, of the root sum of squares of
     two relative errors: θ − Σλ_i·∇f(z_i), and the complementary slack (L + 1)·Σλ_i·(m_i − min m)/‖θ‖².

@@ -16,7 +16,10 @@ _RANDOM = 100
 
 @dataclass(frozen=True)
 class RoughOptima:
-    """One entry for each problem. The two robustnesses are the extremes among the kernels of nearly least cost."""
+    """Estimated optima, one entry for each problem.
+
+    The two robustnesses are the extremes among the kernels of nearly least cost.
+    """
 
     cost: Array
     least_robustness: Array
@@ -24,7 +27,11 @@ class RoughOptima:
 
 
 def rough_optima(first: Array, second: Array, shape: Architecture, nearly: float) -> RoughOptima:
-    """Row i of `first` and `second` are the Hartley transforms of problem i's samples."""
+    """Estimate the optima of many problems of two samples each.
+
+    Row i of `first` and `second` are the Hartley transforms of problem i's samples. Kernels within the share `nearly`
+    of the least cost count as rivals.
+    """
     q = _powers(shape)[0]
     products = np.stack([first * first, first * second, second * second])
     gram = products @ q.T
@@ -37,7 +44,7 @@ def rough_optima(first: Array, second: Array, shape: Architecture, nearly: float
 
 
 def promising_kernels(z: Array, shape: Architecture) -> Layers:
-    """The table's kernels under which the hardest pair of these few samples is easiest, as a start for the solver."""
+    """Choose starting kernels for the solver: those that best separate the hardest pair of these few samples."""
     q, rows = _powers(shape)
     spectra = hartley(z / np.abs(z).max(), shape.dim).reshape(len(z), -1)
     first, second = (spectra[index] for index in np.triu_indices(len(z)))
@@ -47,24 +54,29 @@ def promising_kernels(z: Array, shape: Architecture) -> Layers:
 
 
 def dense_robustness(first: Array, second: Array) -> Array:
-    """The distance from the origin to the segment between the samples."""
+    """Return the dense model's robustness for each pair: the distance from the origin to their segment."""
     gram = np.stack([first * first, first * second, second * second]).sum(axis=2)
     return np.asarray(np.sqrt(_squared_length(gram, _nearest_share(gram))))
 
 
 def _nearest_share(gram: Array) -> Array:
+    """Return the first sample's share in the point of the segment that is nearest to the origin."""
     a, b, c = gram
     return np.asarray(np.clip((c - b) / np.maximum(a - 2 * b + c, 1e-300), 0, 1))
 
 
 def _squared_length(gram: Array, share: Array) -> Array:
+    """Return the squared length of the point that has this share of the first sample."""
     rest = 1 - share
     return np.asarray(share * (share * gram[0] + 2 * rest * gram[1]) + rest * rest * gram[2])
 
 
 @lru_cache(maxsize=256)
 def _powers(shape: Architecture) -> tuple[Array, dict[int, Indices]]:
-    """A row of q for each choice of kernels, and by size their places in the table. Layers of one size share one."""
+    """Return a row of q for each choice of kernels, and for each size the kernels' places in `kernel_table`.
+
+    Layers of one size share one kernel.
+    """
     q, rows = np.ones((1, shape.n**shape.dim)), dict[int, Indices]()
     for size in sorted(set(shape.kernel_sizes)):
         kernels = kernel_table(size, shape.dim)
@@ -79,7 +91,7 @@ def _powers(shape: Architecture) -> tuple[Array, dict[int, Indices]]:
 
 @lru_cache(maxsize=64)
 def kernel_table(size: int, dim: int) -> Array:
-    """Unit kernels. Optimal ones are often symmetric or antisymmetric, so most of these are."""
+    """Return a fixed set of unit kernels. Optimal ones are often symmetric or antisymmetric, so most of these are."""
     if size == 1:
         return np.ones((1,) * (1 + dim))
     places = np.arange(size) - (size - 1) / 2

@@ -6,7 +6,7 @@ point and so an upper bound on the cost; the SVM's multipliers give a lower boun
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.kernel_search import Layers, Merged
 from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.numerics.device import single_blas_thread
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 CERTIFIED_GAP = 1e-6
 
@@ -31,7 +34,7 @@ _GREATEST_LOG_GAIN = 200
 
 @dataclass(frozen=True)
 class LocalMinimum:
-    """Where one of the local searches ended."""
+    """The cost and robustness at a point where one of the local searches ended."""
 
     cost: float
     robustness: float
@@ -63,14 +66,15 @@ class MaxMargin:
 
     @property
     def perturbation(self) -> Array:
-        """Eq. 26 at margin 1."""
+        """The shortest change that puts the nearest sample on the boundary (Eq. 26 at margin 1)."""
         return -self.robustness * (self.robustness * self.predictor)
 
     @property
     def gap(self) -> float:
+        """How far the lower bound lies below the cost, as a share of the cost."""
         return 1 - self.cost_lower_bound / self.cost
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the predictor on matplotlib axes, new ones by default, and return them."""
         if ax is None:
             from matplotlib import pyplot
@@ -86,7 +90,7 @@ class MaxMargin:
 
 
 def solve(samples: WorkingSet, shape: Architecture, *, seed: int = 0, starts: int = 4) -> MaxMargin:
-    """`max_margin` on prepared samples, which several architectures can share."""
+    """Solve Eq. 5 for one architecture, trying up to `starts` kernels. Architectures can share `samples`."""
     if shape.dim * math.log(shape.size_product) > _GREATEST_LOG_GAIN or shape.depth > _GREATEST_LOG_GAIN:
         raise InputError(f"The gain of {shape.depth} such layers is beyond float64. Use fewer layers.")
     with single_blas_thread():
@@ -95,19 +99,23 @@ def solve(samples: WorkingSet, shape: Architecture, *, seed: int = 0, starts: in
 
 
 def solve_from(samples: WorkingSet, shape: Architecture, start: Layers) -> MaxMargin | None:
-    """The local minimum below these kernels; None if they block a frequency that the data needs."""
+    """Find the local minimum below these kernels. Return None if they block a frequency that the data needs."""
     point = _settle(samples, shape, start)
     return _checked(samples, shape, [point], point.certificate(shape)) if point else None
 
 
 @dataclass(frozen=True, order=True)
 class _Certificate:
+    """A lower bound on the cost, with the multipliers that prove it. The higher bound compares greater."""
+
     bound: float
     multipliers: Array = field(compare=False)
 
 
 @dataclass(frozen=True)
 class _Point:
+    """Unit kernels with their SVM's solution `w`. `energy` is |ζ|², for the transform ζ of Σλz."""
+
     layers: Layers
     w: Array
     energy: Array
@@ -119,7 +127,9 @@ class _Point:
         return norm(self.w)
 
     def certificate(self, shape: Architecture) -> _Certificate:
-        """Any λ ≥ 0 gives Σλ ≤ β·Σλz ≤ cost·√(Σ q·|ζ|²), whatever the unit kernels are.
+        """Bound the cost of every feasible network from below, by this point's multipliers.
+
+        Any λ ≥ 0 gives Σλ ≤ β·Σλz ≤ cost·√(Σ q·|ζ|²), whatever the unit kernels are.
 
         With one layer that sum is at most a Toeplitz eigenvalue, and so it is with the layers merged. Where that
         matrix is too large, each layer but the widest has a power of at most its number of entries.
@@ -132,12 +142,11 @@ class _Point:
         else:
             others = math.exp(shape.dim / 2 * math.log(shape.size_product // size))
             root = math.sqrt(fourier.greatest_power(self.energy, size)) * others
-        bound = float(self.multipliers.sum()) / root
-        return _Certificate(bound, self.multipliers)
+        return _Certificate(float(self.multipliers.sum()) / root, self.multipliers)
 
 
 def _relaxation(shape: Architecture) -> Architecture:
-    """The one-layer network whose multipliers certify this one."""
+    """Return the one-layer network whose multipliers give a lower bound for this one."""
     if sum(size > 1 for size in shape.kernel_sizes) > 1:
         whole = kernel_search.merged(shape)
         if whole.taper.size <= _LARGEST_MERGED:
@@ -146,16 +155,19 @@ def _relaxation(shape: Architecture) -> Architecture:
 
 
 def _point(samples: WorkingSet, shape: Architecture, layers: Layers) -> _Point:
+    """Solve the SVM on all samples for these kernels."""
     q = kernel_search.joint_power(layers, shape)
     separator, multipliers = samples.solve(q), np.zeros(len(samples.z))
     multipliers[samples.members[separator.support]] = separator.multipliers
-    return _Point(
-        layers, separator.w, samples.dual_energy(separator), multipliers, norm(separator.w * np.sqrt(q).ravel())
-    )
+    predictor_norm = norm(separator.w * np.sqrt(q).ravel())
+    return _Point(layers, separator.w, samples.dual_energy(separator), multipliers, predictor_norm)
 
 
 def _settle(samples: WorkingSet, shape: Architecture, start: Layers) -> _Point | None:
-    """Descend on the working set, and again whenever the rest of the data has a say."""
+    """Search locally from `start`. Return None if the search ends at no feasible point.
+
+    Descend on the working set, and again whenever the rest of the data has a say.
+    """
     layers, iterations = start, _MERGED_ITERATIONS if isinstance(shape, Merged) else _ITERATIONS
     try:
         samples.solve(kernel_search.joint_power(layers, shape))
@@ -174,7 +186,7 @@ def _settle(samples: WorkingSet, shape: Architecture, start: Layers) -> _Point |
 def _search(
     samples: WorkingSet, shape: Architecture, rng: np.random.Generator, starts: int
 ) -> tuple[list[_Point], _Certificate]:
-    """The points where searches ended, the cheapest first, and the best certificate."""
+    """Run local searches until one is certified. Return their ends, cheapest first, and the best certificate."""
     best = dense = _point(samples, shape, kernel_search.impulses(shape))
     certificate = best.certificate(shape)
     wide = _relaxation(shape)
@@ -198,6 +210,7 @@ def _search(
 
 
 def _as_one_layer(layers: Layers, wide: Architecture) -> Array:
+    """Return the unit kernel of the one-layer relaxation that is most like these layers."""
     if not isinstance(wide, Merged):
         return np.asarray(max(layers, key=np.size)[0])
     joint = np.fft.ifftn(fourier.joint_response([layer[0] for layer in layers], wide.n)).real
@@ -206,7 +219,10 @@ def _as_one_layer(layers: Layers, wide: Architecture) -> Array:
 
 
 def _distinct(points: list[_Point], scale: float) -> tuple[LocalMinimum, ...]:
-    """Mirror images of the kernels give the same predictor, so minima are told apart by cost and robustness."""
+    """List the different minima among these points.
+
+    Mirror images of the kernels give the same predictor, so minima are told apart by cost and robustness.
+    """
     minima: list[LocalMinimum] = []
     for point in points:
         new = LocalMinimum(point.cost / scale, scale / point.predictor_norm)
@@ -222,7 +238,10 @@ def _distinct(points: list[_Point], scale: float) -> tuple[LocalMinimum, ...]:
 def _start(
     attempt: int, dense: _Point, relaxed: _Point | None, shape: Architecture, rng: np.random.Generator
 ) -> Layers:
-    """First the dense model's kernels, nudged; then mixtures of the relaxation's channels; then noise."""
+    """Choose a search's starting kernels: first impulses with a little noise, then random ones.
+
+    Every other random start is a mixture of the relaxation's channels, which tend to lie near good kernels.
+    """
     noise = [layer / np.linalg.norm(layer) for layer in kernel_search.random_layers(shape, rng)]
     if attempt == 0:
         return [impulse + 0.05 * extra for impulse, extra in zip(dense.layers, noise, strict=True)]

@@ -19,7 +19,7 @@ _SMALL = 2000  # Entries below which a cold start beats pivoting.
 
 @dataclass(frozen=True)
 class Separator:
-    """`w` ≈ Σ λ_i·z_i over the support, with `multipliers` λ > 0."""
+    """An SVM's solution: `w` ≈ Σ λ_i·z_i over the rows in `support`, with `multipliers` λ > 0."""
 
     w: Array
     support: Indices
@@ -27,7 +27,7 @@ class Separator:
 
 
 def separate(rows: Array, guess: Indices | None = None) -> Separator:
-    """Solve, starting from a guess of the support if there is one. Callers check the margins."""
+    """Solve the SVM, from a guess of the support if there is one. Callers check the margins."""
 
     def fit(support: Indices) -> tuple[Array, Callable[[Array], Array]]:
         active = rows[support]
@@ -39,7 +39,7 @@ def separate(rows: Array, guess: Indices | None = None) -> Separator:
 
 
 def separate_gram(gram: Array, guess: Indices | None = None) -> tuple[Indices, Array]:
-    """The support and its multipliers, from the rows' inner products alone, and so to fewer digits."""
+    """Find the support and its multipliers from the rows' inner products alone, and so to fewer digits."""
 
     def fit(support: Indices) -> tuple[Array, Callable[[Array], Array]]:
         active = gram[support]
@@ -80,7 +80,7 @@ def _pivot(
 
 
 def _least_distance(rows: Array) -> Separator:
-    """Lawson and Hanson's reduction to non-negative least squares, on rows scaled to length 1.
+    """Solve the SVM by Lawson and Hanson's reduction to non-negative least squares, on rows of length 1.
 
     The u ≥ 0 that brings (Σu·z, Σu) nearest to (0, 1) is proportional to the multipliers. If it gets
     there, a convex combination of the rows is zero and nothing separates them.

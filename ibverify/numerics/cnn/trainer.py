@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ _SMALL_STEP = 1 << 14  # Up to this many frequencies over all runs, numpy steps 
 
 
 class Stop(IntEnum):
+    """Why a run has stopped. Checkpoints store these numbers."""
+
     RUNNING = 0
     STOPPING_RULE = 1
     UNDERFLOW = 2
@@ -38,7 +41,9 @@ class Stop(IntEnum):
 
 @dataclass(frozen=True)
 class Protocol:
-    """The two `paper` modes are Appendix F's, for MNIST and for photos; `step_size` and `clip` override them.
+    """How the networks are trained.
+
+    The two `paper` modes are Appendix F's, for MNIST and for photos; `step_size` and `clip` override them.
 
     `normalised` descends the logarithm of the full loss, with momentum, and backtracks. Its epoch is 20 such steps.
     """
@@ -67,7 +72,7 @@ class Protocol:
 
 
 def xavier(shape: Architecture, seed: int) -> Weights:
-    """Xavier's normal initialisation with gain 0.1, for one channel and one output."""
+    """Draw starting weights by Xavier's normal initialisation with gain 0.1, for one channel and one output."""
     rng = np.random.default_rng([seed, *shape.kernel_sizes])
 
     def layer(side: int, fans: int) -> Array:
@@ -78,7 +83,7 @@ def xavier(shape: Architecture, seed: int) -> Weights:
 
 
 def batch_order(samples: int, seed: int, epoch: int) -> Array:
-    """It depends on nothing that came before, so a resumed run sees the same batches."""
+    """Shuffle the samples for one epoch. Nothing earlier has a say, so a resumed run sees the same batches."""
     return np.random.default_rng([seed, 0, epoch]).permutation(samples).astype(float)
 
 
@@ -101,7 +106,10 @@ class State:
 
 
 def require_room(z: Array, shapes: Sequence[Architecture], seeds: int, protocol: Protocol) -> None:
-    """Each run holds some twenty arrays of a sample's size, more with depth, and a few of one entry a sample."""
+    """Raise `InputError` if this training cannot fit in memory.
+
+    Each run holds some twenty arrays of a sample's size, more with depth, and a few of one entry a sample.
+    """
     entries, depth = z[0].size + 64, max(shape.depth for shape in shapes)
     runs = min(seeds * len(shapes), 10**18)
     floats = 1.2 * z.size + runs * (entries * (20 + 2 * depth * (depth + 4)) + 6 * len(z))
@@ -110,6 +118,8 @@ def require_room(z: Array, shapes: Sequence[Architecture], seeds: int, protocol:
 
 
 class Trainer:
+    """Trains every architecture from every seed, an epoch at a time. All that changes is in `state`."""
+
     def __init__(self, z: Array, shapes: Sequence[Architecture], seeds: Sequence[int], protocol: Protocol) -> None:
         self.seeds, self.protocol = tuple(seeds), protocol
         self.ensemble = Ensemble([shape for _ in seeds for shape in shapes])
@@ -117,17 +127,8 @@ class Trainer:
         start = self.ensemble.pack([xavier(shape, seed) for seed in seeds for shape in shapes])
         steps = tensor([protocol.step_for(shape) for shape in self.ensemble.shapes])
         counts = torch.zeros_like(steps, dtype=torch.int64)
-        self.state = State(
-            0,
-            start,
-            start.scaled(0 * steps),
-            start,
-            self._direction(start),
-            steps,
-            counts,
-            counts.clone(),
-            steps * math.nan,
-        )
+        at_rest, direction = start.scaled(0 * steps), self._direction(start)
+        self.state = State(0, start, at_rest, start, direction, steps, counts, counts.clone(), steps * math.nan)
 
     @property
     def steps_per_epoch(self) -> int:
@@ -137,11 +138,14 @@ class Trainer:
 
     @property
     def finished(self) -> bool:
-        """This waits for the device."""
+        """Whether every run has stopped. Asking makes the host wait for the device."""
         return not bool((self.state.stops == Stop.RUNNING).any())
 
     def run_epoch(self) -> None:
-        """A run that has stopped keeps its weights. One that overflows keeps those of its last whole epoch."""
+        """Train all runs for one epoch.
+
+        A run that has stopped keeps its weights. One that overflows keeps those of its last whole epoch.
+        """
         state = self.state
         with torch.inference_mode():
             trained = self._normalised_epoch() if self.protocol.mode == "normalised" else self._stochastic_epoch()
@@ -155,12 +159,13 @@ class Trainer:
                 self._apply_stopping_rule()
 
     def assess(self, parameters: Parameters) -> tuple[torch.Tensor, Parameters]:
-        """The margins on all the data, and minus the gradient of the loss's logarithm."""
+        """Return the margins on all the data, and minus the gradient of the loss's logarithm."""
         spectra = self.ensemble.spectra(parameters)
         margins = spectra.predictor @ self.data.T
         return margins, self.ensemble.pull_back(parameters, spectra, torch.softmax(-margins, 1) @ self.data)
 
     def _stochastic_epoch(self) -> Parameters:
+        """Take one step on each batch, in numpy where that is faster, and return the new weights."""
         start, clip, size = self.state.parameters, self.protocol.clip_norm, self.protocol.batch_size
         orders = tensor([batch_order(len(self.data), seed, self.state.epoch) for seed in self.seeds]).long()
         arrays = (self.data, orders, self.state.step_sizes, start.output, start.kernels)
@@ -171,7 +176,7 @@ class Trainer:
         return Parameters(torch.from_numpy(end.output), torch.from_numpy(end.kernels))
 
     def _normalised_epoch(self) -> Parameters:
-        """Heavy-ball steps. One that raises the loss is undone, and takes the velocity with it."""
+        """Take heavy-ball steps on the log of the loss. A step that raises it is undone, with its velocity."""
         state, parameters = self.state, self.state.parameters
         margins, descent = self.assess(parameters)
         loss = log_loss(margins)
@@ -194,7 +199,10 @@ class Trainer:
         return parameters
 
     def _apply_stopping_rule(self) -> None:
-        """Eq. 90, corrected: 1 − cos, taken from the chord so that it keeps its digits."""
+        """Stop the runs whose predictor has hardly turned since the last check (Eq. 90, corrected).
+
+        1 − cos is taken from the chord, so that it keeps its digits.
+        """
         state = self.state
         direction, running = self._direction(state.parameters), state.stops == Stop.RUNNING
         state.turn = torch.where(running, (direction - state.anchor_predictor).square().sum(1) / 2, state.turn)
@@ -205,15 +213,26 @@ class Trainer:
         state.anchor, state.anchor_predictor = state.parameters, direction
 
     def _direction(self, parameters: Parameters) -> torch.Tensor:
+        """Return each run's predictor, scaled to length 1."""
         predictor = self.ensemble.spectra(parameters).predictor
         predictor = predictor / predictor.abs().amax(1, keepdim=True)
         return torch.div(predictor, torch.linalg.vector_norm(predictor, dim=1, keepdim=True))
 
 
 def _descend(
-    library: Any, ensemble: Ensemble, size: int, clip: float | None, data: Any, orders: Any, steps: Any, *start: Any
+    library: ModuleType,
+    ensemble: Ensemble,
+    size: int,
+    clip: float | None,
+    data: Any,
+    orders: Any,
+    steps: Any,
+    *start: Any,
 ) -> Parameters:
-    """One step on the mean loss of each batch. `orders` has a row of sample indices for each seed."""
+    """Take one step on the mean loss of each batch, in `library`, which is numpy or torch.
+
+    `orders` has a row of sample indices for each seed, and `steps` a step size for each run.
+    """
     parameters = Parameters(*start)
     for first in range(0, len(data), size):
         rows = orders[:, first : first + size]

@@ -29,15 +29,15 @@ class WorkingSet:
         self._admit(_least(flat @ direction, _BATCH))
 
     def fresh(self) -> "WorkingSet":
-        """The same data with no memory of earlier solves, so that a network's result does not depend on them."""
+        """Return the same data with no memory of earlier solves, so that a result does not depend on them."""
         return WorkingSet(self.z)
 
     def margins(self, predictor: Array) -> Array:
-        """Of all samples, in the scaled units."""
+        """Return the margins of all samples, for a predictor of the scaled data."""
         return self.z.reshape(len(self.z), -1) @ (predictor.ravel() / self.scale)
 
     def solve_members(self, q: Array) -> Separator:
-        """The optimum over the working set alone, in the coordinates where cost is ‖w‖."""
+        """Solve the SVM on the working set alone, in the coordinates where the cost is ‖w‖."""
         try:
             separator = separate(self.rows * np.sqrt(q).ravel(), self._support)
         except NotSeparableError as error:
@@ -47,7 +47,7 @@ class WorkingSet:
         return separator
 
     def solve(self, q: Array) -> Separator:
-        """The optimum over all samples. The working set grows by the worst violators until there are none."""
+        """Solve the SVM on all samples, adding the worst violators to the working set until there are none."""
         for _ in range(_ROUNDS):
             separator = self.solve_members(q)
             if len(self.members) == len(self.z):
@@ -61,14 +61,15 @@ class WorkingSet:
         raise SolverError("The working set did not settle. Try fewer samples.")
 
     def predictor(self, separator: Separator, q: Array) -> Array:
+        """Convert an SVM's solution back to a predictor of the scaled data."""
         return hartley(separator.w.reshape(q.shape) * np.sqrt(q), self.dim)
 
     def dual_energy(self, separator: Separator) -> Array:
-        """The squared transform of Σλ_i·z_i."""
+        """Return |ζ|², the squared transform of Σλ_i·z_i."""
         return (separator.multipliers @ self.rows[separator.support]).reshape(self.z.shape[1:]) ** 2
 
     def squared_cost(self, q: Array, degree: int | None = None) -> tuple[float, Array]:
-        """cost² over the working set, and minus its gradient in q. `degree` is q's as a polynomial, if known.
+        """Return cost² on the working set, and minus its gradient in q. `degree` is q's as a polynomial.
 
         The dual value 2Σλ − Σq·|ζ|² is stationary in λ, so it is accurate to the square of λ's error.
         """
@@ -82,7 +83,7 @@ class WorkingSet:
 
 
 def _least(values: Array, count: int) -> Indices:
-    """The start of a stable sort, in linear time."""
+    """Return the indices of the `count` least values, in stable order and in linear time."""
     if len(values) <= count:
         return np.argsort(values, kind="stable")
     chosen = np.flatnonzero(~(values > np.partition(values, count - 1)[count - 1]))

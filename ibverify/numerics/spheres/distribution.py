@@ -10,7 +10,7 @@ from ibverify.numerics.arrays import Array
 
 @dataclass(frozen=True)
 class Spheres:
-    """`q` is the share of points on the inner sphere."""
+    """Two concentric spheres of radii `r1` < `r2` in `dim` dimensions. A share `q` of the points is on the inner."""
 
     dim: int = 100
     r1: float = 1.0
@@ -25,16 +25,17 @@ class Spheres:
             raise InputError(f"q = {self.q:g} leaves one sphere empty. Use a share strictly between 0 and 1.")
 
     def labels(self, n: int) -> Array:
-        """Interleaved so that every prefix is as near to the share q as it can be."""
+        """Return n labels, interleaved so that every prefix is as near to the share q as it can be."""
         return np.where(np.diff(np.ceil(self.q * np.arange(n + 1))) > 0, 1.0, -1.0)
 
     def place(self, directions: Array, labels: Array) -> Array:
-        """The points in these directions on the spheres of these labels. Negated labels give P(x)."""
+        """Move points along their rays onto the spheres of these labels. Negated labels give the projection P(x)."""
         radii = np.where(labels > 0, self.r1, self.r2)
         # An exact power of two first, so that no square in the norm underflows.
         scaled = np.ldexp(directions, -np.frexp(np.abs(directions).max(axis=1, keepdims=True))[1])
         return np.asarray(scaled * (radii / np.linalg.norm(scaled, axis=1))[:, None])
 
     def sample(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Draw n points, each uniform on its sphere, and return them with their labels."""
         labels = self.labels(n)
         return self.place(rng.standard_normal((n, self.dim)), labels), labels

@@ -42,18 +42,21 @@ class Eigenfunctions:
         return np.asarray(self._vectors[:, index].cpu())
 
     def alignments(self, targets: Array) -> Estimate:
-        """v_i·y, for each i."""
+        """Return the inner product v_i·y of each eigenvector with the targets."""
         values = (tensor(targets) @ self._vectors).cpu().numpy()
         return Estimate(values, np.full_like(values, self._rounding * np.linalg.norm(targets)))
 
     def at(self, points: Array) -> Estimate:
-        """One row for each eigenfunction. E moves φ̂_i(x) by v_i·E·K⁻¹·K(X,x)/μ_i, and ‖K⁻¹·K(X,x)‖ = ‖φ̂(x)‖."""
+        """Evaluate the eigenfunctions at these points, with one row for each eigenfunction.
+
+        The matrix's error E moves φ̂_i(x) by v_i·E·K⁻¹·K(X,x)/μ_i, and ‖K⁻¹·K(X,x)‖ = ‖φ̂(x)‖.
+        """
         values = self._vectors.T @ self._kernel(self._points, tensor(points)) / self._values[:, None]
         errors = self._matrix_error * (1 + torch.linalg.vector_norm(values, dim=0)) / self._values[:, None]
         return Estimate(values.cpu().numpy(), errors.cpu().numpy())
 
     def parts(self, targets: Array, index_sets: NDArray[np.bool_], points: Array) -> Estimate:
-        """Σ (v_i·y)·φ̂_i(x) over i in a set (Lemma 7). Each row of `index_sets` marks a set and gives a row here."""
+        """Sum (v_i·y)·φ̂_i(x) over sets of i (Lemma 7). Each row of `index_sets` marks a set and gives a row."""
         alignments = self.alignments(targets)
         weights, slack = index_sets * alignments.values, index_sets * alignments.errors
         values, errors = [], []

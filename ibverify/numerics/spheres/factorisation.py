@@ -30,52 +30,56 @@ class Factor:
     condition: float
 
     def whiten(self, columns: torch.Tensor) -> torch.Tensor:
-        """F⁻¹·columns. Its first k rows depend on the first k points alone."""
+        """Return F⁻¹·columns. Its first k rows depend on the first k points alone."""
         return self.whiten_rows(columns.T.clone(memory_format=torch.contiguous_format)).T
 
     def whiten_rows(self, rows: torch.Tensor) -> torch.Tensor:
-        """rows·F⁻ᵀ, in place."""
+        """Overwrite `rows` with rows·F⁻ᵀ, and return it."""
         for own, diagonal, below in self._blocks():
             rows[:, own] = torch.linalg.solve_triangular(diagonal.T, rows[:, own], upper=True, left=False)
             rows[:, own.stop :].addmm_(rows[:, own], below.T, alpha=-1)
         return rows
 
     def solve(self, columns: torch.Tensor) -> torch.Tensor:
+        """Return the matrix's inverse times `columns`."""
         return self.back_substitute(self.whiten(columns).T).T
 
     def back_substitute(self, rows: torch.Tensor) -> torch.Tensor:
-        """rows·F⁻¹, in place."""
+        """Overwrite `rows` with rows·F⁻¹, and return it."""
         for own, diagonal, below in reversed(list(self._blocks())):
             known = torch.addmm(rows[:, own], rows[:, own.stop :], below, alpha=-1)
             rows[:, own] = torch.linalg.solve_triangular(diagonal, known, upper=False, left=False)
         return rows
 
     def times(self, vector: torch.Tensor) -> torch.Tensor:
-        """F·vector."""
+        """Return F·vector."""
         product = torch.zeros_like(vector)
         for (own, _, _), panel in zip(self._blocks(), self.panels, strict=True):
             product[own.start :].addmv_(panel, vector[own])
         return product
 
     def _blocks(self) -> Iterator[tuple[slice, torch.Tensor, torch.Tensor]]:
-        """Each panel's columns, its triangle and what lies below that."""
+        """Yield each panel's columns, its triangle and what lies below that."""
         for panel in self.panels:
             first, width = len(self.panels[0]) - len(panel), panel.shape[1]
             yield slice(first, first + width), panel[:width], panel[width:]
 
 
 def panel_width(n: int, device: str) -> int:
-    """Wide enough for matrix products at full speed, and narrow enough that the slower solves count for little."""
+    """Choose how many columns a panel has: enough for fast matrix products, but few for the slower solves."""
     return 2048 if device == "cuda" else 192 if n < _LARGE else 384
 
 
 def factorise(matrix: torch.Tensor, points: torch.Tensor) -> Factor:
-    """`points` serves only to explain a failure."""
+    """Factor a kernel matrix, or raise `SingularKernelError`. `points` serves only to explain a failure."""
     return factorise_panels(lambda columns: matrix[columns.start :, columns].clone(), points)
 
 
 def factorise_panels(panel_at: Callable[[slice], torch.Tensor], points: torch.Tensor) -> Factor:
-    """`panel_at` gives a fresh copy of these columns of the matrix, from their diagonal down."""
+    """Factor a kernel matrix that is computed a panel at a time, or raise `SingularKernelError`.
+
+    `panel_at` gives a fresh copy of some columns of the matrix, from their diagonal down.
+    """
     panels: list[torch.Tensor] = []
     largest, step = 0.0, panel_width(len(points), points.device.type)
     for first in range(0, len(points), step):
@@ -113,7 +117,7 @@ def _finish(panel: torch.Tensor, earlier: list[torch.Tensor]) -> int:
 
 
 def _finish_by_scipy(panel: torch.Tensor, earlier: list[torch.Tensor]) -> int:
-    """The same, about a seventh faster on an AMD CPU. Fortran sees the transposes, and overwrites them.
+    """Do what `_finish` does, about a seventh faster on an AMD CPU. Fortran overwrites the transposes.
 
     scipy has a thread pool of its own, so this is for work too long for the two pools to get in each other's way.
     """
@@ -129,6 +133,7 @@ def _finish_by_scipy(panel: torch.Tensor, earlier: list[torch.Tensor]) -> int:
 
 
 def _singular(points: torch.Tensor, row: int) -> SingularKernelError:
+    """Build the error that explains why the factorisation failed at this point."""
     units = torch.nn.functional.normalize(points[: row + 1], dim=1)
     twins = torch.nonzero(torch.linalg.vector_norm(units[:row] - units[row], dim=1) < 1e-6)
     if len(twins):

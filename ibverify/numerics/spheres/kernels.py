@@ -8,15 +8,16 @@ network, whose layers draw them together. The others take the recursion in cos �
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from ibverify.errors import InputError, require_choice, require_integer, require_real
 from ibverify.numerics.arrays import Array, real_array
 from ibverify.numerics.device import tensor, use_device
-from ibverify.numerics.memory import require_fit
+from ibverify.numerics.memory import require_fit_on_both
 
 KINDS = ("ntk", "nngp")
 INPUT_SCALES = ("d", "sqrt-d")
@@ -49,7 +50,10 @@ class Polar:
 
 @dataclass(frozen=True)
 class NeuralKernel:
-    """The activation is x for x > 0 and `negative_slope`·x otherwise. The first layer gives x·x′/d."""
+    """The NNGP or NTK of a fully connected network with `depth` weight layers and an output bias of scale `beta`.
+
+    The activation is x for x > 0 and `negative_slope`·x otherwise. The first layer gives x·x′/d.
+    """
 
     kind: str = "ntk"
     depth: int = 3
@@ -71,7 +75,7 @@ class NeuralKernel:
         return self.bias_free(x1, x2).add_(self.beta**2)
 
     def bias_free(self, x1: torch.Tensor, x2: torch.Tensor) -> torch.Tensor:
-        """C = K − β²."""
+        """Return the matrix of C = K − β². If `x2` is `x1`, only half of it is computed."""
         left = Polar.of(x1)
         if x2 is not x1 or len(x1) <= _STRIP:
             return self.between(left, left if x2 is x1 else Polar.of(x2))
@@ -83,7 +87,7 @@ class NeuralKernel:
         return matrix
 
     def between(self, left: Polar, right: Polar) -> torch.Tensor:
-        """C, with one row for each point on the left."""
+        """Return the matrix of C, with one row for each point on the left."""
         matrix = torch.mm(left.units, right.units.T, out=_empty(len(left.units), len(right.units), left.units.device))
         dim = left.units.shape[1]
         rows = max(1, (_GPU_BLOCK if matrix.is_cuda else _BLOCK * torch.get_num_threads()) // matrix.shape[1])
@@ -93,11 +97,11 @@ class NeuralKernel:
         return matrix
 
     def unit(self, dim: int) -> float:
-        """The NNGP's C(u,u) for a unit vector. Each hidden layer multiplies it by the activation's variance."""
+        """Return the NNGP's C(u,u) for a unit vector. Each hidden layer multiplies it by the activation's variance."""
         return float(self._variance ** (self.depth - 1) / input_divisor(self.input_scale, dim))
 
     def at_angles(self, angles: torch.Tensor, dim: int) -> torch.Tensor:
-        """C between unit vectors of R^dim at these angles."""
+        """Return C between unit vectors of R^dim at these angles."""
         acute = torch.sin(torch.minimum(angles, math.pi - angles) / 2) ** 2
         return self._profile(acute, angles > math.pi / 2) * self.unit(dim)
 
@@ -110,6 +114,7 @@ class NeuralKernel:
         return (1 - self.negative_slope) ** 2 / (2 * math.pi * self._variance)
 
     def _block_profile(self, cosines: torch.Tensor, units1: torch.Tensor, units2: torch.Tensor) -> torch.Tensor:
+        """Return the kernel's angular part for a block of cosines, by the recursion that suits each pair."""
         magnitudes = cosines.abs()
         if self.depth <= _SHALLOW and magnitudes.max() <= _NEARLY_ALIGNED:
             return self._cosine_profile(cosines)
@@ -121,7 +126,7 @@ class NeuralKernel:
         return self._cosine_profile(cosines).index_put_((i, j), self._profile(aligned, signs < 0))
 
     def _cosine_profile(self, cosine: torch.Tensor) -> torch.Tensor:
-        """The recursion of `_profile` as it stands. It is NaN at cos θ = ±1."""
+        """Run the recursion of `_profile` in cos θ, which is faster, but NaN at cos θ = ±1."""
         one, kappa, tangent = cosine.new_ones(()), self._kappa, cosine
         for _ in range(self.depth - 1):
             derivative = torch.sub(one, cosine.acos(), alpha=kappa)
@@ -133,7 +138,9 @@ class NeuralKernel:
         return tangent if self.kind == "ntk" else cosine
 
     def _profile(self, acute: torch.Tensor, obtuse: torch.Tensor) -> torch.Tensor:
-        """`acute` is sin²(φ/2) for φ = min(θ, π − θ), and `obtuse` is true where θ > π/2.
+        """Run the recursion over the layers in a form that keeps its digits at every angle θ.
+
+        `acute` is sin²(φ/2) for φ = min(θ, π − θ), and `obtuse` is true where θ > π/2.
 
         With slope a, a layer multiplies variances by v = (1 + a²)/2. Over v, its two Gaussian
         expectations are cos θ′ = cos θ + κ·(sin θ − θ·cos θ) and 1 − κ·θ, where κ = (1 − a)²/(2πv).
@@ -155,24 +162,25 @@ class NeuralKernel:
 
 
 class PrintedKernel(NeuralKernel):
-    """The first layer gives x·x′/√d, as Section 4.3 prints it."""
+    """A kernel whose first layer gives x·x′/√d, as Section 4.3 prints it."""
 
     input_scale = "sqrt-d"
 
 
 def scaled_kernel(kind: str, depth: int, beta: float, negative_slope: float, input_scale: str) -> NeuralKernel:
+    """Build the kernel for a study's arguments."""
     printed = require_choice("input_scale", input_scale, INPUT_SCALES) == PrintedKernel.input_scale
     return (PrintedKernel if printed else NeuralKernel)(kind, depth, beta, negative_slope)
 
 
 def input_divisor(input_scale: str, dim: int) -> float:
-    """What the first layer's kernel divides x·x′ by."""
+    """Return what the first layer's kernel divides x·x′ by."""
     return dim if require_choice("input_scale", input_scale, INPUT_SCALES) == "d" else math.sqrt(dim)
 
 
 def neural_kernel(
-    x1: Any,
-    x2: Any = None,
+    x1: ArrayLike,
+    x2: ArrayLike | None = None,
     kind: str = "ntk",
     depth: int = 3,
     beta: float = 0.1,
@@ -181,11 +189,28 @@ def neural_kernel(
     input_scale: str = "d",
     device: str = "auto",
 ) -> Array:
-    """The matrix K(x1[i], x2[j]) of the "ntk" or "nngp", as a float64 numpy array.
+    """Compute the NTK or NNGP matrix of an infinitely wide, fully connected network.
 
-    Rows are points, and a vector is one point. `x2` defaults to `x1`. `depth` counts weight layers and
-    `beta` is the standard deviation of the output bias. `negative_slope` is 0 for ReLU and −1 for abs.
-    The first layer gives x·x′/d, or with `input_scale="sqrt-d"` the paper's x·x′/√d.
+    Args:
+        x1: Points, one a row, as an array or tensor. A vector is one point.
+        x2: Other points of the same dimension. By default `x1`.
+        kind: "ntk" or "nngp".
+        depth: The number of weight layers.
+        beta: The standard deviation of the output bias, which is the only bias.
+        negative_slope: The activation's slope below zero: 0 for ReLU and −1 for abs.
+        input_scale: "d" if the first layer gives x·x′/d, or "sqrt-d" for the paper's x·x′/√d.
+        device: "auto", "cpu" or "cuda".
+
+    Returns:
+        The float64 numpy array of K(x1[i], x2[j]).
+
+    Raises:
+        InputError: An argument cannot be used, or the matrix does not fit in memory or in float64.
+
+    Example:
+        >>> import ibverify
+        >>> ibverify.neural_kernel([[1, 0], [0, 1]], kind="nngp", depth=2, beta=0).round(4).tolist()
+        [[0.25, 0.0796], [0.0796, 0.25]]
     """
     kernel = scaled_kernel(kind, depth, beta, negative_slope, input_scale)
     left = _points("x1", x1)
@@ -194,10 +219,9 @@ def neural_kernel(
         raise InputError(
             f"x1 has {left.shape[1]} columns and x2 has {right.shape[1]}. Give points of one dimension, one a row."
         )
-    with use_device(device) as place:
+    with use_device(device):
         needed = 8 * len(left) * len(right) + 24 * (left.size + right.size)
-        for holder in sorted({"cpu", place}):
-            require_fit(needed, f"A {len(left):,} × {len(right):,} kernel matrix", "Compute it in parts.", holder)
+        require_fit_on_both(needed, f"A {len(left):,} × {len(right):,} kernel matrix", "Compute it in parts.")
         points = tensor(left)
         matrix = kernel(points, points if right is left else tensor(right))
     if not all(map(torch.isfinite, matrix.aminmax())):
@@ -205,7 +229,7 @@ def neural_kernel(
     return matrix.cpu().numpy()
 
 
-def _points(name: str, values: Any) -> Array:
+def _points(name: str, values: ArrayLike) -> Array:
     points = real_array(name, values)
     if points.ndim not in (1, 2):
         raise InputError(f"{name} has shape {points.shape}. Give one point a row; flatten images first.")
@@ -213,7 +237,10 @@ def _points(name: str, values: Any) -> Array:
 
 
 def _empty(rows: int, columns: int, device: torch.device) -> torch.Tensor:
-    """numpy asks the system for huge pages, which are much faster to touch for the first time. torch does not."""
+    """Allocate a float64 matrix.
+
+    numpy asks the system for huge pages, which are much faster to touch for the first time. torch does not.
+    """
     if device.type == "cpu":
         return torch.from_numpy(np.empty((rows, columns)))
     return torch.empty(rows, columns, dtype=torch.float64, device=device)
@@ -222,7 +249,7 @@ def _empty(rows: int, columns: int, device: torch.device) -> torch.Tensor:
 def _chord_haversines(
     units1: torch.Tensor, units2: torch.Tensor, i: torch.Tensor, j: torch.Tensor, signs: torch.Tensor
 ) -> torch.Tensor:
-    """sin²(φ/2) for the angle φ between units1[i] and signs·units2[j]."""
+    """Return sin²(φ/2) for the angle φ between units1[i] and signs·units2[j]."""
     parts = (values.split(max(1, 32 * _BLOCK // units1.shape[1])) for values in (i, j, signs[:, None]))
     squares = [(units1[a] - sign * units2[b]).square().sum(dim=1) for a, b, sign in zip(*parts, strict=True)]
     return torch.cat(squares) / 4

@@ -13,6 +13,8 @@ from ibverify.numerics.spheres.kernels import NeuralKernel
 
 @dataclass(frozen=True)
 class Estimate:
+    """Computed values, each with an estimate of its rounding error."""
+
     values: Array
     errors: Array
 
@@ -29,18 +31,19 @@ class Regression:
         self._entry_error = 32 * kernel.depth * UNIT_ROUNDOFF * float(matrix.diagonal().max())
 
     def predict(self, points: Array) -> Estimate:
+        """Return the predictions at these points, with their error bars."""
         return self._against(self._kernel(self._points, tensor(points)), rounded=True)
 
     def values(self, points: Array) -> Array:
-        """The predictions without their error bars, which take a solve for each point."""
+        """Return the predictions without their error bars, which take a solve for each point."""
         return np.asarray((self._kernel(tensor(points), self._points) @ self._coefficients).cpu())
 
     def coefficient_sum(self) -> Estimate:
-        """1ᵀ·K(X,X)⁻¹·y, which is γ_K for the labels and s(K⁻¹) for targets of all ones."""
+        """Return 1ᵀ·K(X,X)⁻¹·y, which is γ_K for the labels and s(K⁻¹) for targets of all ones."""
         return self._against(torch.ones_like(self._coefficients)[:, None], rounded=False)
 
     def _against(self, columns: torch.Tensor, *, rounded: bool) -> Estimate:
-        """cᵀK⁻¹y for each column c. An error E in K moves it by about (K⁻¹c)ᵀ·E·(K⁻¹y)."""
+        """Return cᵀK⁻¹y for each column c. An error E in K moves it by about (K⁻¹c)ᵀ·E·(K⁻¹y)."""
         sensitivity = self._factor.solve(columns).abs().sum(dim=0) + rounded
         errors = self._entry_error * self._coefficients.abs().sum() * sensitivity
         return Estimate((self._coefficients @ columns).cpu().numpy(), np.asarray(errors.cpu()))

@@ -18,7 +18,7 @@ _UNREACHED = 1e10
 
 @dataclass(frozen=True)
 class SphereSpectrum:
-    """By degree of spherical harmonic, from 0. `trace` is C(u,u), the sum over all degrees."""
+    """A kernel's eigenvalues by degree of spherical harmonic, from 0. `trace` is C(u,u), their sum over all."""
 
     eigenvalues: Array
     multiplicities: Array
@@ -26,18 +26,19 @@ class SphereSpectrum:
 
     @property
     def rho(self) -> float:
-        """E C(u,u′) for independent unit vectors."""
+        """The paper's ρ: the mean of C(u,u′) over independent unit vectors."""
         return float(self.eigenvalues[0])
 
     @property
     def delta(self) -> float:
+        """The paper's δ: by how much the kernel's diagonal exceeds ρ."""
         return self.trace - self.rho
 
     def effective_ridge(self, n: Array) -> Array:
-        """The κ with κ = Σ_(k≥1) N_k·λ_k·κ/(κ + n·λ_k): the part of δ that n points cannot yet fit.
+        """Return the part κ of δ that n points cannot yet fit: κ = Σ_(k≥1) N_k·λ_k·κ/(κ + n·λ_k).
 
-        Degrees above those computed count as wholly unfitted. The right side over κ falls in κ, so
-        bisection finds the one root.
+        Degrees above those computed count as wholly unfitted. The right side over κ falls in κ, so bisection finds the
+        one root.
         """
         values, masses = self.eigenvalues[1:], (self.eigenvalues * self.multiplicities)[1:]
         remainder = max(self.delta - float(masses.sum()), 0.0)
@@ -50,7 +51,9 @@ class SphereSpectrum:
 
 
 def sphere_spectrum(kernel: NeuralKernel, dim: int, degree: int = _RIDGE_DEGREES) -> SphereSpectrum:
-    """λ_k = E C(θ)·P_k(cos θ) (Funk–Hecke), with P_k the Gegenbauer polynomial scaled to P_k(1) = 1.
+    """Compute the kernel's eigenvalues on the unit sphere, up to `degree`, by quadrature.
+
+    λ_k = E C(θ)·P_k(cos θ) (Funk–Hecke), with P_k the Gegenbauer polynomial scaled to P_k(1) = 1.
 
     The angle between random directions has density ∝ sin^(d−2) θ. The integrand is smooth in θ, and
     negligible further than 12/√(d−2) from π/2.
@@ -61,9 +64,8 @@ def sphere_spectrum(kernel: NeuralKernel, dim: int, degree: int = _RIDGE_DEGREES
     weighted = kernel.at_angles(tensor(angles), dim).cpu().numpy() * density / density.sum()
     polynomials = [np.ones(_NODES), np.cos(angles)]
     for k in range(1, degree):
-        polynomials.append(
-            ((2 * k + dim - 2) * polynomials[1] * polynomials[k] - k * polynomials[k - 1]) / (k + dim - 2)
-        )
+        raised = (2 * k + dim - 2) * polynomials[1] * polynomials[k]
+        polynomials.append((raised - k * polynomials[k - 1]) / (k + dim - 2))
     eigenvalues = np.array(polynomials[: degree + 1]) @ weighted
     trace = float(kernel.at_angles(tensor([0.0]), dim)[0])
     counts = np.array([_multiplicity(dim, k) for k in range(degree + 1)])
@@ -73,7 +75,7 @@ def sphere_spectrum(kernel: NeuralKernel, dim: int, degree: int = _RIDGE_DEGREES
 
 
 def reachable_degree(dim: int) -> int:
-    """The highest degree that a training set could begin to fit. Low dimensions have few harmonics, and need many."""
+    """Return the highest degree that a training set could begin to fit. It is high in low dimensions."""
     degrees = range(_RIDGE_DEGREES, _HIGHEST_DEGREE)
     return next((k for k in degrees if _multiplicity(dim, k + 1) > _UNREACHED), _HIGHEST_DEGREE)
 

@@ -32,7 +32,7 @@ _LEAST_ENTRY = 1e-130  # Its square, and that of its inverse, are still far insi
 
 @dataclass(frozen=True)
 class Curves:
-    """One entry for each sample size, or for each bias."""
+    """Three accuracies, and γ with its rounding error. Each has an entry for each sample size, or for each bias."""
 
     train: Array
     test: Array
@@ -66,22 +66,25 @@ class Sweep:
         self._a, self._c = self._factor.whiten_rows(torch.stack([torch.ones_like(self._labels), self._labels]))
 
     def over_sizes(self, sizes: Array | None = None) -> Curves:
-        """At these rising sizes, by default n = 1, 2, ..., for the kernel's own β."""
+        """Measure the curves at these rising sizes, by default n = 1, 2, ..., for the kernel's own β."""
         last = tensor(range(len(self._a)) if sizes is None else sizes - 1).long()
         return self._curves(tensor(self._kernel.beta) ** 2, last)
 
     def over_biases(self, betas: Array) -> Curves:
-        """At each β, for the whole training set."""
+        """Measure the curves at each β, for the whole training set."""
         return self._curves(tensor(betas) ** 2, tensor([len(self._a) - 1] * len(betas)).long())
 
     def over_both(self, sizes: Array, betas: Array) -> Array:
-        """The adversarial accuracy, with a row for each β and a column for each of the rising sizes."""
+        """Measure the adversarial accuracy, with a row for each β and a column for each of the rising sizes."""
         last, bias = tensor(np.repeat(sizes - 1, len(betas))).long(), tensor(np.tile(betas, len(sizes))) ** 2
         right = self._adversarial(bias * self._gamma(bias, last)[0], last)
         return np.asarray((right / (last + 1)).reshape(-1, len(betas)).T.cpu())
 
     def _curves(self, bias: torch.Tensor, last: torch.Tensor) -> Curves:
-        """A step has its β² in `bias`, and the index of its last training point in `last`, which never falls."""
+        """Measure the curves at a list of steps.
+
+        A step has its β² in `bias`, and the index of its last training point in `last`, which never falls.
+        """
         gamma, error = self._gamma(bias, last)
         g, sizes = bias * gamma, last + 1
         train = self._along_rays(torch.ones_like(self._labels), self._labels, g, last)
@@ -90,12 +93,13 @@ class Sweep:
         return Curves(*(curve.cpu().numpy() for curve in curves))
 
     def _gamma(self, bias: torch.Tensor, last: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """With its error. Divided through by s, because β²s may overflow."""
+        """Return γ_K at each step, and its error. The formula is divided through by s, because β²s may overflow."""
         s, gamma_c, square = torch.stack([self._a**2, self._a * self._c, self._c**2]).cumsum(1)[:, last]
         shrink = 1 / s + bias
         return gamma_c / s / shrink, 64 * UNIT_ROUNDOFF * self._factor.condition * (square / s).sqrt() / shrink
 
     def _adversarial(self, g: torch.Tensor, last: torch.Tensor) -> torch.Tensor:
+        """Count, for each step, the training points whose projections are classified rightly."""
         if self._projected is not None:
             return self._anywhere(self._projected, -self._labels, g, last, training=True)
         return self._along_rays(tensor(self._spheres.r2 / self._spheres.r1) ** self._labels, -self._labels, g, last)
@@ -103,7 +107,7 @@ class Sweep:
     def _along_rays(
         self, factors: torch.Tensor, labels: torch.Tensor, g: torch.Tensor, last: torch.Tensor
     ) -> torch.Tensor:
-        """For each step, how many of its training points, times these factors, get these labels."""
+        """Count, for each step, its training points that get these labels when multiplied by these factors."""
         constant = (labels * factors * self._factor.times(self._c))[:, None]
         slope = (labels * (1 - factors * self._factor.times(self._a)))[:, None]
         count = torch.zeros_like(g)
@@ -115,7 +119,10 @@ class Sweep:
     def _anywhere(
         self, points: torch.Tensor, labels: torch.Tensor, g: torch.Tensor, last: torch.Tensor, *, training: bool
     ) -> torch.Tensor:
-        """For each step, how many points get their labels. With `training`, point i goes with training point i."""
+        """Count, for each step, the points that get their labels.
+
+        With `training`, point i counts only from the step at which training point i joins the set.
+        """
         ends, end_of_step = last.unique_consecutive(return_inverse=True)
         count, first = torch.zeros_like(g), 0
         for fitted, ones in self._bias_free_fits(points, ends, self._cached(max(len(g), len(ends)))):
@@ -129,7 +136,7 @@ class Sweep:
     def _bias_free_fits(
         self, points: torch.Tensor, ends: torch.Tensor, rows: int
     ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        """Σ w·c and Σ w·a up to each end, for `rows` points at a time.
+        """Yield Σ w·c and Σ w·a up to each end, for `rows` points at a time.
 
         That takes a triangular solve for each point, or two for each end: whichever are fewer.
         """
@@ -140,15 +147,15 @@ class Sweep:
         for batch in points.split(_POINTS if coefficients is None else self._cached(len(self._a) // 8 + 1)):
             columns = self._kernel.between(Polar.of(batch), self._polar)
             if coefficients is not None:
-                yield from (
-                    (fits[:, : len(ends)], fits[:, len(ends) :]) for fits in (columns @ coefficients.T).split(rows)
-                )
+                for fits in (columns @ coefficients.T).split(rows):
+                    yield fits[:, : len(ends)], fits[:, len(ends) :]
                 continue
             for whitened in self._factor.whiten_rows(columns).split(rows):
                 fitted, ones = ((whitened * target).cumsum_(1) for target in targets)
                 yield (fitted, ones) if len(ends) == len(self._a) else (fitted[:, ends], ones[:, ends])
 
     def _cached(self, columns: int) -> int:
+        """Return how many rows of this length to work on at a time, so that they stay in cache."""
         return _POINTS if self._a.is_cuda else max(1, _CACHED * torch.get_num_threads() // columns)
 
 
@@ -163,11 +170,13 @@ def require_room(dim: int, n: int, test_points: int, kept: int = 0) -> None:
     }
     work = f"A sweep of {n:,} training and {test_points:,} test points in dimension {dim:,}"
     require_fit(sum(parts.values()), work, max(parts, key=parts.__getitem__), device)
-    on_host = sum(list(parts.values())[device == "cuda" :])
+    matrices, *points = parts.values()
+    on_host = sum(points) if device == "cuda" else matrices + sum(points)
     require_fit(on_host + kept, "Keeping the curves of every seed" if kept > on_host else work, "Use fewer seeds.")
 
 
 def require_range(kernel: NeuralKernel, spheres: Spheres) -> None:
+    """Raise `InputError` if the kernel is so deep that its entries are too small for float64."""
     if kernel.unit(spheres.dim) * min(spheres.r1, 1) ** 2 < _LEAST_ENTRY:
         raise InputError(
             f"At depth {kernel.depth:,} the kernel's entries fall below {_LEAST_ENTRY:g}, too small to solve with in "

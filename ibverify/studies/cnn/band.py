@@ -15,10 +15,12 @@ UPPER_LABEL = "upper bound (dense model)"
 
 
 def least_robustness(dense: MaxMargin, kernel_sizes: tuple[int, ...]) -> float:
+    """Return Theorem 6's lower bound on the robustness of a network with these kernels."""
     return float(_lower_bound(dense.robustness, float(prod(kernel_sizes)), dense.predictor.ndim))
 
 
 def optimum_series(label: str, x: Sequence[float], optima: Sequence[MaxMargin]) -> Series:
+    """Plot the optima's robustness, with the uncertified ones marked."""
     uncertain = [not found.certified_global for found in optima]
     return Series(label, x, [found.robustness for found in optima], "points", uncertain=uncertain)
 

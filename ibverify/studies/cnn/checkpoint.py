@@ -25,6 +25,8 @@ _TENSORS = ("anchor_predictor", "step_sizes", "epochs", "stops", "turn")
 
 
 class Checkpoint:
+    """The file in `folder` that this trainer is saved to and restored from."""
+
     def __init__(self, folder: str | Path, trainer: Trainer, z: Array) -> None:
         reserve_folder(folder, (NAME, "results.json"))
         self._path, self._trainer = Path(folder) / NAME, trainer
@@ -51,21 +53,17 @@ class Checkpoint:
             with self._path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
                 epoch = self._epoch_in(json.loads(str(archive["header"])))
                 stored = {name: torch.from_numpy(archive[name]).to(like.device) for name, like in fresh.items()}
-            if any(
-                (stored[name].shape, stored[name].dtype) != (like.shape, like.dtype) for name, like in fresh.items()
-            ):
+            if any((stored[k].shape, stored[k].dtype) != (like.shape, like.dtype) for k, like in fresh.items()):
                 raise ValueError("an array has the wrong shape")
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"{self._path} is damaged ({error}). Delete it to train from the start.") from None
-        fields: dict[str, Any] = {
-            name: Parameters(stored[f"{name}_output"], stored[f"{name}_kernels"]) for name in _PAIRS
-        }
-        fields |= {name: stored[name] for name in _TENSORS}
-        self._trainer.state = State(epoch=epoch, **fields)
+        pairs = {name: Parameters(stored[f"{name}_output"], stored[f"{name}_kernels"]) for name in _PAIRS}
+        vars(self._trainer.state).update(pairs, epoch=epoch, **{name: stored[name] for name in _TENSORS})
 
     def _epoch_in(self, header: dict[str, Any]) -> int:
+        """Return the stored epoch, after checking that the header is of this very training."""
         if header["format_version"] != FORMAT_VERSION:
             raise InputError(f"{self._path} has format version {header['format_version']!r}. Upgrade ibverify.")
         if other := [key for key, value in self._identity.items() if header["training"][key] != value]:

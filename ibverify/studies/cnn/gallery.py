@@ -9,9 +9,11 @@ from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.fourier import dft
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.output.figure import Figure, Picture
+from ibverify.studies.cnn.margin import network_name
 
 
 def predictors(name: str, optima: Sequence[MaxMargin]) -> Figure:
+    """Draw each optimum's predictor above its spectrum."""
     spectra = (np.fft.fftshift(np.abs(dft(found.predictor, len(found.predictor)))) for found in optima)
     panels = (
         *(Picture(f"β, {_label(found)}", _rows(found.predictor), "signed") for found in optima),
@@ -25,6 +27,7 @@ def predictors(name: str, optima: Sequence[MaxMargin]) -> Figure:
 
 
 def perturbations(name: str, dataset: Dataset, optima: Sequence[MaxMargin]) -> Figure:
+    """Draw, for each optimum, an image nearest to the boundary and the change that puts it there."""
     signs = [dataset.y[found.nearest_sample] for found in optima]
     images = [sign * dataset.z[found.nearest_sample] for sign, found in zip(signs, optima, strict=True)]
     changes = [sign * found.perturbation for sign, found in zip(signs, optima, strict=True)]
@@ -41,7 +44,7 @@ def perturbations(name: str, dataset: Dataset, optima: Sequence[MaxMargin]) -> F
 
 
 def _label(found: MaxMargin) -> str:
-    return "s = " + ",".join(map(str, found.kernel_sizes)) + "*" * (not found.certified_global)
+    return f"s = {network_name(found)}" + ("" if found.certified_global else "*")
 
 
 def _rows(image: Array) -> list[list[float]]:

@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,10 +21,16 @@ from ibverify.progress import Progress
 from ibverify.studies.cnn import band
 from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
 
+Networks: TypeAlias = Iterable[Iterable[int] | int]
+"""Several networks, each a kernel size or one size for each layer."""
+
 
 @dataclass(frozen=True, repr=False)
 class Margins(Result):
-    """`results` has one optimum for each network asked for, and `dense` is the one for kernels of size 1."""
+    """The optima of several networks on one dataset.
+
+    `results` has one optimum for each network asked for, and `dense` is the one for kernels of size 1.
+    """
 
     dataset: Dataset
     dense: MaxMargin
@@ -81,7 +87,7 @@ class Margins(Result):
         )
 
     def files(self) -> dict[str, bytes]:
-        """Also `margin.npz`, with each network's arrays under names such as `3,3/predictor`."""
+        """Return the usual files and `margin.npz`, which has arrays with names such as `3,3/predictor`."""
         arrays: dict[str, Any] = {}
         for found in self.results:
             own = {"predictor": found.predictor, "perturbation": found.perturbation, "output": found.weights.output}
@@ -100,6 +106,7 @@ class Margins(Result):
         return (self.figure("margin", "robustness within Theorem 6's band"),)
 
     def figure(self, name: str, subject: str, *others: Series) -> Figure:
+        """Plot the optima, and any other series, within Theorem 6's band."""
         x = self.positions
         series = (
             band.optimum_series("optimum of Eq. 5", x, self.results),
@@ -119,16 +126,38 @@ class Margins(Result):
 
 def margin(
     data: str | Path | Dataset = MNIST,
-    kernels: Iterable[Iterable[int] | int] = (1,),
+    kernels: Networks = (1,),
     *,
     seed: int = 0,
     starts: int = 4,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Margins:
-    """Solve Eq. 5 on `mnist01`, a path or a loaded dataset, once for each network: `[3, (3, 3)]` is two networks.
+    """Solve the max-margin problem (Eq. 5) on a dataset, for each of several linear CNNs.
 
-    The solver runs on the CPU. Each answer is then checked in the literal torch network, on `device`.
+    Args:
+        data: "mnist01", a path, a pair `(x, y)` or a `Dataset`.
+        kernels: A list of networks, each a kernel size or a tuple of one size for each layer. `[3, (3, 3)]` is two
+            networks, and the second has two layers.
+        seed: Fixes the random kernels that the searches start from.
+        starts: How many starting kernels to try while the optimum is not certified.
+        device: Where each answer is checked in the literal torch network: "auto", "cpu" or "cuda". The solver itself
+            runs on the CPU.
+        progress: Called before each network with how many are done, how many there are, and its name.
+
+    Returns:
+        The optima in `results`, in the order of `kernels`.
+
+    Raises:
+        NotSeparableError: No predictor classifies every sample. The error holds a certificate.
+        InputError: The data or an argument cannot be used.
+        SolverError: The solver found no answer that passes its own check.
+
+    Example:
+        >>> import ibverify
+        >>> found = ibverify.margin(([[2, 1, 0], [0, 1, 2]], [1, -1]), [1, (2, 2)])
+        >>> round(found.results[0].robustness, 4)
+        1.4142
     """
     seed, starts = require_integer("seed", seed, 0), require_integer("starts", starts, 1)
     with use_device(device):
@@ -136,13 +165,9 @@ def margin(
 
 
 def optima_of(
-    dataset: Dataset,
-    kernels: Iterable[Iterable[int] | int],
-    *,
-    seed: int,
-    starts: int = 4,
-    progress: Progress | None = None,
+    dataset: Dataset, kernels: Networks, *, seed: int, starts: int = 4, progress: Progress | None = None
 ) -> Margins:
+    """Solve for each network on a loaded dataset, on the device in use."""
     shapes = architectures_for(dataset, kernels)
     samples, results = samples_for(dataset.z, shapes), []
     with dataset.naming_samples():
@@ -154,7 +179,8 @@ def optima_of(
     return Margins(dataset, dense, tuple(results), seed)
 
 
-def architectures_for(dataset: Dataset, kernels: Iterable[Iterable[int] | int]) -> list[Architecture]:
+def architectures_for(dataset: Dataset, kernels: Networks) -> list[Architecture]:
+    """Turn a user's list of networks into architectures for this dataset's samples."""
     networks = kernels if isinstance(kernels, Iterable) else [kernels]
     shapes = [Architecture.for_input(dataset.z.shape[1:], sizes) for sizes in networks]
     if not shapes:

@@ -37,7 +37,7 @@ def max_margin(
 def checked_optimum(
     z: Array, shape: Architecture, *, seed: int = 0, starts: int = 3, samples: WorkingSet | None = None
 ) -> MaxMargin:
-    """The solver's answer, accepted only if the literal network with its weights bears it out."""
+    """Solve Eq. 5, and accept the answer only if the literal network with its weights bears it out."""
     from ibverify.numerics.cnn import network  # It loads torch, which `max_margin` does without.
 
     found = solver.solve(samples.fresh() if samples else WorkingSet(z), shape, seed=seed, starts=starts)
@@ -53,4 +53,5 @@ def checked_optimum(
 
 
 def dense_optimum(z: Array, samples: WorkingSet | None = None) -> MaxMargin:
+    """Solve Eq. 5 for the dense model, which is the network with one kernel of size 1."""
     return checked_optimum(z, Architecture.for_input(z.shape[1:], 1), samples=samples)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from ibverify.output.result import Result, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.studies.cnn.checkpoint import Checkpoint
-from ibverify.studies.cnn.margin import Margins, architectures_for, network_name, optima_of
+from ibverify.studies.cnn.margin import Margins, Networks, architectures_for, network_name, optima_of
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _SECONDS_BETWEEN_REPORTS = 2.0
@@ -32,7 +32,9 @@ _SECONDS_BETWEEN_REPORTS = 2.0
 
 @dataclass(frozen=True, eq=False)
 class TrainedNetwork:
-    """`margin` is the signed distance from the data to the boundary, and `robustness` the unsigned one.
+    """One network after training from one seed.
+
+    `margin` is the signed distance from the data to the boundary, and `robustness` the unsigned one.
 
     `stopped_by` is "stopping_rule", "epochs", "underflow" or "overflow". Not even the first shows that the
     limit is near; `kkt_residual` and `cost_above_optimum` do, and both are None while a sample is
@@ -56,7 +58,10 @@ class TrainedNetwork:
 
 @dataclass(frozen=True, repr=False)
 class Training(Result):
-    """`results` go by network, then by seed. `optima` has the solver's answers for the same networks."""
+    """The trained networks of one call of `train`.
+
+    `results` go by network, then by seed. `optima` has the solver's answers for the same networks.
+    """
 
     results: tuple[TrainedNetwork, ...]
     optima: Margins
@@ -102,7 +107,7 @@ class Training(Result):
 
 def train(
     data: str | Path | Dataset = MNIST,
-    kernels: Iterable[Iterable[int] | int] = (1,),
+    kernels: Networks = (1,),
     *,
     epochs: int = 500,
     mode: str = "paper",
@@ -115,10 +120,36 @@ def train(
     checkpoint: str | Path | None = None,
     progress: Progress | None = None,
 ) -> Training:
-    """Train each network from `seeds` seeds, counted from `seed`, until its stopping rule or for `epochs`.
+    """Train linear CNNs by gradient descent, and say how far each run still is from its optimum.
 
-    With a `checkpoint` folder, the same call resumes where it was stopped and ends with the same result; a
-    larger `epochs` trains on. Inseparable data is refused before any training.
+    Args:
+        data: "mnist01", a path, a pair `(x, y)` or a `Dataset`.
+        kernels: A list of networks, as for `margin`.
+        epochs: The most epochs to train for, if the stopping rule does not fire.
+        mode: "paper" or "paper-photos" for the protocols of Appendix F, or "normalised" for full-batch descent on the
+            logarithm of the loss.
+        step_size: Replaces the mode's own step size.
+        clip: The greatest norm of a gradient, instead of the mode's own.
+        batch_size: The samples in a step of the paper's modes.
+        seeds: How many runs each network gets.
+        seed: The first run's seed. The others count on from it.
+        device: "auto", "cpu" or "cuda".
+        checkpoint: A folder to save the state in. The same call then resumes where it was stopped and ends with the
+            same result, and a larger `epochs` trains on.
+        progress: Called now and then with how much is done, how much there is, and of what.
+
+    Returns:
+        The runs in `results`, by network and then by seed.
+
+    Raises:
+        NotSeparableError: No predictor classifies every sample. This is raised before any training.
+        InputError: The data or an argument cannot be used, or the checkpoint is another training's.
+
+    Example:
+        >>> import ibverify
+        >>> trained = ibverify.train(([[2, 1, 0], [0, 1, 2]], [1, -1]), [1], mode="normalised", epochs=10)
+        >>> round(trained.results[0].margin, 2)
+        1.41
     """
     protocol = Protocol(mode, step_size, clip, batch_size)
     epochs, seed = require_integer("epochs", epochs, 1), require_integer("seed", seed, 0)
@@ -150,6 +181,7 @@ def train_beside(
 
 
 def _run(trainer: Trainer, epochs: int, store: Checkpoint | None, progress: Progress | None) -> None:
+    """Train until `epochs` or until every run has stopped, resuming from the checkpoint and saving to it."""
     if store:
         store.restore()
     if trainer.state.epoch > epochs:
@@ -171,6 +203,7 @@ def _run(trainer: Trainer, epochs: int, store: Checkpoint | None, progress: Prog
 
 
 def _assessed(trainer: Trainer, optima: Margins) -> Iterator[TrainedNetwork]:
+    """Yield each run's result, measured against its network's optimum."""
     state = trainer.state
     margins = trainer.assess(state.parameters)[0]
     for index, weights in enumerate(trainer.ensemble.unpack(state.parameters)):

@@ -22,7 +22,9 @@ _LARGEST = {"dim": 10**6, "n": 10**30}
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PredictedTransitions(Result):
-    """`critical_n` holds for the kernel's β and `critical_beta` for `n` points, by each way of predicting.
+    """Estimates of where the adversarial accuracy jumps.
+
+    `critical_n` holds for the kernel's β and `critical_beta` for `n` points, by each way of predicting.
 
     A pair is where a_adv leaves 0 and where it reaches 1. None means never.
     """
@@ -38,7 +40,8 @@ class PredictedTransitions(Result):
     def doubts(self) -> list[str]:
         """Why the effective ridge may be more than 3% off here, by the comparisons in the manual."""
         sizes = [size for size in self.critical_n["effective_ridge"] if size]
-        sizes += [self.n] * any(self.critical_beta["effective_ridge"])
+        if any(self.critical_beta["effective_ridge"]):
+            sizes.append(self.n)
         reasons = (
             ("Below 10 dimensions it has been 2% to 50% too high.", self.spheres.dim < 10),
             ("With fewer than 200 points, seeds differ widely and it has been far off.", min(sizes, default=200) < 200),
@@ -111,30 +114,51 @@ def spheres_predict(
     input_scale: str = "d",
     biases: Sequence[float] | None = None,
 ) -> PredictedTransitions:
-    """Estimate the critical sample sizes at `beta` and the critical biases at `n`, from the kernel's spectrum.
+    """Estimate the sample sizes and the biases at which the adversarial accuracy jumps.
 
-    `biases=(low, high)` is the range that the figure shows.
+    The estimate comes from the kernel's spectrum and builds no kernel matrix, so any size takes a moment.
+
+    Args:
+        kernel: "ntk" or "nngp".
+        depth: The number of weight layers.
+        beta: The output bias's standard deviation, at which the critical sizes are estimated.
+        n: The number of training points, at which the critical biases are estimated.
+        dim: The dimension of the inputs.
+        r1: The inner radius.
+        r2: The outer radius.
+        q: The share of points on the inner sphere.
+        negative_slope: The activation's slope below zero: 0 for ReLU and −1 for abs.
+        input_scale: "d" if the first layer gives x·x′/d, or "sqrt-d" for the paper's x·x′/√d.
+        biases: The range `(low, high)` of biases that the figure shows.
+
+    Returns:
+        The estimates in `critical_n` and `critical_beta`, and in `doubts` any reason to distrust them.
+
+    Raises:
+        InputError: An argument is out of range.
+
+    Example:
+        >>> import ibverify
+        >>> [round(n) for n in ibverify.spheres_predict(beta=0.1).critical_n["effective_ridge"]]
+        [824, 993]
     """
     model, spheres = scaled_kernel(kernel, depth, beta, negative_slope, input_scale), Spheres(dim, r1, r2, q)
     for name, value in (("dim", dim), ("n", require_integer("n", n, 1))):
         if value > _LARGEST[name]:
             raise InputError(f"The estimate loses its digits at such a size. Use {name} up to {_LARGEST[name]:.0e}.")
     models = predictors(model, spheres)
-    return PredictedTransitions(
-        model,
-        spheres,
-        int(n),
-        {key: each.critical_sizes(beta) for key, each in models.items()},
-        {key: each.critical_biases(n) for key, each in models.items()},
-        None if biases is None else bias_steps(biases),
-    )
+    critical_n = {key: each.critical_sizes(beta) for key, each in models.items()}
+    critical_beta = {key: each.critical_biases(n) for key, each in models.items()}
+    shown = None if biases is None else bias_steps(biases)
+    return PredictedTransitions(model, spheres, int(n), critical_n, critical_beta, shown)
 
 
 def _rough(value: float) -> str:
-    """Three digits, which is more than the estimate has."""
+    """Format a number to three digits, which is more than the estimate has."""
     return f"{float(f'{value:.3g}'):,.0f}" if 100 <= value < 1e12 else f"{value:.3g}"
 
 
 def _around(critical: dict[str, list[float | None]], otherwise: float) -> Array:
+    """Return a logarithmic grid that covers the critical values with room on both sides."""
     places = [place for pair in critical.values() for place in pair if place] or [otherwise]
     return np.geomspace(min(places) / 20, max(places) * 20, 200)

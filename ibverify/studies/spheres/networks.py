@@ -8,8 +8,8 @@ import numpy as np
 
 from ibverify.errors import InputError, require_integer, require_real
 from ibverify.numerics.arrays import Array, real_array
-from ibverify.numerics.device import current_device, use_device
-from ibverify.numerics.memory import require_fit
+from ibverify.numerics.device import use_device
+from ibverify.numerics.memory import require_fit_on_both
 from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.mlp import Descent, Design, Mlp
@@ -25,7 +25,10 @@ _USUAL_BIASES = {"standard": (11.0, 13.2, 15.5), "ntk": (0.1, 0.3, 1.0)}
 
 @dataclass(frozen=True)
 class TrainedNetwork:
-    """`residual` is the greatest |f − y| on the training set, and `fitted` says that it met the tolerance."""
+    """The accuracies of one trained network.
+
+    `residual` is the greatest |f − y| on the training set, and `fitted` says that it met the tolerance.
+    """
 
     beta: float
     run: int
@@ -40,7 +43,7 @@ class TrainedNetwork:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TrainedNetworks(Result):
-    """Within a run, all biases share the data and the starting weights."""
+    """Networks trained at several output biases. Within a run, all share the data and the starting weights."""
 
     design: Design
     descent: Descent
@@ -51,7 +54,7 @@ class TrainedNetworks(Result):
     results: tuple[TrainedNetwork, ...]
 
     def curve(self, name: str) -> Array:
-        """A field of `TrainedNetwork`, with a row for each run and a column for each bias."""
+        """Collect a field of `TrainedNetwork`, with a row for each run and a column for each bias."""
         return np.array([getattr(result, name) for result in self.results], dtype=float).reshape(-1, len(self.betas))
 
     @property
@@ -130,9 +133,43 @@ def spheres_train(
     device: str = "auto",
     progress: Progress | None = None,
 ) -> TrainedNetworks:
-    """Train a network on the spheres for each `beta` and each seed. The defaults are those of Figure 6.
+    """Train finite networks on the spheres, one for each output bias and seed. The defaults are Figure 6's.
 
-    In the "standard" parametrisation the output bias starts at `beta`, and in the "ntk" one it is `beta`·b.
+    Args:
+        beta: One output bias or several. In the "standard" parametrisation the bias starts at β, and in the "ntk" one
+            it is β·b. By default, three values around the jumps.
+        parametrisation: "standard" for torch's default weights, or "ntk".
+        width: The units in each hidden layer.
+        depth: The number of weight layers.
+        n: The number of training points.
+        dim: The dimension of the inputs.
+        r1: The inner radius.
+        r2: The outer radius.
+        q: The share of points on the inner sphere.
+        negative_slope: The activation's slope below zero: 0 for ReLU and −1 for abs.
+        input_scale: "sqrt-d" multiplies the inputs by d^(1/4), as the paper's kernel does. "d" leaves them.
+        step: The step size. By default 0.04, or for "ntk" 1.5 over the loss's greatest curvature.
+        momentum: By default 0, or for "ntk" 0.95.
+        tolerance: Training stops once no residual exceeds this.
+        max_steps: Training stops after this many steps in any case.
+        seeds: The number of independent training sets.
+        test_points: The number of fresh points for the test accuracy.
+        seed: Fixes the points and the starting weights.
+        device: "auto", "cpu" or "cuda".
+        progress: Called before each network with how many are done, how many there are, and its name.
+
+    Returns:
+        The networks' accuracies in `results`.
+
+    Raises:
+        InputError: An argument is out of range, or the work does not fit in memory.
+        SolverError: Gradient descent diverged.
+
+    Example:
+        >>> import ibverify
+        >>> trained = ibverify.spheres_train(beta=[0, 1], width=20, n=10, max_steps=5)
+        >>> trained.curve("adversarial").shape
+        (1, 2)
     """
     design = Design(parametrisation, width, depth, negative_slope, input_scale)
     given = real_array("beta", _USUAL_BIASES[parametrisation] if beta is None else beta)
@@ -162,6 +199,7 @@ def train_networks(
     seed: int,
     progress: Progress | None = None,
 ) -> TrainedNetworks:
+    """Train and measure a network for each seed and bias, on the device in use."""
     if not 1e-6 <= spheres.r1 < spheres.r2 <= 1e6:
         raise InputError("Networks are trained in float32. Use radii from 1e-6 to 1e6.")
     needed = design.training_bytes(spheres.dim, n) + 48 * (n + test_points) * spheres.dim + 2048 * seeds * len(betas)
@@ -169,8 +207,7 @@ def train_networks(
         f"Training {seeds * len(betas):,} networks of width {design.width:,} and depth {design.depth:,}, with "
         f"{n:,} training and {test_points:,} test points in dimension {spheres.dim:,},"
     )
-    for device in sorted({"cpu", current_device()}):
-        require_fit(needed, work, "Lower the largest of these numbers.", device)
+    require_fit_on_both(needed, work, "Lower the largest of these numbers.")
     results: list[TrainedNetwork] = []
     for run in range(seeds):
         rng = random_stream(seed, "spheres", run)

@@ -27,31 +27,38 @@ PREDICTORS = {"theorem5": "Theorem 5", "effective_ridge": "effective ridge"}
 
 
 def thresholds(spheres: Spheres) -> list[float]:
-    """The values of g = β²γ at which the adversarial accuracy jumps."""
+    """Return the two values of g = β²γ at which the adversarial accuracy jumps."""
     return [float(threshold(spheres.r1, spheres.r2)) for threshold in _thresholds]
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """Theorem 5 uses δ. With `ridge`, δ gives way to the effective ridge at each n, which is a heuristic."""
+    """Predicts g = β²γ, and so the jumps, from the kernel's spectrum.
+
+    Theorem 5 uses δ. With `ridge`, δ gives way to the effective ridge at each n, which is a heuristic.
+    """
 
     spectrum: SphereSpectrum
     spheres: Spheres
     ridge: bool
 
     def g(self, n: Array | float, beta: Array | float) -> Array:
-        """With q·n points on the inner sphere."""
+        """Predict g with q·n points on the inner sphere, which need not be a whole number."""
         return self._g(self.spheres.q * np.asarray(n), np.asarray(n, dtype=float), beta)
 
     def g_at_size(self, n: Array | int, beta: Array | float) -> Array:
-        """With the whole number of points that a sweep puts on the inner sphere."""
+        """Predict g with the whole number of points that a sweep puts on the inner sphere."""
         return self._g(np.ceil(self.spheres.q * np.asarray(n, dtype=float)), np.asarray(n, dtype=float), beta)
 
     def critical_sizes(self, beta: float) -> list[float | None]:
+        """Return the sample sizes of the two jumps at this bias. None means never."""
         return self._crossings(lambda n: self.g(n, beta), _SIZES, thresholds(self.spheres))
 
     def critical_biases(self, n: int) -> list[float | None]:
-        """Without a point on the outer sphere, nothing happens at the first threshold."""
+        """Return the biases of the two jumps at this sample size. None means never.
+
+        Without a point on the outer sphere, nothing happens at the first threshold.
+        """
         first, second = thresholds(self.spheres)
         levels = [first if np.ceil(self.spheres.q * n) < n else second, second]
         return self._crossings(lambda beta: self.g_at_size(n, beta), self._deviation * _BIASES, levels)
@@ -61,7 +68,7 @@ class Predictor:
         return math.sqrt(self.spectrum.trace) * self.spheres.r1
 
     def _g(self, inner: Array, sizes: Array, beta: Array | float) -> Array:
-        """In units that make r1 and C(u,u) 1, which leave g as it is and keep every product within float64."""
+        """Evaluate g in units that make r1 and C(u,u) 1. They leave g as it is, and keep products within float64."""
         spectrum, ratio = self.spectrum, self.spheres.r2 / self.spheres.r1
         delta = spectrum.effective_ridge(sizes) if self.ridge else spectrum.delta
         bias = np.minimum(np.asarray(beta) / self._deviation, _SATURATED)
@@ -70,7 +77,7 @@ class Predictor:
         return np.asarray(np.square(bias) * gamma)
 
     def _crossings(self, g: Callable[[Array], Array], grid: Array, levels: list[float]) -> list[float | None]:
-        """Where g first passes each level; None if it never does."""
+        """Find where g first passes each level; None if it never does."""
         values = g(grid)
 
         def crossing(level: float) -> float | None:
@@ -84,7 +91,7 @@ class Predictor:
 
 
 def predictors(kernel: NeuralKernel, spheres: Spheres) -> dict[str, Predictor]:
-    """By the keys of `PREDICTORS`."""
+    """Build both predictors, under the keys of `PREDICTORS`."""
     require_range(kernel, spheres)
     spectrum = sphere_spectrum(kernel, spheres.dim, reachable_degree(spheres.dim))
     return {key: Predictor(spectrum, spheres, ridge=key == "effective_ridge") for key in PREDICTORS}

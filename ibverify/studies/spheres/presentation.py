@@ -14,15 +14,15 @@ _FEW_STEPS = 20
 
 
 def setting_text(name: str, model: NeuralKernel | Design, fixed: str, spheres: Spheres, seeds: int = 0) -> str:
-    parts = (
-        name,
-        f"depth {model.depth}",
-        f"negative slope {model.negative_slope:g}" * bool(model.negative_slope),
-        "first layer x.x'/sqrt(d)" * (model.input_scale != "d"),
-        fixed,
-        f"d = {spheres.dim}, radii {spheres.r1:g} and {spheres.r2:g}, q = {spheres.q:g}",
-        f"{seeds} seed{'s' * (seeds > 1)}" * bool(seeds),
-    )
+    """Describe a study's setting in one line. `fixed` names what is not swept, and may be empty."""
+    parts = [name, f"depth {model.depth}"]
+    if model.negative_slope:
+        parts.append(f"negative slope {model.negative_slope:g}")
+    if model.input_scale != "d":
+        parts.append("first layer x.x'/sqrt(d)")
+    parts += [fixed, f"d = {spheres.dim}, radii {spheres.r1:g} and {spheres.r2:g}, q = {spheres.q:g}"]
+    if seeds:
+        parts.append("1 seed" if seeds == 1 else f"{seeds} seeds")
     return ", ".join(filter(None, parts))
 
 
@@ -31,6 +31,6 @@ def kernel_json(kernel: NeuralKernel) -> dict[str, Any]:
 
 
 def over_seeds(label: str, x: Sequence[float], rows: Array) -> Series:
-    """The mean of the rows, shaded from the least to the greatest."""
+    """Plot the mean of the rows, shaded from the least to the greatest."""
     spread = rows.min(axis=0).tolist(), rows.max(axis=0).tolist()
     return Series(label, x, rows.mean(axis=0).tolist(), "points" if len(x) <= _FEW_STEPS else "curve", spread)

@@ -8,8 +8,8 @@ import numpy as np
 
 from ibverify.errors import InputError, require_integer
 from ibverify.numerics.arrays import Array
-from ibverify.numerics.device import current_device, use_device
-from ibverify.numerics.memory import require_fit
+from ibverify.numerics.device import use_device
+from ibverify.numerics.memory import require_fit_on_both
 from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
@@ -27,7 +27,9 @@ _SETS = ("train", "test", "adversarial")
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Split(Result):
-    """Eigenfunctions are numbered from 1 by falling eigenvalue. Each field from `kept` on has a row for each seed.
+    """The accuracies of a kernel predictor's clean part, its noisy part and the whole.
+
+    Eigenfunctions are numbered from 1 by falling eigenvalue. Each field from `kept` on has a row for each seed.
 
     `accuracies` is indexed by seed, part (clean, noisy, whole) and set (train, test, adversarial).
     """
@@ -100,9 +102,38 @@ def spheres_split(
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Split:
-    """The accuracies of the sum over the eigenfunctions in `keep`, and of the rest. The defaults are Figure 7's.
+    """Split the kernel predictor into some eigenfunctions and the rest. The defaults are Figure 7's.
 
-    Eigenfunctions are numbered from 1 by falling eigenvalue. None keeps the dominant one, which has most |v·y|.
+    Args:
+        keep: The eigenfunctions of the clean part, numbered from 1 by falling eigenvalue. By default the dominant one,
+            which is best aligned with the labels.
+        kernel: "ntk" or "nngp".
+        depth: The number of weight layers.
+        beta: The output bias's standard deviation.
+        n: The number of training points.
+        dim: The dimension of the inputs.
+        r1: The inner radius.
+        r2: The outer radius.
+        q: The share of points on the inner sphere.
+        negative_slope: The activation's slope below zero: 0 for ReLU and −1 for abs.
+        input_scale: "d" if the first layer gives x·x′/d, or "sqrt-d" for the paper's x·x′/√d.
+        seeds: The number of independent training sets.
+        test_points: The number of fresh points for the test accuracy.
+        seed: Fixes the points.
+        device: "auto", "cpu" or "cuda".
+        progress: Called before each seed with how many are done, how many there are, and its name.
+
+    Returns:
+        The accuracies of both parts and of the whole, with the eigenvalues and their alignments.
+
+    Raises:
+        InputError: An argument is out of range, or the work does not fit in memory.
+        SingularKernelError: float64 cannot invert the kernel matrix.
+
+    Example:
+        >>> import ibverify
+        >>> ibverify.spheres_split([1, 2], n=40, seeds=1).kept
+        ((1, 2),)
     """
     model, spheres = scaled_kernel(kernel, depth, beta, negative_slope, input_scale), Spheres(dim, r1, r2, q)
     for name, value, least in (("n", n, 1), ("seeds", seeds, 1), ("test_points", test_points, 1), ("seed", seed, 0)):
@@ -123,11 +154,11 @@ def spheres_split(
 def _require_room(n: int, dim: int, seeds: int, test_points: int) -> None:
     needed = 40 * n * (n + 2048) + 56 * (n + test_points) * dim + seeds * (48 * n + 2048)
     work = f"Splitting {seeds:,} sets of {n:,} training and {test_points:,} test points in dimension {dim:,}"
-    for device in sorted({"cpu", current_device()}):
-        require_fit(needed, work, "Lower the largest of these numbers.", device)
+    require_fit_on_both(needed, work, "Lower the largest of these numbers.")
 
 
 def _numbers(keep: Iterable[int], n: int) -> tuple[int, ...]:
+    """Check a user's eigenfunction numbers, and return them sorted and distinct."""
     if not isinstance(keep, Iterable):
         raise InputError(f"keep must be a list of eigenfunctions' numbers, such as [1, 2], not {keep!r}.")
     numbers = set()
@@ -148,6 +179,7 @@ def _one_split(
     numbers: tuple[int, ...] | None,
     rng: np.random.Generator,
 ) -> tuple[tuple[int, ...], Array, Array, Array]:
+    """Split one training set's predictor. Return the kept numbers, eigenvalues, alignments and accuracies."""
     test, (points, labels) = spheres.sample(test_points, rng), spheres.sample(n, rng)
     basis = Eigenfunctions(kernel, points)
     alignments = np.abs(basis.alignments(labels).values)[::-1] / np.sqrt(n)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ibverify.errors import InputError, require_integer, require_real
 from ibverify.numerics.arrays import Array
@@ -26,7 +27,9 @@ _NOTABLE_ERROR = 1e-3
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Transitions(Result):
-    """`variable` is "n" or "beta", `steps` are its values, and `runs` has the curves of each seed.
+    """Accuracies along a sweep, with the measured and the predicted places of the two jumps.
+
+    `variable` is "n" or "beta", `steps` are its values, and `runs` has the curves of each seed.
 
     A pair of critical values is where a_adv leaves 0 and where it reaches 1. None means that it does not:
     within the sweep for a measurement, or ever for a prediction.
@@ -45,13 +48,13 @@ class Transitions(Result):
     @property
     def description(self) -> str:
         coarse = self.variable == "n" and len(self.steps) < self.n
-        rounding = f"A measured jump is rounded up to the next of the {len(self.steps)} sizes." * coarse
+        rounding = f"A measured jump is rounded up to the next of the {len(self.steps)} sizes." if coarse else ""
         notes = " ".join(filter(None, (rounding, self.warning)))
         return f"{self._title}. {notes}" if notes else self._title
 
     @property
     def warning(self) -> str:
-        """Empty unless rounding may have moved g by a thousandth of the first threshold."""
+        """A sentence if rounding may have moved g by a thousandth of the first threshold; otherwise empty."""
         biases = self.kernel.beta if self.variable == "n" else self.steps
         error = float((self.curve("gamma_error") * biases**2).max())
         if error < _NOTABLE_ERROR * thresholds(self.spheres)[0]:
@@ -73,12 +76,12 @@ class Transitions(Result):
 
     @property
     def critical(self) -> dict[str, list[float | None]]:
-        """`measured` is the mean over seeds, provided that every seed has the transition."""
+        """The places of the two jumps, as predicted and as measured: the mean, if every seed has the jump."""
         measured = [None if None in places else float(np.mean(np.array(places))) for places in self.by_seed]
         return {"measured": measured, **self.predicted}
 
     def curve(self, name: str) -> Array:
-        """One row for each seed, of "train", "test", "adversarial", "gamma", or "g" for β²γ."""
+        """Return one row for each seed, of "train", "test", "adversarial", "gamma", or "g" for β²γ."""
         if name == "g":
             return self.curve("gamma") * (self.kernel.beta if self.variable == "n" else self.steps) ** 2
         return np.array([getattr(run, name) for run in self.runs])
@@ -90,9 +93,8 @@ class Transitions(Result):
         return Table((f"critical {self.variable}", "a_adv leaves 0", "a_adv reaches 1"), tuple(rows))
 
     def to_json(self) -> dict[str, Any]:
-        curves = {
-            name: self.curve(name).mean(axis=0).tolist() for name in ("train", "test", "adversarial", "gamma", "g")
-        }
+        means = {name: self.curve(name).mean(axis=0) for name in ("train", "test", "adversarial", "gamma", "g")}
+        curves = {self.variable: self.steps, **means, "gamma_error": self.curve("gamma_error").max(axis=0)}
         return document(
             "spheres",
             kernel=kernel_json(self.kernel) | ({} if self.variable == "n" else {"beta": None}),
@@ -103,33 +105,20 @@ class Transitions(Result):
             thresholds=thresholds(self.spheres),
             warning=self.warning or None,
             **{f"critical_{self.variable}": {**self.critical, "by_seed": self.by_seed}},
-            curves={
-                self.variable: self.steps.tolist(),
-                **curves,
-                "gamma_error": self.curve("gamma_error").max(axis=0).tolist(),
-            },
+            curves={name: values.tolist() for name, values in curves.items()},
         )
 
     @property
     def figures(self) -> tuple[Figure, ...]:
         x, by_bias = self.steps.tolist(), self.variable == "beta"
-
-        def measured(label: str, name: str) -> Series:
-            return over_seeds(label, x, self.curve(name))
-
         marks = [
             Series(f"jumps by {label}", places, role="mark")
             for key, label in PREDICTORS.items()
             if (places := [place for place in self.predicted[key] if place and x[0] <= place <= x[-1]])
         ]
-        accuracies = (
-            measured("adversarial", "adversarial"),
-            measured("test", "test"),
-            measured("train", "train"),
-            *marks,
-        )
+        accuracies = (*(over_seeds(name, x, self.curve(name)) for name in ("adversarial", "test", "train")), *marks)
         growth = (
-            measured("measured", "g"),
+            over_seeds("measured", x, self.curve("g")),
             *(Series(label, x, self.predicted_g[key].tolist(), "bound") for key, label in PREDICTORS.items()),
             Series("thresholds of Theorem 3", (), thresholds(self.spheres), "level"),
         )
@@ -142,7 +131,7 @@ class Transitions(Result):
         )
         return (Figure("spheres", self._title, caption, panels),)
 
-    def _first(self, reached: Any) -> float | None:
+    def _first(self, reached: NDArray[np.bool_]) -> float | None:
         return float(self.steps[reached.argmax()]) if reached.any() else None
 
     def _text(self, value: float) -> str:
@@ -151,13 +140,11 @@ class Transitions(Result):
     def _measured_text(self, places: list[float | None]) -> str:
         found = [place for place in places if place is not None]
         if len(found) < len(places):
-            return (
-                f"beyond {self._text(self.steps[-1])}"
-                + f" in {len(places) - len(found)} of {len(places)} seeds" * bool(found)
-            )
+            share = f" in {len(places) - len(found)} of {len(places)} seeds" if found else ""
+            return f"beyond {self._text(self.steps[-1])}{share}"
         if self.variable == "beta" and min(found) == self.steps[0]:
             return f"{self._text(self.steps[0])} or below"
-        spread = f" ({self._text(min(found))} to {self._text(max(found))})" * (len(found) > 1)
+        spread = f" ({self._text(min(found))} to {self._text(max(found))})" if len(found) > 1 else ""
         return self._text(float(np.mean(found))) + spread
 
 
@@ -181,10 +168,38 @@ def spheres(
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Transitions:
-    """Kernel regression at every sample size up to `n`; or, with `beta=(low, high)`, across that range of biases.
+    """Measure kernel regression's accuracies on the spheres, at every sample size or across a range of biases.
 
-    `sizes` measures at only that many evenly spaced sizes. `direct` evaluates the kernel at the projected
-    points, where the default uses its homogeneity.
+    Args:
+        kernel: "ntk" or "nngp".
+        depth: The number of weight layers.
+        beta: The output bias's standard deviation. A pair `(low, high)` sweeps the bias instead of the size.
+        n: The number of training points. Every size up to it is measured.
+        dim: The dimension of the inputs.
+        r1: The inner radius.
+        r2: The outer radius.
+        q: The share of points on the inner sphere.
+        negative_slope: The activation's slope below zero: 0 for ReLU and −1 for abs.
+        input_scale: "d" if the first layer gives x·x′/d, or "sqrt-d" for the paper's x·x′/√d.
+        seeds: The number of independent training sets.
+        test_points: The number of fresh points for the test accuracy.
+        sizes: Measure at only this many evenly spaced sizes.
+        direct: Evaluate the kernel at the projected points, where the default uses its homogeneity.
+        seed: Fixes the points.
+        device: "auto", "cpu" or "cuda".
+        progress: Called before each seed with how many are done, how many there are, and its name.
+
+    Returns:
+        The curves, and the places where the adversarial accuracy jumps.
+
+    Raises:
+        InputError: An argument is out of range, or the work does not fit in memory.
+        SingularKernelError: float64 cannot invert the kernel matrix.
+
+    Example:
+        >>> import ibverify
+        >>> ibverify.spheres(kernel="nngp", n=300, seeds=1).curve("adversarial")[0, [99, 299]].tolist()
+        [0.0, 1.0]
     """
     swept = isinstance(beta, Sequence) and not isinstance(beta, str)
     network = scaled_kernel(kernel, depth, 0.0 if swept else beta, negative_slope, input_scale)  # type: ignore[arg-type]
@@ -206,6 +221,7 @@ def spheres(
 
 
 def bias_steps(ends: Sequence[float]) -> Array:
+    """Check a user's range of biases, and return a logarithmic grid over it."""
     if len(ends) != 2 or not require_real("beta", ends[0], 1e-50, 1e50) < require_real("beta", ends[1], 1e-50, 1e50):
         raise InputError(f"A sweep over beta needs two values with 0 < low < high, not {tuple(ends)}.")
     return np.geomspace(ends[0], ends[1], _BIAS_STEPS)
@@ -224,6 +240,7 @@ def sweep_spheres(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Transitions:
+    """Run a sweep for each seed on the device in use: over `biases` if they are given, and else over sizes."""
     require_room(distribution.dim, n, test_points, kept=seeds * (64 * (n if biases is None else len(biases)) + 4096))
     count = min(sizes or n, n)
     steps = (np.arange(1, count + 1) * n // count).astype(float) if biases is None else biases
@@ -240,6 +257,5 @@ def sweep_spheres(
     else:
         predicted = {key: model.critical_biases(n) for key, model in models.items()}
         curves = {key: model.g_at_size(n, biases) for key, model in models.items()}
-    return Transitions(
-        kernel, distribution, n, seed, "n" if biases is None else "beta", steps, tuple(runs), predicted, curves
-    )
+    variable = "n" if biases is None else "beta"
+    return Transitions(kernel, distribution, n, seed, variable, steps, tuple(runs), predicted, curves)
