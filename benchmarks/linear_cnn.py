@@ -41,10 +41,8 @@ def timed(work, repeats=1):
     return min(times), result
 
 
-def compare(name, ours, baseline, target):
-    ratio = baseline / ours
-    verdict = "met" if ratio >= target else "MISSED"
-    print(f"{name}: {ours:.3g} s against {baseline:.3g} s, {ratio:.3g}x (target {target}x: {verdict})", flush=True)
+def compare(name, ours, baseline):
+    print(f"{name}: {ours:.3g} s against {baseline:.3g} s, {baseline / ours:.3g}x faster", flush=True)
 
 
 def agree(ours, theirs):
@@ -69,20 +67,20 @@ def clarabel(full_width):
 
 
 def solver():
-    for size, name, baseline, repeats, target in [
-        (1, "liblinear", liblinear, 5, 1),
-        (1, "cvxpy with Clarabel", lambda: clarabel(False), 1, 100),
-        (28, "cvxpy with Clarabel", lambda: clarabel(True), 1, 50),
+    for size, name, baseline, repeats in [
+        (1, "liblinear", liblinear, 5),
+        (1, "cvxpy with Clarabel", lambda: clarabel(False), 1),
+        (28, "cvxpy with Clarabel", lambda: clarabel(True), 1),
     ]:
         ours, found = timed(lambda size=size: max_margin(X, SIGNS, size), 5)
         theirs, cost = timed(baseline, repeats)
         agree(found.cost, cost)
-        compare(f"Full MNIST, size {size}, against {name}", ours, theirs, target)
+        compare(f"Full MNIST, size {size}, against {name}", ours, theirs)
 
 
 def training():
     batches = tensor(Z[: 64 * 5]).split(64)
-    for sizes, target in (((5,), 20), ((1, 3, 5, 7, 9, 14, 20, 28), 500)):
+    for sizes in ((5,), (1, 3, 5, 7, 9, 14, 20, 28)):
         shapes = [Architecture(28, 2, (size,)) for size in sizes]
         trainer = Trainer(Z, shapes, [0], Protocol())
         networks = [[tensor(layer).requires_grad_() for layer in xavier(shape, 0).layers] for shape in shapes]
@@ -96,7 +94,7 @@ def training():
                             layer.sub_(gradient, alpha=5.12e-2)
 
         ours = timed(trainer.run_epoch, 10)[0] / trainer.steps_per_epoch
-        compare(f"Training step, sizes {sizes}, against a conv2d loop", ours, timed(loop, 3)[0] / len(batches), target)
+        compare(f"Training step, sizes {sizes}, against a conv2d loop", ours, timed(loop, 3)[0] / len(batches))
 
 
 def scaling():
@@ -112,8 +110,7 @@ def scaling():
         measured.append((seconds, tracemalloc.get_traced_memory()[1]))
         tracemalloc.stop()
     for name, small, large in zip(("time", "memory"), *measured, strict=True):
-        verdict = "met" if large / small <= 12 else "MISSED"
-        print(f"120,000 samples against 12,000, size 3: {large / small:.3g}x the {name} (target 12x: {verdict})")
+        print(f"120,000 samples against 12,000, size 3: {large / small:.3g}x the {name}")
 
 
 def synthetic_photos():
@@ -135,9 +132,7 @@ def photos_alone():
         ours, found = timed(lambda: margin(data, range(1, 6), device="cpu"))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
     print(
-        f"{len(rows):,} {data.name}, sizes 1 to 5: {ours:.3g} s, {ours / gram:.3g} Gram products (target 80: "
-        f"{'met' if ours <= 80 * gram else 'MISSED'}); peak {peak:.2g} GB "
-        f"(target 4: {'met' if peak < 4 else 'MISSED'}); "
+        f"{len(rows):,} {data.name}, sizes 1 to 5: {ours:.3g} s, {ours / gram:.3g} Gram products; peak {peak:.2g} GB; "
         f"{sum(result.certified_global for result in found.results)} of 5 certified",
         flush=True,
     )

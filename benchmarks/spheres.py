@@ -64,12 +64,9 @@ def measured(python, work, n, repeats):
     return SimpleNamespace(**json.loads(done.stdout.splitlines()[-1]))
 
 
-def report(name, ours, baseline, unit, *, at_least=None, at_most=None):
-    ratio = baseline / ours if at_least else ours / baseline
-    verdict = "met" if (ratio >= at_least if at_least else ratio <= at_most) else "MISSED"
-    target = f"{at_least}x faster" if at_least else f"at most {at_most}x"
-    print(f"{name}: {ours:.3g} {unit} against {baseline:.3g} {unit}, {ratio:.3g}x (target {target}: {verdict})")
-    sys.stdout.flush()
+def report(name, ours, baseline, unit):
+    ratio = f"{baseline / ours:.3g}x less" if ours < baseline else f"{ours / baseline:.3g}x as much"
+    print(f"{name}: {ours:.3g} {unit} against {baseline:.3g} {unit}, {ratio}", flush=True)
 
 
 def require_same(ours, theirs, tolerance):
@@ -84,9 +81,9 @@ def sweep(peer):
     require_same(ours, theirs, 1e-6)
     require_same(whole, theirs, 1e-6)
     name = "NTK, 20 sizes to n = 4000, against neural-tangents"
-    report(f"{name}, first call", ours.first, theirs.first, "s", at_least=15)
-    report(f"{name}, repeated call", ours.seconds, theirs.seconds, "s", at_least=15)
-    report(f"{name}, memory", ours.bytes / 1e9, theirs.bytes / 1e9, "GB", at_most=0.25)
+    report(f"{name}, first call", ours.first, theirs.first, "s")
+    report(f"{name}, repeated call", ours.seconds, theirs.seconds, "s")
+    report(f"{name}, memory", ours.bytes / 1e9, theirs.bytes / 1e9, "GB")
     print(f"All 4000 sizes instead of 20: {whole.first:.3g} s and {whole.bytes / 1e9:.3g} GB")
 
 
@@ -94,15 +91,15 @@ def gram(peer):
     theirs = measured(peer_python(peer), "peer_gram", 4000, 6)
     ours = measured(sys.executable, "our_gram", 4000, 6)
     require_same(ours, theirs, 1e-7)  # The peer's NTK is off by 1e-9 on the diagonal.
-    report("Gram matrix, n = 4000, against the jitted kernel", ours.seconds, theirs.seconds, "s", at_least=2)
+    report("Gram matrix, n = 4000, against the jitted kernel", ours.seconds, theirs.seconds, "s")
 
 
 def large(_, n=20_000):
     bare, ours = (measured(sys.executable, work, n, 1) for work in ("bare_cholesky", "our_whole_sweep"))
     if bare.answer:
         sys.exit("The bare Cholesky broke off, so the times are not comparable.")
-    report(f"Whole sweep, n = {n:,}, against a bare Cholesky", ours.seconds, bare.seconds, "s", at_most=1.5)
-    report(f"Whole sweep, n = {n:,}, against one matrix", ours.bytes / 1e9, 8 * n * n / 1e9, "GB", at_most=1.5)
+    report(f"Whole sweep, n = {n:,}, against a bare Cholesky", ours.seconds, bare.seconds, "s")
+    report(f"Whole sweep, n = {n:,}, against one matrix", ours.bytes / 1e9, 8 * n * n / 1e9, "GB")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ibverify.data.datasets import MNIST, Dataset, load_dataset
+from ibverify.data.datasets import MNIST, DataLike, Dataset, load_dataset
 from ibverify.errors import InputError, require_integer
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.lag_grams import samples_for
@@ -125,7 +125,7 @@ class Margins(Result):
 
 
 def margin(
-    data: str | Path | Dataset = MNIST,
+    data: DataLike = MNIST,
     kernels: Networks = (1,),
     *,
     seed: int = 0,

@@ -1,11 +1,13 @@
 """The optimum of the max-margin problem (Eq. 5) for one network."""
 
 from collections.abc import Iterable
+from os import PathLike
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ibverify.data.datasets import signed_samples
+from ibverify.data.datasets import DataLike, Dataset, load_dataset, signed_samples
 from ibverify.errors import SolverError, require_integer
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import solver
@@ -18,20 +20,45 @@ _AGREEMENT = 1e-8
 
 
 def max_margin(
-    x: Any, y: Any, kernel_sizes: Iterable[int] | int = (1,), *, seed: int = 0, starts: int = 4
+    x: ArrayLike | DataLike, y: Any = None, kernel_sizes: Iterable[int] | int = (1,), *, seed: int = 0, starts: int = 4
 ) -> MaxMargin:
-    """Minimise the cost of a linear CNN's predictor subject to margin 1 on every sample.
+    """Find the cheapest predictor of a linear CNN that has margin 1 on every sample (Eq. 5).
 
-    `x` holds N signals (N, n) or N images (N, n, n). `y` holds ±1, or any two values, of which the
-    larger is the positive class. `kernel_sizes` has one size for each layer. The search tries up to
-    `starts` kernels, drawn from `seed`, and stops early once the optimum is certified.
+    Args:
+        x: N signals (N, n) or N images (N, n, n). Or data with its labels, in place of both `x` and `y`: "mnist01", a
+            path, a pair `(x, y)` or a `Dataset`.
+        y: The labels: ±1, or any two values, of which the larger is the positive class.
+        kernel_sizes: One size for each layer of the network.
+        seed: Fixes the random kernels that the search starts from.
+        starts: How many starting kernels to try while the optimum is not certified.
 
-    Raises `NotSeparableError`, with a certificate, if no predictor classifies every sample.
+    Returns:
+        The predictor, with its robustness, its cost and a certified lower bound on the cost.
+
+    Raises:
+        NotSeparableError: No predictor classifies every sample. The error holds a certificate.
+        InputError: The data or an argument cannot be used.
+        SolverError: The solver found no answer that passes its own check.
+
+    Example:
+        >>> import ibverify
+        >>> found = ibverify.max_margin([[2, 1, 0], [0, 1, 2]], [1, -1], kernel_sizes=(2,))
+        >>> round(found.robustness, 4), found.certified_global
+        (1.4142, True)
     """
-    z = signed_samples(x, y)
+    z, kernel_sizes = _signed_data(x, y, kernel_sizes)
     shape = Architecture.for_input(z.shape[1:], kernel_sizes)
     seed, starts = require_integer("seed", seed, 0), require_integer("starts", starts, 1)
     return solver.solve(samples_for(z, [shape]), shape, seed=seed, starts=starts)
+
+
+def _signed_data(x: Any, y: Any, kernel_sizes: Iterable[int] | int) -> tuple[Array, Iterable[int] | int]:
+    """Return z = y·x and the kernel sizes. After data that brings its own labels, the second argument is the sizes."""
+    # Two samples have one shape, and so are told from samples beside their labels.
+    pair = isinstance(x, tuple) and len(x) == 2 and getattr(x[0], "shape", None) != getattr(x[1], "shape", None)
+    if y is None or pair or isinstance(x, str | PathLike | Dataset):
+        return load_dataset(x).z, kernel_sizes if y is None else y
+    return signed_samples(x, y), kernel_sizes
 
 
 def checked_optimum(

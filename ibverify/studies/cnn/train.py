@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ibverify.data.datasets import MNIST, Dataset, load_dataset
+from ibverify.data.datasets import MNIST, DataLike, load_dataset
 from ibverify.errors import InputError, require_integer
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn.architecture import Weights
@@ -106,7 +106,7 @@ class Training(Result):
 
 
 def train(
-    data: str | Path | Dataset = MNIST,
+    data: DataLike = MNIST,
     kernels: Networks = (1,),
     *,
     epochs: int = 500,
