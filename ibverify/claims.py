@@ -2,9 +2,30 @@
 
 from ibverify.errors import SolverError, UnavailableError
 from ibverify.numerics.arrays import Array
+from ibverify.theory import language
 from ibverify.theory.claim import Claim, Erratum, Expectation, Kind, Paper, Severity
-from ibverify.theory.formula import Condition, Quantity, all_of, any_of, equal, implies, indicator, least, sqrt, total
-from ibverify.theory.logic import language, rules
+from ibverify.theory.formula import (
+    Condition,
+    Quantity,
+    all_of,
+    any_of,
+    ceil,
+    cos,
+    equal,
+    exp,
+    floor,
+    implies,
+    indicator,
+    larger,
+    least,
+    log,
+    pi,
+    sin,
+    smaller,
+    sqrt,
+    total,
+)
+from ibverify.theory.logic import rules
 from ibverify.theory.logic.proof import Entries, Lemma, Proof, at, identity
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
@@ -32,17 +53,26 @@ __all__ = [
     "around",
     "at",
     "between",
+    "ceil",
+    "cos",
     "equal",
     "exact",
+    "exp",
+    "floor",
     "identity",
     "implies",
     "indicator",
     "language",
+    "larger",
     "least",
+    "log",
     "measures",
+    "pi",
     "rounded",
     "rules",
     "sample_mean",
+    "sin",
+    "smaller",
     "sqrt",
     "total",
 ]

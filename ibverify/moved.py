@@ -11,6 +11,7 @@ from types import ModuleType
 _FOLDERS = {
     ("numerics.readers", "data.readers"): "arrays cells columns formats heading idx images layout libsvm limits "
     "mini_imagenet missing npz parser request rows samples streams table",
+    ("theory.logic", "theory"): "language",
     ("verify", "output"): "figure table",
     ("verify", "verify.engine"): "counterexample deadline draws experiment instances laboratory measurement sides",
     ("verify", "verify.runs"): "config examiner provenance record runner summary",

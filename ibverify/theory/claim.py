@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from ibverify.errors import InputError, require_choice, require_real
 from ibverify.theory.formula import Formula, Named, formula
+from ibverify.theory.language import free_symbols
 
 
 class Kind(StrEnum):
@@ -119,7 +120,7 @@ class Claim:
     @property
     def symbols(self) -> tuple[Named, ...]:
         """The quantities and conditions that it speaks of, by name."""
-        found = set().union(*(part.atoms(Named) for part in (self.states, *self.hypotheses)))
+        found = set().union(*(free_symbols(part) for part in (self.states, *self.hypotheses)))
         return tuple(sorted(found, key=lambda symbol: symbol.name.lower()))
 
     @property

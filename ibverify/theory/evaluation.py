@@ -7,18 +7,20 @@ when the two sides overlap within the claim's resolution. All else is unknown, N
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, IntEnum
 from functools import reduce
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import sympy
 from flint import fmpq
 
 from ibverify.errors import InputError
 from ibverify.theory import formula as f
+from ibverify.theory import language as lang
 from ibverify.theory.claim import Claim
-from ibverify.theory.interval import Interval, UndefinedError, nearest_float, rational
+from ibverify.theory.interval import Interval, Rational, UndefinedError, nearest_float, rational
+from ibverify.theory.operators import Part
 
 Entries: TypeAlias = tuple[Interval | None, ...]
 """A measured number (one entry) or array. None is an entry that is undefined or unknown."""
@@ -46,7 +48,9 @@ class Outcome(Enum):
 
 @dataclass(frozen=True)
 class Judgement:
-    """`slacks` has one item for each part of the statement: None for a part that is no inequality.
+    """What one instance says of a claim, and the part of the statement that `failed` if one did.
+
+    `slacks` has one item for each part of the statement: None for a part that is no inequality.
 
     A slack is the gap between the two sides over the larger side, at the end of the interval that is
     furthest from a violation. It is negative only if the part certainly fails.
@@ -63,33 +67,13 @@ class _Entry:
     slack: float | None = None
 
 
-_ARITHMETIC: dict[type, Callable[..., Interval]] = {
-    f.Plus: operator.add,
-    f.Minus: operator.sub,
-    f.Times: operator.mul,
-    f.Quotient: operator.truediv,
-    f.Power: operator.pow,
-    f.Negative: operator.neg,
-    f.Magnitude: operator.abs,
-    f.Root: Interval.sqrt,
-    f.Logarithm: Interval.log,
-    f.Exponential: Interval.exp,
-    f.Cosine: Interval.cos,
-    f.Sine: Interval.sin,
-    f.Floor: Interval.floor,
-    f.Ceiling: lambda value: -(-value).floor(),
-    f.Smaller: Interval.minimum,
-    f.Larger: lambda first, second: -(-first).minimum(-second),
-    f.Remainder: lambda value, divisor: value - divisor * (value / divisor).floor(),
-    f.Pi: Interval.pi,
-}
-_REDUCTIONS = {f.Total: Interval.__add__, f.Least: Interval.minimum}
+_LONGEST_RANGE = 100_000
 _OPPOSITE = {Truth.TRUE: Truth.FALSE, Truth.FALSE: Truth.TRUE}
 _INDICATED = {Truth.TRUE: Interval.point(1), Truth.FALSE: Interval.point(0)}
 
 
 def judge(claim: Claim, values: Values) -> Judgement:
-    """Whether one instance, with these measured values, satisfies or violates the claim."""
+    """Return whether one instance, with these measured values, satisfies or violates the claim."""
     evaluation = Evaluation(values, claim.resolution)
     premises = min((evaluation.truth(hypothesis) for hypothesis in claim.hypotheses), default=Truth.TRUE)
     if premises is not Truth.TRUE:
@@ -105,64 +89,106 @@ def judge(claim: Claim, values: Values) -> Judgement:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The values of terms, and the truth of statements, for one set of measured `values`.
+
+    `resolution` is the relative width below which two overlapping sides count as tied.
+    """
+
     values: Values
     resolution: float = 0.0
+    _known: dict[Part, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def truth(self, statement: f.Formula) -> Truth:
-        """Whether the statement holds of every entry."""
+        """Return whether the statement holds of every entry."""
         return _all(self.entries(statement)).truth
 
-    def value(self, node: Any) -> Entries:
+    def value(self, node: Part) -> Entries:
+        """Return an interval for each entry of a term."""
         if isinstance(node, sympy.Rational):
             return (Interval.point(fmpq(node.p, node.q)),)
-        if isinstance(node, f.Quantity):
+        if isinstance(node, f.Named):
             measured = self._measured(node)
             return measured if isinstance(measured, tuple) else (None,)
-        if isinstance(node, f.Indicator):
-            either = Interval(fmpq(0), fmpq(1))
-            return tuple(_INDICATED.get(entry.truth, either) for entry in self.entries(node.args[0]))
-        operands = [self.value(argument) for argument in node.args]
-        if combine := _REDUCTIONS.get(type(node)):
-            return (_apply(lambda *entries: reduce(combine, entries), operands[0]),)
-        return tuple(_apply(_ARITHMETIC[type(node)], row) for row in _aligned(operands))
+        if node not in self._known:
+            self._known[node] = INTERVALS[type(node)](self, node)
+        return cast(Entries, self._known[node])
 
     def entries(self, node: f.Formula) -> list[_Entry]:
+        """Return the truth and the slack of each entry of a statement."""
         if isinstance(node, f.Condition):
             known = self._measured(node)
             return [_Entry(Truth.UNKNOWN if known is None else Truth.TRUE if known else Truth.FALSE)]
-        if isinstance(node, f.Comparison):
-            return self._compare(node)
-        rows = _aligned([self.entries(argument) for argument in node.args])
-        if isinstance(node, f.AllOf):
-            return [_all(row) for row in rows]
-        if isinstance(node, f.AnyOf):
-            return [max(row, key=lambda entry: (entry.truth, entry.slack or 0.0)) for row in rows]
-        if isinstance(node, f.Not):
-            return [_Entry(_OPPOSITE.get(entry.truth, Truth.UNKNOWN)) for (entry,) in rows]
-        return [
-            conclusion
-            if premise.truth is Truth.TRUE
-            else _Entry(max(_OPPOSITE.get(premise.truth, Truth.UNKNOWN), conclusion.truth))
-            for premise, conclusion in rows
-        ]
+        return cast(list[_Entry], INTERVALS[type(node)](self, node))
+
+    def over_range(self, node: lang.Ranged) -> "list[Evaluation] | None":
+        """Return an evaluation for each value of the index, or None if the count is no known whole number."""
+        (index,), (count, *others) = node.args[0], self.value(node.args[1])
+        if others or not count or count.width or count.low.q != 1 or count.low > _LONGEST_RANGE:
+            return None
+        places = range(int(count.low))
+        return [Evaluation({**self.values, index: (Interval.point(i),)}, self.resolution) for i in places]
 
     def _measured(self, symbol: f.Named) -> Entries | bool | None:
         if symbol not in self.values:
             raise InputError(f"The statement uses `{symbol.name}`, which the measurement does not give.")
         return self.values[symbol]
 
-    def _compare(self, node: f.Comparison) -> list[_Entry]:
-        small, large = (self.value(side) for side in node.args)
-        if isinstance(node, f.AtLeast | f.Above):
-            small, large = large, small
-        # An array is resolved relative to its largest entry: an entry that should be 0 has no scale of
-        # its own. The scale is a certain lower bound, so a wide error bar cannot enlarge it.
-        scale = max((side.least_magnitude for side in (*small, *large) if side), default=fmpq(0))
-        tie_width = scale * rational(self.resolution)
-        return [_compared(node, a, b, tie_width) for a, b in _aligned([small, large])]
+
+Rule: TypeAlias = Callable[[Evaluation, Part], Any]
+"""An entry of the table below. It gives `Entries` for a term, and a list of truths for a statement."""
 
 
-def _compared(node: f.Comparison, small: Interval | None, large: Interval | None, tie_width: Any) -> _Entry:
+def _entrywise(operation: Callable[..., Interval]) -> Rule:
+    return lambda at, node: tuple(_apply(operation, row) for row in _aligned([*map(at.value, node.args)]))
+
+
+def _reduction(combine: Callable[[Interval, Interval], Interval], empty: int | None) -> Rule:
+    """Return the rule that combines an array's entries, or terms over a range. `empty` is its value for no terms."""
+
+    def rule(at: Evaluation, node: Part) -> Entries:
+        if not isinstance(operand := node.args[0], lang.Terms):
+            rows = [at.value(operand)]
+        elif inside := at.over_range(operand):
+            rows = _aligned([each.value(operand.args[2]) for each in inside])
+        else:
+            return (None if inside is None or empty is None else Interval.point(empty),)
+        return tuple(_apply(lambda *entries: reduce(combine, entries), row) for row in rows)
+
+    return rule
+
+
+def _connective(combine: Callable[..., _Entry]) -> Rule:
+    return lambda at, node: [combine(*row) for row in _aligned([*map(at.entries, node.args)])]
+
+
+def _indicated(at: Evaluation, node: Part) -> Entries:
+    return tuple(_INDICATED.get(entry.truth, Interval(fmpq(0), fmpq(1))) for entry in at.entries(node.args[0]))
+
+
+def _implied(premise: _Entry, conclusion: _Entry) -> _Entry:
+    if premise.truth is Truth.TRUE:
+        return conclusion
+    return _Entry(max(_OPPOSITE.get(premise.truth, Truth.UNKNOWN), conclusion.truth))
+
+
+def _at_every_index(at: Evaluation, node: Part) -> list[_Entry]:
+    if (inside := at.over_range(node)) is None:
+        return [_Entry(Truth.UNKNOWN)]
+    return [_all([_Entry(Truth.TRUE), *(entry for each in inside for entry in each.entries(node.args[2]))])]
+
+
+def _compare(at: Evaluation, node: f.Comparison) -> list[_Entry]:
+    small, large = (at.value(side) for side in node.args)
+    if isinstance(node, f.AtLeast | f.Above):
+        small, large = large, small
+    # An array is resolved relative to its largest entry: an entry that should be 0 has no scale of
+    # its own. The scale is a certain lower bound, so a wide error bar cannot enlarge it.
+    scale = max((side.least_magnitude for side in (*small, *large) if side), default=fmpq(0))
+    tie_width = scale * rational(at.resolution)
+    return [_compared(node, a, b, tie_width) for a, b in _aligned([small, large])]
+
+
+def _compared(node: f.Comparison, small: Interval | None, large: Interval | None, tie_width: Rational) -> _Entry:
     if small is None or large is None:
         return _Entry(Truth.UNKNOWN)
     gap = large - small
@@ -192,10 +218,45 @@ def _apply(operation: Callable[..., Interval], operands: Sequence[Interval | Non
 
 
 def _aligned(columns: Sequence[Sequence[T]]) -> list[tuple[T, ...]]:
-    """The arrays' entries side by side. A single number goes with every entry."""
+    """Return the arrays' entries side by side. A single number goes with every entry."""
     lengths = {len(column) for column in columns} - {1}
     if len(lengths) > 1:
         raise InputError(f"The statement combines arrays of different lengths: {sorted(lengths)}.")
     return [
         tuple(column[index if len(column) > 1 else 0] for column in columns) for index in range(max(lengths, default=1))
     ]
+
+
+INTERVALS = f.Reading[Rule](
+    "exact and ball arithmetic",
+    {
+        f.Plus: _entrywise(operator.add),
+        f.Minus: _entrywise(operator.sub),
+        f.Times: _entrywise(operator.mul),
+        f.Quotient: _entrywise(operator.truediv),
+        f.Power: _entrywise(operator.pow),
+        f.Negative: _entrywise(operator.neg),
+        f.Magnitude: _entrywise(operator.abs),
+        f.Root: _entrywise(Interval.sqrt),
+        f.Logarithm: _entrywise(Interval.log),
+        f.Exponential: _entrywise(Interval.exp),
+        f.Cosine: _entrywise(Interval.cos),
+        f.Sine: _entrywise(Interval.sin),
+        f.Floor: _entrywise(Interval.floor),
+        f.Ceiling: _entrywise(lambda value: -(-value).floor()),
+        f.Smaller: _entrywise(Interval.minimum),
+        f.Larger: _entrywise(lambda first, second: -(-first).minimum(-second)),
+        f.Remainder: _entrywise(lambda value, divisor: value - divisor * (value / divisor).floor()),
+        f.Pi: _entrywise(Interval.pi),
+        f.Indicator: _indicated,
+        lang.Sum: _reduction(operator.add, 0),
+        lang.Product: _reduction(operator.mul, 1),
+        lang.Minimum: _reduction(Interval.minimum, None),
+        **dict.fromkeys((f.AtMost, f.Below, f.AtLeast, f.Above, f.Equal), _compare),
+        f.AllOf: _connective(lambda *row: _all(row)),
+        f.AnyOf: _connective(lambda *row: max(row, key=lambda entry: (entry.truth, entry.slack or 0.0))),
+        f.Not: _connective(lambda entry: _Entry(_OPPOSITE.get(entry.truth, Truth.UNKNOWN))),
+        f.Implies: _connective(_implied),
+        lang.Every: _at_every_index,
+    },
+)

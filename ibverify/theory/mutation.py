@@ -11,6 +11,7 @@ import sympy
 from ibverify.theory import formula as f
 from ibverify.theory.claim import Claim
 from ibverify.theory.formula import Formula, Quantity
+from ibverify.theory.language import Reduction
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.arithmetic import NormalForms, Scope, follows
 from ibverify.theory.logic.reading import obligations
@@ -82,7 +83,7 @@ def is_weaker(mutant: Mutant) -> bool:
     forms, unknowns = NormalForms(), dict[Any, Quantity]()
 
     def scalar(node: Any) -> Any:
-        if isinstance(node, f.Total | f.Least):
+        if isinstance(node, Reduction):
             return unknowns.setdefault(forms.of(node), Quantity(f"reduction{len(unknowns)}", ""))
         return type(node)(*map(scalar, node.args)) if node.args else node
 

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fractions import Fraction
 from functools import cache, reduce
-from typing import Any
+from typing import Any, cast
 
+import sympy
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from ibverify.errors import InputError
 from ibverify.theory import formula as f
+from ibverify.theory import language as lang
 from ibverify.theory.evaluation import Evaluation
-from ibverify.theory.formula import Formula, Named
+from ibverify.theory.formula import Formula, Named, Part
 
 LONGEST = 1000
 DEEPEST = 40
@@ -22,6 +25,8 @@ LARGEST_POWER = 100
 _GRAMMAR = r"""
     ?start: implication | implication ("," implication)+ -> conjunction
     ?implication: disjunction | disjunction _IMPLIES implication
+        | chain ":" implication -> ranged
+        | _FOR chain ":" implication -> every
     ?disjunction: conjunction (_OR conjunction)*
     ?conjunction: negation (_AND negation)*
     ?negation: chain | _NOT negation -> denial
@@ -40,6 +45,7 @@ _GRAMMAR = r"""
     _IMPLIES.3: /==?>|->|[⇒⟹→]|\\?implies\b/
     _OR.3: /(?<=\s)\|\|(?=\s)|∨|or\b/i
     _AND.3: /&&?|∧|and\b/i
+    _FOR.3: /for\b/
     _NOT.3: /¬|not\b/i
     RELATION.2: /[<>=!]=|[<>=≤≥⩽⩾≠]|\\(leq?|geq?|neq?)\b/
     FACTOR.1: /\*(?!\*)|[\/·⋅×÷%]|\\(cdot|times)\b/
@@ -52,34 +58,7 @@ _GRAMMAR = r"""
     %ignore /\s+/
 """
 
-_SPELLINGS = {
-    "<=": ("≤", "⩽", r"\le", r"\leq"),
-    ">=": ("≥", "⩾", r"\ge", r"\geq"),
-    "!=": ("≠", r"\ne", r"\neq"),
-    "==": ("=",),
-    "*": ("·", "⋅", "×", r"\cdot", r"\times"),
-    "/": ("÷",),
-    "-": ("−", "–"),
-}
-_PLAIN = {other: sign for sign, others in _SPELLINGS.items() for other in others}
-_OPERATORS: dict[str, Callable[..., Any]] = {
-    "<=": f.AtMost,
-    "<": f.Below,
-    ">=": f.AtLeast,
-    ">": f.Above,
-    "==": f.Equal,
-    "!=": lambda left, right: f.Not(f.Equal(left, right)),
-    "+": f.Plus,
-    "-": f.Minus,
-    "*": f.Times,
-    "/": f.Quotient,
-    "%": f.Remainder,
-}
-_UNARY: dict[str, Callable[..., Any]] = {"sqrt": f.Root, "abs": f.Magnitude, "ln": f.Logarithm} | {
-    kind.spelling: kind for kind in (f.Logarithm, f.Exponential, f.Cosine, f.Sine, f.Floor, f.Ceiling)
-}
-_BINARY: dict[str, Callable[..., Any]] = {kind.spelling: kind for kind in (f.Smaller, f.Larger, f.Remainder)}
-FUNCTIONS = (*_UNARY, *_BINARY)
+_UNEQUAL = ("!=", "≠", r"\ne", r"\neq")
 
 _LETTERS = str.maketrans({"ε": "eps", "ϵ": "eps", "γ": "gamma", "β": "beta", "π": "pi", "\\": ""})
 _DIGITS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
@@ -87,7 +66,7 @@ _MOST_DIGITS = 40
 
 
 class ParseError(InputError):
-    """`text[start:end]` is the place at fault."""
+    """Typed text cannot be read. `text[start:end]` is the place at fault."""
 
     def __init__(self, problem: str, text: str, start: int, end: int) -> None:
         super().__init__(problem, text, start, end)
@@ -97,16 +76,16 @@ class ParseError(InputError):
         return f"At column {self.start + 1} of {self.excerpt()[0]!r}: {self.problem}"
 
     def excerpt(self) -> tuple[str, str]:
-        """A line of the text around the place, and a line of carets to stand under it."""
+        """Return a line of the text around the place, and a line of carets to stand under it."""
         first = max(self.start - 40, 0)
         line = "".join(char if char.isprintable() else " " for char in self.text[first : first + 70])
-        lead, tail = "..." * (first > 0), "..." * (len(self.text) > first + 70)
+        lead, tail = "..." if first else "", "..." if len(self.text) > first + 70 else ""
         width = max(min(self.end, first + 70) - self.start, 1)
         return lead + line + tail, " " * (len(lead) + self.start - first) + "^" * width
 
 
 def parse(text: str, names: Mapping[str, Named]) -> Formula:
-    """The statement in `text`, over these names. Raises `ParseError` for anything else."""
+    """Return the statement in `text`, over these names. Raises `ParseError` for anything else."""
     if not isinstance(text, str):
         raise InputError(f"A statement must be a string, not {text!r}.")
     if len(text) > LONGEST:
@@ -148,20 +127,22 @@ class _Builder:
     def statement(self, tree: Tree[Token], depth: int) -> Formula:
         node = self._built(tree, depth)
         if not isinstance(node, Formula):
-            hint = ' "=>" means "implies"; "at least" is ">=".' * ("=>" in self.text)
+            hint = ' "=>" means "implies"; "at least" is ">=".' if "=>" in self.text else ""
             raise self._error(f"This is a number, and a statement is needed: compare it with something.{hint}", tree)
         return node
 
-    def _term(self, tree: Tree[Token], depth: int) -> Any:
+    def _term(self, tree: Tree[Token], depth: int, *, may_range: bool = False) -> Part:
         node = self._built(tree, depth)
         if isinstance(node, Formula):
             raise self._error("This is true or false, and a number is needed. [...] makes it 1 or 0.", tree)
+        if isinstance(node, lang.Terms) and not may_range:
+            raise self._error("A range of terms must stand alone in sum(...), prod(...) or min(...).", tree)
         return node
 
-    def _built(self, tree: Tree[Token], depth: int) -> Any:
+    def _built(self, tree: Tree[Token], depth: int) -> Part:
         if depth > DEEPEST:
             raise self._error(f"Brackets and operators may nest {DEEPEST} deep. Simplify the statement.", tree)
-        tokens = [_PLAIN.get(child, str(child)) for child in tree.children if isinstance(child, Token)]
+        tokens = [str(child) for child in tree.children if isinstance(child, Token)]
         parts = [child for child in tree.children if isinstance(child, Tree)]
         if tree.data == "group":
             return self._built(parts[0], depth + 1)
@@ -171,21 +152,25 @@ class _Builder:
             return self._number(tokens[0], tree)
         if connective := _CONNECTIVES.get(tree.data):
             return connective(*(self.statement(part, depth + 1) for part in parts))
+        if tree.data in ("ranged", "every"):
+            return self._ranged(tree, parts[0], parts[1], depth + 1)
         if tree.data == "call":
-            function = self._function(tokens[0], len(parts), tree)
-            node = function([self._term(part, depth + len(parts)) for part in parts])
+            kind = self._function(tokens[0], len(parts), tree)
+            may_range = issubclass(kind, lang.Reduction)
+            operands = [self._term(part, depth + len(parts), may_range=may_range) for part in parts]
+            node = kind(*operands) if len(operands) == len(kind.takes) else reduce(kind, operands)
         else:
             node = self._operation(tree, tokens, [self._term(part, depth + 1) for part in parts])
-        if isinstance(node, f.Term) and not node.atoms(Named) and _constant(node) is None:
+        if isinstance(node, f.Term) and not lang.free_symbols(node) and _constant(node) is None:
             raise self._error("This is undefined, or too large to compute.", tree)
         return node
 
-    def _operation(self, tree: Tree[Token], signs: list[str], terms: list[Any]) -> Any:
+    def _operation(self, tree: Tree[Token], signs: list[str], terms: list[Part]) -> Part:
         if tree.data == "chain":
-            links = [_OPERATORS[sign](*terms[place : place + 2]) for place, sign in enumerate(signs)]
+            links = [_related(sign, *terms[place : place + 2]) for place, sign in enumerate(signs)]
             return f.all_of(*links) if len(links) > 1 else links[0]
         if tree.data == "infix":
-            return _OPERATORS[signs[0]](*terms)
+            return _folded(_spelt_as(signs[0], 2)(*terms))
         if tree.data == "power":
             power = f.Power(*terms, *(self._number(sign.translate(_DIGITS), tree) for sign in signs))
             if _degree(power) > LARGEST_POWER:
@@ -193,33 +178,45 @@ class _Builder:
             return power
         if tree.data == "magnitude":
             return f.Magnitude(*terms)
-        return terms[0] if signs == ["+"] else (f.Negative if signs == ["-"] else f.Root)(*terms)
+        return terms[0] if signs == ["+"] else _folded(_spelt_as(signs[0], 1)(*terms))
 
-    def _number(self, written: str, tree: Tree[Token]) -> Any:
+    def _ranged(self, tree: Tree[Token], head: Tree[Token], body: Tree[Token], depth: int) -> Part:
+        """Build `i < n: term`, or with `for` before it the statement about every such i."""
+        first: Any = head.children[0]
+        if head.data != "chain" or head.children[1:-1] != ["<"] or first.data != "name":
+            raise self._error("A range is written as a new name below a count, such as i < n.", head)
+        index, count = lang.Index(str(first.children[0])), self._term(cast(Tree[Token], head.children[2]), depth)
+        inner = replace(self, names={**self.names, index.name: index})
+        if tree.data == "every":
+            return lang.Every(sympy.Tuple(index), count, inner.statement(body, depth))
+        return lang.Terms(sympy.Tuple(index), count, inner._term(body, depth))
+
+    def _number(self, written: str, tree: Tree[Token]) -> Part:
         digits, _, exponent = written.lower().partition("e")
         if len(digits) > _MOST_DIGITS or abs(int(exponent or 0)) > LARGEST_POWER:
             raise self._error(f"A number may have {_MOST_DIGITS} digits, and an exponent of {LARGEST_POWER}.", tree)
         return f.term(Fraction(written))
 
-    def _named(self, written: str, tree: Tree[Token]) -> Any:
+    def _named(self, written: str, tree: Tree[Token]) -> Part:
         name = _spelt(written)
-        if name in self.names or name == f.Pi.spelling:
+        if name in self.names or name == "pi":
             return self.names[name] if name in self.names else f.Pi()
-        if name in FUNCTIONS:
+        if name in functions():
             raise self._error(f"{name} is a function. Write {name}(...).", tree)
         by_case = {known.lower(): known for known in self.names}
         near = "".join(f" Did you mean {by_case[word]}?" for word in get_close_matches(name.lower(), by_case, n=1))
         raise self._error(f"{written[:40]} is no known name.{near} The names are {', '.join(self.names)}.", tree)
 
-    def _function(self, written: str, count: int, tree: Tree[Token]) -> Callable[[list[Any]], Any]:
+    def _function(self, written: str, count: int, tree: Tree[Token]) -> type[f.Operator]:
+        """Return the operator of this name that takes so many arguments. min and max take any number from two."""
         name = _spelt(written)
-        if name in _UNARY and count == 1:
-            return lambda terms: _UNARY[name](*terms)
-        if name in _BINARY and (count == 2 or (count > 2 and name != f.Remainder.spelling)):
-            return lambda terms: reduce(_BINARY[name], terms)
-        if name in FUNCTIONS:
-            raise self._error(f"{name} takes {'one argument' if name in _UNARY else 'two arguments'}.", tree)
-        remedy = "A product needs a *." if name in self.names else f"The functions are {', '.join(FUNCTIONS)}."
+        with suppress(KeyError):
+            return _spelt_as(name, min(count, 2) if name in ("min", "max") else count)
+        if name in functions():
+            raise self._error(
+                f"{name} takes {'one argument' if (name, 1) in _by_spelling() else 'two arguments'}.", tree
+            )
+        remedy = "A product needs a *." if name in self.names else f"The functions are {', '.join(functions())}."
         start = tree.meta.start_pos
         raise ParseError(f"{written[:40]} is no function. {remedy}", self.text, start, start + len(written))
 
@@ -236,17 +233,42 @@ _CONNECTIVES: dict[str, Callable[..., Any]] = {
 }
 
 
+def _by_spelling() -> dict[tuple[str, int], type[f.Operator]]:
+    """Return each operator that can be typed, by its sign or name and its number of operands."""
+    return {(spelling, len(kind.takes)): kind for kind in f.OPERATORS for spelling in kind.written.spellings}
+
+
+def _spelt_as(spelling: str, operands: int) -> type[f.Operator]:
+    return _by_spelling()[spelling, operands]
+
+
+def functions() -> list[str]:
+    """Return the names of the functions that a statement may call."""
+    calls = (kind for kind in f.OPERATORS if kind.written.form == "pattern" and kind.takes)
+    return sorted({name for kind in calls for name in kind.written.spellings if name.isidentifier()})
+
+
+def _related(sign: str, left: Part, right: Part) -> Part:
+    return f.Not(f.Equal(left, right)) if sign in _UNEQUAL else _spelt_as(sign, 2)(left, right)
+
+
+def _folded(node: Part) -> Part:
+    """Turn -3 and 1/2 into single numbers, which is what prints that way."""
+    is_literal = isinstance(node, f.Negative | f.Quotient) and all(part.is_Integer for part in node.args)
+    return f.as_sympy(node) if is_literal and node.args[-1] != 0 else node
+
+
 def _spelt(written: str) -> str:
     return re.sub(r"^(var)?epsilon", "eps", written.translate(_LETTERS))
 
 
-def _constant(node: Any) -> float | None:
+def _constant(node: Part) -> float | None:
     (value,) = Evaluation({}).value(node)
     return abs(value).floats()[1] if value else None
 
 
-def _degree(node: Any) -> float:
-    """The greatest product of nested constant exponents. A measured exponent is limited when it is evaluated."""
+def _degree(node: Part) -> float:
+    """Return the greatest product of nested constant exponents. A measured exponent is limited when it is evaluated."""
     inner = max(map(_degree, node.args), default=1.0)
     if isinstance(node, f.Power) and not node.args[1].atoms(Named):
         return max(_degree(node.args[0]) * (_constant(node.args[1]) or 0.0), 1.0)

@@ -15,9 +15,9 @@ from ibverify.progress import Progress
 from ibverify.theory.claim import Claim, Expectation, Kind
 from ibverify.theory.evaluation import Outcome
 from ibverify.theory.formula import Quantity
+from ibverify.theory.language import ProofError
 from ibverify.theory.ledger import proof_of, select_claims
 from ibverify.theory.logic.checker import Checker, Theorem
-from ibverify.theory.logic.language import ProofError
 from ibverify.theory.logic.mutation import broken_versions
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.mutation import Mutant, is_weaker, mutants_of

@@ -4,8 +4,7 @@ Sums, applications, symbolic powers, inverses, roots and quantified formulas bec
 are the same unknown only if they are equal up to the names of bound symbols and the ring laws.
 """
 
-import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +12,9 @@ import sympy
 import z3
 
 from ibverify.theory import formula as f
-from ibverify.theory.logic import language as lang
-from ibverify.theory.logic.language import ProofError
+from ibverify.theory import language as lang
+from ibverify.theory.algebra import SYMPY
+from ibverify.theory.language import ProofError
 
 # Cheap methods first. The limits are in z3's own count of work, so that the answer does not depend on the
 # machine's speed. The time limit only guards against the parts of z3 that do not count theirs.
@@ -27,28 +27,30 @@ _ATTEMPTS: tuple[tuple[str, dict[str, Any], int], ...] = (
 _GUARD_MILLISECONDS = 20_000
 _LARGEST_LITERAL_POWER = 16
 
-_RING: dict[type, Callable[..., Any]] = {
-    f.Plus: operator.add,
-    f.Minus: operator.sub,
-    f.Times: operator.mul,
-    f.Negative: operator.neg,
-}
-_SMT: dict[type, str] = {
-    f.Plus: "+",
-    f.Minus: "-",
-    f.Times: "*",
-    f.Negative: "-",
-    f.Magnitude: "abs",
-    f.AtMost: "<=",
-    f.Below: "<",
-    f.AtLeast: ">=",
-    f.Above: ">",
-    f.Equal: "=",
-    f.AllOf: "and",
-    f.AnyOf: "or",
-    f.Not: "not",
-    f.Implies: "=>",
-}
+# For each operator that z3 understands, its SMT-LIB term. Quotients and literal powers are rewritten to products
+# first, and every other operator becomes an unknown.
+SMT = f.Reading[str](
+    "z3's polynomials",
+    {
+        f.Plus: "(+ {all})",
+        f.Minus: "(- {all})",
+        f.Times: "(* {all})",
+        f.Negative: "(- {all})",
+        f.Magnitude: "(abs {all})",
+        f.Smaller: "(ite (<= {all}) {all})",
+        f.Larger: "(ite (>= {all}) {all})",
+        f.Indicator: "(ite {all} 1.0 0.0)",
+        f.AtMost: "(<= {all})",
+        f.Below: "(< {all})",
+        f.AtLeast: "(>= {all})",
+        f.Above: "(> {all})",
+        f.Equal: "(= {all})",
+        f.AllOf: "(and {all})",
+        f.AnyOf: "(or {all})",
+        f.Not: "(not {all})",
+        f.Implies: "(=> {all})",
+    },
+)
 
 
 class Inverse(f.Term):
@@ -96,8 +98,8 @@ class NormalForms:
 
         if isinstance(node, sympy.Rational):
             return node
-        if type(node) in _RING:
-            return _RING[type(node)](*map(inner, node.args))
+        if isinstance(node, f.Plus | f.Minus | f.Times | f.Negative):
+            return SYMPY[type(node)](*map(inner, node.args))
         if isinstance(node, f.Quotient):
             top, bottom = node.args
             literal = isinstance(bottom, sympy.Rational) and bottom != 0
@@ -151,19 +153,17 @@ class _Problem:
     def translate(self, node: Any) -> str:
         if isinstance(node, sympy.Rational):
             return f"(/ (- {max(node.p, 0)}.0 {max(-node.p, 0)}.0) {node.q}.0)"
-        if type(node) in _SMT:
-            return f"({_SMT[type(node)]} {' '.join(map(self.translate, node.args))})"
+        if type(node) in SMT:
+            return SMT[type(node)].format(all=" ".join(map(self.translate, node.args)))
         if isinstance(node, lang.Whole) and lang.is_whole(node.args[0]):
             return "true"
-        if isinstance(node, f.Indicator):
-            return f"(ite {self.translate(node.args[0])} 1.0 0.0)"
         if isinstance(node, f.Quotient):
             top, bottom = node.args
             inverse = 1 / bottom if isinstance(bottom, sympy.Rational) and bottom != 0 else Inverse(bottom)
             return self.translate(f.Times(top, inverse))
         if (power := self._forms.literal_power(node)) is not None:
             return f"(* 1.0 {' '.join([self.translate(node.args[0])] * power)})"
-        if isinstance(node, f.Total | f.Least):
+        if isinstance(node, lang.Reduction) and not isinstance(node.args[0], lang.Terms):
             raise ProofError("A sum or minimum of entries needs a meaning for its array.")
         key = self._forms.of(node)
         if key not in self._unknowns:

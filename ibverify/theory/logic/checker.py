@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ibverify.theory import formula as f
+from ibverify.theory import language as lang
 from ibverify.theory.claim import Claim
 from ibverify.theory.formula import Formula
-from ibverify.theory.logic import language as lang
+from ibverify.theory.language import ProofError, substitute
 from ibverify.theory.logic.arithmetic import NormalForms, Scope, follows
 from ibverify.theory.logic.example import example_goals
-from ibverify.theory.logic.language import ProofError, substitute
 from ibverify.theory.logic.proof import At, Earlier, Identity, Proof, Reason, Rule, RuleUse, Step, Use
 from ibverify.theory.logic.reading import hypotheses_of, obligations, statement_of
 from ibverify.theory.logic.rules import TRUSTED

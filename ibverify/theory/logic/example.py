@@ -5,8 +5,8 @@ from functools import reduce
 from typing import Any
 
 from ibverify.theory import formula as f
+from ibverify.theory import language as lang
 from ibverify.theory.formula import Formula
-from ibverify.theory.logic import language as lang
 from ibverify.theory.logic.arithmetic import NormalForms
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.logic.rules import cells, dim
@@ -45,6 +45,6 @@ def _written_out(node: Any) -> Any:
         length = NormalForms().of(node.length)
         if length.is_Integer and length >= 1:
             return reduce(_COMBINE[type(node)], (_written_out(node.at(index)) for index in range(length)))
-        if isinstance(node, lang.Sum) and node.args[0][0] not in lang.free_symbols(node.args[2]):
-            return f.indicator(node.length >= 0) * node.length * _written_out(node.args[2])
+        if isinstance(node, lang.Sum) and node.terms.args[0][0] not in lang.free_symbols(node.terms.args[2]):
+            return f.indicator(node.length >= 0) * node.length * _written_out(node.terms.args[2])
     return type(node)(*map(_written_out, node.args)) if node.args else node

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ibverify.theory import formula as f
+from ibverify.theory import language as lang
 from ibverify.theory.claim import Claim
-from ibverify.theory.logic import language as lang
 from ibverify.theory.logic.proof import Earlier, Entries, Identity, Proof, Reason, Rule, RuleUse, Step, Use
 from ibverify.theory.logic.reading import statement_of
 from ibverify.theory.notation import as_latex, as_text, latex_text

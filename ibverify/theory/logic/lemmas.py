@@ -3,7 +3,7 @@
 from typing import Any
 
 from ibverify.theory.formula import all_of, equal, indicator, sqrt
-from ibverify.theory.logic.language import Count, Family, Variable, every, sum_
+from ibverify.theory.language import Count, Family, Variable, every, sum_
 from ibverify.theory.logic.proof import Lemma, Proof, Use
 from ibverify.theory.logic.rules import single_term, swap_sums, termwise
 

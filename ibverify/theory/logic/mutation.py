@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ibverify.theory import formula as f
-from ibverify.theory.logic import language as lang
+from ibverify.theory import language as lang
 from ibverify.theory.logic.proof import Earlier, Proof, Step
-
-_CONTRARY = {f.AtMost: f.Above, f.Below: f.AtLeast, f.AtLeast: f.Below, f.Above: f.AtMost}
 
 
 @dataclass(frozen=True)
@@ -44,8 +42,8 @@ def broken_versions(proof: Proof) -> Iterator[BrokenProof]:
 
 def _contrary(node: Any) -> Any:
     """Reverse the last inequality, or put the last equation off by one."""
-    if type(node) in _CONTRARY:
-        return _CONTRARY[type(node)](*node.args)
+    if type(node) in f.OPPOSITE:
+        return f.OPPOSITE[type(node)](*node.args)
     if isinstance(node, f.Equal):
         return f.Equal(node.args[0], f.Plus(node.args[1], f.term(1)))
     if isinstance(node, lang.Every | lang.ForAll | f.Implies | f.AllOf):

@@ -9,7 +9,7 @@ from sympy import Tuple
 
 from ibverify.theory.claim import Claim
 from ibverify.theory.formula import Formula, Term, formula, term
-from ibverify.theory.logic.language import Every, Fixed, Index, argument
+from ibverify.theory.language import Every, Fixed, Index, argument
 
 
 @dataclass(frozen=True, eq=False)

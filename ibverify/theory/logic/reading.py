@@ -6,12 +6,10 @@ from typing import Any
 import sympy
 
 from ibverify.theory import formula as f
+from ibverify.theory import language as lang
 from ibverify.theory.formula import Formula
-from ibverify.theory.logic import language as lang
-from ibverify.theory.logic.language import ProofError
+from ibverify.theory.language import ProofError
 from ibverify.theory.logic.proof import Entries, Proof
-
-_REDUCTIONS = {f.Total: lang.sum_, f.Least: lang.minimum}
 
 
 def hypotheses_of(proof: Proof) -> list[Formula]:
@@ -30,7 +28,7 @@ def read(statement: Formula, proof: Proof) -> Formula:
     def counts(node: Any) -> set[Any]:
         if isinstance(meaning := proof.meanings.get(node), Entries):
             return {f.term(meaning.count)}
-        return set() if type(node) in _REDUCTIONS else set().union(*map(counts, node.args))
+        return set() if isinstance(node, lang.Reduction) else set().union(*map(counts, node.args))
 
     def ranged(binder: Any, node: Any) -> Any:
         if len(found := counts(node)) != 1:
@@ -41,15 +39,16 @@ def read(statement: Formula, proof: Proof) -> Formula:
         if node in proof.meanings:
             meaning = proof.meanings[node]
             return meaning.entry(index) if isinstance(meaning, Entries) else meaning
-        if type(node) in _REDUCTIONS:
-            return ranged(_REDUCTIONS[type(node)], node.args[0])
+        if isinstance(node, lang.Reduction) and not isinstance(node.args[0], lang.Terms):
+            return ranged(node.over, node.args[0])
         return type(node)(*(entry(part, index) for part in node.args)) if node.args else node
 
     return ranged(lang.every, statement) if counts(statement) else entry(statement, None)  # type: ignore[no-any-return]
 
 
 def obligations(node: Any) -> Iterator[Formula]:
-    """That no divisor is zero, no root is of a negative number, and every power has a real value."""
+    """That no divisor is zero, no root is of a negative number, every logarithm is of a positive one,
+    and every power has a real value."""
     zero = f.term(0)
     if isinstance(node, lang.Ranged):
         yield from (lang.Every(node.args[0], node.length, need) for need in obligations(node.args[2]))
@@ -65,8 +64,10 @@ def obligations(node: Any) -> Iterator[Formula]:
     else:
         for part in node.args:
             yield from obligations(part)
-    if isinstance(node, f.Quotient):
+    if isinstance(node, f.Quotient | f.Remainder):
         yield ~f.equal(node.args[1], 0)
+    elif isinstance(node, f.Logarithm):
+        yield f.Above(node.args[0], zero)
     elif isinstance(node, f.Root):
         yield f.AtLeast(node.args[0], zero)
     elif isinstance(node, f.Power) and not (isinstance(node.args[1], sympy.Integer) and node.args[1] >= 0):

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import sympy
 
 from ibverify.theory import formula as f
+from ibverify.theory import language as lang
 from ibverify.theory.formula import Formula, all_of, any_of, equal, implies, indicator, term
-from ibverify.theory.logic import language as lang
-from ibverify.theory.logic.language import Count, Fixed, ProofError, Variable, Whole, every, for_all, product, sum_
+from ibverify.theory.language import Count, Fixed, ProofError, Variable, Whole, every, for_all, product, sum_
 from ibverify.theory.logic.proof import Rule
 
 Instance: TypeAlias = tuple[list[Formula], Formula]
@@ -70,7 +70,7 @@ def _within(index: Any, count: Any) -> list[Formula]:
 def _first(node: Any, kind: type) -> Any:
     """The count of the leftmost sum or product that is not part of a coefficient."""
     if isinstance(node, kind):
-        return _expect(node, lang.Ranged).length
+        return _expect(node, lang.Reduction).length
     parts = node.args[1:] if kind is lang.Sum and isinstance(node, f.Times) else node.args
     return next((count for part in parts if (count := _first(part, kind)) is not None), None)
 
@@ -123,8 +123,8 @@ def factorwise(comparison: Any, count: Any = None) -> Instance:
 @_trusted
 def swap_sums(double: Any) -> Instance:
     """Two finite sums with independent ranges can be taken in either order."""
-    inner = _expect(_expect(double, lang.Sum).args[2], lang.Sum)
-    if double.args[0][0] in lang.free_symbols(inner.length):
+    inner = _expect(_expect(double, lang.Sum).terms.args[2], lang.Sum)
+    if double.terms.args[0][0] in lang.free_symbols(inner.length):
         raise ProofError("the inner range depends on the outer index.")
     return [], equal(double, sum_(inner.length, lambda j: sum_(double.length, lambda i: double.at(i).at(j))))
 

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 from ibverify.numerics.device import single_thread, use_device
 from ibverify.theory.claim import Claim
+from ibverify.theory.language import ProofError
 from ibverify.theory.ledger import proof_of
 from ibverify.theory.logic.checker import Checker
-from ibverify.theory.logic.language import ProofError
 from ibverify.theory.logic.rules import TRUSTED
 from ibverify.verify.engine.deadline import OutOfTime, deadline
 from ibverify.verify.engine.experiment import Experiment, experiments_for

@@ -9,9 +9,7 @@ from ibverify.theory import ledger
 from ibverify.theory.claim import Claim, Paper
 from ibverify.theory.cnn.proofs.network import LINEARITY
 from ibverify.theory.formula import Condition, Quantity, equal, implies, sqrt, total
-from ibverify.theory.logic import rules
-from ibverify.theory.logic.checker import Checker
-from ibverify.theory.logic.language import (
+from ibverify.theory.language import (
     Count,
     Family,
     Infimum,
@@ -24,6 +22,8 @@ from ibverify.theory.logic.language import (
     recursive,
     sum_,
 )
+from ibverify.theory.logic import rules
+from ibverify.theory.logic.checker import Checker
 from ibverify.theory.logic.proof import Earlier, Lemma, Proof, Rule, at, identity
 from ibverify.theory.spheres.expected_kernel import expected_gamma, rho
 from ibverify.theory.spheres.proofs import bias, expected_kernel, projection

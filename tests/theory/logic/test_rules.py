@@ -20,9 +20,9 @@ from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.fourier import dft
 from ibverify.theory import formula as f
-from ibverify.theory.logic import language as lang
+from ibverify.theory import language as lang
+from ibverify.theory.language import Count, Family, Infimum, Limit, Variable, bind, every, minimum, product, sum_
 from ibverify.theory.logic import rules
-from ibverify.theory.logic.language import Count, Family, Infimum, Limit, Variable, bind, every, minimum, product, sum_
 
 TINY = mpmath.mpf(10) ** -30
 GRID = [mpmath.mpf(k) / 2 for k in range(-6, 7)]
@@ -40,7 +40,7 @@ PLAIN = {
     f.Not: operator.not_,
     lang.Whole: mpmath.isint,
 }
-FOLDS = {lang.Sum: mpmath.fsum, lang.Product: mpmath.fprod, lang.Minimum: min, lang.Every: all}
+FOLDS = {lang.Sum: mpmath.fsum, lang.Product: mpmath.fprod, lang.Minimum: min, lang.Terms: list, lang.Every: all}
 
 
 def value(node, env):
@@ -53,6 +53,8 @@ def value(node, env):
         return lambda level, *rest: value(node.step, env)(level - 1, *rest) if level else value(node.base, env)(*rest)
     if isinstance(node, f.Named):
         return env[node]
+    if isinstance(node, lang.Reduction):
+        return FOLDS[kind](value(node.terms, env))
     if isinstance(node, lang.Binder):
         return bound_value(node, env)
     parts = (value(part, env) for part in node.args)

@@ -37,7 +37,7 @@ from ibverify.theory.cnn.proofs.model import (
 )
 from ibverify.theory.cnn.proofs.network import LINEARITY
 from ibverify.theory.formula import Named, equal, implies, indicator, sqrt
-from ibverify.theory.logic.language import Family, every, sum_
+from ibverify.theory.language import Family, every, sum_
 from ibverify.theory.logic.lemmas import squares, transposed
 from ibverify.theory.logic.proof import Entries, Lemma, Proof, at
 from ibverify.theory.logic.rules import (

@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 from ibverify.theory.cnn import vocabulary
 from ibverify.theory.formula import Formula, Named, Term, any_of, equal, indicator, sqrt
-from ibverify.theory.logic.language import (
+from ibverify.theory.language import (
     Count,
     Family,
     Infimum,

@@ -23,7 +23,7 @@ from ibverify.theory.cnn.proofs.model import (
     x,
 )
 from ibverify.theory.formula import equal, implies, sqrt
-from ibverify.theory.logic.language import Family, Variable, every, product, sum_
+from ibverify.theory.language import Family, Variable, every, product, sum_
 from ibverify.theory.logic.lemmas import transposed
 from ibverify.theory.logic.proof import Entries, Lemma, Proof, at
 from ibverify.theory.logic.rules import (

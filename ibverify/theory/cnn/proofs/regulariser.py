@@ -41,7 +41,7 @@ from ibverify.theory.cnn.proofs.model import (
 )
 from ibverify.theory.cnn.proofs.network import RESCALING, factor, outer
 from ibverify.theory.formula import all_of, equal, implies, indicator, sqrt
-from ibverify.theory.logic.language import define, every, for_all, product, sum_
+from ibverify.theory.language import define, every, for_all, product, sum_
 from ibverify.theory.logic.lemmas import squares, weighted
 from ibverify.theory.logic.proof import Entries, Lemma, Proof
 from ibverify.theory.logic.rules import (

@@ -48,7 +48,7 @@ from ibverify.theory.cnn.proofs.regulariser import (
     scaled_cost,
 )
 from ibverify.theory.formula import Formula, all_of, equal, implies, sqrt
-from ibverify.theory.logic.language import Family, Variable, every, for_all, minimum, sum_
+from ibverify.theory.language import Family, Variable, every, for_all, minimum, sum_
 from ibverify.theory.logic.lemmas import squares
 from ibverify.theory.logic.proof import Entries, Lemma, Proof, at
 from ibverify.theory.logic.rules import (

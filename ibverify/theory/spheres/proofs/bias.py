@@ -3,7 +3,7 @@
 from typing import Any
 
 from ibverify.theory.formula import equal, implies
-from ibverify.theory.logic.language import Count, Family, Limit, Variable, bind, every, for_all, sum_
+from ibverify.theory.language import Count, Family, Limit, Variable, bind, every, for_all, sum_
 from ibverify.theory.logic.lemmas import transposed
 from ibverify.theory.logic.proof import Lemma, Proof, at
 from ibverify.theory.logic.rules import rational_limit, termwise

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ibverify.theory.formula import equal, indicator
-from ibverify.theory.logic.language import Count, Family, every, sum_
+from ibverify.theory.language import Count, Family, every, sum_
 from ibverify.theory.logic.lemmas import transposed
 from ibverify.theory.logic.proof import Entries, Proof
 from ibverify.theory.logic.rules import single_term, termwise

@@ -5,7 +5,7 @@ from typing import Any
 import sympy
 
 from ibverify.theory.formula import as_sympy, equal, from_sympy, implies, sqrt
-from ibverify.theory.logic.language import Count, Family, Limit, Variable, bind, define, every, for_all, sum_
+from ibverify.theory.language import Count, Family, Limit, Variable, bind, define, every, for_all, sum_
 from ibverify.theory.logic.lemmas import positive_root
 from ibverify.theory.logic.proof import Lemma, Proof, at, identity
 from ibverify.theory.logic.rules import rational_limit, termwise

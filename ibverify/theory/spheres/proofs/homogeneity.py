@@ -3,7 +3,7 @@
 from typing import Any
 
 from ibverify.theory.formula import all_of, equal, implies, indicator
-from ibverify.theory.logic.language import Count, Family, Variable, every, for_all, recursive, sum_
+from ibverify.theory.language import Count, Family, Variable, every, for_all, recursive, sum_
 from ibverify.theory.logic.proof import Proof, at
 from ibverify.theory.logic.rules import gauss, gaussians_rescale, induction, point, termwise
 from ibverify.theory.spheres import homogeneity as claims

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ibverify.theory.formula import any_of, equal, implies, indicator
-from ibverify.theory.logic.language import Count, Family, Lambda, Variable, bind, define, every, for_all, sum_
+from ibverify.theory.language import Count, Family, Lambda, Variable, bind, define, every, for_all, sum_
 from ibverify.theory.logic.proof import Proof, at
 from ibverify.theory.logic.rules import termwise
 from ibverify.theory.spheres import accuracy, vocabulary

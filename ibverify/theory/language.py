@@ -1,4 +1,4 @@
-"""What proofs add to the language of statements: indices, families, binders and definitions.
+"""The part of the language that binds symbols: sums over ranges, quantifiers, functions and their definitions.
 
 Every node denotes a real number or a truth value. Where it is not defined in mathematics, as 1/0 or the
 infimum of nothing, it denotes some number about which nothing can be proved.
@@ -11,13 +11,14 @@ from typing import Any, Self
 
 import sympy
 
-from ibverify.theory import formula as f
-from ibverify.theory.formula import Formula, Node, Term
+from ibverify.errors import IbverifyError
+from ibverify.theory import operators as f
+from ibverify.theory.operators import ATOM, NUMBER, TRUTH, Formula, Notation, Operator, Part, Sort, Term, TermLike, call
 
 _serials = itertools.count()
 
 
-class ProofError(Exception):
+class ProofError(IbverifyError):
     """A proof is not accepted. That says nothing about its claim."""
 
 
@@ -63,6 +64,7 @@ class Index(Count):
 class Family(Local):
     """Any function, of numbers or of other families. With `whole=True` its values are whole numbers."""
 
+    sort = Sort.FUNCTION
     arity = 1
 
     def __call__(self, *arguments: Any) -> Term:
@@ -88,12 +90,19 @@ class Recursion(Fixed):
     step: "Lambda"
 
 
-class Apply(Term):
-    """(function, *arguments)"""
+def _pattern(precedence: int, text: str, latex: str) -> Notation:
+    return Notation("pattern", precedence, text, latex)
 
 
-class Binder(Node):
-    """(bound symbols, *the parts that they are bound in). In a `Ranged` one the count is a part too."""
+_VALUE, _BOUND = NUMBER | Sort.FUNCTION, Sort.SYMBOLS
+
+
+class Apply(Term, Operator, takes=(_VALUE, ...), written=_pattern(ATOM, "{0}({rest})", "{0}({rest})")):
+    """A function, which is the first operand, at the arguments that follow."""
+
+
+class Binder(Operator):
+    """An operator whose first operand is a tuple of symbols, which are bound in all its other operands."""
 
     def parts_at(self, *values: Any) -> list[Any]:
         symbols, *parts = self.args
@@ -106,7 +115,7 @@ class Binder(Node):
 
 
 class Ranged(Binder):
-    """((index,), count, body), for the indices from 0 to count − 1."""
+    """A binder of one index that runs from 0 to count − 1. Its operands are (index,), the count and the body."""
 
     @classmethod
     def over(cls, count: Any, body: Callable[[Any], Any]) -> Self:
@@ -124,38 +133,86 @@ class Ranged(Binder):
         return f.all_of(f.AtLeast(index, f.term(0)), f.AtMost(index, f.Minus(self.length, f.term(1))))
 
 
-class Lambda(Binder): ...
+class Lambda(Binder, takes=(_BOUND, NUMBER), written=_pattern(-1, "{0} -> {1}", r"{0} \mapsto {1}")):
+    """The function that takes its symbols to its body."""
+
+    sort = Sort.FUNCTION
 
 
-class Sum(Term, Ranged): ...
+class Terms(Ranged, takes=(_BOUND, NUMBER, NUMBER), written=_pattern(-1, "{0} < {1}: {2}", "_{{{0} < {1}}}({2})")):
+    """The body's values at each index, for a `Reduction` to combine."""
+
+    sort = Sort.SEQUENCE
 
 
-class Product(Term, Ranged): ...
+class Reduction(Term, Operator, takes=(NUMBER | Sort.SEQUENCE,)):
+    """One number made from many: the entries of an array, or `Terms` over a range."""
+
+    @classmethod
+    def over(cls, values: TermLike, body: Callable[[Index], TermLike] | None = None) -> Self:
+        return cls(f.term(values) if body is None else Terms.over(values, body))
+
+    @property
+    def terms(self) -> Terms:
+        if not isinstance(self.args[0], Terms):
+            raise ProofError("A sum or minimum of entries needs a meaning for its array.")
+        return self.args[0]
+
+    @property
+    def length(self) -> Part:
+        return self.terms.length
+
+    def at(self, index: TermLike) -> Part:
+        return self.terms.at(index)
 
 
-class Minimum(Term, Ranged): ...
+class Sum(Reduction, written=call("sum", latex=r"\sum{subscripted}")): ...
 
 
-class Every(Formula, Ranged): ...
+class Product(Reduction, written=call("prod", latex=r"\prod{subscripted}")): ...
 
 
-class ForAll(Formula, Binder):
-    """(symbols, body)"""
+class Minimum(Reduction, written=call("min", latex=r"\min{subscripted}")): ...
 
 
-class Infimum(Term, Binder):
-    """(symbols, constraint, body)"""
+_EVERY = _pattern(-1, "for {0} < {1}: {2}", r"\forall {0} < {1}\colon {2}")
+_FOR_ALL = _pattern(-1, "for all {0}: {1}", r"\forall {0}\colon {1}")
+_INFIMUM = _pattern(ATOM, "inf({0} with {1}: {2})", r"\inf_{{{0}}}\{{{2} \mid {1}\}}")
+_LIMIT = _pattern(ATOM, "lim({0} -> oo: {1})", r"\lim_{{{0} \to \infty}}({1})")
 
 
-class Limit(Term, Binder):
-    """((symbol,), body), as the symbol grows without bound."""
+class Every(Formula, Ranged, takes=(_BOUND, NUMBER, TRUTH), written=_EVERY):
+    """The body holds at each index."""
 
 
-class Whole(Formula):
+class ForAll(Formula, Binder, takes=(_BOUND, TRUTH), written=_FOR_ALL):
+    """The body holds for all values of the symbols."""
+
+
+class Infimum(Term, Binder, takes=(_BOUND, TRUTH, NUMBER), written=_INFIMUM):
+    """The infimum of the last operand, over the values of the symbols that meet the constraint before it."""
+
+
+class Limit(Term, Binder, takes=(_BOUND, NUMBER), written=_LIMIT):
+    """The limit of the body as the one symbol grows without bound."""
+
+
+class Whole(Formula, Operator, takes=(NUMBER,), written=_pattern(4, "{0} is whole", r"{0} \in \mathbf{{Z}}")):
     """True if its term is a whole number by its very form."""
 
 
-sum_, product, minimum, every = Sum.over, Product.over, Minimum.over, Every.over
+def total(values: TermLike, body: Callable[[Index], TermLike] | None = None) -> Sum:
+    """Return the sum of an array's entries, `total(x)`, or of `body` below a count, `total(n, lambda i: i**2)`."""
+    return Sum.over(values, body)
+
+
+def least(values: TermLike, body: Callable[[Index], TermLike] | None = None) -> Minimum:
+    """Return the least of an array's entries, `least(x)`, or of `body` below a count, `least(n, lambda i: -i)`."""
+    return Minimum.over(values, body)
+
+
+product, every = Product.over, Every.over
+sum_, minimum = total, least  # The names that proofs of the first release use.
 
 
 def bind(kind: type[Any], symbols: Sequence[Local], *parts: Any) -> Any:
