@@ -23,7 +23,11 @@ class ProofError(IbverifyError):
 
 
 class Local(f.Named):
-    """A symbol equal only to itself, whatever its name. Renaming a bound symbol keeps its `origin`."""
+    """A symbol of a proof. It equals only itself, whatever its name, so two proofs never share one by accident.
+
+    A bound symbol is renamed whenever something is substituted under its binder. The copy remembers its `origin`, by
+    which `at` still finds it.
+    """
 
     serial: int
     origin: "Local"
@@ -31,8 +35,7 @@ class Local(f.Named):
 
     def __new__(cls, name: str, meaning: str = "", **traits: Any) -> Self:
         symbol = super().__new__(cls, name, meaning)
-        vars(symbol).update(serial=next(_serials), origin=symbol)
-        vars(symbol).update(traits)
+        vars(symbol).update({"serial": next(_serials), "origin": symbol} | traits)
         return symbol
 
     def __init__(self, name: str, meaning: str = "", **traits: Any) -> None: ...
@@ -41,18 +44,17 @@ class Local(f.Named):
         return self.name, str(self.serial)
 
     def renamed(self) -> Self:
-        return type(self)(self.name, self.meaning, **{k: v for k, v in vars(self).items() if k not in _OWN})
-
-
-_OWN = ("serial", "meaning")
+        """Return a new symbol of the same name and kind."""
+        own = "serial", "meaning"
+        return type(self)(self.name, self.meaning, **{k: v for k, v in vars(self).items() if k not in own})
 
 
 class Variable(Term, Local):
-    """Any real number."""
+    """A symbol that stands for any real number, such as `Variable("x")`."""
 
 
 class Count(Variable):
-    """Any whole number."""
+    """A symbol that stands for any whole number, such as `Count("n")`. Its sign is a hypothesis."""
 
     whole = True
 
@@ -62,12 +64,15 @@ class Index(Count):
 
 
 class Family(Local):
-    """Any function, of numbers or of other families. With `whole=True` its values are whole numbers."""
+    """A symbol that stands for any function, such as a vector `Family("w")` or a matrix `Family("A", arity=2)`.
+
+    Its arguments are numbers or other families. With `whole=True` its values are whole numbers.
+    """
 
     sort = Sort.FUNCTION
     arity = 1
 
-    def __call__(self, *arguments: Any) -> Term:
+    def __call__(self, *arguments: Part) -> Term:
         if len(arguments) != self.arity:
             raise ProofError(f"{self.name} takes {self.arity} arguments, not {len(arguments)}.")
         return Apply(self, *map(argument, arguments))
@@ -76,15 +81,17 @@ class Family(Local):
 class Fixed(Family):
     """A function whose meaning is set, and may depend on the `ambient` symbols. Neither can be substituted."""
 
-    ambient: frozenset[Any] = frozenset()
+    ambient: frozenset[f.Named] = frozenset()
 
 
 class Definition(Fixed):
+    """A function that stands for its `body`. `define` makes one."""
+
     body: "Lambda"
 
 
 class Recursion(Fixed):
-    """Its first argument is a level. `base` is its value at 0, and `step` its value at level + 1."""
+    """A function of a level and further arguments. `base` is its value at 0, and `step` its value at level + 1."""
 
     base: "Lambda"
     step: "Lambda"
@@ -104,13 +111,15 @@ class Apply(Term, Operator, takes=(_VALUE, ...), written=_pattern(ATOM, "{0}({re
 class Binder(Operator):
     """An operator whose first operand is a tuple of symbols, which are bound in all its other operands."""
 
-    def parts_at(self, *values: Any) -> list[Any]:
+    def parts_at(self, *values: Part) -> list[Part]:
+        """Return the other operands, with these values in the place of the bound symbols."""
         symbols, *parts = self.args
         if len(values) != len(symbols) or not all(map(fits, symbols, values)):
             raise ProofError(f"The values given for {', '.join(s.name for s in symbols)} are of the wrong kind.")
         return [substitute(part, dict(zip(symbols, values, strict=True))) for part in parts]
 
-    def at(self, *values: Any) -> Any:
+    def at(self, *values: Part) -> Part:
+        """Return the body, with these values in the place of the bound symbols."""
         return self.parts_at(*map(argument, values))[-1]
 
 
@@ -118,18 +127,19 @@ class Ranged(Binder):
     """A binder of one index that runs from 0 to count − 1. Its operands are (index,), the count and the body."""
 
     @classmethod
-    def over(cls, count: Any, body: Callable[[Any], Any]) -> Self:
+    def over(cls, count: Part, body: Callable[[Part], Part]) -> Self:
         index = Index(next(iter(inspect.signature(body).parameters)))
         value = body(index)
         return cls(sympy.Tuple(index), f.term(count), value if isinstance(value, Formula) else f.term(value))
 
     @property
-    def length(self) -> Any:
+    def length(self) -> Part:
         if not is_whole(self.args[1]) or self.args[0][0] in free_symbols(self.args[1]):
             raise ProofError("A sum, product, minimum or `every` needs a whole number of terms.")
         return self.args[1]
 
-    def covers(self, index: Any) -> Formula:
+    def covers(self, index: Part) -> Formula:
+        """State that `index` lies in the range."""
         return f.all_of(f.AtLeast(index, f.term(0)), f.AtMost(index, f.Minus(self.length, f.term(1))))
 
 
@@ -216,17 +226,37 @@ sum_, minimum = total, least  # The names that proofs of the first release use.
 
 
 def bind(kind: type[Any], symbols: Sequence[Local], *parts: Any) -> Any:
+    """Return a `Lambda`, `ForAll`, `Infimum` or `Limit` over some symbols.
+
+    Args:
+        kind: The class of the binder.
+        symbols: The variables, counts or families that it binds.
+        *parts: Its other operands: the body, which for an infimum follows the constraint.
+
+    Raises:
+        ProofError: If a symbol cannot be bound.
+
+    Example:
+        >>> x = Variable("x")
+        >>> least_square = bind(Infimum, [x], x >= 1, x**2)
+    """
     if any(isinstance(symbol, Index | Fixed) or not isinstance(symbol, Local) for symbol in symbols):
         raise ProofError("Only variables, counts and plain families can be bound.")
     return kind(sympy.Tuple(*symbols), *parts)
 
 
 def for_all(symbols: Sequence[Local], body: Formula) -> Formula:
+    """State that `body` holds for all values of the `symbols`, which are variables, counts or families.
+
+    Example:
+        >>> x = Variable("x")
+        >>> never_negative = for_all([x], x**2 >= 0)
+    """
     return bind(ForAll, symbols, f.formula(body))  # type: ignore[no-any-return]
 
 
-def argument(value: Any) -> Any:
-    """A Python function of numbers becomes a `Lambda`, and so does a family of numbers."""
+def argument(value: Part) -> Part:
+    """Return a value as the argument of a family or a rule. A Python function of numbers becomes a `Lambda`."""
     if isinstance(value, Family | Lambda):
         return value
     if inspect.isfunction(value):
@@ -236,16 +266,41 @@ def argument(value: Any) -> Any:
 
 
 def define(name: str, parameters: Sequence[Local], body: Term, meaning: str = "") -> Definition:
+    """Give a name to a function. A step that cites the name sees the body, and any other step only the name.
+
+    Args:
+        name: How the function is printed.
+        parameters: The variables, counts or families that it takes.
+        body: Its value, as a term in the parameters.
+        meaning: Words that `show` prints beside the definition.
+
+    Example:
+        >>> x = Variable("x")
+        >>> loss = define("loss", [x], x**2 / 2)
+        >>> statement = loss(3) >= 0
+    """
     function = bind(Lambda, parameters, body)
     return Definition(name, meaning, arity=len(parameters), body=function, ambient=free_symbols(function))
 
 
 def recursive(
-    names: Sequence[str], parameters: Sequence[Local], bases: Sequence[Any], steps: Callable[..., Sequence[Any]]
+    names: Sequence[str], parameters: Sequence[Local], bases: Sequence[Part], steps: Callable[..., Sequence[Part]]
 ) -> list[Recursion]:
-    """Functions of a level and the parameters. `steps(level, *previous)` gives their values at level + 1.
+    """Define functions of a level and some parameters by recursion on the level.
 
-    It is handed the functions at the previous level only, so the recursion is always well founded.
+    Args:
+        names: How each function is printed.
+        parameters: What each takes after the level.
+        bases: The value of each at level 0.
+        steps: `steps(level, *previous)` returns the value of each at level + 1. It is handed the functions at the
+            previous level only, so the recursion is always well founded.
+
+    Returns:
+        The functions, in the order of their names.
+
+    Example:
+        >>> x = Variable("x")
+        >>> (halved,) = recursive(["halved"], [x], [x], lambda level, previous: [previous(x) / 2])
     """
     functions = [Recursion(name, arity=1 + len(parameters)) for name in names]
     level = Count("l")
@@ -259,8 +314,8 @@ def recursive(
     return functions
 
 
-def free_symbols(node: Any) -> frozenset[Any]:
-    """Including those that a fixed function depends on unseen."""
+def free_symbols(node: Part) -> frozenset[f.Named]:
+    """Return the symbols that a part depends on, including those behind the names of fixed functions."""
     if isinstance(node, f.Named):
         return frozenset({node}) | (node.ambient if isinstance(node, Fixed) else frozenset())
     if isinstance(node, Binder):
@@ -268,7 +323,8 @@ def free_symbols(node: Any) -> frozenset[Any]:
     return frozenset().union(*map(free_symbols, node.args))
 
 
-def is_whole(node: Any) -> bool:
+def is_whole(node: Part) -> bool:
+    """Return whether a term is a whole number by its very form."""
     if isinstance(node, f.Plus | f.Minus | f.Times | f.Negative):
         return all(map(is_whole, node.args))
     if isinstance(node, Apply):
@@ -276,8 +332,8 @@ def is_whole(node: Any) -> bool:
     return isinstance(node, sympy.Integer | Count)
 
 
-def fits(symbol: Any, value: Any) -> bool:
-    """Whether `value` is of the kind that `symbol` ranges over."""
+def fits(symbol: Part, value: Part) -> bool:
+    """Return whether `value` is of the kind that `symbol` ranges over."""
     if not isinstance(symbol, Family):
         return isinstance(value, Term | sympy.Rational) and (is_whole(value) or not isinstance(symbol, Count))
     if isinstance(value, Family):
@@ -285,7 +341,7 @@ def fits(symbol: Any, value: Any) -> bool:
     return isinstance(value, Lambda) and len(value.args[0]) == symbol.arity and is_whole(value.args[1]) >= symbol.whole
 
 
-def substitute(node: Any, values: Mapping[Any, Any], unfold: Collection[Fixed] = ()) -> Any:
+def substitute(node: Part, values: Mapping[Part, Part], unfold: Collection[Fixed] = ()) -> Part:
     """Replace free symbols, and apply lambdas and the functions in `unfold`.
 
     Every binder passed gets new symbols, so nothing is captured.
@@ -306,7 +362,8 @@ def substitute(node: Any, values: Mapping[Any, Any], unfold: Collection[Fixed] =
     return type(node)(*parts)
 
 
-def _opened(function: Any, arguments: list[Any], unfold: Collection[Fixed]) -> Any:
+def _opened(function: Part, arguments: list[Part], unfold: Collection[Fixed]) -> Part:
+    """Return the function's body at these arguments, or None if the function stays a name."""
     if isinstance(function, Lambda):
         return function.at(*arguments)
     if function not in unfold:

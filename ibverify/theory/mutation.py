@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import combinations, pairwise, permutations
-from typing import Any
 
 import sympy
 
 from ibverify.theory import formula as f
 from ibverify.theory.claim import Claim
-from ibverify.theory.formula import Formula, Quantity
+from ibverify.theory.formula import Formula, Part, Quantity
 from ibverify.theory.language import Reduction
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.arithmetic import NormalForms, Scope, follows
@@ -24,7 +23,7 @@ _FLIPPED = {f.AtMost: f.AtLeast, f.AtLeast: f.AtMost, f.Below: f.Above, f.Above:
 
 @dataclass(frozen=True)
 class Mutant:
-    """`claim` states the one part that was changed, or all of them if a hypothesis was dropped."""
+    """A wrong version of a claim. It states the one part that was changed, or all parts if a hypothesis was dropped."""
 
     original: Claim
     claim: Claim
@@ -33,7 +32,10 @@ class Mutant:
 
 
 def mutants_of(claim: Claim, alike: Callable[[Quantity, Quantity], bool]) -> list[Mutant]:
-    """`alike` says whether two quantities are arrays of one shape, so that swapping them has a meaning."""
+    """Return the wrong versions of a claim.
+
+    `alike` says whether two quantities are arrays of one shape, so that swapping them has a meaning.
+    """
     parts = f.conjuncts(claim.states)
     changed = {
         statement: change
@@ -48,8 +50,11 @@ def mutants_of(claim: Claim, alike: Callable[[Quantity, Quantity], bool]) -> lis
     return mutants
 
 
-def _edits(node: Any, *, concluded: bool, exponent: bool = False) -> Iterator[tuple[str, Any]]:
-    """`concluded` is false in a premise or an indicator, where a tighter bound claims no more."""
+def _edits(node: Part, *, concluded: bool, exponent: bool = False) -> Iterator[tuple[str, Part]]:
+    """Yield each single change to the node, with its name.
+
+    `concluded` is false in a premise or an indicator, where a tighter bound claims no more.
+    """
     if isinstance(node, sympy.Rational):
         yield f"{'exponent' if exponent else 'constant'} {node} to {node + 1}", node + 1
     if type(node) in _FLIPPED:
@@ -68,7 +73,7 @@ def _edits(node: Any, *, concluded: bool, exponent: bool = False) -> Iterator[tu
 
 
 def _swaps(part: Formula, alike: Callable[[Quantity, Quantity], bool]) -> Iterator[tuple[str, Formula]]:
-    """Each quantity with the next one to appear."""
+    """Yield the statement with each quantity and the next one to appear exchanged."""
     order = dict.fromkeys(node for node in sympy.preorder_traversal(part) if isinstance(node, Quantity))
     for first, second in pairwise(order):
         if alike(first, second):
@@ -76,13 +81,13 @@ def _swaps(part: Formula, alike: Callable[[Quantity, Quantity], bool]) -> Iterat
 
 
 def is_weaker(mutant: Mutant) -> bool:
-    """Whether z3 shows that the mutant, wherever it is defined, follows from the original and its setting.
+    """Return whether z3 shows that the mutant, wherever it is defined, follows from the original and its setting.
 
     Each array stands for one arbitrary entry of it, and each sum or minimum of entries for an unknown.
     """
-    forms, unknowns = NormalForms(), dict[Any, Quantity]()
+    forms, unknowns = NormalForms(), dict[Part, Quantity]()
 
-    def scalar(node: Any) -> Any:
+    def scalar(node: Part) -> Part:
         if isinstance(node, Reduction):
             return unknowns.setdefault(forms.of(node), Quantity(f"reduction{len(unknowns)}", ""))
         return type(node)(*map(scalar, node.args)) if node.args else node
@@ -96,7 +101,7 @@ def is_weaker(mutant: Mutant) -> bool:
 
 
 def _power_laws(formulas: list[Formula]) -> list[Formula]:
-    """The trusted rules on powers, at the powers that occur."""
+    """Return what the trusted rules say about the powers that occur in the formulas."""
     powers = sorted({power for part in formulas for power in part.atoms(f.Power)}, key=as_text)
     powers = [power for power in powers if NormalForms().literal_power(power) is None]
     instances = [rules.small_powers.build(power) for power in powers]

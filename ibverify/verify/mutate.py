@@ -40,7 +40,7 @@ class Fate(StrEnum):
 
 @dataclass(frozen=True)
 class MutantResult:
-    """`target` is "statement" or "proof"."""
+    """What became of one wrong version. Its `target` is "statement" or "proof"."""
 
     claim: str
     target: str
@@ -52,7 +52,7 @@ class MutantResult:
 
 @dataclass(frozen=True, repr=False)
 class Mutations(Result):
-    """`passed_over` are the chosen claims that have no mutants: errata, trends and existence claims."""
+    """The fate of every mutant. `passed_over` are the chosen claims that have none."""
 
     results: tuple[MutantResult, ...]
     passed_over: tuple[str, ...]
@@ -79,7 +79,7 @@ class Mutations(Result):
         def counts(target: str) -> str:
             return ", ".join(f"{sum(r.target == target for r in self._with(fate))} {fate.value}" for fate in Fate)
 
-        proofs = f" Proof steps: {counts('proof')}." * any(result.target == "proof" for result in self.results)
+        proofs = f" Proof steps: {counts('proof')}." if any(result.target == "proof" for result in self.results) else ""
         return f"Statements: {counts('statement')}.{proofs}"
 
     def table(self) -> Table:
@@ -100,7 +100,25 @@ class Mutations(Result):
 def mutate(
     *patterns: str | Path, proofs: bool = True, seed: int = 0, device: str = "auto", progress: Progress | None = None
 ) -> Mutations:
-    """Try wrong versions of the claims that match, by default all; with `proofs`, of their proofs' steps too."""
+    """Check that the checks can fail: try wrong versions of claims and of their proofs.
+
+    Args:
+        *patterns: Ids, globs or .py files of claims. By default, all that are built in.
+        proofs: Whether to break the proofs too.
+        seed: The seed of the instances.
+        device: "auto", "cpu" or "cuda".
+        progress: Called with the number of claims done, their total, and the next one's id.
+
+    Returns:
+        The mutants, as the lists `killed`, `weaker` and `survived`.
+
+    Raises:
+        InputError: If no chosen claim has mutants, or a proof is not accepted as it stands.
+
+    Example:
+        >>> mutate("spheres.lemma2", proofs=False).survived
+        []
+    """
     chosen = select_claims(patterns or ("*",))
     claims = [c for c in chosen if c.expected is Expectation.HOLDS and c.kind in (Kind.UNIVERSAL, Kind.STATISTICAL)]
     if not claims:
@@ -132,6 +150,7 @@ def _accepted(proof: Proof, checker: Checker) -> Theorem:
 
 
 def statement_mutants(claim: Claim, laboratory: Laboratory) -> Iterator[MutantResult]:
+    """Yield what the claim's own experiments make of each wrong version of its statement."""
     shapes: dict[Any, list[int]] = {symbol: [] for symbol in claim.symbols}
     for experiment in experiments_for(claim):
         draws = islice(laboratory.draws(experiment), _SHAPE_SAMPLES) if experiment.generate else ()
@@ -144,12 +163,13 @@ def statement_mutants(claim: Claim, laboratory: Laboratory) -> Iterator[MutantRe
         return shapes[first] == shapes[second]
 
     for mutant in mutants_of(claim, alike):
-        yield MutantResult(
-            claim.id, "statement", mutant.change, as_text(mutant.claim.states), *_fate(mutant, laboratory)
-        )
+        fate, reason = _fate(mutant, laboratory)
+        yield MutantResult(claim.id, "statement", mutant.change, as_text(mutant.claim.states), fate, reason)
 
 
 def _fate(mutant: Mutant, laboratory: Laboratory) -> tuple[Fate, str]:
+    """Return the mutant's fate and the reason. The search tries harder only while nothing else has settled it."""
+
     def refuted(effort: int, steer: bool) -> bool:
         trial = Trial(mutant.claim, laboratory, effort)
         trial.run(experiments_for(mutant.original), steer=steer)
@@ -170,6 +190,7 @@ def _fate(mutant: Mutant, laboratory: Laboratory) -> tuple[Fate, str]:
 
 
 def proof_mutants(proof: Proof, claim: Claim, checker: Checker) -> Iterator[MutantResult]:
+    """Yield what the checker makes of each broken version of a proof, which is the claim's or a lemma's."""
     place = "" if proof.target is claim else f" of the lemma {proof.target.id}"
     for broken in broken_versions(proof):
         try:

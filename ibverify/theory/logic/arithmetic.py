@@ -14,6 +14,7 @@ import z3
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.algebra import SYMPY
+from ibverify.theory.formula import Part
 from ibverify.theory.language import ProofError
 
 # Cheap methods first. The limits are in z3's own count of work, so that the answer does not depend on the
@@ -54,7 +55,7 @@ SMT = f.Reading[str](
 
 
 class Inverse(f.Term):
-    """a/b is a·Inverse(b)."""
+    """The reciprocal of a term. z3 is given a/b as a·Inverse(b), so that it never divides."""
 
 
 @dataclass(frozen=True)
@@ -65,35 +66,37 @@ class Scope:
     each of the `choices` that gives a value to all of its symbols.
     """
 
-    indices: tuple[tuple[Any, Any], ...] = ()
-    choices: tuple[Mapping[Any, Any], ...] = ()
+    indices: tuple[tuple[Part, Part], ...] = ()
+    choices: tuple[Mapping[Part, Part], ...] = ()
 
 
 class NormalForms:
-    """Terms as sympy polynomials in one symbol for each distinct opaque part."""
+    """Writes terms as sympy polynomials, with one symbol for each distinct part that is no polynomial."""
 
     def __init__(self) -> None:
-        self._symbols: dict[Any, Any] = {}
-        self._known: dict[Any, Any] = {}
+        self._symbols: dict[Part, Part] = {}
+        self._known: dict[Part, Part] = {}
 
-    def of(self, node: Any, bound: Mapping[Any, Any] | None = None) -> Any:
+    def of(self, node: Part, bound: Mapping[Part, Part] | None = None) -> Part:
+        """Return the node's polynomial. `bound` gives the place of each symbol that is bound around the node."""
         question = node, tuple((bound or {}).items())
         if question not in self._known:
             polynomial = self._polynomial(node, bound or {}, divide=False)
             self._known[question] = polynomial if polynomial.is_Atom else sympy.expand(polynomial)
         return self._known[question]
 
-    def identical(self, left: Any, right: Any) -> bool:
-        """As rational functions. The caller has shown every divisor to be non-zero."""
+    def identical(self, left: Part, right: Part) -> bool:
+        """Return whether two terms are one rational function. The caller has shown every divisor to be non-zero."""
         difference = self._polynomial(f.Minus(left, right), {}, divide=True)
         return bool(sympy.expand(sympy.together(difference).as_numer_denom()[0]) == 0)
 
-    def literal_power(self, node: Any, bound: Mapping[Any, Any] | None = None) -> int | None:
+    def literal_power(self, node: Part, bound: Mapping[Part, Part] | None = None) -> int | None:
+        """Return the exponent of a power that is small and whole enough to multiply out, and otherwise None."""
         exponent = self.of(node.args[1], bound) if isinstance(node, f.Power) else sympy.nan
         return int(exponent) if exponent.is_Integer and 0 <= exponent <= _LARGEST_LITERAL_POWER else None
 
-    def _polynomial(self, node: Any, bound: Mapping[Any, Any], divide: bool) -> Any:
-        def inner(part: Any) -> Any:
+    def _polynomial(self, node: Part, bound: Mapping[Part, Part], divide: bool) -> Part:
+        def inner(part: Part) -> Part:
             return self._polynomial(part, bound, divide)
 
         if isinstance(node, sympy.Rational):
@@ -108,7 +111,8 @@ class NormalForms:
             return inner(node.args[0]) ** power
         return self._symbols.setdefault(self._key(node, bound), sympy.Symbol(f"u{len(self._symbols)}"))
 
-    def _key(self, node: Any, bound: Mapping[Any, Any]) -> Any:
+    def _key(self, node: Part, bound: Mapping[Part, Part]) -> Part:
+        """Return a value that is equal for two nodes only if they denote the same thing."""
         if isinstance(node, f.Named):
             return bound.get(node, node)
         if not isinstance(node, lang.Binder):
@@ -124,9 +128,9 @@ class NormalForms:
 
 
 def follows(
-    goal: Any, facts: Sequence[Any], scope: Scope, unfold: Sequence[lang.Fixed] = (), forms: NormalForms | None = None
+    goal: Part, facts: Sequence[Part], scope: Scope, unfold: Sequence[lang.Fixed] = (), forms: NormalForms | None = None
 ) -> bool:
-    """True only if z3 shows that the facts and the goal's negation have no real solution."""
+    """Return True only if z3 shows that the facts and the goal's negation have no real solution."""
     problem = _Problem(scope, unfold, forms or NormalForms())
     context = z3.Context()  # A new one each time, so that earlier questions cannot change the answer.
     text = "".join(f"(assert {part})" for part in (problem.translate(f.Not(goal)), *map(problem.translate, facts)))
@@ -147,10 +151,11 @@ class _Problem:
     def __init__(self, scope: Scope, unfold: Sequence[lang.Fixed], forms: NormalForms) -> None:
         self.commands: list[str] = []
         self._scope, self._unfold, self._forms = scope, unfold, forms
-        self._unknowns: dict[Any, str] = {}
-        self._applications: dict[Any, list[tuple[list[Any], str]]] = {}
+        self._unknowns: dict[Part, str] = {}
+        self._applications: dict[Part, list[tuple[list[Part], str]]] = {}
 
-    def translate(self, node: Any) -> str:
+    def translate(self, node: Part) -> str:
+        """Return the node as an SMT-LIB term, and declare the unknowns that are new in it."""
         if isinstance(node, sympy.Rational):
             return f"(/ (- {max(node.p, 0)}.0 {max(-node.p, 0)}.0) {node.q}.0)"
         if type(node) in SMT:
@@ -173,8 +178,8 @@ class _Problem:
             self.commands += [f"(assert {axiom})" for axiom in axioms]
         return self._unknowns[key]
 
-    def _axioms(self, node: Any, u: str) -> Iterator[str]:
-        """All that z3 is told about the unknown u that stands for this node."""
+    def _axioms(self, node: Part, u: str) -> Iterator[str]:
+        """Yield all that z3 is told about the unknown u that stands for this node."""
         if isinstance(node, Inverse):
             x = self.translate(node.args[0])
             yield f"(or (= {x} 0.0) (and (= (* {u} {x}) 1.0) (= (> {u} 0.0) (> {x} 0.0))))"
@@ -196,7 +201,8 @@ class _Problem:
         for instance in self._instances(node):
             yield f"(=> {u} {self.translate(lang.substitute(instance, {}, self._unfold))})"
 
-    def _instances(self, node: Any) -> list[Any]:
+    def _instances(self, node: Part) -> list[Part]:
+        """Return what a quantified formula says at the indices and values that are in scope."""
         if isinstance(node, lang.Every):
             length = self._forms.of(node.length)
             indices = (

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.claim import Claim
-from ibverify.theory.formula import Formula
+from ibverify.theory.formula import Formula, Part
 from ibverify.theory.language import ProofError, substitute
 from ibverify.theory.logic.arithmetic import NormalForms, Scope, follows
 from ibverify.theory.logic.example import example_goals
@@ -32,13 +31,13 @@ class Theorem:
 
 @dataclass
 class Checker:
-    """Remembers the proofs that it has accepted, so that each is checked once."""
+    """Checks proofs, and remembers those that it has accepted, so that each is checked once."""
 
     _accepted: dict[Proof, Theorem] = field(default_factory=dict)
     _open: list[Proof] = field(default_factory=list)
 
     def check(self, proof: Proof, only: Sequence[int] | None = None) -> Theorem:
-        """Raises `ProofError` at the first step that does not follow.
+        """Return what the proof shows, or raise `ProofError` at the first step that does not follow.
 
         `only` limits the work to the steps of these numbers, which can reject a proof but not accept it.
         """
@@ -73,12 +72,13 @@ class Checker:
                 except ProofError as error:
                     raise ProofError(f"{proof.target.id}, step {number}: {error}") from None
             shown.append(step.statement)
-            standing += [step.statement] * step.standing
+            if step.standing:
+                standing.append(step.statement)
         return Theorem(tuple(hypotheses), statement, frozenset(rules), frozenset(proofs))
 
 
 def _is_simple(hypothesis: Formula) -> bool:
-    """Such a hypothesis is at hand in every step. Others must be cited, which keeps z3's problems small."""
+    """Return whether a hypothesis is at hand in every step. Others must be cited, which keeps z3's problems small."""
     return not hypothesis.atoms(lang.Sum, lang.ForAll, lang.Infimum)
 
 
@@ -92,10 +92,11 @@ class _Goal:
     facts: list[Formula]
     unfold: Sequence[lang.Fixed] = ()
     scope: Scope = field(default_factory=Scope)
-    names: dict[Any, Any] = field(default_factory=dict)
+    names: dict[Part, Part] = field(default_factory=dict)
     forms: NormalForms = field(default_factory=NormalForms)
 
     def establish(self, step: Step, rules: set[Rule], proofs: set[Proof]) -> None:
+        """Check one step, and add the rules and the proofs that it uses to those sets."""
         conclusion = self._enter(step.statement, self.names)
         for reason in step.reasons:
             self._admit(RuleUse(reason, (conclusion,)) if isinstance(reason, Rule) else reason, rules, proofs)
@@ -103,14 +104,16 @@ class _Goal:
         self.require(f.conjuncts(self._here(conclusion)), _UNSHOWN, together=False)
 
     def require(self, goals: Iterable[Formula], complaint: str, *, together: bool = True) -> None:
-        """Side conditions are mostly easy, so those without quantifiers are first tried in one question."""
+        """Raise `ProofError` with the complaint unless each goal follows from the facts so far.
+
+        Side conditions are mostly easy, so those without quantifiers are first tried `together`, in one question.
+        """
         distinct = {self.forms.of(goal): goal for goal in goals}.values()
         plain = [substitute(goal, {}, self.unfold) for goal in distinct if not isinstance(goal, _OPENED)]
         settled = together and len(plain) > 1 and self._follows(f.all_of(*plain))
         for goal in (goal for goal in distinct if isinstance(goal, _OPENED) or not settled):
-            inner, names = replace(self, facts=list(self.facts)), dict[Any, Any]()
-            body = inner._enter(goal, names, own=False)
-            body = substitute(body, names, self.unfold)
+            inner, names = replace(self, facts=list(self.facts)), dict[Part, Part]()
+            body = substitute(inner._enter(goal, names, own=False), names, self.unfold)
             if isinstance(body, f.AllOf):
                 inner.require(body.args, complaint, together=together)
             elif not inner._follows(body):
@@ -119,8 +122,11 @@ class _Goal:
     def _follows(self, goal: Formula) -> bool:
         return follows(goal, self.facts, self.scope, self.unfold, self.forms)
 
-    def _enter(self, goal: Any, names: dict[Any, Any], *, own: bool = True) -> Any:
-        """To show something of every value, show it of a new constant. To show A ⇒ B, assume A."""
+    def _enter(self, goal: Part, names: dict[Part, Part], *, own: bool = True) -> Part:
+        """Return the goal without its leading quantifiers and premises.
+
+        To show something of every value, show it of a new constant. To show A ⇒ B, assume A.
+        """
         while isinstance(goal, _OPENED):
             if isinstance(goal, f.Implies):
                 premise = substitute(goal.args[0], names)
@@ -139,10 +145,11 @@ class _Goal:
             goal = goal.args[-1]
         return goal
 
-    def _here(self, node: Any) -> Any:
+    def _here(self, node: Part) -> Part:
         return substitute(node, self.names, self.unfold)
 
     def _admit(self, reason: Reason, rules: set[Rule], proofs: set[Proof]) -> None:
+        """Check one reason, and add what it says to the facts."""
         if isinstance(reason, Earlier):
             if not 1 <= reason.number <= len(self.shown):
                 raise ProofError(f"step {reason.number} does not come before it.")
@@ -175,6 +182,7 @@ class _Goal:
             raise ProofError(f"{reason!r} is not a reason.")
 
     def _apply(self, theorem: Theorem, use: Use) -> None:
+        """Show the hypotheses of an earlier result at the given values, and add its statement to the facts."""
         values = {symbol: substitute(value, self.names) for symbol, value in use.values.items()}
         for symbol, value in values.items():
             if isinstance(symbol, lang.Fixed | lang.Index | f.Condition) or not lang.fits(symbol, value):
@@ -183,7 +191,7 @@ class _Goal:
         self.require((need for need in needed if not self._is_hypothesis(need)), f"{use.proof.target.id} needs that")
         self._assume(substitute(theorem.statement, values))
 
-    def _look_at(self, where: Any) -> None:
+    def _look_at(self, where: Part) -> None:
         if isinstance(where, dict):
             choice = {symbol: self._here(value) for symbol, value in where.items()}
             self.scope = replace(self.scope, choices=(*self.scope.choices, choice))

@@ -2,27 +2,26 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import Any
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
-from ibverify.theory.formula import Formula
+from ibverify.theory.formula import Formula, Part
 from ibverify.theory.logic.arithmetic import NormalForms
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.logic.rules import cells, dim
 
 _SIDE = lang.Count("s")
 _BLOCKS = {f.term(1): _SIDE, f.term(2): _SIDE * _SIDE}
-_COMBINE: dict[type, Any] = {
+_COMBINE: dict[type, Part] = {
     lang.Sum: f.Plus,
     lang.Product: f.Times,
     lang.Every: f.AllOf,
-    lang.Minimum: lambda a, b: (f.Plus(a, b) - f.Magnitude(f.Minus(a, b))) / 2,
+    lang.Minimum: f.Smaller,
 }
 
 
 def example_goals(proof: Proof, hypotheses: list[Formula]) -> Iterator[Formula]:
-    """The hypotheses under the example's values, with their sums and products written out.
+    """Return the hypotheses under the example's values, with their sums and products written out.
 
     A claim's own hypothesis about an infimum cannot be written out. It is left to the numerics, without
     whose instances no claim is `proved`.
@@ -40,7 +39,8 @@ def example_goals(proof: Proof, hypotheses: list[Formula]) -> Iterator[Formula]:
             yield _written_out(lang.substitute(opened, values))
 
 
-def _written_out(node: Any) -> Any:
+def _written_out(node: Part) -> Part:
+    """Return the node with each sum, product, minimum and `every` of a known length written term by term."""
     if type(node) in _COMBINE:
         length = NormalForms().of(node.length)
         if length.is_Integer and length >= 1:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.claim import Claim
+from ibverify.theory.formula import Part
 from ibverify.theory.logic.proof import Earlier, Entries, Identity, Proof, Reason, Rule, RuleUse, Step, Use
 from ibverify.theory.logic.reading import statement_of
 from ibverify.theory.notation import as_latex, as_text, latex_text
@@ -14,10 +14,13 @@ from ibverify.theory.notation import as_latex, as_text, latex_text
 
 @dataclass(frozen=True)
 class Line:
-    """`label` is "let", "define", "assume" or a step's number. Either of the other two may be empty."""
+    """One line of a printed proof. `label` is "let", "define", "assume" or a step's number.
+
+    Either the formula or the words may be empty.
+    """
 
     label: str
-    formula: Any = None
+    formula: Part = None
     words: str = ""
 
     def text(self) -> str:
@@ -29,7 +32,7 @@ class Line:
 
 
 def with_lemmas(proof: Proof) -> list[Proof]:
-    """The proof, then the lemmas that it rests on. Claims that it uses have proofs of their own to show."""
+    """Return the proof and the lemmas that it rests on. Claims that it uses have proofs of their own to show."""
     found = [proof]
     for each in found:
         for reason in (reason for step in _steps(each) for reason in step.reasons):
@@ -39,18 +42,15 @@ def with_lemmas(proof: Proof) -> list[Proof]:
 
 
 def exposition(proof: Proof) -> list[tuple[str, list[Line]]]:
-    """Headed sections: the objects, the steps of the proof, and those of each lemma."""
+    """Return the proof as sections with headings: the objects, its steps, and those of each lemma."""
     proofs = with_lemmas(proof)
     formulas = [part for each in proofs for part in (*each.model, *(step.statement for step in _steps(each)))]
-    sections = [
-        ("Objects", [*_definitions(formulas), *_meanings(proof), *(Line("assume", part) for part in proof.model)])
-    ]
+    objects = [*_definitions(formulas), *_meanings(proof), *(Line("assume", part) for part in proof.model)]
+    sections = [("Objects", objects)]
     for each in proofs:
         assumed = () if each is proof else each.target.hypotheses
         lines = [Line("assume", part) for part in assumed if part not in proof.model]
-        lines += (
-            Line(str(number), step.statement, _reasons(step)) for number, step in enumerate(_steps(each), start=1)
-        )
+        lines += (Line(str(number), step.statement, _reasons(step)) for number, step in enumerate(_steps(each), 1))
         sections.append(("Proof" if each is proof else f"Lemma: {each.target.id}", lines))
     return sections
 
@@ -70,26 +70,20 @@ def _meanings(proof: Proof) -> Iterator[Line]:
             yield Line("let", f.Equal(symbol, meaning))
 
 
-def _definitions(formulas: list[Any]) -> Iterator[Line]:
+def _definitions(formulas: list[Part]) -> Iterator[Line]:
+    """Yield a line for each function that the formulas use: first the free ones, then the defined ones."""
     symbols = {symbol for part in formulas for symbol in lang.free_symbols(part) if isinstance(symbol, lang.Family)}
-    for symbol in sorted(
-        symbols, key=lambda symbol: (isinstance(symbol, lang.Definition | lang.Recursion), symbol.serial)
-    ):
+    for symbol in sorted(symbols, key=lambda each: (isinstance(each, lang.Definition | lang.Recursion), each.serial)):
         if isinstance(symbol, lang.Definition):
             parameters, body = symbol.body.args
-            yield Line(
-                "define", f.Equal(lang.Apply(symbol, *parameters), body), symbol.meaning and f"({symbol.meaning})"
-            )
+            yield Line("define", f.Equal(symbol(*parameters), body), symbol.meaning and f"({symbol.meaning})")
         elif isinstance(symbol, lang.Recursion):
             (level, *parameters), step = symbol.step.args
             yield Line("define", f.Equal(lang.Apply(symbol, f.term(0), *parameters), symbol.base.args[1]))
             yield Line("define", f.Equal(lang.Apply(symbol, level + 1, *parameters), step))
         elif symbol.meaning:
-            yield Line(
-                "let",
-                None,
-                symbol.meaning if symbol.meaning.startswith(symbol.name + "(") else f"{symbol.name}: {symbol.meaning}",
-            )
+            is_named = symbol.meaning.startswith(symbol.name + "(")
+            yield Line("let", None, symbol.meaning if is_named else f"{symbol.name}: {symbol.meaning}")
 
 
 def _reasons(step: Step) -> str:

@@ -1,8 +1,6 @@
 """General lemmas that both papers' proofs use. They are proved, not trusted."""
 
-from typing import Any
-
-from ibverify.theory.formula import all_of, equal, indicator, sqrt
+from ibverify.theory.formula import Part, Term, all_of, equal, indicator, sqrt
 from ibverify.theory.language import Count, Family, Variable, every, sum_
 from ibverify.theory.logic.proof import Lemma, Proof, Use
 from ibverify.theory.logic.rules import single_term, swap_sums, termwise
@@ -17,10 +15,10 @@ def _transposition() -> Proof:
     left, right = sum_(_rows, lambda i: _p(i) * _F(i)), sum_(_columns, lambda j: _u(j) * _G(j))
     p = Proof(Lemma("transposition", equal(left, right), (_rows >= 1, _columns >= 1, by_rows, by_columns)))
 
-    def row(i: Any) -> Any:
+    def row(i: Part) -> Term:
         return sum_(_columns, lambda j: _p(i) * _A(i, j) * _u(j))
 
-    def column(j: Any) -> Any:
+    def column(j: Part) -> Term:
         return sum_(_rows, lambda i: _p(i) * _A(i, j) * _u(j))
 
     rows = p.have(every(_rows, lambda i: equal(row(i), _p(i) * sum_(_columns, lambda j: _A(i, j) * _u(j)))), termwise)
@@ -36,9 +34,9 @@ TRANSPOSITION = _transposition()
 
 
 def transposed(
-    rows: Any, columns: Any, matrix: Any, p: Any, u: Any, by_rows: Any = None, by_columns: Any = None
+    rows: Part, columns: Part, matrix: Part, p: Part, u: Part, by_rows: Part = None, by_columns: Part = None
 ) -> Use:
-    """p·(Au) = u·(Aᵀp), where `by_rows` names Au and `by_columns` names Aᵀp."""
+    """Cite p·(Au) = u·(Aᵀp), where `by_rows` names Au and `by_columns` names Aᵀp."""
     by_rows = by_rows or (lambda i: sum_(columns, lambda j: matrix(i, j) * u(j)))
     by_columns = by_columns or (lambda j: sum_(rows, lambda i: matrix(i, j) * p(i)))
     return TRANSPOSITION({_rows: rows, _columns: columns, _A: matrix, _p: p, _u: u, _F: by_rows, _G: by_columns})
@@ -48,7 +46,7 @@ def _squares() -> Proof:
     total = sum_(_rows, lambda i: _u(i) ** 2)
     p = Proof(Lemma("sum of squares", all_of(total >= 0, every(_rows, lambda i: _u(i) ** 2 <= total)), (_rows >= 1,)))
 
-    def alone(i: Any) -> Any:
+    def alone(i: Part) -> Term:
         return sum_(_rows, lambda j: indicator(equal(j, i)) * _u(j) ** 2)
 
     sign = p.have(total >= 0, termwise)
@@ -59,8 +57,8 @@ def _squares() -> Proof:
 SQUARES = _squares()
 
 
-def squares(count: Any, entries: Any) -> Use:
-    """A sum of squares is not negative, and no less than any of them."""
+def squares(count: Part, entries: Part) -> Use:
+    """Cite that a sum of squares is not negative, and no less than any of them."""
     return SQUARES({_rows: count, _u: entries})
 
 
@@ -75,14 +73,14 @@ POSITIVE_ROOT = Proof(
 )
 
 
-def positive_root(a: Any, b: Any, c: Any, x: Any) -> Use:
-    """The quadratic formula, for the one positive root."""
+def positive_root(a: Part, b: Part, c: Part, x: Part) -> Use:
+    """Cite the quadratic formula, for the one positive root x of a·x² + b·x + c."""
     return POSITIVE_ROOT({_a: a, _b: b, _c: c, _x: x})
 
 
 WEIGHTED = Proof(Lemma("a non-negative factor keeps a bound", _x <= _b * _c, (_a <= _b, _c >= 0, equal(_x, _a * _c))))
 
 
-def weighted(small: Any, large: Any, factor: Any, product: Any) -> Use:
-    """From small ≤ large to small·factor ≤ large·factor, where `product` names the left side."""
+def weighted(small: Part, large: Part, factor: Part, product: Part) -> Use:
+    """Cite that small ≤ large gives small·factor ≤ large·factor, where `product` names the left side."""
     return WEIGHTED({_a: small, _b: large, _c: factor, _x: product})

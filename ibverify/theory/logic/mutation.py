@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
+from ibverify.theory.formula import Part
 from ibverify.theory.logic.proof import Earlier, Proof, Step
 
 
 @dataclass(frozen=True)
 class BrokenProof:
-    """The checker should object at one of the steps `suspects`.
+    """A proof with one change, to which the checker should object at one of the steps `suspects`.
 
     If `false`, the changed step contradicts an accepted one, so to accept it would be unsound. Otherwise a
     step was left out, and to accept that only shows that the step was not needed.
@@ -24,6 +24,7 @@ class BrokenProof:
 
 
 def broken_versions(proof: Proof) -> Iterator[BrokenProof]:
+    """Yield the proof with each step contradicted, and with each step left out."""
     reasons = [*(step.reasons for step in proof.steps), proof.closing]
 
     def with_step(number: int, step: Step) -> Proof:
@@ -32,15 +33,12 @@ def broken_versions(proof: Proof) -> Iterator[BrokenProof]:
     for number, step in enumerate(proof.steps, start=1):
         contrary = with_step(number, replace(step, statement=_contrary(step.statement)))
         yield BrokenProof(contrary, f"contradict step {number}", [number], false=True)
-        later = [
-            other
-            for other in range(number + 1, len(reasons) + 1)
-            if step.standing or Earlier(number) in reasons[other - 1]
-        ]
+        following = enumerate(reasons[number:], start=number + 1)
+        later = [other for other, cited in following if step.standing or Earlier(number) in cited]
         yield BrokenProof(with_step(number, Step(f.equal(0, 0), ())), f"skip step {number}", later, false=False)
 
 
-def _contrary(node: Any) -> Any:
+def _contrary(node: Part) -> Part:
     """Reverse the last inequality, or put the last equation off by one."""
     if type(node) in f.OPPOSITE:
         return f.OPPOSITE[type(node)](*node.args)

@@ -1,41 +1,42 @@
 """A claim in the language of proofs, and what it takes for a formula to be defined."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import sympy
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
-from ibverify.theory.formula import Formula
+from ibverify.theory.formula import Formula, Part
 from ibverify.theory.language import ProofError
 from ibverify.theory.logic.proof import Entries, Proof
 
 
 def hypotheses_of(proof: Proof) -> list[Formula]:
+    """Return all that the proof may assume: its model, and its target's hypotheses under its meanings."""
     stated = (read(part, proof) for part in proof.target.hypotheses)
     return [part for whole in (*proof.model, *stated) for part in f.conjuncts(whole)]
 
 
 def statement_of(proof: Proof) -> Formula:
+    """Return what the proof must show: its target's statement under its meanings."""
     parts = [read(part, proof) for part in f.conjuncts(proof.target.states)]
     return f.all_of(*parts) if len(parts) > 1 else parts[0]
 
 
 def read(statement: Formula, proof: Proof) -> Formula:
-    """Each quantity becomes its meaning. A statement about arrays becomes one about every entry."""
+    """Replace each quantity by its meaning. A statement about arrays becomes one about every entry."""
 
-    def counts(node: Any) -> set[Any]:
+    def counts(node: Part) -> set[Part]:
         if isinstance(meaning := proof.meanings.get(node), Entries):
             return {f.term(meaning.count)}
         return set() if isinstance(node, lang.Reduction) else set().union(*map(counts, node.args))
 
-    def ranged(binder: Any, node: Any) -> Any:
+    def ranged(binder: Part, node: Part) -> Part:
         if len(found := counts(node)) != 1:
             raise ProofError("Arrays that are combined need meanings with one and the same count.")
         return binder(found.pop(), lambda i: entry(node, i))
 
-    def entry(node: Any, index: Any) -> Any:
+    def entry(node: Part, index: Part) -> Part:
         if node in proof.meanings:
             meaning = proof.meanings[node]
             return meaning.entry(index) if isinstance(meaning, Entries) else meaning
@@ -46,9 +47,11 @@ def read(statement: Formula, proof: Proof) -> Formula:
     return ranged(lang.every, statement) if counts(statement) else entry(statement, None)  # type: ignore[no-any-return]
 
 
-def obligations(node: Any) -> Iterator[Formula]:
-    """That no divisor is zero, no root is of a negative number, every logarithm is of a positive one,
-    and every power has a real value."""
+def obligations(node: Part) -> Iterator[Formula]:
+    """Yield what must hold for the node to be defined.
+
+    No divisor is zero, no root is of a negative number, every logarithm is of a positive one, and every power is real.
+    """
     zero = f.term(0)
     if isinstance(node, lang.Ranged):
         yield from (lang.Every(node.args[0], node.length, need) for need in obligations(node.args[2]))

@@ -1,7 +1,5 @@
 """From the orthogonality of waves to Lemma 16 and Eq. 80."""
 
-from typing import Any
-
 from ibverify.theory.cnn import fourier as claims
 from ibverify.theory.cnn import vocabulary
 from ibverify.theory.cnn.proofs.model import (
@@ -33,10 +31,11 @@ from ibverify.theory.cnn.proofs.model import (
     times,
     v,
     w,
+    waves,
     x,
 )
 from ibverify.theory.cnn.proofs.network import LINEARITY
-from ibverify.theory.formula import Named, equal, implies, indicator, sqrt
+from ibverify.theory.formula import Formula, Named, Part, Term, equal, implies, indicator, sqrt
 from ibverify.theory.language import Family, every, sum_
 from ibverify.theory.logic.lemmas import squares, transposed
 from ibverify.theory.logic.proof import Entries, Lemma, Proof, at
@@ -65,53 +64,44 @@ E, ROOT = cells(side), sqrt(N)
 WAVES, DFTS = (wave_re, wave_im), (dft_re, dft_im)
 
 
-def _inner(first: Any, second: Any, size: Any = n) -> Any:
-    """The real part of the inner product of two DFTs."""
+def dft_dot(first: Part, second: Part, size: Part = n) -> Term:
+    """Return the real part of the inner product of two DFTs."""
     return sum_(
         N, lambda j: dft_re(size, first, j) * dft_re(size, second, j) + dft_im(size, first, j) * dft_im(size, second, j)
     )
 
 
-def _parts(real: Named, imaginary: Named, number: Any) -> dict[Named, Entries]:
+def _parts(real: Named, imaginary: Named, number: Part) -> dict[Named, Entries]:
     return {real: Entries(N, lambda j: number(j)[0]), imaginary: Entries(N, lambda j: number(j)[1])}
 
 
 def _plancherel() -> Proof:
-    p = Proof(Lemma("Plancherel", equal(_inner(u, v, side), sum_(E, lambda a: u(a) * v(a))), BLOCK))
+    """Prove that the DFT keeps inner products, by inverting it with the orthogonality of waves."""
+    p = Proof(Lemma("Plancherel", equal(dft_dot(u, v, side), sum_(E, lambda a: u(a) * v(a))), BLOCK))
 
-    def overlap(wave: Any, a: Any, b: Any) -> Any:
+    def overlap(wave: Part, a: Part, b: Part) -> Term:
         return sum_(N, lambda j: wave(side, j, b) / ROOT * (wave(side, j, a) / ROOT))
 
-    def inverse(part: int, a: Any) -> Any:
+    def inverse(part: int, a: Part) -> Term:
         return sum_(N, lambda j: WAVES[part](side, j, a) / ROOT * DFTS[part](side, v, j))
 
-    def spread(part: int, a: Any) -> Any:
+    def spread(part: int, a: Part) -> Term:
         return sum_(E, lambda b: v(b) * overlap(WAVES[part], a, b))
 
-    def picked(a: Any) -> Any:
+    def picked(a: Part) -> Term:
         return sum_(E, lambda b: v(b) * indicator(equal(a, b)))
 
-    def orthonormal(a: Any, b: Any) -> Any:
+    def orthonormal(a: Part, b: Part) -> Part:
         both = overlap(wave_re, a, b) + overlap(wave_im, a, b)
         raw = sum_(N, lambda j: wave_re(side, j, a) * wave_re(side, j, b) + wave_im(side, j, a) * wave_im(side, j, b))
-        return (
-            equal(both, indicator(equal(a, b))),
-            termwise(equal(both, raw / (ROOT * ROOT))),
-            orthogonal_waves(side, a, b),
-        )
+        scaled = termwise(equal(both, raw / (ROOT * ROOT)))
+        return equal(both, indicator(equal(a, b))), scaled, orthogonal_waves(side, a, b)
 
-    def through(part: int, entries: Any, weights: Any, by_columns: Any = None) -> Any:
-        return transposed(
-            N,
-            E,
-            lambda j, b: WAVES[part](side, j, b) / ROOT,
-            weights,
-            entries,
-            lambda j: DFTS[part](side, entries, j),
-            by_columns,
-        )
+    def through(part: int, entries: Part, weights: Part, by_columns: Part = None) -> Part:
+        matrix, transform = lambda j, b: WAVES[part](side, j, b) / ROOT, lambda j: DFTS[part](side, entries, j)
+        return transposed(N, E, matrix, weights, entries, transform, by_columns)
 
-    def exchange(part: int) -> Any:
+    def exchange(part: int) -> Part:
         return p.each(
             E,
             lambda a: (
@@ -121,10 +111,10 @@ def _plancherel() -> Proof:
             ),
         )
 
-    def half(part: int) -> Any:
+    def half(part: int) -> Term:
         return sum_(N, lambda j: DFTS[part](side, v, j) * DFTS[part](side, u, j))
 
-    def back(part: int) -> Any:
+    def back(part: int) -> Term:
         return sum_(E, lambda a: u(a) * inverse(part, a))
 
     orthogonal = p.each(E, E, orthonormal)
@@ -144,7 +134,7 @@ def _plancherel() -> Proof:
         for part in (0, 1)
     ]
     joined = p.have(equal(back(0) + back(1), sum_(E, lambda a: u(a) * v(a))), inversion, termwise)
-    return p.qed(termwise(equal(_inner(u, v, side), half(0) + half(1))), *halves, joined)
+    return p.qed(termwise(equal(dft_dot(u, v, side), half(0) + half(1))), *halves, joined)
 
 
 PLANCHEREL = _plancherel()
@@ -159,26 +149,24 @@ _KERNEL = SIZES | {
 def _parseval() -> Proof:
     p = Proof(claims.parseval, _KERNEL, BLOCK, SMALLEST)
     moduli = sum_(N, lambda j: sqrt(power(spectrum(v, j, side))) ** 2)
-    return p.qed(squares(E, v), termwise(equal(moduli, _inner(v, v, side))), PLANCHEREL({u: v}))
+    return p.qed(squares(E, v), termwise(equal(moduli, dft_dot(v, v, side))), PLANCHEREL({u: v}))
 
 
 PARSEVAL = _parseval()
 
 
-def _convolved(m: Any) -> Any:
+def _convolved(m: Part) -> Part:
     return conv(side, v, x, m)
 
 
 def _convolution() -> Proof:
+    """Prove the convolution theorem from the shift theorem, for the real and the imaginary part in turn."""
     meanings = {
         **_parts(claims.c_re, claims.c_im, lambda j: spectrum(_convolved, j)),
         **_parts(claims.k_re, claims.k_im, lambda j: spectrum(v, j, side)),
         **_parts(claims.x_re, claims.x_im, lambda j: spectrum(x, j)),
     }
     p = Proof(claims.convolution_theorem, meanings, BLOCK, SMALLEST)
-
-    def waves(size: Any, j: Any, a: Any) -> Any:
-        return wave_re(size, j, a), wave_im(size, j, a)
 
     unshifted = p.each(
         N,
@@ -191,13 +179,13 @@ def _convolution() -> Proof:
         ),
     )
 
-    def moved(part: int, j: Any, a: Any) -> Any:
+    def moved(part: int, j: Part, a: Part) -> Term:
         return sum_(N, lambda m: x(shift(side, m, a)) / ROOT * (WAVES[part](n, j, m) / ROOT))
 
-    def shift_theorem(part: int) -> Any:
-        def step(j: Any, a: Any) -> Any:
+    def shift_theorem(part: int) -> Part:
+        def step(j: Part, a: Part) -> Part:
             turn = conjugate(tuple(wave / ROOT for wave in waves(side, j, a)))
-            terms: list[Any] = [lambda m: x(m) * wave_re(n, j, m) / ROOT, lambda m: x(m) * wave_im(n, j, m) / ROOT]
+            terms: list[Part] = [lambda m: x(m) * wave_re(n, j, m) / ROOT, lambda m: x(m) * wave_im(n, j, m) / ROOT]
             shifted = tuple(sum_(N, lambda m: term(shift(side, m, a))) for term in terms)
             return (
                 equal(moved(part, j, a), times(turn, spectrum(x, j))[part]),
@@ -209,10 +197,10 @@ def _convolution() -> Proof:
 
         return p.each(N, E, step)
 
-    def theorem(part: int) -> Any:
+    def theorem(part: int) -> Part:
         shifted = shift_theorem(part)
 
-        def step(j: Any) -> Any:
+        def step(j: Part) -> Part:
             transform, (x_re, x_im), (v_re, v_im) = DFTS[part](n, _convolved, j), spectrum(x, j), spectrum(v, j, side)
             result = x_re * v_re + x_im * v_im if part == 0 else x_im * v_re - x_re * v_im
             return (
@@ -235,30 +223,24 @@ CONVOLUTION = _convolution()
 
 
 def _waves_pass() -> Proof:
-    """A wave is an eigenvector of every layer, so the network's output on it is the DFT of the predictor."""
+    """Prove Eq. 54. A wave is an eigenvector of every layer, so the output on it is the DFT of the predictor."""
 
-    def wave(j: Any, m: Any) -> Any:
-        return wave_re(n, j, m), wave_im(n, j, m)
-
-    def inputs(j: Any) -> Any:
+    def inputs(j: Part) -> Part:
         return lambda m: wave_re(n, j, m), lambda m: wave_im(n, j, m)
 
-    def passed(level: Any, j: Any, m: Any) -> Any:
+    def passed(level: Part, j: Part, m: Part) -> Part:
         return tuple(hidden(level, k, entries, m) for entries in inputs(j))
 
-    def holds(level: Any, j: Any) -> Any:
-        return every(N, lambda m: same(passed(level, j, m), times(gain(level, j), wave(j, m))))
+    def holds(level: Part, j: Part) -> Formula:
+        return every(N, lambda m: same(passed(level, j, m), times(gain(level, j), waves(n, j, m))))
 
-    p = Proof(
-        Lemma(
-            "Eq. 54", every(N, lambda j: same(spectrum(own_predictor, j), times(gain(L, j), spectrum(w, j)))), NETWORK
-        )
-    )
+    states = every(N, lambda j: same(spectrum(own_predictor, j), times(gain(L, j), spectrum(w, j))))
+    p = Proof(Lemma("Eq. 54", states, NETWORK))
 
-    def one_cell(l: Any, j: Any, m: Any, a: Any) -> Any:
-        place, turn = shift(s(l), m, a), (wave_re(s(l), j, a), wave_im(s(l), j, a))
+    def one_cell(l: Part, j: Part, m: Part, a: Part) -> Part:
+        place, turn = shift(s(l), m, a), waves(s(l), j, a)
         return (
-            implies(holds(l, j), same(passed(l, j, place), times(times(gain(l, j), wave(j, m)), turn))),
+            implies(holds(l, j), same(passed(l, j, place), times(times(gain(l, j), waves(n, j, m)), turn))),
             at(place),
             shifted_cell(s(l), m, a),
             shifted_wave(s(l), j, m, a),
@@ -266,8 +248,8 @@ def _waves_pass() -> Proof:
 
     moved = p.each(L, N, N, lambda l: cells(s(l)), one_cell)
 
-    def one_layer(l: Any, j: Any, m: Any) -> Any:
-        result = times(times(gain(l, j), wave(j, m)), spectrum(kernel(k, l), j, s(l)))
+    def one_layer(l: Part, j: Part, m: Part) -> Part:
+        result = times(times(gain(l, j), waves(n, j, m)), spectrum(kernel(k, l), j, s(l)))
         statement = implies(holds(l, j), same(passed(l + 1, j, m), result))
         return statement, hidden, conv, *DFTS, moved, *(termwise(part) for part in statement.args[1].args)
 
@@ -276,8 +258,8 @@ def _waves_pass() -> Proof:
         N, lambda j: (holds(L, j), hidden, gain_re, gain_im, step, induction(every(L, lambda l: holds(l, j))))
     )
 
-    def read_out(part: int) -> Any:
-        def at_frequency(j: Any) -> Any:
+    def read_out(part: int) -> Part:
+        def at_frequency(j: Part) -> Part:
             entries, result = inputs(j)[part], times(gain(L, j), spectrum(w, j))[part]
             coordinates = sum_(N, lambda m: own_predictor(m) * entries(m))
             return (
@@ -299,6 +281,7 @@ PREDICTOR_SPECTRUM = _waves_pass()
 
 
 def _diagonal() -> Proof:
+    """Prove Lemma 16, by induction on the layers with the convolution theorem."""
     meanings = {
         vocabulary.f: output(w, k, x),
         **_parts(claims.x_re, claims.x_im, lambda j: spectrum(x, j)),
@@ -309,7 +292,7 @@ def _diagonal() -> Proof:
     }
     p = Proof(claims.diagonal_network, meanings, NETWORK, SMALLEST)
 
-    def holds(level: Any, j: Any) -> Any:
+    def holds(level: Part, j: Part) -> Formula:
         return same(spectrum(layer(level), j), times(conjugate(gain(level, j)), spectrum(x, j)))
 
     one_layer = p.each(
@@ -324,9 +307,11 @@ def _diagonal() -> Proof:
     layers = p.each(
         N, lambda j: (holds(L, j), hidden, gain_re, gain_im, one_layer, induction(every(L, lambda l: holds(l, j))))
     )
-    read_out = p.have(equal(output(w, k, x), _inner(w, layer(L))), output, PLANCHEREL({side: n, u: w, v: layer(L)}))
+    read_out = p.have(equal(output(w, k, x), dft_dot(w, layer(L))), output, PLANCHEREL({side: n, u: w, v: layer(L)}))
     linear = p.have(
-        equal(output(w, k, x), _inner(own_predictor, x)), LINEARITY(), PLANCHEREL({side: n, u: own_predictor, v: x})
+        equal(output(w, k, x), dft_dot(own_predictor, x)),
+        LINEARITY(),
+        PLANCHEREL({side: n, u: own_predictor, v: x}),
     )
     return p.qed(layers, read_out, linear, PREDICTOR_SPECTRUM())
 
@@ -335,14 +320,14 @@ DIAGONAL = _diagonal()
 
 
 def _power_bound() -> Proof:
-    p = Proof(
-        Lemma("Eq. 80, squared", every(N, lambda j: N * power(spectrum(v, j, side)) <= E * square(v, side)), BLOCK)
-    )
+    """Prove Eq. 80 in squares, by Cauchy-Schwarz against a wave."""
+    states = every(N, lambda j: N * power(spectrum(v, j, side)) <= E * square(v, side))
+    p = Proof(Lemma("Eq. 80, squared", states, BLOCK))
 
-    def energy(part: int, j: Any) -> Any:
+    def energy(part: int, j: Part) -> Term:
         return sum_(E, lambda a: (WAVES[part](side, j, a) / ROOT) ** 2)
 
-    def bounded(part: int) -> Any:
+    def bounded(part: int) -> Part:
         return p.each(
             N,
             lambda j: (
@@ -352,9 +337,7 @@ def _power_bound() -> Proof:
             ),
         )
 
-    units = p.each(
-        N, E, lambda j, a: (equal(power((wave_re(side, j, a), wave_im(side, j, a))), 1), unit_waves(side, j, a))
-    )
+    units = p.each(N, E, lambda j, a: (equal(power(waves(side, j, a)), 1), unit_waves(side, j, a)))
     total = p.have(every(N, lambda j: equal(N * (energy(0, j) + energy(1, j)), E)), units, termwise)
     return p.qed(bounded(0), bounded(1), total)
 

@@ -1,22 +1,10 @@
 """The paper's objects, for any size and depth, in 1D and 2D at once: images are flattened, as in Eq. 12."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ibverify.theory.cnn import vocabulary
-from ibverify.theory.formula import Formula, Named, Term, any_of, equal, indicator, sqrt
-from ibverify.theory.language import (
-    Count,
-    Family,
-    Infimum,
-    Variable,
-    bind,
-    define,
-    every,
-    minimum,
-    product,
-    recursive,
-    sum_,
-)
+from ibverify.theory.formula import Formula, Named, Part, Term, any_of, equal, indicator, least, sqrt
+from ibverify.theory.language import Count, Family, Infimum, Variable, bind, define, every, product, recursive, sum_
 from ibverify.theory.logic.rules import cells, dim, n, shift, wave_im, wave_re
 
 Complex: TypeAlias = tuple[Term, ...]
@@ -34,57 +22,44 @@ BLOCK = (*GRID, side >= 1, side <= n, cells(side) >= 1)
 NETWORK = (*GRID, L >= 1, every(L, lambda l: (s(l) >= 1) & (s(l) <= n) & (cells(s(l)) >= 1)))
 DATA = (*NETWORK, samples >= 1)
 
-SIZES: dict[Named, Any] = {
+SIZES: dict[Named, Part] = {
     vocabulary.n: n,
     vocabulary.dim: dim,
     vocabulary.L: L,
     vocabulary.prod_s: product(L, lambda l: s(l)),
 }
-SMALLEST: dict[Any, Any] = {
-    n: 1,
-    dim: 1,
-    L: 1,
-    side: 1,
-    samples: 1,
-    s: lambda l: 1,
-    k: lambda l, a: 1,
-    z: lambda i, m: 1,
-}
-SMALLEST |= {family: lambda m: 1 for family in (w, x, v, beta)}
+SMALLEST: dict[Named, Part] = dict.fromkeys((n, dim, L, side, samples), 1)
+"""The example of every proof: all sizes and all entries are 1."""
+SMALLEST |= dict.fromkeys((s, w, x, v, beta), lambda m: 1) | dict.fromkeys((k, z), lambda i, m: 1)
 
 
-def kernel(kernels: Any, layer: Any) -> Any:
+def kernel(kernels: Part, layer: Part) -> Part:
+    """Return one layer's kernel, as a function of the cell."""
     return lambda a: kernels(layer, a)
 
 
-def unit(place: Any) -> Any:
+def unit(place: Part) -> Part:
+    """Return the unit vector that is 1 at this cell."""
     return lambda p: indicator(equal(p, place))
 
 
-def dot(first: Any, second: Any) -> Term:
+def dot(first: Part, second: Part) -> Term:
     return sum_(N, lambda m: first(m) * second(m))
 
 
-def square(entries: Any, size: Any = n) -> Term:
-    """The squared norm of a block of this side."""
+def square(entries: Part, size: Part = n) -> Term:
+    """Return the squared norm of a block of this side."""
     return sum_(cells(size), lambda m: entries(m) ** 2)
 
 
 dft_re, dft_im = (
     define(
-        name,
-        [side, v, _j],
-        sum_(cells(side), lambda a: v(a) * wave(side, _j, a) / sqrt(N)),
-        "Definitions 14 and 15",
+        name, [side, v, _j], sum_(cells(side), lambda a: v(a) * wave(side, _j, a) / sqrt(N)), "Definitions 14 and 15"
     )
     for name, wave in (("dft_re", wave_re), ("dft_im", wave_im))
 )
-conv = define(
-    "conv",
-    [side, v, x, _m],
-    sum_(cells(side), lambda a: v(a) * x(shift(side, _m, a)) / sqrt(N)),
-    "Definition 7, Eq. 13",
-)
+_convolved = sum_(cells(side), lambda a: v(a) * x(shift(side, _m, a)) / sqrt(N))
+conv = define("conv", [side, v, x, _m], _convolved, "Definition 7, Eq. 13")
 (hidden,) = recursive(
     ["hidden"], [k, x, _m], [x(_m)], lambda l, h: [conv(s(l), kernel(k, l), lambda p: h(k, x, p), _m)]
 )
@@ -92,12 +67,18 @@ output = define("output", [w, k, x], sum_(N, lambda m: w(m) * hidden(L, k, x, m)
 predictor = define("predictor", [w, k, _m], output(w, k, unit(_m)), "Eq. 4")
 
 
-def spectrum(entries: Any, j: Any, size: Any = n) -> Complex:
+def waves(size: Part, j: Part, a: Part) -> Complex:
+    """Return the wave of frequency j at cell a of a block of this side."""
+    return wave_re(size, j, a), wave_im(size, j, a)
+
+
+def spectrum(entries: Part, j: Part, size: Part = n) -> Complex:
+    """Return the DFT at frequency j of a block of this side, padded to the grid."""
     return dft_re(size, entries, j), dft_im(size, entries, j)
 
 
 def times(first: Complex, second: Complex) -> Complex:
-    """The product of two complex numbers."""
+    """Return the product of two complex numbers."""
     return first[0] * second[0] - first[1] * second[1], first[0] * second[1] + first[1] * second[0]
 
 
@@ -110,6 +91,7 @@ def same(first: Complex, second: Complex) -> Formula:
 
 
 def power(number: Complex) -> Term:
+    """Return the squared modulus of a complex number."""
     return number[0] ** 2 + number[1] ** 2
 
 
@@ -121,28 +103,33 @@ gain_re, gain_im = recursive(
 )
 
 
-def gain(layers: Any, j: Any) -> Complex:
-    """The product of the first kernels' DFTs."""
+def gain(layers: Part, j: Part) -> Complex:
+    """Return the product of the first kernels' DFTs at frequency j."""
     return gain_re(layers, k, j), gain_im(layers, k, j)
 
 
-def layer(level: Any, entries: Any = x) -> Any:
+def layer(level: Part, entries: Part = x) -> Part:
+    """Return the hidden layer of this depth, as a function of the cell."""
     return lambda m: hidden(level, k, entries, m)
 
 
-def own_predictor(m: Any) -> Term:
+def own_predictor(m: Part) -> Term:
+    """Return entry m of the predictor that the weights w and k give."""
     return predictor(w, k, m)
 
 
-def kernel_squares(kernels: Any, combine: Any = sum_) -> Any:
+def kernel_squares(kernels: Part, combine: Part = sum_) -> Part:
+    """Return the sum of the kernels' squared norms, or their product."""
     return combine(L, lambda l: square(kernel(kernels, l), s(l)))
 
 
-def realises(outputs: Any, kernels: Any, target: Any) -> Formula:
+def realises(outputs: Part, kernels: Part, target: Part) -> Formula:
+    """State that these output weights and kernels give the predictor `target`."""
     return every(N, lambda m: equal(predictor(outputs, kernels, m), target(m)))
 
 
-def least_weights(target: Any) -> Any:
+def least_weights(target: Part) -> Part:
+    """Return the infimum of the squared norm of all weights that give the predictor `target`."""
     return bind(Infimum, [w, k], realises(w, k, target), square(w) + kernel_squares(k))
 
 
@@ -150,12 +137,13 @@ R = define("R", [beta], least_weights(beta), "Eq. 6")
 
 eta = Family("eta", "a perturbation")
 score = define("score", [beta, _i], sum_(N, lambda m: beta(m) * z(_i, m)))
-margin = define("margin", [beta], minimum(samples, lambda i: score(beta, i)))
+margin = define("margin", [beta], least(samples, lambda i: score(beta, i)))
 
 
-def nearest_boundary(target: Any, i: Any) -> Any:
+def nearest_boundary(target: Part, i: Part) -> Part:
+    """Return the infimum of the norm of a perturbation that puts sample i on the boundary of `target`."""
     return bind(Infimum, [eta], equal(sum_(N, lambda m: target(m) * (z(i, m) + eta(m))), 0), sqrt(square(eta)))
 
 
 distance = define("distance", [beta, _i], nearest_boundary(beta, _i), "Eq. 2")
-robustness = define("robustness", [beta], minimum(samples, lambda i: distance(beta, i)), "Definition 1")
+robustness = define("robustness", [beta], least(samples, lambda i: distance(beta, i)), "Definition 1")

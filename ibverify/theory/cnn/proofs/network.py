@@ -1,7 +1,5 @@
 """The network is linear in its input, and in each layer's weights."""
 
-from typing import Any
-
 from ibverify.theory.cnn import network as claims
 from ibverify.theory.cnn import vocabulary
 from ibverify.theory.cnn.proofs.model import (
@@ -22,7 +20,7 @@ from ibverify.theory.cnn.proofs.model import (
     w,
     x,
 )
-from ibverify.theory.formula import equal, implies, sqrt
+from ibverify.theory.formula import Formula, Part, Term, equal, implies, sqrt
 from ibverify.theory.language import Family, Variable, every, product, sum_
 from ibverify.theory.logic.lemmas import transposed
 from ibverify.theory.logic.proof import Entries, Lemma, Proof, at
@@ -40,8 +38,8 @@ from ibverify.theory.logic.rules import (
 outer, factor = Variable("c"), Family("t", "a factor for each kernel")
 
 
-def carried(p: Proof, holds_at: Any) -> Any:
-    """What holds at every cell of a layer holds at the cells that the next convolution reads."""
+def carried(p: Proof, holds_at: Part) -> Part:
+    """Add the step that what holds at every cell of a layer holds at the cells that the next convolution reads."""
     return p.each(
         L,
         N,
@@ -55,16 +53,17 @@ def carried(p: Proof, holds_at: Any) -> Any:
 
 
 def _linearity() -> Proof:
+    """Prove by induction that each layer is the sum of its responses to the unit vectors."""
     meanings = {vocabulary.f: output(w, k, x), vocabulary.beta: Entries(N, own_predictor), claims.x: Entries(N, x)}
     p = Proof(claims.linear_in_input, meanings, NETWORK, SMALLEST)
 
-    def spread(level: Any, m: Any) -> Any:
+    def spread(level: Part, m: Part) -> Term:
         return sum_(N, lambda q: hidden(level, k, unit(q), m) * x(q))
 
-    def holds_at(level: Any, m: Any) -> Any:
+    def holds_at(level: Part, m: Part) -> Formula:
         return equal(hidden(level, k, x, m), spread(level, m))
 
-    def holds(level: Any) -> Any:
+    def holds(level: Part) -> Formula:
         return every(N, lambda m: holds_at(level, m))
 
     base = p.each(N, lambda m: (holds_at(0, m), hidden, single_term(spread(0, m), m)))
@@ -94,21 +93,23 @@ def _linearity() -> Proof:
 LINEARITY = _linearity()
 
 
-def scaled_kernels(l: Any, a: Any) -> Any:
+def scaled_kernels(l: Part, a: Part) -> Part:
     return factor(l) * k(l, a)
 
 
 def _rescaling() -> Proof:
-    def so_far(level: Any) -> Any:
+    """Prove by induction that factors on the layers come out of the network as their product."""
+
+    def so_far(level: Part) -> Term:
         return product(level, lambda l: factor(l))
 
     scaled = output(lambda m: outer * w(m), scaled_kernels, x)
     p = Proof(Lemma("rescaling the layers", equal(scaled, outer * so_far(L) * output(w, k, x)), NETWORK))
 
-    def holds_at(level: Any, m: Any) -> Any:
+    def holds_at(level: Part, m: Part) -> Formula:
         return equal(hidden(level, scaled_kernels, x, m), so_far(level) * hidden(level, k, x, m))
 
-    def holds(level: Any) -> Any:
+    def holds(level: Part) -> Formula:
         return every(N, lambda m: holds_at(level, m))
 
     base = p.have(holds(0), hidden, last_factor(so_far(0)))
@@ -128,14 +129,10 @@ RESCALING = _rescaling()
 def _homogeneity() -> Proof:
     alpha = claims.alpha
     scaled = output(lambda m: alpha * w(m), lambda l, a: alpha * k(l, a), x)
-    p = Proof(
-        claims.homogeneous_in_weights,
-        SIZES | {vocabulary.f: output(w, k, x), claims.f_scaled: scaled},
-        NETWORK,
-        SMALLEST,
-    )
+    meanings = SIZES | {vocabulary.f: output(w, k, x), claims.f_scaled: scaled}
+    p = Proof(claims.homogeneous_in_weights, meanings, NETWORK, SMALLEST)
 
-    def repeated(level: Any) -> Any:
+    def repeated(level: Part) -> Term:
         return product(level, lambda l: alpha)
 
     step = p.each(

@@ -1,11 +1,9 @@
 """AM-GM, and Lemma 5 without Lemma 13: a bound for all weights, and a witness."""
 
-from typing import Any
-
 from ibverify.theory.claim import Claim
 from ibverify.theory.cnn import regulariser as claims
 from ibverify.theory.cnn import vocabulary
-from ibverify.theory.cnn.proofs.fourier import PLANCHEREL, POWER_BOUND, PREDICTOR_SPECTRUM, u
+from ibverify.theory.cnn.proofs.fourier import PLANCHEREL, POWER_BOUND, PREDICTOR_SPECTRUM, dft_dot, u
 from ibverify.theory.cnn.proofs.model import (
     NETWORK,
     SIZES,
@@ -15,8 +13,6 @@ from ibverify.theory.cnn.proofs.model import (
     R,
     beta,
     conv,
-    dft_im,
-    dft_re,
     gain,
     gain_im,
     gain_re,
@@ -40,7 +36,7 @@ from ibverify.theory.cnn.proofs.model import (
     x,
 )
 from ibverify.theory.cnn.proofs.network import RESCALING, factor, outer
-from ibverify.theory.formula import all_of, equal, implies, indicator, sqrt
+from ibverify.theory.formula import Formula, Part, Term, all_of, equal, implies, indicator, sqrt
 from ibverify.theory.language import define, every, for_all, product, sum_
 from ibverify.theory.logic.lemmas import squares, weighted
 from ibverify.theory.logic.proof import Entries, Lemma, Proof
@@ -74,25 +70,28 @@ _ROOT = 1 / (L + 1)
 
 
 def _signs(p: Proof) -> None:
+    """Note that the layers' squared norms, and their product, are not negative."""
     p.note(square(w) >= 0, termwise)
     p.note(every(L, lambda l: square(kernel(k, l), s(l)) >= 0), termwise)
     p.note(kernel_squares(k, product) >= 0, factorwise)
 
 
 def _balance() -> Proof:
-    def norm(l: Any) -> Any:
+    """Prove the bound by AM-GM, and that rescaling each layer to the geometric mean attains it."""
+
+    def norm(l: Part) -> Term:
         return sqrt(square(kernel(k, l), s(l)))
 
     norms = sqrt(square(w)) * product(L, norm)
     mean = norms**_ROOT
 
-    def balanced_w(m: Any) -> Any:
+    def balanced_w(m: Part) -> Part:
         return mean / sqrt(square(w)) * w(m)
 
-    def balanced_k(l: Any, a: Any) -> Any:
+    def balanced_k(l: Part, a: Part) -> Part:
         return mean / norm(l) * k(l, a)
 
-    meanings: dict[Any, Any] = SIZES | {
+    meanings: dict[Part, Part] = SIZES | {
         vocabulary.theta_sq: THETA,
         vocabulary.beta: Entries(N, own_predictor),
         claims.norm_product: norms,
@@ -155,24 +154,18 @@ BALANCE = _balance()
 
 
 def _any_weights() -> Proof:
-    p = Proof(
-        Lemma(
-            "no weights are cheaper",
-            (THETA >= 0) & (square(own_predictor) * GAIN <= ENTRIES * (THETA / (L + 1)) ** (L + 1)),
-            NETWORK,
-        )
-    )
+    """Prove that any weights bound their predictor's norm: Eq. 80 at each frequency, then AM-GM."""
+    states = (THETA >= 0) & (square(own_predictor) * GAIN <= ENTRIES * (THETA / (L + 1)) ** (L + 1))
+    p = Proof(Lemma("no weights are cheaper", states, NETWORK))
 
-    def powers(level: Any, j: Any) -> Any:
+    def powers(level: Part, j: Part) -> Term:
         return product(level, lambda l: power(spectrum(kernel(k, l), j, s(l))))
 
-    def holds(level: Any, j: Any) -> Any:
+    def holds(level: Part, j: Part) -> Formula:
         return equal(power(gain(level, j)), powers(level, j))
 
-    def energy(entries: Any) -> Any:
-        return sum_(
-            N, lambda j: dft_re(n, entries, j) * dft_re(n, entries, j) + dft_im(n, entries, j) * dft_im(n, entries, j)
-        )
+    def energy(entries: Part) -> Part:
+        return dft_dot(entries, entries)
 
     _signs(p)
     step = p.each(
@@ -234,15 +227,18 @@ share = define("share", [beta], (square(beta) * GAIN) ** _ROOT)
 through = define("through", [beta], (sqrt(share(beta)) / sqrt(N)) ** L, "the factor that the impulse kernels apply")
 
 
-def flat_w(target: Any) -> Any:
+def flat_w(target: Part) -> Part:
+    """Return the witness's output weights. The indicator keeps the divisor from 0 when the target is 0."""
     return lambda m: 1 / (through(target) + indicator(equal(through(target), 0))) * target(m)
 
 
-def flat_k(target: Any) -> Any:
+def flat_k(target: Part) -> Part:
+    """Return the witness's kernels."""
     return lambda l, a: sqrt(share(target)) * indicator(equal(a, 0))
 
 
 def _witness() -> Proof:
+    """Prove that impulse kernels give any predictor, at the cost of its norm."""
     outputs, kernels, each, c = flat_w(beta), flat_k(beta), share(beta), sqrt(share(beta)) / sqrt(N)
     states = all_of(
         each >= 0,
@@ -261,15 +257,15 @@ def _witness() -> Proof:
     )
     needed = p.have(equal(square(beta), through(beta) ** 2 * each), raised, passed, add_exponents(each, L, 1))
 
-    def holds(level: Any, q: Any) -> Any:
+    def holds(level: Part, q: Part) -> Formula:
         return every(N, lambda m: equal(hidden(level, kernels, unit(q), m), c**level * unit(q)(m)))
 
-    def one_layer(l: Any, q: Any, m: Any) -> Any:
+    def one_layer(l: Part, q: Part, m: Part) -> Part:
         reads = sum_(cells(s(l)), lambda a: kernels(l, a) * hidden(l, kernels, unit(q), shift(s(l), m, a)) / sqrt(N))
         statement = equal(hidden(l + 1, kernels, unit(q), m), c * hidden(l, kernels, unit(q), m))
         return statement, hidden, conv, single_term(reads, 0), shifted_cell(s(l), m, 0)
 
-    def read_out(q: Any) -> Any:
+    def read_out(q: Part) -> Part:
         reads = sum_(N, lambda m: outputs(m) * hidden(L, kernels, unit(q), m))
         return equal(predictor(outputs, kernels, q), outputs(q) * c**L), predictor, output, last, single_term(reads, q)
 
@@ -291,12 +287,13 @@ def _witness() -> Proof:
 WITNESS = _witness()
 
 
-def scaled_cost(target: Any) -> Any:
-    """cost² times N^L."""
+def scaled_cost(target: Part) -> Part:
+    """Return the squared cost of a predictor, times N^L."""
     return (R(target) / (L + 1)) ** (L + 1)
 
 
 def _band() -> Proof:
+    """Prove that the infimum R lies between the bound for all weights and the witness."""
     size = square(beta) * GAIN
     states = all_of(R(beta) >= 0, size <= ENTRIES * scaled_cost(beta), scaled_cost(beta) <= size)
     p = Proof(Lemma("Eq. 72, squared", states, NETWORK))
@@ -333,13 +330,8 @@ BAND = _band()
 
 def _counts() -> Proof:
     one, two = equal(ENTRIES, SIDES) & equal(GAIN, n**L), equal(ENTRIES, SIDES * SIDES) & equal(GAIN, n**L * n**L)
-    p = Proof(
-        Lemma(
-            "counting cells",
-            all_of(SIDES >= 1, n**L > 0, implies(equal(dim, 1), one), implies(equal(dim, 2), two)),
-            NETWORK,
-        )
-    )
+    states = all_of(SIDES >= 1, n**L > 0, implies(equal(dim, 1), one), implies(equal(dim, 2), two))
+    p = Proof(Lemma("counting cells", states, NETWORK))
     blocks = p.each(
         L,
         lambda l: (
@@ -357,7 +349,8 @@ def _counts() -> Proof:
 COUNTS = _counts()
 
 
-def _lemma5(claim: Claim, dimension: int, exponent: Any) -> Proof:
+def _lemma5(claim: Claim, dimension: int, exponent: Part) -> Proof:
+    """Prove Lemma 5 in one dimension or two, by taking roots in the band."""
     meanings = SIZES | {vocabulary.R: R(beta), vocabulary.beta_norm: sqrt(square(beta))}
     p = Proof(claim, meanings, NETWORK, SMALLEST | {dim: dimension})
     base, half = R(beta) / (L + 1), (L + 1) / 2

@@ -1,7 +1,5 @@
 """Lemmas 12 and 4, and Theorem 6 for global minimisers."""
 
-from typing import Any
-
 from ibverify.theory.cnn import network, vocabulary
 from ibverify.theory.cnn import robustness as claims
 from ibverify.theory.cnn.proofs.model import (
@@ -47,7 +45,7 @@ from ibverify.theory.cnn.proofs.regulariser import (
     flat_w,
     scaled_cost,
 )
-from ibverify.theory.formula import Formula, all_of, equal, implies, sqrt
+from ibverify.theory.formula import Formula, Part, Term, all_of, equal, implies, sqrt
 from ibverify.theory.language import Family, Variable, every, for_all, minimum, sum_
 from ibverify.theory.logic.lemmas import squares
 from ibverify.theory.logic.proof import Entries, Lemma, Proof, at
@@ -66,20 +64,21 @@ from ibverify.theory.logic.rules import (
 rival, dense, t = Family("gamma", "any other predictor"), Family("delta", "the l2 max-margin predictor"), Variable("t")
 
 
-def norm(target: Any) -> Any:
+def norm(target: Part) -> Term:
     return sqrt(square(target))
 
 
-def scores(target: Any) -> Any:
+def scores(target: Part) -> Term:
     return minimum(samples, lambda i: score(target, i))
 
 
-def least_among_feasible(target: Any, size: Any) -> Formula:
-    """Eq. 5, with `size` for the regulariser."""
+def least_among_feasible(target: Part, size: Part) -> Formula:
+    """State that `target` solves Eq. 5, with `size` for the regulariser."""
     return (margin(target) >= 1) & for_all([rival], implies(margin(rival) >= 1, size(target) <= size(rival)))
 
 
-def _attack(i: Any) -> Any:
+def _attack(i: Part) -> Part:
+    """Return the perturbation of Eq. 26 for sample i."""
     return lambda m: -score(beta, i) / square(beta) * beta(m)
 
 
@@ -100,15 +99,16 @@ _EXAMPLE = SMALLEST | {dense: lambda m: 1}
 
 
 def _lemma12() -> Proof:
+    """Prove that Eq. 26 reaches the boundary, and by Cauchy-Schwarz that nothing shorter does."""
     p = Proof(claims.linear_robustness, MEANINGS, DATA, _EXAMPLE)
 
-    def gap(i: Any) -> Any:
+    def gap(i: Part) -> Part:
         return abs(score(beta, i)) / norm(beta)
 
-    def landing(i: Any, step: Any) -> Any:
+    def landing(i: Part, step: Part) -> Term:
         return sum_(N, lambda m: beta(m) * (z(i, m) + step(m)))
 
-    def split(i: Any, step: Any) -> Any:
+    def split(i: Part, step: Part) -> Part:
         return termwise(equal(landing(i, step), score(beta, i) + dot(beta, step)))
 
     p.note(square(beta) > 0, squares(N, beta), norm(beta) > 0)
@@ -173,7 +173,9 @@ LEMMA_12 = _lemma12()
 
 
 def _separator() -> Proof:
-    def rescaled(m: Any) -> Any:
+    """Prove that a separator's robustness is its margin over its norm, and rescale it to margin 1."""
+
+    def rescaled(m: Part) -> Part:
         return beta(m) / margin(beta)
 
     states = all_of(
@@ -205,13 +207,8 @@ SEPARATOR = _separator()
 
 
 def _dense() -> Proof:
-    p = Proof(
-        Lemma(
-            "the dense minimiser is tight",
-            (square(dense) > 0) & equal(robustness(dense) * norm(dense), 1),
-            (*DATA, DENSE),
-        )
-    )
+    states = (square(dense) > 0) & equal(robustness(dense) * norm(dense), 1)
+    p = Proof(Lemma("the dense minimiser is tight", states, (*DATA, DENSE)))
     return p.qed(SEPARATOR({beta: dense}), DENSE, at({rival: lambda m: dense(m) / margin(dense)}))
 
 
@@ -229,13 +226,15 @@ UPPER = _upper()
 
 
 def _scaling() -> Proof:
-    def scaled(m: Any) -> Any:
+    """Prove that scaling a predictor by t^(L+1) scales its R by at most t²."""
+
+    def scaled(m: Part) -> Part:
         return t ** (L + 1) * beta(m)
 
-    def scaled_w(m: Any) -> Any:
+    def scaled_w(m: Part) -> Part:
         return t * w(m)
 
-    def scaled_k(l: Any, a: Any) -> Any:
+    def scaled_k(l: Part, a: Part) -> Part:
         return t * k(l, a)
 
     size = square(scaled_w) + kernel_squares(scaled_k)
@@ -272,10 +271,11 @@ SCALING = _scaling()
 
 
 def _lemma4() -> Proof:
+    """Prove that a minimiser has margin 1: with a larger one, it could be shrunk to a cheaper predictor."""
     p = Proof(claims.robustness_of_minimiser, MEANINGS, DATA, _EXAMPLE)
     shrink = (1 / margin(beta)) ** (1 / (L + 1))
 
-    def shrunk(m: Any) -> Any:
+    def shrunk(m: Part) -> Part:
         return shrink ** (L + 1) * beta(m)
 
     p.note(square(beta) > 0, SEPARATOR())
@@ -299,6 +299,7 @@ LEMMA_4 = _lemma4()
 
 
 def _theorem6() -> Proof:
+    """Prove the lower bound by comparing the minimiser's R with the dense predictor's, through Lemma 5."""
     p = Proof(claims.robustness_bounds, MEANINGS, (*DATA, DENSE), _EXAMPLE)
     root = SIDES ** (dim / 2)
     p.note((square(beta) > 0) & equal(robustness(beta) * norm(beta), 1), SEPARATOR(), LEMMA_4())

@@ -1,8 +1,6 @@
 """Lemma 4, and what follows from it as the bias varies. C(X,X) is symmetric and positive definite."""
 
-from typing import Any
-
-from ibverify.theory.formula import equal, implies
+from ibverify.theory.formula import Part, Term, equal, implies
 from ibverify.theory.language import Count, Family, Limit, Variable, bind, every, for_all, sum_
 from ibverify.theory.logic.lemmas import transposed
 from ibverify.theory.logic.proof import Lemma, Proof, at
@@ -17,23 +15,26 @@ a = Family("a", "a(t, .) = K(X,X)^-1 y at the bias t", arity=2)
 b, c = Family("b", "C(X,X)^-1 y"), Family("c", "C(X,X)^-1 1")
 
 
-def total(entries: Any) -> Any:
+def total(entries: Part) -> Term:
     return sum_(n, lambda i: entries(i))
 
 
-def applied(entries: Any) -> Any:
+def applied(entries: Part) -> Part:
+    """Return C times a vector, as a function of the row."""
     return lambda i: sum_(n, lambda j: C(i, j) * entries(j))
 
 
-def form(left: Any, right: Any) -> Any:
+def form(left: Part, right: Part) -> Term:
+    """Return left·C·right."""
     return sum_(n, lambda i: left(i) * applied(right)(i))
 
 
-def gamma_at(bias: Any) -> Any:
+def gamma_at(bias: Part) -> Part:
     return total(lambda i: a(bias, i))
 
 
-def _row(bias: Any, i: Any) -> Any:
+def _row(bias: Part, i: Part) -> Term:
+    """Return row i of K·a, where K = C + bias²."""
     return sum_(n, lambda j: (C(i, j) + bias**2) * a(bias, j))
 
 
@@ -45,15 +46,8 @@ MODEL = (n >= 1, SYMMETRIC, DEFINITE, SOLVES_K, SOLVES_C)
 GAMMA_C, S = total(b), total(c)
 
 _MEANINGS = {gamma: gamma_at(beta), homogeneity.gamma_C: GAMMA_C, homogeneity.s_C: S}
-_EXAMPLE: dict[Any, Any] = {
-    n: 1,
-    C: lambda i, j: 1,
-    y: lambda i: 2,
-    b: lambda i: 2,
-    c: lambda i: 1,
-    a: lambda t, i: 2 / (1 + t**2),
-}
-_EXAMPLE |= {r1: 1, r2: 2, level: 1, critical_beta: 1}
+_EXAMPLE: dict[Part, Part] = {n: 1, r1: 1, r2: 2, level: 1, critical_beta: 1, C: lambda i, j: 1, y: lambda i: 2}
+_EXAMPLE |= {b: lambda i: 2, c: lambda i: 1, a: lambda t, i: 2 / (1 + t**2)}
 
 
 def _against_ones() -> Proof:
@@ -66,7 +60,9 @@ AGAINST_ONES = _against_ones()
 
 
 def _shrinkage() -> Proof:
-    def own(i: Any) -> Any:
+    """Prove Lemma 4 without division, by multiplying K·a = y with c."""
+
+    def own(i: Part) -> Part:
         return a(beta, i)
 
     p = Proof(Lemma("the bias shrinks gamma", (S > 0) & equal(gamma_at(beta) * (1 + beta**2 * S), GAMMA_C), MODEL))

@@ -1,8 +1,6 @@
 """Lemma 7, for any symmetric invertible kernel matrix."""
 
-from typing import Any
-
-from ibverify.theory.formula import equal, indicator
+from ibverify.theory.formula import Part, Term, equal, indicator
 from ibverify.theory.language import Count, Family, every, sum_
 from ibverify.theory.logic.lemmas import transposed
 from ibverify.theory.logic.proof import Entries, Proof
@@ -12,15 +10,12 @@ from ibverify.theory.spheres.homogeneity import f
 
 n = Count("n")
 K, V = Family("K", "K(X,X)", arity=2), Family("V", "its eigenvectors, as columns", arity=2)
-mu, y, a, column = (
-    Family("mu", "its eigenvalues"),
-    Family("y", "the labels"),
-    Family("a", "K(X,X)^-1 y"),
-    Family("kappa", "K(X,x)"),
-)
+mu, y = Family("mu", "its eigenvalues"), Family("y", "the labels")
+a, column = Family("a", "K(X,X)^-1 y"), Family("kappa", "K(X,x)")
 
 
-def along(k: Any, entries: Any) -> Any:
+def along(k: Part, entries: Part) -> Term:
+    """Return the inner product of eigenvector k with a vector."""
     return sum_(n, lambda i: V(i, k) * entries(i))
 
 
@@ -40,7 +35,7 @@ def _lemma7() -> Proof:
     example = {n: 1, K: lambda i, j: 1, V: lambda i, k: 1, mu: lambda k: 1, y: lambda i: 1, a: lambda i: 1}
     p = Proof(claims.spectral_decomposition, meanings, (n >= 1, INVERTIBLE, SOLVES, EIGENVECTORS, ORTHOGONAL), example)
 
-    def picked(i: Any) -> Any:
+    def picked(i: Part) -> Term:
         return sum_(n, lambda j: a(j) * indicator(equal(i, j)))
 
     aligned = p.each(

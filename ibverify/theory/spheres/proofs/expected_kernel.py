@@ -1,10 +1,8 @@
 """Theorem 5 from the rows of the expected matrix, and the critical sample sizes."""
 
-from typing import Any
-
 import sympy
 
-from ibverify.theory.formula import as_sympy, equal, from_sympy, implies, sqrt
+from ibverify.theory.formula import Part, as_sympy, equal, from_sympy, implies, sqrt
 from ibverify.theory.language import Count, Family, Limit, Variable, bind, define, every, for_all, sum_
 from ibverify.theory.logic.lemmas import positive_root
 from ibverify.theory.logic.proof import Lemma, Proof, at, identity
@@ -20,24 +18,25 @@ a = Family("a", "a(n_inner, n_outer, .): the inner points' entries of the expect
 b = Family("b", "the outer points' entries", arity=3)
 
 
-def _entry(first: Any, second: Any) -> Any:
-    """Of the expected matrix, off its diagonal."""
+def _entry(first: Part, second: Part) -> Part:
+    """Return the expected matrix's entry for two different points of these radii."""
     return rho * first * second + beta**2
 
 
-def _sums(inner: Any, outer: Any) -> tuple[Any, Any]:
+def _sums(inner: Part, outer: Part) -> tuple[Part, Part]:
     return sum_(inner, lambda j: a(inner, outer, j)), sum_(outer, lambda j: b(inner, outer, j))
 
 
-def _rest(radius: Any) -> Any:
+def _rest(radius: Part) -> Part:
+    """Return a row of the expected matrix times the solution, but for the extra term on the diagonal."""
     return _entry(radius, r1) * _sums(n1, n2)[0] + _entry(radius, r2) * _sums(n1, n2)[1]
 
 
-def gamma_at(inner: Any, outer: Any) -> Any:
+def gamma_at(inner: Part, outer: Part) -> Part:
     return _sums(inner, outer)[0] + _sums(inner, outer)[1]
 
 
-def at_counts(term: Any, inner: Any, outer: Any) -> Any:
+def at_counts(term: Part, inner: Part, outer: Part) -> Part:
     return term.xreplace({n_inner: inner, n_outer: outer})
 
 
@@ -58,13 +57,9 @@ top, bottom = (
 
 
 def _closed_form() -> Proof:
-    p = Proof(
-        Lemma(
-            "closed form",
-            (bottom(n1, n2) > 0) & equal(gamma_at(n1, n2) * bottom(n1, n2), top(n1, n2)),
-            (*SIGNS, n1 >= 1, n2 >= 1, ROWS),
-        )
-    )
+    """Prove the closed form by summing the rows of each sphere, and solving the two equations that result."""
+    fraction = equal(gamma_at(n1, n2) * bottom(n1, n2), top(n1, n2))
+    p = Proof(Lemma("closed form", (bottom(n1, n2) > 0) & fraction, (*SIGNS, n1 >= 1, n2 >= 1, ROWS)))
     inner, outer = _sums(n1, n2)
     first, second = delta * r1**2 * inner + _rest(r1) * n1 - n1, delta * r2**2 * outer + _rest(r2) * n2 + n2
     rows = [p.have(equal(total, 0), ROWS, at({n1: n1, n2: n2}), termwise) for total in (first, second)]
@@ -74,21 +69,19 @@ def _closed_form() -> Proof:
         delta * r1**2 + n1 * (_entry(r1, r1) - _entry(r1, r2)),
     )
     combined = p.have(equal(weights[0] * first + weights[1] * second, 0), *rows)
-    solved = p.have(
-        equal(gamma_at(n1, n2) * bottom(n1, n2), top(n1, n2)),
-        top,
-        bottom,
-        combined,
-        identity(gamma_at(n1, n2) * bottom(n1, n2) - top(n1, n2), weights[0] * first + weights[1] * second),
-    )
+    expanded = identity(gamma_at(n1, n2) * bottom(n1, n2) - top(n1, n2), weights[0] * first + weights[1] * second)
+    solved = p.have(fraction, top, bottom, combined, expanded)
     return p.qed(solved, p.have(bottom(n1, n2) > 0, bottom))
 
 
 CLOSED_FORM = _closed_form()
 
 
-def _coefficients(part: Any, inner: Any, outer: Any) -> list[Any]:
-    """Of the numerator or the denominator in a factor on both counts, from the lowest. sympy only suggests them."""
+def _coefficients(part: Part, inner: Part, outer: Part) -> list[Part]:
+    """Return the coefficients of the numerator or the denominator in a factor on both counts, from the lowest.
+
+    sympy only suggests them. An identity in the proof confirms them.
+    """
     factor, counts = sympy.Dummy(), [as_sympy(n_inner), as_sympy(n_outer)]
     polynomial = sympy.Poly(part.xreplace({count: factor * count for count in counts}), factor)
     return [
@@ -97,7 +90,7 @@ def _coefficients(part: Any, inner: Any, outer: Any) -> list[Any]:
     ]
 
 
-def _series(coefficients: list[Any], factor: Any) -> Any:
+def _series(coefficients: list[Part], factor: Part) -> Part:
     return coefficients[0] + coefficients[1] * factor + coefficients[2] * factor**2
 
 
@@ -107,13 +100,8 @@ _P, _Q = (_coefficients(part, n1, n2) for part in claims.FRACTION)
 
 def _grown() -> Proof:
     hypotheses = (*SIGNS, n1 >= 1, n2 >= 1, growth >= 1, equal(m1, growth * n1), equal(m2, growth * n2), ROWS)
-    p = Proof(
-        Lemma(
-            "gamma as the counts grow",
-            (_series(_Q, growth) > 0) & equal(gamma_at(m1, m2) * _series(_Q, growth), _series(_P, growth)),
-            hypotheses,
-        )
-    )
+    states = (_series(_Q, growth) > 0) & equal(gamma_at(m1, m2) * _series(_Q, growth), _series(_P, growth))
+    p = Proof(Lemma("gamma as the counts grow", states, hypotheses))
     sides = [
         p.have(
             equal(side(m1, m2), _series(coefficients, growth)),
@@ -132,6 +120,7 @@ _PARTS = [Variable(name) for name in ("before", "after", "p1", "p2", "q0", "q1",
 
 
 def _rises() -> Proof:
+    """Prove that a ratio of two quadratics rises, if their coefficients have these signs."""
     before, after, p1, p2, q0, q1, q2, cross = _PARTS
     now, later = (_series([q0, q1, q2], factor) for factor in (1, growth))
     tops = [_series([0, p1, p2], factor) for factor in (1, growth)]
@@ -155,7 +144,7 @@ def _theorem5() -> Proof:
         claims.gamma_grown: gamma_at(m1, m2),
         claims.gamma_limit: limit,
     }
-    example: dict[Any, Any] = {n1: 1, n2: 1, m1: 2, m2: 2, growth: 2, rho: 1, delta: 1, beta: 1, r1: 1, r2: 2}
+    example: dict[Part, Part] = {n1: 1, n2: 1, m1: 2, m2: 2, growth: 2, rho: 1, delta: 1, beta: 1, r1: 1, r2: 2}
     example |= {
         a: lambda i, o, j: (4 + 8 * o) / (4 + 8 * i + 5 * o + i * o),
         b: lambda i, o, j: -(1 + 5 * i) / (4 + 8 * i + 5 * o + i * o),
@@ -172,16 +161,8 @@ def _theorem5() -> Proof:
     value = (r1 + r2) / (beta**2 * (r2 - r1))
     tends = p.have(equal(limit, value), leading, identity(_P[2], value * _Q[2]))
 
-    cross = (
-        rho
-        * delta
-        * n1
-        * n2
-        * (r2 - r1)
-        * r1
-        * r2
-        * (rho * (n1 + n2) * (r1 + r2) * r1 * r2 + 2 * beta**2 * (n1 * r2 + n2 * r1))
-    )
+    positive = rho * (n1 + n2) * (r1 + r2) * r1 * r2 + 2 * beta**2 * (n1 * r2 + n2 * r1)
+    cross = rho * delta * n1 * n2 * (r2 - r1) * r1 * r2 * positive
     balanced = n1 * r2**2 >= n2 * r1**2
     signs = [p.have(implies(balanced, sign)) for sign in (_Q[0] > 0, _P[1] >= 0, _P[2] > 0, cross > 0)]
     parts = dict(zip(_PARTS, (gamma_at(n1, n2), gamma_at(m1, m2), *_P[1:], *_Q, cross), strict=True))

@@ -1,8 +1,6 @@
 """Theorem 1, by induction on the depth of the bias-free kernel."""
 
-from typing import Any
-
-from ibverify.theory.formula import all_of, equal, implies, indicator
+from ibverify.theory.formula import Part, Term, all_of, equal, implies, indicator
 from ibverify.theory.language import Count, Family, Variable, every, for_all, recursive, sum_
 from ibverify.theory.logic.proof import Proof, at
 from ibverify.theory.logic.rules import gauss, gaussians_rescale, induction, point, termwise
@@ -21,8 +19,8 @@ HOMOGENEOUS = for_all(
 )
 
 
-def _layer(_: Any, left: Any, cross: Any, right: Any, tangent: Any) -> list[Any]:
-    """Section 4.3 with no hidden bias: Σ(x,x), Σ(x,z), Σ(z,z) and Θ(x,z), from the first layer's Σ."""
+def _layer(_: Part, left: Part, cross: Part, right: Part, tangent: Part) -> list[Part]:
+    """Return the next layer's Σ(x,x), Σ(x,z), Σ(z,z) and Θ(x,z), by Section 4.3 with no hidden bias."""
     a, c, d, theta = (entry(_a, _c, _d) for entry in (left, cross, right, tangent))
     product = gauss(sigma, sigma, a, c, d)
     return [
@@ -36,8 +34,8 @@ def _layer(_: Any, left: Any, cross: Any, right: Any, tangent: Any) -> list[Any]
 KERNELS = recursive(["Sigma_xx", "Sigma_xz", "Sigma_zz", "Theta"], [_a, _c, _d], [_a, _c, _d, _c], _layer)
 
 
-def _first_layer(left: Any) -> list[Any]:
-    def inner(u: Any, v: Any) -> Any:
+def _first_layer(left: Part) -> list[Part]:
+    def inner(u: Part, v: Part) -> Term:
         return sum_(d, lambda m: u(m) * v(m)) / d
 
     return [inner(left, left), inner(left, other), inner(other, other)]
@@ -47,10 +45,10 @@ def _theorem1() -> Proof:
     alpha = claims.alpha
     plain, scaled = _first_layer(x), _first_layer(lambda m: alpha * x(m))
 
-    def kernels(level: Any, start: list[Any]) -> list[Any]:
+    def kernels(level: Part, start: list[Part]) -> list[Part]:
         return [kernel(level, *start) for kernel in KERNELS]
 
-    def holds(level: Any) -> Any:
+    def holds(level: Part) -> Part:
         factors = (alpha**2, alpha, 1, alpha)
         return all_of(
             *(
@@ -61,18 +59,10 @@ def _theorem1() -> Proof:
 
     (_, nngp, _, ntk), (_, nngp_scaled, _, ntk_scaled) = (kernels(hidden_layers, start) for start in (plain, scaled))
     values = {claims.nngp: nngp, claims.ntk: ntk, claims.nngp_scaled: nngp_scaled, claims.ntk_scaled: ntk_scaled}
-    p = Proof(
-        claims.semi_homogeneous_kernels,
-        {symbol: value + beta**2 for symbol, value in values.items()},
-        (d >= 1, hidden_layers >= 0, HOMOGENEOUS),
-        {
-            d: 1,
-            hidden_layers: 1,
-            alpha: 2,
-            sigma: lambda u: abs(u),
-            slope: lambda u: indicator(u > 0) - indicator(u < 0),
-        },
-    )
+    meanings = {symbol: value + beta**2 for symbol, value in values.items()}
+    example: dict[Part, Part] = {d: 1, hidden_layers: 1, alpha: 2, sigma: lambda u: abs(u)}
+    example[slope] = lambda u: indicator(u > 0) - indicator(u < 0)
+    p = Proof(claims.semi_homogeneous_kernels, meanings, (d >= 1, hidden_layers >= 0, HOMOGENEOUS), example)
     homogeneous = p.have(
         for_all([point], equal(sigma(alpha * point), alpha * sigma(point)) & equal(slope(alpha * point), slope(point))),
         HOMOGENEOUS,
@@ -85,7 +75,7 @@ def _theorem1() -> Proof:
         termwise(equal(scaled[1], alpha * plain[1])),
     )
 
-    def step(l: Any) -> Any:
+    def step(l: Part) -> Part:
         a, c, d, _ = kernels(l, plain)
         return (
             implies(holds(l), holds(l + 1)),

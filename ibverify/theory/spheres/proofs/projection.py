@@ -1,8 +1,6 @@
 """Lemma 2, Corollary 2.1 and Theorem 3, for any semi-homogeneous kernel with ζ = β."""
 
-from typing import Any
-
-from ibverify.theory.formula import any_of, equal, implies, indicator
+from ibverify.theory.formula import Part, Term, any_of, equal, implies, indicator
 from ibverify.theory.language import Count, Family, Lambda, Variable, bind, define, every, for_all, sum_
 from ibverify.theory.logic.proof import Proof, at
 from ibverify.theory.logic.rules import termwise
@@ -16,11 +14,11 @@ K, X = Family("K", "the kernel", arity=2), Family("X", "the training points", ar
 x, other, y, a = Family("x"), Family("z"), Family("y", "the labels"), Family("a", "K(X,X)^-1 y")
 
 
-def scaled(factor: Any, entries: Any) -> Any:
+def scaled(factor: Part, entries: Part) -> Part:
     return lambda m: factor * entries(m)
 
 
-def point(i: Any) -> Any:
+def point(i: Part) -> Part:
     return lambda m: X(i, m)
 
 
@@ -61,24 +59,20 @@ COROLLARY = _corollary()
 
 
 def _theorem3() -> Proof:
-    def moved(i: Any, own: Any, opposite: Any) -> Any:
+    def moved(i: Part, own: Part, opposite: Part) -> Part:
         return prediction(scaled(opposite / own, point(i)))
 
-    def right(i: Any) -> Any:
-        """Whether P(x_i) is given the label −y_i."""
+    def right(i: Part) -> Term:
+        """Return 1 if P(x_i) is given the label −y_i, and otherwise 0."""
         return indicator((equal(y(i), 1) & (moved(i, r1, r2) < 0)) | (equal(y(i), -1) & (moved(i, r2, r1) > 0)))
 
     inner, outer = (sum_(n, lambda i: indicator(equal(y(i), label))) for label in (1, -1))
     meanings = {vocabulary.n: n, vocabulary.n_inner: inner, vocabulary.n_outer: outer, vocabulary.gamma: GAMMA}
-    p = Proof(
-        accuracy.quantised_accuracy,
-        meanings | {vocabulary.a_adv: sum_(n, right) / n},
-        (SEMI_HOMOGENEOUS, LABELS, INTERPOLATES),
-        _EXAMPLE,
-    )
+    meanings[vocabulary.a_adv] = sum_(n, right) / n
+    p = Proof(accuracy.quantised_accuracy, meanings, (SEMI_HOMOGENEOUS, LABELS, INTERPOLATES), _EXAMPLE)
     g = beta**2 * GAMMA
 
-    def projected(own: Any, opposite: Any) -> Any:
+    def projected(own: Part, opposite: Part) -> Part:
         return p.each(
             n,
             lambda i: (
