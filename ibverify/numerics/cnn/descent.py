@@ -30,18 +30,20 @@ _SETTLED = 1e-7
 
 @dataclass(frozen=True)
 class Descent:
+    """Where gradient descent stopped: the weights, the steps taken, and the logarithm of the loss."""
+
     weights: Weights
     steps: int
     log_loss: float
 
 
 def log_loss(margins: torch.Tensor) -> torch.Tensor:
-    """The logarithm of the mean exponential loss, finite for any finite margins."""
+    """Return the logarithm of the mean exponential loss, which is finite for any finite margins."""
     return torch.logsumexp(-margins, dim=-1) - math.log(margins.shape[-1])
 
 
 def gradient_descent(z: Array, start: Weights, step_size: float, *, steps: int, until_log_loss: float) -> Descent:
-    """Plain full-batch descent on the literal network, until the loss is low or the steps are used."""
+    """Run plain full-batch descent on the literal network, until the loss is low or the steps are used."""
     batch = tensor(z)
     layers = [tensor(layer).requires_grad_() for layer in start.layers]
     for step in range(steps + 1):
@@ -60,7 +62,7 @@ def gradient_descent(z: Array, start: Weights, step_size: float, *, steps: int, 
 
 
 def flow_limit(z: Array, start: Weights) -> Weights:
-    """The direction in which gradient flow ends, scaled to least margin 1. For small networks.
+    """Return the direction in which gradient flow ends, scaled to least margin 1. This is for small networks.
 
     `start` must classify every sample. With θ = ρ·u and ‖u‖ = 1, the flow is along g = Σp_i·∇m_i(u),
     where m are the margins and p = softmax(−ρ^(L+1)·m). In the time s = log ρ, du/ds = g/(u·g) − u.
@@ -90,7 +92,7 @@ def flow_limit(z: Array, start: Weights) -> Weights:
 
 
 class _Margins:
-    """The margins and their Jacobian in the flattened weights, through Lemma 16."""
+    """Computes the margins and their Jacobian in the flattened weights, in Fourier space (Lemma 16)."""
 
     def __init__(self, z: Array, like: Weights) -> None:
         shape = like.architecture

@@ -15,7 +15,9 @@ from ibverify.numerics.device import tensor
 
 @dataclass(frozen=True)
 class Stationarity:
-    """At a KKT point `pull` = Σλ_i·∇f(z_i) equals the flattened weights, and λ_i = 0 unless margin i is 1.
+    """The terms of the KKT conditions at some weights.
+
+    At a KKT point `pull` = Σλ_i·∇f(z_i) equals the flattened weights, and λ_i = 0 unless margin i is 1.
 
     `curvature` is the least eigenvalue of the Lagrangian's Hessian along the tight constraints. Where it
     is positive, a KKT point is a strict local minimum.

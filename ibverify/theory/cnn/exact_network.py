@@ -16,7 +16,7 @@ Grid: TypeAlias = Mapping[tuple[int, ...], Rational]
 
 
 def grid(entries: Sequence[Any]) -> Grid:
-    """From a list of numbers, or a list of such lists."""
+    """Convert a list of numbers, or a list of such lists, to a grid of rationals."""
     if isinstance(entries[0], Sequence):
         return {(i, *place): value for i, row in enumerate(entries) for place, value in grid(row).items()}
     return {(i,): rational(value) for i, value in enumerate(entries)}
@@ -31,6 +31,7 @@ def side(signal: Grid) -> int:
 
 
 def convolve(kernel: Grid, signal: Grid) -> Grid:
+    """Return the circular cross-correlation of the kernel with the signal, without its normalising factor."""
     n = side(signal)
 
     def entry(place: tuple[int, ...]) -> Rational:
@@ -41,16 +42,18 @@ def convolve(kernel: Grid, signal: Grid) -> Grid:
 
 
 def last_layer(kernels: Sequence[Grid], x: Grid) -> Grid:
+    """Apply the kernels to x, one after another."""
     for kernel in kernels:
         x = convolve(kernel, x)
     return x
 
 
 def predictor(output: Grid, kernels: Sequence[Grid]) -> Grid:
-    """The outputs at the unit vectors."""
+    """Return the predictor's entries, which are the network's outputs at the unit vectors."""
     units = {place: {other: fmpq(int(other == place)) for other in output} for place in output}
     return {place: dot(output, last_layer(kernels, unit)) for place, unit in units.items()}
 
 
 def gain(output: Grid, depth: int) -> Interval:
+    """Enclose the product of the normalising factors of `depth` convolutions."""
     return Interval.point(len(output)) ** Interval.point(Fraction(-depth, 2))

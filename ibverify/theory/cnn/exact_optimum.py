@@ -44,6 +44,7 @@ class Optimum:
 
 
 def optimum(z: Sequence[Grid], kernels: Sequence[Grid]) -> Optimum:
+    """Solve Eq. 5 for the samples `z` with these kernels fixed, and try to prove that no others do better."""
     hidden = [network.last_layer(kernels, sample) for sample in z]
     multipliers = svm_multipliers([[dot(a, b) for b in hidden] for a in hidden])
     output = _combination(multipliers, hidden)
@@ -55,7 +56,10 @@ def optimum(z: Sequence[Grid], kernels: Sequence[Grid]) -> Optimum:
 
 
 def svm_multipliers(gram: Sequence[Sequence[Rational]]) -> list[Rational]:
-    """The λ ≥ 0 with Gλ ≥ 1, and equality where λ > 0. Some solution has independent support vectors."""
+    """Solve the dual of the hard-margin SVM with Gram matrix G: the λ ≥ 0 with Gλ ≥ 1, and equality where λ > 0.
+
+    Some solution has independent support vectors, so every such set is tried.
+    """
     samples = range(len(gram))
     for size in range(1, len(gram) + 1):
         for support in itertools.combinations(samples, size):
@@ -69,7 +73,7 @@ def svm_multipliers(gram: Sequence[Sequence[Rational]]) -> list[Rational]:
 
 
 def nullity_if_semidefinite(matrix: Sequence[Sequence[Rational]]) -> int | None:
-    """None if the symmetric matrix has a negative eigenvalue.
+    """Return the dimension of a symmetric matrix's null space, or None if it has a negative eigenvalue.
 
     Its eigenvalues are real, so they are all ≥ 0 exactly when det(xI + matrix) has no negative coefficient.
     """
@@ -84,7 +88,10 @@ def _combination(factors: Sequence[Rational], signals: Sequence[Grid]) -> Grid:
 def _certificate(
     z: Sequence[Grid], kernels: Sequence[Grid], multipliers: Sequence[Rational], squared_cost: Rational
 ) -> tuple[bool, bool]:
-    """For fixed kernels the SVM has one solution, so a sole optimal kernel means a sole optimal predictor."""
+    """Say whether the kernels are proved to be optimal, and whether they are proved to be the only optimal ones.
+
+    For fixed kernels the SVM has one solution, so a sole optimal kernel means a sole optimal predictor.
+    """
     if len(kernels) == 1:
         u, places = _combination(multipliers, z), list(kernels[0])
         shifted = {place: network.convolve({place: fmpq(1)}, u) for place in places}
@@ -111,7 +118,10 @@ class _PairKernels:
     def all_others_cost_more(
         self, claimed: tuple[Rational, ...], multipliers: Sequence[Rational], squared_cost: Rational
     ) -> bool:
-        """This can succeed only where `claimed` is a corner of the cube, as for the kernels (1, 1) and (1, −1)."""
+        """Try to prove, by branch and bound, that every t but `claimed` costs more than `squared_cost`.
+
+        This can succeed only where `claimed` is a corner of the cube, as for the kernels (1, 1) and (1, −1).
+        """
 
         def excludes(factors: Sequence[Rational], box: _Box) -> bool:
             column, ceiling = fmpq_mat([[factor] for factor in factors]), sum(factors) ** 2 / squared_cost
@@ -136,6 +146,7 @@ class _PairKernels:
         return False
 
     def _gram(self, t: Sequence[Rational]) -> fmpq_mat:
+        """Expand ∏(I + t_l·M) in powers of M, whose factors are the elementary symmetric polynomials of t."""
         symmetric = [fmpq(1)]
         for value in t:
             symmetric = [a + value * b for a, b in zip([*symmetric, 0], [0, *symmetric], strict=True)]

@@ -25,6 +25,7 @@ _LEAST_POWER = fmpq(1, 100)
 
 
 def _power_forms(size: int) -> list[fmpq_mat]:
+    """Return, for each frequency, the quadratic form that gives the power there of an image of this side."""
     places = list(itertools.product(range(size), repeat=2))
 
     def cosine(wave: tuple[int, ...], a: tuple[int, ...], b: tuple[int, ...]) -> Rational:
@@ -39,7 +40,7 @@ _IDENTITY = fmpq_mat([[int(i == j) for j in range(4)] for i in range(4)])
 
 
 def relaxed_squared_cost(beta: Grid, channels: Sequence[Grid]) -> Interval:
-    """A single number if these channels are optimal, and otherwise an interval from 0."""
+    """Enclose the relaxation's squared cost: one number if these channels are optimal, or else from 0 to theirs."""
     energy, power = _energy(beta), _power([_column(channel) for channel in channels])
     if min(power) == 0:
         raise SolverError("The channels block a frequency.")
@@ -49,9 +50,9 @@ def relaxed_squared_cost(beta: Grid, channels: Sequence[Grid]) -> Interval:
 
 
 def squared_cost_above(beta: Grid, floor: Rational) -> Interval:
-    """From `floor`, proved by branch and bound, to the value of the best kernel met on the way.
+    """Enclose the squared cost for one kernel, from `floor` to the value of the best kernel met on the way.
 
-    Up to a factor, every kernel has one entry 1 and the others in [−1, 1].
+    Branch and bound proves the floor. Up to a factor, every kernel has one entry 1 and the others in [−1, 1].
     """
     energy = _energy(beta)
     best = sum(energy)
@@ -87,12 +88,13 @@ def _energy(beta: Grid) -> list[Rational]:
 
 
 def _power(channels: Sequence[fmpq_mat]) -> list[Rational]:
+    """Return the mean power of the channels at each frequency, for a total norm of 1."""
     squared_norm = sum(_quadratic(_IDENTITY, channel) for channel in channels)
     return [sum(_quadratic(form, channel) for channel in channels) / squared_norm for form in _KERNEL_FORMS]
 
 
 def _surplus(energy: Sequence[Rational], power: Sequence[Rational], floor: Rational) -> fmpq_mat:
-    """The form (Σ e·y)²·‖v‖² − floor·Σ e·y²·|response(v)|², at y = 1/`power`."""
+    """Return the form (Σ e·y)²·‖v‖² − floor·Σ e·y²·|response(v)|², at y = 1/`power`."""
     form = _IDENTITY * sum(e / q for e, q in zip(energy, power, strict=True)) ** 2
     for e, q, response in zip(energy, power, _KERNEL_FORMS, strict=True):
         form = form - response * (floor * e / q**2)
@@ -100,7 +102,10 @@ def _surplus(energy: Sequence[Rational], power: Sequence[Rational], floor: Ratio
 
 
 def _positive_on_box(form: fmpq_mat, centre: Sequence[Rational], radius: Sequence[Rational]) -> bool:
-    """(c + d)ᵀM(c + d) ≥ cᵀMc − 2·|Mc|·r − Σ|M_ij|·r_i·r_j, where a diagonal entry counts only if negative."""
+    """Try to prove that a quadratic form M is positive on the box of this centre c and radius r.
+
+    (c + d)ᵀM(c + d) ≥ cᵀMc − 2·|Mc|·r − Σ|M_ij|·r_i·r_j, where a diagonal entry counts only if it is negative.
+    """
     slope = (form * fmpq_mat(4, 1, centre)).entries()
     linear = sum(g * c - 2 * abs(g) * r for g, c, r in zip(slope, centre, radius, strict=True))
     pairs = ((i, j) for i in range(4) for j in range(4) if i != j or form[i, j] < 0)

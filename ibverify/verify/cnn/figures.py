@@ -1,14 +1,14 @@
-"""Figures 1 and 2: the optima of Eq. 5, and beside them trained networks."""
+"""Measure Figures 1 and 2: the optima of Eq. 5, and beside them trained networks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.stats import kendalltau
 
 from ibverify.data.datasets import MINI_IMAGENET, MNIST, Dataset, is_local, load_dataset
 from ibverify.errors import InputError, UnavailableError, require_choice, require_integer
+from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.cnn.trainer import MODES, Protocol
 from ibverify.output.figure import Figure, Panel, Series
@@ -17,6 +17,7 @@ from ibverify.studies.cnn.margin import Margins, optima_of
 from ibverify.studies.cnn.train import Training, train_beside
 from ibverify.theory.cnn import figures as claims
 from ibverify.theory.cnn.vocabulary import dim, eps, eps_dense, prod_s
+from ibverify.theory.evaluation import Entries
 from ibverify.theory.formula import Named
 from ibverify.verify.cnn.robustness import dense_robustness, rounding_of
 from ibverify.verify.engine.experiment import measures
@@ -52,7 +53,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class PhotoGrid(Grid):
-    """`data` is mini-imagenet or a folder of two classes, and its photos are resized to `side`."""
+    """A grid on photos. `data` is mini-imagenet or a folder of two classes, and they are resized to `side`."""
 
     data: str = ""
     side: int = 256
@@ -60,6 +61,8 @@ class PhotoGrid(Grid):
 
 @dataclass(frozen=True)
 class SubsetGrid(Grid):
+    """A grid on the first `per_class` MNIST images of each digit."""
+
     per_class: int = 5
 
 
@@ -76,7 +79,7 @@ def depth_grid(settings: Settings) -> list[Grid]:
 
 
 def photo_grid(settings: Settings) -> list[PhotoGrid]:
-    data = MINI_IMAGENET * (settings.profile == "paper")
+    data = MINI_IMAGENET if settings.profile == "paper" else ""
     return [PhotoGrid((1, 2, 3, 4, 5, 7, 9), (1,), settings.seed, mode="paper-photos", data=data)]
 
 
@@ -127,18 +130,21 @@ def few_digits_trained_and_exact(grid: SubsetGrid) -> Measurement:
         for found, mean in zip(curve.optima.results, means, strict=True)
         if mean >= found.robustness
     ]
+    exceptions = f"; not for sizes {'; '.join(behind)}" if behind else ""
     remarks = (
         f"The optimum is more robust than the trained mean for {np.size(trained) - len(behind)} of "
-        f"{np.size(trained)} networks{'; not for sizes ' * bool(behind)}{'; '.join(behind)}.",
+        f"{np.size(trained)} networks{exceptions}.",
         f"{sum(run.stopped_by == 'stopping_rule' for run in runs)} of {len(runs)} runs ended by the stopping rule.",
     )
-    values = {claims.tau_trained: rounded([_tau(means) for means in trained])}
+    values: dict[Named, Entries] = {claims.tau_trained: rounded([_tau(means) for means in trained])}
     title = f"{grid.per_class} digits of each class: trained networks beside the optimum"
     return _trend(curves, "cnn-fig2", title, values=values, remarks=remarks)
 
 
 @dataclass(frozen=True)
 class _Curve:
+    """The optima, and perhaps trained networks, along one axis of a grid."""
+
     label: str
     axis: str
     x: tuple[int, ...]
@@ -146,8 +152,8 @@ class _Curve:
     training: Training | None
 
     @property
-    def trained(self) -> Any:
-        """The signed margins, with a row for each network and a column for each seed."""
+    def trained(self) -> Array:
+        """Return the signed margins, with a row for each network and a column for each seed."""
         assert self.training is not None
         return np.array([run.margin for run in self.training.results]).reshape(len(self.x), -1)
 
@@ -160,20 +166,21 @@ class _Curve:
 
 
 def _curves(dataset: Dataset, grid: Grid, *, by_depth: bool) -> list[_Curve]:
+    """Solve and train the grid's networks: one curve over depth for each size, or over size for each depth."""
     x, others = (grid.depths, grid.sizes) if by_depth else (grid.sizes, grid.depths)
     curves = []
     for other in others:
-        optima = optima_of(
-            dataset, [(other,) * at if by_depth else (at,) * other for at in x], seed=grid.seed, starts=3
-        )
+        networks = [(other,) * at if by_depth else (at,) * other for at in x]
+        optima = optima_of(dataset, networks, seed=grid.seed, starts=3)
         seeds = range(grid.seed * grid.seeds, (grid.seed + 1) * grid.seeds)
         training = train_beside(optima, Protocol(grid.mode), seeds, grid.epochs) if grid.epochs else None
-        label = f", s = {other}" if by_depth else f", L = {other}" * (others != (1,))
+        label = f", s = {other}" if by_depth else "" if others == (1,) else f", L = {other}"
         curves.append(_Curve(label, "convolutions L" if by_depth else "kernel size s", x, optima, training))
     return curves
 
 
-def _tau(values: Sequence[float]) -> float:
+def _tau(values: Sequence[float] | Array) -> float:
+    """Return Kendall's rank correlation of the values with their order: -1 if they always fall."""
     return float(kendalltau(range(len(values)), values).statistic) if len(values) > 1 else np.nan
 
 
@@ -182,10 +189,11 @@ def _trend(
     name: str,
     title: str,
     *,
-    values: dict[Any, Any] | None = None,
+    values: dict[Named, Entries] | None = None,
     remarks: tuple[str, ...] = (),
     more: tuple[Figure, ...] = (),
 ) -> Measurement:
+    """Measure the trend of the curves and draw them. `values`, `remarks` and `more` figures are added to that."""
     first = curves[0]
     z, dense = first.optima.dataset.z, first.optima.dense
     optima: list[MaxMargin] = [found for curve in curves for found in curve.optima.results]
@@ -205,7 +213,7 @@ def _trend(
         Panel(first.axis, "robustness", (*(series for curve in group for series in curve.series()), upper))
         for group in groups
     )
-    measured: dict[Named, Any] = {
+    measured: dict[Named, object] = {
         claims.tau: rounded(taus),
         eps: [around(found.robustness, error * found.robustness) for found in optima],
         eps_dense: dense_robustness(z, dense),

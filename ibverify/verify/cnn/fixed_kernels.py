@@ -1,4 +1,4 @@
-"""Networks that need not be minimisers: any kernels, under output weights that an SVM supplies."""
+"""Measure networks that need not be minimisers: any kernels, under output weights that an SVM supplies."""
 
 from dataclasses import dataclass
 
@@ -12,14 +12,15 @@ from ibverify.numerics.cnn.attack import distances
 from ibverify.numerics.cnn.fourier import response
 from ibverify.numerics.cnn.readout import best_readout
 from ibverify.numerics.cnn.working_set import WorkingSet
-from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
+from ibverify.studies.cnn.optimum import checked_optimum
 from ibverify.theory.cnn import consequences as claims
 from ibverify.theory.cnn.robustness import robustness_bounds
 from ibverify.theory.cnn.vocabulary import eps, eps_dense, global_minimiser, margin
+from ibverify.theory.formula import Named
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.fourier import gain_bound
 from ibverify.verify.cnn.minimisers import is_minimiser
-from ibverify.verify.cnn.robustness import dense_robustness, parity_of, separability_assumed
+from ibverify.verify.cnn.robustness import dense_robustness, separability_assumed
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import ROUNDING, Measurement, around, between, rounded
@@ -30,7 +31,10 @@ _CLEARLY = 1e-6
 
 @dataclass(frozen=True)
 class Improved:
-    """The kernels take `steps` of local search, and the SVM's output weights are multiplied by `stretch`."""
+    """A network on the samples `z` that is on its way to an optimum.
+
+    The kernels take `steps` steps of local search. The output weights are the SVM's for them, multiplied by `stretch`.
+    """
 
     z: Array
     kernels: tuple[Array, ...]
@@ -40,30 +44,28 @@ class Improved:
 
 @dataclass(frozen=True)
 class Filtered:
-    """The output weights are the SVM's for these kernels, at norm 1, plus `tilt`."""
+    """A network on the samples `z` whose output weights are the SVM's for its kernels, at norm 1, plus `tilt`."""
 
     z: Array
     kernels: tuple[Array, ...]
     tilt: Array
 
 
-def _kernels(draw: Draw, shape: Architecture) -> tuple[Array, ...]:
-    return generators.weights(draw, shape).kernels
-
-
 def improved_networks(draw: Draw) -> Improved:
     shape = generators.architectures(draw, sides=(32, 10), widest=(12, 5))
     z = generators.separable_points(draw, shape, most=12)
-    return Improved(z, _kernels(draw, shape), draw.integer("steps", 0, 12), draw.real("stretch", 0.95, 1.25))
+    kernels = generators.weights(draw, shape).kernels
+    return Improved(z, kernels, draw.integer("steps", 0, 12), draw.real("stretch", 0.95, 1.25))
 
 
 def filtered_networks(draw: Draw) -> Filtered:
     shape = generators.architectures(draw, sides=(8, 4), widest=(4, 3), depth=3)
-    tilt = draw.array("tilt", *shape.input_shape) * (draw.integer("tilted", 0, 4) == 4)
-    return Filtered(generators.separable_points(draw, shape), _kernels(draw, shape), tilt)
+    tilt = draw.array("tilt", *shape.input_shape) * (draw.integer("tilted", 0, 4) // 4)  # Zero four times in five.
+    return Filtered(generators.separable_points(draw, shape), generators.weights(draw, shape).kernels, tilt)
 
 
 def _unit(kernels: tuple[Array, ...]) -> list[Array]:
+    """Scale each kernel to norm 1, without underflow."""
     if not all(kernel.any() for kernel in kernels):
         raise SolverError("A kernel is zero.")
     scaled = (kernel / np.abs(kernel).max() for kernel in kernels)
@@ -71,7 +73,7 @@ def _unit(kernels: tuple[Array, ...]) -> list[Array]:
 
 
 def _predictor(weights: Weights) -> tuple[Array, float]:
-    """The predictor, and the factor by which it magnifies a relative error in the output weights."""
+    """Return the predictor, and the factor by which it magnifies a relative error in the output weights."""
     beta = network.predictor(weights)
     if not beta.any():
         raise SolverError("The predictor is zero.")
@@ -79,15 +81,28 @@ def _predictor(weights: Weights) -> tuple[Array, float]:
 
 
 def _weights(instance: Improved) -> Weights:
+    """Build the network that the instance describes."""
     z, kernels = instance.z, _unit(instance.kernels)
     if instance.steps:
         shape = Architecture.for_input(z.shape[1:], map(len, kernels))
         start = [kernel[None] for kernel in kernels]
-        kernels = [
-            layer[0] for layer in kernel_search.descend(WorkingSet(z).squared_cost, start, shape, instance.steps)[1]
-        ]
+        _, layers = kernel_search.descend(WorkingSet(z).squared_cost, start, shape, instance.steps)
+        kernels = [layer[0] for layer in layers]
     with separability_assumed():
         return Weights(best_readout(z, kernels).weights.output * instance.stretch, tuple(kernels))
+
+
+def _observed(z: Array, weights: Weights) -> dict[Named, object]:
+    """Measure the margin, the cost and the robustness of the literal network with these weights."""
+    beta, magnification = _predictor(weights)
+    reach = magnification * max(norm(sample) for sample in z)
+    return {
+        **generators.sizes_of(weights.architecture),
+        margin: rounded(network.outputs(weights, z).min(), reach * norm(beta)),
+        claims.weights_cost: around(weights.cost, 100 * ROUNDING * weights.cost),  # It goes through logarithms.
+        eps: rounded(distances(beta, z).min(), reach),
+        eps_dense: dense_robustness(z),
+    }
 
 
 _SMOOTHING = np.ones(2)
@@ -104,20 +119,7 @@ _NEAR_AND_BEYOND_THE_BAND = (
 
 @measures(claims.cheap_predictor, over=improved_networks, cases=_NEAR_AND_BEYOND_THE_BAND, examples=40, search=20)
 def cost_and_robustness(instance: Improved) -> Measurement:
-    z, weights = instance.z, _weights(instance)
-    with separability_assumed():
-        dense = dense_optimum(z)
-    beta, magnification = _predictor(weights)
-    reach = magnification * max(norm(sample) for sample in z)
-    return Measurement(
-        {
-            **generators.sizes_of(weights.architecture),
-            margin: rounded(network.outputs(weights, z).min(), reach * norm(beta)),
-            claims.weights_cost: around(weights.cost, 100 * ROUNDING * weights.cost),  # It goes through logarithms.
-            eps: rounded(distances(beta, z).min(), reach),
-            eps_dense: dense_robustness(z, dense),
-        }
-    )
+    return Measurement(_observed(instance.z, _weights(instance)))
 
 
 _LOCAL_OPTIMA = (
@@ -129,29 +131,22 @@ _LOCAL_OPTIMA = (
 
 @measures(robustness_bounds, claims.band_without_root, claims.odd_side_bound, cases=_LOCAL_OPTIMA)
 def robustness_of_other_predictors(instance: Improved) -> Measurement:
-    """Predictors of margin 1 that are the best for their kernels, which does not make them global minimisers."""
+    """Measure predictors that are the best for their kernels only, to show that the bounds need a global minimiser."""
     z, weights = instance.z, _weights(instance)
-    shape = weights.architecture
-    with separability_assumed():
-        dense, best = dense_optimum(z), checked_optimum(z, shape)
-    beta, magnification = _predictor(weights)
-    return Measurement(
-        {
-            **generators.sizes_of(shape),
-            **parity_of(shape),
-            # A certified cost does not pin the robustness, so only "no" is a usable answer here.
-            global_minimiser: False if is_minimiser(z, weights, best) is False else None,
-            eps: rounded(distances(beta, z).min(), magnification * max(norm(sample) for sample in z)),
-            eps_dense: dense_robustness(z, dense),
-        }
-    )
+    minimal = is_minimiser(z, weights, checked_optimum(z, weights.architecture))
+    # A certified cost does not pin the robustness, so only "no" is a usable answer here.
+    return Measurement({**_observed(z, weights), global_minimiser: False if minimal is False else None})
 
 
 def spectrum_and_robustness(instance: Filtered) -> Measurement:
-    """Output weights whose margin is within a share g of the widest lie within √(2g) of the SVM's direction."""
+    """Measure the extremes of the kernels' spectrum, the robustness, and whether the output weights are stationary.
+
+    Output weights whose margin is within a share g of the widest lie within an angle √(2g) of the SVM's. That angle
+    sets the error bar of the robustness.
+    """
     z, kernels = instance.z, _unit(instance.kernels)
     with separability_assumed():
-        dense, best = dense_optimum(z), best_readout(z, kernels)
+        best = best_readout(z, kernels)
     weights = Weights(best.weights.output / norm(best.weights.output) + instance.tilt, tuple(kernels))
     beta, magnification = _predictor(weights)
     longest = max(norm(sample) for sample in z)
@@ -170,7 +165,7 @@ def spectrum_and_robustness(instance: Filtered) -> Measurement:
             claims.q_min: between(low.min(), high.min()),
             claims.q_max: between(low.max(), high.max()),
             eps: between(max(robustness - error, 0), robustness + error),
-            eps_dense: dense_robustness(z, dense),
+            eps_dense: dense_robustness(z),
         }
     )
 

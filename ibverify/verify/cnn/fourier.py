@@ -1,8 +1,7 @@
-"""The literal network against the Fourier transforms of its parts."""
+"""Measure the literal network, and the Fourier transforms of its parts."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -21,12 +20,16 @@ from ibverify.verify.engine.measurement import Measurement, rounded
 
 @dataclass(frozen=True)
 class NetworkInput:
+    """A network, and one input `x` to it."""
+
     weights: Weights
     x: Array
 
 
 @dataclass(frozen=True)
 class PaddedKernel:
+    """A kernel `v`, to be padded with zeros to side `n`."""
+
     v: Array
     n: int
 
@@ -42,21 +45,22 @@ def padded_kernels(draw: Draw) -> PaddedKernel:
 
 
 def gain_bound(weights: Weights) -> float:
-    """No convolution stretches a vector by more than this, so it is the scale of their rounding."""
+    """Bound the factor by which the convolutions together stretch a vector. It is the scale of their rounding."""
     return math.prod(float(np.abs(kernel).sum()) / math.sqrt(weights.output.size) for kernel in weights.kernels)
 
 
-def complex_parts(real: Quantity, imaginary: Quantity, spectrum: Spectrum, scale: float) -> dict[Named, Any]:
-    """For n ≤ 2 every wave is real, so the imaginary part is exactly 0."""
-    zeros = [0] * spectrum.size
-    return {
-        real: rounded(spectrum.real, scale),
-        imaginary: rounded(spectrum.imag, scale) if len(spectrum) > 2 else zeros,
-    }
+def complex_parts(real: Quantity, imaginary: Quantity, spectrum: Spectrum, scale: float) -> dict[Named, object]:
+    """Measure a spectrum as two real quantities, each rounded relative to `scale`.
+
+    For n ≤ 2 every wave is real, so the imaginary part is exactly 0.
+    """
+    imaginary_part = rounded(spectrum.imag, scale) if len(spectrum) > 2 else [0] * spectrum.size
+    return {real: rounded(spectrum.real, scale), imaginary: imaginary_part}
 
 
 @measures(claims.diagonal_network, over=network_inputs)
 def network_spectra(instance: NetworkInput) -> Measurement:
+    """Transform the input, the weights, the last hidden layer and the predictor, each on its own."""
     weights, x = instance.weights, instance.x
     side, gain, output = len(x), gain_bound(weights), norm(weights.output)
     kernels = np.prod([dft(kernel, side) for kernel in weights.kernels], axis=0)
@@ -74,6 +78,7 @@ def network_spectra(instance: NetworkInput) -> Measurement:
 
 @measures(claims.convolution_theorem, over=network_inputs)
 def convolution_spectra(instance: NetworkInput) -> Measurement:
+    """Transform the input, the first kernel and their literal convolution, each on its own."""
     layer, x = Weights(instance.weights.output, instance.weights.kernels[:1]), instance.x
     side, gain = len(x), gain_bound(layer)
     return Measurement(

@@ -1,4 +1,4 @@
-"""The robustness of any linear predictor, by solving for the attack."""
+"""Measure the robustness of any linear predictor, by solving for the shortest attack."""
 
 from dataclasses import dataclass
 
@@ -18,13 +18,15 @@ from ibverify.verify.engine.measurement import Measurement, rounded
 
 @dataclass(frozen=True)
 class LinearModel:
+    """Samples `z` and any predictor `beta`, which need not classify them."""
+
     z: Array
     beta: Array
 
 
 @dataclass(frozen=True)
 class TiltedSeparator:
-    """The predictor is the l2 max-margin direction, at norm 1, plus `tilt`."""
+    """Samples `z`, and the predictor that is their l2 max-margin direction, at norm 1, plus `tilt`."""
 
     z: Array
     tilt: Array
@@ -44,6 +46,7 @@ def tilted_separators(draw: Draw) -> TiltedSeparator:
 
 @measures(claims.linear_robustness, over=linear_models)
 def attacks(model: LinearModel) -> Measurement:
+    """Measure each sample's distance to the boundary by solving Eq. 2, and the perturbation that Eq. 26 prescribes."""
     z, beta = model.z.reshape(len(model.z), -1), model.beta.ravel()
     shortest, lengths = distances(beta, z), np.array([norm(sample) for sample in z])
     unit = beta / np.abs(beta).max()
@@ -66,6 +69,7 @@ _FAR_BUT_WRONG = TiltedSeparator(np.array([[4.0, 1.0], [-4.0, 1.0]]), np.array([
 
 @measures(claims.dense_is_most_robust, over=tilted_separators, cases=[_FAR_BUT_WRONG], examples=60, search=40)
 def robustness_of_separators(instance: TiltedSeparator) -> Measurement:
+    """Measure the margin and robustness of a predictor near the dense model's."""
     z = instance.z
     with separability_assumed():
         dense = dense_optimum(z)

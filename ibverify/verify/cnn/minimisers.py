@@ -1,4 +1,4 @@
-"""Predictors at and near the optimum of Eq. 5, each told to be a minimiser or not by its cost alone."""
+"""Measure predictors at and near the optimum of Eq. 5. Their cost alone says which are minimisers."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ _CLEARLY = 1e-4
 
 @dataclass(frozen=True)
 class StretchedOptimum:
-    """The optimal kernels with their SVM's output weights, which are then multiplied by `stretch`."""
+    """A problem's optimal network, with its output weights multiplied by `stretch`."""
 
     problem: Problem
     stretch: float
@@ -41,9 +41,10 @@ def stretched_optima(draw: Draw) -> StretchedOptimum:
 
 
 def is_minimiser(z: Array, weights: Weights, best: MaxMargin) -> bool | None:
-    """True if the weights are feasible and meet `best`'s lower bound, both to within `CERTIFIED_GAP`.
+    """Say whether these weights solve Eq. 5, of which `best` is the solver's answer. None means undecided.
 
-    False if they are clearly infeasible, or if their predictor is certified to cost clearly more than `best`.
+    They do if they are feasible and meet the lower bound of `best`, both to within `CERTIFIED_GAP`. They do not if
+    they are clearly infeasible, or if their predictor is certified to cost clearly more than `best`.
     """
     least = network.outputs(weights, z).min()
     if least >= 1 - CERTIFIED_GAP and weights.cost <= best.cost_lower_bound * (1 + CERTIFIED_GAP):
@@ -66,7 +67,10 @@ _STRETCHED = [StretchedOptimum(Problem(np.array([[2.0, -1.0, 0.0]]), (2,)), stre
     search=0,
 )
 def optimum_under_certified_kernels(instance: StretchedOptimum) -> Measurement:
-    """The solver only supplies the kernels and the certificate, so no margin here was set to 1 by rescaling."""
+    """Measure the margin, robustness and norm of a network whose kernels are certified to be optimal.
+
+    The solver supplies only the kernels and the certificate, so no margin here was set to 1 by rescaling.
+    """
     z, shape = instance.problem.z, instance.problem.architecture
     with separability_assumed():
         best = checked_optimum(z, shape, starts=1)

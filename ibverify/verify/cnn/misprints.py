@@ -1,9 +1,8 @@
-"""Rescaled weights and the stopping rule, in exact and ball arithmetic."""
+"""Measure rescaled weights and the stopping rule, in exact and ball arithmetic."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -29,7 +28,7 @@ _WELL_RESOLVED = 1e-4
 
 @dataclass(frozen=True)
 class Division:
-    """Every weight is divided by `divisor`, which is the root of 1 + delta of this `order`."""
+    """Weights that are all divided by `divisor`, which is the root of 1 + delta of this `order`."""
 
     weights: Weights
     divisor: float
@@ -38,6 +37,8 @@ class Division:
 
 @dataclass(frozen=True)
 class Directions:
+    """Two successive predictors of a training run."""
+
     earlier: Array
     later: Array
 
@@ -55,12 +56,14 @@ def nearby_directions(draw: Draw) -> Directions:
 
 
 def _predictor(layers: Sequence[Grid]) -> list[Interval]:
+    """Enclose each entry of the predictor of these layers, of which the output weights come first."""
     output, *kernels = layers
     gain = exact_network.gain(output, len(kernels))
     return [gain * Interval.point(entry) for entry in exact_network.predictor(output, kernels).values()]
 
 
-def _exact_values(instance: Division) -> dict[Named, Any]:
+def _exact_values(instance: Division) -> dict[Named, object]:
+    """Compute the predictor and the squared norm of the weights, before and after the division."""
     if not (instance.divisor > 0 and 0 < instance.order <= 100):
         raise SolverError("The divisor must be a positive root of small order.")
     divisor = rational(instance.divisor)
@@ -90,15 +93,14 @@ _ONES = Weights(np.ones(1), (np.ones(1),))
     search=0,
 )
 def divided_weights(instance: Division) -> Measurement:
-    """The regulariser is measured only for kernels of size 1.
+    """Measure a division exactly. The regulariser is known only if all kernels have size 1.
 
     There the predictor's norm fixes the product of the layers' norms, so by AM-GM equal norms are cheapest.
     """
-    values: dict[Named, Any] = _exact_values(instance) | dict.fromkeys((claims.cheapest_weights, claims.reduced_R))
-    shape = instance.weights.architecture
-    if shape.size_product == 1:
+    values: dict[Named, object] = _exact_values(instance) | dict.fromkeys((claims.cheapest_weights, claims.reduced_R))
+    if instance.weights.architecture.size_product == 1:
         squares = [dot(layer, layer) for layer in (grid(layer.tolist()) for layer in instance.weights.layers)]
-        product = Interval.point(np.prod(squares) / (1 + values[claims.delta]) ** 2)
+        product = Interval.point(np.prod(squares) / rational(instance.divisor) ** (2 * instance.order))
         values[claims.cheapest_weights] = len(set(squares)) == 1
         values[claims.reduced_R] = Interval.point(len(squares)) * product ** Interval.point(Fraction(1, len(squares)))
     return Measurement(values, certified=True)
@@ -116,6 +118,7 @@ _EDGES = (
 
 @measures(claims.corrected_rescaled_cost, over=divisions, cases=_EDGES, examples=25, search=20)
 def regulariser_after_division(instance: Division) -> Measurement:
+    """Measure a division, with the regulariser of the reduced predictor from the solver."""
     weights, values = instance.weights, _exact_values(instance)
     predictor, terms = network.predictor(weights), norm(weights.output) * gain_bound(weights)
     if weights.flat().any() and not norm(predictor) > max(_WELL_RESOLVED * terms, 1e-100):
@@ -129,6 +132,7 @@ _TURNS = [Directions(np.array([1.0, 0.0]), np.array([1.0, turn])) for turn in (0
 
 @measures(claims.stopping_rule, claims.corrected_stopping_rule, over=nearby_directions, cases=_TURNS, search=40)
 def angle_between(instance: Directions) -> Measurement:
+    """Enclose the cosine between two predictors, and the distance between their directions."""
     if not (instance.earlier.any() and instance.later.any() and instance.earlier.shape == instance.later.shape):
         raise SolverError("The predictors must have one shape, and neither may be zero.")
     first, second = grid(instance.earlier.tolist()), grid(instance.later.tolist())

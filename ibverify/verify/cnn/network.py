@@ -1,4 +1,4 @@
-"""The literal network as a function of its input and of its weights."""
+"""Measure the literal network as a function of its input and of its weights."""
 
 from dataclasses import dataclass
 
@@ -19,6 +19,8 @@ from ibverify.verify.engine.measurement import Measurement, exact, rounded
 
 @dataclass(frozen=True)
 class ScaledNetwork:
+    """A network, an input `x`, and a factor `alpha` for all the weights."""
+
     weights: Weights
     x: Array
     alpha: float
@@ -35,6 +37,7 @@ def _outputs(weights: Weights, batch: Array) -> Entries:
 
 @measures(claims.linear_in_input, claims.homogeneous_in_weights, over=scaled_networks)
 def network_outputs(instance: ScaledNetwork) -> Measurement:
+    """Run the network on x and on the unit vectors, and on x again with scaled weights."""
     weights, x = instance.weights, instance.x
     return Measurement(
         {

@@ -1,4 +1,4 @@
-"""What a conjecture about linear CNNs speaks of, measured on one instance."""
+"""Measure, on one instance, the quantities that a conjecture about linear CNNs can name."""
 
 import math
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ _ALLOWANCE = 1e-9
 
 @dataclass(frozen=True)
 class Start:
-    """The stationary point is the one that Newton's method reaches from these kernels."""
+    """Samples `z`, and the kernels from which Newton's method seeks a stationary point."""
 
     z: Array
     kernels: tuple[Array, ...]
@@ -50,16 +50,18 @@ class Start:
 
 
 def sizes(shape: Architecture) -> dict[str, Any]:
+    """Return the architecture's sizes by name. `s` is unknown unless all kernels have one size."""
     side = shape.kernel_sizes[0] if len(set(shape.kernel_sizes)) == 1 else None
     return {"n": shape.n, "dim": shape.dim, "L": shape.depth, "s": side, "prod_s": shape.size_product}
 
 
 def lags(shape: Architecture) -> int:
+    """Count the autocorrelations of the kernels, which is the dimension that branch and bound must search."""
     return int(sum(((2 * size - 1) ** shape.dim - 1) // 2 for size in set(shape.kernel_sizes)))
 
 
 def of_one_sample(z: Array) -> dict[str, Any]:
-    """Without rounding, for kernels of size 1: the one stationary predictor is z/‖z‖²."""
+    """Return the exact quantities for one sample and kernels of size 1. The only stationary predictor is z/‖z‖²."""
     entries = [Interval.point(entry) for entry in z.ravel().tolist()]
     length = reduce(Interval.__add__, (entry * entry for entry in entries)).sqrt()
     robustness = dict.fromkeys(("eps", "eps_kkt", "eps_dense"), length)
@@ -67,8 +69,11 @@ def of_one_sample(z: Array) -> dict[str, Any]:
 
 
 def best_point(z: Array, shape: Architecture) -> MaxMargin:
-    """With several layers the solver's own starts miss narrow basins, which a table of kernels finds."""
-    found = checked_optimum(z, shape, starts=1 + (shape.depth == 1))
+    """Return the cheapest network that can be found for the samples.
+
+    With several layers the solver's own starts miss narrow basins, so a table of kernels supplies one more start.
+    """
+    found = checked_optimum(z, shape, starts=2 if shape.depth == 1 else 1)
     if found.certified_global or shape.depth == 1 or len(z) > _MOST_PAIRED:
         return found
     rival = solve_from(WorkingSet(z), shape, promising_kernels(z, shape))
@@ -78,9 +83,10 @@ def best_point(z: Array, shape: Architecture) -> MaxMargin:
 
 
 def reading(claim: Claim, z: Array, dense: MaxMargin, found: MaxMargin, known: dict[str, Any]) -> Reading:
-    """Narrow enough to decide the claim, if that can be had. The longest effort is kept for a likely violation.
+    """Measure the minimisers, and narrow the intervals until they decide the claim or the effort is spent.
 
-    Unless `known` has it, `eps_kkt` is that of the minimisers.
+    `found` is the best network known, and `known` holds quantities that are measured already. Unless `eps_kkt` is
+    among them, it is that of the minimisers. The longest effort is kept for a likely violation.
     """
     shape = Architecture.for_input(z.shape[1:], found.kernel_sizes)
     shared = sizes(shape) | {"eps_dense": dense_robustness(z, dense)} | known
@@ -97,10 +103,10 @@ def reading(claim: Claim, z: Array, dense: MaxMargin, found: MaxMargin, known: d
 def _of_minimisers(
     z: Array, shape: Architecture, dense: MaxMargin, found: MaxMargin
 ) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """Ever narrower intervals for `eps` and `cost`, each time with the values at the best point that is known.
+    """Yield ever narrower intervals for `eps` and `cost`, each time with their values at the best point known.
 
-    `eps` covers every global minimiser. Only where branch and bound is out of reach does it lean on results of
-    the paper, both proved: Lemma 5, and that no predictor is more robust than the dense one.
+    `eps` covers every global minimiser. Only where branch and bound is out of reach does it lean on results of the
+    paper, both proved: Lemma 5, and that no predictor is more robust than the dense one.
     """
     error = rounding_of(z, found) + rounding_of(z, dense)
     least, greatest = norm_range(z, found, error)
@@ -113,10 +119,8 @@ def _of_minimisers(
             "eps": between(low / greatest, high * min(most, 1 / least if least else math.inf)),
             "cost": between(low * least_cost, high * found.cost),
         }
-        return certain, {
-            name: around(value, (error + 1e-3) * value)
-            for name, value in (("eps", found.robustness), ("cost", found.cost))
-        }
+        best = {"eps": found.robustness, "cost": found.cost}
+        return certain, {name: around(value, (error + 1e-3) * value) for name, value in best.items()}
 
     if shape.size_product == 1 or lags(shape) > MOST_LAGS or z.size > _MOST_ENCLOSED:
         gain = math.exp(shape.dim / 2 * math.log(shape.size_product))
@@ -134,7 +138,7 @@ def _of_minimisers(
 
 
 def of_stationary_point(start: Start) -> dict[str, Any]:
-    """Accepted only if autograd through the literal network bears it out."""
+    """Find a stationary point and measure it, if autograd through the literal network confirms that it is one."""
     point = stationary_point(start.z, start.kernels)
     margin = float(network.outputs(point.weights, start.z).min())
     if not margin > 0:

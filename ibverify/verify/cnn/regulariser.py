@@ -1,4 +1,4 @@
-"""The regulariser, measured on weights that the literal network is seen to turn into the predictor."""
+"""Measure the regulariser, on weights that the literal network is seen to turn into the predictor."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from ibverify.errors import SolverError
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import network
-from ibverify.numerics.cnn.architecture import Weights
+from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.fourier import dft, realise
 from ibverify.numerics.cnn.regulariser import cheapest_representation
 from ibverify.theory.cnn import consequences, vocabulary
@@ -28,6 +28,8 @@ _CERTIFICATE_ROUNDING = 1e-8
 
 @dataclass(frozen=True)
 class Predictor:
+    """A predictor, and the kernel sizes of the network that is to compute it."""
+
     beta: Array
     kernel_sizes: tuple[int, ...]
 
@@ -43,11 +45,12 @@ def predictors(draw: Draw) -> Predictor:
 
 
 def measured_predictor(weights: Weights) -> Entries:
+    """Measure the entries of the literal network's predictor."""
     return rounded(network.predictor(weights), norm(weights.output) * gain_bound(weights))
 
 
 def enclosed_regulariser(beta: Array, kernel_sizes: tuple[int, ...]) -> Entries:
-    """From a certificate below, and from above by weights that do realise `beta`."""
+    """Enclose R(beta): from below by a certificate, and from above by weights that do compute `beta`."""
     if not beta.any():
         return between(0, 0)
     found = cheapest_representation(beta, kernel_sizes)
@@ -59,6 +62,7 @@ def enclosed_regulariser(beta: Array, kernel_sizes: tuple[int, ...]) -> Entries:
 
 @measures(claims.balanced_norms, over=unbalanced_weights)
 def rebalanced_layers(weights: Weights) -> Measurement:
+    """Measure the weights before and after their layers are rescaled to equal norms."""
     norms = [norm(layer) for layer in weights.layers]
     balanced = weights.balanced() if all(norms) else None
     return Measurement(
@@ -75,6 +79,7 @@ def rebalanced_layers(weights: Weights) -> Measurement:
 
 @measures(claims.fourier_form, over=unbalanced_weights)
 def fourier_witnesses(weights: Weights) -> Measurement:
+    """Measure the Fourier sum of the weights' unit kernels, and the weights that Eq. 63 builds from those kernels."""
     shape, beta = weights.architecture, network.predictor(weights)
     if not (beta.any() and all(layer.any() for layer in weights.layers)):
         raise SolverError("The predictor is zero, and its kernels need not have a direction.")
@@ -105,13 +110,13 @@ def fourier_witnesses(weights: Weights) -> Measurement:
 
 @measures(claims.regulariser_bounds, claims.regulariser_bounds_2d, over=predictors, examples=60, search=60)
 def regulariser_of_predictor(instance: Predictor) -> Measurement:
-    shape = generators.Problem(instance.beta[None], instance.kernel_sizes).architecture
+    shape = Architecture.for_input(instance.beta.shape, instance.kernel_sizes)
     regulariser = enclosed_regulariser(instance.beta, instance.kernel_sizes)
     return Measurement({**generators.sizes_of(shape), beta_norm: rounded(norm(instance.beta)), R: regulariser})
 
 
 def wide_predictors(draw: Draw) -> Predictor:
-    """The kernels are as wide as the input, but for one that is sometimes narrower."""
+    """Draw a predictor for kernels as wide as the input. The first kernel is sometimes narrower."""
     shape = generators.architectures(draw, sides=(6, 3), depth=3)
     first = shape.n if draw.integer("full", 0, 4) else shape.kernel_sizes[0]
     beta = draw.array("beta", *shape.input_shape) * draw.magnitude("scale", 1e-2, 1e2)
@@ -127,7 +132,7 @@ def regulariser_at_full_width(instance: Predictor) -> Measurement:
     moduli, noise = np.abs(dft(beta, len(beta))), ROUNDING * norm(beta) + _SUBNORMAL
     return Measurement(
         {
-            **generators.sizes_of(generators.Problem(beta[None], instance.kernel_sizes).architecture),
+            **generators.sizes_of(Architecture.for_input(beta.shape, instance.kernel_sizes)),
             R: enclosed_regulariser(beta, instance.kernel_sizes),
             consequences.b_abs: between(np.maximum(moduli - noise, 0), moduli + noise),
         }

@@ -1,11 +1,9 @@
-"""The robustness of the minimisers of Eq. 5."""
+"""Measure the robustness of the minimisers of Eq. 5, as an interval that covers all of them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
-from flint import arb, fmpq
 
 from ibverify.errors import NotSeparableError, SolverError
 from ibverify.numerics.arrays import Array, norm
@@ -18,7 +16,6 @@ from ibverify.theory.cnn import consequences
 from ibverify.theory.cnn import robustness as claims
 from ibverify.theory.cnn.vocabulary import eps, eps_dense, global_minimiser
 from ibverify.theory.evaluation import Entries
-from ibverify.theory.formula import Named
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.generators import Problem
 from ibverify.verify.engine.draws import Draw
@@ -27,14 +24,14 @@ from ibverify.verify.engine.measurement import ROUNDING, Measurement, between
 
 
 def enclosable_problems(draw: Draw) -> Problem:
-    """Kernels with few enough autocorrelations for branch and bound."""
+    """Draw a problem whose kernels are small enough for branch and bound to search them all."""
     shape = generators.architectures(draw, sides=(7, 3), widest=(3, 2), depth=3)
     return Problem(generators.separable_points(draw, shape), shape.kernel_sizes)
 
 
 @contextmanager
 def separability_assumed() -> Iterator[None]:
-    """Generated data is separable, but it can be too nearly inseparable for float64."""
+    """Leave an instance undecided if float64 cannot separate its data, which was generated as separable."""
     try:
         yield
     except NotSeparableError as error:
@@ -42,23 +39,28 @@ def separability_assumed() -> Iterator[None]:
 
 
 def rounding_of(z: Array, found: MaxMargin) -> float:
-    """Relative. A margin is a small difference of terms as large as a sample's norm over the robustness."""
+    """Return the relative rounding error of a solver's margin and robustness.
+
+    A margin of 1 is a small difference of terms as large as a sample's norm over the robustness.
+    """
     return ROUNDING * float(np.linalg.norm(z.reshape(len(z), -1), axis=1).max()) / found.robustness
 
 
-def dense_robustness(z: Array, dense: MaxMargin) -> Entries:
-    """Between what the solver's predictor attains and what its certificate allows."""
+@separability_assumed()
+def dense_robustness(z: Array, dense: MaxMargin | None = None) -> Entries:
+    """Enclose `eps_dense` between what the solver's predictor attains and what its certificate allows.
+
+    `dense` is the dense model's optimum, if the caller has it already.
+    """
+    dense = dense or dense_optimum(z)
     error = rounding_of(z, dense)
     return between(dense.robustness * (1 - error), (1 + error) / dense.cost_lower_bound)
 
 
 def odd_problems(draw: Draw) -> Problem:
+    """Draw a problem on signals of odd length, with kernels of size 2."""
     shape = Architecture(2 * draw.integer("half", 1, 4) + 1, 1, (2,) * draw.integer("depth", 1, 4))
     return Problem(generators.separable_points(draw, shape), shape.kernel_sizes)
-
-
-def parity_of(shape: Architecture) -> dict[Named, Any]:
-    return {consequences.odd_side: shape.n % 2 == 1, consequences.cos_pi_n: arb.cos_pi_fmpq(fmpq(1, shape.n))}
 
 
 @measures(claims.robustness_bounds, consequences.band_without_root, over=enclosable_problems, examples=50, search=40)
@@ -71,22 +73,16 @@ def robustness_at_odd_lengths(problem: Problem) -> Measurement:
     return _enclosed_robustness(problem)
 
 
+@separability_assumed()
 def _enclosed_robustness(problem: Problem) -> Measurement:
+    """Enclose the robustness of every global minimiser, by branch and bound over the kernels."""
     z, shape = problem.z, problem.architecture
-    with separability_assumed():
-        dense, found = dense_optimum(z), checked_optimum(z, shape, starts=1)
+    dense, found = dense_robustness(z), checked_optimum(z, shape, starts=1)
     enclosure = enclose_minimisers(WorkingSet(z), shape, found)
     error = rounding_of(z, found)
     # A minimiser has margin exactly 1. No predictor is more robust than a sample is long.
     most = min(norm(sample) for sample in z) * (1 + ROUNDING)
     if enclosure.least_norm * most > 1 + error:
         most = (1 + error) / enclosure.least_norm
-    return Measurement(
-        {
-            **generators.sizes_of(shape),
-            **parity_of(shape),
-            global_minimiser: True,
-            eps: between((1 - error) / enclosure.greatest_norm, most),
-            eps_dense: dense_robustness(z, dense),
-        }
-    )
+    robustness = between((1 - error) / enclosure.greatest_norm, most)
+    return Measurement({**generators.sizes_of(shape), global_minimiser: True, eps: robustness, eps_dense: dense})

@@ -1,8 +1,7 @@
-"""Where training ends: exactly inside the trap, and by running it elsewhere."""
+"""Measure where training ends: exactly inside the trap of `theory.cnn.trap`, and elsewhere by running it."""
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.descent import SHARPNESS, flow_limit, gradient_descent
 from ibverify.numerics.cnn.regulariser import cheapest_representation
 from ibverify.numerics.cnn.stationarity import Stationarity, stationarity
-from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
+from ibverify.studies.cnn.optimum import checked_optimum
 from ibverify.theory.cnn import training as claims
 from ibverify.theory.cnn.consequences import kantorovich
 from ibverify.theory.cnn.robustness import trained_robustness_bounds
@@ -36,6 +35,8 @@ _CLEARLY_STRICT = 1e-2
 
 @dataclass(frozen=True)
 class TrainingRun:
+    """Gradient descent on the samples `z`, from the weights `start`, with a fixed step size."""
+
     z: Array
     start: Weights
     step_size: float
@@ -69,10 +70,12 @@ def training_runs(draw: Draw) -> TrainingRun:
 
 
 def _fitted(run: TrainingRun) -> Weights:
+    """Run plain gradient descent until the loss is low enough that every sample is classified."""
     return gradient_descent(run.z, run.start, run.step_size, steps=_STEPS, until_log_loss=-2.0).weights
 
 
-def _kkt_terms(weights: Weights, point: Stationarity) -> dict[Named, Any]:
+def _kkt_terms(weights: Weights, point: Stationarity) -> dict[Named, object]:
+    """Measure the terms of the KKT conditions, with error bars for a flow that stops just short of its limit."""
     settling = _SETTLING * norm(weights.flat())
     return {
         claims.theta: around(weights.flat(), settling),
@@ -84,7 +87,7 @@ def _kkt_terms(weights: Weights, point: Stationarity) -> dict[Named, Any]:
 
 @measures(claims.limit_is_global, trained_robustness_bounds, cases=[TRAPPED_RUN])
 def limit_in_the_trap(run: TrainingRun) -> Measurement:
-    """In exact arithmetic, by the argument in `theory.cnn.trap`."""
+    """Compute the limit's cost and robustness in exact arithmetic, for a run that provably stays in the trap."""
     z = [Fraction(entry) for entry in run.z.ravel()]
     layers = [[Fraction(entry) for entry in layer.ravel()] for layer in run.start.layers]
     limit = trapped_limit(z, layers, Fraction(run.step_size)) if run.z.shape == (1, 2) else None
@@ -119,12 +122,15 @@ def limit_in_the_trap(run: TrainingRun) -> Measurement:
     search=10,
 )
 def limit_of_training(run: TrainingRun) -> Measurement:
-    """The limit's cost and robustness count only where it is a strict local minimum with a small residual."""
+    """Train to the limit, and measure the KKT conditions there.
+
+    The limit's cost and robustness are given only where it is a strict local minimum with a small residual.
+    """
     z, shape = run.z, run.start.architecture
     limit = flow_limit(z, _fitted(run))
     point = stationarity(z, limit, _TIGHT)
     settling = _SETTLING * norm(limit.flat())
-    values: dict[Named, Any] = {
+    values: dict[Named, object] = {
         **generators.sizes_of(shape),
         training_limit: True,
         **_kkt_terms(limit, point),
@@ -132,20 +138,20 @@ def limit_of_training(run: TrainingRun) -> Measurement:
     }
     if norm(point.pull - limit.flat()) <= settling and point.curvature >= _CLEARLY_STRICT:
         with separability_assumed():
-            dense, rival = dense_optimum(z), checked_optimum(z, shape, starts=2)
+            rival = checked_optimum(z, shape, starts=2)
         beta = network.predictor(limit)
         error = 20 / SHARPNESS / min(point.curvature, 1)
         least = cheapest_representation(beta, shape.kernel_sizes, starts=1).cost_lower_bound
         values[cost] = between(least * (1 - error), limit.cost * (1 + error))
         values[least_cost] = between(rival.cost_lower_bound * (1 - _SETTLING), rival.cost * (1 + _SETTLING))
         values[eps] = around(1 / norm(beta), error / norm(beta))
-        values[eps_dense] = dense_robustness(z, dense)
+        values[eps_dense] = dense_robustness(z)
     return Measurement(values)
 
 
 @measures(claims.homogeneous_limit, claims.limit_is_stationary, cases=[TRAPPED_RUN, SHALLOW_RUN])
 def training_stopped_early(run: TrainingRun) -> Measurement:
-    """The weights once the data is fitted, scaled to margin 1. The flow has further to go from there."""
+    """Measure the weights as soon as they fit the data, to show that the KKT conditions need the limit."""
     fitted = _fitted(run)
     limit = flow_limit(run.z, fitted).flat()
     early = fitted.with_entries(fitted.flat() / network.outputs(fitted, run.z).min() ** (1 / len(fitted.layers)))
@@ -157,6 +163,9 @@ def training_stopped_early(run: TrainingRun) -> Measurement:
 
 @measures(kantorovich, over=training_runs, cases=[TRAPPED_RUN, SHALLOW_RUN], examples=8, search=0)
 def spectrum_after_training(run: TrainingRun) -> Measurement:
-    """The flow stops just short of its limit, so the output weights are solved afresh for the kernels there."""
+    """Measure the kernels' spectrum and the robustness at the limit of training.
+
+    The flow stops just short of its limit, so the output weights are solved afresh for the kernels there.
+    """
     kernels = flow_limit(run.z, _fitted(run)).kernels
     return spectrum_and_robustness(Filtered(run.z, kernels, np.zeros_like(run.z[0])))

@@ -1,9 +1,10 @@
-"""Exact witnesses. Each names its kernels, and their optimality is proved on every run."""
+"""Measure exact witnesses. Each names its kernels, and their optimality is proved on every run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ibverify.errors import SolverError
 from ibverify.numerics.arrays import Array
@@ -18,14 +19,13 @@ from ibverify.theory.cnn.vocabulary import L, R, beta_norm, cost, dim, eps, eps_
 from ibverify.theory.formula import Named
 from ibverify.theory.interval import Interval, Rational, rational
 from ibverify.verify.cnn.generators import sizes_of
-from ibverify.verify.cnn.robustness import parity_of
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement
 
 
 @dataclass(frozen=True)
 class Solution:
-    """Samples `z`, and one of `kernels` for each layer."""
+    """Samples `z`, and for each layer one of `kernels`, which are put forward as optimal."""
 
     z: Array
     kernels: Array
@@ -37,20 +37,26 @@ class Solution:
         return Architecture.for_input(self.z.shape[1:], map(len, self.kernels))
 
     def solved(self) -> Optimum:
+        """Solve Eq. 5 exactly for these kernels, and try to prove that no others do better."""
         _ = self.architecture  # Refuses kernels that do not fit the samples.
         return optimum([grid(row) for row in self.z.tolist()], [grid(row) for row in self.kernels.tolist()])
 
     def dense(self) -> Optimum:
+        """Solve Eq. 5 exactly for the dense model on the same samples."""
         return Solution(self.z, np.ones((1,) * self.z.ndim)).solved()
 
 
 @dataclass(frozen=True)
 class Solutions:
+    """Several solutions, measured together so that a claim can compare them."""
+
     solutions: tuple[Solution, ...]
 
 
 @dataclass(frozen=True)
 class TwoNetworks:
+    """Samples `z`, and the optimal kernels of two architectures."""
+
     z: Array
     kernels: Array
     next_kernels: Array
@@ -65,7 +71,7 @@ class Relaxation:
     floor: float
 
 
-def _solution(z: list[Any], kernels: list[Any]) -> Solution:
+def _solution(z: ArrayLike, kernels: ArrayLike) -> Solution:
     return Solution(np.array(z, dtype=float), np.array(kernels, dtype=float))
 
 
@@ -73,15 +79,16 @@ def _root(value: Rational) -> Interval:
     return Interval.point(value).sqrt()
 
 
-def _shared(values: list[Any]) -> Any:
-    """One number where all are equal, so that it compares with the least or greatest of another array."""
+def _shared(values: Sequence[int | Interval]) -> object:
+    """Return one number if all are equal, so that it compares with the least or greatest of another array."""
     return values[0] if len(set(values)) == 1 else values
 
 
 def _optima(instance: Solutions) -> Measurement:
+    """Measure each solution exactly. Every quantity has one entry for each."""
     optima = [solution.solved() for solution in instance.solutions]
     dense = [solution.dense() for solution in instance.solutions]
-    values: dict[Named, Any] = {
+    values: dict[Named, object] = {
         dim: _shared([each.architecture.dim for each in instance.solutions]),
         prod_s: _shared([each.architecture.size_product for each in instance.solutions]),
         global_minimiser: all(found.is_global for found in optima) or None,
@@ -130,11 +137,13 @@ _SHARP = (
 
 @measures(robustness_bounds, band_without_root, odd_side_bound, cases=_SHARP)
 def robustness_of_exact_minimisers(solution: Solution) -> Measurement:
-    """The bounds are nearly attained only next to a tie, where the floating-point enclosure is too wide to tell."""
-    found, shape = solution.solved(), solution.architecture
-    values: dict[Named, Any] = {
-        **sizes_of(shape),
-        **parity_of(shape),
+    """Measure a minimiser next to a tie, exactly.
+
+    Only there are the bounds nearly attained, and there the floating-point enclosure is too wide to tell.
+    """
+    found = solution.solved()
+    values: dict[Named, object] = {
+        **sizes_of(solution.architecture),
         global_minimiser: found.is_global or None,
         eps: _root(found.squared_robustness),
         eps_dense: _root(solution.dense().squared_robustness),
@@ -147,13 +156,14 @@ _CONSTANT_AND_IMPULSE = Solutions((_solution([[1, 1, 1, 1]], [[1, 1, 1]]), _solu
 
 @measures(claims.regulariser_bounds_are_attained, cases=[_CONSTANT_AND_IMPULSE])
 def extreme_predictors(instance: Solutions) -> Measurement:
-    """A global minimiser's weights are the cheapest for its predictor, so their cost is the predictor's."""
+    """Measure global minimisers, whose weights are the cheapest for their predictor and so give its cost."""
     return _optima(instance)
 
 
 def _compared(instance: TwoNetworks) -> Measurement:
+    """Measure the exact robustness of both networks."""
     first, second = (Solution(instance.z, kernels).solved() for kernels in (instance.kernels, instance.next_kernels))
-    values: dict[Named, Any] = {
+    values: dict[Named, object] = {
         claims.sole_minimiser: (first.is_sole and second.is_sole) or None,
         L: len(instance.kernels),
         s: len(instance.kernels[0]),
@@ -189,12 +199,12 @@ _UNFACTORABLE = Relaxation(
 
 @measures(claims.relaxation_has_a_gap, cases=[_UNFACTORABLE])
 def regulariser_and_relaxation(instance: Relaxation) -> Measurement:
-    """For one layer on images, Eq. 71 reads R = 2n·cost."""
+    """Enclose the regulariser and its relaxation. For one layer on images, Eq. 71 reads R = 2n·cost."""
     side = exact_relaxation.SIDE
     if instance.beta.shape != (side, side) or instance.channels.shape[1:] != (2, 2):
         raise SolverError("Exact arithmetic covers 3 x 3 predictors and 2 x 2 kernels only.")
     beta, factor = grid(instance.beta.tolist()), Interval.point(2 * side)
     relaxed = exact_relaxation.relaxed_squared_cost(beta, [grid(channel) for channel in instance.channels.tolist()])
     single = exact_relaxation.squared_cost_above(beta, (rational(instance.floor) / (2 * side)) ** 2)
-    values: dict[Named, Any] = {dim: 2, L: 1, claims.relaxed_R: factor * relaxed.sqrt(), R: factor * single.sqrt()}
+    values: dict[Named, object] = {dim: 2, L: 1, claims.relaxed_R: factor * relaxed.sqrt(), R: factor * single.sqrt()}
     return Measurement(values, certified=True)
