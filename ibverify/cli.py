@@ -1,14 +1,16 @@
 """The `ibverify` program: its commands, and how errors become an exit status."""
 
+import pkgutil
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 from typer import Option
 
 import ibverify
-from ibverify import terminal
-from ibverify.commands import checks, cnn, conjecture, ledger, spheres
+from ibverify import commands, terminal
+from ibverify.commands import checks, conjecture, ledger
 from ibverify.errors import InputError, SingularKernelError, SolverError
 
 app = typer.Typer(
@@ -46,11 +48,9 @@ app.command()(ledger.show)
 app.command()(ledger.replay)
 app.command()(ledger.mutate)
 app.command()(ledger.tightness)
-app.command()(cnn.margin)
-app.command()(cnn.train)
-app.command()(spheres.spheres)
-app.command()(spheres.spheres_train)
-app.command()(spheres.spheres_split)
+for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+    for command in getattr(import_module(module.name), "COMMANDS", ()):  # Those of each paper.
+        app.command()(command)
 
 
 def main() -> None:

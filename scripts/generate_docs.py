@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import ibverify
@@ -25,12 +26,12 @@ def pages(run: Run) -> dict[str, str]:
 
 def coverage(run: Run) -> Iterator[str]:
     yield "# Coverage\n"
-    yield "Each numbered item of both papers, with the claims that check it and their verdicts, or the reason why"
+    yield "Each numbered item of each paper, with the claims that check it and their verdicts, or the reason why"
     yield "none does. A claim named `*.extra.*` is our own result. `ibverify show ID` prints a claim in full.\n"
     for package in papers():
         paper = package.CLAIMS[0].source.paper
         yield f"## {paper.authors}\n\n*{paper.title}*\n\n| Item | Checked by |\n|---|---|"
-        rows = import_module(f"{package.__name__}.coverage").COVERAGE
+        rows = import_module(name).COVERAGE if find_spec(name := f"{package.__name__}.coverage") else ()
         listed = {name for _, entry in rows if not isinstance(entry, str) for name in entry}
         others = [(claim.source.place, (claim.id,)) for claim in package.CLAIMS if claim.id not in listed]
         for item, entry in (*rows, *others):

@@ -62,7 +62,7 @@ def _runs_checks(command: Callable[..., None]) -> Callable[..., None]:
 
 @_runs_checks
 def check_all(out: RunFolder = None, json: Json = False, *, how: dict[str, Any]) -> None:
-    """Check every claim of both papers."""
+    """Check every claim of the ledger."""
     raise typer.Exit(_check(["*"], how, json, out, details=False).exit_code)
 
 

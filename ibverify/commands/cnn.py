@@ -53,3 +53,6 @@ def train(
 ) -> None:
     """Train linear CNNs by gradient descent. With --out, the same command resumes."""
     run_study(ibverify.train, context, reading, kernels=options.networks(kernels, sweep), checkpoint=out)
+
+
+COMMANDS = (margin, train)

@@ -70,10 +70,10 @@ def mutate(
 def tightness(
     claims: Annotated[
         list[str] | None,
-        Argument(metavar="[ID...]", help="Linear CNN claims; by default Eq. 80, Lemma 5 and Theorem 6."),
+        Argument(metavar="[ID...]", help="Ids, globs or .py files; by default Eq. 80, Lemma 5 and Theorem 6."),
     ] = None,
     kernels: Kernels = None,
-    n: Annotated[int, Option("--n", help="The side of the input.")] = 4,
+    n: Annotated[int, Option("--n", help="The side of a linear CNN's input.")] = 4,
     dim: Annotated[int, Option(help="1 for signals, 2 for images.")] = 1,
     starts: Annotated[int, Option(help="Local searches for each inequality.")] = 4,
     seed: Seed = 0,

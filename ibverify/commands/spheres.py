@@ -130,3 +130,6 @@ def _index_set(text: str) -> Iterator[int]:
     if not all(ranges):
         raise InputError(f"--keep {text!r} is not a set of eigenfunctions. Write dominant, or 1,102..200.")
     return chain.from_iterable(ranges)
+
+
+COMMANDS = (spheres, spheres_train, spheres_split)

@@ -18,6 +18,7 @@ from flint import fmpq
 from ibverify.errors import InputError
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
+from ibverify.theory import slack
 from ibverify.theory.claim import Claim
 from ibverify.theory.interval import Interval, Rational, UndefinedError, nearest_float, rational
 from ibverify.theory.operators import Part
@@ -52,8 +53,8 @@ class Judgement:
 
     `slacks` has one item for each part of the statement: None for a part that is no inequality.
 
-    A slack is the gap between the two sides over the larger side, at the end of the interval that is
-    furthest from a violation. It is negative only if the part certainly fails.
+    A slack is taken at the end of the interval that is furthest from a violation, so it is negative only if the part
+    certainly fails.
     """
 
     outcome: Outcome
@@ -178,18 +179,18 @@ def _at_every_index(at: Evaluation, node: Part) -> list[_Entry]:
 
 
 def _compare(at: Evaluation, node: f.Comparison) -> list[_Entry]:
-    small, large = (at.value(side) for side in node.args)
-    if isinstance(node, f.AtLeast | f.Above):
-        small, large = large, small
+    small, large = map(at.value, slack.ordered_sides(node))
     # An array is resolved relative to its largest entry: an entry that should be 0 has no scale of
     # its own. The scale is a certain lower bound, so a wide error bar cannot enlarge it.
     scale = max((side.least_magnitude for side in (*small, *large) if side), default=fmpq(0))
     tie_width = scale * rational(at.resolution)
-    return [_compared(node, a, b, tie_width) for a, b in _aligned([small, large])]
+    sizes = small if isinstance(node, f.Equal) else at.value(slack.scale(node))
+    return [_compared(node, tie_width, *row) for row in _aligned([small, large, sizes])]
 
 
-def _compared(node: f.Comparison, small: Interval | None, large: Interval | None, tie_width: Rational) -> _Entry:
-    if small is None or large is None:
+def _compared(node: f.Comparison, tie_width: Rational, *row: Interval | None) -> _Entry:
+    small, large, size = row
+    if small is None or large is None or size is None:
         return _Entry(Truth.UNKNOWN)
     gap = large - small
     overlap = Truth.TIED if gap.width <= tie_width else Truth.UNKNOWN
@@ -199,8 +200,7 @@ def _compared(node: f.Comparison, small: Interval | None, large: Interval | None
         truth = Truth.TRUE if gap.low > 0 else Truth.FALSE if gap.high <= 0 else Truth.UNKNOWN
     else:
         truth = Truth.TRUE if gap.low >= 0 else Truth.FALSE if gap.high < 0 else overlap
-    size = max(abs(small).high, abs(large).high)
-    return _Entry(truth, nearest_float(gap.high / size) if size and truth is not Truth.TIED else 0.0)
+    return _Entry(truth, nearest_float(gap.high / size.high) if size.high and truth is not Truth.TIED else 0.0)
 
 
 def _all(entries: Sequence[_Entry]) -> _Entry:

@@ -13,7 +13,6 @@ from ibverify.output.result import Result, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.theory.claim import Claim, Expectation, Kind
-from ibverify.theory.evaluation import Outcome
 from ibverify.theory.formula import Quantity
 from ibverify.theory.language import ProofError
 from ibverify.theory.ledger import proof_of, select_claims
@@ -26,7 +25,9 @@ from ibverify.verify.engine.deadline import OutOfTime, deadline
 from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.settings import Settings
+from ibverify.verify.engine.strategies import strategies_for
 from ibverify.verify.engine.trial import Trial
+from ibverify.verify.engine.verdicts import search
 
 _PERSISTENCE = 8  # How much harder than in a normal run the numerics try before a mutant has survived.
 _SHAPE_SAMPLES = 20
@@ -171,9 +172,8 @@ def _fate(mutant: Mutant, laboratory: Laboratory) -> tuple[Fate, str]:
     """Return the mutant's fate and the reason. The search tries harder only while nothing else has settled it."""
 
     def refuted(effort: int, steer: bool) -> bool:
-        trial = Trial(mutant.claim, laboratory, effort)
-        trial.run(experiments_for(mutant.original), steer=steer)
-        return bool(trial.having(Outcome.VIOLATED))
+        strategies = strategies_for(mutant.claim, experiments_for(mutant.original), walk=steer)
+        return search(Trial(mutant.claim, laboratory, effort), strategies) is not None
 
     try:
         with deadline(laboratory.settings.seconds_per_claim) as laboratory.poll:

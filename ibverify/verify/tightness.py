@@ -1,4 +1,4 @@
-"""The `tightness` command: how near a local optimiser gets to each bound, for one architecture at a time.
+"""The `tightness` command: how near a local optimiser gets to each bound, for one choice of sizes at a time.
 
 It starts from Gaussian instances and is told no witness. Slack is taken at the end of the measured
 interval that is furthest from the bound, so the true gap is no larger than the one reported.
@@ -12,26 +12,23 @@ import numpy as np
 
 from ibverify.errors import InputError, require_integer
 from ibverify.numerics.arrays import Array
-from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.device import single_blas_thread, use_device
 from ibverify.numerics.seeds import random_stream
 from ibverify.output.figure import Figure, Panel, Series
 from ibverify.output.result import Result, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
-from ibverify.theory.claim import Claim
 from ibverify.theory.evaluation import Outcome
-from ibverify.theory.formula import conjuncts
-from ibverify.theory.ledger import select_claims
+from ibverify.theory.ledger import all_claims, select_claims
 from ibverify.verify.engine.draws import Choice, Choices, RandomDraw
 from ibverify.verify.engine.experiment import Experiment, experiments_for
-from ibverify.verify.engine.laboratory import Laboratory, Sample
+from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.results import Tightest, percentage
-from ibverify.verify.engine.search import minimise_slack
 from ibverify.verify.engine.settings import Settings
+from ibverify.verify.engine.strategies import Walk
 from ibverify.verify.engine.trial import Trial
-
-BOUNDS = ("cnn.fourier_bound", "cnn.lemma5", "cnn.lemma5.2d", "cnn.thm6.corrected")
+from ibverify.verify.engine.verdicts import search
+from ibverify.verify.statements.vocabulary import Sizes, vocabularies
 
 _CANDIDATES = 60
 _EVALUATIONS = 150
@@ -41,19 +38,24 @@ _TIGHT = 1e-3
 
 @dataclass(frozen=True)
 class Approach:
+    """The least slack that the search reached in one inequality of a claim, at one choice of sizes."""
+
     claim: str
-    architecture: Architecture
+    sizes: Sizes
     tightest: Tightest
 
     @property
     def network(self) -> str:
-        shape = self.architecture
-        return f"{shape.dim}D n={shape.n} s={','.join(map(str, shape.kernel_sizes))}"
+        return self.sizes.label
+
+    @property
+    def architecture(self) -> object:
+        return self.sizes.model
 
 
 @dataclass(frozen=True, repr=False)
 class Tightness(Result):
-    """A negative slack would be a counterexample, and makes `exit_code` 1."""
+    """What `tightness` found for each inequality. A negative slack is a counterexample, and makes `exit_code` 1."""
 
     results: tuple[Approach, ...]
     seed: int
@@ -67,16 +69,7 @@ class Tightness(Result):
         return Table(("claim", "network", "least slack", "inequality"), rows)
 
     def to_json(self) -> dict[str, Any]:
-        results = [
-            {
-                "id": result.claim,
-                "n": result.architecture.n,
-                "dim": result.architecture.dim,
-                "kernels": list(result.architecture.kernel_sizes),
-                **vars(result.tightest),
-            }
-            for result in self.results
-        ]
+        results = [{"id": result.claim, **result.sizes.described, **vars(result.tightest)} for result in self.results]
         return document("tightness", seed=self.seed, results=results)
 
     @property
@@ -88,7 +81,7 @@ class Tightness(Result):
         series = []
         for (claim, inequality), found in curves.items():
             parts = [other for name, other in curves if name == claim]
-            label = claim + f", part {parts.index(inequality) + 1}" * (len(parts) > 1)
+            label = f"{claim}, part {parts.index(inequality) + 1}" if len(parts) > 1 else claim
             places = [networks.index(result.network) for result in found]
             series.append(Series(label, places, [100 * result.tightest.slack for result in found], "points"))
         panel = Panel("network", "least slack (%)", tuple(series), x_names=networks)
@@ -96,7 +89,7 @@ class Tightness(Result):
 
 
 class _PinnedDraw(RandomDraw):
-    """Fixes the architecture, and draws plain Gaussian arrays, which favour no witness."""
+    """Fixes the named sizes, and draws plain Gaussian arrays, which favour no witness."""
 
     def __init__(self, rng: np.random.Generator, pins: Mapping[str, int]) -> None:
         super().__init__(rng)
@@ -118,61 +111,55 @@ def tightness(
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Tightness:
-    """Search each inequality of the linear CNN claims that match, on each network, from `starts` instances."""
-    claims = select_claims(patterns or BOUNDS)
-    shape = (require_integer("n", n, 1),) * min(require_integer("dim", dim, 1), 3)
-    networks = [Architecture.for_input(shape, sizes) for sizes in kernels]
-    work = [(claim, network) for claim in claims for network in networks]
+    """Search for the instance of least slack in each inequality of some claims.
+
+    Args:
+        patterns: Ids, globs or .py files. By default the bounds that each paper names for this purpose.
+        kernels: For linear CNNs, the networks to search one by one: `[2, (2, 2)]` is two networks.
+        n: For linear CNNs, the side of the input. The generators of other claims choose their own sizes.
+        dim: For linear CNNs, 1 for signals and 2 for images.
+        starts: The number of local searches for each inequality.
+        seed: The same seed gives the same result.
+        device: Where torch computes: "auto", "cpu" or "cuda".
+        progress: Called before each search.
+
+    Returns:
+        The least slack of each inequality, with the instance that has it.
+
+    Example:
+        >>> ibverify.tightness("cnn.fourier_bound", starts=1).results[0].tightest.slack < 0.01
+        True
+    """
+    vocabulary, kernels = vocabularies(), list(kernels)
+    claims = select_claims(patterns or [name for words in vocabulary.values() for name in words.bounds])
+    work = []
+    for claim in claims:
+        words = vocabulary.get(claim.id.partition(".")[0]) if claim in all_claims() else None
+        work += [(claim, sizes) for sizes in (words.sizes(n, dim, kernels) if words and words.sizes else [Sizes()])]
     results: list[Approach] = []
     with use_device(device) as resolved, single_blas_thread():
         laboratory = Laboratory(Settings(seed=seed, device=resolved))
-        for done, (claim, network) in enumerate(work):
+        for done, (claim, sizes) in enumerate(work):
             if progress:
-                progress(done, len(work), f"{claim.id}, kernels {network.kernel_sizes}")
-            results += _approach(claim, network, laboratory, require_integer("starts", starts, 1))
+                progress(done, len(work), f"{claim.id}, {sizes.label}")
+            trial = Trial(claim, laboratory, require_integer("starts", starts, 1))
+            experiments = [experiment for experiment in experiments_for(claim) if experiment.generate]
+            for experiment in experiments:
+                for choices in _candidates(experiment, sizes.draws, seed):
+                    trial.judge(laboratory.replayed(experiment, choices))
+            search(trial, [Walk(experiment, _EVALUATIONS, _POLISHING, _TIGHT) for experiment in experiments])
+            results += (Approach(claim.id, sizes, found) for found in trial.tightest(Outcome.UNDECIDED))
     if not results:
         raise InputError(
-            "None of these claims has an inequality that is measured on such a network. "
-            f"The instances are small: try {BOUNDS[-1]} with --n 4 --kernels 2."
+            "None of these claims has an inequality that a generator reaches at these sizes. "
+            "The instances are small: try cnn.thm6.corrected with --n 4 --kernels 2."
         )
     return Tightness(tuple(results), seed)
 
 
-def _approach(claim: Claim, network: Architecture, laboratory: Laboratory, starts: int) -> Iterator[Approach]:
-    pins = {"dim": network.dim, "n": network.n, "depth": network.depth}
-    pins |= {f"s{layer}": size for layer, size in enumerate(network.kernel_sizes)}
-    trial = Trial(claim, laboratory, starts)
-    for experiment in experiments_for(claim):
-        for choices in _candidates(experiment, pins, laboratory.settings.seed):
-            trial.judge(laboratory.replayed(experiment, choices))
-    drawn = trial.having(Outcome.SATISFIED)
-    for part in range(len(conjuncts(claim.states))):
-        for start in _ranked(trial, drawn, part)[:starts]:
-            _search(trial, start, part, reach=1.0)
-        for reach in _POLISHING:
-            for start in _ranked(trial, list(trial.judged), part)[:1]:
-                _search(trial, start, part, reach)
-    return (Approach(claim.id, network, found) for found in trial.tightest(Outcome.UNDECIDED))
-
-
-def _ranked(trial: Trial, samples: list[Sample], part: int) -> list[Sample]:
-    slacks = {s: slack for s in samples for slack in trial.judged[s].slacks[part : part + 1] if slack is not None}
-    return sorted(slacks, key=slacks.__getitem__)
-
-
-def _search(trial: Trial, start: Sample, part: int, reach: float) -> None:
-    def slack_of(choices: Choices) -> float | None:
-        judgement = trial.judge(trial.laboratory.replayed(start.experiment, choices))
-        return judgement.slacks[part] if judgement.slacks else None
-
-    best = trial.judged[_ranked(trial, list(trial.judged), part)[0]].slacks[part]
-    if best is not None and best > _TIGHT:
-        minimise_slack(start.choices or {}, slack_of, _EVALUATIONS, reach=reach, enough=_TIGHT)
-
-
 def _candidates(experiment: Experiment[Any], pins: Mapping[str, int], seed: int) -> Iterator[Choices]:
-    """None, if the experiment's generator does not reach this architecture."""
-    for index in range(_CANDIDATES if experiment.generate else 0):
+    """Yield the choices of those random instances in which the generator drew the pinned sizes."""
+    for index in range(_CANDIDATES):
         draw = _PinnedDraw(random_stream(seed, "tightness", experiment.name, index), pins)
         experiment.generate(draw)  # type: ignore[misc]
         if all(name in draw.choices and draw.choices[name].values == value for name, value in pins.items()):

@@ -1,56 +1,9 @@
-"""Boland and Pinson: implicit bias and adversarial robustness in linear CNNs."""
+"""Boland and Pinson: implicit bias and adversarial robustness in linear CNNs.
 
-from ibverify.theory.cnn import (
-    consequences,
-    exceptions,
-    figures,
-    fourier,
-    misprints,
-    network,
-    regulariser,
-    robustness,
-    training,
-)
+`claims.py` lists the claims, and `proofs/` holds their proofs. This folder may import the rest of `theory`, but nothing
+of another paper.
+"""
 
-CLAIMS = (
-    network.linear_in_input,
-    network.homogeneous_in_weights,
-    fourier.parseval,
-    fourier.convolution_theorem,
-    fourier.diagonal_network,
-    regulariser.balanced_norms,
-    regulariser.fourier_form,
-    fourier.kernel_spectrum_bound,
-    regulariser.regulariser_bounds,
-    regulariser.regulariser_bounds_2d,
-    consequences.full_width,
-    training.homogeneous_limit,
-    consequences.problems_agree,
-    training.limit_is_global,
-    training.limit_is_stationary,
-    robustness.linear_robustness,
-    robustness.robustness_of_minimiser,
-    exceptions.minimiser_not_unique,
-    misprints.rescaling,
-    misprints.corrected_rescaling,
-    misprints.rescaled_cost,
-    misprints.corrected_rescaled_cost,
-    robustness.dense_is_most_robust,
-    robustness.trained_robustness_bounds,
-    robustness.robustness_bounds,
-    consequences.band_without_root,
-    misprints.stopping_rule,
-    misprints.corrected_stopping_rule,
-    figures.falls_with_kernel_size,
-    figures.falls_on_photos,
-    figures.falls_with_depth,
-    figures.falls_trained_and_exact,
-    consequences.cheap_predictor,
-    consequences.kantorovich,
-    consequences.odd_side_bound,
-    exceptions.lower_bound_is_approached,
-    exceptions.regulariser_bounds_are_attained,
-    exceptions.relaxation_has_a_gap,
-    exceptions.rises_with_kernel_size,
-    exceptions.rises_with_depth,
-)
+from ibverify.moved import forwarding
+
+__getattr__ = forwarding("theory.cnn.claims", only=("CLAIMS",))  # Loaded on first use, because it needs sympy.

@@ -1,6 +1,7 @@
 """The quantities of Boland and Pinson's paper. Data is written z = y·x; all of it applies in 1D and 2D."""
 
 from ibverify.theory.claim import Paper
+from ibverify.theory.cnn.names import MEANINGS
 from ibverify.theory.formula import Condition, Quantity, any_of, equal
 
 PAPER = Paper(
@@ -9,11 +10,8 @@ PAPER = Paper(
     "We read extracted text without its figures, so a typo may be the extraction's.",
 )
 
-n = Quantity("n", "the side of the input")
-dim = Quantity("dim", "1 for signals, 2 for images")
-L = Quantity("L", "the number of convolutions")
+eps_dense, n, dim, L, prod_s = (Quantity(name, MEANINGS[name]) for name in ("eps_dense", "n", "dim", "L", "prod_s"))
 s = Quantity("s", "the side of the kernel")
-prod_s = Quantity("prod_s", "the product of the kernels' sides")
 
 f = Quantity("f", "the network's output at x")
 beta = Quantity("beta", "the predictor's entries")
@@ -25,7 +23,6 @@ cost = Quantity("cost", "the predictor's R, normalised as in Eq. 71")
 least_cost = Quantity("least_cost", "the least cost of any predictor of margin 1")
 margin = Quantity("margin", "the least value of the predictor on the data z")
 eps = Quantity("eps", "the predictor's robustness: the distance from the data to its boundary")
-eps_dense = Quantity("eps_dense", "the robustness of the l2 max-margin predictor, which kernels of size 1 give")
 
 global_minimiser = Condition("global_minimiser", "the predictor has the least R among those of margin 1 (Eq. 5)")
 training_limit = Condition(

@@ -1,64 +1,9 @@
-"""Bachmann, Moosavi-Dezfooli and Hofmann: uniform convergence and the adversarial spheres."""
+"""Bachmann, Moosavi-Dezfooli and Hofmann: uniform convergence and the adversarial spheres.
 
-from ibverify.theory.spheres import (
-    accuracy,
-    bias,
-    critical,
-    decomposition,
-    eigenfunction,
-    expected_kernel,
-    figures,
-    finite_width,
-    homogeneity,
-    infinite_width,
-    mercer,
-    parametrisation,
-    ridge,
-    uniform_convergence,
-)
+`claims.py` lists the claims, and `proofs/` holds their proofs. This folder may import the rest of `theory`, but nothing
+of another paper.
+"""
 
-CLAIMS = (
-    parametrisation.activated_input,
-    parametrisation.plain_input,
-    uniform_convergence.always_invariant,
-    uniform_convergence.invariant,
-    uniform_convergence.vacuous_bound,
-    parametrisation.printed_scale,
-    parametrisation.input_scale,
-    infinite_width.nngp_limit,
-    infinite_width.ntk_limit,
-    parametrisation.trained_bias,
-    infinite_width.flow_ends_at_regression,
-    homogeneity.semi_homogeneous_kernels,
-    homogeneity.projected_kernel,
-    homogeneity.projected_prediction,
-    accuracy.quantised_by_probability,
-    accuracy.quantised_accuracy,
-    homogeneity.bias_shrinks_gamma,
-    expected_kernel.kernel_free_limit,
-    expected_kernel.expected_gamma,
-    bias.g_always_rises,
-    bias.g_rises,
-    bias.accuracy_never_falls,
-    critical.capacity_limit,
-    mercer.every_eigenvalue_scales,
-    mercer.eigenvalues_scale,
-    mercer.same_count,
-    mercer.one_more_eigenvalue,
-    decomposition.spectral_decomposition,
-    decomposition.any_split,
-    eigenfunction.scale_and_sign,
-    figures.dominant_against_full,
-    figures.misclassified_projections,
-    figures.ntk_transitions,
-    figures.nngp_transitions,
-    figures.expected_kernel_fit,
-    figures.bias_transitions,
-    figures.network_transitions,
-    figures.dominant_eigenfunction,
-    critical.critical_size,
-    critical.critical_bias,
-    ridge.effective_ridge,
-    figures.phase_diagram,
-    finite_width.any_interpolating_network,
-)
+from ibverify.moved import forwarding
+
+__getattr__ = forwarding("theory.spheres.claims", only=("CLAIMS",))  # Loaded on first use, because it needs sympy.

@@ -5,4 +5,4 @@ This folder may import everything below `verify`. It imports no other part of `v
 
 from ibverify.moved import forwarding
 
-__getattr__ = forwarding("verify.engine.trial", only=("Trial", "examine", "judge_sample"))
+__getattr__ = forwarding("verify.engine.verdicts", only=("Trial", "examine", "judge_sample"))

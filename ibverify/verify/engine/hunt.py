@@ -1,10 +1,12 @@
-"""The search for a counterexample: breed instances on estimates, and measure the most promising."""
+"""The strategy for conjectures, which chooses sizes from a grid and breeds the numbers within each.
 
-from collections.abc import Iterable, Iterator
+A frame is one choice of sizes, and a herd is a population of vectors in one frame. See `explorer` and `herd`.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from itertools import islice, zip_longest
-from typing import Any
 
 import numpy as np
 
@@ -18,8 +20,10 @@ from ibverify.verify.engine.estimates import TIE, slack
 from ibverify.verify.engine.explorer import Explorer, Frame, Reading
 from ibverify.verify.engine.herd import Herd
 from ibverify.verify.engine.instances import fingerprint
+from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.measurement import Measurement
-from ibverify.verify.engine.settings import Settings
+from ibverify.verify.engine.strategies import Candidate, Strategy
+from ibverify.verify.engine.trial import Trial, Violated
 
 EXAMPLES = 60
 _FEWEST_EXAMPLES = 10  # Where instances are large.
@@ -27,33 +31,25 @@ _DRAWS_PER_EXAMPLE = 5
 _FRAMES = 64
 _MEASUREMENTS = 10  # For each search.
 _EFFORTS = (1.0, 0.5, 0.3)  # From the sharpest measurements to the loosest.
-_CLEAR = -1e-3
+_CLEAR = -1e-3  # An estimated slack below this is worth a measurement.
+_SMALLER_SEARCHES = 4
 
 
-@dataclass(frozen=True)
-class Finding:
-    """`doubt` says why an undecided instance may be a counterexample, if it may."""
+class Hunt(Strategy):
+    """Breeds instances on an explorer's quick estimates, and proposes the most promising ones and some ordinary ones.
 
-    instance: Any
-    outcome: Outcome
-    measurement: Measurement | None
-    frame: Frame | None
-    doubt: str = ""
+    `leads` are further instances to measure if the search itself finds nothing, and `doubt` is a reason from outside
+    why finding nothing would mean too little.
+    """
 
+    _trial: Trial
 
-class _Found(Exception):
-    """Ends a search as soon as it has a counterexample."""
-
-
-class Hunt:
-    """After `run`, `shortfalls` holds every reason why the absence of a counterexample would mean too little."""
-
-    def __init__(self, explorer: Explorer, settings: Settings) -> None:
-        self.explorer, self.claim, self.settings = explorer, explorer.claim, settings
-        self.findings: dict[str, Finding] = {}
-        self.violation: Finding | None = None
-        self.shortfalls: list[str] = []
-        self._rng = random_stream(settings.seed, "conjecture")
+    def __init__(self, explorer: Explorer, seed: int, leads: Iterable[object] = (), doubt: str = "") -> None:
+        self.explorer, self.claim, self._leads, self._outside_doubt = explorer, explorer.claim, leads, doubt
+        self._experiment = explorer.experiment()
+        self._frames_of: dict[Sample, Frame] = {}
+        self._searched_below: list[Frame] = []
+        self._rng = random_stream(seed, "conjecture")
         self._grid = explorer.grid()
         self._allowance = 0.0
         self._edges = [
@@ -64,33 +60,50 @@ class Hunt:
             if comparison not in f.conjuncts(self.claim.states)
         ]
 
-    def run(self, leads: Iterable[Any] = ()) -> None:
-        """`leads` are instances to measure if the search itself finds nothing."""
         allowed = self._admissible()
         looseness = self._grid["looseness"][allowed]
-        levels = [allowed[looseness == level] for level in np.unique(looseness)]
-        rows = allowed[looseness < 2] if (looseness < 2).any() else allowed
-        with suppress(_Found):
-            for level, effort in zip(levels, _EFFORTS, strict=False):
-                self._search(level, effort * self.settings.effort)
-            if len(rows):
-                self._survey(rows)
-            else:
-                self.shortfalls.append(f"No sizes within reach meet the hypotheses. {self.explorer.limits}")
-            for lead in (*self.explorer.landmarks(), *leads):
-                self._probe(lead, None)
-        if self.violation:
-            self._simplify(rows)
-        self.shortfalls += dict.fromkeys(found.doubt for found in self.findings.values() if found.doubt)
+        self._levels = [allowed[looseness == level] for level in np.unique(looseness)]
+        self._rows = allowed[looseness < 2] if (looseness < 2).any() else allowed
 
-    def having(self, outcome: Outcome) -> list[Finding]:
-        return [found for found in self.findings.values() if found.outcome is outcome]
+    def search(self, trial: Trial) -> None:
+        self._trial = trial
+        for level, effort in zip(self._levels, _EFFORTS, strict=False):
+            self._search(level, effort * trial.effort)
+        if len(self._rows):
+            self._survey(self._rows)
+        else:
+            trial.fall_short(f"No sizes within reach meet the hypotheses. {self.explorer.limits}")
+        for lead in (*self.explorer.landmarks(), *self._leads):
+            trial.probe(self._measured(lead, None))
+        doubts = (self._doubt(sample.measurement) for sample in trial.having(Outcome.UNDECIDED) if sample.measurement)
+        trial.shortfalls += filter(None, (*doubts, self._outside_doubt))
+        if frames := [self._frames_of[s] for s in trial.having(Outcome.SATISFIED) if s in self._frames_of]:
+            spans = (f"{name} = {_span([frame[name] for frame in frames])}" for name in self.explorer.shown)
+            trial.remarks.append(f"The decided instances had {', '.join(spans)}.")
+
+    def simpler(self, trial: Trial, violation: Sample) -> Sequence[Candidate]:
+        """Offer a new search among smaller sizes, and then the same instance with rounder numbers."""
+        frame, length = self._frames_of.get(violation), len(fingerprint(violation.instance))
+        rounder = (each for each in self.explorer.rounder(violation.instance) if len(fingerprint(each)) < length)
+        return [partial(self._search_below, frame), *(partial(self._measured, each, frame) for each in rounder)]
+
+    def _search_below(self, frame: Frame | None) -> Sample | None:
+        if frame is None or frame in self._searched_below or len(self._searched_below) >= _SMALLER_SEARCHES:
+            return None
+        self._searched_below.append(frame)
+        size, looseness = (self._grid[name][self._rows] for name in ("size", "looseness"))
+        try:
+            self._search(self._rows[(size < frame["size"]) & (looseness <= frame["looseness"])], 0.4)
+        except Violated as found:
+            return found.sample
+        return None
 
     def _is_fixed(self, statement: f.Formula) -> bool:
+        """Return whether the sizes alone decide this statement."""
         return all(symbol.name in self._grid for symbol in statement.atoms(f.Named))
 
     def _admissible(self) -> Indices:
-        """The rows of the grid that no hypothesis rules out, the smallest first."""
+        """Return the rows of the grid that no hypothesis rules out, the smallest first."""
         allowed = np.ones(len(self._grid["size"]), dtype=bool)
         with np.errstate(all="ignore"):
             for hypothesis in filter(self._is_fixed, self.claim.hypotheses):
@@ -103,7 +116,7 @@ class Hunt:
         return whole | {"seed": int(self._rng.integers(2**31))}
 
     def _frames(self, rows: Indices) -> Iterator[Frame]:
-        """The smallest, and then without end: the axes in any order, each with a value that is left.
+        """Yield the smallest frames, and then random ones without end, choosing a value on one axis after another.
 
         That reaches thin parts of the grid as often as thick ones. The values lean to the two ends.
         """
@@ -118,7 +131,7 @@ class Hunt:
             yield self._frame(left[0])
 
     def _neighbours(self, frame: Frame, rows: Indices) -> Iterator[Frame]:
-        """Those that differ along one axis, with the axes taking turns."""
+        """Yield the frames that differ from this one along one axis, with the axes taking turns."""
         differs = np.array([self._grid[axis][rows] != frame[axis] for axis in self.explorer.axes])
         lines = [self._rng.permutation(rows[along & (differs.sum(axis=0) == 1)]).tolist() for along in differs]
         return (self._frame(row) for turn in zip_longest(*lines) for row in turn if row is not None)
@@ -131,7 +144,7 @@ class Hunt:
                 return
 
     def _search(self, rows: Indices, effort: float) -> None:
-        """Many frames get a little breeding, and the best of them, and their neighbours, much more."""
+        """Breed a little in many frames, and then much more in the best of them and in their neighbours."""
         parts, rows = f.conjuncts(self.claim.states), rows[self._grid["estimated"][rows] > 0]
         effort *= min(1, 2 / len(parts)) * self.explorer.stamina
         for target in parts if len(rows) else ():
@@ -152,7 +165,10 @@ class Hunt:
                     self._confirm(herd)
 
     def _bred(self, herds: Iterable[Herd], generations: int) -> list[Herd]:
-        """A herd whose estimates see a violation is measured. If that fails twice, it gives way to the others."""
+        """Breed the herds, and return them with the most promising first.
+
+        A herd whose estimates show a violation is measured. If that fails twice, it gives way to the others.
+        """
         bred = list(herds)
         for herd in bred:
             herd.breed(generations)
@@ -173,8 +189,9 @@ class Hunt:
             self._try(herd.frame, herd.vectors[0])
 
     def _survey(self, rows: Indices) -> None:
-        """Ordinary instances, which owe nothing to the estimates but that they meet the hypotheses."""
-        wanted = self.settings.examples or EXAMPLES * self.settings.effort
+        """Propose ordinary instances until enough are decided. The estimates only say which meet the hypotheses."""
+        asked = self._trial.laboratory.settings.examples
+        wanted = asked or EXAMPLES * self._trial.effort
         limit, work, met = _DRAWS_PER_EXAMPLE * max(wanted, 20), 0.0, 0
         for draws, frame in enumerate(islice(self._frames(rows), limit), start=1):
             (herd,) = self._herds([frame], self.claim.states, 1)
@@ -183,22 +200,22 @@ class Hunt:
             if herd.admissible:
                 met, work = met + 1, work + self.explorer.work(frame)
                 self._try(frame, herd.typical())
-            decided = len(self.having(Outcome.SATISFIED))
-            costly = not self.settings.examples and work > limit and decided >= _FEWEST_EXAMPLES
+            decided = len(self._trial.having(Outcome.SATISFIED))
+            costly = not asked and work > limit and decided >= _FEWEST_EXAMPLES
             if draws >= min(wanted, 20) and (decided >= wanted or costly):
                 return
             if (draws >= 30 and not decided) or work > 10 * limit:
                 break
-        self.shortfalls.append(
+        self._trial.fall_short(
             f"Only {decided} of the {wanted} instances needed were decided in {draws} draws: "
-            f"{draws - met + len(self.having(Outcome.EXCLUDED))} did not meet the hypotheses or left a "
+            f"{draws - met + len(self._trial.having(Outcome.EXCLUDED))} did not meet the hypotheses or left a "
             "term undefined, and "
-            f"{len(self.having(Outcome.UNDECIDED))} were undecided." + self._advice()
+            f"{len(self._trial.having(Outcome.UNDECIDED))} were undecided." + self._advice()
         )
 
     def _advice(self) -> str:
-        """For an equation among the hypotheses that no instance was seen to meet for certain."""
-        evaluations = [Evaluation(found.measurement.values) for found in self.findings.values() if found.measurement]
+        """Return advice on an equation among the hypotheses that no instance was seen to meet for certain."""
+        evaluations = [Evaluation(found.measurement.values) for found in self._trial.judged if found.measurement]
         for part in self.claim.given:
             unmet = all(evaluation.truth(part) is not Truth.TRUE for evaluation in evaluations)
             if isinstance(part, f.Equal) and not self._is_fixed(part) and unmet:
@@ -207,26 +224,16 @@ class Hunt:
 
     def _try(self, frame: Frame, vector: Array) -> None:
         with suppress(SolverError):
-            self._probe(self.explorer.instance(frame, vector), frame)
+            self._trial.probe(self._measured(self.explorer.instance(frame, vector), frame))
 
-    def _probe(self, instance: Any, frame: Frame | None) -> None:
-        if (key := fingerprint(instance)) not in self.findings:
-            self.findings[key] = self._examined(instance, frame)
-        if self.findings[key].outcome is Outcome.VIOLATED:
-            self.violation = self.findings[key]
-            raise _Found
-
-    def _examined(self, instance: Any, frame: Frame | None) -> Finding:
-        try:
-            with np.errstate(all="ignore"):
-                measurement = self.explorer.measure(instance)
-        except SolverError:
-            return Finding(instance, Outcome.UNDECIDED, None, frame)
-        outcome = judge(self.claim, measurement.values).outcome
-        doubt = self._doubt(measurement) if outcome is Outcome.UNDECIDED else ""
-        return Finding(instance, outcome, measurement, frame, doubt)
+    def _measured(self, instance: object, frame: Frame | None) -> Sample:
+        sample = self._trial.laboratory.measured(self._experiment, instance)
+        if frame:
+            self._frames_of[sample] = frame
+        return sample
 
     def _doubt(self, measurement: Measurement) -> str:
+        """Return why this undecided instance may be a counterexample, or nothing."""
         likely = measurement.likely if isinstance(measurement, Reading) else None
         if likely and judge(self.claim, likely.values).outcome is Outcome.VIOLATED:
             return "It is probably false: a solver's answer violates it, but the error bars are too wide to be sure."
@@ -239,24 +246,11 @@ class Hunt:
                     return f"The sides of {as_text(part)} can be equal within their error bars. Try <= or >=."
         return ""
 
-    def _simplify(self, rows: Indices) -> None:
-        """Look for a counterexample in smaller frames until none is found, and then round its numbers."""
-        previous = None
-        for _ in range(4):
-            assert self.violation is not None
-            if self.violation is previous or self.violation.frame is None:
-                break
-            previous = self.violation
-            frame, grid = self.violation.frame, self._grid
-            simpler = (grid["size"][rows] < frame["size"]) & (grid["looseness"][rows] <= frame["looseness"])
-            if len(smaller := rows[simpler]):
-                with suppress(_Found):
-                    self._search(smaller, 0.4)
-        assert self.violation is not None
-        with suppress(_Found):
-            for instance in self.explorer.rounder(self.violation.instance):
-                self._probe(instance, self.violation.frame)
+
+def _span(values: list[int]) -> str:
+    return " to ".join(map(str, sorted({min(values), max(values)})))
 
 
 def _promise(herd: Herd) -> tuple[bool, bool, bool, float]:
+    """Return a key that sorts the herds which are most likely to hold a counterexample first."""
     return not herd.admissible, herd.flat and herd.best >= 0, herd.spent, herd.best

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -19,17 +19,22 @@ from ibverify.verify.engine.settings import Settings
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """A measured instance. `choices` is None for a fixed case; `failure` says why there is no measurement."""
+    """A measured instance.
+
+    `choices` are those that a generator made for it, if one did. `failure` says why there is no measurement, and
+    `is_case` that it is one of the experiment's fixed cases, whose remarks and figures the result shows.
+    """
 
     experiment: Experiment[Any]
     instance: Any
     choices: Choices | None
     measurement: Measurement | None
     failure: str = ""
+    is_case: bool = False
 
 
 def measure(experiment: Experiment[Any], instance: Any, choices: Choices | None = None) -> Sample:
-    """A solver that gives up leaves this instance undecided. Any other exception is a crash, and escapes."""
+    """Measure one instance. A solver that gives up leaves it undecided, and any other exception is a crash."""
     try:
         with np.errstate(all="ignore"):  # NaN and ∞ become undefined entries.
             return Sample(experiment, instance, choices, experiment.measure(instance))
@@ -38,7 +43,11 @@ def measure(experiment: Experiment[Any], instance: Any, choices: Choices | None 
 
 
 class Laboratory:
-    """An instance always comes back as the same `Sample` object, so a repeat can be told by identity."""
+    """Remembers every measurement of a run.
+
+    An instance always comes back as the same `Sample` object, so a repeat can be told by identity. `poll` is called
+    before each measurement, and raises once the time is up.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -47,10 +56,11 @@ class Laboratory:
         self._drawn: dict[Experiment[Any], list[Sample]] = {}
 
     def cases(self, experiment: Experiment[Any]) -> Iterator[Sample]:
-        return (self._sample(experiment, case, None) for case in experiment.cases(self.settings))
+        """Yield the experiment's fixed cases."""
+        return (self.measured(experiment, case, is_case=True) for case in experiment.cases(self.settings))
 
     def draws(self, experiment: Experiment[Any]) -> Iterator[Sample]:
-        """An endless sequence that depends on the seed and the experiment's name alone."""
+        """Yield random instances without end. They depend on the seed and the experiment's name alone."""
         drawn = self._drawn.setdefault(experiment, [])
         for index in count():
             if index == len(drawn):
@@ -60,15 +70,19 @@ class Laboratory:
             yield drawn[index]
 
     def replayed(self, experiment: Experiment[Any], choices: Choices) -> Sample:
+        """Return the instance that the generator builds from these choices."""
         return self._generated(experiment, ReplayDraw(choices))
 
     def _generated(self, experiment: Experiment[Any], draw: Draw) -> Sample:
         assert experiment.generate is not None
-        return self._sample(experiment, experiment.generate(draw), draw.choices)
+        return self.measured(experiment, experiment.generate(draw), draw.choices)
 
-    def _sample(self, experiment: Experiment[Any], instance: Any, choices: Choices | None) -> Sample:
+    def measured(
+        self, experiment: Experiment[Any], instance: object, choices: Choices | None = None, *, is_case: bool = False
+    ) -> Sample:
+        """Return the sample of this instance, measuring it only if that has not been done."""
         self.poll()
-        key = experiment, hashlib.sha256(fingerprint(instance).encode()).digest(), choices is None
+        key = experiment, hashlib.sha256(fingerprint(instance).encode()).digest(), is_case
         if key not in self._samples:
-            self._samples[key] = measure(experiment, instance, choices)
+            self._samples[key] = replace(measure(experiment, instance, choices), is_case=is_case)
         return self._samples[key]

@@ -8,7 +8,6 @@ from scipy.optimize import OptimizeResult, minimize
 from ibverify.numerics.arrays import Array
 from ibverify.verify.engine.draws import Choice, Choices
 
-_SHRINK_BUDGET = 150
 _LARGEST_EDITED = 64
 
 
@@ -20,7 +19,7 @@ def minimise_slack(
     reach: float = 1.0,
     enough: float = -1.0,
 ) -> None:
-    """Nelder–Mead on the real choices, with the sizes held. `slack_of` sees, and keeps, every attempt.
+    """Lower the slack by Nelder–Mead on the real choices, with the sizes held. `slack_of` sees every attempt.
 
     `reach` scales the first simplex, and the search ends early at a slack within `enough` of zero.
     """
@@ -48,29 +47,16 @@ def minimise_slack(
 
 
 def _step(choice: Choice) -> float:
+    """Return the first simplex's edge for this choice. That of a single number points away from its nearer limit."""
     if choice.values.ndim:
         return 0.5 * float(np.abs(choice.values).max()) or 1.0
     inward = 1 if choice.values < (choice.low + choice.high) / 2 else -1
     return inward * (choice.high - choice.low) / 4
 
 
-def shrink(start: Choices, violating: Callable[[Choices], Choices | None]) -> Choices:
-    """Greedily make sizes smaller and numbers rounder.
-
-    `violating` replays edited choices, and returns what the generator then chose if that still violates.
-    """
-    current, spent, improved = start, 0, True
-    while improved:
-        improved = False
-        for name in list(current):
-            candidates = _simpler(current[name]) if name in current else iter(())
-            while (values := next(candidates, None)) is not None:
-                if (spent := spent + 1) > _SHRINK_BUDGET:
-                    return current
-                if found := violating({**current, name: current[name].with_values(values)}):
-                    current, improved = found, True
-                    break
-    return current
+def simpler_choices(choices: Choices) -> Iterator[Choices]:
+    """Yield the same choices with one of them simpler: a size smaller, an array rounder, or an entry 0 or ±1."""
+    return ({**choices, name: each.with_values(values)} for name, each in choices.items() for values in _simpler(each))
 
 
 def _simpler(choice: Choice) -> Iterator[Array]:

@@ -16,7 +16,7 @@ from ibverify.verify.engine.experiment import Experiment, experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.engine.settings import Settings
-from ibverify.verify.engine.trial import examine
+from ibverify.verify.engine.verdicts import examine, with_proof
 from ibverify.verify.runs.config import as_configured, changes_text
 from ibverify.verify.runs.units import Outcome, ProofCheck, Unit
 
@@ -69,13 +69,6 @@ def final_result(claim: Claim, outcomes: Mapping[Unit, Outcome], within: frozens
     assert isinstance(tested, ClaimResult)
     if tested.verdict is not Verdict.TESTED or not isinstance(check, ProofCheck) or claim in within:
         return tested
-    if check.objection:
-        detail = f"The proof is not accepted: {check.objection}"
-        return replace(tested, verdict=Verdict.INCONCLUSIVE, evidence="proof failed", detail=detail)
-    unproved = [
-        used.id for used in check.uses if final_result(used, outcomes, within | {claim}).verdict is not Verdict.PROVED
-    ]
-    if unproved:
-        return replace(tested, remarks=(*tested.remarks, f"Its proof is accepted, but rests on {', '.join(unproved)}."))
-    evidence = f"proof, {tested.instances} tests"
-    return replace(tested, verdict=Verdict.PROVED, evidence=evidence, trusted_rules=check.rules)
+    verdicts = {used.id: final_result(used, outcomes, within | {claim}).verdict for used in check.uses}
+    unproved = [name for name, verdict in verdicts.items() if verdict is not Verdict.PROVED]
+    return with_proof(tested, check.objection, check.rules, unproved)

@@ -1,0 +1,156 @@
+"""The ways of looking for a counterexample that any experiment allows: its fixed cases, random draws, and a walk.
+
+A strategy only proposes instances. The trial judges them, and `verdicts` alone turns that into a verdict.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import Any, TypeAlias
+
+from ibverify.theory.claim import Claim, Kind
+from ibverify.theory.evaluation import Outcome
+from ibverify.theory.formula import conjuncts
+from ibverify.verify.engine.draws import Choices
+from ibverify.verify.engine.experiment import Experiment
+from ibverify.verify.engine.laboratory import Sample
+from ibverify.verify.engine.search import minimise_slack, simpler_choices
+from ibverify.verify.engine.trial import Trial
+
+Experiments: TypeAlias = Sequence[Experiment[Any]]
+Candidate: TypeAlias = Callable[[], Sample | None]
+"""Builds and measures an instance when it is called, or returns None if there turns out to be none."""
+
+_DRAWS_PER_EXAMPLE = 10
+_LEAST_DRAWS = 100
+
+
+class Strategy(ABC):
+    """One way of looking for a counterexample."""
+
+    @abstractmethod
+    def search(self, trial: Trial) -> None:
+        """Propose instances to the trial, and tell it if too few of them were decided."""
+
+    def simpler(self, trial: Trial, violation: Sample) -> Sequence[Candidate]:
+        """Return instances for the shrinker to try, each simpler than a counterexample that this strategy found."""
+        edits = simpler_choices(violation.choices or {})
+        return [partial(trial.laboratory.replayed, violation.experiment, choices) for choices in edits]
+
+
+@dataclass(frozen=True, eq=False)
+class SearchedExperiment(Experiment[Any]):
+    """An experiment without a generator, whose instances come from a strategy of its own."""
+
+    strategy: Strategy
+
+
+@dataclass(frozen=True)
+class FixedCases(Strategy):
+    """Judges every fixed case, even after one has refuted the claim, since a later one may do so more rigorously."""
+
+    experiments: Experiments
+
+    def search(self, trial: Trial) -> None:
+        for experiment in self.experiments:
+            cases = list(trial.laboratory.cases(experiment))
+            if undecided := [sample for sample in cases if trial.judge(sample).outcome is Outcome.UNDECIDED]:
+                trial.fall_short(f"{len(undecided)} of {len(cases)} fixed cases stayed undecided.", undecided)
+
+
+@dataclass(frozen=True)
+class RandomDraws(Strategy):
+    """Draws from a generator until enough distinct instances have met the hypotheses and satisfied the claim."""
+
+    experiment: Experiment[Any]
+
+    def search(self, trial: Trial) -> None:
+        wanted = _wanted(trial, self.experiment)
+        seen: dict[Sample, None] = {}
+        tally: Counter[Outcome] = Counter()
+        limit = max(_DRAWS_PER_EXAMPLE * wanted, _LEAST_DRAWS)
+        for sample in islice(trial.laboratory.draws(self.experiment), limit):
+            if sample not in seen:
+                seen[sample] = None
+                tally[trial.probe(sample).outcome] += 1
+            if tally[Outcome.SATISFIED] >= wanted:
+                return
+        trial.fall_short(
+            f"{self.experiment.name} gave {tally[Outcome.SATISFIED]} of the {wanted} instances needed in {limit} "
+            f"draws: {tally[Outcome.EXCLUDED]} did not meet the hypotheses, {tally[Outcome.UNDECIDED]} were undecided "
+            f"and {limit - len(seen)} were repeats.",
+            seen,
+        )
+
+
+@dataclass(frozen=True)
+class Walk(Strategy):
+    """Walks without gradients from the instances of least slack toward a violation of each inequality.
+
+    Each walk may measure `budget` instances. For each of the `polishing` reaches, one more starts from the best
+    instance so far. An inequality whose slack is down to `enough` is left alone.
+    """
+
+    experiment: Experiment[Any]
+    budget: int
+    polishing: tuple[float, ...] = ()
+    enough: float = -1.0
+
+    def search(self, trial: Trial) -> None:
+        for part in range(len(conjuncts(trial.claim.states))):
+            slacks = self._slacks(trial, part, Outcome.SATISFIED)
+            # A tie, such as kernels of size 1 give, is usually exact and leads nowhere.
+            for start in [sample for sample in slacks if slacks[sample] > trial.claim.resolution][: trial.effort]:
+                self._walk(trial, part, start, 1.0)
+            for reach in self.polishing:
+                for start in islice(self._slacks(trial, part, *Outcome), 1):
+                    self._walk(trial, part, start, reach)
+
+    def _slacks(self, trial: Trial, part: int, *outcomes: Outcome) -> dict[Sample, float]:
+        return trial.by_slack(
+            part, (s for s in trial.having(*outcomes) if s.experiment is self.experiment and s.choices)
+        )
+
+    def _walk(self, trial: Trial, part: int, start: Sample, reach: float) -> None:
+        def slack_of(choices: Choices) -> float | None:
+            judgement = trial.probe(trial.laboratory.replayed(self.experiment, choices))
+            return judgement.slacks[part] if judgement.slacks else None
+
+        if min(self._slacks(trial, part, *Outcome).values()) > self.enough:
+            minimise_slack(start.choices or {}, slack_of, self.budget, reach=reach, enough=self.enough)
+
+
+@dataclass(frozen=True)
+class FirstWitness(Strategy):
+    """Goes through the fixed cases and then the draws, until one is a witness of an existence claim."""
+
+    experiments: Experiments
+
+    def search(self, trial: Trial) -> None:
+        cases = chain.from_iterable(map(trial.laboratory.cases, self.experiments))
+        draws = (islice(trial.laboratory.draws(it), _wanted(trial, it)) for it in self.experiments if it.generate)
+        if not any(trial.judge(sample).outcome is Outcome.SATISFIED for sample in chain(cases, *draws)):
+            trial.fall_short("No certified witness was found.", trial.judged)
+
+
+def strategies_for(claim: Claim, experiments: Experiments, *, walk: bool = True) -> list[Strategy]:
+    """Return the strategies that examine this claim on these experiments, in the order in which they run."""
+    if claim.kind is Kind.EXISTENCE:
+        return [FirstWitness(experiments)]
+    generated = [experiment for experiment in experiments if experiment.generate]
+    return [
+        FixedCases(experiments),
+        *map(RandomDraws, generated),
+        *(Walk(experiment, experiment.search) for experiment in generated if walk and experiment.search),
+        *(experiment.strategy for experiment in experiments if isinstance(experiment, SearchedExperiment)),
+    ]
+
+
+def _wanted(trial: Trial, experiment: Experiment[Any]) -> int:
+    """Return how many instances of this experiment must be decided."""
+    settings = trial.laboratory.settings
+    own = settings.claims.get(trial.claim.id, {}).get("examples")
+    return own or settings.examples or experiment.examples * trial.effort

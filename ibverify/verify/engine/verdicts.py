@@ -1,0 +1,134 @@
+"""The one place that gives verdicts. It runs the searches, shrinks what they find, and never sees what is expected."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ibverify.errors import UnavailableError
+from ibverify.theory.claim import Claim, Kind
+from ibverify.theory.evaluation import Outcome
+from ibverify.verify.engine.counterexample import Rigour, counterexample_from, rigour_of
+from ibverify.verify.engine.deadline import OutOfTime, deadline
+from ibverify.verify.engine.laboratory import Laboratory, Sample
+from ibverify.verify.engine.results import ClaimResult, Verdict
+from ibverify.verify.engine.sides import measured_sides
+from ibverify.verify.engine.strategies import Experiments, Strategy, strategies_for
+from ibverify.verify.engine.trial import Trial, Violated, judge_sample
+
+_SHRINK_BUDGET = 150
+
+
+def examine(claim: Claim, experiments: Experiments, laboratory: Laboratory) -> ClaimResult:
+    """Return the verdict that measurements alone give. `with_proof` may then raise it to `proved`.
+
+    This never raises: a crash or a time-out is an `inconclusive` result, unless a violation came first.
+    """
+    trial = Trial(claim, laboratory, laboratory.settings.effort)
+    seconds = laboratory.settings.seconds_per_claim
+    violations: list[Sample] = []
+    unavailable = ""
+    try:
+        with deadline(seconds) as laboratory.poll:
+            if finder := search(trial, strategies_for(claim, experiments)):
+                violations += _shrunk(trial, finder)  # What it has yielded is kept if the time runs out.
+    except OutOfTime:
+        trial.cut_short = True
+        trial.fall_short(f"Timed out after {seconds:g} s. Raise --timeout, or lower --examples.")
+    except UnavailableError as error:
+        unavailable = str(error)
+    except (Exception, SystemExit) as error:
+        trial.cut_short = True
+        trial.fall_short(f"The check crashed with {type(error).__name__}: {error}")
+    return _result(trial, violations[-1] if violations else _most_rigorous(trial), unavailable)
+
+
+def search(trial: Trial, strategies: Iterable[Strategy]) -> Strategy | None:
+    """Run the strategies in turn, and return the first that finds a counterexample."""
+    for strategy in strategies:
+        with suppress(Violated):
+            strategy.search(trial)
+        if trial.having(Outcome.VIOLATED):
+            return strategy
+    return None
+
+
+def with_proof(tested: ClaimResult, objection: str, rules: tuple[str, ...], unproved: Sequence[str]) -> ClaimResult:
+    """Return the verdict on a `tested` claim that also has a proof.
+
+    `objection` is why the checker rejects the proof, if it does. An accepted proof rests on these trusted `rules`, and
+    `unproved` are the ids of the claims that it uses and that are not proved themselves.
+    """
+    if objection:
+        detail = f"The proof is not accepted: {objection}"
+        return replace(tested, verdict=Verdict.INCONCLUSIVE, evidence="proof failed", detail=detail)
+    if unproved:
+        return replace(tested, remarks=(*tested.remarks, f"Its proof is accepted, but rests on {', '.join(unproved)}."))
+    return replace(tested, verdict=Verdict.PROVED, evidence=f"proof, {tested.instances} tests", trusted_rules=rules)
+
+
+def _most_rigorous(trial: Trial) -> Sample | None:
+    """Return the most rigorous counterexample, and among equals the first."""
+    violations = trial.having(Outcome.VIOLATED)
+    return min(violations, key=lambda sample: list(Rigour).index(rigour_of(trial.claim, sample)), default=None)
+
+
+def _shrunk(trial: Trial, finder: Strategy) -> Iterator[Sample]:
+    """Yield ever simpler counterexamples, by trying the simpler instances that the strategy which found one offers.
+
+    After a success it goes on from the same place in the list, so that the edits which just failed come last.
+    """
+    current, place, tried = _most_rigorous(trial), 0, set(trial.having(Outcome.VIOLATED))
+    while current:
+        yield current
+        candidates, current = list(enumerate(finder.simpler(trial, current))), None
+        for place, candidate in candidates[place:] + candidates[:place]:  # noqa: B007, B020
+            if len(tried) > _SHRINK_BUDGET:
+                return
+            if (sample := candidate()) and sample not in tried:
+                tried.add(sample)
+                if judge_sample(trial.claim, sample).outcome is Outcome.VIOLATED:
+                    current = sample
+                    break
+
+
+def _result(trial: Trial, violation: Sample | None, unavailable: str) -> ClaimResult:
+    claim, satisfied = trial.claim, trial.having(Outcome.SATISFIED)
+    counterexample = counterexample_from(claim, violation, judge_sample(claim, violation).failed) if violation else None
+    verdict, detail, remarks = Verdict.TESTED, "", trial.remarks
+    if counterexample and claim.kind is Kind.TREND:
+        verdict, evidence = Verdict.NOT_REPRODUCED, "trend missed"
+        detail, counterexample = f"Under our settings this did not show: {counterexample.violated}.", None
+    elif counterexample:
+        verdict, evidence = Verdict.REFUTED, counterexample.rigour.value
+    elif unavailable:
+        verdict, evidence, detail = Verdict.SKIPPED, "not run", unavailable
+    elif trial.shortfalls or not satisfied:
+        verdict, evidence = Verdict.INCONCLUSIVE, "too little"
+        detail = " ".join(dict.fromkeys(trial.shortfalls)) or "No instance met the hypotheses."
+    elif claim.kind is Kind.EXISTENCE:
+        witness = counterexample_from(claim, satisfied[0], claim.states)
+        evidence = f"{witness.rigour.value} witness"
+        remarks = [f"{heading.strip().capitalize()}: {text}" for heading, text in witness.rows()[:2]]
+    elif claim.kind is Kind.STATISTICAL:
+        evidence = f"sampled at {claim.false_alarm:.0e}"
+    else:
+        evidence = (
+            "trend shown" if claim.kind is Kind.TREND else f"{len(satisfied)} instance" + ("s" if satisfied[1:] else "")
+        )
+    decided = trial.having(Outcome.VIOLATED, Outcome.SATISFIED)
+    told = [s.measurement for s in dict.fromkeys((*trial.judged, violation)) if s and (s.is_case or s is violation)]
+    shown = dict.fromkeys(filter(None, (violation, *(sample for _, sample, _ in trial.nearest()), *decided)))
+    return ClaimResult(
+        claim=claim,
+        verdict=verdict,
+        evidence=evidence,
+        instances=len(decided),
+        undecided=len(trial.having(Outcome.UNDECIDED)),
+        tightest=tuple(trial.tightest()),
+        counterexample=counterexample,
+        detail=detail,
+        remarks=(*remarks, *(remark for each in told if each for remark in each.remarks)),
+        figures=tuple(figure for each in told if each for figure in each.figures),
+        sides=measured_sides(claim, [sample.measurement.values for sample in shown if sample.measurement]),
+        cut_short=trial.cut_short,
+    )
