@@ -67,7 +67,7 @@ class SingularKernelError(SolverError):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence naming the known words nearest to `word`, with a leading space; empty if none is near."""
+    """Return a sentence naming the known words nearest to `word`, with a leading space; empty if none is near."""
     names = list(known)
     near = [name for name in names if name.partition(".")[2] == word.lower()]
     near = near or get_close_matches(word.lower(), names, n=1, cutoff=0.5)
@@ -75,18 +75,21 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def require_integer(name: str, value: object, least: int) -> int:
+    """Return the argument of this name as an int, or refuse it."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 
 
 def require_real(name: str, value: object, least: float, most: float) -> float:
+    """Return the argument of this name as a float, or refuse it."""
     if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
         raise InputError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}.")
     return float(value)
 
 
 def require_choice(name: str, value: str, options: Iterable[str]) -> str:
+    """Return the argument of this name if it is one of the options, or refuse it."""
     known = list(options)
     if value not in known:
         raise InputError(f"{name} must be one of {', '.join(known)}, not {value!r}.")

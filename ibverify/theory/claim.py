@@ -10,6 +10,8 @@ from ibverify.theory.language import free_symbols
 
 
 class Kind(StrEnum):
+    """What it takes for a claim to hold, and so how it is judged."""
+
     UNIVERSAL = "universal"
     """True of every instance that meets the hypotheses. One violation refutes it."""
     EXISTENCE = "existence"
@@ -21,12 +23,14 @@ class Kind(StrEnum):
 
 
 class Expectation(StrEnum):
+    """Whether a claim should hold or fail. A verdict that differs is a surprise, and sets the exit status to 1."""
+
     HOLDS = "holds"
     FAILS = "fails"
 
 
 class Severity(StrEnum):
-    """In order of consequence."""
+    """How much an erratum matters, from the most to the least."""
 
     SUBSTANTIVE = "substantive"
     MISSING_HYPOTHESIS = "missing-hypothesis"
@@ -35,17 +39,22 @@ class Severity(StrEnum):
 
 @dataclass(frozen=True)
 class Paper:
+    """A publication that claims come from, such as `Paper("Novikoff", "On convergence proofs for perceptrons")`."""
+
     authors: str
     title: str
     caveat: str = ""
     """What a reader must know beside any erratum, such as which copy of the text was read."""
 
     def at(self, place: str) -> "Source":
+        """Return the source for a `place` in this paper, such as `paper.at("Theorem 1")`."""
         return Source(self, place)
 
 
 @dataclass(frozen=True)
 class Source:
+    """Where a claim is printed."""
+
     paper: Paper
     place: str
 
@@ -64,15 +73,31 @@ class Erratum:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Claim:
-    """`states` follows from `given`, within the `setting`.
+    """A statement with its hypotheses. It is only data: a function marked with `measures` supplies the numbers.
 
-    The setting says where the symbols have a meaning and what their meaning guarantees, such as n ≥ 1. It
-    restricts instances as `given` does, but the mutants keep it. A clarification settles a reading and
-    reports no error.
+    Args:
+        id: Lower-case letters, digits, _ and dots. The correction of an erratum is `<id>.corrected`, and a result that
+            is not the authors' is `<paper>.extra.<name>`.
+        title: What it says, in words.
+        source: Where it is printed, from `Paper.at`.
+        states: The conclusion.
+        given: The hypotheses.
+        setting: What the symbols' meanings guarantee, such as n >= 1. It restricts instances as `given` does, but
+            `mutate` never drops it.
+        kind: What it takes for the claim to hold.
+        expected: Whether it should hold or fail. This is compared with the computed verdict, and never feeds it.
+        erratum: What to tell the reader if it is refuted.
+        uses: The claims that it rests on.
+        resolution: The relative width below which an overlap of two sides counts as a tie.
+        false_alarm: For a statistical claim, the chance in a run that an error bar misses.
+        clarification: True if it settles how the paper is to be read, and reports no error.
+        note: Anything else that a reader should know.
 
-    `expected` is compared with the computed verdict and never feeds it. `resolution` is the relative
-    width below which an overlap of two sides counts as a tie. The correction of an erratum is a claim
-    of its own, `<id>.corrected`; a result that is ours and not the authors' is `<paper>.extra.<name>`.
+    Example:
+        >>> x = Quantity("x", "any real number")
+        >>> source = Paper("Me", "Notes").at("Lemma 1")
+        >>> Claim(id="square", title="No square is negative", source=source, states=x**2 >= 0).id
+        'square'
     """
 
     id: str
@@ -119,7 +144,7 @@ class Claim:
 
     @property
     def symbols(self) -> tuple[Named, ...]:
-        """The quantities and conditions that it speaks of, by name."""
+        """The quantities and conditions that the claim speaks of, sorted by name."""
         found = set().union(*(free_symbols(part) for part in (self.states, *self.hypotheses)))
         return tuple(sorted(found, key=lambda symbol: symbol.name.lower()))
 

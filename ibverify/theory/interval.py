@@ -13,20 +13,23 @@ from typing import Any, TypeAlias
 
 from flint import arb, ctx, fmpq
 
+from ibverify.errors import IbverifyError
+
 Rational: TypeAlias = Any  # flint.fmpq
 Ball: TypeAlias = Any  # flint.arb
+Real: TypeAlias = "int | float | Fraction | Rational"
 
 _BITS = 128
 _LARGEST_EXPONENT = 1000
 _MOST_BITS = 1 << 18
 
 
-class UndefinedError(ArithmeticError):
+class UndefinedError(IbverifyError, ArithmeticError):
     """The result may not be a real number: a division by a possible zero, a NaN, a negative root."""
 
 
-def rational(value: Any) -> Rational:
-    """The exact value of an integer, fraction or float."""
+def rational(value: Real) -> Rational:
+    """Return the exact value of an integer, fraction or float."""
     if isinstance(value, fmpq):
         return value
     if isinstance(value, Integral):
@@ -37,6 +40,7 @@ def rational(value: Any) -> Rational:
 
 
 def nearest_float(value: Rational) -> float:
+    """Return the nearest float, which is infinite for a value beyond their range."""
     try:
         return int(value.p) / int(value.q)
     except OverflowError:
@@ -52,6 +56,8 @@ def _dyadic(point: Ball) -> Rational:
 
 @dataclass(frozen=True, slots=True)
 class Interval:
+    """All real numbers from `low` to `high`. An operation covers every result, or raises `UndefinedError`."""
+
     low: Rational
     high: Rational
 
@@ -60,7 +66,8 @@ class Interval:
             raise UndefinedError("the interval is empty")
 
     @classmethod
-    def point(cls, value: Any) -> "Interval":
+    def point(cls, value: Real) -> "Interval":
+        """Return the interval that holds this one number."""
         exact = rational(value)
         return cls(exact, exact)
 
@@ -77,13 +84,15 @@ class Interval:
 
     @property
     def least_magnitude(self) -> Rational:
+        """The distance from 0 to the interval."""
         return abs(self).low
 
     def floats(self) -> tuple[float, float]:
-        """The ends, each to the nearest float. For display, not for further arithmetic."""
+        """Return the ends, each to the nearest float. They are for display, and not for further arithmetic."""
         return nearest_float(self.low), nearest_float(self.high)
 
     def hull(self, other: "Interval") -> "Interval":
+        """Return the narrowest interval that covers both."""
         return Interval(min(self.low, other.low), max(self.high, other.high))
 
     def minimum(self, other: "Interval") -> "Interval":

@@ -26,7 +26,8 @@ def scale(comparison: f.Comparison) -> f.Part:
     sides = [_summands(side) for side in comparison.args if side != 0]
     if sum(map(len, sides)) < 2:
         sides = [[f.term(1), *(summand for side in sides for summand in side)]]
-    return reduce(f.larger, (reduce(operator.add, map(f.Magnitude, side)) for side in sides))
+    totals: list[f.Part] = [reduce(operator.add, map(f.Magnitude, side)) for side in sides]
+    return reduce(f.Larger, totals)
 
 
 def _summands(node: f.Part) -> list[f.Part]:

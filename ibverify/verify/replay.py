@@ -32,7 +32,10 @@ _WHY_NOT = {
 
 @dataclass(frozen=True, repr=False)
 class Replay(Result):
-    """One instance can refute a claim but never support it, so the verdict is `refuted` or `inconclusive`."""
+    """What `replay` found.
+
+    One instance can refute a claim but never support it, so the verdict is `refuted` or `inconclusive`.
+    """
 
     claim: Claim
     outcome: Outcome
@@ -68,7 +71,18 @@ class Replay(Result):
 def replay(path: str | Path, claims: str | Path | None = None, *, device: str = "auto") -> Replay:
     """Measure the instance in a counterexample file afresh, and judge its claim on it.
 
-    For a claim of your own, `claims` is its Python file. No file is run unless it is named here.
+    Args:
+        path: A file from the folder `counterexamples` of a saved run.
+        claims: For a claim of your own, its Python file. No file is run unless it is named here.
+        device: Where torch computes: "auto", "cpu" or "cuda".
+
+    Returns:
+        Whether the instance still refutes the claim.
+
+    Example:
+        >>> ibverify.check("cnn.eq43").save("run")
+        >>> ibverify.replay("run/counterexamples/cnn.eq43.json").verdict.value
+        'refuted'
     """
     stored = _read(Path(path))
     claim, experiment, instance_type = _conjecture(stored) if "conjecture" in stored else _claim(stored, claims)
@@ -88,7 +102,7 @@ def replay(path: str | Path, claims: str | Path | None = None, *, device: str = 
     return Replay(claim, judgement.outcome, None, f"{_WHY_NOT[judgement.outcome]} {sample.failure}".strip())
 
 
-def _claim(stored: dict[str, Any], file: str | Path | None) -> tuple[Claim, Experiment[Any], Any]:
+def _claim(stored: dict[str, Any], file: str | Path | None) -> tuple[Claim, Experiment[Any], type]:
     if file is not None and Path(file).suffix.lower() != ".py":
         raise InputError(f"{file} is no Python file of claims. Give the counterexample first, and then the .py file.")
     known = all_claims() if file is None else select_claims([file])
@@ -108,7 +122,7 @@ def _claim(stored: dict[str, Any], file: str | Path | None) -> tuple[Claim, Expe
     return claim, experiment, experiment.instance_type
 
 
-def _conjecture(stored: dict[str, Any]) -> tuple[Claim, Experiment[Any], Any]:
+def _conjecture(stored: dict[str, Any]) -> tuple[Claim, Experiment[Any], type]:
     explorer = decode(Statement, stored["conjecture"], "conjecture").explorer()
     return explorer.claim, explorer.experiment(), explorer.instance_type
 

@@ -39,6 +39,8 @@ _DEEPEST_ENCLOSED = {(1, 2): 4, (1, 3): 3, (1, 4): 2, (2, 4): 3}
 
 
 class CnnExplorer(Explorer):
+    """Its frames are architectures with a number of samples, and its estimates come from `numerics.cnn.rough`."""
+
     cautions: tuple[float, ...] = (2e-3,)
     axes = ("dim", "s", "narrow_s", "L", "narrow_layers", "n", "samples")
     shown = ("dim", "n", "s", "L")
@@ -152,8 +154,8 @@ class CnnExplorer(Explorer):
                 yield replace(instance, z=rounded)
 
     def landmarks(self) -> Sequence[Start]:
-        """The one-layer local minimum below Theorem 6's band, whose basin is too narrow for the search."""
-        return [Start(SHALLOW_RUN.z, SHALLOW_RUN.start.kernels)] * self._stationary
+        """Return the one-layer local minimum below Theorem 6's band, whose basin is too narrow for the search."""
+        return [Start(SHALLOW_RUN.z, SHALLOW_RUN.start.kernels)] if self._stationary else []
 
     def work(self, frame: Frame) -> float:
         return float(1 + frame["n"] ** frame["dim"] / 200 + frame["s"] ** frame["dim"] / 20)
@@ -177,7 +179,7 @@ def _architecture(frame: Frame) -> Architecture:
 
 
 def _patterns(shape: Architecture, rng: np.random.Generator, count: int) -> Array:
-    """Transforms of noise, of a few frequencies, or of an impulse or a comb on a constant, with a little noise."""
+    """Return transforms of noise, of a few frequencies, or of an impulse or a comb on a constant, slightly noisy."""
     cells = shape.n**shape.dim
     noise, style = rng.standard_normal((count, cells)), rng.random((count, 1))
     few = np.zeros((count, *shape.input_shape))
@@ -194,7 +196,10 @@ def _patterns(shape: Architecture, rng: np.random.Generator, count: int) -> Arra
 
 
 def _spectra(frame: Frame, vectors: Array) -> Array:
-    """(vectors, samples, frequencies). Samples beyond the second are turned to the side of the first two."""
+    """Return the data in each vector, as an array indexed by vector, sample and frequency.
+
+    Samples beyond the second are turned to the side of the first two, which mostly keeps the data separable.
+    """
     cells = frame["n"] ** frame["dim"]
     spectra = vectors[:, 1 : 1 + frame["samples"] * cells].reshape(len(vectors), -1, cells).copy()
     if frame["samples"] > 2:

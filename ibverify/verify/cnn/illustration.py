@@ -1,13 +1,13 @@
 """A conjecture on a dataset: its bounds beside the optima of Eq. 5 and Theorem 6's band."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ibverify.data.datasets import MNIST, load_dataset
+from ibverify.data.datasets import MNIST, DataLike, load_dataset
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.output.figure import Figure, Panel, Series
@@ -30,7 +30,14 @@ _ROBUSTNESS = ("eps", "eps_kkt")
 _LONGEST_LABEL = 48
 
 
-def illustrate(claim: Claim, data: Any, kernels: Any, seed: int, progress: Progress | None) -> Illustration:
+def illustrate(
+    claim: Claim,
+    data: DataLike | None,
+    kernels: Iterable[Iterable[int] | int] | None,
+    seed: int,
+    progress: Progress | None,
+) -> Illustration:
+    """Solve Eq. 5 on the dataset for each network, and set the conjecture's bounds beside the optima."""
     dataset = load_dataset(MNIST if data is None else data, progress=progress)
     usual = [size for size in _USUAL_SIZES if size <= dataset.z.shape[1]]
     optima = optima_of(dataset, usual if kernels is None else kernels, seed=seed, progress=progress)
@@ -66,9 +73,8 @@ def illustrate(claim: Claim, data: Any, kernels: Any, seed: int, progress: Progr
         return Illustration(dataset.description, table, figure, results)
     found = optima.results[failing[0][1]]
     support = dataset.z[(found.multipliers > 0) | (optima.dense.multipliers > 0)]
-    usable = support.size <= _MOST_STORED
     doubt = f"It is probably false: on {dataset.name}, the best point for kernels {network_name(found)} violates it."
-    leads = (Problem(support, found.kernel_sizes),) * usable
+    leads = (Problem(support, found.kernel_sizes),) if support.size <= _MOST_STORED else ()
     return Illustration(dataset.description, table, figure, results, leads, doubt)
 
 
@@ -77,7 +83,7 @@ def _shape(optima: Margins, found: MaxMargin) -> Architecture:
 
 
 def _outcome(claim: Claim, optima: Margins, found: MaxMargin) -> str:
-    """A global minimiser is a stationary point, so it stands for `eps_kkt` too."""
+    """Return in words what one optimum says of the conjecture. It is stationary, so it stands for `eps_kkt` too."""
     reading = quantities.reading(claim, optima.dataset.z, optima.dense, found, {"local_minimum": None})
     outcome = judge(claim, reading.values).outcome
     if outcome is Outcome.UNDECIDED and reading.likely:
@@ -87,7 +93,7 @@ def _outcome(claim: Claim, optima: Margins, found: MaxMargin) -> str:
 
 
 def _bounds(claim: Claim, optima: Margins, names: tuple[str, ...]) -> Iterator[tuple[str, list[float]]]:
-    """For each comparison, the value of these names at which it turns, with all else as measured."""
+    """Yield for each comparison the value of these names at which it turns, with all else as measured."""
     for part in f.conjuncts(claim.states):
         if isinstance(part, f.Comparison) and any(symbol.name in names for symbol in part.atoms(f.Named)):
             order = f.AtMost(*part.args)
@@ -106,7 +112,7 @@ def _slack_in(part: f.Formula, known: dict[str, Any], names: tuple[str, ...]) ->
 
 
 def _turning_point(slack_at: Callable[[Any], Any], measured: float) -> float:
-    """The change of sign that is nearest to the measured value, within a factor of 1e12."""
+    """Return the change of sign that is nearest to the measured value, within a factor of 1e12."""
     low, high = measured * 1e-12, measured * 1e12
     with np.errstate(all="ignore"):
         for _ in range(5):
@@ -131,7 +137,7 @@ def _figure(claim: Claim, optima: Margins, bounds: dict[str, dict[str, list[floa
         first: Any = panels[0]
         panels = (Panel(first.x_label, "cost", (measured, *_series(claim, x, costs)), x_names=first.x_names), *panels)
     outside = outcomes.count(Outcome.EXCLUDED.value)
-    note = f" {outside} of the {len(outcomes)} networks do not meet its hypotheses." * bool(outside)
+    note = f" {outside} of the {len(outcomes)} networks do not meet its hypotheses." if outside else ""
     return replace(figure, caption=f"{figure.caption} The conjecture is {claim.title}.{note}", panels=panels)
 
 

@@ -16,7 +16,7 @@ _ENTRIES_SHOWN = 6
 
 
 class Rigour(StrEnum):
-    """From the strongest down."""
+    """How certain a counterexample is, from the strongest down."""
 
     EXACT = "exact"
     INTERVAL = "interval"
@@ -25,7 +25,9 @@ class Rigour(StrEnum):
 
 @dataclass(frozen=True)
 class Counterexample:
-    """`values` holds, for each name in the claim, a truth value or a list of [low, high] pairs.
+    """An instance that refutes a claim, with the part of the statement that it has `violated`.
+
+    `values` holds, for each name in the claim, a truth value or a list of [low, high] pairs.
 
     A conjecture is in no ledger, so its counterexample also holds its text.
     """
@@ -51,7 +53,7 @@ class Counterexample:
         )
 
     def rows(self) -> tuple[tuple[str, str], ...]:
-        """For a reader: headings and text, with long arrays cut short."""
+        """Return headings and text for a reader, with long arrays cut short."""
         numbers = {name: value for name, value in self.values.items() if isinstance(value, list)}
         return (
             ("  instance", ", ".join(f"{name} = {_compact(value)}" for name, value in self.instance.items())),
@@ -62,6 +64,7 @@ class Counterexample:
 
 
 def rigour_of(claim: Claim, sample: Sample) -> Rigour:
+    """Return how certain the values are that this sample gives to the claim's quantities."""
     assert sample.measurement is not None
     if not sample.measurement.certified:
         return Rigour.OBSERVED
@@ -71,6 +74,7 @@ def rigour_of(claim: Claim, sample: Sample) -> Rigour:
 
 
 def counterexample_from(claim: Claim, sample: Sample, part: Formula | None) -> Counterexample:
+    """Return the sample in the form that is shown and stored. `part` is what it violates."""
     assert sample.measurement is not None
     assert part is not None
     values = {symbol.name: _plain(sample.measurement.values[symbol]) for symbol in claim.symbols}
@@ -84,11 +88,11 @@ def counterexample_from(claim: Claim, sample: Sample, part: Formula | None) -> C
     )
 
 
-def _plain(value: Entries | bool | None) -> Any:
+def _plain(value: Entries | bool | None) -> object:
     return [list(entry.floats()) if entry else None for entry in value] if isinstance(value, tuple) else value
 
 
-def _compact(value: Any) -> str:
+def _compact(value: object) -> str:
     if isinstance(value, dict):
         return "(" + ", ".join(f"{name} = {_compact(item)}" for name, item in value.items()) + ")"
     if isinstance(value, list):
@@ -102,4 +106,4 @@ def _entries_text(entries: list[list[float] | None]) -> str:
 
 
 def _listed(texts: list[str]) -> str:
-    return "[" + ", ".join(texts[:_ENTRIES_SHOWN] + ["..."] * (len(texts) > _ENTRIES_SHOWN)) + "]"
+    return "[" + ", ".join([*texts[:_ENTRIES_SHOWN], "..."] if len(texts) > _ENTRIES_SHOWN else texts) + "]"

@@ -23,7 +23,10 @@ ARRAY_LIMIT = 8.0
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """Numbers between two limits: a single one has shape ()."""
+    """One recorded draw: its `values`, the limits that they must stay within, and whether they are whole.
+
+    A single number has the shape ().
+    """
 
     values: Array
     low: float
@@ -38,26 +41,34 @@ Choices: TypeAlias = Mapping[str, Choice]
 
 
 class Draw(ABC):
+    """The source of a generator's randomness. Each draw has a `name` of its own within the instance.
+
+    Example:
+        >>> def vectors(draw: Draw):
+        ...     return draw.array("x", draw.integer("length", 1, 6))
+    """
+
     def __init__(self) -> None:
         self.choices: dict[str, Choice] = {}
 
     def integer(self, name: str, low: int, high: int) -> int:
-        """From `low` to `high` inclusive. Shrinks toward `low`."""
+        """Draw a whole number from `low` to `high` inclusive. A counterexample is shrunk toward `low`."""
         return int(self._recorded(name, (), low, high, whole=True))
 
     def one_of(self, name: str, options: Sequence[T]) -> T:
-        """Shrinks toward the first option."""
+        """Draw one of the `options`. A counterexample is shrunk toward the first."""
         return options[self.integer(name, 0, len(options) - 1)]
 
     def real(self, name: str, low: float, high: float) -> float:
+        """Draw a number from `low` to `high`, both included."""
         return float(self._recorded(name, (), low, high, whole=False))
 
     def magnitude(self, name: str, low: float, high: float) -> float:
-        """A positive number, spread evenly over the orders of magnitude."""
+        """Draw a positive number from `low` to `high`, spread evenly over the orders of magnitude."""
         return float(10.0 ** self.real(name, math.log10(low), math.log10(high)))
 
     def array(self, name: str, *shape: int) -> Array:
-        """Entries of moderate size: Gaussian, small integers, sparse, or nearly periodic."""
+        """Draw an array of this `shape`, of moderate size: Gaussian, small integers, sparse, or nearly periodic."""
         return self._recorded(name, shape, -ARRAY_LIMIT, ARRAY_LIMIT, whole=False)
 
     def _recorded(self, name: str, shape: tuple[int, ...], low: float, high: float, *, whole: bool) -> Array:
@@ -69,10 +80,12 @@ class Draw(ABC):
 
     @abstractmethod
     def _pick(self, name: str, blank: Choice) -> Array:
-        """Values of the blank's shape."""
+        """Return the values for this draw. `blank` gives their shape and their limits."""
 
 
 class RandomDraw(Draw):
+    """Takes its choices from a numpy generator."""
+
     def __init__(self, rng: np.random.Generator) -> None:
         super().__init__()
         self._rng = rng

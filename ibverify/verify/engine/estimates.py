@@ -71,7 +71,7 @@ def slack(node: f.Part, estimates: Estimates, *, denied: bool = False) -> Floats
         combine = np.minimum if isinstance(node, f.AllOf) != denied else np.fmax
         return reduce(combine, (slack(part, estimates, denied=denied) for part in node.args))
     if not isinstance(node, f.Comparison):
-        return np.where(denied, -1, 1) * (2 * value(node, estimates) - 1)
+        return np.asarray((2 * value(node, estimates) - 1) * (-1 if denied else 1))
     if denied and not isinstance(node, f.Equal):
         node = f.OPPOSITE[type(node)](*node.args)
     small, large = (value(side, estimates) for side in ordered_sides(node))

@@ -25,7 +25,7 @@ Instance = TypeVar("Instance")
 
 @dataclass(frozen=True, eq=False)
 class Experiment(Generic[Instance]):
-    """See `measures`."""
+    """A measuring function with the claims that it serves and the source of its instances. `measures` builds one."""
 
     name: str
     measure: Callable[[Instance], Measurement]
@@ -48,11 +48,21 @@ def measures(
     examples: int = 100,
     search: int = 100,
 ) -> Callable[[Callable[[Instance], Measurement]], Experiment[Instance]]:
-    """Make a measuring function the way these claims are observed. It measures, and never asserts.
+    """Mark a function as the way in which claims are observed. It takes an instance and returns a `Measurement`.
 
-    `cases` are fixed instances, such as known witnesses, and run first. `over` generates instances until
-    `examples` of them have met a claim's hypotheses and been decided. `search` is the number of further
-    measurements spent on driving each inequality toward a violation.
+    The function measures and never asserts. An instance is a dataclass, so that a counterexample can be stored.
+
+    Args:
+        claims: The claims whose quantities it measures.
+        over: A generator, which builds one instance from a `Draw`.
+        cases: Fixed instances, such as known witnesses, or a function of the run's settings that returns them.
+        examples: How many generated instances must meet a claim's hypotheses and be decided.
+        search: How many further measurements are spent on driving each inequality toward a violation.
+
+    Example:
+        @measures(square, over=lambda draw: Point(draw.real("x", -1, 1)))
+        def measure_point(point: Point) -> Measurement:
+            return Measurement({x: exact(point.x)}, certified=True)
     """
     if not claims or (over is None and not cases):
         raise InputError("An experiment needs at least one claim, and a generator (`over`) or fixed `cases`.")
@@ -69,7 +79,7 @@ def measures(
 
 
 def own_data_cases(experiments: Sequence[Experiment[Any]]) -> list[OnOwnData]:
-    """The cases of those experiments that read a user's dataset."""
+    """Return the cases of those experiments that read a user's dataset."""
     return [each.cases for each in experiments if isinstance(each.cases, OnOwnData)]
 
 
@@ -79,7 +89,10 @@ def experiments_in(*modules: ModuleType) -> tuple[Experiment[Any], ...]:
 
 
 def experiments_for(claim: Claim) -> tuple[Experiment[Any], ...]:
-    """They live in the user's file that holds the claim, or the subpackage of `verify` that its id begins with."""
+    """Return the experiments that measure a claim.
+
+    They live in the user's file that holds the claim, or in the folder of `verify` that its id begins with.
+    """
     if claim in all_claims():
         return tuple(each for each in _of_paper(claim.id.partition(".")[0]) if claim in each.claims)
     file = file_of(claim)
@@ -105,7 +118,7 @@ def _of_file(file: ClaimFile) -> tuple[Experiment[Any], ...]:
 
 
 def _blaming(file: ClaimFile, experiment: Experiment[Any]) -> Experiment[Any]:
-    """The same experiment, whose crashes name their line and whose prints stay out of the results."""
+    """Return the same experiment, whose crashes name their line and whose prints stay out of the results."""
 
     def guarded(function: Callable[[Any], Any], expected: Callable[[Any], bool], wanted: str) -> Callable[[Any], Any]:
         @wraps(function)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import sympy
@@ -14,14 +14,12 @@ from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
 from ibverify.output.figure import Figure
 from ibverify.output.table import Table
+from ibverify.progress import Progress
 from ibverify.theory import formula as f
 from ibverify.theory.claim import Claim
 from ibverify.verify.engine.estimates import Estimates, value
 from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.measurement import Measurement
-
-if TYPE_CHECKING:
-    from ibverify.progress import Progress
 
 Frame: TypeAlias = Mapping[str, int]
 """The whole numbers of an instance, which is a row of the grid, and a `seed` for whatever else is not searched."""
@@ -46,7 +44,7 @@ class Illustration:
 
 
 class Explorer(ABC):
-    """An instance is a frame and a vector of real numbers, each of moderate size.
+    """Describes a paper's instances to the search. Each is a frame of sizes and a vector of moderate real numbers.
 
     The search moves those vectors by `estimate`, which is quick and may be wrong. Only `measure` is evidence.
     """
@@ -70,7 +68,7 @@ class Explorer(ABC):
 
     @abstractmethod
     def grid(self) -> Mapping[str, Array]:
-        """Columns with a row for each frame: the axes, every name that they fix, and three more.
+        """Return a table with a row for each frame: the axes, every name that they fix, and three more.
 
         Counterexamples of less `size` are preferred. `looseness` is 0 where measurements are sharp, 1 where they
         often decide, and 2 where they seldom do. Rows without `estimated` are measured but not bred.
@@ -78,36 +76,38 @@ class Explorer(ABC):
 
     @abstractmethod
     def sample(self, frame: Frame, rng: np.random.Generator, count: int) -> Array:
-        """Vectors, as rows."""
+        """Return so many random vectors for this frame, one in each row."""
 
     @abstractmethod
     def estimate(self, frame: Frame, vectors: Array, caution: float) -> Sequence[Estimates]:
-        """The names that the frame does not fix, for each row. Several sets are rival answers."""
+        """Estimate the names that the frame does not fix, for each vector. Several sets are rival answers."""
 
     @abstractmethod
-    def instance(self, frame: Frame, vector: Array) -> Any: ...
+    def instance(self, frame: Frame, vector: Array) -> Any:
+        """Return the instance that a frame and a vector stand for, as a dataclass of `instance_type`."""
 
     @abstractmethod
     def measure(self, instance: Any) -> Measurement:
-        """It may raise `SolverError`."""
+        """Measure the claim's names on an instance. A `SolverError` leaves the instance undecided."""
 
     @abstractmethod
     def rounder(self, instance: Any) -> Iterator[Any]:
-        """Instances nearby that are easier to read, the easiest first."""
+        """Yield instances nearby that are easier to read, the easiest first."""
 
     def landmarks(self) -> Sequence[Any]:
-        """Known extreme instances, which are always measured."""
+        """Return known extreme instances, which are always measured."""
         return ()
 
     def work(self, frame: Frame) -> float:
-        """The cost of a measurement, where 1 is that of a small instance."""
+        """Return the cost of a measurement, where 1 is that of a small instance."""
         return 1.0
 
-    def illustrate(self, data: Any, kernels: Any, seed: int, progress: "Progress | None") -> Illustration:
+    def illustrate(self, data: Any, kernels: Any, seed: int, progress: Progress | None) -> Illustration:
+        """Measure and draw the conjecture on a dataset, for a paper that takes one."""
         raise InputError("These conjectures take no dataset. Leave out --data, --kernels and --sweep.")
 
     def experiment(self) -> Experiment[Any]:
-        """Without instances of its own."""
+        """Return the experiment that measures instances. It has no source of them."""
         return Experiment("conjecture", self.measure, (self.claim,), None, lambda _: (), 1, 0)
 
     @cached_property
@@ -115,7 +115,7 @@ class Explorer(ABC):
         return {symbol.name: symbol for symbol in self.claim.symbols}
 
     def sizes_for(self, names: Sequence[str], usual: Sequence[int], most: int) -> list[int]:
-        """The usual sizes, and those next to a constant that one of these names is compared with."""
+        """Return the usual sizes, and those next to a constant that one of these names is compared with."""
         found = set(usual)
         for part in (self.claim.states, *self.claim.given):
             for comparison in part.atoms(f.Comparison):
@@ -126,11 +126,11 @@ class Explorer(ABC):
 
 
 def named(claim: Claim, values: Mapping[str, Any]) -> dict[f.Named, Any]:
-    """Those of the values that the claim speaks of, by symbol."""
+    """Return those of the values that the claim speaks of, by symbol."""
     return {symbol: values[symbol.name] for symbol in claim.symbols}
 
 
-def _constants(node: Any) -> Iterator[float]:
+def _constants(node: f.Part) -> Iterator[float]:
     if isinstance(node, f.Term | sympy.Rational) and not node.atoms(f.Named):
         with np.errstate(all="ignore"):
             yield float(value(node, {}))
@@ -140,5 +140,5 @@ def _constants(node: Any) -> Iterator[float]:
 
 
 def significant(values: Array, digits: int) -> Array:
-    """Rounded to so many digits of the largest."""
+    """Return the values rounded to so many digits of the largest."""
     return np.asarray(np.round(values, digits - 1 - math.floor(math.log10(np.abs(values).max() or 1))) + 0.0)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,9 @@ _OUTSIDE = 2.0
 
 @dataclass(eq=False)
 class Herd:
-    """`scores` is each vector's estimated slack, the least first; above 2 where it misses the hypotheses.
+    """The best vectors so far for one choice of sizes, which evolve toward a violation of `target`.
+
+    `scores` is each vector's estimated slack, the least first. It is above 2 where a vector misses the hypotheses.
 
     Where the slack is flat, as an accuracy's is, the herd drifts to where the comparison `edge` changes sides.
     """
@@ -47,19 +48,22 @@ class Herd:
 
     @property
     def admissible(self) -> bool:
+        """Whether some vector seems to meet the hypotheses."""
         return self.best < _OUTSIDE
 
     def typical(self) -> Array:
-        """A vector that meets the hypotheses, and if possible one that was not bred."""
+        """Return a vector that meets the hypotheses, and if possible one that was not bred."""
         inside = self._first[self._first_scores < _OUTSIDE]
         return np.asarray(inside[0] if len(inside) else self.vectors[0])
 
     def breed(self, generations: int) -> None:
+        """Make new vectors from the present ones, or now and then afresh, and keep the best."""
         for generation in range(generations):
             children = self._fresh() if generation % 8 == 2 else self._children()
             self._keep(np.vstack([children, self.vectors]), np.concatenate([self._scored(children), self.scores]))
 
     def reconsider(self, caution: float) -> None:
+        """Score the vectors again, by estimates made with this caution."""
         self.caution = caution
         self._keep(self.vectors, self._scored(self.vectors))
 
@@ -67,7 +71,7 @@ class Herd:
         return self.explorer.sample(self.frame, self.rng, self.explorer.population)
 
     def _children(self) -> Array:
-        """Steps of every length, in a few coordinates or all, and along the differences within the herd."""
+        """Return new vectors, by steps of every length, in some coordinates or along the herd's differences."""
         rng, count = self.rng, self.explorer.population
         parents, first, second = self.vectors[(rng.random((3, count)) ** 2 * len(self.vectors)).astype(int)]
         chosen = rng.random(parents.shape) < np.maximum(rng.random((count, 1)) ** 2, 1.5 / parents.shape[1])
@@ -85,13 +89,13 @@ class Herd:
         self.vectors, self.scores = vectors[order], scores[order]
 
     def _scored(self, vectors: Array) -> Array:
-        """Of rival estimates, the one furthest from a violation counts."""
+        """Return each vector's score. Of rival estimates, the one furthest from a violation counts."""
         with np.errstate(all="ignore"):
             rivals = self.explorer.estimate(self.frame, vectors, self.caution)
             scores = reduce(np.maximum, (self._score({**self.frame, **rival}) for rival in rivals))
         return np.asarray(np.nan_to_num(scores + np.zeros(len(vectors)), nan=np.inf))
 
-    def _score(self, estimates: Estimates) -> Any:
+    def _score(self, estimates: Estimates) -> Array:
         hypotheses = (slack(hypothesis, estimates) for hypothesis in self.explorer.claim.hypotheses)
         missed = sum(np.maximum(-held - TIE, 0) for held in hypotheses)
         gap = slack(self.target, estimates)

@@ -12,7 +12,8 @@ from ibverify.errors import InputError
 from ibverify.numerics.arrays import real_array
 
 
-def encode(value: Any) -> Any:
+def encode(value: object) -> Any:
+    """Return an instance as lists, dicts and numbers."""
     if dataclasses.is_dataclass(value):
         return {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, np.ndarray | np.generic):
@@ -24,12 +25,13 @@ def encode(value: Any) -> Any:
     raise InputError(f"An instance cannot hold a {type(value).__name__}. Use numbers, strings, tuples and arrays.")
 
 
-def fingerprint(instance: Any) -> str:
+def fingerprint(instance: object) -> str:
+    """Return text that is the same for two instances exactly if their fields are."""
     return json.dumps(encode(instance))
 
 
 def decode(kind: Any, data: Any, place: str = "instance") -> Any:
-    """The inverse of `encode`, guided by type annotations alone: the data never names a type."""
+    """Undo `encode`. The type annotations of `kind` alone guide this, so stored data never names a type."""
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         names = [field.name for field in dataclasses.fields(kind)]
         if not isinstance(data, dict) or set(data) != set(names):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from flint import arb, fmpq
+from numpy.typing import ArrayLike
 
 from ibverify.errors import InputError
 from ibverify.output.figure import Figure
@@ -20,19 +21,25 @@ _UNDERFLOW = 1e-150  # The square of anything smaller may have been lost.
 
 
 class Measurement:
-    """What was observed of one instance.
+    """What a measuring function observed of one instance.
 
-    A value is a whole number, a fraction, a flint ball, the result of `exact`, `around`, `rounded` or
-    `between`, a list of those, or None for unknown. A condition is True, False or None.
+    Args:
+        values: For each quantity a whole number, a fraction, a flint ball, the result of `exact`, `around`, `rounded`
+            or `between`, a list of those, or None for unknown. For each condition True, False or None.
+        certified: Whether every interval is a proven enclosure, from exact or ball arithmetic. Without it the error
+            bars are estimates, and a counterexample is only `observed`.
+        figure: A figure of this instance, which the result of a fixed case shows.
+        figures: Further figures.
+        remarks: Findings for the reader that no statement judges.
 
-    `certified` says that every interval is a proven enclosure, from exact or ball arithmetic. Without it
-    the error bars are estimates, and a counterexample is only `observed`. `remarks` are findings for the
-    reader that no statement judges.
+    Example:
+        >>> Measurement({Quantity("x", "a length"): rounded(0.1 + 0.2)}).certified
+        False
     """
 
     def __init__(
         self,
-        values: Mapping[Named, Any],
+        values: Mapping[Named, object],
         *,
         certified: bool = False,
         figure: Figure | None = None,
@@ -46,16 +53,19 @@ class Measurement:
         self.remarks = remarks
 
 
-def exact(values: Any) -> Entries:
-    """Floats that carry no error, such as an instance's own parameters."""
+def exact(values: ArrayLike) -> Entries:
+    """Take floats as they are, with no error bar, as in `exact(instance.step_size)`. `values` may be an array."""
     return _entrywise(Interval.point, values)
 
 
-def between(lows: Any, highs: Any) -> Entries:
+def between(lows: ArrayLike | Fraction, highs: ArrayLike | Fraction) -> Entries:
+    """Give each value as the interval from its entry in `lows` to that in `highs`, as in `between(dual, primal)`."""
     return _entrywise(lambda low, high: Interval(rational(low), rational(high)), lows, highs)
 
 
-def around(values: Any, errors: Any) -> Entries:
+def around(values: ArrayLike, errors: ArrayLike) -> Entries:
+    """Give `values` that are off by at most the absolute `errors`, as in `around(integral, 1e-8)`."""
+
     def widened(value: float, error: float) -> Interval:
         middle, radius = rational(value), rational(error + _UNDERFLOW)
         return Interval(middle - radius, middle + radius)
@@ -63,14 +73,18 @@ def around(values: Any, errors: Any) -> Entries:
     return _entrywise(widened, values, errors)
 
 
-def rounded(values: Any, scale: Any = None) -> Entries:
-    """Floats whose only error is rounding. `scale` is the size of the terms, where they may cancel."""
+def rounded(values: ArrayLike, scale: ArrayLike | None = None) -> Entries:
+    """Give `values` whose only error is rounding, as in `rounded(x @ x)`.
+
+    Where terms may cancel, `scale` is their size: `rounded(x @ y, scale=abs(x) @ abs(y))`.
+    """
     return around(values, ROUNDING * np.abs(values if scale is None else scale))
 
 
-def sample_mean(samples: Any, miss: float) -> Entries:
-    """Student's interval for the mean along the first axis. It misses some entry with probability `miss`.
+def sample_mean(samples: ArrayLike, miss: float) -> Entries:
+    """Give Student's interval for the mean of `samples` along their first axis, as in `sample_mean(losses, 1e-6)`.
 
+    It misses some entry with probability `miss`.
     That rate is exact for Gaussian samples, so pass means of batches where single draws are far from it.
     """
     from scipy.special import stdtrit
@@ -81,8 +95,8 @@ def sample_mean(samples: Any, miss: float) -> Entries:
     return around(values.mean(axis=0), errors)
 
 
-def covering(*measured: Any) -> Entries:
-    """Intervals that cover several measurements of one quantity. Where they disagree, nothing is decided."""
+def covering(*measured: object) -> Entries:
+    """Return intervals that cover several measurements of one quantity. Where they disagree, nothing is decided."""
     return tuple(
         Interval(min(item.low for item in row), max(item.high for item in row)) if all(row) else None
         for row in zip(*(_entries("a quantity", values) for values in measured), strict=True)
@@ -94,14 +108,14 @@ def _entrywise(build: Callable[..., Interval], *arrays: Any) -> Entries:
     return tuple(_defined(build, *row) for row in zip(*columns, strict=True))
 
 
-def _defined(build: Callable[..., Interval], *arguments: Any) -> Interval | None:
+def _defined(build: Callable[..., Interval], *arguments: object) -> Interval | None:
     try:
         return build(*arguments)
     except UndefinedError:
         return None
 
 
-def _value(symbol: Named, value: Any) -> Entries | bool | None:
+def _value(symbol: Named, value: object) -> Entries | bool | None:
     if not isinstance(symbol, Condition):
         return _entries(f"`{symbol}`", value)
     if value is not None and not isinstance(value, bool | np.bool_):
@@ -109,7 +123,7 @@ def _value(symbol: Named, value: Any) -> Entries | bool | None:
     return None if value is None else bool(value)
 
 
-def _entries(name: str, value: Any) -> Entries:
+def _entries(name: str, value: object) -> Entries:
     if value is None or isinstance(value, Interval):
         return (value,)
     if isinstance(value, int | np.integer | Fraction | fmpq):

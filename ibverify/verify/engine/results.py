@@ -12,6 +12,8 @@ from ibverify.verify.engine.sides import Sides
 
 
 class Verdict(StrEnum):
+    """What is known of a claim. Each is a string too, so `verdict == "refuted"` works. See docs/verdicts.md."""
+
     PROVED = "proved"
     TESTED = "tested"
     REFUTED = "refuted"
@@ -30,7 +32,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Tightest:
-    """The instance on which one inequality had the least slack: its gap relative to the larger side."""
+    """The instance on which one inequality had the least slack, as `theory.slack` defines it."""
 
     inequality: str
     slack: float
@@ -38,6 +40,7 @@ class Tightest:
 
 
 def percentage(slack: float) -> str:
+    """Return a slack as text for a table."""
     if abs(slack) <= 1e-12:
         return "0 (tight)"
     return f"{100 * slack:.3g}%" if abs(slack) >= 1e-4 else "<0.01%" if slack > 0 else "-0.00%"
@@ -45,7 +48,9 @@ def percentage(slack: float) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class ClaimResult:
-    """`instances` counts those that met the hypotheses and were decided.
+    """The verdict on one claim, with its evidence.
+
+    `instances` counts those that met the hypotheses and were decided.
 
     `detail` says why a verdict is neither a pass nor a refutation. `trusted_rules` are those that a proof
     rests on. `cut_short` says that a crash or a time-out ended the check, perhaps after a violation was found.
@@ -80,6 +85,7 @@ class ClaimResult:
 
     @property
     def surprising(self) -> bool:
+        """Whether the verdict contradicts what the claim expects."""
         return self.verdict.fails if self.expected is Expectation.HOLDS else self.verdict.holds
 
     @property

@@ -16,7 +16,9 @@ _PAPER_FACTOR = 5
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """`examples` overrides every experiment's own number of instances.
+    """The settings that every claim of a run shares.
+
+    `examples` overrides every experiment's own number of instances.
 
     `timeout` is in seconds for each claim. It is a guard against a hang and no budget: whatever finishes
     does the same work on any machine. `claims` maps an id to that claim's changed settings, and `data` is a
@@ -41,12 +43,12 @@ class Settings:
             require_real("timeout", self.timeout, 1e-3, 1e8)
 
     def to_json(self) -> dict[str, Any]:
-        """All but the data."""
+        """Return every setting but the data."""
         return {name: getattr(self, name) for name in ("seed", "profile", "examples", "device", "timeout", "claims")}
 
     @cached_property
     def data_checksum(self) -> str:
-        """Of the samples y·x as float64, and of what the reader said of them."""
+        """A checksum of the samples y·x as float64, and of what the reader said of them."""
         if self.data is None:
             return ""
         digest = hashlib.sha256(self.data.description.encode(errors="backslashreplace"))
@@ -55,6 +57,7 @@ class Settings:
 
     @property
     def effort(self) -> int:
+        """The factor by which the profile multiplies the number of instances and searches."""
         return _PAPER_FACTOR if self.profile == "paper" else 1
 
     @property

@@ -10,13 +10,17 @@ from ibverify.theory.claim import Claim
 from ibverify.theory.evaluation import Evaluation, Truth, Values
 from ibverify.theory.notation import as_text
 
+Guards = tuple[f.Formula, ...]
+
 _MOST_POINTS = 120
-_SIGNS: dict[type, str] = {f.AtMost: "<=", f.Below: "<", f.AtLeast: ">=", f.Above: ">", f.Equal: "="}
 
 
 @dataclass(frozen=True)
 class Sides:
-    """Each of the `points` is [left, right, whether the comparison certainly fails], at the intervals' middles."""
+    """The plot of one comparison.
+
+    Each of the `points` is [left, right, whether the comparison certainly fails], at the intervals' middles.
+    """
 
     left: str
     relation: str
@@ -25,7 +29,10 @@ class Sides:
 
 
 def measured_sides(claim: Claim, instances: Sequence[Values]) -> tuple[Sides, ...]:
-    """The instances come in order of interest. An array gives a few entries, its failing ones first."""
+    """Return the points for each comparison, from instances that come with the most interesting first.
+
+    An array gives a few of its entries, and its failing ones first.
+    """
     instances = instances[:_MOST_POINTS]
     found = []
     for comparison, guards in _comparisons(claim.states, ()):
@@ -35,12 +42,13 @@ def measured_sides(claim: Claim, instances: Sequence[Values]) -> tuple[Sides, ..
             points += sorted(entries, key=lambda point: not point[2])[: _MOST_POINTS // len(instances)]
         if points:
             left, right = map(as_text, comparison.args)
-            found.append(Sides(left, _SIGNS[type(comparison)], right, points))
+            found.append(Sides(left, comparison.written.text.strip(), right, points))
     return tuple(found)
 
 
-def _comparisons(part: f.Formula, guards: tuple[f.Formula, ...]) -> Iterator[tuple[f.Formula, tuple[f.Formula, ...]]]:
-    if type(part) in _SIGNS:
+def _comparisons(part: f.Formula, guards: Guards) -> Iterator[tuple[f.Comparison, Guards]]:
+    """Yield each comparison in a statement, with the conditions under which the statement asks for it."""
+    if isinstance(part, f.Comparison):
         yield part, guards
     elif isinstance(part, f.Implies):
         yield from _comparisons(part.args[1], (*guards, part.args[0]))
@@ -52,7 +60,7 @@ def _comparisons(part: f.Formula, guards: tuple[f.Formula, ...]) -> Iterator[tup
             yield from _comparisons(each, guards)
 
 
-def _points(comparison: f.Formula, guards: tuple[f.Formula, ...], evaluation: Evaluation) -> Iterator[list[Any]]:
+def _points(comparison: f.Formula, guards: Guards, evaluation: Evaluation) -> Iterator[list[Any]]:
     columns: list[Sequence[Any]] = [*map(evaluation.value, comparison.args)]
     columns += map(evaluation.entries, (comparison, *guards))
     for index in range(max(map(len, columns))):

@@ -19,7 +19,7 @@ from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.theory.claim import Claim
 from ibverify.theory.evaluation import Evaluation
-from ibverify.theory.formula import Named
+from ibverify.theory.formula import Named, Part
 from ibverify.theory.interval import Interval
 from ibverify.theory.isolation import definitions
 from ibverify.verify.engine.estimates import Estimates, value
@@ -42,6 +42,8 @@ _WORST_CONDITION = 1e8
 
 
 class SpheresExplorer(Explorer):
+    """Its frames are kernels with a dimension and a number of points on each sphere."""
+
     axes = ("n", "n_inner", "d", "depth", "ntk")
     shown = ("n", "d", "depth")
     limits = f"The search reaches {MOST_POINTS} points, dimensions from 2 to 1000, and depths from 2 to {DEEPEST}."
@@ -153,11 +155,12 @@ class SpheresExplorer(Explorer):
 EXPLORER = SpheresExplorer
 
 
-def _names(term: Any) -> set[str]:
+def _names(term: Part) -> set[str]:
     return {symbol.name for symbol in term.atoms(Named)}
 
 
 def _moved(frame: Frame) -> int:
+    """Return how many entries of the directions the search moves: all of them if they are few, and otherwise none."""
     entries = frame["n"] * frame["d"]
     return entries if entries <= _MOST_MOVED and frame["n"] <= MOST_IN_BALLS else 0
 
@@ -172,7 +175,7 @@ def _drawn_block_sums(items: tuple[tuple[str, int], ...]) -> Array:
 
 
 def _block_sums(frame: Frame, directions: Array) -> Array:
-    """For each set of directions, the sums of the inverse of C on the unit sphere over its 2 × 2 blocks of labels."""
+    """Sum the inverse of C on the unit sphere over its 2 × 2 blocks of labels, for each set of directions."""
     units = directions / np.linalg.norm(directions, axis=2, keepdims=True)
     cosines = np.nan_to_num(units @ units.transpose(0, 2, 1), nan=1.0)
     angles = np.arccos(np.clip(cosines, -1, 1)) * ~np.eye(frame["n"], dtype=bool)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ibverify.data.datasets import DataLike
 from ibverify.numerics.device import single_blas_thread, use_device
 from ibverify.output.figure import Figure
 from ibverify.output.table import Table
@@ -63,7 +64,7 @@ def conjecture(
     statement: str,
     *,
     given: str | Sequence[str] = (),
-    data: Any = None,
+    data: DataLike | None = None,
     kernels: Iterable[Iterable[int] | int] | None = None,
     seed: int = 0,
     profile: str = "quick",

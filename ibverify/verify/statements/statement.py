@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ibverify.errors import InputError, require_choice
 from ibverify.theory import formula as f
@@ -26,7 +26,7 @@ class Statement:
     given: tuple[str, ...]
 
     def claim(self) -> Claim:
-        """This loads no numerical library, so a mistake is reported at once."""
+        """Parse the text into a claim. This loads no numerical library, so a mistake is reported at once."""
         vocabulary = vocabularies()[require_choice("The paper", self.paper, vocabularies())]
         if len(self.given) > _MOST_HYPOTHESES:
             raise InputError(f"A conjecture may have {_MOST_HYPOTHESES} hypotheses. Leave some out.")
@@ -45,15 +45,17 @@ class Statement:
         )
 
     def explorer(self) -> "Explorer":
+        """Return the paper's description of the instances that may refute this conjecture."""
         claim = self.claim()
         kind: type[Explorer] = import_module(f"ibverify.verify.{self.paper}.explorer").EXPLORER
         return kind(claim)
 
     @property
     def title(self) -> str:
-        given = f", given {' and '.join(self.given)}" * bool(self.given)
+        given = f", given {' and '.join(self.given)}" if self.given else ""
         return " ".join((self.statement + given).split())
 
 
-def listed(given: Any) -> tuple[str, ...]:
+def listed(given: str | Sequence[str]) -> tuple[str, ...]:
+    """Return one hypothesis or several as a tuple."""
     return tuple(given) if isinstance(given, Sequence) and not isinstance(given, str) else (given,)
