@@ -13,9 +13,10 @@ from ibverify.numerics.device import tensor
 
 @dataclass(frozen=True)
 class Networks:
-    """Independent networks along the first axis. A layer maps a to W·a/√(its fan-in).
+    """A batch of independent networks, stacked along the first axis of each parameter.
 
-    The only bias is the output's, `bias_factor`·`bias`, and `bias` is the parameter that is trained.
+    A layer maps a to W·a/√(its fan-in). The only bias is the output's, `bias_factor`·`bias`, and `bias` is the
+    parameter that is trained.
     """
 
     weights: tuple[torch.Tensor, ...]
@@ -27,20 +28,26 @@ class Networks:
     def sample(
         cls, count: int, widths: Sequence[int], beta: float, negative_slope: float, rng: np.random.Generator
     ) -> "Networks":
-        """Every parameter is standard normal. `widths` begins with the input's dimension and omits the output."""
+        """Draw `count` networks whose parameters are all standard normal.
+
+        `widths` begins with the input's dimension and omits the output.
+        """
         weights = tuple(tensor(rng.standard_normal((count, new, old))) for old, new in pairwise((*widths, 1)))
         return cls(weights, tensor(rng.standard_normal(count)), beta, negative_slope)
 
     def with_bias_trained_directly(self) -> "Networks":
-        """The same functions, with the whole output bias as the parameter."""
+        """Return the same functions, with the whole output bias as the trained parameter."""
         return replace(self, bias=self.bias_factor * self.bias, bias_factor=1.0)
 
     def without_cancellation(self) -> "Networks":
-        """On positive inputs its kernels bound the size of every term in this one's."""
+        """Return networks with all weights made positive, for bounding rounding errors.
+
+        On positive inputs their kernels bound the size of every term in these networks' kernels.
+        """
         return replace(self, weights=tuple(weight.abs() for weight in self.weights))
 
     def __call__(self, x: torch.Tensor) -> torch.Tensor:
-        """Each network's output at one point."""
+        """Return each network's output at one point."""
         signal = x.expand(len(self.bias), -1)
         for layer, weight in enumerate(self.weights):
             if layer:
@@ -49,10 +56,11 @@ class Networks:
         return signal[:, 0] + self.bias_factor * self.bias
 
     def kernels(self, points: Array) -> dict[str, Array]:
-        """For each network, the Gram matrices of the output's gradients at these points.
+        """Return each network's empirical NNGP and NTK matrices at these points.
 
-        "ntk" takes all parameters. "nngp" takes the last layer's: the output is linear in those, and they
-        are standard normal, so that is the outputs' covariance given the layers before.
+        Both are Gram matrices of the output's gradients. "ntk" takes all parameters. "nngp" takes the last layer's:
+        the output is linear in those, and they are standard normal, so that is the outputs' covariance given the
+        layers before.
         """
         *weights, bias = parameters = [part.detach().requires_grad_() for part in (*self.weights, self.bias)]
         live = replace(self, weights=tuple(weights), bias=bias)

@@ -22,7 +22,7 @@ _POWER_STEPS = 8
 
 @dataclass(frozen=True)
 class Design:
-    """`depth` counts weight layers.
+    """A network's shape, and how its parameters start. `depth` counts weight layers.
 
     "standard": weights start as torch's Linear has them, uniform within ±1/√fan-in, and the output bias is a
     parameter that starts at β. "ntk": all parameters start standard normal, a layer divides by √fan-in, and the
@@ -43,7 +43,11 @@ class Design:
         input_divisor(self.input_scale, 1)
 
     def training_bytes(self, dim: int, n: int) -> int:
-        """Weights with their gradients, velocities and float64 copies; activations; and torch's objects."""
+        """Estimate the memory for training on n points.
+
+        It counts the weights with their gradients, velocities and float64 copies, the activations, and torch's
+        objects.
+        """
         hidden = self.depth - 1
         weights = dim * (self.width if hidden else 1) + max(hidden - 1, 0) * self.width**2 + self.width
         return 32 * weights + 32 * n * self.width * hidden + 8192 * self.depth
@@ -51,10 +55,10 @@ class Design:
 
 @dataclass(frozen=True)
 class Descent:
-    """Full batches on the mean of (f − y)²/2, until no residual exceeds `tolerance`.
+    """The settings of full-batch descent on the mean of (f − y)²/2, until no residual exceeds `tolerance`.
 
-    None takes the parametrisation's own value: a step of 0.04 without momentum for "standard", and for "ntk"
-    1.5 over the loss's greatest curvature at the start, with momentum 0.95.
+    None takes the parametrisation's own value: a step of 0.04 without momentum for "standard", and for "ntk" 1.5 over
+    the loss's greatest curvature at the start, with momentum 0.95.
     """
 
     step: float | None = None
@@ -72,7 +76,10 @@ class Descent:
 
 
 class Mlp(torch.nn.Module):
-    """Parameters are float32, which halves the time of training. It computes in the type of its input."""
+    """A network of the given design, with random weights and an output bias set by `beta`.
+
+    Its parameters are float32, which halves the time of training. It computes in the type of its input.
+    """
 
     def __init__(self, design: Design, dim: int, beta: float, rng: np.random.Generator) -> None:
         super().__init__()
@@ -97,12 +104,15 @@ class Mlp(torch.nn.Module):
         return self._bias_factor * self.bias.item()
 
     def outputs(self, points: Array) -> Array:
-        """In float64."""
+        """Evaluate the network at these points in float64, without gradients."""
         with torch.no_grad():
             return np.asarray(torch.cat([self(batch) for batch in tensor(points).split(256)]).cpu())
 
     def curvature(self, x: torch.Tensor) -> float:
-        """The greatest eigenvalue of the tangent kernel on these points, over their number, by power iteration."""
+        """Estimate the loss's greatest curvature on these points, by power iteration.
+
+        That is the greatest eigenvalue of the tangent kernel matrix, divided by the number of points.
+        """
         outputs, vector = self(x), x.new_ones(len(x))
         for _ in range(_POWER_STEPS):
             probe = (vector / vector.norm()).requires_grad_()
@@ -111,7 +121,7 @@ class Mlp(torch.nn.Module):
         return float(vector.norm()) / len(x)
 
     def fit(self, points: Array, labels: Array, descent: Descent) -> int:
-        """Returns the number of steps taken."""
+        """Train the network in place, and return the number of steps taken. Raise `SolverError` if it diverges."""
         x, y = tensor(points).float(), tensor(labels).float()
         step, momentum = descent.step or _STANDARD_STEP, descent.momentum or 0.0
         if self.design.parametrisation == "ntk":

@@ -1,20 +1,17 @@
 """The accuracy on the adversarial set, and its two phase transitions."""
 
 from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
-from ibverify.theory.formula import all_of, equal, implies, indicator
+from ibverify.theory.formula import Term, all_of, equal, implies, indicator
+from ibverify.theory.spheres import vocabulary
 from ibverify.theory.spheres.homogeneity import projected_prediction
-from ibverify.theory.spheres.vocabulary import (
-    PAPER,
-    RADII,
-    a_adv,
-    first_threshold,
-    g,
-    n,
-    n_inner,
-    n_outer,
-    q,
-    second_threshold,
-)
+from ibverify.theory.spheres.vocabulary import PAPER, RADII, a_adv, first_threshold, g, n, q, second_threshold
+
+
+def share_recovered(intercept: Term) -> Term:
+    """Return the share of projected points that an interpolating predictor with this intercept gets right."""
+    outer, inner = vocabulary.n_outer / n, vocabulary.n_inner / n
+    return outer * indicator(intercept > first_threshold) + inner * indicator(intercept > second_threshold)
+
 
 quantised_by_probability = Claim(
     id="spheres.thm3",
@@ -39,7 +36,7 @@ quantised_accuracy = Claim(
     title="Adversarial accuracy is 0, the share of outer points, or 1",
     source=PAPER.at("Theorem 3"),
     setting=(*RADII, n >= 1),
-    states=equal(a_adv, n_outer / n * indicator(g > first_threshold) + n_inner / n * indicator(g > second_threshold)),
+    states=equal(a_adv, share_recovered(g)),
     uses=(projected_prediction,),
     note="This form also settles the two boundaries, and beta = 0.",
 )

@@ -6,15 +6,17 @@ it does not rest on Theorem 1 as the floating-point kernel does.
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any
 
 from flint import arb, ctx
 
-from ibverify.theory.interval import Ball
+from ibverify.theory.interval import Ball, Rational
 
 
-def precision() -> AbstractContextManager[Any]:
-    """Enough bits that an arccos at ±1, which halves them, leaves far more than a float has."""
+def precision() -> AbstractContextManager[None]:
+    """Set the working precision of ball arithmetic for a `with` block.
+
+    An arccos at ±1 halves the number of correct bits, and half of these is still far more than a float has.
+    """
     return ctx.workprec(256)  # type: ignore[no-any-return]
 
 
@@ -22,8 +24,16 @@ def dot(x: Sequence[Ball], other: Sequence[Ball]) -> Ball:
     return sum((a * b for a, b in zip(x, other, strict=True)), arb(0))
 
 
+def with_bias(entries: Sequence[Ball], bias: Rational | float) -> list[Ball]:
+    """Turn entries of the bias-free kernel C into entries of K = C + bias²."""
+    return [entry + arb(bias) * bias for entry in entries]
+
+
 def bias_free_kernels(x: Sequence[Ball], other: Sequence[Ball], depth: int, negative_slope: float) -> tuple[Ball, Ball]:
-    """The NNGP and the NTK, for the activation a·u + (1 − a)·relu(u) and a first layer of x·x′/d."""
+    """Return the NNGP and the NTK at two points, without the output bias.
+
+    The activation is a·u + (1 − a)·relu(u), with a the negative slope, and the first layer gives x·x′/d.
+    """
     slope = arb(negative_slope)
     bent = (1 - slope) * (1 - slope)
     left, cross, right = (dot(a, b) / len(x) for a, b in ((x, x), (x, other), (other, other)))
@@ -38,7 +48,10 @@ def bias_free_kernels(x: Sequence[Ball], other: Sequence[Ball], depth: int, nega
 
 
 def _relu_expectations(correlation: Ball) -> tuple[Ball, Ball]:
-    """E relu(u)·relu(v) and P(u > 0, v > 0) for standard normals. Both rise with the correlation."""
+    """Return E relu(u)·relu(v) and P(u > 0, v > 0) for standard normals with this correlation.
+
+    Both rise with the correlation, so their values at the ends of its ball enclose them.
+    """
     one = arb(1)
     ends = [-one, one]
     if correlation.is_finite():

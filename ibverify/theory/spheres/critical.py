@@ -4,19 +4,10 @@ import sympy
 
 from ibverify.theory.claim import Claim
 from ibverify.theory.formula import Quantity, Term, all_of, any_of, as_sympy, equal, from_sympy, implies, sqrt
+from ibverify.theory.spheres import vocabulary
 from ibverify.theory.spheres.expected_kernel import FRACTION, PARAMETERS, delta, expected_gamma, rho
 from ibverify.theory.spheres.homogeneity import bias_shrinks_gamma, gamma_C, s_C
-from ibverify.theory.spheres.vocabulary import (
-    PAPER,
-    RADII,
-    beta,
-    first_threshold,
-    g,
-    n_inner,
-    n_outer,
-    q,
-    second_threshold,
-)
+from ibverify.theory.spheres.vocabulary import PAPER, RADII, beta, first_threshold, g, q, second_threshold
 
 level = Quantity("level", "one of the two thresholds for beta^2 gamma")
 g_limit = Quantity("g_limit", "the limit of beta^2 gamma as beta grows, for a fixed training set")
@@ -29,9 +20,9 @@ _at_a_threshold = (*RADII, any_of(equal(level, first_threshold), equal(level, se
 
 
 def _quadratic() -> list[Term]:
-    """The coefficients in n, from the highest, of β²·numerator − level·denominator."""
+    """Return the coefficients in n, from the highest, of β²·numerator − level·denominator."""
     size, share = sympy.Symbol("size"), as_sympy(q)
-    counts = {as_sympy(n_inner): share * size, as_sympy(n_outer): (1 - share) * size}
+    counts = {as_sympy(vocabulary.n_inner): share * size, as_sympy(vocabulary.n_outer): (1 - share) * size}
     polynomial = sympy.Poly((as_sympy(beta) ** 2 * FRACTION[0] - as_sympy(level) * FRACTION[1]).xreplace(counts), size)
     return [from_sympy(sympy.factor(coefficient), (*PARAMETERS, q, level)) for coefficient in polynomial.all_coeffs()]
 

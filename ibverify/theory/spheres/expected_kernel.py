@@ -5,7 +5,6 @@ vectors and δ = C(u,u) − ρ.
 """
 
 from fractions import Fraction
-from typing import Any
 
 import sympy
 
@@ -23,8 +22,11 @@ gamma_limit = Quantity("gamma_limit", "the limit of gamma_mean as both counts gr
 PARAMETERS = (n_inner, n_outer, rho, delta, beta, r1, r2)
 
 
-def _solve_by_blocks() -> tuple[Any, Any]:
-    """γ as numerator and denominator. By symmetry K̃⁻¹y is constant on each sphere: a 2 × 2 system."""
+def _solve_by_blocks() -> tuple[sympy.Expr, sympy.Expr]:
+    """Derive γ's numerator and denominator.
+
+    By symmetry K̃⁻¹y is constant on each sphere, which leaves a 2 × 2 system.
+    """
     count1, count2, off, extra, bias, *radii = map(as_sympy, PARAMETERS)
     counts = sympy.Matrix([count1, count2])
     system = sympy.Matrix(2, 2, lambda i, j: counts[j] * (off * radii[i] * radii[j] + bias**2))
@@ -32,7 +34,7 @@ def _solve_by_blocks() -> tuple[Any, Any]:
     return sympy.expand(counts.dot(system.adjugate() * sympy.Matrix([1, -1]))), sympy.expand(system.det("berkowitz"))
 
 
-def _grouped(polynomial: Any) -> Term:
+def _grouped(polynomial: sympy.Expr) -> Term:
     return from_sympy(sympy.collect(polynomial, [as_sympy(beta), as_sympy(rho)], sympy.factor), PARAMETERS)
 
 
@@ -42,7 +44,10 @@ closed_form = numerator / denominator
 
 
 def limit_by_blocks(*parameters: Fraction) -> Fraction | None:
-    """The exact limit as both counts grow in proportion, by leading coefficients; None if there is none."""
+    """Return γ's exact limit as both counts grow in proportion, or None if it has none.
+
+    The arguments are the values of `PARAMETERS`. The limit is the ratio of the leading coefficients.
+    """
     growth = sympy.Symbol("growth")
     values = {as_sympy(name): sympy.Rational(value) for name, value in zip(PARAMETERS, parameters, strict=True)}
     for count in (n_inner, n_outer):

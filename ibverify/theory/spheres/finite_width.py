@@ -1,17 +1,9 @@
 """Theorem 3 needs no kernel. Without hidden biases, a ReLU network less its output bias is homogeneous."""
 
 from ibverify.theory.claim import Claim
-from ibverify.theory.formula import Quantity, equal, indicator
-from ibverify.theory.spheres.vocabulary import (
-    PAPER,
-    RADII,
-    a_adv,
-    first_threshold,
-    n,
-    n_inner,
-    n_outer,
-    second_threshold,
-)
+from ibverify.theory.formula import Quantity, equal
+from ibverify.theory.spheres.accuracy import share_recovered
+from ibverify.theory.spheres.vocabulary import PAPER, RADII, a_adv, n
 
 residual = Quantity("residual", "the network's output less the label, at each training point")
 output_bias = Quantity("output_bias", "the network's output bias, after training")
@@ -22,10 +14,6 @@ any_interpolating_network = Claim(
     source=PAPER.at("Theorem 3"),
     setting=(*RADII, n >= 1),
     given=(equal(residual, 0),),
-    states=equal(
-        a_adv,
-        n_outer / n * indicator(output_bias > first_threshold)
-        + n_inner / n * indicator(output_bias > second_threshold),
-    ),
+    states=equal(a_adv, share_recovered(output_bias)),
     note="At any width and depth, however it was trained. The output bias takes the place of beta^2 gamma.",
 )

@@ -11,10 +11,11 @@ _SETTLED = 2.0**-80
 
 
 def total_change(matrix: Sequence[Sequence[Ball]], row: Sequence[Ball], residuals: Sequence[Ball]) -> Ball | None:
-    """f_∞(x) − f_0(x), from K(X,X), K(x,X) and the first residuals r = f_0(X) − y. None if it does not settle.
+    """Return f_∞(x) − f_0(x), by which gradient flow changes the prediction at x; None if it does not settle.
 
-    The flow is r′ = −K·r and f′(x) = −K(x,X)·r. Over a time t it takes r to R·r and adds w·r to f(x);
-    squaring that map doubles t. Later spans of length t add w·R·r, w·R²·r, ..., which is a geometric tail.
+    The arguments are K(X,X), K(x,X) and the first residuals r = f_0(X) − y. The flow is r′ = −K·r and f′(x) =
+    −K(x,X)·r. Over a time t it takes r to R·r and adds w·r to f(x), and squaring that map doubles t. Later spans of
+    length t add w·R·r, w·R²·r, ..., which is a geometric tail.
     """
     count = len(matrix)
     trace = sum((matrix[i][i] for i in range(count)), arb(0))

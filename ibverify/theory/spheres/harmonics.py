@@ -5,7 +5,6 @@ harmonic, of the kernel c(u·u′) on the unit sphere.
 """
 
 from functools import cache
-from typing import Any
 
 from flint import acb, arb, ctx, fmpq, fmpq_poly
 
@@ -15,7 +14,8 @@ _BITS = 96
 
 
 @cache
-def gegenbauer(dim: int, degree: int) -> Any:
+def gegenbauer(dim: int, degree: int) -> fmpq_poly:
+    """Return the Gegenbauer polynomial of this degree for the sphere in R^dim, scaled to be 1 at 1."""
     cosine = fmpq_poly([0, 1])
     if degree < 2:
         return cosine**degree
@@ -24,7 +24,10 @@ def gegenbauer(dim: int, degree: int) -> Any:
 
 
 def polynomial_eigenvalue(coefficients: list[Rational], dim: int, degree: int) -> Rational:
-    """For c(t) = Σ coefficients[m]·t^m. Odd moments of t vanish, and E t^(m+2) = E t^m·(m + 1)/(m + dim)."""
+    """Return the exact eigenvalue of the kernel c(t) = Σ coefficients[m]·t^m for harmonics of this degree.
+
+    Odd moments of t vanish, and E t^(m+2) = E t^m·(m + 1)/(m + dim).
+    """
     product = fmpq_poly(coefficients) * gegenbauer(dim, degree)
     total, moment = fmpq(0), fmpq(1)
     for power in range(0, product.degree() + 1, 2):
@@ -35,17 +38,20 @@ def polynomial_eigenvalue(coefficients: list[Rational], dim: int, degree: int) -
 
 @cache
 def relu_eigenvalue(dim: int, degree: int) -> Ball:
-    """For the 2-layer ReLU NNGP, c = (sin θ + (π − θ)·cos θ)/(2π·dim). The angle θ has density ∝ sin^(dim−2) θ."""
+    """Enclose the eigenvalue of the 2-layer ReLU NNGP for harmonics of this degree.
+
+    That kernel is (sin θ + (π − θ)·cos θ)/(2π·dim), and the angle θ has a density proportional to sin^(dim−2) θ.
+    """
     coefficients = gegenbauer(dim, degree).coeffs()
 
     # Both integrands are entire in θ = π·share, as the rigorous quadrature needs.
-    def density(share: Any, _analytic: bool) -> Any:
+    def density(share: acb, _analytic: bool) -> acb:
         value = acb(1)
         for _ in range(dim - 2):
             value *= share.sin_pi()
         return value
 
-    def weighted(share: Any, analytic: bool) -> Any:
+    def weighted(share: acb, analytic: bool) -> acb:
         cosine, harmonic = share.cos_pi(), acb(0)
         for coefficient in reversed(coefficients):
             harmonic = harmonic * cosine + coefficient

@@ -1,20 +1,20 @@
-"""Where a function passes zero, from its certain signs alone."""
+"""Encloses a root of a function by bisection that trusts only certain signs."""
 
 from collections.abc import Callable
-from typing import Any
 
 from flint import fmpq
 
-from ibverify.theory.interval import Interval, Rational
+from ibverify.theory.interval import Ball, Interval, Rational
 
 _OCTAVES = 64
 _HALVINGS = 30
 
 
-def rising_root(function: Callable[[Rational], Any]) -> Interval | None:
-    """Positive ends at which a continuous function is certainly negative and certainly positive.
+def rising_root(function: Callable[[Rational], Rational | Ball]) -> Interval | None:
+    """Enclose a positive root of a continuous function that rises through zero.
 
-    Its values are rationals or balls. None means that no such pair was found between 2^±64.
+    The function returns rationals or balls. It is certainly negative at the interval's lower end and certainly
+    positive at the upper. None means that no such pair was found between 2^±64.
     """
     exponents = [0, *(2**power for power in range(_OCTAVES.bit_length()))]
     low = next((end for end in (fmpq(1, 2**e) for e in exponents) if function(end) < 0), None)

@@ -1,17 +1,14 @@
-"""One training set at many biases, each by a fresh solve in ball arithmetic."""
+"""Measures one training set at several output biases, each by a fresh solve in ball arithmetic."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
-import numpy as np
 from flint import arb, arb_mat
 
 from ibverify.errors import require_real
 from ibverify.numerics.spheres.distribution import Spheres
-from ibverify.theory.formula import Named
 from ibverify.theory.interval import Ball, Rational
 from ibverify.theory.spheres import bias as claims
-from ibverify.theory.spheres import critical, homogeneity
+from ibverify.theory.spheres import critical
 from ibverify.theory.spheres.ball_kernel import precision
 from ibverify.theory.spheres.roots import rising_root
 from ibverify.theory.spheres.vocabulary import a_adv, gamma
@@ -27,6 +24,8 @@ _HUGE_BIAS = 2.0**24
 
 @dataclass(frozen=True)
 class TwoBiases:
+    """A training set, with a second output bias to compare with its kernel's own."""
+
     data: TrainingSet
     beta_other: float
 
@@ -36,7 +35,7 @@ class TwoBiases:
 
 @dataclass(frozen=True)
 class Threshold:
-    """`second` chooses r2/(r2 − r1) over r1/(r2 − r1)."""
+    """A training set and a threshold of Theorem 3: r2/(r2 − r1) if `second`, and else r1/(r2 − r1)."""
 
     data: TrainingSet
     second: bool
@@ -59,7 +58,10 @@ def pairs_of_biases(draw: Draw) -> TwoBiases:
 
 
 def thresholds_to_reach(draw: Draw) -> Threshold:
-    """Half of the sets have their directions bunched, which raises the limit of g past both thresholds."""
+    """Draw a training set and a threshold.
+
+    Half of the sets have their directions bunched, which raises the limit of g past both thresholds.
+    """
     data = generators.small_training_sets(draw)
     if draw.integer("bunched", 0, 1):
         directions = draw.magnitude("spread", 1e-3, 0.1) * data.directions
@@ -78,45 +80,42 @@ def thresholds_to_reach(draw: Draw) -> Threshold:
     search=30,
 )
 def regression_at_two_biases(pair: TwoBiases) -> Measurement:
-    data = pair.data
-    values: dict[Named, Any] = {claims.beta_other: exact(pair.beta_other)}
+    """Measure γ and the adversarial accuracy at both biases."""
+    data, own, other = pair.data, pair.data.kernel.beta, pair.beta_other
     with precision():
         model = BallRegression(data)
-        rows = model.projected_rows()
-        for bias, total, accuracy in (
-            (data.kernel.beta, gamma, a_adv),
-            (pair.beta_other, claims.gamma_other, claims.a_adv_other),
-        ):
-            coefficients = model.solve(bias, data.labels)
-            values |= {total: sum(coefficients), accuracy: model.adversarial_accuracy(bias, coefficients, rows)}
-        values[homogeneity.gamma_C] = sum(model.solve(0, data.labels))
+        values = model.bias_free_sums() | {claims.beta_other: exact(other)}
+        values |= {gamma: sum(model.solve(own)), a_adv: model.adversarial_accuracy(own)}
+        values |= {claims.gamma_other: sum(model.solve(other)), claims.a_adv_other: model.adversarial_accuracy(other)}
     return Measurement({**setting_of(data), **values}, certified=True)
 
 
 @measures(critical.capacity_limit, critical.critical_bias, over=thresholds_to_reach, cases=_ONE_POINT, search=30)
 def bias_that_reaches_a_threshold(threshold: Threshold) -> Measurement:
+    """Find the limit of g for a large bias, and by bisection the bias at which g reaches the threshold."""
     data = threshold.data
     level = exact_threshold(data.spheres.r1, data.spheres.r2, second=threshold.second)
     with precision():
         model = BallRegression(data)
 
         def g_at(bias: Rational | float) -> Ball:
-            return arb(bias) * bias * sum(model.solve(bias, data.labels))
+            return arb(bias) * bias * sum(model.solve(bias))
 
-        values: dict[Named, Any] = {
+        values = model.bias_free_sums() | {
             critical.level: level,
             critical.g_limit: covering(_unpenalised_intercept(model), g_at(_HUGE_BIAS)),
             critical.critical_beta: rising_root(lambda bias: g_at(bias) - level),
-            gamma: sum(model.solve(data.kernel.beta, data.labels)),
-            homogeneity.gamma_C: sum(model.solve(0, data.labels)),
-            homogeneity.s_C: sum(model.solve(0, np.ones(len(data.labels)))),
+            gamma: sum(model.solve(data.kernel.beta)),
         }
     return Measurement({**setting_of(data), **values}, certified=True)
 
 
 def _unpenalised_intercept(model: BallRegression) -> Ball:
-    """Regression with K solves C·a + g = y and Σa = g/β². As β grows, the last equation becomes Σa = 0."""
+    """Return the limit of g as the bias grows, without using Lemma 4.
+
+    Regression with K solves C·a + g = y and Σa = g/β². As β grows, the last equation becomes Σa = 0.
+    """
     count = len(model.bias_free)
     bordered = arb_mat([*([*row, 1] for row in model.bias_free), [1] * count + [0]])
-    targets = arb_mat([[target] for target in (*model.data.labels.tolist(), 0)])
+    targets = arb_mat([[target] for target in (*model.labels, 0)])
     return bordered.solve(targets, nonstop=True)[count, 0]

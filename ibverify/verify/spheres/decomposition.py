@@ -1,4 +1,4 @@
-"""The eigenvectors' sum beside a fresh solve that knows nothing of them."""
+"""Measures the predictor twice: as a sum over eigenvectors, and by a fresh solve that does not use them."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
 from ibverify.numerics.spheres.regression import Regression
+from ibverify.theory.evaluation import Entries
 from ibverify.theory.spheres import decomposition, eigenfunction, homogeneity
 from ibverify.theory.spheres.vocabulary import n
 from ibverify.verify.engine.draws import Draw
@@ -18,7 +19,7 @@ from ibverify.verify.spheres.generators import TrainingSet, large_training_sets,
 
 @dataclass(frozen=True)
 class IndexSet:
-    """The eigenvectors whose entry in `marks` is positive, in the order of rising eigenvalues."""
+    """A training set, and the eigenvectors to keep: those with a positive mark, in order of rising eigenvalue."""
 
     data: TrainingSet
     marks: Array
@@ -28,33 +29,36 @@ class IndexSet:
             raise InputError("An index set needs one mark for each training point.")
 
 
+def _prediction(data: TrainingSet, targets: Array) -> Entries:
+    """Fit these targets by a fresh solve, and predict at the test point."""
+    found = Regression(data.kernel, data.points(), targets).predict(data.probe_point())
+    return around(found.values, found.errors)
+
+
 def training_sets(draw: Draw) -> TrainingSet:
+    """Draw a training set: mostly a small one, and one time in four a large one."""
     return (large_training_sets if draw.integer("large", 0, 3) == 3 else small_training_sets)(draw)
 
 
 @measures(decomposition.spectral_decomposition, eigenfunction.scale_and_sign, over=training_sets, examples=60)
 def eigenfunctions_of_training_set(data: TrainingSet) -> Measurement:
-    points = data.spheres.place(data.directions, data.labels)
-    probe = data.spheres.place(data.probe[None], np.array([data.probe_label]))
+    """Measure the estimated eigenfunctions at the test point, and their alignments with the labels."""
+    points, probe = data.points(), data.probe_point()
     basis = Eigenfunctions(data.kernel, points)
     alignments, at_probe, at_points = basis.alignments(data.labels), basis.at(probe), basis.at(points)
     top = int(np.abs(alignments.values).argmax())
     vector = basis.vector(top)
-    whole, clean = (
-        Regression(data.kernel, points, targets).predict(probe)
-        for targets in (data.labels, np.outer(vector, vector) @ data.labels)
-    )
     norms = np.sqrt(np.square(at_points.values).mean(axis=1))
     return Measurement(
         {
             n: len(points),
-            homogeneity.f: around(whole.values, whole.errors),
+            homogeneity.f: _prediction(data, data.labels),
             decomposition.alignment: around(alignments.values, alignments.errors),
             decomposition.phi: around(at_probe.values, at_probe.errors),
             eigenfunction.phi_norm: around(norms, at_points.errors.max(axis=1)),
             eigenfunction.top_alignment: around(alignments.values[top], alignments.errors[top]),
             eigenfunction.top_phi: around(at_probe.values[top], at_probe.errors[top]),
-            eigenfunction.f_clean: around(clean.values, clean.errors),
+            eigenfunction.f_clean: _prediction(data, np.outer(vector, vector) @ data.labels),
         }
     )
 
@@ -67,21 +71,17 @@ def index_sets(draw: Draw) -> IndexSet:
 
 @measures(decomposition.any_split, over=index_sets, examples=40)
 def parts_of_predictor(instance: IndexSet) -> Measurement:
+    """Measure the kept part of the predictor and the rest, beside a fresh fit to the projected labels."""
     data, kept = instance.data, instance.marks > 0
-    points = data.spheres.place(data.directions, data.labels)
-    probe = data.spheres.place(data.probe[None], np.array([data.probe_label]))
+    points, probe = data.points(), data.probe_point()
     basis = Eigenfunctions(data.kernel, points)
     parts = basis.parts(data.labels, np.array([kept, ~kept]), probe)
     span = np.array([basis.vector(index) for index in range(len(points))])[kept]
-    whole, refitted = (
-        Regression(data.kernel, points, targets).predict(probe)
-        for targets in (data.labels, span.T @ (span @ data.labels))
-    )
     return Measurement(
         {
-            homogeneity.f: around(whole.values, whole.errors),
+            homogeneity.f: _prediction(data, data.labels),
             decomposition.f_kept: around(parts.values[0], parts.errors[0]),
             decomposition.f_rest: around(parts.values[1], parts.errors[1]),
-            decomposition.f_refitted: around(refitted.values, refitted.errors),
+            decomposition.f_refitted: _prediction(data, span.T @ (span @ data.labels)),
         }
     )

@@ -10,7 +10,8 @@ from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
 from ibverify.numerics.spheres.kernels import NeuralKernel
-from ibverify.output.figure import Figure, Panel, Series
+from ibverify.output.figure import Figure, Panel
+from ibverify.studies.spheres.presentation import over_seeds
 from ibverify.theory.spheres import figures as claims
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, exact
@@ -23,6 +24,8 @@ _TEST_POINTS = 500
 
 @dataclass(frozen=True)
 class Decomposition:
+    """The sample sizes of Figure 7, and how many training sets to draw at each."""
+
     sizes: tuple[int, ...]
     seeds: int
     seed: int
@@ -39,7 +42,11 @@ def decompositions(settings: Settings) -> list[Decomposition]:
 
 
 def accuracies(n: int, rng: np.random.Generator) -> Array:
-    """The dominant eigenfunction's training, test and adversarial accuracy, and then the full predictor's a_adv."""
+    """Draw a training set of n points, and return four accuracies.
+
+    They are the dominant eigenfunction's on the training, test and adversarial sets, and the full predictor's on the
+    adversarial set.
+    """
     spheres = Spheres()
     points, labels = spheres.sample(n, rng)
     tests, test_labels = spheres.sample(_TEST_POINTS, rng)
@@ -58,16 +65,14 @@ def accuracies(n: int, rng: np.random.Generator) -> Array:
 
 @measures(claims.dominant_eigenfunction, claims.dominant_against_full, cases=decompositions)
 def dominant_eigenfunction_by_size(case: Decomposition) -> Measurement:
+    """Measure Figure 7: the mean accuracies at each sample size."""
     runs = np.array(
         [[accuracies(n, random_stream(case.seed, "dominant", n, run)) for n in case.sizes] for run in range(case.seeds)]
     )
     train, test, clean, full = runs.mean(axis=0).T
     early, late = map(case.sizes.index, (_EARLY, _LATE))
     names = ("train", "test", "adversarial", "adversarial, all eigenfunctions")
-    series = tuple(
-        Series(name, case.sizes, rows.mean(axis=0).tolist(), "points", (rows.min(0).tolist(), rows.max(0).tolist()))
-        for name, rows in zip(names, np.moveaxis(runs, 2, 0), strict=True)
-    )
+    series = tuple(over_seeds(name, case.sizes, runs[:, :, index]) for index, name in enumerate(names))
     return Measurement(
         {
             claims.clean_train: exact(train[-1]),

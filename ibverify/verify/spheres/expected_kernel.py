@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
 
 from flint import fmpq, fmpq_mat
 
@@ -25,7 +24,10 @@ from ibverify.verify.spheres.generators import exact_threshold
 
 @dataclass(frozen=True)
 class ExpectedKernel:
-    """Every ρ ≥ 0 and δ > 0 occur: the kernel ρ·‖x‖·‖x′‖ + δ·x·x′ has them."""
+    """The parameters of an expected kernel matrix, as in Theorem 5.
+
+    Every ρ ≥ 0 and δ > 0 can occur: the kernel ρ·‖x‖·‖x′‖ + δ·x·x′ has them.
+    """
 
     n_inner: int
     n_outer: int
@@ -37,15 +39,13 @@ class ExpectedKernel:
 
     def __post_init__(self) -> None:
         Spheres(r1=self.r1, r2=self.r2)
-        if not (
-            self.rho >= 0 < self.delta and 1 <= min(self.n_inner, self.n_outer) <= max(self.n_inner, self.n_outer) <= 50
-        ):
+        if not (self.rho >= 0 and self.delta > 0 and 1 <= self.n_inner <= 50 and 1 <= self.n_outer <= 50):
             raise InputError("An expected kernel needs rho >= 0, delta > 0, and 1 to 50 points on each sphere.")
 
 
 @dataclass(frozen=True)
 class GrowingSample:
-    """The kernel's two counts give the shares of the spheres. `second` chooses the threshold r2/(r2 − r1)."""
+    """An expected kernel whose two counts grow in proportion, and a threshold: r2/(r2 − r1) if `second`."""
 
     kernel: ExpectedKernel
     second: bool
@@ -68,6 +68,7 @@ ON_THE_THRESHOLDS = [
 
 
 def expected_kernels(draw: Draw) -> ExpectedKernel:
+    """Draw an expected kernel. Half take ρ and δ from a network's kernel, and half take any values."""
     if draw.integer("from_network", 0, 1):
         spectrum = sphere_spectrum(generators.kernels(draw, least_depth=1), draw.integer("dim", 2, 200), degree=1)
         rho, delta = spectrum.rho, spectrum.delta
@@ -84,8 +85,8 @@ def growing_samples(draw: Draw) -> GrowingSample:
     return GrowingSample(expected_kernels(draw), bool(draw.integer("second", 0, 1)))
 
 
-def _matrix(kernel: ExpectedKernel, rows: list[float], columns: list[float]) -> Any:
-    """The kernel between points of these radii, where the i-th of either list lies on the i-th axis."""
+def _matrix(kernel: ExpectedKernel, rows: list[float], columns: list[float]) -> fmpq_mat:
+    """Return the kernel between points of these radii, where the i-th of either list lies on the i-th axis."""
     rho, delta, bias = map(rational, (kernel.rho, kernel.delta, kernel.beta))
     left, right = ([rational(radius) for radius in radii] for radii in (rows, columns))
     return fmpq_mat(
@@ -93,18 +94,19 @@ def _matrix(kernel: ExpectedKernel, rows: list[float], columns: list[float]) -> 
     )
 
 
-def _coefficients(kernel: ExpectedKernel, inner: int, outer: int) -> Any:
-    """The matrix is positive definite, because δ > 0."""
+def _coefficients(kernel: ExpectedKernel, inner: int, outer: int) -> fmpq_mat:
+    """Solve the expected matrix for the labels. It is positive definite, because δ > 0."""
     radii = [kernel.r1] * inner + [kernel.r2] * outer
     return _matrix(kernel, radii, radii).solve(fmpq_mat([[1]] * inner + [[-1]] * outer))
 
 
 def exact_gamma(kernel: ExpectedKernel, inner: int, outer: int) -> Rational:
+    """Return γ for these counts, by an exact solve with the whole matrix."""
     return sum(_coefficients(kernel, inner, outer).entries(), fmpq(0))
 
 
 def gamma_by_blocks(kernel: ExpectedKernel, inner: Rational, outer: Rational) -> Rational:
-    """For counts that need not be whole: one coefficient for each sphere, and one equation."""
+    """Return γ for counts that need not be whole, from one equation for each sphere."""
     rho, delta, bias = map(rational, (kernel.rho, kernel.delta, kernel.beta))
     spheres = list(enumerate(((inner, rational(kernel.r1)), (outer, rational(kernel.r2)))))
     system = [
@@ -127,6 +129,7 @@ def _parameters(kernel: ExpectedKernel) -> dict[Named, Fraction]:
     search=40,
 )
 def gamma_of_expected_kernel(kernel: ExpectedKernel) -> Measurement:
+    """Measure γ at the given counts, at the next larger ones in the same proportion, and in the limit."""
     parameters = _parameters(kernel)
     growth = 1 + Fraction(1, math.gcd(kernel.n_inner, kernel.n_outer))  # The next sample in this proportion.
     return Measurement(
@@ -143,6 +146,7 @@ def gamma_of_expected_kernel(kernel: ExpectedKernel) -> Measurement:
 
 @measures(critical.critical_size, over=growing_samples, examples=60)
 def size_that_reaches_a_threshold(sample: GrowingSample) -> Measurement:
+    """Find by bisection the real sample size at which g reaches the threshold."""
     kernel = sample.kernel
     share = fmpq(kernel.n_inner, kernel.n_inner + kernel.n_outer)
     level = exact_threshold(kernel.r1, kernel.r2, second=sample.second)
@@ -150,21 +154,20 @@ def size_that_reaches_a_threshold(sample: GrowingSample) -> Measurement:
     def excess(size: Rational) -> Rational:
         return rational(kernel.beta) ** 2 * gamma_by_blocks(kernel, share * size, (1 - share) * size) - level
 
-    values: dict[Named, Any] = {q: share, critical.level: level, critical.critical_n: rising_root(excess)}
+    values: dict[Named, object] = {q: share, critical.level: level, critical.critical_n: rising_root(excess)}
     return Measurement({**_parameters(kernel), **values}, certified=True)
 
 
 @measures(accuracy.quantised_accuracy, over=expected_kernels, cases=ON_THE_THRESHOLDS, examples=30)
 def regression_on_the_axes(kernel: ExpectedKernel) -> Measurement:
-    """The expected matrix is K(X,X) for points on the axes. In fractions, g can lie exactly on a threshold."""
+    """Measure the adversarial accuracy in fractions, where g can lie exactly on a threshold.
+
+    The expected matrix is the kernel matrix of points that lie on the coordinate axes.
+    """
     inner, outer = kernel.n_inner, kernel.n_outer
     coefficients = _coefficients(kernel, inner, outer)
     rows = _matrix(kernel, [kernel.r2] * inner + [kernel.r1] * outer, [kernel.r1] * inner + [kernel.r2] * outer)
     outputs = (rows * coefficients).entries()
     correct = sum(output < 0 for output in outputs[:inner]) + sum(output > 0 for output in outputs[inner:])
-    values: dict[Named, Any] = {
-        n: inner + outer,
-        gamma: sum(coefficients.entries(), fmpq(0)),
-        a_adv: fmpq(correct, inner + outer),
-    }
-    return Measurement({**_parameters(kernel), **values}, certified=True)
+    count, total = inner + outer, sum(coefficients.entries(), fmpq(0))
+    return Measurement({**_parameters(kernel), n: count, gamma: total, a_adv: fmpq(correct, count)}, certified=True)

@@ -1,9 +1,9 @@
 """The phase transitions at the paper's dimension."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ibverify.errors import InputError, SolverError
 from ibverify.numerics.spheres.distribution import Spheres
@@ -28,6 +28,8 @@ _JUDGED_BIASES = {
 
 @dataclass(frozen=True)
 class SizeSweep:
+    """A kernel, to be measured at every sample size up to n."""
+
     kernel: NeuralKernel
     n: int
     seed: int
@@ -35,6 +37,8 @@ class SizeSweep:
 
 @dataclass(frozen=True)
 class BiasSweep:
+    """A kernel, to be measured on n points at biases from `least` to `greatest`."""
+
     kernel: NeuralKernel
     n: int
     least: float
@@ -44,6 +48,8 @@ class BiasSweep:
 
 @dataclass(frozen=True)
 class NetworkSweep:
+    """The output biases from which finite networks are trained, each on `seeds` training sets."""
+
     biases: tuple[float, ...]
     seeds: int
     seed: int
@@ -68,8 +74,7 @@ def nngp_sweep(settings: Settings) -> list[SizeSweep]:
 
 @measures(claims.nngp_transitions, cases=nngp_sweep)
 def nngp_by_sample_size(sweep: SizeSweep) -> Measurement:
-    result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, seed=sweep.seed)
-    return _two_transitions(result, "spheres-fig3")
+    return _two_transitions(sweep_spheres(sweep.kernel, Spheres(), sweep.n, seed=sweep.seed), "spheres-fig3")
 
 
 def bias_sweep(settings: Settings) -> list[BiasSweep]:
@@ -92,13 +97,14 @@ def network_sweep(settings: Settings) -> list[NetworkSweep]:
 
 @measures(claims.network_transitions, cases=network_sweep)
 def networks_by_bias(sweep: NetworkSweep) -> Measurement:
+    """Measure Figure 6: train a network from each bias, and read its adversarial accuracy and final bias."""
     spheres = Spheres()
     result = train_networks(
         Design(), Descent(), spheres, 100, sweep.biases, seeds=sweep.seeds, test_points=500, seed=sweep.seed
     )
     if not result.curve("fitted").all():
         raise SolverError("A network did not fit its training set.")
-    values: dict[Named, Any] = {r1: exact(spheres.r1), r2: exact(spheres.r2)}
+    values: dict[Named, object] = {r1: exact(spheres.r1), r2: exact(spheres.r2)}
     remarks = []
     for start, symbols in _JUDGED_BIASES.items():
         accuracy, bias = (result.curve(name)[:, sweep.biases.index(start)] for name in ("adversarial", "output_bias"))
@@ -107,12 +113,13 @@ def networks_by_bias(sweep: NetworkSweep) -> Measurement:
     return Measurement(values, figure=replace(result.figures[0], name="spheres-fig6"), remarks=tuple(remarks))
 
 
-def _first(reached: Any) -> Any:
-    """For each seed, the number of the first step at which this is true, or one past the last step."""
-    return np.where(reached.any(axis=1), reached.argmax(axis=1), reached.shape[1]) + 1
+def _first(reached: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Return for each seed the number of the first step at which this is true, or one past the last step."""
+    return np.asarray(np.where(reached.any(axis=1), reached.argmax(axis=1), reached.shape[1]) + 1)
 
 
 def _two_transitions(result: Transitions, name: str) -> Measurement:
+    """Read from a sweep where the adversarial accuracy jumps, and where g crosses the thresholds."""
     adversarial, g = result.curve("adversarial"), result.curve("g")
     error = np.abs(g / result.curve("gamma")) * result.curve("gamma_error")
     first_jump = _first(adversarial > 0)

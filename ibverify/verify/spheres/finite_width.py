@@ -22,9 +22,10 @@ from ibverify.verify.spheres import generators
 
 @dataclass(frozen=True)
 class ReluNetwork:
-    """`coordinates` give the points' directions stereographically. The last of the `weights` is the readout.
+    """A ReLU network without hidden biases, and its training set.
 
-    If `trained`, the readout is moved until the network fits the labels, where its features allow that.
+    `coordinates` give the points' directions stereographically. The last of the `weights` is the readout. If
+    `trained`, the readout is moved until the network fits the labels, where its features allow that.
     """
 
     r1: float
@@ -71,6 +72,7 @@ def _matrix(values: Array) -> Matrix:
 
 @measures(claims.any_interpolating_network, over=relu_networks, cases=_ON_THE_THRESHOLDS, examples=60)
 def network_on_projected_points(network: ReluNetwork) -> Measurement:
+    """Measure the network's residuals and its adversarial accuracy, exactly."""
     labels, bias = [int(label) for label in network.labels], rational(network.output_bias)
     *hidden, readout = map(_matrix, network.weights)
     directions = [on_unit_sphere(row) for row in _matrix(network.coordinates).tolist()]

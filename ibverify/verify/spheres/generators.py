@@ -21,7 +21,10 @@ _THRESHOLDS = [
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Point i lies in direction i on the sphere of label i. `probe` is the direction of a test point."""
+    """A kernel, training points and one test point, the probe.
+
+    Point i lies in direction i on the sphere of label i, and `probe` is a direction too.
+    """
 
     kernel: NeuralKernel
     spheres: Spheres
@@ -36,9 +39,17 @@ class TrainingSet:
         if not (np.abs([*self.labels, self.probe_label]) == 1).all():
             raise InputError("The labels of a training set must be +1 or -1.")
 
+    def points(self, side: int = 1) -> Array:
+        """Return the training points, or with `side=-1` their projections onto the other sphere."""
+        return self.spheres.place(self.directions, side * self.labels)
+
+    def probe_point(self, side: int = 1) -> Array:
+        """Return the test point as one row, or with `side=-1` its projection onto the other sphere."""
+        return self.spheres.place(self.probe[None], np.array([side * self.probe_label]))
+
 
 def on_circle(inner: list[float], outer: list[float], beta: float) -> TrainingSet:
-    """Points at these angles in degrees, with radii 1 and 1.11, under the 2-layer ReLU NNGP."""
+    """Build a training set at these angles in degrees, with radii 1 and 1.11, for the 2-layer ReLU NNGP."""
     angles = np.radians([*inner, *outer])
     directions = np.round(np.stack([np.cos(angles), np.sin(angles)], axis=1), 15) + 0.0
     labels = np.repeat([1.0, -1.0], [len(inner), len(outer)])
@@ -50,6 +61,7 @@ def biases(draw: Draw) -> float:
 
 
 def slopes(draw: Draw) -> float:
+    """Draw an activation's slope below zero: 0 for ReLU, −1 for abs, or any for a leaky ReLU."""
     activation = draw.one_of("activation", ("relu", "relu", "leaky", "abs"))
     return draw.real("negative_slope", -1, 1) if activation == "leaky" else -float(activation == "abs")
 
@@ -64,6 +76,7 @@ def radii(draw: Draw) -> tuple[float, float]:
 
 
 def small_training_sets(draw: Draw) -> TrainingSet:
+    """Draw up to 6 points in up to 5 dimensions, which ball arithmetic can handle."""
     spheres = Spheres(draw.integer("dim", 2, 5), *radii(draw), draw.real("q", 0.05, 0.95))
     count = draw.integer("n", 1, 6)
     directions = draw.array("directions", count + 1, spheres.dim)
@@ -73,7 +86,7 @@ def small_training_sets(draw: Draw) -> TrainingSet:
 
 
 def large_training_sets(draw: Draw) -> TrainingSet:
-    """Independent draws from the paper's distribution."""
+    """Draw up to 150 independent points from the paper's distribution."""
     spheres = Spheres(draw.integer("dim", 10, 100), *radii(draw), draw.real("q", 0.05, 0.95))
     count, rng = draw.integer("n", 10, 150), np.random.default_rng(draw.integer("sample", 0, 2**31))
     directions = rng.standard_normal((count + 1, spheres.dim))

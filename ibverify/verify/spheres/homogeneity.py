@@ -9,8 +9,9 @@ from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.device import tensor
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.theory.evaluation import Entries
+from ibverify.theory.formula import Named
 from ibverify.theory.spheres import homogeneity as claims
-from ibverify.theory.spheres.ball_kernel import bias_free_kernels, precision
+from ibverify.theory.spheres.ball_kernel import bias_free_kernels, precision, with_bias
 from ibverify.theory.spheres.vocabulary import beta
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
@@ -20,6 +21,8 @@ from ibverify.verify.spheres import generators
 
 @dataclass(frozen=True)
 class ScaledPair:
+    """Two points, a factor for the first, and the network whose kernels are evaluated there."""
+
     x: Array
     other: Array
     alpha: float
@@ -29,7 +32,7 @@ class ScaledPair:
 
 
 def scaled_pairs(draw: Draw) -> ScaledPair:
-    """Parallel, antipodal and nearly parallel pairs come often: that is where kernels lose digits."""
+    """Draw a pair of points. It is often parallel, antipodal or nearly so, where kernels lose digits."""
     x, other = draw.array("pair", 2, draw.integer("dim", 1, 6))
     if side := draw.one_of("alignment", (0, 0, 1, -1)):
         other = side * x + (draw.magnitude("tilt", 1e-12, 1e-2) * other if draw.integer("tilted", 0, 1) else 0)
@@ -39,28 +42,18 @@ def scaled_pairs(draw: Draw) -> ScaledPair:
 
 @measures(claims.semi_homogeneous_kernels, over=scaled_pairs, examples=200)
 def kernels_of_scaled_input(pair: ScaledPair) -> Measurement:
-    nngp, ntk = _kernels(pair, 1.0)
-    nngp_scaled, ntk_scaled = _kernels(pair, pair.alpha)
-    return Measurement(
-        {
-            claims.alpha: exact(pair.alpha),
-            beta: exact(pair.beta),
-            claims.nngp: nngp,
-            claims.ntk: ntk,
-            claims.nngp_scaled: nngp_scaled,
-            claims.ntk_scaled: ntk_scaled,
-        },
-        certified=True,
-    )
+    """Measure the NNGP and the NTK before and after the first point is scaled."""
+    values: dict[Named, Entries] = {claims.alpha: exact(pair.alpha), beta: exact(pair.beta)}
+    values[claims.nngp], values[claims.ntk] = _kernels(pair, 1.0)
+    values[claims.nngp_scaled], values[claims.ntk_scaled] = _kernels(pair, pair.alpha)
+    return Measurement(values, certified=True)
 
 
 def _kernels(pair: ScaledPair, factor: float) -> list[Entries]:
-    """The NNGP and NTK at (factor·x, other). Each covers the proven ball and the float."""
+    """Return the NNGP and NTK at (factor·x, other). Each interval covers the proven ball and the float."""
     with precision():
         x, other = [arb(factor) * entry for entry in pair.x.tolist()], [arb(entry) for entry in pair.other.tolist()]
-        balls = [
-            ball + arb(pair.beta) * pair.beta for ball in bias_free_kernels(x, other, pair.depth, pair.negative_slope)
-        ]
+        balls = with_bias(bias_free_kernels(x, other, pair.depth, pair.negative_slope), pair.beta)
     scale = pair.beta**2 + pair.depth * abs(factor) * norm(pair.x) * norm(pair.other) / len(pair.x)
     kernels = (NeuralKernel(kind, pair.depth, pair.beta, pair.negative_slope) for kind in ("nngp", "ntk"))
     floats = (float(kernel(tensor(factor * pair.x[np.newaxis]), tensor(pair.other[np.newaxis]))) for kernel in kernels)

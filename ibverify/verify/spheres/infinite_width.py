@@ -1,7 +1,6 @@
 """Random finite networks beside the recursions, and gradient flow beside a fresh solve."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from flint import arb
@@ -17,7 +16,7 @@ from ibverify.theory.formula import Named
 from ibverify.theory.interval import Interval, rational
 from ibverify.theory.spheres import homogeneity
 from ibverify.theory.spheres import infinite_width as claims
-from ibverify.theory.spheres.ball_kernel import precision
+from ibverify.theory.spheres.ball_kernel import precision, with_bias
 from ibverify.theory.spheres.flow import total_change
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
@@ -46,7 +45,7 @@ _SYMBOLS = {
 
 @dataclass(frozen=True)
 class Ensemble:
-    """For each depth up to `depth`, 100 batches of `batch` random networks of this width."""
+    """A sample of random networks: for each depth up to `depth`, 100 batches of `batch` networks."""
 
     depth: int
     width: int
@@ -60,7 +59,7 @@ class Ensemble:
 
 @dataclass(frozen=True)
 class Flow:
-    """`start` holds f_0 at the training points and then at the probe."""
+    """A training set, and the values of f_0 at its points and then at its probe."""
 
     data: TrainingSet
     start: Array
@@ -83,7 +82,10 @@ def flows(draw: Draw) -> Flow:
 
 
 def sampled_kernels(depth: int, width: int, batch: int, seed: int) -> dict[str, tuple[Array, Array]]:
-    """For each kind, the recursion and the networks' kernels by batch, both over the recursion's largest entry."""
+    """Return for each kind of kernel the recursion's values, and random networks' values by batch.
+
+    Both are divided by the recursion's largest entry.
+    """
     rng = random_stream(seed, "finite networks", depth, width)
     widths = [_POINTS.shape[1]] + [width] * (depth - 1)
     batches = [Networks.sample(batch, widths, _BETA, 0.0, rng).kernels(_POINTS) for _ in range(_BATCHES)]
@@ -97,10 +99,11 @@ def sampled_kernels(depth: int, width: int, batch: int, seed: int) -> dict[str, 
 
 @measures(claims.nngp_limit, claims.ntk_limit, cases=ensembles)
 def kernels_of_random_networks(ensemble: Ensemble) -> Measurement:
+    """Measure the mean kernels of wide networks, and how far single narrow networks lie from the limit."""
     depths = range(1, ensemble.depth + 1)
     wide = [sampled_kernels(depth, ensemble.width, ensemble.batch, ensemble.seed) for depth in depths]
     narrow = [sampled_kernels(2, width, _NARROW_BATCH, ensemble.seed) for width in (8, 32)]
-    values: dict[Named, Any] = {}
+    values: dict[Named, object] = {}
     for kind, (claim, recursion, mean, *errors) in _SYMBOLS.items():
         miss = claim.false_alarm / _SKEW_MARGIN / (len(wide) + len(narrow))
         values[recursion] = [rounded(found[kind][0], 1.0) for found in wide]
@@ -122,17 +125,18 @@ def _widened(entries: Entries, allowance: float) -> Entries:
 
 @measures(claims.flow_ends_at_regression, over=flows, examples=40)
 def end_of_gradient_flow(flow: Flow) -> Measurement:
+    """Follow gradient flow to its end, and solve the regression beside it."""
     data, bias = flow.data, flow.data.kernel.beta
     *at_points, at_probe = flow.start.tolist()
     with precision():
         model = BallRegression(data)
         probe = model.row(model.place(data.probe, data.probe_label))
-        *matrix, row = ([entry + arb(bias) * bias for entry in entries] for entries in (*model.bias_free, probe))
+        *matrix, row = (with_bias(entries, bias) for entries in (*model.bias_free, probe))
         residuals = [arb(value) - label for value, label in zip(at_points, data.labels.tolist(), strict=True)]
         change = total_change(matrix, row, residuals)
-        values: dict[Named, Any] = {
+        values: dict[Named, object] = {
             claims.f_0: exact(flow.start),
             claims.f_infinity: None if change is None else change + at_probe,
-            homogeneity.f: model.predict(bias, model.solve(bias, data.labels), probe),
+            homogeneity.f: model.predict(bias, probe),
         }
     return Measurement(values, certified=True)

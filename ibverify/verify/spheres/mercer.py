@@ -1,7 +1,6 @@
 """The integral operator on two spheres: its eigenvalues in ball arithmetic, and its rank in fractions."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from flint import arb, fmpq, fmpq_mat, fmpq_poly
 
@@ -24,7 +23,10 @@ _HIGHEST = 50
 
 @dataclass(frozen=True)
 class PolynomialKernel:
-    """K = ‖x‖·‖x′‖·Σ powers[m]·cos^m θ + β². With no negative coefficient it is a kernel in every dimension."""
+    """The kernel K = ‖x‖·‖x′‖·Σ powers[m]·cos^m θ + β², on two spheres.
+
+    With no negative coefficient it is a kernel in every dimension.
+    """
 
     powers: tuple[float, ...]
     beta: float
@@ -41,7 +43,7 @@ class PolynomialKernel:
 
 @dataclass(frozen=True)
 class Harmonic:
-    """With `relu`, the 2-layer ReLU NNGP is added to the kernel."""
+    """A kernel and the degree of a spherical harmonic. With `relu`, the 2-layer ReLU NNGP is added to it."""
 
     kernel: PolynomialKernel
     relu: bool
@@ -68,7 +70,7 @@ def harmonics(draw: Draw) -> Harmonic:
 
 
 def _between(harmonic: Harmonic, radius: float, other: float, *, degree: int, bias: float) -> Ball:
-    """The factor by which K takes a harmonic on the sphere of one radius to the same harmonic on the other."""
+    """Return the factor by which K takes a harmonic on one sphere to the same harmonic on the other."""
     dim, lengths = harmonic.kernel.spheres.dim, rational(radius) * rational(other)
     profile = fmpq_poly(harmonic.kernel.coefficients) * lengths + rational(bias) ** 2
     polynomial = arb(polynomial_eigenvalue(profile.coeffs(), dim, degree))
@@ -77,6 +79,7 @@ def _between(harmonic: Harmonic, radius: float, other: float, *, degree: int, bi
 
 @measures(claims.every_eigenvalue_scales, claims.eigenvalues_scale, over=harmonics, cases=[CONSTANT_ON_CIRCLES])
 def operator_on_one_harmonic(harmonic: Harmonic) -> Measurement:
+    """Measure the eigenvalues and the top eigenvector of the operator's 2 × 2 block for one harmonic."""
     spheres, bias = harmonic.kernel.spheres, harmonic.kernel.beta
     with precision():
         shares = arb(spheres.q), 1 - arb(spheres.q)
@@ -93,7 +96,7 @@ def operator_on_one_harmonic(harmonic: Harmonic) -> Measurement:
         high = (a + d + spread) / 2
         inner, outer = b, high - a
         length = (shares[0] * inner * inner + shares[1] * outer * outer).sqrt()
-        values: dict[Named, Any] = {
+        values: dict[Named, object] = {
             claims.degree: harmonic.degree,
             rho: _between(harmonic, 1.0, 1.0, degree=0, bias=0.0),
             claims.lambda_unit: _between(harmonic, 1.0, 1.0, degree=harmonic.degree, bias=bias),
@@ -102,12 +105,12 @@ def operator_on_one_harmonic(harmonic: Harmonic) -> Measurement:
             claims.phi_inner: inner / length,
             claims.phi_outer: outer / length,
         }
-    setting: dict[Named, Any] = {q: exact(spheres.q), r1: exact(spheres.r1), r2: exact(spheres.r2), beta: exact(bias)}
-    return Measurement({**setting, **values}, certified=True)
+    values |= {q: exact(spheres.q), r1: exact(spheres.r1), r2: exact(spheres.r2), beta: exact(bias)}
+    return Measurement(values, certified=True)
 
 
 def rank_on_circles(kernel: PolynomialKernel, radii: tuple[float, ...]) -> int:
-    """The operator's rank, which is that of the kernel matrix on enough points.
+    """Return the operator's rank, which is that of the kernel matrix on enough points.
 
     On each circle K(x, ·) is a trigonometric polynomial of degree below m = len(powers), and 2m + 1 distinct
     points determine it. These points are rational: ((1 − t²), 2t)/(1 + t²) for whole t.
@@ -120,6 +123,7 @@ def rank_on_circles(kernel: PolynomialKernel, radii: tuple[float, ...]) -> int:
 
 @measures(claims.same_count, claims.one_more_eigenvalue, over=polynomial_kernels, cases=[NORMS_PLUS_ONE], examples=60)
 def rank_of_operator(kernel: PolynomialKernel) -> Measurement:
+    """Count the non-zero eigenvalues on one circle and on two, exactly."""
     if kernel.spheres.dim != 2:
         raise InputError(f"Ranks are counted on circles, so dim must be 2, not {kernel.spheres.dim}.")
     return Measurement(

@@ -1,7 +1,6 @@
 """The first layer's covariance by its definition, and the bias's share of the tangent kernel by autograd."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from flint import arb
@@ -23,6 +22,8 @@ from ibverify.verify.spheres.homogeneity import ScaledPair, scaled_pairs
 
 @dataclass(frozen=True)
 class Inputs:
+    """Two inputs, and the bias and depth of the network that they enter."""
+
     x: Array
     other: Array
     beta: float
@@ -31,6 +32,8 @@ class Inputs:
 
 @dataclass(frozen=True)
 class FiniteNetwork:
+    """A pair of inputs, and the width and seed of a random network."""
+
     pair: ScaledPair
     width: int
     seed: int
@@ -50,7 +53,10 @@ def finite_networks(draw: Draw) -> FiniteNetwork:
 
 
 def _covariance(x: list[Ball], other: list[Ball], bias: float) -> Ball:
-    """A unit is linear in its standard normal parameters, so each of them adds the product of what it alone gives."""
+    """Return the covariance of a first-layer unit at two inputs, from its definition.
+
+    The unit is linear in its standard normal parameters, so each of them adds the product of what it alone gives.
+    """
 
     def unit(parameters: list[Ball], point: list[Ball]) -> Ball:
         return dot(parameters[:-1], point) / arb(len(point)).sqrt() + parameters[-1] * bias
@@ -68,6 +74,8 @@ def _covariance(x: list[Ball], other: list[Ball], bias: float) -> Ball:
     cases=[ALL_ONES, NEGATIVE],
 )
 def first_layer(pair: Inputs) -> Measurement:
+    """Measure the first layer's covariance, and deep kernels under both scalings of that layer."""
+
     def balls(values: Array, factor: Ball = 1) -> list[Ball]:
         return [arb(entry) * factor for entry in values.tolist()]
 
@@ -78,7 +86,7 @@ def first_layer(pair: Inputs) -> Measurement:
 
     with precision():
         activated = (balls(np.maximum(point, 0)) for point in (pair.x, pair.other))
-        values: dict[Named, Any] = {
+        values: dict[Named, object] = {
             claims.d: len(pair.x),
             beta: exact(pair.beta),
             claims.inner_product: dot(balls(pair.x), balls(pair.other)),
@@ -92,11 +100,12 @@ def first_layer(pair: Inputs) -> Measurement:
 
 @measures(claims.trained_bias, over=finite_networks, examples=50)
 def tangent_kernel_by_parametrisation(instance: FiniteNetwork) -> Measurement:
+    """Measure one network's tangent kernel by autograd, under both ways of training its output bias."""
     pair = instance.pair
     widths = [len(pair.x)] + [instance.width] * (pair.depth - 1)
     usual = Networks.sample(1, widths, pair.beta, pair.negative_slope, np.random.default_rng(instance.seed))
     points = np.array([pair.other, pair.x, pair.alpha * pair.x])
-    values: dict[Named, Any] = {alpha: exact(pair.alpha), beta: exact(pair.beta)}
+    values: dict[Named, object] = {alpha: exact(pair.alpha), beta: exact(pair.beta)}
     for network, symbols in (
         (usual, (claims.tangent, claims.tangent_scaled)),
         (usual.with_bias_trained_directly(), (claims.direct, claims.direct_scaled)),

@@ -32,11 +32,15 @@ _REACH = 0.62
 
 @dataclass(frozen=True)
 class Boundaries:
+    """The seed of the training set whose decision boundary is drawn."""
+
     seed: int
 
 
 @dataclass(frozen=True)
 class PhaseGrid:
+    """A grid of biases and of sample sizes up to `largest`, measured on `seeds` training sets."""
+
     largest: int
     seeds: int
     seed: int
@@ -48,6 +52,7 @@ class PhaseGrid:
 
 @measures(claims.misclassified_projections, cases=lambda settings: [Boundaries(settings.seed)])
 def boundary_near_training_points(case: Boundaries) -> Measurement:
+    """Measure Figure 1: the accuracies and the boundary, below the transitions and beyond them."""
     rng = random_stream(case.seed, "boundary")
     (test, test_labels), (points, labels) = (_SPHERES.sample(count, rng) for count in (_TEST_POINTS, _BEYOND))
     tour = _tour(np.stack([points[:_SHOWN], test[:_SHOWN]], axis=1).reshape(2 * _SHOWN, -1))
@@ -78,7 +83,7 @@ def boundary_near_training_points(case: Boundaries) -> Measurement:
 
 
 def _tour(stops: Array) -> Array:
-    """Unit vectors along great circles from each stop to the next, and back to the first."""
+    """Return unit vectors along great circles from each stop to the next, and back to the first."""
     units = stops / np.linalg.norm(stops, axis=1, keepdims=True)
     shares = np.arange(_TOUR_STEPS)[:, None] / _TOUR_STEPS
     legs = []
@@ -89,7 +94,10 @@ def _tour(stops: Array) -> Array:
 
 
 def _boundary(title: str, model: Regression, tour: Array, labels: Array) -> Picture:
-    """The predictor is linear along a ray, so its values on the two spheres give the whole picture."""
+    """Draw the predictor along a tour of directions, in polar coordinates.
+
+    It is linear along a ray, so its values on the two spheres give the whole picture.
+    """
     r1, r2 = _SPHERES.r1, _SPHERES.r2
     inner, outer = model.values(r1 * tour), model.values(r2 * tour)
     slopes, angles = (outer - inner) / (r2 - r1), np.linspace(0, 2 * np.pi, len(tour))
@@ -120,6 +128,7 @@ def phase_grids(settings: Settings) -> list[PhaseGrid]:
 
 @measures(claims.phase_diagram, cases=phase_grids)
 def phases_by_size_and_bias(grid: PhaseGrid) -> Measurement:
+    """Measure the adversarial accuracy on the grid, and how often each prediction gets it right."""
     sizes, betas = np.unique(2 * np.round(np.geomspace(40, grid.largest // 2, 48))), np.geomspace(0.008, 0.4, 48)
     streams = (random_stream(grid.seed, "phases", run) for run in range(grid.seeds))
     runs = np.array([Sweep(_PHASE_KERNEL, _SPHERES, int(sizes[-1]), 1, rng).over_both(sizes, betas) for rng in streams])

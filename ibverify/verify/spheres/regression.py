@@ -1,21 +1,23 @@
 """Kernel regression on the spheres by fresh solves, with the projected points evaluated directly."""
 
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from flint import arb, arb_mat
+from numpy.typing import ArrayLike
 
 from ibverify.errors import SingularKernelError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
-from ibverify.numerics.spheres.regression import Estimate, Regression
+from ibverify.numerics.spheres.regression import Regression
 from ibverify.theory.evaluation import Entries
 from ibverify.theory.formula import Named
 from ibverify.theory.interval import Ball, Rational
 from ibverify.theory.spheres import accuracy, homogeneity
-from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision
+from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision, with_bias
 from ibverify.theory.spheres.vocabulary import a_adv, beta, gamma, n, n_inner, n_outer, q, r1, r2
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, around, between, exact, rounded
@@ -30,7 +32,8 @@ _CLAIMS = (
 )
 
 
-def setting_of(data: TrainingSet) -> dict[Named, Any]:
+def setting_of(data: TrainingSet) -> dict[Named, object]:
+    """Return the quantities that a training set fixes by itself: its counts, radii and bias."""
     inner, spheres = int((data.labels > 0).sum()), data.spheres
     own, other = (spheres.r1, spheres.r2)[:: data.probe_label]
     return {
@@ -46,92 +49,108 @@ def setting_of(data: TrainingSet) -> dict[Named, Any]:
     }
 
 
-def accuracy_between(certain: int, possible: int, count: int) -> Entries:
-    return between(Fraction(certain, count), Fraction(possible, count))
+def share_positive(certainly: ArrayLike, possibly: ArrayLike) -> Entries:
+    """Enclose the share of some scores that are positive, given which certainly are and which may be."""
+    return between(*(Fraction(int(np.count_nonzero(marks)), np.size(marks)) for marks in (certainly, possibly)))
 
 
 class BallRegression:
-    """Regression in ball arithmetic, for a handful of points. Use it within `precision()`."""
+    """Kernel regression in ball arithmetic, for a handful of points. Use it within `precision()`.
 
-    def __init__(self, data: TrainingSet) -> None:
-        self.data = data
-        self.points = [
-            self.place(direction, label) for direction, label in zip(data.directions, data.labels, strict=True)
-        ]
+    The bias is an argument of each method, so that one matrix C serves many biases. `radii` replaces the
+    training set's two radii, for those that no float holds exactly.
+    """
+
+    def __init__(self, data: TrainingSet, radii: tuple[Rational, Rational] | None = None) -> None:
+        self.data, self.labels = data, data.labels.tolist()
+        self._radii = radii or (data.spheres.r1, data.spheres.r2)
+        self.points = list(map(self.place, data.directions, self.labels))
         self.bias_free = [self.row(point) for point in self.points]
 
     def place(self, direction: Array, label: float) -> list[Ball]:
+        """Return the point in this direction on the sphere of this label."""
         entries = [arb(entry) for entry in direction.tolist()]
-        radius = self.data.spheres.r1 if label > 0 else self.data.spheres.r2
-        return [entry * radius / dot(entries, entries).sqrt() for entry in entries]
+        return [entry * self._radii[int(label < 0)] / dot(entries, entries).sqrt() for entry in entries]
 
     def row(self, x: list[Ball]) -> list[Ball]:
-        """C(x, X)."""
+        """Return the bias-free kernel C(x, X) between x and each training point."""
         kernel = self.data.kernel
         which = ("nngp", "ntk").index(kernel.kind)
         return [bias_free_kernels(x, point, kernel.depth, kernel.negative_slope)[which] for point in self.points]
 
-    def solve(self, bias: Rational | float, targets: Array) -> list[Ball]:
-        """(C + bias²)⁻¹·targets. The entries are NaN if the matrix may be singular."""
-        matrix = arb_mat([[entry + arb(bias) * bias for entry in row] for row in self.bias_free])
-        return list(matrix.solve(arb_mat([[target] for target in targets.tolist()]), nonstop=True).entries())
+    def solve(self, bias: Rational | float, targets: list[float] | None = None) -> list[Ball]:
+        """Return (C + bias²)⁻¹·targets, by default for the labels. It is NaN if the matrix may be singular."""
+        matrix = arb_mat([with_bias(row, bias) for row in self.bias_free])
+        return list(matrix.solve(arb_mat([[target] for target in targets or self.labels]), nonstop=True).entries())
 
-    def predict(self, bias: float, coefficients: list[Ball], row: list[Ball]) -> Ball:
-        return dot([entry + arb(bias) * bias for entry in row], coefficients)
+    def bias_free_sums(self) -> dict[Named, Ball]:
+        """Return γ_C and s_C, the two numbers through which Lemma 4 sees the training set."""
+        return {homogeneity.gamma_C: sum(self.solve(0)), homogeneity.s_C: sum(self.solve(0, [1] * len(self.labels)))}
 
-    def projected_rows(self) -> list[list[Ball]]:
-        pairs = zip(self.data.directions, self.data.labels, strict=True)
-        return [self.row(self.place(direction, -label)) for direction, label in pairs]
+    def predict(self, bias: float, row: list[Ball]) -> Ball:
+        """Return the prediction at the point that has this `row`."""
+        return dot(with_bias(row, bias), self.solve(bias))
 
-    def adversarial_accuracy(self, bias: float, coefficients: list[Ball], rows: list[list[Ball]]) -> Entries:
-        labels = self.data.labels.tolist()
-        scores = [self.predict(bias, coefficients, row) * -label for row, label in zip(rows, labels, strict=True)]
-        wrong = sum(score <= 0 for score in scores)
-        return accuracy_between(sum(score > 0 for score in scores), len(scores) - wrong, len(scores))
+    @cached_property
+    def _projected_rows(self) -> list[list[Ball]]:
+        return [self.row(self.place(x, -label)) for x, label in zip(self.data.directions, self.labels, strict=True)]
+
+    def adversarial_accuracy(self, bias: float) -> Entries:
+        """Evaluate the predictor at each projected point, and return the share that gets the opposite label."""
+        weights, rows = self.solve(bias), self._projected_rows
+        scores = [dot(with_bias(row, bias), weights) * -label for row, label in zip(rows, self.labels, strict=True)]
+        return share_positive([score > 0 for score in scores], [not score <= 0 for score in scores])
+
+
+def solved_in_floats(data: TrainingSet, caution: float = 1, *, bias_free: bool = True) -> dict[Named, Entries]:
+    """Measure γ and a_adv by a solve in float64, and with `bias_free` also γ_C and s_C.
+
+    The error bars are first-order estimates, multiplied by `caution`.
+    """
+
+    def coefficient_sum(model: Regression) -> Entries:
+        found = model.coefficient_sum()
+        return around(found.values, caution * found.errors)
+
+    model = Regression(data.kernel, data.points(), data.labels)
+    projected = model.predict(data.points(-1))
+    scores, errors = -data.labels * projected.values, caution * projected.errors
+    values: dict[Named, Entries] = {gamma: coefficient_sum(model)}
+    values[a_adv] = share_positive(scores > errors, scores > -errors)
+    for symbol, targets in ((homogeneity.gamma_C, data.labels), (homogeneity.s_C, np.ones_like(data.labels))):
+        values[symbol] = (None,)
+        with suppress(SingularKernelError):  # C may be singular where K is not. Its two sums then stay unknown.
+            if bias_free:
+                values[symbol] = coefficient_sum(Regression(replace(data.kernel, beta=0), data.points(), targets))
+    return values
 
 
 @measures(*_CLAIMS, over=small_training_sets, cases=[on_circle([0, 180], [4], beta=1)], examples=150)
 def regression_in_balls(data: TrainingSet) -> Measurement:
+    """Measure the kernel and the predictor before and after projection, with proven error bars."""
     bias = data.kernel.beta
     with precision():
         model = BallRegression(data)
-        coefficients = model.solve(bias, data.labels)
         own, other = (model.row(model.place(data.probe, side * data.probe_label)) for side in (1, -1))
-        values: dict[Named, Any] = {
-            homogeneity.k: [entry + arb(bias) * bias for entry in own],
-            homogeneity.k_projected: [entry + arb(bias) * bias for entry in other],
-            gamma: sum(coefficients),
-            homogeneity.gamma_C: sum(model.solve(0, data.labels)),
-            homogeneity.s_C: sum(model.solve(0, np.ones(len(data.labels)))),
-            homogeneity.f: model.predict(bias, coefficients, own),
-            homogeneity.f_projected: model.predict(bias, coefficients, other),
-            a_adv: model.adversarial_accuracy(bias, coefficients, model.projected_rows()),
+        values = model.bias_free_sums() | {
+            homogeneity.k: with_bias(own, bias),
+            homogeneity.k_projected: with_bias(other, bias),
+            gamma: sum(model.solve(bias)),
+            homogeneity.f: model.predict(bias, own),
+            homogeneity.f_projected: model.predict(bias, other),
+            a_adv: model.adversarial_accuracy(bias),
         }
     return Measurement({**setting_of(data), **values}, certified=True)
 
 
 @measures(*_CLAIMS, over=large_training_sets, examples=30)
 def regression_in_floats(data: TrainingSet) -> Measurement:
-    spheres, labels = data.spheres, data.labels
-    points = spheres.place(data.directions, labels)
-    model = Regression(data.kernel, points, labels)
-    own, other = (spheres.place(data.probe[None], np.array([side * data.probe_label])) for side in (1, -1))
-    projected = model.predict(spheres.place(data.directions, -labels))
-    scores = -labels * projected.values
-    estimates: dict[Named, Estimate] = {
-        gamma: model.coefficient_sum(),
-        homogeneity.f: model.predict(own),
-        homogeneity.f_projected: model.predict(other),
-    }
-    values: dict[Named, Any] = {homogeneity.gamma_C: None, homogeneity.s_C: None}
-    largest = data.kernel.beta**2 + data.kernel.depth * spheres.r2**2 / spheres.dim
-    for symbol, point in ((homogeneity.k, own), (homogeneity.k_projected, other)):
-        values[symbol] = rounded(data.kernel(tensor(point), tensor(points[:3])).cpu().numpy(), largest)
-    try:
-        for symbol, targets in ((homogeneity.gamma_C, labels), (homogeneity.s_C, np.ones_like(labels))):
-            estimates[symbol] = Regression(replace(data.kernel, beta=0), points, targets).coefficient_sum()
-    except SingularKernelError:
-        pass  # Only Lemma 4 needs the inverse of C, and its quantities stay unknown.
-    values |= {symbol: around(estimate.values, estimate.errors) for symbol, estimate in estimates.items()}
-    certain, possible = (int((scores > sign * projected.errors).sum()) for sign in (1, -1))
-    return Measurement({**setting_of(data), **values, a_adv: accuracy_between(certain, possible, len(labels))})
+    """Measure the same on larger training sets, in float64."""
+    values, model = solved_in_floats(data), Regression(data.kernel, data.points(), data.labels)
+    largest = data.kernel.beta**2 + data.kernel.depth * data.spheres.r2**2 / data.spheres.dim
+    for side, k, f in ((1, homogeneity.k, homogeneity.f), (-1, homogeneity.k_projected, homogeneity.f_projected)):
+        point = data.probe_point(side)
+        prediction = model.predict(point)
+        values[k] = rounded(data.kernel(tensor(point), tensor(data.points()[:3])).cpu().numpy(), largest)
+        values[f] = around(prediction.values, prediction.errors)
+    return Measurement({**setting_of(data), **values})

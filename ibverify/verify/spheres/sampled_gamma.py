@@ -1,7 +1,6 @@
 """γ on random training sets, each by a fresh solve, beside the two closed forms that predict it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ibverify.numerics.spheres.regression import Regression
 from ibverify.numerics.spheres.spectrum import sphere_spectrum
 from ibverify.output.figure import Figure, Panel, Series
 from ibverify.studies.spheres.predictions import Predictor
+from ibverify.studies.spheres.presentation import over_seeds
 from ibverify.theory.formula import Named
 from ibverify.theory.spheres import figures, ridge
 from ibverify.verify.engine.experiment import measures
@@ -29,6 +29,8 @@ _MOST_CASES = 8
 
 @dataclass(frozen=True)
 class Repeats:
+    """A kernel, and how many training sets of n points to draw for it."""
+
     kernel: NeuralKernel
     n: int
     runs: int
@@ -37,12 +39,14 @@ class Repeats:
 
 @dataclass(frozen=True)
 class Sizes:
+    """The sample sizes of Figure 4."""
+
     sizes: tuple[int, ...]
     seed: int
 
 
 def repeats(settings: Settings) -> list[Repeats]:
-    """γ varies less as n grows, so fewer runs give the same error bar."""
+    """Choose the sample sizes and their numbers of runs. γ varies less as n grows, so large n needs few."""
     in_full = settings.profile == "paper"
     kinds = KINDS if in_full else ("nngp",)
     runs = {100: 5000, 300: 1000, 1000: 100, 4000: 16} if in_full else {100: 700, 300: 100, 1000: 16}
@@ -56,16 +60,19 @@ def sizes(settings: Settings) -> list[Sizes]:
 
 
 def sampled_gammas(kernel: NeuralKernel, spheres: Spheres, n: int, runs: int, seed: int) -> Array:
+    """Draw `runs` training sets of n points, and return γ for each."""
     rng = random_stream(seed, "sampled gamma", kernel.kind, spheres.dim, n)
     return np.array([Regression(kernel, *spheres.sample(n, rng)).coefficient_sum().values[0] for _ in range(runs)])
 
 
 def predicted_gamma(kernel: NeuralKernel, spheres: Spheres, n: Array | float, *, with_ridge: bool) -> Array:
+    """Return γ by Theorem 5's closed form, with the effective ridge in place of δ if `with_ridge`."""
     return Predictor(sphere_spectrum(kernel, spheres.dim), spheres, with_ridge).g(n, kernel.beta) / kernel.beta**2
 
 
 @measures(ridge.effective_ridge, cases=repeats)
 def gamma_over_many_training_sets(case: Repeats) -> Measurement:
+    """Estimate the expectation of γ, beside the effective ridge's prediction."""
     gammas = sampled_gammas(case.kernel, Spheres(), case.n, case.runs, case.seed)
     predicted = float(predicted_gamma(case.kernel, Spheres(), case.n, with_ridge=True))
     gap, noise = predicted / gammas.mean() - 1, gammas.std(ddof=1) / np.sqrt(case.runs) / gammas.mean()
@@ -80,7 +87,8 @@ def gamma_over_many_training_sets(case: Repeats) -> Measurement:
 
 @measures(figures.expected_kernel_fit, cases=sizes)
 def gamma_by_dimension(case: Sizes) -> Measurement:
-    gaps: dict[Named, Any] = {}
+    """Measure Figure 4: how far the expected kernel's γ lies below the mean γ, in two dimensions."""
+    gaps: dict[Named, object] = {}
     panels, remarks = [], []
     for symbol, dim in ((figures.gap_100, 100), (figures.gap_1000, 1000)):
         series, found = [], []
@@ -89,8 +97,7 @@ def gamma_by_dimension(case: Sizes) -> Measurement:
             rows = np.array([sampled_gammas(kernel, spheres, n, _SEEDS, case.seed) for n in case.sizes])
             expected = predicted_gamma(kernel, spheres, np.array(case.sizes, dtype=float), with_ridge=False)
             found.append(1 - expected / rows.mean(axis=1))
-            spread = rows.min(axis=1).tolist(), rows.max(axis=1).tolist()
-            series.append(Series(kind.upper(), case.sizes, rows.mean(axis=1).tolist(), "points", spread))
+            series.append(over_seeds(kind.upper(), case.sizes, rows.T))
             series.append(Series(f"{kind.upper()}, expected kernel", case.sizes, expected.tolist(), "bound"))
         gaps[symbol] = rounded(np.array(found), 1e3)
         panels.append(Panel("training points n", "γ", tuple(series), f"d = {dim}"))

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from ibverify.errors import InputError, require_real
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
-from ibverify.theory.formula import Named
 from ibverify.theory.spheres import uniform_convergence as claims
 from ibverify.theory.spheres.vocabulary import q
 from ibverify.verify.engine.draws import Draw
@@ -23,8 +21,9 @@ _LARGEST_DIM = 12
 
 @dataclass(frozen=True)
 class Learner:
-    """Over m directions, point i is inner and point m + i is its projection. Training sets are all n-tuples.
+    """A learning algorithm on finitely many points, given as a table, and a uniform bound for it.
 
+    Over m directions, point i is inner and point m + i is its projection. Training sets are all n-tuples.
     In their lexical order, `mistakes` marks the points that each set's classifier gets wrong, and `covered` marks
     the sets that the bound covers. The level of test error is that of the classifier of set number `reference`.
     """
@@ -53,7 +52,7 @@ def _projected(sets: np.ndarray, points: int) -> np.ndarray:
 
 
 def memoriser(directions: int, count: int) -> Array:
-    """The mistakes of a learner that is right everywhere but on the projections of its training points."""
+    """Return the mistakes of a learner that is wrong only on the projections of its training points."""
     sets = _training_sets(2 * directions, count)
     mistakes = np.zeros((len(sets), 2 * directions))
     np.put_along_axis(mistakes, _projected(sets, 2 * directions), 1, axis=1)
@@ -73,7 +72,7 @@ def distributions(draw: Draw) -> Spheres:
 
 
 def learners(draw: Draw) -> Learner:
-    """The memoriser with some answers changed at random, and a bound that leaves out sets at random."""
+    """Draw a memoriser with some answers changed at random, and a bound that leaves out sets at random."""
     directions, count = draw.integer("directions", 1, 4), draw.integer("n", 1, 2)
     rng = np.random.default_rng(draw.integer("sample", 0, 2**31))
     mistakes = memoriser(directions, count)
@@ -87,7 +86,10 @@ def learners(draw: Draw) -> Learner:
     claims.always_invariant, claims.invariant, over=distributions, cases=[Spheres(2, 1.0, 2.0, 0.25)], examples=30
 )
 def projected_orthants(spheres: Spheres) -> Measurement:
-    """P is a positive multiple of the identity on each sphere, so one point shows where its whole orthant goes."""
+    """Measure each orthant's probability before and after the projection.
+
+    P is a positive multiple of the identity on each sphere, so one point shows where its whole orthant goes.
+    """
     if spheres.dim > _LARGEST_DIM:
         raise InputError(f"The orthants can be listed up to dimension {_LARGEST_DIM}, not {spheres.dim}.")
     inner, outer, share = map(Fraction, (spheres.r1, spheres.r2, spheres.q))
@@ -98,18 +100,15 @@ def projected_orthants(spheres: Spheres) -> Measurement:
     }
     projected = dict.fromkeys(mass, Fraction(0))
     for (radius, signs), chance in mass.items():
-        factor = inner / outer * (radius == outer) + outer / inner * (radius == inner)
+        factor = inner / outer if radius == outer else outer / inner
         projected[abs(factor) * radius, tuple(1 if factor * sign > 0 else -1 for sign in signs)] += chance
-    values: dict[Named, Any] = {
-        q: share,
-        claims.mass: list(mass.values()),
-        claims.mass_projected: list(projected.values()),
-    }
-    return Measurement(values, certified=True)
+    before, after = list(mass.values()), list(projected.values())
+    return Measurement({q: share, claims.mass: before, claims.mass_projected: after}, certified=True)
 
 
 @measures(claims.vacuous_bound, over=learners, cases=_INNER_ONLY, examples=60, search=0)
 def tightest_uniform_bound(learner: Learner) -> Measurement:
+    """Compute the least uniform bound exactly, by listing every training set."""
     wrong, covered, share = learner.mistakes != 0, learner.covered != 0, Fraction(learner.q)
     points = wrong.shape[1]
     sets = _training_sets(points, learner.n)

@@ -16,6 +16,7 @@ _DEGREES = np.linspace(0, 180, 7)
 
 
 def kernels_by_width(widest: int, seed: int) -> Figure:
+    """Draw how far single networks' kernels lie from the recursions, at four widths up to `widest`."""
     widths = [max(widest // 4**power, 1) for power in (3, 2, 1, 0)]
     points, fine = _on_circle(_DEGREES), np.linspace(0, 180, 91)
     found = [[_kernels(width, points, seed, run) for width in widths] for run in range(_NETWORKS)]
