@@ -11,7 +11,7 @@ from typer import Option
 import ibverify
 from ibverify import commands, terminal
 from ibverify.commands import checks, conjecture, ledger
-from ibverify.errors import InputError, SingularKernelError, SolverError
+from ibverify.errors import IbverifyError, SingularKernelError, SolverError
 
 app = typer.Typer(
     help="Check published machine-learning theory: is a result true, how do we know, and how tight is it?",
@@ -54,13 +54,14 @@ for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
 
 
 def main() -> None:
+    """Run the command line, and turn our errors into one line and an exit status."""
     terminal.tolerate_any_encoding()
     terminal.show_log()
     try:
         app(prog_name="ibverify")
-    except (InputError, SolverError) as error:
+    except IbverifyError as error:
         terminal.tell(f"Error: {error}", style="red")
-        sys.exit(2 if isinstance(error, InputError | SingularKernelError) else 3)
+        sys.exit(3 if isinstance(error, SolverError) and not isinstance(error, SingularKernelError) else 2)
     except MemoryError:
         terminal.tell("Error: Out of memory. Use fewer samples or a smaller dimension.", style="red")
         sys.exit(2)

@@ -10,10 +10,12 @@ from typer import Option
 
 from ibverify.errors import InputError
 
+DeviceName = Literal["auto", "cpu", "cuda"]
+
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write results.json there, and figures as PDF, PNG and CSV.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
-Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where torch computes.")]
+Device = Annotated[DeviceName, Option(help="Where torch computes.")]
 Examples = Annotated[int | None, Option(metavar="N", help="Decided instances that each generator must supply.")]
 Kernels = Annotated[
     list[str] | None, Option(metavar="SIZES", help="One network: 3,3 has two layers. Repeat for more networks.")
@@ -29,13 +31,14 @@ Timeout = Annotated[
 
 
 def kernel_sizes(text: str) -> tuple[int, ...]:
+    """Read the value of --kernels: "3,5" is one network with two layers."""
     if not re.fullmatch(r"\s*[0-9]{1,9}(\s*,\s*[0-9]{1,9})*\s*", text):
         raise InputError(f"--kernels {text!r} is not a list of sizes. Write 3 for one layer, or 3,5 for two.")
     return tuple(int(size) for size in text.split(","))
 
 
 def networks(kernels: list[str] | None, sweep: str | None) -> Iterator[tuple[int, ...]]:
-    """Those listed, then those of the sweep; the dense model if there are neither."""
+    """Return the networks of --kernels, then those of --sweep, or the dense model if neither is given."""
     if sweep is None:
         return iter([kernel_sizes(text) for text in kernels or ["1"]])
     return chain([kernel_sizes(text) for text in kernels or []], ((size,) for size in _size_range(sweep)))
@@ -49,6 +52,7 @@ def _size_range(text: str) -> range:
 
 
 def bias_range(text: str) -> tuple[float, float]:
+    """Read the two ends of a --sweep such as "beta=0.01..1"."""
     return _ends(text, "beta", "beta=0.01..1")
 
 

@@ -1,6 +1,7 @@
-"""Each claim in a file of claims as a pytest test. pytest loads this in every project, so it imports nothing heavy."""
+"""A pytest plugin that runs each claim of a file as a test. Every project loads it, so it imports nothing heavy."""
 
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    """In a folder. pytest itself takes a file that is named outright, and then asks the hook below."""
+    """Collect the files of claims in a folder. For a file that is named outright, pytest asks the hook below."""
     if file_path.name.endswith("_claims.py") and not parent.session.isinitpath(file_path):
         return pytest_pycollect_makemodule(file_path, parent)
     return None
 
 
 def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module | None:
-    """An ordinary test file may build claims for its own purposes, so it is left alone."""
+    """Collect a Python file as claims if it imports `ibverify.claims` and is no ordinary test file."""
     if any(map(module_path.match, parent.config.getini("python_files"))):
         return None
     if not _IMPORTS_CLAIMS.search(module_path.read_bytes()):
@@ -33,6 +34,8 @@ def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> 
 
 
 class ClaimsModule(pytest.Module):
+    """A file of claims, with one test for each claim beside any test functions that it has."""
+
     def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
         from ibverify.theory.claim_files import load_file
         from ibverify.theory.ledger import select_claims
@@ -41,13 +44,13 @@ class ClaimsModule(pytest.Module):
             claims = select_claims([self.path])
         except ibverify.InputError as error:
             raise self.CollectError(str(error)) from None
-        self.obj = load_file(str(self.path)).module
+        self.obj = sys.modules[load_file(str(self.path)).namespace["__name__"]]
         yield from (ClaimItem.from_parent(self, name=claim.id) for claim in claims)
         yield from super().collect()
 
 
 class ClaimItem(pytest.Item):
-    """It passes if the verdict is the expected one. An inconclusive claim fails."""
+    """The test of one claim. It passes if the verdict is the expected one, and fails if it is inconclusive."""
 
     def runtest(self) -> None:
         (result,) = ibverify.check(f"{self.path}::{self.name}", seed=self.config.getoption("--ibverify-seed"))

@@ -13,9 +13,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsed
 from rich.progress import Progress as ProgressBar
 from rich.text import Text
 
+from ibverify.output.table import Table
+from ibverify.progress import Progress
+
 if TYPE_CHECKING:
-    from ibverify.output.table import Table
-    from ibverify.progress import Progress
     from ibverify.verify.mutate import Mutations
     from ibverify.verify.runs.run import Run
 
@@ -36,27 +37,28 @@ def _console(*, stderr: bool = False) -> Console:
 
 
 def printable(text: str) -> str:
-    """Control characters, such as a file's name may hold, as their escapes."""
+    """Replace control characters, such as a file's name may hold, by their escapes."""
     return "".join(ascii(char)[1:-1] if unicodedata.category(char).startswith("C") else char for char in text)
 
 
 def _wrapped(text: str, width: int, indent: str = "", hang: str = "") -> list[str]:
-    options = {"break_long_words": False, "break_on_hyphens": False}
-    return textwrap.wrap(printable(text), width, initial_indent=indent, subsequent_indent=hang, **options) or [""]  # type: ignore[arg-type]
+    wrapper = textwrap.TextWrapper(width, indent, hang, break_long_words=False, break_on_hyphens=False)
+    return wrapper.wrap(printable(text)) or [""]
 
 
 def say(text: str = "", *, style: str = "", indent: str = "", hang: str = "") -> None:
+    """Print a wrapped paragraph on stdout. `indent` begins its first line, and `hang` the others."""
     console = _console()
     console.print(Text("\n".join(_wrapped(text, min(console.width, _WIDEST), indent, hang)), style))
 
 
 def tell(text: str, *, style: str = "") -> None:
-    """On stderr, in one line, so that stdout holds results alone."""
+    """Print one line on stderr, so that stdout holds results alone."""
     _console(stderr=True).print(Text(printable(text), style))
 
 
-def show_table(table: "Table") -> None:
-    """The last column wraps to the terminal's width."""
+def show_table(table: Table) -> None:
+    """Print a table, with its last column wrapped to the terminal's width and its verdicts in colour."""
     console = _console()
     for index, (*cells, last) in enumerate(table.padded()):
         line = Text(style="" if index else "bold")
@@ -70,8 +72,10 @@ def show_table(table: "Table") -> None:
 
 
 def show_run(run: "Run", *, details: bool) -> None:
-    """`details` adds every counterexample and remark. An unexpected counterexample is always shown."""
-    from ibverify.output.table import Table
+    """Print a run: a summary for each paper, the table of verdicts, and a closing line.
+
+    `details` adds every counterexample and remark. An unexpected counterexample is always shown.
+    """
     from ibverify.verify.runs.summary import closing_line, summarise
 
     for summary in summarise(run, brief=not details):
@@ -93,6 +97,7 @@ def show_run(run: "Run", *, details: bool) -> None:
 
 
 def show_mutations(mutations: "Mutations") -> None:
+    """Print the counts of mutants, and each survivor in full."""
     show_table(mutations.table())
     for survivor in mutations.survived:
         say()
@@ -104,8 +109,8 @@ def show_mutations(mutations: "Mutations") -> None:
 
 
 @contextmanager
-def progress() -> Iterator["Progress"]:
-    """A bar on a terminal, and a line for each piece of work in a log."""
+def progress() -> Iterator[Progress]:
+    """Yield a progress callback that draws a bar on a terminal, and writes one line for each piece of work to a log."""
     console = _console(stderr=True)
     if not console.is_terminal or console.is_dumb_terminal:
         yield lambda done, total, name: tell(f"[{done + 1}/{total}] {name}")
@@ -122,13 +127,14 @@ class _Teller(logging.Handler):
 
 
 def show_log() -> None:
-    """What the library says along the way, such as how long a run will take."""
+    """Print what the library logs along the way, such as how long a run will take."""
     log = logging.getLogger("ibverify")
     log.handlers, log.propagate = [_Teller()], False
     log.setLevel(logging.INFO)
 
 
 def tolerate_any_encoding() -> None:
+    """Print a character that the terminal's encoding lacks as its escape, rather than fail."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -16,10 +16,12 @@ from ibverify import terminal
 from ibverify.commands.data_options import Reading, as_flags, reads_data
 from ibverify.commands.delivery import deliver
 from ibverify.errors import InputError
-from ibverify.options import Examples, Json, Timeout
+from ibverify.options import DeviceName, Examples, Json, Timeout
+from ibverify.output.folders import write_file
+from ibverify.output.result import as_json
+from ibverify.progress import Progress
 
 if TYPE_CHECKING:
-    from ibverify.progress import Progress
     from ibverify.verify.runs.run import Run
 
 RunFolder = Annotated[
@@ -34,9 +36,7 @@ def _run_options(
     profile: Annotated[Profile | None, Option(help="paper: the papers' full grids.  [default: quick]")] = None,
     examples: Examples = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same result.  [default: 0]")] = None,
-    device: Annotated[
-        Literal["auto", "cpu", "cuda"] | None, Option(help="Where torch computes.  [default: auto]")
-    ] = None,
+    device: Annotated[DeviceName | None, Option(help="Where torch computes.  [default: auto]")] = None,
     timeout: Timeout = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML. Flags take precedence.")] = None,
     jobs: Annotated[int, Option(metavar="N", help="Local processes, at most one a core.")] = 1,
@@ -47,13 +47,13 @@ def _run_options(
 
 
 def _runs_checks(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace the parameter `how` by the options above and the flags of --data. It receives those given."""
+    """Give a command the options above and the flags of --data. Its `**how` receives those that the user gave."""
     shared = inspect.signature(_run_options).parameters
 
     @functools.wraps(command)
     def with_options(reading: Reading, **arguments: Any) -> None:
         how = {name: value for name, each in shared.items() if (value := arguments.pop(name)) != each.default}
-        command(**arguments, how=how | ({"reading": reading} if reading else {}))
+        command(**arguments, **how, **({"reading": reading} if reading else {}))
 
     own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "how"]
     vars(with_options)["__signature__"] = inspect.Signature([*own, *shared.values()])
@@ -61,7 +61,7 @@ def _runs_checks(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @_runs_checks
-def check_all(out: RunFolder = None, json: Json = False, *, how: dict[str, Any]) -> None:
+def check_all(out: RunFolder = None, json: Json = False, **how: Any) -> None:
     """Check every claim of the ledger."""
     raise typer.Exit(_check(["*"], how, json, out, details=False).exit_code)
 
@@ -73,8 +73,7 @@ def check(
     ],
     out: RunFolder = None,
     json: Json = False,
-    *,
-    how: dict[str, Any],
+    **how: Any,
 ) -> None:
     """Check some claims, and show their counterexamples."""
     raise typer.Exit(_check(claims, how, json, out, details=True).exit_code)
@@ -83,15 +82,11 @@ def check(
 @_runs_checks
 def report(
     run: Annotated[Path | None, Argument(help="A stored run's folder. Without it, every claim is checked.")] = None,
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for index.html, the results and the figures.")] = Path(
-        "report"
-    ),
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for index.html and its files.")] = Path("report"),
     json: Json = False,
-    *,
-    how: dict[str, Any],
+    **how: Any,
 ) -> None:
     """Write a page of verdicts, proofs and figures."""
-    from ibverify.output.result import as_json
     from ibverify.verify.report.page import reserve_report
     from ibverify.verify.runs.record import StoredRun
 
@@ -115,17 +110,14 @@ def settings(
     json: Json = False,
 ) -> None:
     """Print a file for --config, with every key and its value."""
-    deliver(
-        lambda _: ibverify.default_settings(*claims or (), profile=profile),
-        json,
-        display=lambda defaults: typer.echo(defaults.as_toml(), nl=False),
-    )
+    defaults = ibverify.default_settings(*claims or (), profile=profile)
+    typer.echo(as_json(defaults.to_json()) if json else defaults.as_toml(), nl=False)
 
 
 def _check(
     patterns: list[str], how: dict[str, Any], json: bool, out: Path | None, *, details: bool, save: bool = True
 ) -> "Run":
-    from ibverify.output.folders import write_file
+    """Check the claims, print the run, and write what --out and --junit ask for."""
     from ibverify.verify.report.junit import as_junit, reserve_junit
 
     junit, reading = how.pop("junit", None), how.pop("reading", {})
@@ -135,7 +127,7 @@ def _check(
     if junit:
         reserve_junit(junit)
 
-    def compute(progress: "Progress") -> "Run":
+    def compute(progress: Progress) -> "Run":
         if "data" in how:
             how["data"] = ibverify.load_dataset(how["data"], progress=progress, **reading)
             terminal.tell(how["data"].description)
@@ -144,9 +136,7 @@ def _check(
     try:
         run = deliver(compute, json, out if save else None, lambda run: terminal.show_run(run, details=details))
     except KeyboardInterrupt:
-        kept = (
-            f"What is finished is in {out}, and the same command resumes." if out else "With --out DIR, a run resumes."
-        )
+        kept = f"Finished work is in {out}, and the same command resumes." if out else "With --out DIR, a run resumes."
         terminal.tell(f"Interrupted. {kept}")
         raise typer.Exit(130) from None
     if junit:

@@ -3,24 +3,23 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from ibverify import terminal
+from ibverify.output.folders import reserve_folder
+from ibverify.output.result import Result, as_json
+from ibverify.progress import Progress
 
-if TYPE_CHECKING:
-    from ibverify.output.result import Result
-    from ibverify.progress import Progress
-
-R = TypeVar("R", bound="Result")
+R = TypeVar("R", bound=Result)
 
 
 def deliver(
-    compute: "Callable[[Progress], R]", json: bool, out: Path | None = None, display: Callable[[R], None] | None = None
+    compute: Callable[[Progress], R], json: bool, out: Path | None = None, display: Callable[[R], None] | None = None
 ) -> R:
-    """Check the folder before the work and print before saving, so that no failure loses a result."""
-    from ibverify.output.folders import reserve_folder
-    from ibverify.output.result import as_json
+    """Compute a result with a progress bar, print it as JSON, by `display` or as its table, and save it in `out`.
 
+    The folder is checked before the work, and the result is printed before it is saved, so that no failure loses it.
+    """
     if out:
         reserve_folder(out)
     with terminal.progress() as progress:

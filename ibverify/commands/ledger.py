@@ -12,13 +12,10 @@ from ibverify.commands.delivery import deliver
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Kernels, Out, Seed
 
-_PATTERNS = "Ids, globs or .py files of claims; by default all that are built in."
+Patterns = Annotated[list[str] | None, Argument(metavar="[ID...]", help="Ids, globs or .py files; by default all.")]
 
 
-def list_claims(
-    claims: Annotated[list[str] | None, Argument(metavar="[ID...]", help=_PATTERNS)] = None,
-    json: Json = False,
-) -> None:
+def list_claims(claims: Patterns = None, json: Json = False) -> None:
     """List the claims, without checking them."""
     deliver(lambda _: ibverify.list_claims(*claims or ()), json)
 
@@ -31,11 +28,10 @@ def show(
     """Show one claim with its hypotheses and its proof."""
     if latex and json:
         raise InputError("--latex and --json are two formats. Give one of them.")
-    deliver(
-        lambda _: ibverify.show(claim),
-        json,
-        display=(lambda sheet: typer.echo(sheet.as_latex(), nl=False)) if latex else None,
-    )
+    if latex:
+        typer.echo(ibverify.show(claim).as_latex(), nl=False)
+    else:
+        deliver(lambda _: ibverify.show(claim), json)
 
 
 def replay(
@@ -50,7 +46,7 @@ def replay(
 
 
 def mutate(
-    claims: Annotated[list[str] | None, Argument(metavar="[ID...]", help=_PATTERNS)] = None,
+    claims: Patterns = None,
     proofs: Annotated[bool, Option(help="Also break each step of the claims' proofs.")] = True,
     seed: Seed = 0,
     device: Device = "auto",

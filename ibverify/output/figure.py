@@ -6,7 +6,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import zip_longest
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -18,10 +21,11 @@ _COLOUR_MAPS = {"sequential": "cividis", "signed": "RdBu_r", "grey": "gray_r"}
 
 @dataclass(frozen=True)
 class Series:
-    """A `curve` or `points` is measured, with `spread` as its least and greatest values over seeds.
+    """One labelled set of values in a panel. Its `role` says what it is, and so how it is drawn.
 
-    `dots` are measured too, and not joined. `uncertain` points are drawn hollow. A `bound` is a theoretical
-    curve. A `mark` is a set of theoretical positions in x alone, and a `level` in y alone.
+    A `curve`, joined `points` and loose `dots` are measured. `spread` holds their least and greatest values over
+    seeds, and `uncertain` points are drawn hollow. A `bound` is a theoretical curve. A `mark` is a set of
+    theoretical positions in x alone, and a `level` in y alone.
     """
 
     label: str
@@ -34,6 +38,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Panel:
+    """One pair of axes with its series."""
+
     x_label: str
     y_label: str
     series: tuple[Series, ...]
@@ -43,13 +49,15 @@ class Panel:
     x_names: tuple[str, ...] = ()
     """Names for the positions 0, 1, ... where x is no number."""
 
-    def rows(self) -> Iterator[list[Any]]:
+    def rows(self) -> Iterator[list[object]]:
+        """Yield one row of the figure's CSV for each point."""
         for series in self.series:
             places = [self.x_names[int(x)] for x in series.x] if self.x_names else series.x
             for cells in zip_longest(places, series.y, *(series.spread or ((), ())), series.uncertain):
                 yield [self.title or self.y_label, series.label, series.role, *cells, None]
 
-    def draw(self, ax: Any) -> None:
+    def draw(self, ax: "Axes") -> None:
+        """Draw the measured series in colour, and the theoretical ones in grey."""
         from matplotlib.ticker import MaxNLocator
 
         measured = [series for series in self.series if series.role in ("curve", "points", "dots")]
@@ -58,9 +66,9 @@ class Panel:
         if any(any(series.uncertain) for series in measured):
             ax.plot([], [], "o", color=_GREY, markerfacecolor="white", label="not certified optimal")
         for index, series in enumerate(series for series in self.series if series not in measured):
-            style = {"color": _GREY, "linestyle": _DASHES[index % len(_DASHES)], "linewidth": 1.2}
+            style: dict[str, Any] = {"color": _GREY, "linestyle": _DASHES[index % len(_DASHES)], "linewidth": 1.2}
             if series.role == "bound":
-                lone = {"marker": "_", "markersize": 24} if len(series.x) == 1 or self.x_names else {}
+                lone: dict[str, Any] = {"marker": "_", "markersize": 24} if len(series.x) == 1 or self.x_names else {}
                 ax.plot(series.x, series.y, label=_plain(series.label), **style, **lone)
             for position, x in enumerate(series.x if series.role == "mark" else ()):
                 ax.axvline(x, label=None if position else _plain(series.label), **style)
@@ -79,9 +87,10 @@ class Panel:
 
 @dataclass(frozen=True)
 class Picture:
-    """`values[row][column]` as colours. Without `x` and `y` it is an image, with its first row on top.
+    """A panel that shows `values[row][column]` as colours.
 
-    With them it is a map over those coordinates, and `over` gives its axes and the series drawn on it.
+    Without `x` and `y` it is an image, with its first row on top. With them it is a map over those coordinates, and
+    `over` gives its axes and the series drawn on it.
     """
 
     title: str
@@ -94,23 +103,24 @@ class Picture:
     over: Panel | None = None
     square: bool = False
 
-    def rows(self) -> Iterator[list[Any]]:
+    def rows(self) -> Iterator[list[object]]:
         for y, row in zip(self.y or range(len(self.values)), self.values, strict=True):
             for x, value in zip(self.x or range(len(row)), row, strict=True):
                 yield [self.title, self.value_label, "picture", x, y, None, None, None, value]
         yield from self.over.rows() if self.over else ()
 
-    def draw(self, ax: Any) -> None:
+    def draw(self, ax: "Axes") -> None:
         reach = max(abs(value) for row in self.values for value in row) or 1.0
-        style: dict[str, Any] = {"cmap": _COLOUR_MAPS[self.palette]} | (
-            {"vmin": -reach, "vmax": reach} if self.palette == "signed" else {}
-        )
+        ends = {"vmin": -reach, "vmax": reach} if self.palette == "signed" else {}
+        style: dict[str, Any] = {"cmap": _COLOUR_MAPS[self.palette], **ends}
+        shown: Any
         if self.x:
             shown = ax.pcolormesh(self.x, self.y, self.values, shading="nearest", rasterized=True, **style)
-            limits = {"xlim": (self.x[0], self.x[-1]), "ylim": (self.y[0], self.y[-1])}
             if self.over:
                 self.over.draw(ax)
-            ax.set(**limits, aspect="equal" if self.square else "auto")
+            ax.set(
+                xlim=(self.x[0], self.x[-1]), ylim=(self.y[0], self.y[-1]), aspect="equal" if self.square else "auto"
+            )
         else:
             shown = ax.imshow(self.values, interpolation="nearest", **style)
             ax.set(xticks=[], yticks=[])
@@ -119,12 +129,10 @@ class Picture:
             ax.figure.colorbar(shown, ax=ax, label=_plain(self.value_label), shrink=0.9)
 
 
-def _draw_measured(ax: Any, series: Series, colour: str, marker: str) -> None:
-    styles: dict[str, Any] = {
-        "points": {"marker": marker},
-        "dots": {"marker": marker, "linestyle": "", "markersize": 4},
-    }
-    ax.plot(series.x, series.y, color=colour, label=_plain(series.label), zorder=3, **styles.get(series.role, {}))
+def _draw_measured(ax: "Axes", series: Series, colour: str, marker: str) -> None:
+    line = {"points": f"{marker}-", "dots": marker}.get(series.role, "-")
+    size = 4 if series.role == "dots" else None
+    ax.plot(series.x, series.y, line, color=colour, markersize=size, label=_plain(series.label), zorder=3)
     if series.spread:
         ax.fill_between(series.x, *series.spread, color=colour, alpha=0.2, linewidth=0)
     for x, y, uncertain in zip(series.x, series.y, series.uncertain, strict=False):
@@ -134,7 +142,7 @@ def _draw_measured(ax: Any, series: Series, colour: str, marker: str) -> None:
 
 @dataclass(frozen=True)
 class Figure:
-    """`name` is the stem of its files. `columns` panels stand in a row; by default all."""
+    """Panels under one title. `name` is the stem of its files, and `columns` panels stand in a row, by default all."""
 
     name: str
     title: str
@@ -149,7 +157,7 @@ class Figure:
     def from_json(cls, data: dict[str, Any]) -> "Figure":
         return replace(cls(**data), panels=tuple(map(_panel_from, data["panels"])))
 
-    def plot(self, ax: Any = None, panel: int = 0) -> Any:
+    def plot(self, ax: "Axes | None" = None, panel: int = 0) -> "Axes":
         """Draw one panel on matplotlib axes, new ones by default, and return them."""
         if ax is None:
             from matplotlib import pyplot
@@ -159,6 +167,7 @@ class Figure:
         return ax
 
     def render(self, file_format: str) -> bytes:
+        """Return the whole figure as a file of the format "pdf" or "png"."""
         from matplotlib.figure import Figure as Canvas
 
         columns = self.columns or len(self.panels)
@@ -182,11 +191,14 @@ class Figure:
         return buffer.getvalue()
 
     def files(self) -> dict[str, bytes]:
+        """Return the figure's PDF, PNG and CSV files, by name."""
         pictures = {f"{self.name}.{ending}": self.render(ending) for ending in ("pdf", "png")}
         return pictures | {f"{self.name}.csv": self.as_csv().encode()}
 
 
 def _panel_from(data: dict[str, Any]) -> Any:
+    """Rebuild a panel or a picture from its JSON, in which null stands for NaN."""
+
     def numbers(values: Sequence[Any]) -> list[Any]:
         return [math.nan if value is None else value for value in values]
 
@@ -202,10 +214,10 @@ def _panel_from(data: dict[str, Any]) -> Any:
 
 
 def _plain(text: str) -> str:
-    """matplotlib reads what stands between two dollar signs as mathematics."""
+    """Escape dollar signs, since matplotlib reads what stands between two as mathematics."""
     return text.replace("$", r"\$")
 
 
-def _inert(cell: Any) -> Any:
-    """A spreadsheet runs text that begins like a formula."""
+def _inert(cell: object) -> object:
+    """Quote text that begins like a formula, so that a spreadsheet does not run it."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -16,14 +16,14 @@ _PARTIAL = ".ibverify-partial"
 
 
 def reserve_folder(folder: str | Path, names: Iterable[str] = ("results.json",)) -> set[str]:
-    """Make sure that these files can be written without loss. Returns those written there before."""
+    """Raise `InputError` now if these files could not be written without loss. Return those written there before."""
     with _locked(Path(folder)) as path:
         tempfile.TemporaryFile(dir=path).close()
         return _own_files(path, names)
 
 
 def write_files(folder: str | Path, contents: Mapping[str, bytes]) -> None:
-    """Each file appears whole or not at all, and only ibverify's own earlier files are replaced."""
+    """Write files into a folder. Each appears whole or not at all, and replaces only a file that ibverify wrote."""
     with _locked(Path(folder)) as path:
         ours = _own_files(path, contents)
         if not ours >= contents.keys():
@@ -33,7 +33,7 @@ def write_files(folder: str | Path, contents: Mapping[str, bytes]) -> None:
 
 
 def write_file(path: str | Path, content: bytes) -> None:
-    """A file that the user named outright."""
+    """Write a file that the user named outright."""
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_bytes(content)
@@ -43,7 +43,7 @@ def write_file(path: str | Path, content: bytes) -> None:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[Path]:
-    """One process at a time. The system lifts the lock of a process that is killed."""
+    """Create the folder, and keep other processes out of it. The system lifts the lock of one that is killed."""
     try:
         path.mkdir(parents=True, exist_ok=True)
         with FileLock(path / _LOCK):
@@ -53,6 +53,7 @@ def _locked(path: Path) -> Iterator[Path]:
 
 
 def _own_files(path: Path, wanted: Iterable[str]) -> set[str]:
+    """Return the names that ibverify has written in the folder, and refuse a `wanted` one that the user has taken."""
     manifest = path / _MANIFEST
     ours = set(manifest.read_text(errors="replace").splitlines()) if manifest.exists() else set()
     for name in wanted:
@@ -62,6 +63,7 @@ def _own_files(path: Path, wanted: Iterable[str]) -> set[str]:
 
 
 def _replace(folder: Path, name: str, content: bytes) -> None:
+    """Write to a temporary file and rename it, so that a crash leaves the old content or the new."""
     target, partial = folder / name, folder / _PARTIAL
     try:
         target.parent.mkdir(exist_ok=True)

@@ -6,7 +6,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ibverify import __version__
 from ibverify.errors import InputError
@@ -14,17 +14,21 @@ from ibverify.output.figure import Figure
 from ibverify.output.folders import write_files
 from ibverify.output.table import Table
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 FORMAT_VERSION = 1
 
 
-def document(kind: str, **content: Any) -> dict[str, Any]:
+def document(kind: str, **content: object) -> dict[str, Any]:
+    """Return a JSON document of this kind, headed by the versions of its format and of ibverify."""
     return {"format_version": FORMAT_VERSION, "document": kind, "ibverify": __version__, **content}
 
 
-def as_json(content: Any) -> str:
-    """Strict JSON: a number that is not finite becomes null."""
+def as_json(content: object) -> str:
+    """Return strict JSON text, in which arrays are lists and a number that is not finite is null."""
 
-    def finite(value: Any) -> Any:
+    def finite(value: object) -> object:
         if isinstance(value, dict):
             return {key: finite(item) for key, item in value.items()}
         if isinstance(value, list | tuple | range):
@@ -39,6 +43,8 @@ def as_json(content: Any) -> str:
 
 
 class Result(ABC):
+    """The base of every result. It prints as a table in a terminal or a notebook, and can be plotted and saved."""
+
     @abstractmethod
     def table(self) -> Table: ...
 
@@ -54,13 +60,14 @@ class Result(ABC):
     def figures(self) -> tuple[Figure, ...]:
         return ()
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the first figure's main panel on matplotlib axes, new ones by default, and return them."""
         if not self.figures:
             raise InputError("This result has no figure. Check a figure's claim, such as cnn.fig1.kernel.")
         return self.figures[0].plot(ax)
 
     def files(self) -> dict[str, bytes]:
+        """Return the files that `save` writes, by name."""
         contents = {"results.json": as_json(self.to_json()).encode()}
         for figure in self.figures:
             contents |= figure.files()

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text under a header. The last column may be long."""
+
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
 
     def padded(self) -> list[list[str]]:
-        """The header and the rows, with every cell but the last filled to its column's width."""
+        """Return the header and the rows, with every cell but the last filled to its column's width."""
         lines = [self.header, *self.rows]
         widths = [max(map(len, column)) + 2 for column in zip(*lines, strict=True)]
         return [

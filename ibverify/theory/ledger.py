@@ -10,84 +10,93 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
+from typing import TypeAlias
 
 from ibverify.errors import InputError, suggestion
 from ibverify.theory.claim import Claim
 from ibverify.theory.claim_files import ClaimFile, file_holding, load_file
 from ibverify.theory.logic.proof import Proof
 
+Selector: TypeAlias = str | os.PathLike[str] | Claim | Proof
+"""What chooses claims: an id, a glob, `FILE.py`, `FILE.py::GLOB`, a claim itself, or its proof."""
+
+_given_proofs: dict[object, Proof] = {}
 _FILE = re.compile(r"(.*\.py)(?:::(.*))?", re.DOTALL | re.IGNORECASE)
 
 
 def papers() -> list[ModuleType]:
+    """Return the package of each paper."""
     names = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.ispkg)
     return [package for name in names if hasattr(package := import_module(f"{__package__}.{name}"), "CLAIMS")]
 
 
 @cache
 def all_claims() -> tuple[Claim, ...]:
+    """Return the ledger: the claims of all papers."""
     return tuple(claim for paper in papers() for claim in paper.CLAIMS)
 
 
 def file_of(claim: Claim) -> ClaimFile | None:
-    """The user's file that the claim came from; None for a claim of the ledger."""
+    """Return the user's code that a claim came from, or None for a claim of the ledger."""
     return None if claim in all_claims() else file_holding(claim)
 
 
 def pattern_of(claim: Claim) -> str:
-    """What selects this claim alone on the command line."""
-    return f"{file.name}::{claim.id}" if (file := file_of(claim)) else claim.id
+    """Return the argument that selects this claim alone on the command line."""
+    if file := file_of(claim):
+        return f"{file.name if '__file__' in file.namespace else 'FILE.py'}::{claim.id}"
+    return claim.id
 
 
 def proof_of(claim: Claim) -> Proof | None:
+    """Return a claim's proof, if it has one. That of a user's claim stands beside it, or was given outright."""
     proofs = file.members(Proof) if (file := file_of(claim)) else all_proofs()
-    return next((proof for proof in proofs if proof.target is claim), None)
+    return next((proof for proof in proofs if proof.target is claim), _given_proofs.get(claim))
 
 
 @cache
 def all_proofs() -> tuple[Proof, ...]:
-    """A paper's proofs are the `PROOFS` of its subpackage `proofs`, if it has one."""
+    """Return the ledger's proofs. A paper's are the `PROOFS` of its subpackage `proofs`, if it has one."""
     names = (name for paper in papers() if find_spec(name := f"{paper.__name__}.proofs"))
     return tuple(proof for name in names for proof in getattr(import_module(name), "PROOFS", ()))
 
 
 def find_claim(claim_id: str) -> Claim:
-    """By its id alone, which never runs a file."""
-    for claim in all_claims():
-        if claim.id == claim_id:
-            return claim
+    """Return the ledger's claim of this id. This never runs a file."""
+    if found := next((claim for claim in all_claims() if claim.id == claim_id), None):
+        return found
     raise _unknown(claim_id, all_claims())
 
 
-def select_claims(patterns: Sequence[str | os.PathLike[str]]) -> tuple[Claim, ...]:
-    """The claims that match any of the patterns: the ledger's in its order, then those of each file.
+def select_claims(patterns: Sequence[Selector]) -> tuple[Claim, ...]:
+    """Return the chosen claims: the ledger's in its order, then those of each file, then the user's objects.
 
-    A pattern is an id, a glob, a path that ends in .py, or `FILE.py::GLOB`. A file is run once in a process
-    for each content that it has.
+    A file is run once in a process for each content that it has.
     """
     if not patterns:
         raise InputError("No claim was named. Give an id, a glob such as 'cnn.*', or a file that ends in .py.")
-    parsed = [_parsed(pattern) for pattern in patterns]
+    _given_proofs.update({proof.target: proof for proof in patterns if isinstance(proof, Proof)})
+    targets = [pattern.target if isinstance(pattern, Proof) else pattern for pattern in patterns]
+    objects = [target for target in targets if isinstance(target, Claim)]
+    parsed = [_parsed(target) for target in targets if not isinstance(target, Claim)]
     own = {file: _claims_in(file) for file, _ in parsed if file}
     known = tuple(dict.fromkeys((*all_claims(), *(claim for claims in own.values() for claim in claims))))
-    chosen: set[Claim] = set()
+    chosen = set(objects)
     for file, glob in parsed:
         among = own[file] if file else known
         if not (matches := {claim for claim in among if fnmatchcase(claim.id, glob)}):
             raise _unknown(glob, among, file)
         chosen |= matches
+    known = tuple(dict.fromkeys((*known, *objects)))
     _require_distinct_ids([claim for claim in known if claim in chosen or claim in all_claims()])
     return tuple(claim for claim in known if claim in chosen)
 
 
-def names_file(pattern: object) -> bool:
-    return bool(_FILE.fullmatch(str(pattern)))
-
-
 def _parsed(pattern: object) -> tuple[ClaimFile | None, str]:
+    """Split a pattern into the file that it names, which is loaded, and a glob of ids."""
     text = os.fspath(pattern) if isinstance(pattern, os.PathLike) else pattern
     if not isinstance(text, str):
-        raise InputError(f"{pattern!r} is no claim id. Give each id, glob or file as a string of its own.")
+        raise InputError(f"{pattern!r} is no claim. Give each id, glob, file or `Claim` as an argument of its own.")
     if match := _FILE.fullmatch(text):
         return load_file(match[1]), match[2] or "*"
     return None, text

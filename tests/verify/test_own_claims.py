@@ -15,12 +15,7 @@ PERCEPTRON = ROOT / "examples" / "perceptron_claims.py"
 
 SQUARE = """\
 from dataclasses import dataclass
-from ibverify.claims import Claim
-from ibverify.claims import Measurement
-from ibverify.claims import Paper
-from ibverify.claims import Proof
-from ibverify.claims import Quantity
-from ibverify.claims import measures
+from ibverify.claims import Claim, Measurement, Paper, Proof, Quantity, measures
 x = Quantity("x", "a number")
 square = Claim(id="mine.square", title="Squares", source=Paper("Me", "Notes").at("Lemma"), states=x * x >= x)
 @dataclass(frozen=True)
@@ -136,3 +131,22 @@ def test_under_pytest(written, capsys, named):
     assert "FAILED false_claims.py::mine.square" in out
     assert "value = 2" in out
     assert "1 failed, 2 passed" in out
+
+
+def test_claim_objects_of_the_ledger_and_of_a_notebook():
+    notebook = {"__name__": "__main__"}
+    exec(SQUARE.replace("x * x >= x", "x * x >= 0"), notebook)
+    square, (printed,) = notebook["square"], select_claims(["cnn.eq43"])
+    assert [result.verdict for result in ibverify.check(square, printed)] == ["refuted", "tested"]
+    assert ibverify.list_claims(square).claims == ibverify.show(square).claims == (square,)
+    exec("proof = Proof(square).qed()", notebook)
+    assert ibverify.check(square)["mine.square"].verdict == "proved"
+    assert ibverify.mutate(square).results
+    exec(SQUARE[SQUARE.index("@measures") :].replace("number.value", "1 // 0"), notebook)
+    assert "line 3: ZeroDivisionError" in ibverify.check(square)["mine.square"].detail
+
+
+def test_a_proof_with_no_name_at_the_top_level_is_given_in_place_of_its_claim():
+    notebook = {"__name__": "__main__"}
+    exec(SQUARE.replace("x * x >= x", "x * x >= 0"), notebook)
+    assert ibverify.check(notebook["Proof"](notebook["square"]).qed())["mine.square"].verdict == "proved"

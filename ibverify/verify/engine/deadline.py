@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 
 class OutOfTime(BaseException):
-    """Not an `Exception`, so that a broad `except` inside a measurement cannot swallow it."""
+    """The time is up. This is no `Exception`, so that a broad `except` inside a measurement cannot swallow it."""
 
 
 @contextmanager

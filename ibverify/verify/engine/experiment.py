@@ -1,5 +1,6 @@
 """An experiment: where instances come from, and how claims' quantities are measured on one."""
 
+import inspect
 import pkgutil
 import reprlib
 import sys
@@ -9,12 +10,13 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cache, wraps
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 from ibverify.errors import InputError, SolverError, UnavailableError, require_integer
 from ibverify.theory.claim import Claim
-from ibverify.theory.claim_files import ClaimFile, ClaimFileError
+from ibverify.theory.claim_files import ClaimFile, ClaimFileError, measured_in
 from ibverify.theory.ledger import all_claims, file_of
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.measurement import Measurement
@@ -41,6 +43,10 @@ class Experiment(Generic[Instance]):
         return next(hint for name, hint in hints.items() if name != "return")
 
 
+# For each claim, its experiments by name, so that a notebook's cell that is run again replaces its earlier version.
+_declared: dict[Claim, dict[str, tuple[ClaimFile, Experiment[Any]]]] = {}
+
+
 def measures(
     *claims: Claim,
     over: Callable[[Draw], Instance] | None = None,
@@ -59,10 +65,21 @@ def measures(
         examples: How many generated instances must meet a claim's hypotheses and be decided.
         search: How many further measurements are spent on driving each inequality toward a violation.
 
+    Returns:
+        A decorator, which turns the function into an `Experiment`.
+
+    Raises:
+        InputError: If no claim is named, or there is neither a generator nor a case.
+
     Example:
-        @measures(square, over=lambda draw: Point(draw.real("x", -1, 1)))
-        def measure_point(point: Point) -> Measurement:
-            return Measurement({x: exact(point.x)}, certified=True)
+        >>> from dataclasses import make_dataclass
+        >>> x, Point = Quantity("x", "a number"), make_dataclass("Point", [("x", float)])
+        >>> square = Claim(id="square", title="", source=Paper("Me", "Notes").at("1"), states=x**2 >= 0)
+        >>> @measures(square, over=lambda draw: Point(draw.real("x", -1, 1)), examples=5)
+        ... def measure_point(point: Point) -> Measurement:
+        ...     return Measurement({x: exact(point.x)}, certified=True)
+        >>> ibverify.check(square)["square"].verdict.value
+        'tested'
     """
     if not claims or (over is None and not cases):
         raise InputError("An experiment needs at least one claim, and a generator (`over`) or fixed `cases`.")
@@ -73,7 +90,13 @@ def measures(
     fixed = cases if callable(cases) else lambda _: cases
 
     def decorate(measure: Callable[[Instance], Measurement]) -> Experiment[Instance]:
-        return Experiment(measure.__name__, measure, claims, over, fixed, examples, search)
+        experiment = Experiment(measure.__name__, measure, claims, over, fixed, examples, search)
+        if code := getattr(function := inspect.unwrap(measure), "__code__", None):
+            file = ClaimFile(code.co_filename, Path(code.co_filename), function.__globals__)
+            for claim in claims:
+                measured_in[claim] = file
+                _declared.setdefault(claim, {})[experiment.name] = file, experiment
+        return experiment
 
     return decorate
 
@@ -84,6 +107,7 @@ def own_data_cases(experiments: Sequence[Experiment[Any]]) -> list[OnOwnData]:
 
 
 def experiments_in(*modules: ModuleType) -> tuple[Experiment[Any], ...]:
+    """Return the experiments that these modules define or import."""
     found = (value for module in modules for value in vars(module).values() if isinstance(value, Experiment))
     return tuple(dict.fromkeys(found))
 
@@ -91,15 +115,17 @@ def experiments_in(*modules: ModuleType) -> tuple[Experiment[Any], ...]:
 def experiments_for(claim: Claim) -> tuple[Experiment[Any], ...]:
     """Return the experiments that measure a claim.
 
-    They live in the user's file that holds the claim, or in the folder of `verify` that its id begins with.
+    Those of the ledger's live in the folder of `verify` that the id begins with, and a user's in the user's code.
     """
     if claim in all_claims():
         return tuple(each for each in _of_paper(claim.id.partition(".")[0]) if claim in each.claims)
     file = file_of(claim)
-    found = tuple(each for each in (_of_file(file) if file else ()) if claim in each.claims)
+    if file and file is not measured_in.get(claim):
+        found = tuple(_blaming(file, each) for each in file.members(Experiment) if claim in each.claims)
+    else:
+        found = tuple(_blaming(*declared) for declared in _declared.get(claim, {}).values())
     if not found:
-        place = file.name if file else "the file that you check"
-        raise InputError(f"Nothing measures {claim.id}. Add a function decorated with @measures to {place}.")
+        raise InputError(f"Nothing measures {claim.id}. Add a function decorated with @measures beside the claim.")
     if len({each.name for each in found}) < len(found):
         raise InputError(f"Two functions that measure {claim.id} have one name. Rename one of them.")
     return found
@@ -113,10 +139,6 @@ def _of_paper(name: str) -> tuple[Experiment[Any], ...]:
 
 
 @cache
-def _of_file(file: ClaimFile) -> tuple[Experiment[Any], ...]:
-    return tuple(_blaming(file, experiment) for experiment in file.members(Experiment))
-
-
 def _blaming(file: ClaimFile, experiment: Experiment[Any]) -> Experiment[Any]:
     """Return the same experiment, whose crashes name their line and whose prints stay out of the results."""
 

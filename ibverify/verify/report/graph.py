@@ -1,4 +1,8 @@
-"""Which claims rest on which: a layout in columns, and what each refuted claim touches."""
+"""Which claims rest on which: a layout in columns, and what each refuted claim touches.
+
+No library serves for the layout. networkx neither orders a column nor leads edges around boxes. Graphviz is a program
+to install, grandalf is copyleft, and fast-sugiyama needs a Rust compiler on the older Linux of many clusters.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,6 +13,8 @@ _HEIGHT, _ROW, _GAP, _LETTER = 22, 30, 46, 6.9
 
 @dataclass(frozen=True)
 class Node:
+    """The box of a claim, placed by its top left corner."""
+
     claim: dict[str, Any]
     label: str
     x: float
@@ -19,7 +25,10 @@ class Node:
 
 @dataclass(frozen=True)
 class Graph:
-    """An edge is an SVG path with its kind: "uses", "tainted" from a refuted claim, or "corrects"."""
+    """A drawing of claims. Those that are linked to no other are listed as `alone`.
+
+    An edge is an SVG path with its kind: "uses", "tainted" from a refuted claim, or "corrects".
+    """
 
     nodes: list[Node]
     edges: list[tuple[str, str]]
@@ -29,7 +38,7 @@ class Graph:
 
 
 def graph_of(claims: list[dict[str, Any]]) -> Graph:
-    """Premises stand to the left. A row is kept free along an edge that skips columns, so that it crosses no box."""
+    """Lay claims out with their premises to the left. An edge that skips columns gets a free row, to cross no box."""
     by_id = {claim["id"]: claim for claim in claims}
     links = {(used, claim["id"]): "uses" for claim in claims for used in claim["uses"] if used in by_id}
     links |= {link: "tainted" for link in links if by_id[link[0]]["verdict"] == "refuted"}
@@ -60,20 +69,12 @@ def graph_of(claims: list[dict[str, Any]]) -> Graph:
         for before, stop in pairwise(route):
             middle = (ends[before][1] + ends[stop][0]) / 2
             text += f"C{middle:.0f} {y[before]:.0f} {middle:.0f} {y[stop]:.0f} {ends[stop][0]:.0f} {y[stop]:.0f}"
-            text += f"H{ends[stop][1]:.0f}" * (stop != route[-1])
+            text += "" if stop == route[-1] else f"H{ends[stop][1]:.0f}"
         return text
 
+    boxes = {name: map(round, (ends[name][0], y[name] - _HEIGHT / 2, widths[column[name]])) for name in linked}
     return Graph(
-        [
-            Node(
-                by_id[name],
-                labels[name],
-                round(ends[name][0]),
-                round(y[name] - _HEIGHT / 2),
-                round(widths[column[name]]),
-            )
-            for name in linked
-        ],
+        [Node(by_id[name], labels[name], *box) for name, box in boxes.items()],
         [(path(routes[link]), kind) for link, kind in links.items()],
         [claim for name, claim in by_id.items() if name not in column],
         round(lefts[-1] + widths[-1] + 2),
@@ -103,7 +104,7 @@ def _heights(columns: list[list[Any]], routes: list[list[Any]]) -> dict[Any, flo
 
 
 def reach_of_errata(claims: list[dict[str, Any]]) -> list[tuple[dict[str, Any], list[dict[str, Any]]]]:
-    """Each refuted claim, with those that use it directly or through others."""
+    """Return each refuted claim, with those that use it directly or through others."""
     found = []
     for refuted in (claim for claim in claims if claim["verdict"] == "refuted"):
         reached = [refuted]

@@ -14,7 +14,7 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def reserve_junit(path: Path) -> None:
-    """An earlier JUnit file may be replaced, and nothing else."""
+    """Refuse a path that cannot be written, or that holds anything but an earlier JUnit file."""
     if not path.exists():
         write_file(path, b"")
     try:
@@ -27,6 +27,7 @@ def reserve_junit(path: Path) -> None:
 
 
 def as_junit(run: Run) -> bytes:
+    """Return the XML, with a suite for each paper and a test for each claim."""
     root = Element("testsuites", name="ibverify")
     for paper in dict.fromkeys(result.claim.source.paper for result in run):
         results = [result for result in run if result.claim.source.paper == paper]
@@ -47,10 +48,12 @@ def as_junit(run: Run) -> bytes:
 
 
 def _trouble(result: ClaimResult, run: Run) -> str:
+    """Return JUnit's tag for a result: "skipped", "failure", "error", or nothing for a pass."""
     if result.verdict is Verdict.SKIPPED and result.id not in run.named:
         return "skipped"
     return "failure" if result.surprising else "" if result.verdict.holds or result.verdict.fails else "error"
 
 
 def _text(text: str) -> str:
+    """Replace the characters that XML cannot hold by their escapes."""
     return _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], text)

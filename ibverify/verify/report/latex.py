@@ -15,21 +15,21 @@ Claim & Source & Verdict & Evidence & Least slack \\ \hline \endhead"""
 
 
 def verdict_table(run: dict[str, Any]) -> str:
-    """A whole document, from which the `longtable` can be copied. Its fixed widths need only one pass."""
+    """Return a whole document, from which the `longtable` can be copied. Its fixed widths need only one pass."""
     lines, authors = [_HEAD], None
     for claim in run["claims"]:
         if claim["authors"] != authors:
             authors = claim["authors"]
             lines.append(rf"\multicolumn{{5}}{{l}}{{\rule{{0pt}}{{3ex}}\textbf{{{_text(authors)}}}}} \\*")
         source = "ours" if claim["display"]["ours"] else claim["place"]
-        verdict = claim["verdict"].replace("_", " ") + " (not expected)" * claim["surprising"]
+        verdict = claim["verdict"].replace("_", " ") + (" (not expected)" if claim["surprising"] else "")
         cells = map(_text, (claim["id"], source, verdict, claim["evidence"], claim["display"]["slack"]))
         lines.append(r"{} & \raggedright {} & {} & {} & {} \\".format(*cells))
     return "\n".join([*lines, r"\end{longtable}", r"\end{document}", ""])
 
 
 def _text(text: str) -> str:
-    """pdflatex stops at a character that its fonts lack, so those are spelt out."""
+    """Escape text for LaTeX, and spell out the characters that pdflatex has no font for."""
     plain = unicodedata.normalize("NFC", " ".join(text.split()))
     return latex_text("".join(char if _is_safe(char) else f"[U+{ord(char):04X}]" for char in plain))
 

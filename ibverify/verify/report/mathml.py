@@ -17,7 +17,7 @@ _BREAK_AFTER = set("=<>≤≥⇒∧∨+−·/:,↦")
 
 @cache
 def typeset(latex: str) -> Markup:
-    """A stored run may come from anyone, so only known tags pass, and all text is escaped.
+    """Return a formula as MathML. A stored run may come from anyone, so only known tags pass, and all text is escaped.
 
     Browsers do not break a formula across lines, so it is cut into several after its outermost operators.
     """
@@ -41,6 +41,7 @@ def typeset(latex: str) -> Markup:
 
 
 def _written(node: Element, names: list[str]) -> Markup:
+    """Return a node of the converter's tree as markup, with the `names` that were set aside put back."""
     text = html.unescape(node.text or "")
     if node.tag == "mtext":
         return Markup('<mi mathvariant="normal">{}</mi>').format(names[int(text)])

@@ -22,11 +22,27 @@ TABLE = "verdicts.tex"
 
 
 def reserve_report(out: str | Path) -> None:
+    """Raise `InputError` now if a report could not be written to this folder without loss."""
     reserve_folder(out, (PAGE, TABLE, NAME))
 
 
 def report(run: Run | StoredRun | str | Path | None = None, *, out: str | Path) -> Path:
-    """Write the report of a run, or of the folder of a stored one. By default it checks every claim, resumably."""
+    """Write a run as one HTML page, with its figures, a LaTeX table and its results beside it.
+
+    Args:
+        run: A run, or the folder of a saved one. By default every claim is checked, and an interrupted call resumes.
+        out: The folder to write to.
+
+    Returns:
+        The path of the page, `index.html`.
+
+    Raises:
+        InputError: If the saved run is unfinished or damaged, or writing would replace something else.
+
+    Example:
+        >>> ibverify.report(ibverify.check("cnn.eq43"), out="report").name
+        'index.html'
+    """
     stored = StoredRun.read(run) if isinstance(run, str | Path) else run
     reserve_report(out)
     stored = check_all(store=out) if stored is None else stored
@@ -41,6 +57,7 @@ def report(run: Run | StoredRun | str | Path | None = None, *, out: str | Path) 
 
 
 def _page(run: dict[str, Any], files: dict[str, bytes]) -> str:
+    """Fill the page's template. The figures' PNG `files` are embedded in it."""
     environment = Environment(
         loader=PackageLoader("ibverify.verify.report"),
         autoescape=True,

@@ -15,6 +15,7 @@ _KINDS = {
 
 
 def paper_section(summary: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]:
+    """Return a paper's summary with all else that the template shows of it: claims, errata, figures and graph."""
     claims = [c for c in run["claims"] if (c["authors"], c["paper"]) == (summary["authors"], summary["paper"])]
     by_id = {claim["id"]: claim for claim in claims}
     printed = [claim for claim in claims if not (claim["display"]["ours"] or claim["id"].endswith(".corrected"))]
@@ -40,7 +41,7 @@ def _consequence(claim: dict[str, Any]) -> int:
 
 
 def _weight(pairs: list[tuple[dict[str, Any], dict[str, Any] | None]]) -> str:
-    """How much the refutations matter."""
+    """Return two sentences on how much the refutations matter. A pair is a refuted claim with its correction."""
     if not pairs or any(_consequence(claim) < 0 for claim, _ in pairs):
         return ""
     severities = Counter(claim["erratum"]["severity"] for claim, _ in pairs)

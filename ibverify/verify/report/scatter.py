@@ -12,13 +12,14 @@ _LARGEST = 1e300
 
 @dataclass(frozen=True)
 class Scatter:
-    """Positions run from 0 to 100 on both axes. A point is (right side, left side, whether it violates)."""
+    """A plot whose positions run from 0 to 100. A point is (right side, left side, whether it violates)."""
 
     points: list[tuple[float, float, bool]]
     ticks: list[tuple[float, str]]
 
 
 def scatter(sides: dict[str, Any]) -> Scatter:
+    """Place a comparison's points and ticks, on a logarithmic scale if they are positive and span decades."""
     rows = [row for row in sides["points"] if max(abs(row[0]), abs(row[1])) < _LARGEST]
     values = [value for row in rows for value in row[:2]] or [0]
     logarithmic = min(values) > 0 and max(values) > min(values) * 10**_DECADES_FOR_LOG

@@ -1,30 +1,32 @@
 """Settings from a TOML file: those of a whole run, and for each claim those of its experiments."""
 
-import json
 import os
+import re
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import tomli_w
 
 from ibverify.errors import InputError, require_integer, suggestion
 from ibverify.output.result import Result, document
 from ibverify.output.table import Table
 from ibverify.theory.claim import Claim, Kind
-from ibverify.theory.ledger import all_claims, select_claims
+from ibverify.theory.ledger import Selector, all_claims, select_claims
 from ibverify.verify.engine.experiment import Experiment, experiments_for
 from ibverify.verify.engine.instances import decode, encode
 from ibverify.verify.engine.settings import OnOwnData, Settings
+from ibverify.verify.engine.strategies import Experiments
 
 _SHARED = ("seed", "profile", "examples", "device", "timeout")
 _EFFORT = {"examples": 1, "search": 0}
 _LARGEST_FILE = 1 << 20
-_SEE = "`ibverify settings` prints every key."
 
 
 def read_settings(path: str | Path | None, **given: Any) -> Settings:
-    """The file's settings, under those that are `given` and not None."""
+    """Read a TOML file of settings, if there is one. Those that are `given` and not None take precedence."""
     given = {name: value for name, value in given.items() if value is not None}
     if path is None:
         return Settings(**given)
@@ -50,7 +52,7 @@ def read_settings(path: str | Path | None, **given: Any) -> Settings:
 
 
 def require_valid_changes(settings: Settings, chosen: Sequence[Claim]) -> None:
-    """Also for claims that this run leaves out, so that no slip in the file goes unseen."""
+    """Refuse changed settings that fit no claim. Those of claims that this run leaves out are checked too."""
     known = {claim.id: claim for claim in (*all_claims(), *chosen)}
     for name in settings.claims:
         if name not in known:
@@ -59,10 +61,8 @@ def require_valid_changes(settings: Settings, chosen: Sequence[Claim]) -> None:
         as_configured(known[name], experiments_for(known[name]), settings)
 
 
-def as_configured(
-    claim: Claim, experiments: Sequence[Experiment[Any]], settings: Settings
-) -> Sequence[Experiment[Any]]:
-    """A key changes every experiment of the claim, and every fixed case, that has it."""
+def as_configured(claim: Claim, experiments: Experiments, settings: Settings) -> Experiments:
+    """Return a claim's experiments with its changed settings. A key changes every experiment and case that has it."""
     changes = settings.claims.get(claim.id)
     if not changes:
         return experiments
@@ -77,26 +77,19 @@ def as_configured(
             decode(type(case), _merged(encode(case), changes, place), place)
             for case in _adjustable_cases(claim, experiment, settings)
         ]
-        fixed = _constant(cases) if cases else experiment.cases
+        fixed = (lambda _, cases=cases: cases) if cases else experiment.cases
         configured.append(replace(experiment, search=effort.get("search", experiment.search), cases=fixed))
     return configured
 
 
 def changes_text(changes: Mapping[str, Any]) -> str:
+    """Return the remark that tells a reader which of a claim's settings were changed."""
     return "Settings changed: " + ", ".join(f"{key} = {_toml(value)}" for key, value in changes.items()) + "."
 
 
 def names_a_file(changes: Mapping[str, Any]) -> bool:
+    """Tell whether a changed setting is a path, whose content may differ from run to run."""
     return any(isinstance(value, str) and os.path.exists(os.path.expanduser(value)) for value in changes.values())
-
-
-def as_toml(shared: Mapping[str, Any], claims: Mapping[str, Mapping[str, Any]]) -> str:
-    def lines() -> Iterator[str]:
-        yield from (f"{key} = {_toml(value)}" for key, value in shared.items() if value is not None)
-        for name, table in claims.items():
-            yield from (f'\n[claims."{name}"]', *(f"{key} = {_toml(value)}" for key, value in table.items()))
-
-    return "\n".join(lines()) + "\n"
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,8 +100,8 @@ class Defaults(Result):
     claims: dict[str, dict[str, Any]]
 
     def as_toml(self) -> str:
-        """Read back as it is, it changes nothing: the claims' keys are comments."""
-        lines = [as_toml(self.shared, {}), "# examples = 100  # for every claim\n"]
+        """Return a file for --config that changes nothing until it is edited, since the claims' keys are comments."""
+        lines = [tomli_w.dumps(self.shared), "# examples = 100  # for every claim\n"]
         for name, table in self.claims.items():
             lines.append(f'\n[claims."{name}"]\n')
             lines += (f"# {key} = {' or '.join(map(_toml, values))}\n" for key, values in table.items())
@@ -124,16 +117,31 @@ class Defaults(Result):
         return document("settings", **self.shared, claims=self.claims)
 
 
-def default_settings(*patterns: str, profile: str = "quick") -> Defaults:
-    """Every key of a settings file with its value in a profile, for the claims that match; by default all."""
+def default_settings(*patterns: Selector, profile: str = "quick") -> Defaults:
+    """Return every key of a settings file, with the value that it has in a profile.
+
+    Args:
+        *patterns: Ids, globs, .py files or `Claim` objects. By default, all that are built in.
+        profile: "quick" or "paper".
+
+    Returns:
+        The settings. Their `as_toml()` is a file to edit and to give as `config`.
+
+    Raises:
+        InputError: If a pattern matches nothing, or the profile is unknown.
+
+    Example:
+        >>> ibverify.default_settings("cnn.linearity", profile="paper").claims["cnn.linearity"]["examples"]
+        [500]
+    """
     settings = Settings(profile=profile)
     shared = {"seed": settings.seed, "profile": profile, "device": "auto", "timeout": settings.seconds_per_claim}
     tables = {c.id: _defaults(c, experiments_for(c), settings) for c in select_claims(patterns or ("*",))}
     return Defaults(shared, {name: table for name, table in tables.items() if table})
 
 
-def _defaults(claim: Claim, experiments: Sequence[Experiment[Any]], settings: Settings) -> dict[str, list[Any]]:
-    """For each key, its distinct values."""
+def _defaults(claim: Claim, experiments: Experiments, settings: Settings) -> dict[str, list[Any]]:
+    """Return each key of a claim's settings, with the distinct values that its experiments and cases have."""
     found: dict[str, list[Any]] = {}
     for experiment in experiments:
         tables = [encode(case) for case in _adjustable_cases(claim, experiment, settings)]
@@ -146,24 +154,21 @@ def _defaults(claim: Claim, experiments: Sequence[Experiment[Any]], settings: Se
 
 
 def _adjustable_cases(claim: Claim, experiment: Experiment[Any], settings: Settings) -> Sequence[Any]:
-    """A figure's or a sample's settings. The fixed cases of other claims are witnesses, and stay as they are."""
+    """Return the cases that are the settings of a figure or a sample. Other cases are witnesses, and stay fixed."""
     if claim.kind not in (Kind.TREND, Kind.STATISTICAL) or isinstance(experiment.cases, OnOwnData):
         return ()
     return experiment.cases(settings)
 
 
 def _require_calibrated(changes: Mapping[str, Any], defaults: Mapping[str, list[Any]], place: str) -> None:
-    """Small samples are skewed, so their error bars could miss and refute a true claim."""
+    """Refuse a smaller sample than the default. It is skewed, so its error bars could refute a true claim."""
     for key in changes.keys() - {"seed", *_EFFORT}:
         if type(changes[key]) is int and type(defaults[key][0]) is int and changes[key] < (least := min(defaults[key])):
             raise InputError(f"{place} {key} must be at least {least}, or the stated false-alarm rate does not hold.")
 
 
-def _constant(cases: Sequence[Any]) -> Callable[[Settings], Sequence[Any]]:
-    return lambda _: cases
-
-
 def _merged(table: dict[str, Any], changes: Mapping[str, Any], place: str) -> dict[str, Any]:
+    """Return the table with those changes applied whose keys it has, also in nested tables."""
     merged = dict(table)
     for key in table.keys() & changes.keys():
         nested = isinstance(table[key], dict) and isinstance(changes[key], dict)
@@ -180,12 +185,10 @@ def _require_known(table: Iterable[str], known: Iterable[str], where: str) -> No
     for key in table:
         if key not in names:
             near = suggestion(key, names) or (f" The keys are {', '.join(names)}." if names else "")
-            raise InputError(f"Unknown key {key!r}{where}.{near} {_SEE}")
+            raise InputError(f"Unknown key {key!r}{where}.{near} `ibverify settings` prints every key.")
 
 
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
-    return (
-        "[" + ", ".join(map(_toml, value)) + "]" if isinstance(value, list) else json.dumps(value, ensure_ascii=False)
-    )
+def _toml(value: object) -> str:
+    """Return a value as TOML on one line. As an item of a mixed array, even a table is written inline."""
+    text = tomli_w.dumps({"items": [0, value]}).partition("0,")[2].strip().removesuffix(",\n]")
+    return re.sub(r"\n *", " ", re.sub(r"(?<=\[)\n *|,\n *(?=\])", "", text))

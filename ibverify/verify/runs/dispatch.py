@@ -1,9 +1,8 @@
-"""For each unit: read it from the store, send it to a pool, or do it here."""
+"""Gets the outcome of each unit: it is read from the store, sent to a pool of workers, or computed here."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from ibverify.progress import Progress
 from ibverify.theory.ledger import all_claims
@@ -22,7 +21,10 @@ _log = logging.getLogger("ibverify")
 
 @dataclass
 class Dispatcher:
-    """Only the ledger's own units are stored or sent away: the code version covers nothing else that they run."""
+    """Collects the `outcomes` of a run's units.
+
+    Only the ledger's own units are stored or sent away, since the checksum of the code covers nothing else.
+    """
 
     examiner: Examiner
     store: Store | None = None
@@ -31,6 +33,7 @@ class Dispatcher:
     outcomes: dict[Unit, Outcome] = field(default_factory=dict)
 
     def complete(self, units: Sequence[Unit]) -> None:
+        """Add the outcomes of these units, and store each as soon as it is there."""
         settings, is_first = self.examiner.settings, not self.outcomes
         for unit in units:
             if self.store and self._is_ours(unit) and (stored := self.store.load(unit, self._data_of(unit))):
@@ -62,33 +65,34 @@ class Dispatcher:
             self.progress(len(self.outcomes), total, name)
 
     def _announce(self, units: Sequence[Unit]) -> None:
+        """Say how long the units will take, if that is long or the profile is `paper`."""
         settings = self.examiner.settings
         seconds = [expected_seconds(unit, settings) for unit in units] or [0.0]
         wait = max(sum(seconds) / (self.pool.size if self.pool else 1), *seconds)
         if units and (wait > _WORTH_A_WARNING or settings.profile == "paper"):
-            changed = " Changed settings are not counted." * bool(settings.claims or settings.examples)
-            resuming = " With --out DIR it can be stopped and resumed." * (not self.store)
+            changed = " Changed settings are not counted." if settings.claims or settings.examples else ""
+            resuming = "" if self.store else " With --out DIR it can be stopped and resumed."
             _log.info("This will take roughly %s on a recent CPU.%s%s", spoken(wait), changed, resuming)
 
     def _is_ours(self, unit: Unit) -> bool:
+        """Tell whether a unit depends on nothing of the user's: neither on code, nor on a file in its settings."""
         changes = self.examiner.settings.claims.get(unit.claim.id, {})
         return unit.claim in all_claims() and not names_a_file(changes)
 
     def _data_of(self, unit: Unit) -> str:
+        """Return the checksum of the user's dataset if the unit reads it, and otherwise nothing."""
         settings = self.examiner.settings
         if unit.is_proof or not settings.data:
             return ""
         return settings.data_checksum if own_data_cases(self.examiner.experiments_of(unit.claim)) else ""
 
     def _tasks(self, units: Sequence[Unit]) -> list[Task]:
-        """Claims that share an experiment go together, and so do a paper's proofs. The longest come first."""
-        groups: list[tuple[set[Any], list[Unit]]] = []
+        """Group the units for the workers, longest first. Those that share an experiment or lemmas go together."""
+        settings, experiments_of = self.examiner.settings, self.examiner.experiments_of
+        groups: list[tuple[set[object], list[Unit]]] = []
         for unit in units:
-            shared: set[Any] = (
-                {unit.claim.source.paper} if unit.is_proof else set(self.examiner.experiments_of(unit.claim))
-            )
+            shared = set[object]([unit.claim.source.paper] if unit.is_proof else experiments_of(unit.claim))
             joined = [group for group in groups if group[0] & shared]
             groups = [group for group in groups if not group[0] & shared]
             groups.append((shared.union(*(keys for keys, _ in joined)), [u for _, us in joined for u in us] + [unit]))
-        settings = self.examiner.settings
         return sorted((us for _, us in groups), key=lambda us: -sum(expected_seconds(unit, settings) for unit in us))

@@ -9,13 +9,14 @@ from ibverify.verify.runs.units import Unit
 
 
 def expected_seconds(unit: Unit, settings: Settings) -> float:
-    """On one core of the machine that `scripts/record_durations.py` last ran on. Changed settings are ignored."""
+    """Return the CPU time that `scripts/record_durations.py` last recorded for a unit, whatever its settings."""
     return float(_recorded().get(settings.profile, {}).get(unit.name, 0.3 * settings.effort))
 
 
 def spoken(seconds: float) -> str:
+    """Return a duration in words, as whole minutes or as hours."""
     minutes = max(1, round(seconds / 60))
-    return f"{minutes / 60:.1f} hours" if minutes > 90 else f"{minutes} minute{'s' * (minutes > 1)}"
+    return f"{minutes / 60:.1f} hours" if minutes > 90 else f"{minutes} minute{'s' if minutes > 1 else ''}"
 
 
 @cache

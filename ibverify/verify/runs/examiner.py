@@ -1,9 +1,9 @@
 """Does units of work, and joins their outcomes: a tested claim is proved if its proof and all that it uses are."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ibverify.numerics.device import single_thread, use_device
 from ibverify.theory.claim import Claim
@@ -12,26 +12,27 @@ from ibverify.theory.ledger import proof_of
 from ibverify.theory.logic.checker import Checker
 from ibverify.theory.logic.rules import TRUSTED
 from ibverify.verify.engine.deadline import OutOfTime, deadline
-from ibverify.verify.engine.experiment import Experiment, experiments_for
+from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.engine.settings import Settings
+from ibverify.verify.engine.strategies import Experiments
 from ibverify.verify.engine.verdicts import examine, with_proof
 from ibverify.verify.runs.config import as_configured, changes_text
 from ibverify.verify.runs.units import Outcome, ProofCheck, Unit
 
-ExperimentsOf: TypeAlias = Callable[[Claim], Sequence[Experiment[Any]]]
+ExperimentsOf: TypeAlias = Callable[[Claim], Experiments]
 
 
 class Examiner:
-    """Its units share their measurements and lemmas. Each runs on one thread, so that it rounds alike anywhere."""
+    """Does units here, sharing their measurements and lemmas. Each has one thread, so as to round alike anywhere."""
 
     def __init__(self, settings: Settings, experiments_of: ExperimentsOf = experiments_for) -> None:
         self.settings, self.experiments_of = settings, experiments_of
         self._laboratory, self._checker = Laboratory(settings), Checker()
 
     def timed(self, unit: Unit) -> tuple[Outcome, float]:
-        """The outcome, and the seconds of CPU time that it took."""
+        """Do a unit, and return its outcome with the seconds of CPU time that it took."""
         start = time.process_time()
         outcome = self._proof(unit.claim) if unit.is_proof else self._numerics(unit.claim)
         return outcome, time.process_time() - start
@@ -57,14 +58,17 @@ class Examiner:
 
 
 def premises(claim: Claim, outcomes: Mapping[Unit, Outcome]) -> tuple[Claim, ...]:
-    """The claims whose verdicts this one's still waits for."""
+    """Return the claims that must be proved before this one can be, if its tests and its own proof have passed."""
     tested, check = outcomes[Unit(claim)], outcomes.get(Unit(claim, is_proof=True))
     passed = isinstance(tested, ClaimResult) and tested.verdict is Verdict.TESTED
     return check.uses if passed and isinstance(check, ProofCheck) else ()
 
 
 def final_result(claim: Claim, outcomes: Mapping[Unit, Outcome], within: frozenset[Claim] = frozenset()) -> ClaimResult:
-    """`within` are the claims that are waiting for this one, so that a circle of proofs proves nothing."""
+    """Return a claim's verdict from its tests, its proof, and the verdicts of the claims that the proof uses.
+
+    `within` are the claims that are waiting for this one, so that a circle of proofs proves nothing.
+    """
     tested, check = outcomes[Unit(claim)], outcomes.get(Unit(claim, is_proof=True))
     assert isinstance(tested, ClaimResult)
     if tested.verdict is not Verdict.TESTED or not isinstance(check, ProofCheck) or claim in within:

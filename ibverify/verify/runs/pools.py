@@ -36,7 +36,7 @@ _log = logging.getLogger("ibverify")
 
 
 def perform(names: list[str], settings: str, code: str) -> str:
-    """What a worker runs."""
+    """Do the named units in a worker, and return their outcomes and CPU times as JSON."""
     with _ONE_AT_A_TIME:
         if code != code_version():
             theirs = ", ".join(f"{name} {version}" for name, version in versions().items())
@@ -54,11 +54,13 @@ def _examiner(settings: str) -> Examiner:
 
 
 class Pool(ABC):
+    """Other processes that do units. `size` is how many work at once."""
+
     size: int
 
     @abstractmethod
     def run(self, tasks: Sequence[Task], settings: Settings) -> Finished:
-        """Each unit with its outcome and its seconds, in the order in which they finish."""
+        """Yield each unit with its outcome and its seconds, in the order in which they finish."""
 
     @abstractmethod
     def close(self) -> None:
@@ -66,12 +68,14 @@ class Pool(ABC):
 
 
 class Processes(Pool):
+    """Worker processes on this machine."""
+
     def __init__(self, jobs: int) -> None:
         self.size = jobs
         self._executor: Any = None
 
     def run(self, tasks: Sequence[Task], settings: Settings) -> Finished:
-        """A process that dies takes the pool with it. What was unfinished is then tried alone, to find the cause."""
+        """Yield the outcomes. If a process dies, each unfinished unit is tried alone, to find the one at fault."""
         from loky import ProcessPoolExecutor
 
         self._executor = self._executor or ProcessPoolExecutor(
@@ -100,16 +104,14 @@ class Processes(Pool):
 
 
 def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+    """Prepare a worker: it leaves Ctrl-C to its parent, and ends with it even if that is killed."""
     import psutil
-
-    def follow(process: Any) -> None:
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.5)
 
     def watch() -> None:
         try:
-            follow(psutil.Process(parent))
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         finally:
             os._exit(1)
 
@@ -118,7 +120,7 @@ def _serve(parent: int) -> None:
 
 
 class Cluster(Pool):
-    """The scheduler itself hands a lost worker's tasks to another."""
+    """The workers of a Dask scheduler, which itself hands a lost worker's tasks to another."""
 
     def __init__(self, address: str) -> None:
         try:

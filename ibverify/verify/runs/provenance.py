@@ -16,6 +16,7 @@ _LIBRARIES = ("numpy", "scipy", "torch", "sympy", "z3-solver", "python-flint")
 
 @cache
 def versions() -> dict[str, str]:
+    """Return the versions of ibverify, of Python and of the libraries that compute."""
     return {"ibverify": ibverify.__version__, "python": platform.python_version()} | {
         name: metadata.version(name) for name in _LIBRARIES
     }
@@ -23,7 +24,7 @@ def versions() -> dict[str, str]:
 
 @cache
 def code_version() -> str:
-    """A checksum of all the package's source and data, and of the versions of the libraries that it computes with."""
+    """Return a checksum of the package's source and data, and of the versions above."""
     digest = hashlib.sha256(repr(versions()).encode())
     for path in sorted((*_PACKAGE.rglob("*.py"), *_PACKAGE.rglob("*.npz"))):
         digest.update(path.relative_to(_PACKAGE).as_posix().encode() + hashlib.sha256(path.read_bytes()).digest())
@@ -31,6 +32,7 @@ def code_version() -> str:
 
 
 def provenance(settings: Settings) -> dict[str, Any]:
+    """Return what a run records of its origin: versions, platform, and checksums of the code and the data."""
     shipped = sorted(_PACKAGE.rglob("*.npz"))
     data = [{"name": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()} for path in shipped]
     if settings.data:

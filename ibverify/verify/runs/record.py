@@ -7,16 +7,17 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from ibverify.errors import InputError
 from ibverify.output.figure import Figure
 from ibverify.output.result import FORMAT_VERSION, Result, as_json
 from ibverify.output.table import Table
 from ibverify.theory.formula import conjuncts
 from ibverify.theory.ledger import pattern_of, proof_of
-from ibverify.theory.logic.exposition import exposition
+from ibverify.theory.logic.exposition import Line, exposition
 from ibverify.theory.notation import as_latex
 from ibverify.verify.engine.results import ClaimResult
-from ibverify.verify.runs.config import as_toml
 from ibverify.verify.runs.store import FOLDER
 from ibverify.verify.runs.summary import closing_line, summarise
 from ibverify.verify.runs.verdicts import Verdicts
@@ -29,12 +30,13 @@ _REMEDY = "Give a folder that `ibverify check-all --out DIR` wrote."
 
 @dataclass(frozen=True, repr=False)
 class StoredRun(Result):
-    """`content` follows `run.schema.json`."""
+    """A run as its `results.json` holds it. `content` follows `run.schema.json`."""
 
     content: dict[str, Any]
 
     @classmethod
     def of(cls, run: Verdicts) -> "StoredRun":
+        """Return the stored form of a run, with its summaries, figures and typeset statements."""
         summaries = [
             {"authors": each.paper.authors, "paper": each.paper.title, "findings": [*map(asdict, each.findings)]}
             for each in summarise(run, brief=True)
@@ -47,7 +49,7 @@ class StoredRun(Result):
 
     @classmethod
     def read(cls, source: str | Path) -> "StoredRun":
-        """From a run's folder, or its `results.json`."""
+        """Read a run from its folder or its `results.json`, and refuse one that is unfinished or damaged."""
         import jsonschema
 
         path = Path(source) / NAME if Path(source).is_dir() else Path(source)
@@ -91,13 +93,13 @@ class StoredRun(Result):
         return self.content
 
     def files(self) -> dict[str, bytes]:
-        """`results.json` comes last, so that it marks a finished run."""
+        """Return the files to save. `results.json` comes last, so that it marks a finished run."""
         files = super().files()
         for claim in self.content["claims"]:
             if claim["counterexample"]:
                 files[f"counterexamples/{claim['id']}.json"] = as_json(claim["counterexample"]).encode()
         if self.content["changes"]:
-            files[_SETTINGS] = as_toml({}, self.content["changes"]).lstrip().encode()
+            files[_SETTINGS] = tomli_w.dumps({"claims": self.content["changes"]}).encode()
         files[NAME] = files.pop(NAME)
         return files
 
@@ -107,6 +109,7 @@ def schema() -> dict[str, Any]:
 
 
 def _display(result: ClaimResult, run: Verdicts) -> dict[str, Any]:
+    """Return what the report shows of a claim beyond its verdict: formulas as LaTeX, the proof, and the plots."""
     claim, proof = result.claim, proof_of(result.claim)
     return {
         "ours": claim.is_extra,
@@ -117,12 +120,7 @@ def _display(result: ClaimResult, run: Verdicts) -> dict[str, Any]:
         "symbols": [[as_latex(symbol), symbol.meaning] for symbol in claim.symbols],
         "witness": result.counterexample.rows() if result.counterexample else (),
         "proof": [
-            {
-                "heading": heading,
-                "lines": [
-                    [line.label, "" if line.formula is None else as_latex(line.formula), line.words] for line in lines
-                ],
-            }
+            {"heading": heading, "lines": [_typeset(line) for line in lines]}
             for heading, lines in (exposition(proof) if proof else ())
         ],
         "sides": [asdict(sides) for sides in result.sides],
@@ -130,12 +128,17 @@ def _display(result: ClaimResult, run: Verdicts) -> dict[str, Any]:
     }
 
 
+def _typeset(line: Line) -> list[str]:
+    return [line.label, "" if line.formula is None else as_latex(line.formula), line.words]
+
+
 def _command(result: ClaimResult, run: Verdicts) -> list[str]:
+    """Return the words of the command that computes this result again."""
     settings = run.settings
     words = ["ibverify", *(run.command or ("check", pattern_of(result.claim))), "--seed", str(settings.seed)]
-    words += ["--profile", settings.profile] * (settings.profile != "quick")
-    words += ["--examples", str(settings.examples)] * bool(settings.examples)
-    words += ["--config", _SETTINGS] * (result.id in settings.claims)
+    words += ["--profile", settings.profile] if settings.profile != "quick" else []
+    words += ["--examples", str(settings.examples)] if settings.examples else []
+    words += ["--config", _SETTINGS] if result.id in settings.claims else []
     if settings.data and result.id in run.on_data:
         words += ["--data", settings.data.name, *run.data_flags]
     return words

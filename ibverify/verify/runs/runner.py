@@ -5,12 +5,12 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from ibverify.data.datasets import Dataset, load_dataset
+from ibverify.data.datasets import DataLike, Dataset, load_dataset
 from ibverify.errors import InputError, require_integer
 from ibverify.numerics.device import resolve_device, usable_cores
 from ibverify.progress import Progress
 from ibverify.theory.claim import Claim
-from ibverify.theory.ledger import all_claims, select_claims
+from ibverify.theory.ledger import Selector, all_claims, select_claims
 from ibverify.verify.engine.experiment import experiments_for, own_data_cases
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.runs.config import read_settings, require_valid_changes
@@ -23,25 +23,47 @@ from ibverify.verify.runs.units import Unit, units_of
 
 
 def check(
-    *patterns: str | Path,
+    *patterns: Selector,
     seed: int | None = None,
     profile: str | None = None,
     examples: int | None = None,
     device: str | None = None,
     timeout: float | None = None,
     config: str | Path | None = None,
-    data: str | Path | Dataset | None = None,
+    data: DataLike | None = None,
     store: str | Path | None = None,
     jobs: int = 1,
     cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Run:
-    """Check the claims that match these ids, globs or .py files. A claim's result does not depend on the others.
+    """Check claims, and return their verdicts. A claim's result does not depend on which others are checked.
 
-    The first five settings come from the TOML file `config` unless they are given, and otherwise are seed 0, the
-    quick profile and device "auto". `data` is a dataset on which the CNN bounds are tested as well. Finished
-    work is kept in the folder `store`, and the same call resumes from it. `jobs` local processes, or the Dask
-    scheduler at the address `cluster`, share the work and give the same results.
+    Args:
+        *patterns: Ids, globs, .py files, or `Claim` objects. A claim of your own needs a function that is marked with
+            `measures`. Its `Proof` is found if it has a name at the top level beside that function, and may also be
+            given in place of the claim.
+        seed: The same seed gives the same results. By default 0.
+        profile: "quick", the default, or "paper" for the papers' full grids.
+        examples: How many decided instances each generator must supply, in place of its own number.
+        device: Where torch computes: "auto", the default, "cpu" or "cuda".
+        timeout: The seconds after which a claim is inconclusive.
+        config: A TOML file of settings. The five arguments above take precedence over it.
+        data: A dataset on which the CNN bounds are tested as well: a path, `(x, y)` or a `Dataset`.
+        store: A folder that keeps finished work, from which the same call resumes.
+        jobs: How many local processes share the work. The results are the same.
+        cluster: The address of a Dask scheduler, whose workers share it instead.
+        progress: Called with the number of units done, their total, and a unit's name.
+
+    Returns:
+        The run. It yields a `ClaimResult` for each claim, and `run[id]` picks one.
+
+    Raises:
+        InputError: If a pattern matches nothing, or a setting, a file or the data cannot be used.
+
+    Example:
+        >>> run = ibverify.check("cnn.eq43*")
+        >>> [result.verdict.value for result in run], run.exit_code
+        (['refuted', 'tested'], 0)
     """
     settings = read_settings(config, seed=seed, profile=profile, examples=examples, device=device, timeout=timeout)
     if require_integer("jobs", jobs, 1) > 1 and cluster is not None:
@@ -61,7 +83,8 @@ def check(
             stack.enter_context(closing(pool))
         run = _run(claims, Dispatcher(Examiner(settings), kept, pool, progress))
     on_data = frozenset(claim.id for claim in claims if settings.data and own_data_cases(experiments_for(claim)))
-    return replace(run, named=frozenset(map(str, patterns)), on_data=on_data)
+    named = frozenset(claim.id for claim in claims if claim in patterns or claim.id in patterns)
+    return replace(run, named=named, on_data=on_data)
 
 
 def check_all(
@@ -72,13 +95,37 @@ def check_all(
     device: str | None = None,
     timeout: float | None = None,
     config: str | Path | None = None,
-    data: str | Path | Dataset | None = None,
+    data: DataLike | None = None,
     store: str | Path | None = None,
     jobs: int = 1,
     cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Run:
-    """`check` for every claim. `exit_code` 0 means that all came out as expected, refutations included."""
+    """Check every claim that is built in, which takes minutes.
+
+    Args:
+        seed: The same seed gives the same results. By default 0.
+        profile: "quick", the default, or "paper" for the papers' full grids.
+        examples: How many decided instances each generator must supply, in place of its own number.
+        device: Where torch computes: "auto", the default, "cpu" or "cuda".
+        timeout: The seconds after which a claim is inconclusive.
+        config: A TOML file of settings. The five arguments above take precedence over it.
+        data: A dataset on which the CNN bounds are tested as well: a path, `(x, y)` or a `Dataset`.
+        store: A folder that keeps finished work, from which the same call resumes.
+        jobs: How many local processes share the work. The results are the same.
+        cluster: The address of a Dask scheduler, whose workers share it instead.
+        progress: Called with the number of units done, their total, and a unit's name.
+
+    Returns:
+        The run. Its `exit_code` is 0 if every verdict is the expected one, refutations included.
+
+    Raises:
+        InputError: If a setting, a file or the data cannot be used.
+
+    Example:
+        >>> ibverify.check_all(store="run")["cnn.thm6"].verdict.value  # doctest: +SKIP
+        'refuted'
+    """
     return check("*", **locals())
 
 
@@ -88,13 +135,13 @@ def run_claims(
     experiments_of: ExperimentsOf = experiments_for,
     progress: Progress | None = None,
 ) -> Run:
-    """Any claims with any experiments, in this process."""
+    """Check any claims with any experiments, in this process."""
     examiner = Examiner(replace(settings, device=resolve_device(settings.device)), experiments_of)
     return _run(claims, Dispatcher(examiner, progress=progress))
 
 
 def _run(claims: Sequence[Claim], dispatcher: Dispatcher) -> Run:
-    """A proof's premises are examined too, though only the claims asked for are reported."""
+    """Do the claims' units, and then those of the claims that their proofs use. Report only the claims asked for."""
     outcomes, wanted = dispatcher.outcomes, dict.fromkeys(claims)
     while wanted:
         dispatcher.complete([unit for claim in wanted for unit in units_of(claim)])
@@ -103,6 +150,7 @@ def _run(claims: Sequence[Claim], dispatcher: Dispatcher) -> Run:
 
 
 def _with_data(settings: Settings, data: Dataset, claims: Sequence[Claim]) -> Settings:
+    """Return the settings with the user's dataset, once it is known that these claims can use it."""
     if not (readers := [reader for claim in claims for reader in own_data_cases(experiments_for(claim))]):
         able = ", ".join(claim.id for claim in all_claims() if own_data_cases(experiments_for(claim)))
         raise InputError(f"None of these claims is tested on --data. Choose from {able}.")

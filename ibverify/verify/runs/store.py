@@ -19,12 +19,14 @@ _log = logging.getLogger("ibverify")
 
 
 class Store:
+    """The finished units of runs in one folder, from which a run with the same settings resumes."""
+
     def __init__(self, folder: str | Path, settings: Settings) -> None:
         self._folder, self._settings = Path(folder), settings
         reserve_folder(folder)
 
     def load(self, unit: Unit, data: str = "") -> Outcome | None:
-        """`data` is the checksum of the user's data, if the unit reads it."""
+        """Return a unit's stored outcome, or None. `data` is the checksum of the user's data, if the unit reads it."""
         inputs = self._inputs(unit, data)
         path = self._folder / _name(unit, inputs)
         if not path.exists():
@@ -41,12 +43,14 @@ class Store:
             return None
 
     def save(self, unit: Unit, outcome: Outcome, seconds: float, data: str = "") -> None:
+        """Store an outcome, unless another try might give a better one."""
         if is_settled(outcome):
             inputs, content = self._inputs(unit, data), json.loads(as_json(encode(outcome)))
             stored = document("unit", inputs=inputs, seconds=seconds, sha256=_digest(content), outcome=content)
             write_files(self._folder, {_name(unit, inputs): as_json(stored).encode()})
 
     def _inputs(self, unit: Unit, data: str) -> dict[str, Any]:
+        """Return all that a unit's outcome depends on."""
         inputs = {"unit": unit.name, "code": code_version(), "claim": _digest(describe(unit.claim))}
         if unit.is_proof:
             return inputs

@@ -16,6 +16,8 @@ _LESSER = {
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of a summary, such as "Proved" with the places that are."""
+
     heading: str
     text: str
 
@@ -27,7 +29,7 @@ class PaperSummary:
 
 
 def summarise(run: Verdicts, *, brief: bool = False) -> list[PaperSummary]:
-    """`brief` only names the lesser errata, where their corrections hold."""
+    """Return the findings for each paper of a run. `brief` only names a lesser erratum whose correction holds."""
     papers = dict.fromkeys(result.claim.source.paper for result in run)
     rows = run.rows()
     return [
@@ -37,6 +39,7 @@ def summarise(run: Verdicts, *, brief: bool = False) -> list[PaperSummary]:
 
 
 def closing_line(run: Verdicts) -> str:
+    """Return the sentence that explains a run's exit status."""
     refuted = sum(result.verdict is Verdict.REFUTED for result in run)
     if run.exit_code == 1:
         return "Not as expected (marked !): " + ", ".join(result.id for result in run if result.surprising) + "."
@@ -44,13 +47,14 @@ def closing_line(run: Verdicts) -> str:
         unsettled = (result.id for result in run if not (result.verdict.holds or result.verdict.fails))
         return "No surprise, but not settled: " + ", ".join(unsettled) + "."
     if refuted:
-        statements = f"{refuted} refuted statement{'s' * (refuted > 1)}"
+        statements = f"{refuted} refuted statement{'s' if refuted > 1 else ''}"
         name = "FILE.py" if all(file_of(result.claim) for result in run) else "ID"
         return f"Every verdict is as expected. That includes {statements}: `ibverify show {name}` explains each."
     return "Every verdict is as expected."
 
 
 def _findings(rows: list[tuple[ClaimResult, ClaimResult | None]], brief: bool) -> Iterable[Finding]:
+    """Yield one paper's findings, the most consequential first. A row is a result with that of its correction."""
     printed = [(result, fix) for result, fix in rows if not result.claim.is_extra]
     wrong = sorted((row for row in printed if row[0].verdict is Verdict.REFUTED), key=lambda row: _consequence(row[0]))
     lesser: dict[str, list[str]] = {}
@@ -85,11 +89,11 @@ def _findings(rows: list[tuple[ClaimResult, ClaimResult | None]], brief: bool) -
 
 
 def _place(result: ClaimResult) -> str:
-    return result.claim.source.place + " as corrected" * result.id.endswith(".corrected")
+    return result.claim.source.place + (" as corrected" if result.id.endswith(".corrected") else "")
 
 
 def _consequence(result: ClaimResult) -> tuple[int, bool]:
-    """A refutation that nobody expected comes first, and a theorem before a remark."""
+    """Return a refutation's rank: one that nobody expected comes first, and a theorem before a remark."""
     severity = list(Severity).index(result.claim.erratum.severity) if result.claim.erratum else -1
     return severity, not result.claim.source.place.startswith("Theorem")
 
@@ -99,7 +103,7 @@ def _refutation(result: ClaimResult, correction: ClaimResult | None) -> Finding:
     if erratum is None:
         if not result.surprising:
             return Finding("Does not hold", f"{_place(result)}, as expected.")
-        advice = f" See `ibverify check {result.id}`." * (result.claim in all_claims())
+        advice = f" See `ibverify check {result.id}`." if result.claim in all_claims() else ""
         return Finding("Does not hold", f"{_place(result)}, against expectation.{advice}")
     survives = f" {erratum.survives}" if correction and correction.verdict.holds else ""
     return Finding("Does not hold", f"{_place(result)} ({erratum.severity.value}). {erratum.problem}{survives}")

@@ -13,19 +13,22 @@ from ibverify.verify.engine.sides import Sides
 
 @dataclass(frozen=True)
 class Unit:
+    """The numerics of a claim, or the check of its proof. It is the least work that is stored or sent away."""
+
     claim: Claim
     is_proof: bool = False
 
     @property
     def name(self) -> str:
-        return self.claim.id + "-proof" * self.is_proof
+        return f"{self.claim.id}-proof" if self.is_proof else self.claim.id
 
     @classmethod
     def named(cls, name: str) -> "Unit":
-        """One of the ledger's."""
+        """Return the ledger's unit that has this `name`."""
         return cls(find_claim(name.removesuffix("-proof")), name.endswith("-proof"))
 
     def failed(self, reason: str) -> "Outcome":
+        """Return the outcome of this unit when it could not be done at all."""
         if self.is_proof:
             return ProofCheck(f"its check broke off. {reason}")
         return ClaimResult(
@@ -44,7 +47,7 @@ class Unit:
 
 @dataclass(frozen=True)
 class ProofCheck:
-    """An accepted proof has no `objection`, and rests on these trusted `rules` and on the claims that it `uses`."""
+    """The outcome of checking a proof. One without an `objection` rests on trusted `rules` and the claims it `uses`."""
 
     objection: str = ""
     rules: tuple[str, ...] = ()
@@ -59,13 +62,14 @@ def units_of(claim: Claim) -> list[Unit]:
 
 
 def is_settled(outcome: Outcome) -> bool:
-    """Anything else may be due to the machine, such as a time-out or missing data, and is worth another try."""
+    """Tell whether an outcome is final. A time-out or missing data may be due to the machine, and is tried again."""
     if isinstance(outcome, ProofCheck):
         return not outcome.objection
     return (outcome.verdict.holds or outcome.verdict.fails) and not outcome.cut_short
 
 
 def encode(outcome: Outcome) -> dict[str, Any]:
+    """Return an outcome in a form that JSON can hold."""
     if isinstance(outcome, ProofCheck):
         return {"objection": outcome.objection, "rules": outcome.rules, "uses": [used.id for used in outcome.uses]}
     plain = ("verdict", "evidence", "instances", "undecided", "detail", "remarks", "cut_short")
@@ -78,6 +82,7 @@ def encode(outcome: Outcome) -> dict[str, Any]:
 
 
 def decode(unit: Unit, data: dict[str, Any]) -> Outcome:
+    """Undo `encode`."""
     if unit.is_proof:
         return ProofCheck(data["objection"], tuple(data["rules"]), tuple(map(find_claim, data["uses"])))
     found = data["counterexample"]

@@ -53,7 +53,7 @@ class Verdicts(Result):
         return tuple({figure.name: figure for result in self for figure in result.figures}.values())
 
     def rows(self) -> list[tuple[ClaimResult, ClaimResult | None]]:
-        """Each result with its correction, if this run has that too. An erratum is one row."""
+        """Return each result with that of its correction, if this run has it, so that an erratum is one row."""
         by_id = {result.id: result for result in self}
         paired = {result.claim.correction_id for result in self}
         return [(result, by_id.get(result.claim.correction_id)) for result in self if result.id not in paired]
@@ -61,10 +61,10 @@ class Verdicts(Result):
     def table(self) -> Table:
         rows = []
         for result, correction in self.rows():
-            rows.append((result.id, result.verdict.value + "!" * result.surprising, result.evidence, result.slack_text))
-            if correction:
-                verdict = correction.verdict.value + "!" * correction.surprising
-                rows.append(("  corrected", verdict, correction.evidence, correction.slack_text))
+            for name, each in ((result.id, result), ("  corrected", correction)):
+                if each:
+                    verdict = f"{each.verdict}!" if each.surprising else each.verdict.value
+                    rows.append((name, verdict, each.evidence, each.slack_text))
         return Table(("claim", "verdict", "evidence", "least slack"), tuple(rows))
 
     def to_json(self) -> dict[str, Any]:
