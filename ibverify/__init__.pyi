@@ -1,5 +1,6 @@
 from .data.datasets import Dataset as Dataset
 from .data.datasets import load_dataset as load_dataset
+from .errors import DisagreementError as DisagreementError
 from .errors import IbverifyError as IbverifyError
 from .errors import InputError as InputError
 from .errors import NotSeparableError as NotSeparableError

@@ -1,6 +1,6 @@
 """All that a file of your own claims needs: to state them, to measure them, and to prove them."""
 
-from ibverify.errors import SolverError, UnavailableError
+from ibverify.errors import DisagreementError, SolverError, UnavailableError
 from ibverify.numerics.arrays import Array
 from ibverify.theory import language
 from ibverify.theory.claim import Claim, Erratum, Expectation, Kind, Paper, Severity
@@ -29,12 +29,13 @@ from ibverify.theory.logic import rules
 from ibverify.theory.logic.proof import Entries, Lemma, Proof, at, identity
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
-from ibverify.verify.engine.measurement import Measurement, around, between, exact, rounded, sample_mean
+from ibverify.verify.engine.measurement import Measurement, around, between, covering, exact, rounded, sample_mean
 
 __all__ = [
     "Array",
     "Claim",
     "Condition",
+    "DisagreementError",
     "Draw",
     "Entries",
     "Erratum",
@@ -55,6 +56,7 @@ __all__ = [
     "between",
     "ceil",
     "cos",
+    "covering",
     "equal",
     "exact",
     "exp",

@@ -66,6 +66,10 @@ class SingularKernelError(SolverError):
     """K(X,X) cannot be inverted in float64."""
 
 
+class DisagreementError(IbverifyError):
+    """Two ways of computing one quantity certainly differ, so one of them is wrong. The claim then never passes."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Return a sentence naming the known words nearest to `word`, with a leading space; empty if none is near."""
     names = list(known)

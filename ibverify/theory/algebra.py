@@ -22,6 +22,7 @@ SYMPY = op.Reading[Callable[..., Any]](
         Negative: operator.neg,
         op.Magnitude: sympy.Abs,
         op.Root: sympy.sqrt,
+        op.Rounded: operator.pos,
     },
 )
 

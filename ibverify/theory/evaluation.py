@@ -247,6 +247,7 @@ INTERVALS = f.Reading[Rule](
         f.Smaller: _entrywise(Interval.minimum),
         f.Larger: _entrywise(lambda first, second: -(-first).minimum(-second)),
         f.Remainder: _entrywise(lambda value, divisor: value - divisor * (value / divisor).floor()),
+        f.Rounded: _entrywise(lambda value: value * Interval(1 - rational(f.ROUNDED), 1 + rational(f.ROUNDED))),
         f.Pi: _entrywise(Interval.pi),
         f.Indicator: _indicated,
         lang.Sum: _reduction(operator.add, 0),

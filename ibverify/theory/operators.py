@@ -6,10 +6,13 @@ A statement is a sympy tree that stays exactly as it was written. sympy's own op
 What an operator means is not said here. Each kind of arithmetic has one `Reading`, which is a table over the operators.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import Flag, auto
 from fractions import Fraction
+from numbers import Rational, Real
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Self, TypeAlias, TypeVar
 
@@ -143,6 +146,7 @@ class Term(Expr):
     """A real number, or an array of them that is compared entry by entry."""
 
     _op_priority = 20.0  # Above sympy's 10, so that `Rational(1, 2) * x` comes here too.
+    __array_ufunc__ = None  # So that numpy leaves `np.int64(2) * x` to this class.
     is_commutative = True
     sort = Sort.NUMBER
 
@@ -310,6 +314,13 @@ class Floor(Unary, written=call("floor")): ...
 class Ceiling(Unary, written=call("ceil")): ...
 
 
+class Rounded(Unary, written=call("about")):
+    """A constant that came as a float, and is known only to the relative error `ROUNDED`."""
+
+
+ROUNDED = 1e-15
+
+
 class Pi(Term, Operator, written=Notation("pattern", ATOM, "pi", r"\mathrm{{pi}}", ("pi",))): ...
 
 
@@ -353,11 +364,21 @@ OPPOSITE: dict[type, type[Comparison]] = {AtMost: Above, Below: AtLeast, AtLeast
 
 
 def term(value: object) -> Part:
-    """Return a number or a term as a part of a statement. A float stands for the decimal that it prints as."""
+    """Return a number or a term as a part of a statement.
+
+    A short float stands for the decimal that it prints as. A long one has been rounded by Python: it stands for the
+    simple fraction that rounds to it, as 1/3 does, and otherwise for any number within its rounding error.
+    """
     if isinstance(value, Term | sympy.Rational):
         return value
-    if isinstance(value, int | Fraction | float) and not isinstance(value, bool):
-        return sympy.Rational(str(value))
+    if isinstance(value, Rational) and not isinstance(value, bool):
+        return sympy.Rational(int(value.numerator), int(value.denominator))
+    if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value):
+        decimal = Decimal(str(value))
+        simple = Fraction(decimal).limit_denominator(10_000)
+        if len(decimal.normalize().as_tuple().digits) <= 14:
+            return sympy.Rational(str(decimal))
+        return term(simple) if math.isclose(simple, value, rel_tol=ROUNDED / 2) else Rounded(term(Fraction(decimal)))
     raise InputError(
         f"{value!r} cannot stand for a number in a statement. Use quantities, whole numbers, fractions "
         "and the functions of ibverify.claims; sympy's own functions simplify as they build."

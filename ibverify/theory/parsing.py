@@ -39,12 +39,14 @@ _GRAMMAR = r"""
         | NAME -> name
         | NAME ("(" implication ("," implication)* ")" | "{" implication "}") -> call
         | ("(" implication ")" | "{" implication "}") -> group
+        | _FRACTION "{" sum "}" "{" sum "}" -> fraction
         | "[" implication "]" -> indicator
         | "|" sum "|" -> magnitude
 
     _IMPLIES.3: /==?>|->|[⇒⟹→]|\\?implies\b/
     _OR.3: /(?<=\s)\|\|(?=\s)|∨|or\b/i
     _AND.3: /&&?|∧|and\b/i
+    _FRACTION.3: /\\[dt]?frac\b/
     _FOR.3: /for\b/
     _NOT.3: /¬|not\b/i
     RELATION.2: /[<>=!]=|[<>=≤≥⩽⩾≠]|\\(leq?|geq?|neq?)\b/
@@ -55,6 +57,8 @@ _GRAMMAR = r"""
     RAISED: /⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+/
     NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
     NAME: /\\?[A-Za-z_α-ωϵ][A-Za-z0-9_α-ωϵ]*/
+    _SPACING.4: /\\(left\b|right\b|[,;! ])/
+    %ignore _SPACING
     %ignore /\s+/
 """
 
@@ -176,6 +180,8 @@ class _Builder:
             if _degree(power) > LARGEST_POWER:
                 raise self._error(f"A power may be {LARGEST_POWER} at most, counting powers of powers.", tree)
             return power
+        if tree.data == "fraction":
+            return _folded(f.Quotient(*terms))
         if tree.data == "magnitude":
             return f.Magnitude(*terms)
         return terms[0] if signs == ["+"] else _folded(_spelt_as(signs[0], 1)(*terms))
@@ -245,7 +251,7 @@ def _spelt_as(spelling: str, operands: int) -> type[f.Operator]:
 def functions() -> list[str]:
     """Return the names of the functions that a statement may call."""
     calls = (kind for kind in f.OPERATORS if kind.written.form == "pattern" and kind.takes)
-    return sorted({name for kind in calls for name in kind.written.spellings if name.isidentifier()})
+    return sorted({name for kind in calls for name in kind.written.spellings if name.isidentifier()} - {"about"})
 
 
 def _related(sign: str, left: Part, right: Part) -> Part:

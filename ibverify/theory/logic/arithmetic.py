@@ -38,6 +38,7 @@ SMT = f.Reading[str](
         f.Times: "(* {all})",
         f.Negative: "(- {all})",
         f.Magnitude: "(abs {all})",
+        f.Rounded: "{all}",
         f.Smaller: "(ite (<= {all}) {all})",
         f.Larger: "(ite (>= {all}) {all})",
         f.Indicator: "(ite {all} 1.0 0.0)",

@@ -34,6 +34,7 @@ from ibverify.verify.engine.measurement import Measurement
 _LEAST_SEPARATION = 1e-4  # Of the data from the origin, relative to its size.
 _DECADES = 3  # Of the data's scale, for each unit of its coordinate.
 _MOST_WEIGHTS = 100
+_LARGER = (((16, 24), (5, 6)), ((32, 64), (8, 12)), ((128, 256), (16,)))  # For each tier, lengths and sides.
 _DEEPEST_ENCLOSED = {(1, 2): 4, (1, 3): 3, (1, 4): 2, (2, 4): 3}
 """By dimension and number of lags: beyond this depth, branch and bound seldom narrows the band."""
 
@@ -58,7 +59,8 @@ class CnnExplorer(Explorer):
 
     def grid(self) -> Mapping[str, Array]:
         rows = []
-        for shape, samples in itertools.product(self._architectures(), (1, 2, 4)):
+        tiers = {shape: tier for tier, shape in self._larger()} | dict.fromkeys(self._architectures(), 0)
+        for shape, samples in itertools.product(sorted(tiers, key=tiers.__getitem__), (1, 2, 4)):
             widest = max(shape.kernel_sizes)
             narrow = min(shape.kernel_sizes) if len(set(shape.kernel_sizes)) > 1 else 0
             entries = shape.n**shape.dim + sum(size**shape.dim for size in shape.kernel_sizes)
@@ -69,9 +71,15 @@ class CnnExplorer(Explorer):
                     quantities.sizes(shape)
                     | {"s": widest, "samples": samples, "size": entries + samples * shape.n**shape.dim}
                     | {"narrow_s": narrow, "narrow_layers": shape.kernel_sizes.count(narrow)}
-                    | {"looseness": 2 if loose else lags > 1, "estimated": samples <= 2}
+                    | {"looseness": 2 if loose else lags > 1, "estimated": samples <= 2, "tier": tiers[shape]}
                 )
         return {name: np.array([row[name] for row in rows], dtype=float) for name in rows[0]}
+
+    def _larger(self) -> Iterator[tuple[int, Architecture]]:
+        """Yield the wider networks of each tier. They have one layer, since only then can `eps` be measured sharply."""
+        for tier, (lengths, sides) in enumerate(() if self._stationary else _LARGER, start=1):
+            for dim, side in (*((1, length) for length in lengths), *((2, side) for side in sides)):
+                yield from ((tier, Architecture(side, dim, (width,))) for width in (2, side // 2, side))
 
     def _architectures(self) -> Iterator[Architecture]:
         depths = self.sizes_for(["L"], (1, 2, 3, 4) if self._stationary else (1, 2, 3, 4, 6, 8, 12, 20), 20)
@@ -152,6 +160,13 @@ class CnnExplorer(Explorer):
         for rounded in itertools.chain(whole, (significant(z, digits) for digits in (1, 2, 3, 4, 6))):
             if rounded.reshape(len(z), -1).any(axis=1).all():
                 yield replace(instance, z=rounded)
+
+    def special(self, frame: Frame) -> Iterator[Problem]:
+        """Yield an impulse, a constant and an alternating sample, each as a dataset of its own."""
+        shape = _architecture(frame)
+        places = np.indices(shape.input_shape).sum(axis=0)
+        for sample in () if self._stationary else (places == 0, places >= 0, (-1) ** places):
+            yield Problem(np.array([sample], dtype=float), shape.kernel_sizes)
 
     def landmarks(self) -> Sequence[Start]:
         """Return the one-layer local minimum below Theorem 6's band, whose basin is too narrow for the search."""

@@ -109,6 +109,34 @@ class RandomDraw(Draw):
         return np.asarray(rng.standard_normal((period,) * len(shape))[places] + noise * 10 ** rng.uniform(-4, 0))
 
 
+POINTS = ("low", "high", "zero")
+
+
+def points_of(choice: Choice) -> tuple[str, ...]:
+    """Return the special points that a draw has. An array's only one is zero."""
+    if choice.values.ndim:
+        return ("zero",)
+    return POINTS if choice.low < 0 < choice.high else POINTS[:2]
+
+
+class SpecialDraw(RandomDraw):
+    """Puts some draws at special points, where inequalities tend to fail, and makes the others at random.
+
+    `plan` gives the point for each name, and under "*" that for all single numbers. "any" picks one at random.
+    """
+
+    def __init__(self, rng: np.random.Generator, plan: Mapping[str, str]) -> None:
+        super().__init__(rng)
+        self._plan = plan
+
+    def _pick(self, name: str, blank: Choice) -> Array:
+        point = self._plan.get(name, None if blank.values.ndim else self._plan.get("*"))
+        if point is None:
+            return super()._pick(name, blank)
+        point = str(self._rng.choice(points_of(blank))) if point == "any" else point
+        return blank.values + {"low": blank.low, "high": blank.high, "zero": 0}[point]
+
+
 class ReplayDraw(Draw):
     """Repeats recorded choices. An array whose shape has changed is cut, or repeated, to fit."""
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, TypeAlias
@@ -72,6 +72,8 @@ class Explorer(ABC):
 
         Counterexamples of less `size` are preferred. `looseness` is 0 where measurements are sharp, 1 where they
         often decide, and 2 where they seldom do. Rows without `estimated` are measured but not bred.
+
+        An optional column `tier` marks larger sizes with 1, 2, ..., which are searched while the slack still falls.
         """
 
     @abstractmethod
@@ -93,6 +95,10 @@ class Explorer(ABC):
     @abstractmethod
     def rounder(self, instance: Any) -> Iterator[Any]:
         """Yield instances nearby that are easier to read, the easiest first."""
+
+    def special(self, frame: Frame) -> Iterable[Any]:
+        """Return the instances of this frame at which bounds tend to be attained, such as an impulse."""
+        return ()
 
     def landmarks(self) -> Sequence[Any]:
         """Return known extreme instances, which are always measured."""

@@ -42,6 +42,14 @@ class Herd:
         self.flat = len(inside) > 1 and float(np.ptp(inside)) < 1e-5
         self._keep(self._first, self._first_scores)
 
+    def undefined(self) -> Array:
+        """Return those of the first vectors that seem to meet the hypotheses and to leave the target undefined."""
+        with np.errstate(all="ignore"):
+            estimates = {**self.frame, **self.explorer.estimate(self.frame, self._first, self.caution)[0]}
+            known = np.isfinite(sum(np.asarray(estimates[name], dtype=float) for name in self.explorer.symbols))
+            found = known & (self._missed(estimates) == 0) & np.isnan(slack(self.explorer.claim.states, estimates))
+        return np.compress(np.broadcast_to(found, len(self._first)), self._first, axis=0)
+
     @property
     def best(self) -> float:
         return float(self.scores[0])
@@ -95,10 +103,13 @@ class Herd:
             scores = reduce(np.maximum, (self._score({**self.frame, **rival}) for rival in rivals))
         return np.asarray(np.nan_to_num(scores + np.zeros(len(vectors)), nan=np.inf))
 
-    def _score(self, estimates: Estimates) -> Array:
+    def _missed(self, estimates: Estimates) -> Array:
+        """Return by how much each vector misses the hypotheses."""
         hypotheses = (slack(hypothesis, estimates) for hypothesis in self.explorer.claim.hypotheses)
-        missed = sum(np.maximum(-held - TIE, 0) for held in hypotheses)
-        gap = slack(self.target, estimates)
+        return np.asarray(sum(np.maximum(-held - TIE, 0) for held in hypotheses))
+
+    def _score(self, estimates: Estimates) -> Array:
+        missed, gap = self._missed(estimates), slack(self.target, estimates)
         pull = 0.0 if self.edge is None else 1e-6 * np.nan_to_num(np.abs(slack(self.edge, estimates)))
         score = np.where(np.abs(gap) <= 100 * TIE, _TIED, gap) + pull
         return np.where(missed == 0, score, _OUTSIDE + missed)

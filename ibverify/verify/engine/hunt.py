@@ -33,6 +33,10 @@ _MEASUREMENTS = 10  # For each search.
 _EFFORTS = (1.0, 0.5, 0.3)  # From the sharpest measurements to the loosest.
 _CLEAR = -1e-3  # An estimated slack below this is worth a measurement.
 _SMALLER_SEARCHES = 4
+_SPECIAL_FRAMES = 6
+_LARGER_EFFORT = 0.3
+_FALL = 0.02  # The share by which the least slack must drop to count as falling.
+_TIE = "The sides of {} can be equal within their error bars. Try <= or >=."
 
 
 class Hunt(Strategy):
@@ -61,14 +65,21 @@ class Hunt(Strategy):
         ]
 
         allowed = self._admissible()
+        tiers = self._grid.get("tier", 0 * self._grid["size"])[allowed]
+        allowed, *self._larger = [allowed[tiers == tier] for tier in np.unique(tiers)] or [allowed]
         looseness = self._grid["looseness"][allowed]
         self._levels = [allowed[looseness == level] for level in np.unique(looseness)]
         self._rows = allowed[looseness < 2] if (looseness < 2).any() else allowed
 
     def search(self, trial: Trial) -> None:
         self._trial = trial
-        for level, effort in zip(self._levels, _EFFORTS, strict=False):
-            self._search(level, effort * trial.effort)
+        for frame in islice(self._frames(self._rows), _SPECIAL_FRAMES if len(self._rows) else 0):
+            for instance in self.explorer.special(frame):
+                trial.probe(self._measured(instance, frame))
+        least = [
+            self._search(level, effort * trial.effort) for level, effort in zip(self._levels, _EFFORTS, strict=False)
+        ]
+        self._grow(min(least, default=np.inf))
         if len(self._rows):
             self._survey(self._rows)
         else:
@@ -76,10 +87,27 @@ class Hunt(Strategy):
         for lead in (*self.explorer.landmarks(), *self._leads):
             trial.probe(self._measured(lead, None))
         doubts = (self._doubt(sample.measurement) for sample in trial.having(Outcome.UNDECIDED) if sample.measurement)
-        trial.shortfalls += filter(None, (*doubts, self._outside_doubt))
+        trial.shortfalls += filter(None, (*doubts, *self._near_ties(), self._outside_doubt))
         if frames := [self._frames_of[s] for s in trial.having(Outcome.SATISFIED) if s in self._frames_of]:
             spans = (f"{name} = {_span([frame[name] for frame in frames])}" for name in self.explorer.shown)
             trial.remarks.append(f"The decided instances had {', '.join(spans)}.")
+
+    def _grow(self, least: float) -> None:
+        """Search ever larger sizes for as long as that lowers the least slack."""
+        for rows in self._larger:
+            before, least = least, self._search(rows, _LARGER_EFFORT * self._trial.effort)
+            if not least < min(before, 1) * (1 - _FALL):
+                return
+        if self._larger:
+            self._trial.remarks.append("The slack was still falling at the largest sizes, so it may fail beyond them.")
+
+    def _near_ties(self) -> Iterator[str]:
+        """Yield a doubt for each strict inequality whose measured sides came as near as the resolution."""
+        for part, sample, least in self._trial.nearest(Outcome.UNDECIDED):
+            assert sample.measurement is not None
+            is_rough = not sample.measurement.certified and 0 not in part.args
+            if isinstance(part, f.Below | f.Above) and is_rough and least < 2 * self.claim.resolution:
+                yield _TIE.format(as_text(part))
 
     def simpler(self, trial: Trial, violation: Sample) -> Sequence[Candidate]:
         """Offer a new search among smaller sizes, and then the same instance with rounder numbers."""
@@ -91,9 +119,10 @@ class Hunt(Strategy):
         if frame is None or frame in self._searched_below or len(self._searched_below) >= _SMALLER_SEARCHES:
             return None
         self._searched_below.append(frame)
-        size, looseness = (self._grid[name][self._rows] for name in ("size", "looseness"))
+        rows = np.concatenate([self._rows, *self._larger])
+        size, looseness = (self._grid[name][rows] for name in ("size", "looseness"))
         try:
-            self._search(self._rows[(size < frame["size"]) & (looseness <= frame["looseness"])], 0.4)
+            self._search(rows[(size < frame["size"]) & (looseness <= frame["looseness"])], 0.4)
         except Violated as found:
             return found.sample
         return None
@@ -143,8 +172,12 @@ class Hunt(Strategy):
             if (work := work - self.explorer.work(frame) ** 0.5) <= 0:
                 return
 
-    def _search(self, rows: Indices, effort: float) -> None:
-        """Breed a little in many frames, and then much more in the best of them and in their neighbours."""
+    def _search(self, rows: Indices, effort: float) -> float:
+        """Breed a little in many frames, and then much more in the best of them and in their neighbours.
+
+        Returns the least slack that the estimates reached.
+        """
+        least = np.inf
         parts, rows = f.conjuncts(self.claim.states), rows[self._grid["estimated"][rows] > 0]
         effort *= min(1, 2 / len(parts)) * self.explorer.stamina
         for target in parts if len(rows) else ():
@@ -156,13 +189,15 @@ class Hunt(Strategy):
                     herds += self._bred(self._herds(self._neighbours(leader.frame, rows), target, 8 * effort), 10)
                 herds.sort(key=_promise)
             if not herds[0].admissible:
-                return
+                break
             self._allowance = np.inf
             for herd in self._bred(herds[: 1 + int(5 * effort)], 40)[: 1 + int(2 * effort)]:
                 for caution in self.explorer.cautions:
                     herd.reconsider(caution)
                     herd.breed(20)
                     self._confirm(herd)
+                    least = min(least, herd.best)
+        return least
 
     def _bred(self, herds: Iterable[Herd], generations: int) -> list[Herd]:
         """Breed the herds, and return them with the most promising first.
@@ -195,6 +230,8 @@ class Hunt(Strategy):
         limit, work, met = _DRAWS_PER_EXAMPLE * max(wanted, 20), 0.0, 0
         for draws, frame in enumerate(islice(self._frames(rows), limit), start=1):
             (herd,) = self._herds([frame], self.claim.states, 1)
+            for vector in herd.undefined()[:1]:
+                self._try(frame, vector)
             for _ in range(8):
                 herd.breed(0 if herd.admissible else 4)
             if herd.admissible:
@@ -243,7 +280,7 @@ class Hunt(Strategy):
                 strict = part.args[0] if isinstance(part, f.Not) else part
                 unsure = isinstance(strict, f.Comparison) and evaluation.truth(part) is Truth.UNKNOWN
                 if unsure and evaluation.truth(f.Equal(*strict.args)) is Truth.TIED:
-                    return f"The sides of {as_text(part)} can be equal within their error bars. Try <= or >=."
+                    return _TIE.format(as_text(part))
         return ""
 
 

@@ -3,14 +3,14 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count, repeat
 from typing import Any
 
 import numpy as np
 
-from ibverify.errors import SolverError
+from ibverify.errors import DisagreementError, SolverError
 from ibverify.numerics.seeds import random_stream
-from ibverify.verify.engine.draws import Choices, Draw, RandomDraw, ReplayDraw
+from ibverify.verify.engine.draws import POINTS, Choices, Draw, RandomDraw, ReplayDraw, SpecialDraw, points_of
 from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.instances import fingerprint
 from ibverify.verify.engine.measurement import Measurement
@@ -22,7 +22,8 @@ class Sample:
     """A measured instance.
 
     `choices` are those that a generator made for it, if one did. `failure` says why there is no measurement, and
-    `is_case` that it is one of the experiment's fixed cases, whose remarks and figures the result shows.
+    `is_case` that it is one of the experiment's fixed cases, whose remarks and figures the result shows. `is_alarm`
+    says that two ways of measuring it disagreed.
     """
 
     experiment: Experiment[Any]
@@ -31,6 +32,7 @@ class Sample:
     measurement: Measurement | None
     failure: str = ""
     is_case: bool = False
+    is_alarm: bool = False
 
 
 def measure(experiment: Experiment[Any], instance: Any, choices: Choices | None = None) -> Sample:
@@ -40,6 +42,8 @@ def measure(experiment: Experiment[Any], instance: Any, choices: Choices | None 
             return Sample(experiment, instance, choices, experiment.measure(instance))
     except SolverError as error:
         return Sample(experiment, instance, choices, None, str(error))
+    except DisagreementError as error:
+        return Sample(experiment, instance, choices, None, str(error), is_alarm=True)
 
 
 class Laboratory:
@@ -68,6 +72,18 @@ class Laboratory:
                 drawn.append(self._generated(experiment, RandomDraw(rng)))
             self.poll()
             yield drawn[index]
+
+    def special(self, experiment: Experiment[Any]) -> Iterator[Sample]:
+        """Yield instances in which the generator's numbers are 0 or at the ends of their ranges, without end.
+
+        First all of them are, then one at a time among random others, and then any mixture.
+        """
+        names = next(self.draws(experiment)).choices or {}
+        single = ({name: point} for name in names for point in points_of(names[name]))
+        plans = chain(({"*": point} for point in POINTS), single, repeat({"*": "any"}))
+        for index, plan in enumerate(plans):
+            rng = random_stream(self.settings.seed, experiment.name, "special", index)
+            yield self._generated(experiment, SpecialDraw(rng, plan))
 
     def replayed(self, experiment: Experiment[Any], choices: Choices) -> Sample:
         """Return the instance that the generator builds from these choices."""

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from typing import Any
+from functools import reduce
+from typing import Any, TypeAlias
 
 import numpy as np
 from flint import arb, fmpq
 from numpy.typing import ArrayLike
 
-from ibverify.errors import InputError
+from ibverify.errors import DisagreementError, InputError
 from ibverify.output.figure import Figure
 from ibverify.theory.evaluation import Entries, Values
 from ibverify.theory.formula import Condition, Named
 from ibverify.theory.interval import Interval, UndefinedError, rational
+
+Objects: TypeAlias = Mapping[Named, Any]
 
 ROUNDING = 1e-13
 """Allowance for float64 rounding in a short computation, relative to the size of its terms."""
@@ -31,6 +34,9 @@ class Measurement:
         figure: A figure of this instance, which the result of a fixed case shows.
         figures: Further figures.
         remarks: Findings for the reader that no statement judges.
+        objects: This instance's value of each symbol in a proof's meanings, so that the meanings can be compared with
+            the measured values: a number for a variable, and an array or a function for a family. A function that
+            returns this mapping is called only if it is needed.
 
     Example:
         >>> Measurement({Quantity("x", "a length"): rounded(0.1 + 0.2)}).certified
@@ -45,12 +51,14 @@ class Measurement:
         figure: Figure | None = None,
         figures: tuple[Figure, ...] = (),
         remarks: tuple[str, ...] = (),
+        objects: Objects | Callable[[], Objects] | None = None,
     ) -> None:
         self.values: Values = {symbol: _value(symbol, value) for symbol, value in values.items()}
         self.certified = certified
         self.figure = figure
         self.figures = (figure, *figures) if figure else figures
         self.remarks = remarks
+        self.objects = objects
 
 
 def exact(values: ArrayLike) -> Entries:
@@ -96,11 +104,18 @@ def sample_mean(samples: ArrayLike, miss: float) -> Entries:
 
 
 def covering(*measured: object) -> Entries:
-    """Return intervals that cover several measurements of one quantity. Where they disagree, nothing is decided."""
-    return tuple(
-        Interval(min(item.low for item in row), max(item.high for item in row)) if all(row) else None
-        for row in zip(*(_entries("a quantity", values) for values in measured), strict=True)
-    )
+    """Give intervals that cover several independent measurements of one quantity, as in `covering(fast, literal)`.
+
+    Raises:
+        DisagreementError: If in some entry the measurements have no value in common.
+    """
+    rows = list(zip(*(_entries("a quantity", values) for values in measured), strict=True))
+    for row in rows:
+        known = [item for item in row if item]
+        if known and max(item.low for item in known) > min(item.high for item in known):
+            found = " and ".join("{:.12g} to {:.12g}".format(*item.floats()) for item in known)
+            raise DisagreementError(f"Independent measurements of one quantity gave {found}.")
+    return tuple(reduce(Interval.hull, row) if all(row) else None for row in rows)
 
 
 def _entrywise(build: Callable[..., Interval], *arrays: Any) -> Entries:

@@ -1,4 +1,4 @@
-"""The ways of looking for a counterexample that any experiment allows: its fixed cases, random draws, and a walk.
+"""The ways of looking for a counterexample that any experiment allows: fixed cases, special points, draws and a walk.
 
 A strategy only proposes instances. The trial judges them, and `verdicts` alone turns that into a verdict.
 """
@@ -26,6 +26,7 @@ Candidate: TypeAlias = Callable[[], Sample | None]
 
 _DRAWS_PER_EXAMPLE = 10
 _LEAST_DRAWS = 100
+_LEAST_SPECIAL = 12
 
 
 class Strategy(ABC):
@@ -62,6 +63,18 @@ class FixedCases(Strategy):
 
 
 @dataclass(frozen=True)
+class SpecialPoints(Strategy):
+    """Tries 0 and the ends of each range, which random draws seldom or never hit."""
+
+    experiment: Experiment[Any]
+
+    def search(self, trial: Trial) -> None:
+        count = max(self.experiment.examples * trial.effort // 4, _LEAST_SPECIAL)
+        for sample in islice(trial.laboratory.special(self.experiment), count):
+            trial.probe(sample)
+
+
+@dataclass(frozen=True)
 class RandomDraws(Strategy):
     """Draws from a generator until enough distinct instances have met the hypotheses and satisfied the claim."""
 
@@ -77,6 +90,9 @@ class RandomDraws(Strategy):
                 seen[sample] = None
                 tally[trial.probe(sample).outcome] += 1
             if tally[Outcome.SATISFIED] >= wanted:
+                if tally[Outcome.UNDECIDED] > 2 * wanted + 10:  # The decided ones may then be the easy ones.
+                    counts = f"{tally[Outcome.UNDECIDED]} instances undecided for the {wanted} that it decided"
+                    trial.fall_short(f"{self.experiment.name} left {counts}, which is too many.", seen)
                 return
         trial.fall_short(
             f"{self.experiment.name} gave {tally[Outcome.SATISFIED]} of the {wanted} instances needed in {limit} "
@@ -143,6 +159,8 @@ def strategies_for(claim: Claim, experiments: Experiments, *, walk: bool = True)
     generated = [experiment for experiment in experiments if experiment.generate]
     return [
         FixedCases(experiments),
+        # The false-alarm rate of a statistical claim is worked out for its random draws alone.
+        *map(SpecialPoints, generated if claim.kind is Kind.UNIVERSAL else ()),
         *map(RandomDraws, generated),
         *(Walk(experiment, experiment.search) for experiment in generated if walk and experiment.search),
         *(experiment.strategy for experiment in experiments if isinstance(experiment, SearchedExperiment)),

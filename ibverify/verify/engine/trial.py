@@ -1,13 +1,16 @@
 """The record of one claim's examination: every instance that a search proposed, and what it says of the claim."""
 
+import reprlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from ibverify.errors import DisagreementError
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.evaluation import Judgement, Outcome, judge
-from ibverify.theory.formula import Formula, conjuncts
+from ibverify.theory.formula import Formula, Part, conjuncts
 from ibverify.theory.notation import as_text
+from ibverify.theory.undefined import undefined_term
 from ibverify.verify.engine.instances import encode
 from ibverify.verify.engine.laboratory import Laboratory, Sample
 from ibverify.verify.engine.results import Tightest
@@ -50,7 +53,9 @@ class Trial:
     cut_short: bool = False
 
     def judge(self, sample: Sample) -> Judgement:
-        """Record what this instance says of the claim, and return that."""
+        """Record what this instance says of the claim, and return that. An alarm ends the search by an error."""
+        if sample.is_alarm:
+            raise DisagreementError(f"{sample.failure} The instance was {reprlib.repr(encode(sample.instance))}.")
         if sample not in self.judged:
             self.judged[sample] = judge_sample(self.claim, sample)
         return self.judged[sample]
@@ -61,6 +66,12 @@ class Trial:
         if judgement.outcome is Outcome.VIOLATED:
             raise Violated(sample)
         return judgement
+
+    def where_undefined(self) -> Iterator[tuple[Part, Sample]]:
+        """Yield each instance that meets the hypotheses and leaves a term of the statement without a value."""
+        for sample in self.having(Outcome.UNDECIDED) if self.claim.kind is not Kind.EXISTENCE else ():
+            if sample.measurement and (term := undefined_term(self.claim, sample.measurement.values)) is not None:
+                yield term, sample
 
     def fall_short(self, reason: str, samples: Iterable[Sample] = ()) -> None:
         """Rule out a pass for this reason, to which the commonest failure to measure these samples is added."""

@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ibverify.errors import UnavailableError
+from ibverify.errors import DisagreementError, UnavailableError
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.evaluation import Outcome
+from ibverify.theory.formula import Part
+from ibverify.theory.notation import as_text
 from ibverify.verify.engine.counterexample import Rigour, counterexample_from, rigour_of
 from ibverify.verify.engine.deadline import OutOfTime, deadline
+from ibverify.verify.engine.instances import fingerprint
 from ibverify.verify.engine.laboratory import Laboratory, Sample
 from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.engine.sides import measured_sides
@@ -26,20 +29,24 @@ def examine(claim: Claim, experiments: Experiments, laboratory: Laboratory) -> C
     trial = Trial(claim, laboratory, laboratory.settings.effort)
     seconds = laboratory.settings.seconds_per_claim
     violations: list[Sample] = []
-    unavailable = ""
+    obstacle: UnavailableError | DisagreementError | None = None
     try:
         with deadline(seconds) as laboratory.poll:
             if finder := search(trial, strategies_for(claim, experiments)):
                 violations += _shrunk(trial, finder)  # What it has yielded is kept if the time runs out.
+            elif undefined := min(
+                trial.where_undefined(), key=lambda it: len(fingerprint(it[1].instance)), default=None
+            ):
+                trial.shortfalls.insert(0, _undefined_text(claim, *undefined))
     except OutOfTime:
         trial.cut_short = True
         trial.fall_short(f"Timed out after {seconds:g} s. Raise --timeout, or lower --examples.")
-    except UnavailableError as error:
-        unavailable = str(error)
+    except (UnavailableError, DisagreementError) as error:
+        obstacle = error
     except (Exception, SystemExit) as error:
         trial.cut_short = True
         trial.fall_short(f"The check crashed with {type(error).__name__}: {error}")
-    return _result(trial, violations[-1] if violations else _most_rigorous(trial), unavailable)
+    return _result(trial, violations[-1] if violations else _most_rigorous(trial), obstacle)
 
 
 def search(trial: Trial, strategies: Iterable[Strategy]) -> Strategy | None:
@@ -64,6 +71,14 @@ def with_proof(tested: ClaimResult, objection: str, rules: tuple[str, ...], unpr
     if unproved:
         return replace(tested, remarks=(*tested.remarks, f"Its proof is accepted, but rests on {', '.join(unproved)}."))
     return replace(tested, verdict=Verdict.PROVED, evidence=f"proof, {tested.instances} tests", trusted_rules=rules)
+
+
+def _undefined_text(claim: Claim, term: Part, sample: Sample) -> str:
+    (_, instance), (_, measured), *_ = counterexample_from(claim, sample, claim.states).rows()
+    return (
+        f"The statement is undefined where its hypotheses hold: {as_text(term)} has no real value for {measured}, "
+        f"on the instance {instance}. Add a hypothesis that rules this out."
+    )
 
 
 def _most_rigorous(trial: Trial) -> Sample | None:
@@ -91,17 +106,20 @@ def _shrunk(trial: Trial, finder: Strategy) -> Iterator[Sample]:
                     break
 
 
-def _result(trial: Trial, violation: Sample | None, unavailable: str) -> ClaimResult:
+def _result(trial: Trial, violation: Sample | None, obstacle: Exception | None) -> ClaimResult:
     claim, satisfied = trial.claim, trial.having(Outcome.SATISFIED)
     counterexample = counterexample_from(claim, violation, judge_sample(claim, violation).failed) if violation else None
     verdict, detail, remarks = Verdict.TESTED, "", trial.remarks
-    if counterexample and claim.kind is Kind.TREND:
+    if isinstance(obstacle, DisagreementError):  # The code is at fault somewhere, so not even a violation is believed.
+        verdict, evidence, counterexample = Verdict.INCONCLUSIVE, "disagreement", None
+        detail = f"Two implementations disagree, so one of them is wrong. {obstacle}"
+    elif counterexample and claim.kind is Kind.TREND:
         verdict, evidence = Verdict.NOT_REPRODUCED, "trend missed"
         detail, counterexample = f"Under our settings this did not show: {counterexample.violated}.", None
     elif counterexample:
         verdict, evidence = Verdict.REFUTED, counterexample.rigour.value
-    elif unavailable:
-        verdict, evidence, detail = Verdict.SKIPPED, "not run", unavailable
+    elif obstacle:
+        verdict, evidence, detail = Verdict.SKIPPED, "not run", str(obstacle)
     elif trial.shortfalls or not satisfied:
         verdict, evidence = Verdict.INCONCLUSIVE, "too little"
         detail = " ".join(dict.fromkeys(trial.shortfalls)) or "No instance met the hypotheses."

@@ -6,6 +6,7 @@ drawn from the frame's seed. The estimates take Lemma 4 and Theorem 3 as a short
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
@@ -38,6 +39,7 @@ from ibverify.verify.spheres.quantities import (
 _PARAMETERS = ("beta", "r2", "r1")
 _SIZES = ("n", "n_inner", "n_outer", "d", "depth")
 _MOST_MOVED = 40  # Entries of the directions.
+_LARGER = [401, 1001]  # Numbers of points that are searched only while the slack falls.
 _WORST_CONDITION = 1e8
 
 
@@ -56,7 +58,7 @@ class SpheresExplorer(Explorer):
     def grid(self) -> Mapping[str, Array]:
         inner, outer = (self.sizes_for([name], (0, 1, 2, 3, 4), MOST_POINTS) for name in ("n_inner", "n_outer"))
         splits = set(itertools.product(inner, outer))
-        for count in self.sizes_for(["n"], (1, 2, 3, 4, 6, 8, 12, 24, 60, 160), MOST_POINTS):
+        for count in self.sizes_for(["n"], (1, 2, 3, 4, 6, 8, 12, 24, 60, 160), MOST_POINTS) + _LARGER:
             shares = (count * quarters // 4 for quarters in range(5))
             splits |= {(part, count - part) for part in (*shares, count // 3, *inner, *(count - k for k in outer))}
         splits |= {(count, count) for count in (*inner, *outer)}
@@ -68,7 +70,8 @@ class SpheresExplorer(Explorer):
         n = n_inner + n_outer
         size = n * d + depth + 10 * (n_inner * n_outer == 0)  # One with both labels says more.
         columns = {"n": n, "n_inner": n_inner, "n_outer": n_outer, "d": d, "depth": depth, "ntk": ntk, "nngp": 1 - ntk}
-        return columns | {"size": size, "looseness": np.zeros_like(n), "estimated": np.ones_like(n)}
+        tier = np.isin(n, _LARGER) * np.searchsorted(_LARGER, n, side="right")
+        return columns | {"tier": tier} | {"size": size, "looseness": np.zeros_like(n), "estimated": np.ones_like(n)}
 
     def sample(self, frame: Frame, rng: np.random.Generator, count: int) -> Array:
         parameters = rng.normal([0, -0.2, 0], [0.3, 0.5, 0.5], (count, 3))
@@ -109,6 +112,13 @@ class SpheresExplorer(Explorer):
         return self._pin(
             Points(kind, frame["depth"], known["beta"], known["r1"], known["r2"], frame["n_inner"], directions)
         )
+
+    def special(self, frame: Frame) -> Iterator[Points]:
+        """Yield one set of directions with no bias and with a great one."""
+        directions = np.random.default_rng(frame["seed"]).standard_normal(_moved(frame))
+        for log_bias in (-6, 2) if self.work(frame) < 2 else ():
+            with suppress(SolverError):
+                yield self.instance(frame, np.concatenate([[0, -0.5, log_bias], directions]))
 
     def _pin(self, points: Points) -> Points:
         """Set what the hypotheses define, exactly where that is a fraction."""

@@ -4,7 +4,7 @@ from ibverify.theory.spheres.names import MEANINGS
 from ibverify.verify.statements.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary(
-    "regression with a ReLU NTK or NNGP on any points of two spheres; beta and either count may be 0",
+    "regression with a ReLU NTK or NNGP on any points of two spheres",
     numbers={
         **MEANINGS,
         "g": "beta^2 * gamma",
