@@ -19,6 +19,7 @@ class NotSeparableError(InputError):
     `certificate` maps sample indices to positive weights of sum 1 under which the points y·x
     average to a vector of length `residual`. No predictor is more robust than that length.
     For data from a file, `names` gives those samples' rows or files, and `cause` a plainer reason if there is one.
+    `reading` says how the file was read, since a wrong column of labels is a common reason.
     """
 
     def __init__(
@@ -28,15 +29,20 @@ class NotSeparableError(InputError):
         names: dict[int, str] | None = None,
         source: str = "The data",
         cause: str = "",
+        reading: str = "",
     ) -> None:
-        super().__init__(certificate, residual, names, source, cause)
+        super().__init__(certificate, residual, names, source, cause, reading)
         self.certificate = certificate
         self.residual = residual
         self.names = names or {}
         self.source = source
         self.cause = cause
+        self.reading = reading
 
     def __str__(self) -> str:
+        return f"{self._finding()} It was read as {self.reading}" if self.reading else self._finding()
+
+    def _finding(self) -> str:
         opening = f"{self.source} is not separable through the origin"
         if self.cause:
             remedy = "Remove it" if len(self.certificate) == 1 else "Remove one, or correct its label"

@@ -27,6 +27,7 @@ _FLAGS = [
     _flag("ignore_columns", str | None, "A,B,...", "A table's columns to leave out, named as for --label-column."),
     _flag("header", bool | None, None, "Whether a table's first row holds names, if that is unclear."),
     _flag("decimal", Literal["point", "comma"] | None, None, "A table's decimal mark, if that is unclear."),
+    _flag("encoding", str | None, "NAME", "A text file's encoding, such as cp1251, if it is not Unicode or Western."),
     _flag("drop_missing", bool, None, "Leave out the samples that have missing values.", "--drop-missing"),
 ]
 

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -14,18 +14,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ibverify.data.readers import mini_imagenet
-from ibverify.data.readers.arrays import from_arrays
 from ibverify.data.readers.formats import read_path
+from ibverify.data.readers.in_memory import Frame, read_frame, read_mapping, read_pair
 from ibverify.data.readers.npz import read_npz
-from ibverify.data.readers.request import Request, listed, parse_classes, parse_scale, parse_shape
+from ibverify.data.readers.request import Request, listed, parse_classes, parse_encoding, parse_scale, parse_shape
 from ibverify.data.readers.samples import Places, Samples, counted
 from ibverify.errors import InputError, NotSeparableError, require_integer, suggestion
 from ibverify.numerics.arrays import Array, as_numpy, real_array
 
 MNIST = "mnist01"
 MINI_IMAGENET = mini_imagenet.NAME
-
-_ARRAYS = "(x, y)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,27 +85,29 @@ class Dataset:
                 cause = f"{names[first]} is zero everywhere, so it lies on every boundary"
             elif plain and self.y[first] != self.y[last]:
                 cause = f"{names[first]} and {names[last]} are the same point under both labels"
-            raise NotSeparableError(certificate, residual, names, self.name, cause) from None
+            reading = self.description.removeprefix(f"{self.name}: ") if self.notes else ""
+            raise NotSeparableError(certificate, residual, names, self.name, cause, reading) from None
 
 
-DataLike: TypeAlias = str | os.PathLike[str] | Dataset | tuple[ArrayLike, ArrayLike]
-"""Whatever `load_dataset` reads: a dataset's name, a path, a loaded `Dataset`, or samples and labels as `(x, y)`."""
+DataLike: TypeAlias = str | os.PathLike[str] | Dataset | tuple[ArrayLike, ArrayLike] | Mapping[str, object] | Frame
+"""Whatever `load_dataset` reads: a name, a path, a `Dataset`, a pair `(x, y)`, named arrays or a DataFrame."""
 
 
 def signed_samples(x: ArrayLike, y: ArrayLike) -> Array:
     """Return z = y·x as a new array, for labels that are ±1 or any two values, of which the larger counts as +1."""
     samples, labels = real_array("x", x), as_numpy("y", y)
-    labels = labels if labels.dtype.kind in "US" else real_array("y", labels)
-    if len(classes := np.unique(labels)) > 2:
+    labels = labels if labels.dtype.kind in "UST" else real_array("y", labels)
+    classes = np.unique(labels)
+    if len({str(label).casefold() for label in classes if label != ""}) > 2:
         shown = ", ".join(map(str, classes[:10])) + (", ..." if len(classes) > 10 else "")
         raise InputError(f"y must hold two classes, or ±1, but holds {len(classes)}: {shown}. Select two classes.")
-    read = _copied("The data", samples, labels, Request())
+    read = read_pair("The data", samples, labels, Request())
     return np.multiply(read.x, _column(read.selection.signs, read.x), out=read.x)
 
 
 def is_local(source: DataLike) -> bool:
     """Tell whether `load_dataset` can read this without a download. No server is asked."""
-    return source != MINI_IMAGENET or mini_imagenet.is_cached()
+    return not isinstance(source, str) or source != MINI_IMAGENET or mini_imagenet.is_cached()
 
 
 def load_dataset(
@@ -122,6 +122,7 @@ def load_dataset(
     header: bool | None = None,
     decimal: str | None = None,
     drop_missing: bool = False,
+    encoding: str | None = None,
     progress: Callable[[int, int, str], None] | None = None,
 ) -> Dataset:
     """Read samples of two classes from a file, a folder or arrays.
@@ -129,8 +130,9 @@ def load_dataset(
     The options are the command line's flags, and docs/data.md describes the formats.
 
     Args:
-        source: `"mnist01"`, `"mini-imagenet"`, a pair `(x, y)` of samples and labels, or the path of an .npz, CSV, TSV
-            or LIBSVM file or of a folder of IDX files or images. A `Dataset` is returned as it is.
+        source: `"mnist01"`, `"mini-imagenet"`, or the path of a CSV, TSV, LIBSVM, .npz or .npy file, or of a folder of
+            IDX files or images. From memory: a pair `(x, y)` of arrays, tensors, sparse matrices or pandas objects; a
+            mapping that holds `x` and `y`; or a DataFrame with a column of labels. A `Dataset` is returned as it is.
         classes: The two labels to take, the first as -1. Without it there must be two, and the smaller is -1.
         label_column: A table's column of labels: a name, `"first"`, `"last"`, or an index counted from 0.
         shape: The shape of a sample, such as `"28x28"` or `(28, 28)`. Image files are resized to it.
@@ -140,6 +142,7 @@ def load_dataset(
         header: Whether a table's first row holds names, where that is unclear.
         decimal: A table's decimal mark, `"point"` or `"comma"`, where that is unclear.
         drop_missing: Whether to leave out samples with missing values, rather than refuse them.
+        encoding: A text file's encoding, such as `"cp1251"`, if it is neither Unicode nor Windows-1252.
         progress: Called with the steps done, their total and a description, during a download.
 
     Returns:
@@ -167,16 +170,14 @@ def load_dataset(
         header,
         decimal,
         drop_missing,
+        None if encoding is None else parse_encoding(encoding),
     )
     if isinstance(source, Dataset):
         if request.flags:
             raise InputError(f"{request.flags[0]} cannot change a Dataset. Give it when the file is read.")
         return source
-    if isinstance(source, tuple | list) and len(source) == 2:
-        request.refuse_table_flags(_ARRAYS, "a pair of arrays")
-        return _dataset(_ARRAYS, _copied(_ARRAYS, *source, request), request)
-    if not isinstance(source, str | os.PathLike) or source == "":
-        raise InputError(f"The data must be {MNIST}, {MINI_IMAGENET}, a path, or samples and labels as a pair (x, y).")
+    if not isinstance(source, str | os.PathLike) or not str(source):
+        return _held_in_memory(source, request)
     name = str(source)
     if name == MNIST:
         return _dataset(name, _digits(request), request) if request.flags else _mnist()
@@ -193,6 +194,16 @@ def load_dataset(
         ) from None
 
 
+def _held_in_memory(source: object, request: Request) -> Dataset:
+    if isinstance(source, tuple | list) and len(source) == 2:
+        return _dataset(name := "(x, y)", read_pair(name, source[0], source[1], request), request)
+    if isinstance(source, Mapping):
+        return _dataset(name := "The mapping", read_mapping(name, source, request), request)
+    if isinstance(source, Frame):
+        return _dataset(name := "The DataFrame", read_frame(name, source, request), request)
+    raise InputError(f"The data must be {MNIST}, {MINI_IMAGENET}, a path, a DataFrame, or a pair (x, y).")
+
+
 @cache
 def _mnist() -> Dataset:
     """Return the shipped digits, which all callers share and so none may change."""
@@ -204,13 +215,6 @@ def _mnist() -> Dataset:
 def _digits(request: Request) -> Samples:
     request.refuse_table_flags(MNIST, "a set of images")
     return replace(read_npz(Path(__file__).parent / "shipped" / f"{MNIST}.npz", MNIST, request), pixels=True)
-
-
-def _copied(name: str, x: ArrayLike, y: ArrayLike, request: Request) -> Samples:
-    """Read a caller's arrays into samples that share no memory with them."""
-    samples = as_numpy("x", x).view()
-    samples.flags.writeable = False
-    return from_arrays(name, samples, as_numpy("y", y), request, signed=True)
 
 
 def _dataset(name: str, samples: Samples, request: Request) -> Dataset:
@@ -225,8 +229,7 @@ def _dataset(name: str, samples: Samples, request: Request) -> Dataset:
 def _shaped(name: str, samples: Samples, request: Request) -> Array:
     """Return the samples as signals or square images, in the shape that was asked for if any."""
     x, shape = samples.x, request.shape
-    own = x.shape[1:] if x.ndim < 4 else tuple(side for side in x.shape[1:] if side > 1) or (1,)
-    shown = "x".join(map(str, x.shape[1:]))
+    own, shown = x.shape[1:], "x".join(map(str, x.shape[1:]))
     if shape and x.ndim == 3 and shape == own[:1]:
         shape = own  # For images, --shape 64 is short for 64x64.
     if shape and (math.prod(shape) != math.prod(own) or (len(own) > 1 and len(shape) > 1 and shape != own)):

@@ -1,27 +1,74 @@
-"""Convert users' arrays and tensors to checked float64 arrays."""
+"""Convert users' arrays, tensors and frames to checked float64 arrays."""
 
 import hashlib
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ibverify.errors import InputError
+from ibverify.numerics.memory import require_fit
 
 Array: TypeAlias = NDArray[np.float64]
 Spectrum: TypeAlias = NDArray[np.complex128]
 Indices: TypeAlias = NDArray[np.intp]
 
+_SURELY_FITS = 1 << 26
 
-def as_numpy(name: str, values: object) -> NDArray[Any]:
-    """Convert an array, a tensor or nested lists to a numpy array. Errors call the argument `name`."""
+
+def as_numpy(name: str, values: Any) -> NDArray[Any]:
+    """Convert an array, a tensor, a sparse matrix, a pandas object or lists of these to a numpy array.
+
+    A masked or missing entry becomes NaN, or an empty string among text. Errors call the argument `name`.
+    """
     if hasattr(values, "detach"):
         tensor = values.detach().cpu()
-        values = (tensor.double() if tensor.is_floating_point() else tensor).numpy()
+        _require_room(name, tensor.shape)
+        return np.asarray((tensor.double() if tensor.is_floating_point() else tensor).to_dense().numpy(force=True))
+    if hasattr(values, "toarray"):
+        _require_room(name, values.shape)
+        return np.asarray(values.toarray())
+    if isinstance(values, np.ma.MaskedArray) and values.dtype.names is None and np.ma.is_masked(values):
+        return np.where(values.mask, "" if values.dtype.kind in "US" else np.nan, as_numpy(name, values.data))
+    if isinstance(values, list | tuple):
+        kinds = set(map(type, values))
+        if not kinds <= {float, int, bool} and kinds != {str}:
+            return _from_entries(name, values)
+    array = _stacked(name, values)
+    return _from_entries(name, array.tolist()) if array.dtype.kind == "O" and array.ndim else array
+
+
+def _from_entries(name: str, entries: Sequence[Any]) -> NDArray[Any]:
+    """Stack entries of any types, each converted on its own so that no mask or missing value is overlooked."""
+    converted = [_entry(name, entry) for entry in entries]
+    if any(isinstance(entry, str) for entry in converted):
+        converted = ["" if isinstance(entry, float) and math.isnan(entry) else entry for entry in converted]
+    return _stacked(name, converted)
+
+
+def _stacked(name: str, values: object) -> NDArray[Any]:
     try:
         return np.asarray(values)
     except ValueError:
         raise InputError(f"{name} is ragged. Give every row the same length.") from None
+
+
+def _entry(name: str, entry: object) -> object:
+    if entry is None or entry is np.ma.masked or type(entry).__name__ in ("NAType", "NaTType"):
+        return math.nan
+    if isinstance(entry, str | int | float | np.generic):
+        return entry
+    return float(entry) if isinstance(entry, Fraction | Decimal) else as_numpy(name, entry)
+
+
+def _require_room(name: str, shape: Sequence[int]) -> None:
+    """Refuse a sparse array that would not fit in memory once it is dense."""
+    if (size := 8 * math.prod(shape)) > _SURELY_FITS:
+        require_fit(size, f"Holding {name} as a dense array", "Give fewer samples or features.")
 
 
 def real_array(name: str, values: object) -> Array:
@@ -35,7 +82,8 @@ def real_array(name: str, values: object) -> Array:
     finite = np.isfinite(array)
     if not finite.all():
         place = tuple(int(index) for index in np.argwhere(~finite)[0])
-        raise InputError(f"{name}{list(place)} is {array[place]}. Remove or replace values that are not finite.")
+        found = "nan, masked or missing" if np.isnan(array[place]) else array[place]
+        raise InputError(f"{name}{list(place)} is {found}. Remove or replace values that are not finite.")
     return array
 
 

@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import io
+import lzma
 import pickle
 import re
 import runpy
@@ -26,6 +28,16 @@ SIGNS = [-1, -1, 1, 1]
 
 def npz(x, y, save=np.savez):
     save(buffer := io.BytesIO(), x=x, y=y)
+    return buffer.getvalue()
+
+
+def named(**arrays):
+    np.savez(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
+def npy(array):
+    np.save(buffer := io.BytesIO(), array)
     return buffer.getvalue()
 
 
@@ -64,6 +76,12 @@ def deep(image):
     return Image.fromarray(np.asarray(image).astype(np.uint16) * 257)
 
 
+def white_is_zero(values):
+    """Pillow writes deep images as they are, so the tag that says which end is white is changed afterwards."""
+    black, white = (struct.pack("<2H2I", 262, 3, 1, value) for value in (1, 0))
+    return encoded(Image.fromarray(values), "TIFF").replace(black, white)
+
+
 def png_declaring(side):
     def chunk(content):
         return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
@@ -100,7 +118,25 @@ SAME = {
         for end, pack in (("", bytes), (".gz", gzip.compress))
     },
     "IDX of floats": {"a": idx((PIXELS / 255).astype(">f8"), 14), "b": idx(LABELS)},
+    "IDX, bzip2": {f"{name}.bz2": bz2.compress(content) for name, content in TRAIN.items()},
+    "QMNIST": {
+        "QMNIST/raw/qmnist-train-images-idx3-ubyte.xz": lzma.compress(idx(PIXELS)),
+        "QMNIST/raw/qmnist-train-labels-idx2-int.gz": gzip.compress(
+            idx(np.column_stack([LABELS, np.arange(28).reshape(4, 7)]).astype(">i4"), 12)
+        ),
+        "QMNIST/raw/qmnist-test-images-idx3-ubyte": idx(PIXELS[::-1]),
+        "QMNIST/raw/qmnist-test-labels-idx1-ubyte": idx(LABELS),
+    },
+    "LIBSVM, bzip2": {"d.bz2": bz2.compress(libsvm(PIXELS.reshape(4, -1) / 255, LABELS))},
+    "npz from Keras": {"d.npz": named(x_test=PIXELS, y_test=LABELS, x_train=PIXELS / 255, y_train=LABELS)},
+    "npz without names, one-hot": {"d.npz": named(arr_0=PIXELS / 255, arr_1=np.eye(9)[LABELS])},
+    "npz with numbers as text": {"d.npz": npz(PIXELS / 255, ["-1", "-1", "+1", "+1"])},
+    "npy pair": {"X_train.npy": npy(PIXELS / 255), "y_train.npy": npy(LABELS), "X_test.npy": npy(PIXELS)},
+    "npy pair, gzipped": {"my-images.npy.gz": gzip.compress(npy(PIXELS / 255)), "my-labels.npy": npy(LABELS)},
+    "npy table": {"d.npy": npy(np.column_stack([PIXELS.reshape(4, -1) / 255, LABELS]))},
     "gray": photos(),
+    "folders named by numbers": {name.replace("8/", "10/"): image for name, image in photos().items()},
+    "16 bits, white is zero": photos(lambda image: white_is_zero(65535 - np.asarray(deep(image))), "tif"),
     "RGB": photos(lambda image: encoded(image.convert("RGB"), "BMP"), "BMP"),
     "RGBA": photos(lambda image: encoded(image.convert("RGBA"))),
     "palette": photos(lambda image: encoded(image, "GIF"), "gif"),
@@ -129,6 +165,11 @@ REFUSED = [
     ({"d.npz": npz(PIXELS[:, :4], LABELS)}, r"x\[0\] .* size 4x6, .*square"),
     ({"d.npz": npz(np.ones((4, 6, 6, 3)), LABELS)}, "one channel"),
     ({"d.npz": npz(PIXELS, LABELS)[:-30]}, "not an .npz file"),
+    ({"d.npz": named(a=PIXELS, b=LABELS)}, "arrays 'a', 'b', not x and y"),
+    ({"x.npy": npy(np.eye(4))}, "without labels"),
+    ({"d.npy": npy(np.eye(4))[:-1]}, "not an .npy file"),
+    ({"d.npy": npy(np.array([{}, {}]))}, "never unpickled"),
+    ({"d": b"1 0:1 1:4 2:1 3:2\n-1 0:2 1:1 2:5 3:1\n1 0:3 1:2 2:1 3:6\n"}, "precomputed kernel"),
     ({"d": b"1 1:2\n-1 2:x\n"}, "row 2: '2:x'"),
     ({"d": b"1 1:2\n\n-1 2:1 2:3\n"}, "row 3 gives index 2 twice"),
     ({"d": b"1 1:2\n-1 1:1 4:nan\n"}, "row 2, index 4 holds nan"),
@@ -157,6 +198,7 @@ def test_a_fault_is_named_with_its_place(tmp_path, files, message):
 HUGE = {
     "npz shape": {"d.npz": npz_declaring((10**6, 10**6))},
     "npz item": {"d.npz": npz_declaring((100,), "<U100000000")},
+    "npy shape": {"d.npy": zipfile.ZipFile(io.BytesIO(npz_declaring((10**6, 10**6)))).read("x.npy")},
     "IDX": TRAIN | {"train-images-idx3-ubyte": gzip.compress(idx(PIXELS, shape=(10**6, 1000, 1000)))},
     "PNG": photos() | {"3/!.png": png_declaring(13_000)},
     "PNG past Pillow's limit": photos() | {"3/!.png": png_declaring(10**6)},
@@ -218,6 +260,22 @@ def test_photos_are_resized_in_one_copy_and_every_change_is_told(tmp_path):
 def test_an_idx_file_finds_its_partner(tmp_path):
     write(tmp_path, TRAIN | TEST)
     assert np.array_equal(load_dataset(tmp_path / "t10k-images-idx3-ubyte", scale="none").x, PIXELS[::-1])
+
+
+def test_an_npy_file_finds_its_partner(tmp_path):
+    write(tmp_path, SAME["npy pair"] | {"y_test.npy": npy(LABELS[::-1])})
+    data = load_dataset(tmp_path / "y_test.npy")
+    assert (data.x.tolist(), data.y.tolist()) == (PIXELS.tolist(), SIGNS[::-1])
+
+
+def test_some_rows_of_a_precomputed_kernel_get_a_warning(tmp_path):
+    path = write(tmp_path, {"d": b"1 0:1 1:4 4:1\n-1 0:2 1:1 4:5\n1 0:4 1:2 4:6\n"})
+    assert "serial numbers of a precomputed kernel" in load_dataset(path).description
+
+
+def test_white_is_zero_among_floats_too(tmp_path):
+    write(tmp_path, photos(lambda image: white_is_zero(1 - np.asarray(image, np.float32) / 255), "tif"))
+    assert np.allclose(load_dataset(tmp_path, shape=6).x, PIXELS / 255, atol=1e-6)
 
 
 def test_classes_limit_and_scale(tmp_path):
@@ -286,7 +344,21 @@ def test_sparse_rows_are_read_back_exactly(tmp_path_factory, seed, first, densit
     assert np.array_equal(load_dataset(path, shape=9).x, x)
 
 
-@pytest.mark.parametrize("kind", ["npz", "npz, gzipped", "LIBSVM", "IDX, gzipped", "gray", "CMYK", "palette"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "npz",
+        "npz, gzipped",
+        "npy pair",
+        "npy table",
+        "LIBSVM",
+        "LIBSVM, bzip2",
+        "IDX, gzipped",
+        "gray",
+        "CMYK",
+        "palette",
+    ],
+)
 @given(place=st.floats(0, 1), byte=st.binary(max_size=2), cut=st.booleans())
 def test_damaged_bytes_give_finite_data_or_an_input_error(tmp_path_factory, kind, place, byte, cut):
     name, content = next(iter(SAME[kind].items()))
@@ -297,14 +369,3 @@ def test_damaged_bytes_give_finite_data_or_an_input_error(tmp_path_factory, kind
     except InputError:
         return
     assert np.isfinite(data.z).all()
-
-
-def test_a_pair_of_arrays_takes_the_reading_options_and_is_left_alone():
-    x = np.array([[2, 4, 6, 8], [np.nan] * 4, [4, 2, 0, 2], [1, 1, 1, 1], [8, 8, 8, 8], [6, 6, 6, 6]])
-    kept = x.copy()
-    data = load_dataset((x, list("aabcab")), classes="b,a", shape=(2, 2), scale=2, limit=2, drop_missing=True)
-    assert (data.x.tolist(), data.y.tolist()) == ([[[1, 2], [3, 4]], [[2, 1], [0, 1]]], [1, -1])
-    assert load_dataset((x[2:4], [0, 1]), scale=2).z[0, 0] == -2
-    assert np.array_equal(x, kept, equal_nan=True)
-    with pytest.raises(InputError, match="--header is for CSV"):
-        load_dataset((x, list("aabbab")), header=True)

@@ -38,8 +38,8 @@ class StandIn(BaseHTTPRequestHandler):
     def do_GET(self):
         _, manner, path = self.path.split("/", 2)
         self.server.asked.append(manner)
-        pattern = "datasets/timm/mini-imagenet/resolve/main/data/train-0000{}-of-00013.parquet"
-        number = [pattern.format(0), pattern.format(1)].index(path)
+        pattern = "datasets/timm/mini-imagenet/resolve/main/data/train-0000{}-of-{:05}.parquet"
+        number = [pattern.format(n, mini_imagenet._SHARDS) for n in range(2)].index(path)
         if manner == "forbids" or (manner == "tires" and number):
             self.send_error(403)
             return
@@ -103,6 +103,18 @@ def test_a_failed_download_gives_the_reason_and_leaves_nothing(mirrors, tmp_path
         load_dataset("mini-imagenet")
     assert not is_local("mini-imagenet")
     assert not list((tmp_path / "cache").iterdir())
+
+
+def test_a_short_download_is_refused_and_so_is_a_short_cache(monkeypatch, tmp_path):
+    monkeypatch.setattr(mini_imagenet, "_SHARDS", 1)
+    with pytest.raises(UnavailableError, match="short: it has 3 finches and 1 robins"):
+        load_dataset("mini-imagenet")
+    assert not list((tmp_path / "cache").iterdir())
+    monkeypatch.setattr(mini_imagenet, "_EACH", 1)
+    load_dataset("mini-imagenet", shape=4)
+    monkeypatch.setattr(mini_imagenet, "_EACH", 3)
+    with pytest.raises(UnavailableError, match="incomplete"):
+        load_dataset("mini-imagenet")
 
 
 def test_a_missing_extra_is_named(monkeypatch):

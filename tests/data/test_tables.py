@@ -1,6 +1,8 @@
+import bz2
 import csv
 import gzip
 import io
+import lzma
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ibverify import InputError, load_dataset
+from ibverify import InputError, NotSeparableError, load_dataset, margin
+from ibverify.data.readers import limits
 
 X = [[1.5, -2000.25], [0.5, 3.0], [2.5, 1.0], [-1.0, 0.001], [4.0, 7.0]]
 Y = [-1, 1, -1, 1, 1]
@@ -46,7 +49,7 @@ SAME = {
     "CR": (CLEAN.replace("\n", "\r"), ""),
     "CRCRLF": (CLEAN.replace("\n", "\r\r\n"), ""),
     "UTF-16 with tabs": (CLEAN.replace(",", "\t").encode("utf-16"), ""),
-    "UTF-16 without a BOM": (BODY.encode("utf-16-be"), ""),
+    "UTF-16 without a BOM": (BODY.encode("utf-16-be"), "give --encoding utf-16-le or utf-16-be"),
     "Windows-1252": (CLEAN.replace("dog", "été").encode("cp1252"), "'été' as +1"),
     "accents composed or not": (CLEAN.replace("dog", "e\u0301", 1).replace("dog", "é"), ""),
     "gzip": (gzip.compress(CLEAN.encode("utf-16")), ""),
@@ -80,6 +83,30 @@ SAME = {
     "numbers in their own order": (BODY.replace("cat", "9").replace("dog", "10"), "9 as -1"),
     "truth values": (BODY.replace("cat", "False").replace("dog", "True"), ""),
     "a number and a word": (BODY.replace("dog", "other").replace("cat", "0"), ""),
+    "bzip2": (bz2.compress(CLEAN.encode()), ""),
+    "xz": (lzma.compress(CLEAN.encode()), ""),
+    "a BOM and a Latin-1 byte": (b"\xef\xbb\xbflabel,a,b\n#\xe9\n" + label_first(BODY).encode(), "column 1 ('label')"),
+    "a BOM before quotes": ("\ufeff" + each(BODY.replace(",", '","'), '"{}"'), ""),
+    "UTF-16 without a BOM, from Windows": (
+        CLEAN.replace("dog", "été").replace("\n", "\r\n").encode("utf-16-le"),
+        "été",
+    ),
+    "UTF-8 that is no prose": ("°C,µm²,€\n" + BODY.replace("dog", "犬"), "'犬' as +1"),
+    "one accent, far down": ((CLEAN + "# a\n" * 300_000 + "# é").encode("cp1252"), "read as cp1252"),
+    "full-width forms": (CLEAN.replace("1.5", "１．５").replace("cat", "ｃａｔ", 1), ""),
+    "a no-break space in a label": (CLEAN.replace("dog", "d g", 1).replace("dog", "d\xa0g"), "'d g' as +1"),
+    "labels in two cases": (CLEAN.replace("cat", "CAT", 1).replace("dog", "Dog", 2), "Read the label 'CAT' as 'cat'"),
+    "letters in two cases": (BODY.replace("cat", "B").replace("dog", "M", 2).replace("dog", "m"), "'m' as 'M'"),
+    "case alone tells the classes": (BODY.replace("cat", "AA").replace("dog", "aa"), "'AA' as -1"),
+    "remarks": ("a,b,kind,Remarks\n" + each(BODY, "{},checked"), "Left out as remarks: column 4 ('Remarks')"),
+    "remarks beside numbers": ("a,b,kind,lab notes\n" + each(DIGITS, "{},ok"), "as remarks"),
+    "free text beside named labels": ("who,a,b,label\n" + each(BODY, "seen by no. {n},{}"), "as remarks: column 1"),
+    "a remark now and then": (each(BODY, "{},").replace("3,dog,", "3,dog,again"), "as remarks: column 4"),
+    "an empty last column": ("a,b,kind,c\n" + each(BODY, "{},"), "Left out as empty: column 4 ('c')"),
+    "a column of NA": ("a,b,kind,c\n" + each(DIGITS, "{},NA"), "as empty"),
+    "units that are all dashes": ("a,b,kind\n-,-,\n" + BODY, "Skipped 1 row"),
+    "R's row names as words": ("a,b,kind\n" + each(BODY, "Fiat {n}x,{}"), "as an index"),
+    "identifiers in camel case": ("PetId,a,b,kind\n" + each(DIGITS, "{m}7,{}"), "as an index: column 1"),
     "label first": (label_first(DIGITS), "column 1 of 3"),
 }
 
@@ -111,6 +138,12 @@ REFUSED = [
     ("1.5,2.5\n3.5,4.5\n", "--label-column"),
     ("a,b,kind\n", "no rows of numbers"),
     ("", "is empty"),
+    ("a,label\n5,0\n(1350.75),1\n(2),0\n(3),1\n", r"row 3, column 1 .*'\(1350.75\)'.*without brackets"),
+    ("v,a,k\n5,1,0\n2 kg,2.5,1\n2 kg,3,0\n7 kg,3,1\n", "row 3, column 1 .*'2 kg'.*a unit"),
+    ("v,price,label\n5,$1.5,0\n2,$2.5,1\n", r"row 2, column 2 .*'\$1.5'"),
+    ("a,b,kind\nm,1,\n" + BODY, "row 2, .*holds units"),
+    (bz2.compress(CLEAN.encode())[:-12], "damaged bzip2"),
+    (lzma.compress(CLEAN.encode())[:20] + bytes(40), "damaged xz"),
     (gzip.compress(CLEAN.encode())[:-12], "damaged gzip"),
     (CLEAN.encode("utf-16")[:-1], "UTF-16 but is damaged"),
     (bytes(range(256)) * 4, "neither text"),
@@ -142,7 +175,19 @@ def test_a_fault_is_named_with_its_place(read, content, message):
         ("1,234\ta\n56\tb\n", "--decimal", {"decimal": "comma"}, [[1.234], [56]]),
         ("1,7,a\n2,8,b\n3,7,a\n", "--ignore-columns first", {"ignore_columns": "first"}, [[7], [8], [7]]),
         ("1,7,a\n2,8,b\n3,7,a\n", "--ignore-columns none", {"ignore_columns": "none"}, [[1, 7], [2, 8], [3, 7]]),
-        ("v,note,label\n1,ok,0\n2,ok,1\n", "--ignore-columns note", {"ignore_columns": ["NOTE"]}, [[1], [2]]),
+        ("v,sex,label\n" + "1,m,0\n2,f,1\n" * 2, "--ignore-columns sex", {"ignore_columns": ["SEX"]}, [[1], [2]] * 2),
+        ("0,1,0\n" + DIGITS, "--header or --no-header", {"header": True}, X),
+        ("0,1,0\n" + DIGITS, "--header or --no-header", {"header": False}, [[0, 1], *X]),
+        ("0,0,1\n" + label_first(DIGITS), "--header or --no-header", {"header": True}, X),
+        (
+            "400,410,420,0\n" + each(DIGITS, "0.5,{}"),
+            "--header or --no-header",
+            {"header": True},
+            [[0.5, *row] for row in X],
+        ),
+        ("a,b,kind\n" + each(DIGITS, "{m}3,{}"), "as R writes them, give --header", {"header": True}, X),
+        ("a,b,kind\n" + each(DIGITS, "{m}.1,{}"), "as R writes them, give --header", {"header": True}, X),
+        ("n,a,b,kind\n" + each(BODY, "89{n},{}"), "--ignore-columns n", {"ignore_columns": "n"}, X),
         ("Pets, sorted\n1,2,a\n3,4,b\n", "--no-header", {"header": False}, [[1, 2], [3, 4]]),
         ("1,2,a\n?,3,a\n3,4,b\n", "--drop-missing", {"drop_missing": True}, [[1, 2], [3, 4]]),
         ("1,2,a\n?,3,c\n3,4,b\n", "row 2", {"classes": "a,b"}, [[1, 2], [3, 4]]),
@@ -172,8 +217,94 @@ def test_true_and_false_are_features_beside_named_labels(read):
 
 
 def test_a_class_is_not_left_out_for_its_case(read):
-    with pytest.raises(InputError, match=r"row 3: the label 'Dog'"):
-        read(CLEAN.replace("3,dog", "3,Dog"), classes="cat,dog")
+    data = read(CLEAN.replace("3,dog", "3,Dog") + "1,1,emu\n", classes="CAT,dog")
+    assert (data.x.tolist(), data.y.tolist()) == (X, Y)
+    assert len(read("7,ab\n2,AB\n3,Ab\n", classes="ab,AB").y) == len(read("7,a\n2,A\n3,b\n4,c\n", classes="a,b").y) == 2
+
+
+@pytest.mark.parametrize(
+    ("names", "cat", "dog", "first"),
+    [
+        ("cat,dog", "1,0", "0,1", False),
+        ("cat,dog", "1,0", "0,1", True),
+        ("cat,dog", "True,False", "False,True", False),
+        ("emu,cat,dog", "0,1,0", "0,0,1", False),
+    ],
+)
+def test_one_hot_labels_never_become_features_unasked(read, names, cat, dog, first):
+    rows = label_first(CLEAN) if first else CLEAN
+    text = rows.replace("cat", cat).replace("dog", dog).replace("kind", names)
+    text = text.replace("1,0,1,0\n", "1,1,0,0\n") if "emu" in names else text
+    others = names.removesuffix(",dog")
+    for flags in ({}, {"label_column": "dog"}):
+        with pytest.raises(InputError, match=f"one-hot.*--label-column dog with --ignore-columns {others},"):
+            read(text, **flags)
+    data = read(text, label_column="dog", ignore_columns=others)
+    assert (data.x.tolist(), data.y.tolist()) == (X, Y)
+    assert read(text, label_column="dog", ignore_columns="none").x.shape == (5, 2 + names.count(","))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "female", "male"),
+    [("{0},{2},{1},{3}", "0", "1"), ("{0},{2},{1},{3}", "f", "m"), ("{0},{2},{3},{1}", "false", "true")],
+)
+def test_labels_in_the_middle_are_not_passed_over(read, pattern, female, male):
+    rows = zip(("a,b,won\n" + DIGITS).splitlines(), ("sex", male, male, female, male, female), strict=True)
+    text = "".join(pattern.format(*row.split(","), sex) + "\n" for row, sex in rows)
+    with pytest.raises(InputError, match="--label-column won or --label-column sex"):
+        read(text)
+    assert read(text, label_column="won", ignore_columns="sex").y.tolist() == Y
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [("a,male,Outcome\n", "01"), ("a,male,pet type\n", "cd"), ("", "cd")],
+    ids=["0/1", "text", "bare"],
+)
+def test_a_feature_of_two_values_is_no_rival_to_evident_labels(read, names, labels):
+    data = read(names + "".join(f"{n}.5,{n // 3},{labels[n % 2]}\n" for n in range(6)))
+    assert data.y.tolist() == [-1, 1] * 3
+
+
+def test_inseparable_data_says_which_column_gave_the_labels(read):
+    with pytest.raises(NotSeparableError, match=r"read as 3 signals of size 1.*labels are in column 2 \('male'\)"):
+        margin(read("age,male\n1.5,0\n2.5,1\n3.5,0\n"))
+
+
+def test_a_header_of_the_wrong_length_never_gives_way_to_a_sample(read):
+    for names in ("a,b\n", "a,b,c,kind\n"):
+        with pytest.raises(InputError, match="Correct the header"):
+            read(names + DIGITS * 2, header=True)
+
+
+def test_a_column_that_starts_empty_is_read_as_numbers(read):
+    data = read("a,b,label\n" + "1,,0\n" * 250 + "1,2.5,0\n2,3,1\n", drop_missing=True)
+    assert data.x.tolist() == [[1, 2.5], [2, 3]]
+
+
+def test_encoding_overrides_the_guess(read, cli, tmp_path):
+    saved = CLEAN.replace("cat", "кот").replace("dog", "пёс").encode("cp1251")
+    assert "read as cp1252; --encoding" in read(saved).description
+    assert read(saved, encoding="cp1251").x.tolist() == X
+    with pytest.raises(InputError, match="row 2 is not utf-8"):
+        read(saved, encoding="utf-8")
+    for unknown in ("klingon", "zlib", ""):
+        with pytest.raises(InputError, match=r"--encoding .* is unknown"):
+            read(saved, encoding=unknown)
+    (tmp_path / "d").write_bytes("кот 1:2\nпёс 2:1\n".encode("cp1251"))
+    assert "'пёс'" in cli("margin", "--data", tmp_path / "d", "--encoding", "cp1251")[1]
+
+
+@pytest.mark.parametrize(("above", "row"), [("", "{},{}"), ("Pets\n\na,kind\n", "{},{}"), ("# pets\n", "{1} 1:{0}")])
+def test_the_limit_on_samples_is_exact(read, monkeypatch, above, row):
+    def table(count):
+        return above + "".join(row.format(n + 0.5, n % 2) + "\n" for n in range(count)) + "\n# the end\n"
+
+    monkeypatch.setattr(limits, "MOST_SAMPLES", 300)
+    monkeypatch.setattr("ibverify.data.readers.libsvm.MOST_SAMPLES", 300)
+    assert len(read(table(300)).z) == 300
+    with pytest.raises(InputError, match="301 samples, and the limit is 300"):
+        read(table(301))
 
 
 @settings(max_examples=200)

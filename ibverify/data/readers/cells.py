@@ -13,8 +13,11 @@ from ibverify.data.readers.request import Request
 
 _MISSING = {"", "?", "na", "n/a", "nan", "-nan", "null", "<na>", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
 _NO_NUMBER = _MISSING | {"none", "-", "--", ".", "missing", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"}
-_INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\ufeff"))
-_SPACES = " '’\xa0\u2009\u202f"
+_FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
+_PLAIN_SIGNS = str.maketrans(
+    _FULL_WIDTH | {"−": "-"} | dict.fromkeys("\xa0\u2009\u202f", " ") | dict.fromkeys("\0\x1a\u200b\ufeff", "")
+)
+_SPACES = " '’"
 
 
 def _pattern(mark: str, group: str) -> re.Pattern[str]:
@@ -24,14 +27,15 @@ def _pattern(mark: str, group: str) -> re.Pattern[str]:
 
 
 _NUMBER = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+_AMOUNT = re.compile(r"(?:\W{0,3}|[A-Z]{3} )\d[\d.,' ]*+(?:[eE][+-]?\d++)?(?:\D{1,8}\d?)?")
 _PLAIN = {"point": str.maketrans("", "", "," + _SPACES), "comma": str.maketrans(",", ".", "." + _SPACES)}
 
 
 def cleaned(cell: str) -> str:
-    """Strip a cell of spaces and invisible characters, and spell its accents and minus signs in one way."""
+    """Strip a cell of spaces and invisible characters, and spell accents, signs and full-width forms in one way."""
     if cell.isascii() and cell.isprintable():
         return cell.strip()
-    return unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).replace("−", "-").strip()
+    return unicodedata.normalize("NFC", cell.translate(_PLAIN_SIGNS)).strip()
 
 
 def number(cell: str, decimal: str) -> float | None:
@@ -51,6 +55,11 @@ def is_word(cell: str) -> bool:
     return cell.lower() not in _NO_NUMBER and not is_number(cell)
 
 
+def is_amount(cell: str) -> bool:
+    """Tell whether a cleaned cell is a number, perhaps with a unit, a currency or brackets: `5 kg`, `$12`, `(3.5)`."""
+    return bool(_AMOUNT.fullmatch(cell))
+
+
 def decimal_marks(cells: Iterable[str]) -> tuple[str | None, str | None]:
     """Find the decimal mark that these cells use.
 
@@ -66,6 +75,12 @@ def decimal_marks(cells: Iterable[str]) -> tuple[str | None, str | None]:
             if marks and (doubtful is None or "," in cell):
                 doubtful = cell
     return None, doubtful
+
+
+def not_a_number(cell: str, argument: str) -> str:
+    """End a message about a cell that should hold a number. `argument` names its column in a flag."""
+    remedy = "Write it as in -1350.75, without brackets or a unit" if is_amount(cell) else "Correct it"
+    return f"which is not a number. {remedy}, or leave the column out with --ignore-columns {argument}."
 
 
 def as_labels(words: Sequence[str], request: Request, decimal: str = "point") -> NDArray[Any]:

@@ -1,13 +1,17 @@
 """Tell apart what stands above a table's first sample: a title, comments, a header, units."""
 
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 from ibverify.data.readers.cells import is_number, is_word
+from ibverify.data.readers.cells import number as value_of
 from ibverify.data.readers.rows import Row, fits, is_remark
 from ibverify.data.readers.samples import counted, quoted
 from ibverify.errors import InputError
 
 LABEL_NAMES = {"label", "labels", "class", "classes", "target", "y"}
+ROW_NAMES = "row.names"
 
 
 @dataclass(frozen=True)
@@ -32,16 +36,24 @@ def find_heading(name: str, rows: list[Row], width: int, words: frozenset[int], 
                 raise InputError(f"{name}, row {number} holds names, not numbers. Leave out --no-header.")
         headers = []
     elif not headers and length < len(rows):
-        number, cells = rows[length]
-        above = rows[length - 1] if length else (0, [""])
-        if len(above[1]) == width - 1 and all(above[1]) and _has_row_names(rows[length:]):
-            headers = [(above[0], ("", *above[1]))]
-        elif fits(cells, width) and (header or _names_by_number(name, rows[length:], width)):
+        (number, cells), (line, above) = rows[length], rows[length - 1] if length else (0, [""])
+        one_short = len(above) == width - 1 and all(above) and not is_remark(above)
+        several_names = sum(map(bool, above)) > 1 and not is_remark(above)
+        numbered = _names_by_number(rows[length:], width) if fits(cells, width) else False
+        if one_short and _has_row_names(rows[length:], bool(header) and numbered is False):
+            headers = [(line, (ROW_NAMES, *above))]
+        elif numbered or (header and fits(cells, width) and (numbered is None or not several_names)):
             headers, length = [(number, tuple(cells[:width]))], length + 1
-        elif sum(map(bool, above[1])) > 1 and not is_remark(above[1]):
+        elif numbered is None:
             raise InputError(
-                f"{name}, row {above[0]} has {counted(len(above[1]), 'name')}, but row {number} has "
+                f"{name}, row {number} counts up like a header, but could be a sample. Give --header or --no-header."
+            )
+        elif several_names:
+            from_r = " If the first column holds row names, as R writes them, give --header."
+            raise InputError(
+                f"{name}, row {line} has {counted(len(above), 'name')}, but row {number} has "
                 f"{counted(len(cells), 'column')}. Correct the header, or give --no-header if it is a title."
+                f"{from_r if one_short and not header else ''}"
             )
     chosen, names = max(headers, key=_header_rank, default=(0, ()))
     notes = [f"Row {chosen} is the header."] if headers else []
@@ -70,12 +82,20 @@ def _prose_length(rows: list[Row], width: int, words: frozenset[int]) -> int:
         text = [cell for cell in cells if is_word(cell)]
         return not any(map(is_number, cells)) and len(text) > (0 if labels.isdisjoint(text) else 2)
 
-    return max((at + 1 for at, (_, cells) in enumerate(rows[:first]) if is_remark(cells) or is_prose(cells)), default=0)
+    prose = [at + 1 for at, (_, cells) in enumerate(rows[:first]) if is_remark(cells) or is_prose(cells)]
+    length = max(prose, default=0)
+    # A row of units may hold nothing but the marks for having none.
+    return length + 1 if 0 < length < first and set(rows[length][1]) <= {"", "-", "--", "none", "None"} else length
 
 
-def _has_row_names(rows: list[Row]) -> bool:
-    """Tell whether the first column numbers the rows, as in R's write.table, whose header leaves that column out."""
-    return len(rows) > 2 and all(cells[0] == str(count) for count, (_, cells) in enumerate(rows, 1))
+def _has_row_names(rows: list[Row], confirmed: bool) -> bool:
+    """Tell whether the first column names the rows, as in R's write.table, whose header leaves that column out.
+
+    Numbers other than 1, 2, 3... could be a feature that the header forgot, so the user must have `confirmed` them.
+    """
+    names = [cells[0] for _, cells in rows if not is_remark(cells)]
+    evident = all(map(is_word, names)) or names == [str(count + 1) for count in range(len(names))]
+    return len(set(names)) == len(names) and (confirmed or (evident and len(names) > 2))
 
 
 def _as_names(cells: list[str], width: int) -> tuple[str, ...]:
@@ -91,29 +111,47 @@ def _header_rank(header: tuple[int, tuple[str, ...]]) -> tuple[bool, int, int]:
     return any(name.lower() in LABEL_NAMES for name in names), len(set(names) - {""}), number
 
 
-def _names_by_number(name: str, rows: list[Row], width: int) -> bool:
-    """Tell whether the first row, which has numbers in it, is a header such as the 0,1,2 that pandas writes."""
-    (number, cells), below = rows[0], [cells for _, cells in rows[1:] if fits(cells, width)]
-    cells = cells[:width]
+def _names_by_number(rows: list[Row], width: int) -> bool | None:
+    """Tell whether the first row, which has numbers in it, is a header such as the 0,1,2 that pandas writes.
+
+    Returns None if it could as well be a sample.
+    """
+    cells, below = rows[0][1][:width], [cells[:width] for _, cells in rows[1:] if fits(cells, width)]
     words = [(column, cell) for column, cell in enumerate(cells) if is_word(cell)]
     if any(row[column] == cell for row in below for column, cell in words):
         return False
     if any(cell.lower() in LABEL_NAMES or cell == "Unnamed: 0" for _, cell in words):
         return True
     numbers = list(filter(is_number, cells))
-
-    def counts(values: list[str], origin: int = 0) -> bool:
-        return len(values) > 1 and values == [str(origin + step) for step in range(len(values))]
-
-    if counts(numbers) and (len(numbers) > 3 or not cells[0] or (words and len(numbers) > 2)):
+    counting = len(numbers) > 1 and numbers == [str(step) for step in range(len(numbers))]
+    if counting and (len(numbers) > 3 or not cells[0] or (words and len(numbers) > 2)):
         return True
-    joined = len(numbers) > 3 and (
-        (numbers[-1] == "0" and counts(numbers[:-1])) or (numbers[0] == "0" and counts(numbers[1:]))
-    )
-    if joined and not cells[0]:
+    if _is_joined_count(numbers) and not cells[0]:
         return True
-    if joined or (len(numbers) > 2 and (counts(numbers) or counts(numbers, 1))):
-        raise InputError(
-            f"{name}, row {number} counts up like a header, but could be a sample. Give --header or --no-header."
-        )
+    if len(numbers) > 2 and (counting or numbers == [str(step + 1) for step in range(len(numbers))]):
+        return None
+    # Samples may count up too, but then the first resembles the others.
+    stands_out = bool(below) and any(all(row[column] != cell for row in below) for column, cell in enumerate(cells))
+    if stands_out and _is_joined_count(numbers) and (len(numbers) > 3 or len(below) > 2):
+        return None
+    if stands_out and len(below) > 2 and _is_scale(cells) and not any(map(_is_scale, below)):
+        fractional = all(any(is_number(cell) and not cell.lstrip("+-").isdigit() for cell in row) for row in below)
+        return None if fractional or len(numbers) > 5 else False
     return False
+
+
+def _is_joined_count(numbers: list[str]) -> bool:
+    """Tell whether these count from 0 once or several times, as 0,1,2,0 does where pandas has joined two frames."""
+    whole = [int(cell) for cell in numbers if cell.isdecimal() and len(cell) < 10]
+    counts = all(after in (0, before + 1) for before, after in pairwise([-1, *whole]))
+    return counts and len(whole) == len(numbers) > 1 and whole.count(0) <= 3
+
+
+def _is_scale(cells: list[str]) -> bool:
+    """Tell whether a row's numbers, but for one at an end, go in equal steps, as years or wavelengths do."""
+    values = [value for cell in cells if (value := value_of(cell, "point")) is not None and math.isfinite(value)]
+    steps = [after - before for before, after in pairwise(values)]
+    return any(
+        len(run) > 1 and run[0] != 0 and all(math.isclose(step, run[0], rel_tol=1e-6) for step in run)
+        for run in (steps, steps[1:], steps[:-1])
+    )

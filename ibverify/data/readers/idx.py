@@ -12,16 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ibverify.data.readers import streams
-from ibverify.data.readers.arrays import from_arrays
+from ibverify.data.readers.arrays import from_arrays, is_one_hot
 from ibverify.data.readers.limits import require_size
 from ibverify.data.readers.request import Request
 from ibverify.data.readers.samples import Samples, some
 from ibverify.errors import InputError
 
 _TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
-_ROLE = re.compile(r"images?|labels?|idx\d?|ubyte|gz$|[\W_]")
-_USUAL = re.compile(r"idx\d-ubyte(\.gz)?$")
+_ROLE = re.compile(r"images?|labels?|idx\d?(?:[\W_]int)?|ubyte|(?:gz|bz2|xz)$|[\W_]")
+_USUAL = re.compile(r"idx\d-ubyte" + streams.COMPRESSED_SUFFIX)
 _BLOCK = 1 << 22
+_QMNIST_COLUMNS = 8
 
 
 def is_idx(start: bytes) -> bool:
@@ -32,7 +33,7 @@ def is_idx(start: bytes) -> bool:
 def files_in(folder: Path) -> dict[Path, int]:
     """Map each IDX file to its number of axes, looking in the folder and where torchvision and Kaggle put them."""
     files = {}
-    for pattern in ("*", "*ubyte/*", "raw/*ubyte*", "*MNIST/raw/*ubyte*"):
+    for pattern in ("*", "*ubyte/*", "raw/*idx*", "*MNIST/raw/*idx*"):
         for path in sorted(folder.glob(pattern)):
             if path.is_file() and not path.name.startswith("."):
                 if _USUAL.search(path.name.lower()) and not is_idx(streams.opening(path, 4)):
@@ -52,8 +53,10 @@ def read_idx(files: dict[Path, int], given: Path | None, name: str, request: Req
     y, x = _array(labels), _array(images)
     if len(x) != len(y):
         raise InputError(f"{images} holds {len(x):,} images, but {labels} holds {len(y):,} labels. Give a true pair.")
-    samples = from_arrays(name, x, y, request, "image {} (counted from 0)")
     note = f"Read from {images.name} and {labels.name}."
+    if y.shape[1:] == (_QMNIST_COLUMNS,) and not is_one_hot(y):
+        y, note = y[:, 0], f"{note} The class is the first of the labels' {_QMNIST_COLUMNS} columns, as in QMNIST."
+    samples = from_arrays(name, x, y, request, "image {} (counted from 0)")
     return replace(samples, pixels=x.dtype == np.uint8, notes=(note, *samples.notes))
 
 
@@ -66,7 +69,8 @@ def _pair(files: dict[Path, int], given: Path | None, name: str) -> tuple[Path, 
     images: dict[tuple[Path, str], Path] = {}
     labels: dict[tuple[Path, str], Path] = {}
     for path in sorted(files, key=lambda path: path != given):
-        (images if files[path] > 1 else labels).setdefault(_key(path), path)
+        is_labels = files[path] == 1 or (files[path] == 2 and "label" in path.name.lower())
+        (labels if is_labels else images).setdefault(_key(path), path)
     if not images or not labels:
         raise InputError(
             f"{name}: there is no IDX file of {'labels' if images else 'images'} beside "

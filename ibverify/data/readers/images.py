@@ -1,12 +1,13 @@
 """Read a folder that has one subfolder of images for each class."""
 
+import math
 import os
 import struct
 import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ibverify.data.readers.limits import MOST_PIXELS, require_size
 from ibverify.data.readers.request import Request
@@ -19,6 +20,7 @@ SIDE = 256
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pbm"}
 _UNREADABLE = {".heic", ".heif", ".avif", ".jxl", ".jp2", ".dng", ".cr2", ".nef", ".arw", ".dcm"}
+_WHITE_IS_ZERO = 0
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError, struct.error)
 
@@ -77,7 +79,13 @@ def _listing(folder: Path) -> tuple[list[str], list[str]]:
                     pending.append((path, above))
             else:
                 (files if parent != folder and _is_image(path) else strays).append(relative)
-    return sorted(files), sorted(strays)
+    return sorted(files, key=_in_class_order), sorted(strays)
+
+
+def _in_class_order(file: str) -> tuple[float, str]:
+    """Sort the folder `2` before the folder `10`."""
+    folder = file.partition("/")[0]
+    return float(folder) if folder.isdecimal() else math.inf, file
 
 
 def _is_image(path: Path) -> bool:
@@ -105,9 +113,10 @@ def _gray(path: Path) -> tuple[Image.Image, list[str]]:
             if image.width * image.height > MOST_PIXELS:
                 raise too_large
             changes = ["Took the first frame of {}"] if getattr(image, "is_animated", False) else []
+            tags = dict(getattr(image, "tag_v2", {}))
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith(("I", "F")):
-                return _deep_gray(path, upright), changes
+                return _deep_gray(path, upright, tags), changes
             if upright.has_transparency_data:
                 upright = upright.convert("RGBA")
                 if upright.getchannel("A").getextrema() != (255, 255):
@@ -123,12 +132,18 @@ def _gray(path: Path) -> tuple[Image.Image, list[str]]:
         raise InputError(f"Cannot read the image {path}: {cause}. Save it as PNG or JPEG, or remove it.") from None
 
 
-def _deep_gray(path: Path, image: Image.Image) -> Image.Image:
-    """Scale an image of 16-bit or floating-point levels, which Pillow's own conversion would clip at 255."""
-    values, white = np.asarray(image), 1 if image.mode == "F" else 65535
+def _deep_gray(path: Path, image: Image.Image, tags: dict[int, object]) -> Image.Image:
+    """Scale an image of more than 8 bits, which Pillow's own conversion would clip at 255.
+
+    At these depths Pillow does not apply a TIFF's `tags` on its number of bits, or on whether 0 is white.
+    """
+    deepest = 4095 if tags.get(ExifTags.Base.BitsPerSample) == (12,) else 65535
+    values, white = np.asarray(image), 1 if image.mode == "F" else deepest
     if not 0 <= values.min() <= values.max() <= white:
         raise InputError(
             f"{path} holds values from {values.min():g} to {values.max():g}, outside 0 to {white}, so white is "
             "unknown. Save it with 8 or 16 bits, or put the arrays in an .npz file."
         )
+    if tags.get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO:
+        values = white - values
     return Image.fromarray(values.astype(np.float32) * np.float32(255) / np.float32(white))

@@ -50,14 +50,15 @@ def find_layout(text: Text, header: bool | None) -> Layout:
     if not numeric:
         raise InputError(f"{text.name}: a quotation mark is not closed, or a cell is huge. Repair the first rows.")
     width = _width(rows, numeric)
-    require_size(text.name, max(1, text.rows - len(rows) + len(numeric) - 1), width - 1)
     full = [cells[:width] for cells in numeric if fits(cells, width)]
     words = frozenset(column for column, cells in enumerate(zip(*full, strict=True)) if _holds_text(cells))
     heading = find_heading(text.name, rows, width, words, header)
     body = [cells[:width] for _, cells in rows[heading.length :] if fits(cells, width)]
     if not body:
         raise InputError(f"{text.name} has a header but no samples. Save the data again, or give --no-header.")
-    return Layout(separator, width, rows[heading.length][0], heading.names, words, body, heading.notes)
+    start = rows[heading.length][0]
+    require_size(text.name, text.count_rows(start), width - 1)
+    return Layout(separator, width, start, heading.names, words, body, heading.notes)
 
 
 def _first_rows(head: list[str], separator: str) -> list[Row]:

@@ -11,8 +11,9 @@ from ibverify.data.readers.limits import MOST_SAMPLES, require_at_most, require_
 from ibverify.data.readers.missing import select_complete
 from ibverify.data.readers.request import Request
 from ibverify.data.readers.samples import Places, Samples, quoted
-from ibverify.data.readers.streams import Text
+from ibverify.data.readers.streams import COMPRESSED_SUFFIX, Text
 from ibverify.errors import InputError
+from ibverify.numerics.arrays import Array
 
 _PAIRS = re.compile(r"(?:\s++[0-9]{1,18}+:[^\s:,;_]++)*+\s*+")
 _START = re.compile(r"\s*+([^\s:]++)(?:\s++qid:\S++)?")
@@ -20,9 +21,9 @@ _START = re.compile(r"\s*+([^\s:]++)(?:\s++qid:\S++)?")
 
 def is_libsvm(text: Text) -> bool:
     """Tell whether a text is in LIBSVM's format, by its extension or by most of its first lines."""
-    if re.search(r"\.(libsvm|svm|svmlight)(\.gz)?$", text.path.name.lower()):
+    if re.search(r"\.(libsvm|svm|svmlight)" + COMPRESSED_SUFFIX, text.path.name.lower()):
         return True
-    lines = [line.partition("#")[0] for line in text.head()]
+    lines = [cleaned(line).partition("#")[0] for line in text.head()]
     votes = [
         bool((start := _START.match(line)) and ":" in line and _PAIRS.fullmatch(line, start.end()))
         for line in lines
@@ -34,28 +35,28 @@ def is_libsvm(text: Text) -> bool:
 def read_libsvm(text: Text, request: Request) -> Samples:
     """Read the chosen samples into a dense array. Indices count from 1, unless one is 0 or a comment says so."""
     name = text.name
-    request.refuse_table_flags(name, "a LIBSVM file")
-    require_at_most(name, text.rows, MOST_SAMPLES, "samples")
+    request.refuse_table_flags(name, "a LIBSVM file", text=True)
+    require_at_most(name, text.count_rows(), MOST_SAMPLES, "samples")
     words, numbers, counts, indices, values = [], array("q"), array("q"), array("q"), array("d")
     first = 1
-    with text.lines() as lines:
-        for number, whole in enumerate(lines, 1):
-            line, _, comment = whole.replace("−", "-").partition("#")
-            if "zero-based" in comment:  # scikit-learn's header
-                first = 0
-            if line.strip() and not line.startswith("```"):
-                label, own, entries = _parsed(line, f"{name}, row {number}")
-                words.append(cleaned(label))
-                numbers.append(number)
-                counts.append(len(own))
-                indices.extend(own)
-                values.extend(entries)
+    for number, whole in enumerate(text.lines(), 1):
+        line, _, comment = cleaned(whole.rstrip()).partition("#")
+        if "zero-based" in comment:  # scikit-learn's header
+            first = 0
+        if line.strip() and not line.startswith("```"):
+            label, own, entries = _parsed(line, f"{name}, row {number}")
+            words.append(label)
+            numbers.append(number)
+            counts.append(len(own))
+            indices.extend(own)
+            values.extend(entries)
     if not values:
         raise InputError(f"{name} holds no index:value pair. Write each sample as in `+1 1:0.5 3:2`.")
     columns, data = np.frombuffer(indices, np.int64), np.frombuffer(values)
     owners = np.repeat(np.arange(len(counts)), counts)
     first = min(first, int(columns.min()))
     width = max(int(columns.max()) + 1 - first, math.prod(request.shape or (1,)))
+    warning = _serial_numbers(name, data[columns == 0], len(counts), int(columns.max()))
     places, broken = Places("row {}", np.frombuffer(numbers, np.int64)), ~np.isfinite(data)
 
     def fault(row: int) -> str:
@@ -68,7 +69,22 @@ def read_libsvm(text: Text, request: Request) -> Samples:
     x, taken = np.zeros((len(selection.rows), width)), np.isin(owners, selection.rows)
     x[np.searchsorted(selection.rows, owners[taken]), columns[taken] - first] = data[taken]
     note = f"Read as LIBSVM, with indices from {first}."
-    return Samples(x, selection, places, notes=(note, *text.notes))
+    return Samples(x, selection, places, notes=(note, *warning, *text.notes))
+
+
+def _serial_numbers(name: str, at_zero: Array, rows: int, last_index: int) -> tuple[str, ...]:
+    """Refuse LIBSVM's form for a Gram matrix, in which index 0 numbers the samples, and warn of what may be a part.
+
+    `at_zero` holds the values at index 0.
+    """
+    if rows < 3 or len(np.unique(at_zero)) < rows or not all(value >= 1 and value.is_integer() for value in at_zero):
+        return ()
+    if at_zero.max() == rows == last_index:
+        raise InputError(
+            f"{name} is a precomputed kernel: index 0 numbers the samples, and the others hold their Gram matrix. "
+            "Give the samples' features instead."
+        )
+    return ("Warning: index 0 is read as a feature, but looks like the serial numbers of a precomputed kernel.",)
 
 
 def _parsed(line: str, place: str) -> tuple[str, list[int], list[float]]:

@@ -1,5 +1,6 @@
 """Fetch the house finches and robins of timm/mini-imagenet, once, into a folder of images in the user's cache."""
 
+import glob
 import os
 import tempfile
 from collections.abc import Callable
@@ -22,8 +23,8 @@ def cache_folder() -> Path:
 
 
 def is_cached() -> bool:
-    """Tell whether the photos are in the cache. Their folder appears by one rename, when it is complete."""
-    return all(os.path.isdir(cache_folder() / name) for name in _CLASSES)
+    """Tell whether all the photos are in the cache."""
+    return all(len(glob.glob("*.jpg", root_dir=cache_folder() / name)) >= _EACH for name in _CLASSES)
 
 
 def fetch(progress: Callable[[int, int, str], None] | None = None) -> Path:
@@ -61,8 +62,11 @@ def _gather(scratch: Path, progress: Callable[[int, int, str], None] | None) -> 
             counts[label] += 1
         if min(counts) >= _EACH:
             break
-    if not all(counts):
-        raise UnavailableError(f"The download of {NAME} lacks label {counts.index(0)}. Try another mirror.")
+    if min(counts) < _EACH:
+        raise UnavailableError(
+            f"The download of {NAME} is short: it has {counts[0]} finches and {counts[1]} robins, not {_EACH} of each. "
+            "List another host in IBVERIFY_MIRRORS."
+        )
     return photos
 
 

@@ -31,9 +31,8 @@ def select_complete(
     unlabelled = labels == "" if labels.dtype.kind in "UT" else ~np.isfinite(labels)
     missing = unlabelled | incomplete
     if request.classes and missing.any() and not unlabelled.any():
-        missing &= np.isin(
-            np.arange(len(labels)), select(name, labels, places, replace(request, limit=None), hint=hint).rows
-        )
+        chosen = select(name, labels, places, replace(request, limit=None), hint=hint).rows
+        missing &= np.isin(np.arange(len(labels)), chosen)
     notes: tuple[str, ...] = ()
     if missing.any():
         first, count = int(missing.argmax()), counted(int(missing.sum()), "sample")

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from ibverify.data.readers.cells import cleaned, decimal_marks, number
+from ibverify.data.readers.cells import cleaned, decimal_marks, not_a_number, number
 from ibverify.data.readers.columns import Columns, Content
 from ibverify.data.readers.layout import Layout
 from ibverify.data.readers.rows import Row, is_remark, rows_of
@@ -40,14 +40,17 @@ class Parser:
 
     def rows(self) -> Iterator[Row]:
         """Yield the rows from the first sample on."""
-        with self.text.lines() as lines:
-            try:
-                yield from (row for row in rows_of(lines, self.layout.separator) if row[0] >= self.layout.start)
-            except csv.Error as error:
-                raise self._open_quote(error.args[0]) from None
+        try:
+            yield from (row for row in rows_of(self.text.lines(), self.layout.separator) if row[0] >= self.layout.start)
+        except csv.Error as error:
+            raise self._open_quote(error.args[0]) from None
 
-    def parse(self) -> tuple[Content, Places]:
-        """Return all cells, and each sample's row in the file."""
+    def cell(self, line: int, column: int) -> str:
+        """Look up a cell as it was written, for a message."""
+        return cleaned(next(cells for number, cells in self.rows() if number == line)[column])
+
+    def parse(self) -> Content:
+        """Return the cells of all samples."""
         values, lines, width = array("d"), array("q"), self.layout.width
         codes: dict[int, dict[str, str]] = {column: {} for column in self.wordy}
         for line, cells in self.rows():
@@ -65,8 +68,8 @@ class Parser:
         if not lines:
             raise InputError(f"{self.text.name} holds no samples. Save the data again.")
         words = {column: list(known) for column, known in codes.items()}
-        content = Content(self.columns, np.frombuffer(values).reshape(len(lines), -1), words)
-        return content, Places("row {}", np.frombuffer(lines, np.int64))
+        places = Places("row {}", np.frombuffer(lines, np.int64))
+        return Content(self.columns, np.frombuffer(values).reshape(len(lines), -1), words, places, self.decimal)
 
     def _trim(self, line: int, cells: list[str]) -> None:
         """Drop the empty cells that follow the last column, and refuse a row of any other length."""
@@ -98,11 +101,9 @@ class Parser:
             raise InputError(
                 f"{place}, but the decimal mark is a {self.decimal}. Use one mark throughout; --decimal says which."
             )
-        header = " If the row holds names, give --header." if line == self.layout.start else ""
-        raise InputError(
-            f"{place}, which is not a number. Correct it, or leave the column out with --ignore-columns "
-            f"{self.columns.argument(column)}.{header}"
-        )
+        advice = " If the row holds " + ("units, remove it." if self.layout.names else "names, give --header.")
+        cause = not_a_number(cell, self.columns.argument(column))
+        raise InputError(f"{place}, {cause}{advice if line == self.layout.start else ''}")
 
     def _mark(self, cells: list[str]) -> str | None:
         """Return the decimal mark that these cells show, if any. Ask the user if it could set off thousands."""

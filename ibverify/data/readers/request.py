@@ -9,7 +9,8 @@ from typing import Literal
 
 from ibverify.errors import InputError, require_integer
 
-_TABLES_ONLY = ("--label-column", "--ignore-columns", "--header", "--decimal")
+_COLUMN_FLAGS = ("--label-column", "--ignore-columns")
+_LAYOUT_FLAGS = ("--header", "--decimal")
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,24 @@ class Request:
     header: bool | None = None
     decimal: str | None = None
     drop_missing: bool = False
+    encoding: str | None = None
 
     @property
     def flags(self) -> list[str]:
         """The options that were given, spelled as on the command line."""
         return ["--" + own.name.replace("_", "-") for own in fields(self) if getattr(self, own.name) != own.default]
 
-    def refuse_table_flags(self, name: str, kind: str) -> None:
-        """Refuse the options that only tables take, for a source of another `kind`."""
+    @property
+    def keeps_every_column(self) -> bool:
+        return self.ignore_columns == ("none",)
+
+    def refuse_table_flags(self, name: str, kind: str, *, columns: bool = False, text: bool = False) -> None:
+        """Refuse the options of CSV tables for a source of another `kind`, unless it too has `columns` or is `text`."""
         for given in self.flags:
-            if given in _TABLES_ONLY:
+            if given in _LAYOUT_FLAGS or (given in _COLUMN_FLAGS and not columns):
                 raise InputError(f"{given} is for CSV and TSV tables, and {name} is {kind}. Leave it out.")
+        if self.encoding and not text:
+            raise InputError(f"--encoding is for text files, and {name} is {kind}. Leave it out.")
 
 
 def listed(given: object) -> tuple[str, ...]:
@@ -74,3 +82,12 @@ def parse_scale(given: object) -> float | Literal["max"]:
         if math.isfinite(divisor) and divisor > 0:
             return divisor
     raise InputError(f"--scale {given!r} is not a divisor. Give a positive number such as 255, or max, or none.")
+
+
+def parse_encoding(given: str) -> str:
+    """Return the name of an encoding, if Python can read text in it."""
+    try:
+        b"0".decode(given, "ignore")
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f"--encoding {given!r} is unknown. Give one such as utf-8, cp1251 or shift_jis.") from None
+    return given

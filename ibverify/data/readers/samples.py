@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ibverify.data.readers.cells import cleaned, is_number, number
 from ibverify.data.readers.request import Request
 from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array, Indices
@@ -76,14 +77,12 @@ def select(
     With `signed`, labels that are all +1 or all -1 stand for themselves. `hint` ends the errors that may come from
     looking for the labels in the wrong place.
     """
-    found, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    classes = found.tolist()
-    notes: list[str] = []
+    classes, codes, notes = _classes(labels, request.classes)
+    counts = np.bincount(codes)
     if request.classes:
         pair = [_position(source, wanted, classes, hint) for wanted in request.classes]
         if pair[0] == pair[1]:
             raise InputError(f"--classes names the class {_name(classes[pair[0]])} twice. Name two classes.")
-        _refuse_other_spellings(source, classes, pair, codes, places)
         if others := len(labels) - int(counts[pair].sum()):
             rest = [label for code, label in enumerate(classes) if code not in pair]
             notes.append(f"Left out {counted(others, 'sample')} labelled {_listing(rest)}.")
@@ -118,6 +117,37 @@ def select(
     return Selection(rows, np.where(codes[rows] == pair[1], 1.0, -1.0), described, tuple(notes))
 
 
+def _classes(labels: NDArray[Any], wanted: tuple[str, ...] | None) -> tuple[list[Label], Indices, list[str]]:
+    """Return the distinct labels in order, each sample's position among them, and notes on spellings read as one.
+
+    Text that spells numbers is ordered as numbers. Labels that differ only in case are one class, under its commonest
+    spelling, unless the case is all that tells the two classes apart.
+    """
+    found, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    names = found.tolist()
+    if labels.dtype.kind not in "UT":
+        return names, codes, []
+    spellings = [_spelling(name) for name in names]
+    if len(set(spellings if wanted is None else map(_spelling, wanted))) == 1:
+        spellings = names
+    elif len(set(spellings)) > 2:
+        # Single letters of either case are the classes of letter-recognition data.
+        spellings = [spelling if len(name) > 1 else name for name, spelling in zip(names, spellings, strict=True)]
+    usual = {spellings[code]: names[code] for code in np.argsort(counts, kind="stable")}
+    meant = [usual[spelling] for spelling in spellings]
+    changes = [f"{quoted(name)} as {quoted(own)}" for name, own in zip(names, meant, strict=True) if name != own]
+    classes = sorted(usual.values(), key=str.casefold if changes else None)
+    if all(is_number(cleaned(name)) for name in classes):
+        classes.sort(key=lambda name: number(cleaned(name), "point") or 0.0)
+    positions = {name: position for position, name in enumerate(classes)}
+    notes = [f"Read the label {some(changes, 3)}."] if changes else []
+    return classes, np.take([positions[own] for own in meant], codes), notes
+
+
+def _spelling(label: str) -> str:
+    return cleaned(label).casefold()
+
+
 def _name(label: Label) -> str:
     return quoted(label) if isinstance(label, str) else f"{label:.15g}"
 
@@ -130,22 +160,11 @@ def _position(source: str, wanted: str, classes: list[Label], hint: str) -> int:
     """Find the class that the user named."""
     try:
         if isinstance(classes[0], str):
-            return classes.index(wanted)
+            spellings = [_spelling(str(label)) for label in classes]
+            return classes.index(wanted) if wanted in classes else spellings.index(_spelling(wanted))
         return classes.index(float({"false": "0", "true": "1"}.get(wanted.lower(), wanted)))
     except ValueError:
         raise InputError(
             f"{source} has no class {quoted(wanted)}. Its classes are {_listing(classes)}. "
             f"Give --classes two of them.{hint}"
         ) from None
-
-
-def _refuse_other_spellings(source: str, classes: list[Label], pair: list[int], codes: Indices, places: Places) -> None:
-    """Refuse to leave out a label that differs from a chosen one only in case."""
-    chosen = {str(classes[code]).casefold(): classes[code] for code in pair}
-    for code, label in enumerate(classes):
-        # Single letters of either case are the classes of letter-recognition data.
-        if isinstance(label, str) and len(label) > 1 and code not in pair and label.casefold() in chosen:
-            raise InputError(
-                f"{source}, {places[int(np.argmax(codes == code))]}: the label {quoted(label)} differs from "
-                f"{_name(chosen[label.casefold()])} only in case. Spell each class in one way."
-            )

@@ -1,40 +1,53 @@
-"""Open a file as bytes or text, gzipped or not, in whatever encoding it was saved."""
+"""Open a file as bytes or text, compressed or not, in whatever encoding it was saved."""
 
+import bz2
 import codecs
 import gzip
 import io
+import lzma
+import math
+import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any
 
 from ibverify.data.readers.limits import MOST_BYTES, MOST_LINE, MOST_LINES, MOST_PAIRS, MOST_VALUES, require_at_most
 from ibverify.errors import InputError
+from ibverify.numerics.memory import require_fit
+
+COMPRESSED_SUFFIX = r"(?:\.(?:gz|bz2|xz))?$"
 
 _CHUNK = 1 << 20
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_COMPRESSIONS: dict[str, tuple[bytes, Callable[[Path], Any]]] = {
+    "gzip": (rb"\x1f\x8b", gzip.open),
+    "bzip2": (rb"BZh[1-9]", bz2.open),
+    "xz": (rb"\xfd7zXZ", lzma.open),
+}
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
-def is_gzipped(path: Path) -> bool:
+def compression(path: Path) -> str | None:
+    """Name the format in which a file is compressed, if it is."""
     with path.open("rb") as stream:
-        return stream.read(2) == b"\x1f\x8b"
+        start = stream.read(8)
+    return next((name for name, (mark, _) in _COMPRESSIONS.items() if re.match(mark, start)), None)
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
     """Open a file for its unpacked bytes."""
+    kind = compression(path)
     try:
-        with gzip.open(path) if is_gzipped(path) else path.open("rb") as stream:
-            yield cast(IO[bytes], stream)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is a damaged gzip file ({error}). Download or compress it again.") from None
+        with _COMPRESSIONS[kind][1](path) if kind else path.open("rb") as stream:
+            yield stream
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        if not kind:
+            raise
+        raise InputError(f"{path} is a damaged {kind} file ({error}). Download or compress it again.") from None
 
 
 def opening(path: Path, size: int = 4096) -> bytes:
@@ -43,85 +56,101 @@ def opening(path: Path, size: int = 4096) -> bytes:
         return stream.read(size)
 
 
-def require_unpacked_bytes(path: Path, name: str) -> None:
-    """Refuse a file that unpacks to too much. It must be unpacked to know: gzip stores the size modulo 4 GiB."""
+def unpacked_size(path: Path, name: str) -> int:
+    """Count a file's unpacked bytes, and refuse too many. No compressed format states their number reliably."""
+    if not compression(path):
+        return path.stat().st_size
     with opened(path) as stream:
         while stream.read(_CHUNK):
             require_at_most(name, stream.tell(), MOST_BYTES, "bytes")
+        return stream.tell()
 
 
 @dataclass(frozen=True)
 class Text:
-    """A text file that is within the limits. `rows` counts its lines that are not empty."""
+    """A text file that is within the limits. `content` holds it as UTF-8, and `notes` says if it was not."""
 
     path: Path
     name: str
-    encoding: str
-    rows: int
+    content: bytes
+    notes: tuple[str, ...]
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return ("The text is not UTF-8, and was read as Windows-1252.",) if self.encoding == "cp1252" else ()
+    def lines(self) -> IO[str]:
+        return io.TextIOWrapper(io.BytesIO(self.content), "utf-8")
 
-    @contextmanager
-    def lines(self) -> Iterator[IO[str]]:
-        errors = "backslashreplace" if self.encoding == "cp1252" else "strict"
-        with opened(self.path) as stream, io.TextIOWrapper(stream, self.encoding, errors) as text:
-            yield text
+    def count_rows(self, start: int = 1) -> int:
+        """Count the lines from number `start` on that are neither blank nor comments."""
+        return sum(line.lstrip(' ,;|"\t\n')[:1] not in ("", "#") for line in islice(self.lines(), start - 1, None))
 
     def head(self) -> list[str]:
         """Return enough of the first lines to tell the layout from."""
         head, size, filled = [], 0, 0
-        with self.lines() as lines:
-            for line in lines:
-                head.append(line)
-                size, filled = size + len(line), filled + bool(line.strip(" ,;\t\n"))
-                if (
-                    filled >= 200
-                    or (filled >= 12 and size > 100_000)
-                    or size > (4_000_000 if filled >= 3 else 3 * MOST_LINE)
-                ):
-                    break
+        for line in self.lines():
+            head.append(line)
+            size, filled = size + len(line), filled + bool(line.strip(" ,;\t\n"))
+            enough = 100_000 if filled >= 12 else 4_000_000 if filled >= 3 else 3 * MOST_LINE
+            if filled >= 200 or size > enough:
+                break
         return head
 
 
-def survey(path: Path, name: str) -> Text:
-    """Find a text file's encoding and size, so that a file past the limits is refused before any of it is parsed."""
-    require_at_most(name, path.stat().st_size, MOST_BYTES, "bytes")
-    encoding = _encoding(opening(path), name)
+def read_text(path: Path, name: str, encoding: str | None) -> Text:
+    """Read a text file in the given encoding, or else in the one that it appears to have."""
+    _require_within_limits(path, name)
+    with opened(path) as stream:
+        saved = stream.read().removeprefix(codecs.BOM_UTF8)
+    used = encoding or _detected_encoding(saved)
     try:
-        return _counted(Text(path, name, encoding, 0))
-    except UnicodeError:
-        if encoding != "utf-8-sig":
-            raise InputError(f"{name} starts as {encoding.upper()} but is damaged. Save it again as UTF-8.") from None
-    return _counted(Text(path, name, "cp1252", 0))
+        text = saved.decode(used)
+    except UnicodeDecodeError as error:
+        row = saved[: error.start].decode(used, "replace").count("\n") + 1
+        raise InputError(f"{name}, row {row} is not {used} text. Correct it, or give another --encoding.") from None
+    if text.startswith(("ÿþ", "þÿ")):
+        raise InputError(f"{name} starts as UTF-16 but is damaged, or --encoding is wrong. Save it again as UTF-8.")
+    notes = []
+    if not encoding and not used.startswith("utf"):
+        notes.append(f"The text is not UTF-8, and was read as {used}; --encoding names another.")
+    if "\0" in text:
+        notes.append("Dropped NUL characters. If names or labels look wrong, give --encoding utf-16-le or utf-16-be.")
+    # NULs pad fixed-width exports. They are also all that sets Latin text in UTF-16 without a BOM apart from cp1252.
+    text = text.removeprefix("\ufeff").replace("\0", "")
+    if len(re.findall("[\x01-\x08\x0e-\x1a]", start := text[:4096])) > 4 + len(start) // 50:
+        raise InputError(
+            f"{name} is neither text nor an .npz or IDX file. Save the data as CSV or with numpy.savez, or name the "
+            "text's encoding with --encoding."
+        )
+    return Text(path, name, text.encode(errors="backslashreplace"), tuple(notes))
 
 
-def _encoding(start: bytes, name: str) -> str:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > 0.35 * len(start) and min(even, odd) < 0.02 * len(start):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    if sum(byte < 9 or 13 < byte < 27 for byte in start) > 4 + len(start) // 50:
-        raise InputError(f"{name} is neither text nor an .npz or IDX file. Save the data as CSV, or with numpy.savez.")
-    return "utf-8-sig"
+def _detected_encoding(saved: bytes) -> str:
+    """Return the encoding that a byte-order mark declares, or else the first of `_ENCODINGS` that fits."""
+    from charset_normalizer import from_bytes
+
+    # Its statistics are made for prose. On tables of numbers they reject valid UTF-8, so they get one character.
+    matches = from_bytes(
+        saved, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )
+    return matches[0].encoding
 
 
-def _counted(text: Text) -> Text:
-    size = breaks = rows = length = separators = pairs = 0
-    with text.lines() as stream:
+def _require_within_limits(path: Path, name: str) -> None:
+    """Count what a text file holds in one quick pass, so that one past the limits is never held in memory."""
+    require_at_most(name, path.stat().st_size, MOST_BYTES, "bytes")
+    size = breaks = length = separators = pairs = 0
+    with opened(path) as stream:
         while chunk := stream.read(_CHUNK):
-            size, breaks = size + len(chunk), breaks + chunk.count("\n")
-            separators += max(chunk.count(mark) if mark in chunk else 0 for mark in ",;\t")
-            pairs += chunk.count(":") if ":" in chunk else 0
-            require_at_most(text.name, pairs, MOST_PAIRS, "index:value pairs")
-            require_at_most(text.name, size, MOST_BYTES, "bytes")
-            require_at_most(text.name, breaks, MOST_LINES, "lines")
-            require_at_most(text.name, separators, MOST_VALUES, "values")
-            first, *others = chunk.split("\n")
-            require_at_most(text.name, length + len(first), MOST_LINE, "characters in a line")
-            rows += bool(first and not length) + len(others) - others.count("")
-            length = len(others[-1]) if others else length + len(first)
-    return Text(text.path, text.name, text.encoding, rows)
+            size, breaks = size + len(chunk), breaks + _commonest(chunk, b"\n\r")
+            separators, pairs = separators + _commonest(chunk, b",;\t"), pairs + _commonest(chunk, b":")
+            last_break = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
+            length = len(chunk) - last_break - 1 + (length if last_break < 0 else 0)
+            require_at_most(name, pairs, MOST_PAIRS, "index:value pairs")
+            require_at_most(name, size, MOST_BYTES, "bytes")
+            require_at_most(name, breaks, MOST_LINES, "lines")
+            require_at_most(name, separators, MOST_VALUES, "values")
+            require_at_most(name, length, MOST_LINE, "bytes in a line")
+    require_fit(3 * size, f"Decoding {name}", "Save a part of it, or save it with numpy.savez.")
+
+
+def _commonest(chunk: bytes, marks: bytes) -> int:
+    """Count the commonest of these marks. Looking for one first is much quicker than counting none."""
+    return max(chunk.count(mark) if mark in chunk else 0 for mark in marks)
