@@ -40,10 +40,10 @@ def measure(experiment: Experiment[Any], instance: Any, choices: Choices | None 
     try:
         with np.errstate(all="ignore"):  # NaN and ∞ become undefined entries.
             return Sample(experiment, instance, choices, experiment.measure(instance))
-    except SolverError as error:
-        return Sample(experiment, instance, choices, None, str(error))
     except DisagreementError as error:
         return Sample(experiment, instance, choices, None, str(error), is_alarm=True)
+    except SolverError as error:
+        return Sample(experiment, instance, choices, None, str(error))
 
 
 class Laboratory:
