@@ -1,4 +1,6 @@
+import runpy
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -43,3 +45,27 @@ def cli(monkeypatch, capsys):
         return (stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def stand_in_gpu(monkeypatch):
+    """Make torch find a GPU, which is the stand-in of stand_in_gpu.py."""
+    device = runpy.run_path(str(Path(__file__).with_name("stand_in_gpu.py")))["StandInGpu"]()
+    device.pose_as_cuda(monkeypatch)
+    with device:
+        yield device
+
+
+@pytest.fixture(params=["stand-in", "real"])
+def gpu(request):
+    """Run a test on the stand-in, which it must use, and again on a real GPU where there is one."""
+    import torch
+
+    if request.param == "real":
+        if not torch.cuda.is_available():
+            pytest.skip("torch finds no GPU")
+        yield
+    else:
+        device = request.getfixturevalue("stand_in_gpu")
+        yield
+        assert device.calls, "nothing ran on the device"

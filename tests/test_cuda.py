@@ -1,30 +1,126 @@
+"""The GPU path gives the CPU's results. Each test runs on a stand-in device, and on a real GPU where there is one."""
+
 import numpy as np
 import pytest
 import torch
 
 import ibverify
+from ibverify.numerics import memory
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no GPU")
-
-
-def test_kernels_agree():
-    x = np.random.default_rng(0).standard_normal((500, 3))
-    assert ibverify.neural_kernel(x, device="cuda") == pytest.approx(ibverify.neural_kernel(x, device="cpu"), abs=1e-12)
+DIGITS = ibverify.load_dataset("mnist01", limit=150)
+CLAIMS = ["cnn.lemma16", "cnn.eq21_22", "spheres.thm1", "spheres.lemma7"]
 
 
-def test_sweeps_agree():
-    cpu, cuda = (ibverify.spheres(n=1100, seeds=2, device=device) for device in ("cpu", "cuda"))
+def on_both(function, *arguments, **options):
+    return [function(*arguments, device=device, **options) for device in ("cpu", "cuda")]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"depth": 12}, {"negative_slope": -1}, {"kind": "nngp", "input_scale": "sqrt-d"}], ids=str
+)
+def test_kernels_agree_on_parallel_and_antipodal_pairs(gpu, options):
+    x = np.random.default_rng(0).standard_normal((100, 50))
+    cpu, cuda = on_both(ibverify.neural_kernel, np.vstack([x, 1.11 * x, -x]), **options)
+    np.testing.assert_allclose(cuda, cpu, rtol=0, atol=1e-12 * cpu.max())
+
+
+@pytest.mark.parametrize("options", [{}, {"direct": True}, {"sizes": 20}, {"beta": (0.01, 1)}], ids=str)
+def test_sweeps_agree_over_several_panels(gpu, options, monkeypatch):
+    monkeypatch.setattr("ibverify.numerics.spheres.factorisation.panel_width", lambda n, device: 128)
+    cpu, cuda = on_both(ibverify.spheres, kernel="nngp", n=300, seeds=1, test_points=100, **options)
     assert cuda.by_seed == cpu.by_seed
+    for name in ("train", "test", "adversarial", "g"):
+        np.testing.assert_allclose(cuda.curve(name), cpu.curve(name), rtol=1e-8, atol=1e-9)
 
 
-def test_the_ledger_is_as_expected():
-    assert ibverify.check_all(device="cuda").exit_code == 0
+@pytest.mark.parametrize("parametrisation", ["standard", "ntk"])
+def test_finite_networks_agree(gpu, parametrisation):
+    cpu, cuda = on_both(ibverify.spheres_train, parametrisation=parametrisation, width=50, max_steps=10)
+    for name in ("output_bias", "residual"):
+        np.testing.assert_allclose(cuda.curve(name), cpu.curve(name), rtol=1e-3, atol=1e-4)
 
 
-@pytest.mark.parametrize("mode", ["paper", "paper-photos"])
-def test_training_agrees(mode):
-    cpu, cuda = (
-        ibverify.train("mnist01", [3, (2, 5)], epochs=2, mode=mode, device=device) for device in ("cpu", "cuda")
-    )
+def test_splits_agree(gpu):
+    cpu, cuda = on_both(ibverify.spheres_split, n=150, seeds=2, test_points=100)
+    assert cuda.kept == cpu.kept
+    np.testing.assert_allclose(cuda.accuracies, cpu.accuracies)
+
+
+def test_a_singular_kernel_is_explained(gpu):
+    with pytest.raises(ibverify.SingularKernelError, match="too few features"):
+        ibverify.spheres(depth=1, dim=3, n=10, device="cuda")
+
+
+@pytest.mark.parametrize("mode", ["paper", "paper-photos", "normalised"])
+def test_training_agrees(gpu, mode):
+    cpu, cuda = on_both(ibverify.train, DIGITS, [1, (1, 2)], epochs=2, mode=mode)
     for first, second in zip(cpu.results, cuda.results, strict=True):
         assert second.predictor == pytest.approx(first.predictor, rel=1e-6, abs=1e-9)
+        assert (second.kkt_residual or 0) == pytest.approx(first.kkt_residual or 0, rel=1e-4)
+
+
+def test_long_kernels_agree(gpu):
+    x = np.random.default_rng(0).standard_normal((2, 5000))
+    cpu, cuda = (each.results[0] for each in on_both(ibverify.train, (x, [1, -1]), [5000], epochs=1))
+    assert cuda.predictor == pytest.approx(cpu.predictor, rel=1e-6, abs=1e-12)
+
+
+def test_a_checkpoint_moves_between_devices_and_past_the_stopping_rule(gpu, tmp_path):
+    data = [[2, 1, 0], [0, 1, 2]], [1, -1]
+    for epochs, device in ((10, "cuda"), (20, "cpu"), (30, "auto")):
+        resumed = ibverify.train(data, [2], epochs=epochs, checkpoint=tmp_path, device=device)
+    whole = ibverify.train(data, [2], epochs=30, device="cpu")
+    assert resumed.results[0].turn == pytest.approx(whole.results[0].turn, rel=1e-6)
+
+
+def test_claims_that_use_torch_are_as_expected(gpu):
+    run = ibverify.check(*CLAIMS, examples=5, device="cuda")
+    assert run.exit_code == 0, run
+
+
+@pytest.mark.soak
+def test_the_ledger_is_as_expected(gpu):
+    run = ibverify.check_all(device="cuda")
+    assert run.exit_code == 0, run
+
+
+def test_room_is_checked_against_free_memory(stand_in_gpu, cli):
+    stand_in_gpu.free = 10**8
+    status, _, err = cli("spheres", "--n", 5000, "--device", "cuda")
+    assert (status, stand_in_gpu.calls) == (2, 0)
+    assert "the GPU has 0.1 GB free" in " ".join(err.split())
+
+
+@pytest.mark.parametrize(
+    "command", ["spheres", "spheres-split", "spheres-train", "train --limit 50", "margin --limit 4"]
+)
+def test_running_out_of_memory_all_the_same_is_a_message(stand_in_gpu, cli, monkeypatch, command):
+    """As when another program takes the memory after the check."""
+    stand_in_gpu.free = 1000
+    monkeypatch.setattr(memory, "memory_size", lambda device: 10**10)
+    status, _, err = cli(*command.split())
+    assert status == 2
+    assert "The GPU ran out of memory" in err
+    assert "--device cpu" in " ".join(err.split())
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda there, here: there + here,
+        lambda there, here: torch.cat([there.sin(), here]),
+        lambda there, here: here[there.long()],
+        lambda there, here: here.sum().add_(there.sum()),
+        lambda there, here: torch.zeros(3, device=there.device) @ here.float(),
+        lambda there, here: torch.randn(3, device="cuda", generator=torch.Generator()),
+        lambda there, here: there.sort().values.numpy(),
+        lambda there, here: np.asarray(there.detach().double()),
+        lambda there, here: np.ones(3) * there,
+    ],
+)
+def test_the_device_refuses_to_mix_with_the_host(gpu, mistake):
+    here = torch.ones(3, dtype=torch.float64)
+    there = here.to("cuda")
+    assert (there * here.sum()).cpu().numpy().tolist() == [3, 3, 3]
+    with pytest.raises((RuntimeError, TypeError), match=r"device|unsupported operand"):
+        mistake(there, here)

@@ -7,7 +7,8 @@ from typer import Context, Option
 import ibverify
 from ibverify import options
 from ibverify.commands.data_options import Reading, reads_data
-from ibverify.commands.study import run_study
+from ibverify.commands.study import run_study, was_typed
+from ibverify.errors import InputError
 from ibverify.options import Data, Device, Json, Kernels, Out, Seed, Sizes
 
 
@@ -52,6 +53,8 @@ def train(
     reading: Reading,
 ) -> None:
     """Train linear CNNs by gradient descent. With --out, the same command resumes."""
+    if mode == "normalised" and was_typed(context, "batch_size"):
+        raise InputError("The normalised mode steps on all the samples at once. Leave out --batch-size.")
     run_study(ibverify.train, context, reading, kernels=options.networks(kernels, sweep), checkpoint=out)
 
 

@@ -9,7 +9,7 @@ from typer import Context, Option
 
 import ibverify
 from ibverify import options
-from ibverify.commands.study import run_study
+from ibverify.commands.study import run_study, was_typed
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Out, Seed
 
@@ -24,6 +24,8 @@ Slope = Annotated[float, Option(help="The activation's slope below 0: ReLU 0, ab
 Scale = Annotated[Literal["d", "sqrt-d"], Option(help="What the first layer's kernel divides x.x' by.")]
 Seeds = Annotated[int, Option(help="Independent training sets.")]
 TestPoints = Annotated[int, Option(help="Fresh points for the test accuracy.")]
+
+_ONLY_FOR_MEASURING = ("direct", "sizes", "seeds", "test_points")
 
 
 def spheres(
@@ -59,10 +61,10 @@ def spheres(
     biases, bias = None if sweep is None else options.bias_range(sweep), 0.1 if beta is None else beta
     if not predict:
         run_study(ibverify.spheres, context, beta=biases or bias)
-    elif direct or sizes is not None:
-        raise InputError("--predict measures nothing, so --direct and --sizes have no meaning. Leave them out.")
-    else:
-        run_study(ibverify.spheres_predict, context, beta=bias, biases=biases)
+        return
+    if typed := [f"--{name.replace('_', '-')}" for name in _ONLY_FOR_MEASURING if was_typed(context, name)]:
+        raise InputError(f"--predict measures nothing, so it cannot use {' or '.join(typed)}. Leave out one or other.")
+    run_study(ibverify.spheres_predict, context, beta=bias, biases=biases)
 
 
 def spheres_train(

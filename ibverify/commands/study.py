@@ -30,3 +30,9 @@ def run_study(study: "Callable[..., Result]", context: Context, reading: Reading
         return study(**{name: given[name] for name in inspect.signature(study).parameters if name in given})
 
     deliver(compute, options["json"], options["out"] and Path(options["out"]))
+
+
+def was_typed(context: Context, name: str) -> bool:
+    """Say whether the user gave this option, even if with its default value."""
+    source = context.get_parameter_source(name)
+    return source is not None and source.name != "DEFAULT"

@@ -12,11 +12,14 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def memory_size(device: str = "cpu") -> int:
-    """Return the device's memory in bytes, or a container's limit where that is less."""
+    """Return the bytes that work may take: those free on the GPU, or the machine's, within a container's limit.
+
+    A GPU is often shared and cannot swap, so only its free memory counts. What torch holds in reserve is free to us.
+    """
     if device == "cuda":
         import torch
 
-        return int(torch.cuda.get_device_properties(torch.cuda.current_device()).total_memory)
+        return int(torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated())
     size = int(psutil.virtual_memory().total)
     for limit in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
@@ -31,8 +34,10 @@ def require_fit(needed: float, work: str, remedy: str, device: str = "cpu") -> N
     """
     if needed > (available := memory_size(device)):
         gigabytes = f"{needed / 1e9:,.1f}" if needed < 1e18 else "over 1e9"
-        holder = "the GPU" if device == "cuda" else "this machine"
-        raise InputError(f"{work} needs about {gigabytes} GB, and {holder} has {available / 1e9:,.1f} GB. {remedy}")
+        room = f"this machine has {available / 1e9:,.1f} GB"
+        if device == "cuda":
+            room, remedy = f"the GPU has {available / 1e9:,.1f} GB free", f"{remedy} Or use --device cpu."
+        raise InputError(f"{work} needs about {gigabytes} GB, and {room}. {remedy}")
 
 
 def require_fit_on_both(needed: float, work: str, remedy: str) -> None:

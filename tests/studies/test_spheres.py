@@ -193,3 +193,26 @@ def test_bad_input(cli, command, message):
     status, out, err = cli(*command.split(), "--device", "cpu")
     assert (status, out) == (2, "")
     assert message in err
+
+
+@pytest.mark.parametrize("gap", [1e-5, 1e-7, 1e-9, 1e-11])
+def test_close_radii_keep_the_jumps_in_order(gap):
+    """Both sizes grow like 1/gap², and the second exceeds the first by a share of about twice the gap."""
+    found, wider = (ibverify.spheres_predict(r2=1 + each) for each in (gap, 1e-4))
+    for first, second in found.critical_n.values():
+        assert second / first - 1 == pytest.approx(2 * gap, rel=0.2, abs=0)
+    assert found.critical_n["theorem5"][0] * gap**2 == pytest.approx(wider.critical_n["theorem5"][0] * 1e-8, rel=1e-3)
+    assert f"radii 1 and {1 + gap}," in found.description
+
+
+def test_radii_that_float64_hardly_tells_apart_get_a_warning_and_no_false_never():
+    found = ibverify.spheres_predict(r2=1 + 1e-15)
+    assert "radii are so close" in found.description
+    assert found.critical_n["theorem5"][1] > 1e30
+
+
+@pytest.mark.parametrize("flags", ["--seeds 3", "--seeds 8", "--test-points 10", "--sizes 5", "--direct"])
+def test_predict_refuses_the_flags_that_it_cannot_use(cli, flags):
+    status, _, err = cli("spheres", "--predict", *flags.split())
+    assert status == 2
+    assert flags.split()[0] in err

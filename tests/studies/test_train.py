@@ -115,3 +115,31 @@ def test_more_runs_than_fit_in_memory_are_refused_at_once(cli):
     assert status == 2
     assert "GB" in err
     assert "fewer seeds" in err
+
+
+@pytest.mark.parametrize(
+    ("kernels", "scale", "stopped_by", "words"),
+    [
+        ((2,) * 9, 1, "stalled", "stalled at the saddle"),
+        ((2,) * 30, 1, "stalled", "stalled at the saddle"),
+        ((2,), 1e-7, "stalled", "--scale max"),
+        ((2,), 1e3, "overflow", "--scale max"),
+    ],
+)
+def test_a_run_that_got_nowhere_says_so_and_its_advice_works(kernels, scale, stopped_by, words):
+    data = scale * np.array([[2, 1, 0, 0], [1, 3, -1, 0], [1, 2, 1, -1]]), [1, 1, -1]
+    trained = ibverify.train(data, [kernels], epochs=100)
+    assert trained.results[0].stopped_by == stopped_by
+    (warning,) = trained.to_json()["warnings"]
+    assert words in warning
+    assert "--mode normalised" in warning
+    assert warning in repr(trained)
+    advised = ibverify.train(ibverify.load_dataset(data, scale="max"), [kernels], epochs=40, mode="normalised")
+    assert advised.results[0].margin > 0
+    assert not advised.warnings
+
+
+def test_a_batch_size_is_refused_where_there_are_no_batches(cli):
+    status, _, err = cli("train", "--mode", "normalised", "--batch-size", 64)
+    assert status == 2
+    assert "--batch-size" in err

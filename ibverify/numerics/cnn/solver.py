@@ -65,6 +65,15 @@ class MaxMargin:
     local_minima: tuple[LocalMinimum, ...] = field(repr=False)
 
     @property
+    def kernels(self) -> tuple[int, ...]:
+        """`kernel_sizes`, under its name in the JSON. The kernels' entries are in `weights`."""
+        return self.kernel_sizes
+
+    @property
+    def layers(self) -> int:
+        return len(self.kernel_sizes)
+
+    @property
     def perturbation(self) -> Array:
         """The shortest change that puts the nearest sample on the boundary (Eq. 26 at margin 1)."""
         return -self.robustness * (self.robustness * self.predictor)

@@ -20,9 +20,14 @@ class Spheres:
     def __post_init__(self) -> None:
         require_integer("dim", self.dim, 2)
         if not require_real("r1", self.r1, 1e-50, 1e50) < require_real("r2", self.r2, 1e-50, 1e50):
-            raise InputError(f"The inner radius r1 = {self.r1:g} must be below the outer radius r2 = {self.r2:g}.")
+            raise InputError(f"The inner radius r1 = {self.r1} must be below the outer radius r2 = {self.r2}.")
         if not 0 < require_real("q", self.q, 0, 1) < 1:
             raise InputError(f"q = {self.q:g} leaves one sphere empty. Use a share strictly between 0 and 1.")
+
+    @property
+    def gap(self) -> float:
+        """The distance between the spheres, in units of the inner radius."""
+        return (self.r2 - self.r1) / self.r1
 
     def labels(self, n: int) -> Array:
         """Return n labels, interleaved so that every prefix is as near to the share q as it can be."""

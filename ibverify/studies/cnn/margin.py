@@ -1,8 +1,10 @@
 """The `margin` command: Eq. 5 on a dataset, for several architectures, beside Theorem 6's band."""
 
 import io
+import warnings
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,18 +17,26 @@ from ibverify.numerics.cnn.lag_grams import samples_for
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.device import use_device
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import Result, document
+from ibverify.output.result import document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.studies.cnn import band
 from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
+from ibverify.studies.result import StudyResult
 
 Networks: TypeAlias = Iterable[Iterable[int] | int]
 """Several networks, each a kernel size or one size for each layer."""
 
 
+@dataclass(frozen=True, eq=False)
+class BandedMargin(MaxMargin):
+    """An optimum with `band`, the least and the greatest robustness that Theorem 6 allows it on its data."""
+
+    band: tuple[float, float]
+
+
 @dataclass(frozen=True, repr=False)
-class Margins(Result):
+class Margins(StudyResult):
     """The optima of several networks on one dataset.
 
     `results` has one optimum for each network asked for, and `dense` is the one for kernels of size 1.
@@ -34,7 +44,7 @@ class Margins(Result):
 
     dataset: Dataset
     dense: MaxMargin
-    results: tuple[MaxMargin, ...]
+    results: tuple[BandedMargin, ...]
     seed: int
 
     @property
@@ -45,11 +55,11 @@ class Margins(Result):
         rows = tuple(
             (
                 network_name(found),
-                str(len(found.kernel_sizes)),
+                str(found.layers),
                 f"{found.robustness:.7g}",
-                f"{band.least_robustness(self.dense, found.kernel_sizes):.4g} to {self.dense.robustness:.4g}",
+                " to ".join(f"{limit:.4g}" for limit in found.band),
                 f"{found.cost:.8g}",
-                "certified" if found.certified_global else f"gap {100 * found.gap:.2g}%",
+                _certainty(found),
                 str(len(found.local_minima)),
             )
             for found in self.results
@@ -60,9 +70,9 @@ class Margins(Result):
         results = [
             {
                 "kernels": list(found.kernel_sizes),
-                "layers": len(found.kernel_sizes),
+                "layers": found.layers,
                 "robustness": found.robustness,
-                "band": [band.least_robustness(self.dense, found.kernel_sizes), self.dense.robustness],
+                "band": list(found.band),
                 "cost": found.cost,
                 "cost_lower_bound": found.cost_lower_bound,
                 "certified_global": found.certified_global,
@@ -160,6 +170,7 @@ def margin(
         1.4142
     """
     seed, starts = require_integer("seed", seed, 0), require_integer("starts", starts, 1)
+    warn_if_meant_as_layers(kernels)
     with use_device(device):
         return optima_of(load_dataset(data), kernels, seed=seed, starts=starts, progress=progress)
 
@@ -175,8 +186,26 @@ def optima_of(
     for done, shape in enumerate(shapes):
         if progress:
             progress(done, len(shapes), f"solving for kernels {shape.kernel_sizes}")
-        results.append(checked_optimum(dataset.z, shape, seed=seed, starts=starts, samples=samples))
+        found = checked_optimum(dataset.z, shape, seed=seed, starts=starts, samples=samples)
+        limits = band.least_robustness(dense, shape.kernel_sizes), dense.robustness
+        results.append(BandedMargin(**vars(found), band=limits))
     return Margins(dataset, dense, tuple(results), seed)
+
+
+def warn_if_meant_as_layers(kernels: Networks) -> None:
+    """Warn of `(3, 3)`, which is two networks here and one of two layers to `max_margin`.
+
+    A list of different sizes is the usual way to name several networks, and passes.
+    """
+    if not isinstance(kernels, tuple | list) or not all(isinstance(size, Integral) for size in kernels):
+        return
+    if len(kernels) > (1 if isinstance(kernels, tuple) else len(set(kernels))):
+        sizes = tuple(map(int, kernels))
+        warnings.warn(
+            f"kernels={kernels} is taken as {len(sizes)} networks of one layer each. Write {[sizes]} for one network "
+            f"of {len(sizes)} layers, or {[(size,) for size in sizes]} to keep this meaning.",
+            stacklevel=3,
+        )
 
 
 def architectures_for(dataset: Dataset, kernels: Networks) -> list[Architecture]:
@@ -190,3 +219,9 @@ def architectures_for(dataset: Dataset, kernels: Networks) -> list[Architecture]
 
 def network_name(found: MaxMargin) -> str:
     return ",".join(map(str, found.kernel_sizes))
+
+
+def _certainty(found: MaxMargin) -> str:
+    if found.certified_global:
+        return "certified"
+    return "gap over 99%" if found.gap > 0.99 else f"gap {100 * found.gap:.2g}%"

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -20,14 +21,31 @@ from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.cnn.trainer import CHECK_EVERY, Protocol, Stop, Trainer, require_room
 from ibverify.numerics.device import use_device
 from ibverify.output.figure import Figure, Series
-from ibverify.output.result import Result, document
+from ibverify.output.result import document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.studies.cnn.checkpoint import Checkpoint
-from ibverify.studies.cnn.margin import Margins, Networks, architectures_for, network_name, optima_of
+from ibverify.studies.cnn.margin import (
+    Margins,
+    Networks,
+    architectures_for,
+    network_name,
+    optima_of,
+    warn_if_meant_as_layers,
+)
+from ibverify.studies.result import StudyResult
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _SECONDS_BETWEEN_REPORTS = 2.0
+_UNMOVED_LOG_LOSS = 0.01  # At the origin the loss is 1. A run whose log-loss is this near to 0 has not left it.
+
+_TROUBLES = {
+    "saddle": "stalled at the saddle near zero weights, where the gradient is too small to move them",
+    "stuck": "stalled with samples still misclassified",
+    "short": "ran out of epochs with samples still misclassified",
+    "overflow": "overflowed, because a step was too large for this data",
+    "underflow": "stopped because the gradient underflowed, so their margins are not those of the limit",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +54,9 @@ class TrainedNetwork:
 
     `margin` is the signed distance from the data to the boundary, and `robustness` the unsigned one.
 
-    `stopped_by` is "stopping_rule", "epochs", "underflow" or "overflow". Not even the first shows that the
-    limit is near; `kkt_residual` and `cost_above_optimum` do, and both are None while a sample is
-    misclassified. `turn` is 1 − cos between the predictors at the last two checks.
+    `stopped_by` is "stopping_rule", "epochs", "stalled", "underflow" or "overflow". Not even the first shows that the
+    limit is near; `kkt_residual` and `cost_above_optimum` do, and both are None while a sample is misclassified. `turn`
+    is 1 − cos between the predictors at the last two checks.
     """
 
     kernel_sizes: tuple[int, ...]
@@ -55,9 +73,14 @@ class TrainedNetwork:
     predictor: Array = field(repr=False)
     weights: Weights = field(repr=False)
 
+    @property
+    def kernels(self) -> tuple[int, ...]:
+        """`kernel_sizes`, under its name in the JSON. The kernels' entries are in `weights`."""
+        return self.kernel_sizes
+
 
 @dataclass(frozen=True, repr=False)
-class Training(Result):
+class Training(StudyResult):
     """The trained networks of one call of `train`.
 
     `results` go by network, then by seed. `optima` has the solver's answers for the same networks.
@@ -69,7 +92,21 @@ class Training(Result):
 
     @property
     def description(self) -> str:
-        return f"{self.optima.description} Trained in the {self.protocol.mode} mode."
+        return " ".join((f"{self.optima.description} Trained in the {self.protocol.mode} mode.", *self.warnings))
+
+    @property
+    def warnings(self) -> list[str]:
+        """For each way in which runs ended without having learnt the data: what happened, and what to try."""
+        z, failed = self.optima.dataset.z, defaultdict(list)
+        for run in self.results:
+            if trouble := _trouble(run):
+                failed[trouble].append(network_name(run.optimum))
+        size = float(max(z.max(), -z.min())) if failed else 1.0
+        return [
+            f"{len(names)} of {len(self.results)} runs (kernels {'; '.join(dict.fromkeys(names))}) "
+            f"{_TROUBLES[trouble]}. Try {_remedy(trouble, self.protocol, size)}."
+            for trouble, names in failed.items()
+        ]
 
     def table(self) -> Table:
         rows = tuple(
@@ -79,7 +116,7 @@ class Training(Result):
                 f"{run.margin:.4g}",
                 f"{run.optimum.robustness:.4g}",
                 "-" if run.kkt_residual is None else f"{run.kkt_residual:.2g}",
-                "-" if run.cost_above_optimum is None else f"{run.cost_above_optimum:+.2%}",
+                _excess(run.cost_above_optimum),
                 f"{run.steps:,}",
                 run.stopped_by,
             )
@@ -95,7 +132,8 @@ class Training(Result):
         ]
         exact = self.optima.to_json()
         data = {key: exact[key] for key in ("data", "samples", "shape", "classes", "scaling", "notes")}
-        return document("train", **data, protocol=asdict(self.protocol), results=results, optima=exact["results"])
+        outcome = {"results": results, "warnings": self.warnings, "optima": exact["results"]}
+        return document("train", **data, protocol=asdict(self.protocol), **outcome)
 
     @property
     def figures(self) -> tuple[Figure, ...]:
@@ -154,6 +192,7 @@ def train(
     protocol = Protocol(mode, step_size, clip, batch_size)
     epochs, seed = require_integer("epochs", epochs, 1), require_integer("seed", seed, 0)
     numbers = range(seed, seed + require_integer("seeds", seeds, 1))
+    warn_if_meant_as_layers(kernels)
     with use_device(device):
         dataset = load_dataset(data)
         shapes = architectures_for(dataset, kernels)
@@ -210,14 +249,15 @@ def _assessed(trainer: Trainer, optima: Margins) -> Iterator[TrainedNetwork]:
         optimum = optima.results[index % len(optima.results)]
         predictor, least = fast_predictor(weights), float(margins[index].min())
         stop, turn = Stop(int(state.stops[index])), float(state.turn[index])
+        loss = float(log_loss(margins[index]))
         yield TrainedNetwork(
             kernel_sizes=optimum.kernel_sizes,
             seed=trainer.seeds[index // len(optima.results)],
             robustness=float(margins[index].abs().min()) / norm(predictor),
             margin=least / norm(predictor),
             steps=int(state.epochs[index]) * trainer.steps_per_epoch,
-            stopped_by="epochs" if stop is Stop.RUNNING else stop.name.lower(),
-            log_loss=float(log_loss(margins[index])),
+            stopped_by=_stopped_by(stop, least, loss),
+            log_loss=loss,
             turn=None if math.isnan(turn) else turn,
             kkt_residual=kkt_residual(optima.dataset.z, weights, margins[index].cpu().numpy()) if least > 0 else None,
             cost_above_optimum=weights.cost / least / optimum.cost - 1 if least > 0 else None,
@@ -225,3 +265,35 @@ def _assessed(trainer: Trainer, optima: Margins) -> Iterator[TrainedNetwork]:
             predictor=predictor,
             weights=weights,
         )
+
+
+def _stopped_by(stop: Stop, least_margin: float, loss: float) -> str:
+    """Name the reason for a run's end. A predictor also stops turning where training has got nowhere."""
+    if stop in (Stop.STOPPING_RULE, Stop.UNDERFLOW) and (least_margin <= 0 or abs(loss) < _UNMOVED_LOG_LOSS):
+        return "stalled"
+    return "epochs" if stop is Stop.RUNNING else stop.name.lower()
+
+
+def _trouble(run: TrainedNetwork) -> str | None:
+    """Return the run's key in `_TROUBLES`, if it has one."""
+    if run.stopped_by == "stalled":
+        return "saddle" if abs(run.log_loss) < _UNMOVED_LOG_LOSS else "stuck"
+    if run.stopped_by == "epochs" and run.margin <= 0:
+        return "short"
+    return run.stopped_by if run.stopped_by in _TROUBLES else None
+
+
+def _remedy(trouble: str, protocol: Protocol, largest_value: float) -> str:
+    remedies = []
+    if not 0.1 <= largest_value <= 10:
+        remedies.append(f"--scale max, since the steps suit values near 1 and these reach {largest_value:.4g}")
+    if protocol.mode != "normalised":
+        remedies.append("--mode normalised, which chooses its own steps")
+    by_trouble = {"saddle": "a larger --step-size", "stuck": "another --seed", "short": "more --epochs"}
+    return "; or ".join([*remedies, by_trouble.get(trouble, "a smaller --step-size")])
+
+
+def _excess(share: float | None) -> str:
+    if share is None:
+        return "-"
+    return f"{share:+.2%}" if share < 100 else f"{share + 1:.3g}x"

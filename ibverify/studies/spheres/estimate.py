@@ -11,17 +11,18 @@ from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import Result, document
+from ibverify.output.result import document
 from ibverify.output.table import Table
+from ibverify.studies.result import StudyResult
 from ibverify.studies.spheres.predictions import PREDICTORS, predictors, thresholds
-from ibverify.studies.spheres.presentation import kernel_json, setting_text
+from ibverify.studies.spheres.presentation import kernel_json, rounded, setting_text
 from ibverify.studies.spheres.transitions import bias_steps
 
 _LARGEST = {"dim": 10**6, "n": 10**30}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PredictedTransitions(Result):
+class PredictedTransitions(StudyResult):
     """Estimates of where the adversarial accuracy jumps.
 
     `critical_n` holds for the kernel's β and `critical_beta` for `n` points, by each way of predicting.
@@ -38,7 +39,7 @@ class PredictedTransitions(Result):
 
     @property
     def doubts(self) -> list[str]:
-        """Why the effective ridge may be more than 3% off here, by the comparisons in the manual."""
+        """Why the estimate may be off here: mostly by more than 3%, by the comparisons in the manual."""
         sizes = [size for size in self.critical_n["effective_ridge"] if size]
         if any(self.critical_beta["effective_ridge"]):
             sizes.append(self.n)
@@ -46,14 +47,15 @@ class PredictedTransitions(Result):
             ("Below 10 dimensions it has been 2% to 50% too high.", self.spheres.dim < 10),
             ("With fewer than 200 points, seeds differ widely and it has been far off.", min(sizes, default=200) < 200),
             ("It is an extrapolation beyond 3,000 points, where our comparisons end.", max(sizes, default=0) > 3000),
+            ("The radii are so close that float64 may not tell the two jumps apart.", self.spheres.gap < 1e-12),
         )
         return [text for text, applies in reasons if applies]
 
     @property
     def description(self) -> str:
         size, bias = self.critical_n["effective_ridge"][1], self.critical_beta["effective_ridge"][1]
-        samples = f"about {_rough(size)} training points remove" if size else "no number of training points removes"
-        remedy = f"a bias of about {_rough(bias)}" if bias else "no bias"
+        samples = f"about {rounded(size, 3)} training points remove" if size else "no number of training points removes"
+        remedy = f"a bias of about {rounded(bias, 3)}" if bias else "no bias"
         answer = f"At beta = {self.kernel.beta:g}, {samples} the effect. At n = {self.n:,}, {remedy} does."
         return " ".join([f"{self._title}.", answer, "This is an estimate, not a measurement.", *self.doubts])
 
@@ -63,7 +65,7 @@ class PredictedTransitions(Result):
 
     def table(self) -> Table:
         rows = (
-            (name, label, *(_rough(place) if place else "never" for place in places[key]))
+            (name, label, *(rounded(place, 3) if place else "never" for place in places[key]))
             for name, places in (("n", self.critical_n), ("beta", self.critical_beta))
             for key, label in reversed(PREDICTORS.items())
         )
@@ -151,11 +153,6 @@ def spheres_predict(
     critical_beta = {key: each.critical_biases(n) for key, each in models.items()}
     shown = None if biases is None else bias_steps(biases)
     return PredictedTransitions(model, spheres, int(n), critical_n, critical_beta, shown)
-
-
-def _rough(value: float) -> str:
-    """Format a number to three digits, which is more than the estimate has."""
-    return f"{float(f'{value:.3g}'):,.0f}" if 100 <= value < 1e12 else f"{value:.3g}"
 
 
 def _around(critical: dict[str, list[float | None]], otherwise: float) -> Array:

@@ -14,9 +14,10 @@ from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.mlp import Descent, Design, Mlp
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import Result, document
+from ibverify.output.result import document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
+from ibverify.studies.result import StudyResult
 from ibverify.studies.spheres.predictions import thresholds
 from ibverify.studies.spheres.presentation import over_seeds, setting_text
 
@@ -42,7 +43,7 @@ class TrainedNetwork:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TrainedNetworks(Result):
+class TrainedNetworks(StudyResult):
     """Networks trained at several output biases. Within a run, all share the data and the starting weights."""
 
     design: Design
@@ -77,7 +78,7 @@ class TrainedNetworks(Result):
     def table(self) -> Table:
         means = (self.curve(name).mean(axis=0) for name in ("train", "test", "adversarial", "output_bias"))
         worst = (self.curve(name).max(axis=0) for name in ("residual", "steps"))
-        formats = ("g", ".3f", ".3f", ".3f", ".4g", ".2g", ".0f")
+        formats = ("g", ".3f", ".3f", ".3f", ".4g", ".3f", ".0f")
         rows = (tuple(map(format, row, formats)) for row in zip(self.betas, *means, *worst, strict=True))
         return Table(("beta", "train", "test", "a_adv", "final bias", "residual", "steps"), tuple(rows))
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import sympy
 from scipy.optimize import brentq
 
 from ibverify.numerics.arrays import Array
@@ -12,14 +13,27 @@ from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.spectrum import SphereSpectrum, reachable_degree, sphere_spectrum
 from ibverify.numerics.spheres.sweep import require_range
-from ibverify.theory.formula import as_function
+from ibverify.theory.formula import as_function, as_sympy
 from ibverify.theory.spheres import expected_kernel
 from ibverify.theory.spheres.vocabulary import first_threshold, r1, r2, second_threshold
 
-_gamma = as_function(expected_kernel.closed_form, *expected_kernel.PARAMETERS)
+
+def _closed_form_in_the_gap() -> Callable[..., Array]:
+    """Return Theorem 5's γ as a function of the counts, ρ, δ, β and the gap r2 − r1, for r1 = 1.
+
+    In the radii themselves the denominator is a small difference of large terms when they are close. Expanded in
+    the gap, all its terms are positive.
+    """
+    *others, inner, outer = map(as_sympy, expected_kernel.PARAMETERS)
+    gap = sympy.Symbol("gap")
+    top, bottom = (sympy.expand(part.xreplace({inner: 1, outer: 1 + gap})) for part in expected_kernel.FRACTION)
+    return sympy.lambdify([*others, gap], top / bottom)  # type: ignore[no-any-return]
+
+
+_gamma = _closed_form_in_the_gap()
 _thresholds = [as_function(threshold, r1, r2) for threshold in (first_threshold, second_threshold)]
 
-_SIZES = np.logspace(0, 30, 601)
+_SIZES = np.append(np.logspace(0, 30, 601), np.logspace(31, 100, 70))
 _BIASES = np.logspace(-20, 20, 401)  # In units of the kernel's own deviation on the inner sphere.
 _SATURATED = 1e30
 
@@ -69,11 +83,11 @@ class Predictor:
 
     def _g(self, inner: Array, sizes: Array, beta: Array | float) -> Array:
         """Evaluate g in units that make r1 and C(u,u) 1. They leave g as it is, and keep products within float64."""
-        spectrum, ratio = self.spectrum, self.spheres.r2 / self.spheres.r1
+        spectrum, gap = self.spectrum, self.spheres.gap
         delta = spectrum.effective_ridge(sizes) if self.ridge else spectrum.delta
         bias = np.minimum(np.asarray(beta) / self._deviation, _SATURATED)
         with np.errstate(all="ignore"):
-            gamma = _gamma(inner, sizes - inner, spectrum.rho / spectrum.trace, delta / spectrum.trace, bias, 1, ratio)
+            gamma = _gamma(inner, sizes - inner, spectrum.rho / spectrum.trace, delta / spectrum.trace, bias, gap)
         return np.asarray(np.square(bias) * gamma)
 
     def _crossings(self, g: Callable[[Array], Array], grid: Array, levels: list[float]) -> list[float | None]:
@@ -85,7 +99,7 @@ class Predictor:
             if not len(above) or above[0] == 0:
                 return float(grid[0]) if len(above) else None
             low, high = grid[above[0] - 1 : above[0] + 1]
-            return float(brentq(lambda x: float(g(np.asarray(x))) - level, low, high, xtol=1e-12 * low))
+            return float(brentq(lambda x: float(g(np.asarray(x))) - level, low, high, xtol=1e-15 * low))
 
         return [crossing(level) for level in levels]
 

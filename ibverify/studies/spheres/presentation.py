@@ -20,10 +20,24 @@ def setting_text(name: str, model: NeuralKernel | Design, fixed: str, spheres: S
         parts.append(f"negative slope {model.negative_slope:g}")
     if model.input_scale != "d":
         parts.append("first layer x.x'/sqrt(d)")
-    parts += [fixed, f"d = {spheres.dim}, radii {spheres.r1:g} and {spheres.r2:g}, q = {spheres.q:g}"]
+    parts += [
+        fixed,
+        f"d = {spheres.dim}, radii {_in_full(spheres.r1)} and {_in_full(spheres.r2)}, q = {_in_full(spheres.q)}",
+    ]
     if seeds:
         parts.append("1 seed" if seeds == 1 else f"{seeds} seeds")
     return ", ".join(filter(None, parts))
+
+
+def _in_full(setting: float) -> str:
+    """Format a setting with all its digits, so that 1.0000001 does not read as 1."""
+    return repr(float(setting)).removesuffix(".0")
+
+
+def rounded(value: float, digits: int) -> str:
+    """Format a number to so many digits. It gets an exponent only if it is very large or very small."""
+    near = float(f"{value:.{digits}g}")
+    return f"{near:,.0f}" if 10 ** (digits - 1) <= near < 1e12 else f"{value:.{digits}g}"
 
 
 def kernel_json(kernel: NeuralKernel) -> dict[str, Any]:

@@ -15,18 +15,19 @@ from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
 from ibverify.numerics.spheres.sweep import Curves, Sweep, require_room
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import Result, document
+from ibverify.output.result import document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
+from ibverify.studies.result import StudyResult
 from ibverify.studies.spheres.predictions import PREDICTORS, predictors, thresholds
-from ibverify.studies.spheres.presentation import kernel_json, over_seeds, setting_text
+from ibverify.studies.spheres.presentation import kernel_json, over_seeds, rounded, setting_text
 
 _BIAS_STEPS = 1000
 _NOTABLE_ERROR = 1e-3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Transitions(Result):
+class Transitions(StudyResult):
     """Accuracies along a sweep, with the measured and the predicted places of the two jumps.
 
     `variable` is "n" or "beta", `steps` are its values, and `runs` has the curves of each seed.
@@ -59,7 +60,8 @@ class Transitions(Result):
         error = float((self.curve("gamma_error") * biases**2).max())
         if error < _NOTABLE_ERROR * thresholds(self.spheres)[0]:
             return ""
-        return f"The kernel matrix is ill-conditioned: rounding may have moved g by {error:.1g}, and the jumps with it."
+        moved = f"rounding may have moved g by {rounded(error, 1)}, and the jumps with it"
+        return f"The kernel matrix is ill-conditioned: {moved}."
 
     @property
     def _title(self) -> str:
