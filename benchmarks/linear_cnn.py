@@ -1,8 +1,9 @@
-"""The linear CNN solver and trainer against baselines, as ratios within one run, in float64 on one thread.
+"""The linear CNN solver and trainer against baselines, as ratios of CPU time in float64 on one thread.
 
-python benchmarks/linear_cnn.py [solver] [training] [scaling] [photos]
+python benchmarks/linear_cnn.py [NAME...]
 
-`photos` uses synthetic images, or the folder of two classes that the variable PHOTOS names.
+The names are those in `PARTS`; by default all run. `photos` uses synthetic images, or the folder of two classes
+that the variable PHOTOS names.
 """
 
 import os
@@ -11,12 +12,12 @@ import sys
 import time
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 import cvxpy as cp
 import numpy as np
 import torch
-from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 from ibverify import margin, max_margin
@@ -35,9 +36,9 @@ def timed(work, repeats=1):
     """The least time, and the last result."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.process_time()
         result = work()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return min(times), result
 
 
@@ -47,10 +48,12 @@ def compare(name, ours, baseline):
 
 def agree(ours, theirs):
     if abs(theirs / ours - 1) > 1e-6:
-        sys.exit(f"The costs {ours} and {theirs} differ, so the times are not comparable.")
+        sys.exit(f"The answers {ours} and {theirs} differ, so the times are not comparable.")
 
 
 def liblinear():
+    from sklearn.svm import LinearSVC
+
     model = LinearSVC(C=1e3, loss="hinge", fit_intercept=False, tol=1e-7, max_iter=10**6, random_state=0)
     beta = model.fit(X.reshape(len(X), -1), SIGNS).coef_[0]
     return np.linalg.norm(beta) / (Z.reshape(len(Z), -1) @ beta).min()
@@ -66,35 +69,60 @@ def clarabel(full_width):
     return cp.Problem(cp.Minimize(cost), [Z.reshape(len(Z), -1) @ beta >= 1]).solve(cp.CLARABEL, max_threads=1)
 
 
-def solver():
-    for size, name, baseline, repeats in [
-        (1, "liblinear", liblinear, 5),
-        (1, "cvxpy with Clarabel", lambda: clarabel(False), 1),
-        (28, "cvxpy with Clarabel", lambda: clarabel(True), 1),
-    ]:
-        ours, found = timed(lambda size=size: max_margin(X, SIGNS, size), 5)
-        theirs, cost = timed(baseline, repeats)
-        agree(found.cost, cost)
-        compare(f"Full MNIST, size {size}, against {name}", ours, theirs)
+def solver(size, name, baseline, repeats):
+    ours, found = timed(lambda: max_margin(X, SIGNS, size), 7)
+    theirs, cost = timed(baseline, repeats)
+    agree(found.cost, cost)
+    compare(f"Full MNIST, size {size}, against {name}", ours, theirs)
 
 
-def training():
+def depth():
+    shallow, deep = (timed(lambda layers=layers: max_margin(X, SIGNS, (3,) * layers), 2)[0] for layers in (6, 60))
+    print(f"Full MNIST, 60 layers of size 3 against 6: {deep:.3g} s and {shallow:.3g} s, {deep / shallow:.3g}x as long")
+
+
+def forward_by_fft(layers, batch):
+    """Form the predictor once, as our trainer does, but one network at a time and under autograd."""
+    output, kernel = layers
+    predictor = torch.fft.irfft2(torch.fft.rfft2(output) * torch.fft.rfft2(kernel, output.shape), output.shape)
+    return batch.flatten(1) @ predictor.flatten() / len(output)
+
+
+def training(name, forward, repeats):
     batches = tensor(Z[: 64 * 5]).split(64)
     for sizes in ((5,), (1, 3, 5, 7, 9, 14, 20, 28)):
         shapes = [Architecture(28, 2, (size,)) for size in sizes]
         trainer = Trainer(Z, shapes, [0], Protocol())
         networks = [[tensor(layer).requires_grad_() for layer in xavier(shape, 0).layers] for shape in shapes]
+        for layers in networks:
+            agree(*(each(layers, batches[0]).norm().item() for each in (network.forward, forward)))
 
         def loop(networks=networks):
             for batch in batches:
                 for layers in networks:
-                    gradients = torch.autograd.grad(torch.exp(-network.forward(layers, batch)).mean(), layers)
+                    gradients = torch.autograd.grad(torch.exp(-forward(layers, batch)).mean(), layers)
                     with torch.no_grad():
                         for layer, gradient in zip(layers, gradients, strict=True):
                             layer.sub_(gradient, alpha=5.12e-2)
 
         ours = timed(trainer.run_epoch, 10)[0] / trainer.steps_per_epoch
-        compare(f"Training step, sizes {sizes}, against a conv2d loop", ours, timed(loop, 3)[0] / len(batches))
+        compare(f"Training step, sizes {sizes}, against {name}", ours, timed(loop, repeats)[0] / len(batches))
+
+
+def growth():
+    """Sixteen times the entries in a sample, through `margin` and so with the check in the literal network."""
+    for dim, sides in ((1, (8000, 128_000)), (2, (64, 256))):
+        for full_width in (False, True):
+            seconds = []
+            for side in sides:
+                data = np.random.default_rng(0).standard_normal((4, *(side,) * dim)), [1, -1, 1, -1]
+                seconds.append(timed(partial(margin, data, [side if full_width else 3], starts=1, device="cpu"))[0])
+            print(
+                f"4 {'signals' if dim == 1 else 'images'} of side {sides[1]:,} against {sides[0]:,}, "
+                f"{'full width' if full_width else 'size 3'}: {seconds[1]:.3g} s and {seconds[0]:.3g} s, "
+                f"{seconds[1] / seconds[0]:.3g}x as long",
+                flush=True,
+            )
 
 
 def scaling():
@@ -144,11 +172,22 @@ def photos():
         pool.submit(photos_alone).result()
 
 
+PARTS = {
+    "photos": photos,
+    "liblinear": partial(solver, 1, "liblinear", liblinear, 7),
+    "clarabel-1": partial(solver, 1, "cvxpy with Clarabel", partial(clarabel, False), 1),
+    "clarabel-28": partial(solver, 28, "cvxpy with Clarabel", partial(clarabel, True), 1),
+    "depth": depth,
+    "training-fft": partial(training, "a torch loop by FFT", forward_by_fft, 20),
+    "training-conv2d": partial(training, "a conv2d loop", network.forward, 3),
+    "scaling": scaling,
+    "growth": growth,
+}
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (photos, solver, training, scaling)}
-    if unknown := set(sys.argv[1:]) - set(parts):
-        sys.exit(f"Unknown benchmark {min(unknown)!r}. Choose from {', '.join(parts)}.")
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"Unknown benchmark {min(unknown)!r}. Choose from {', '.join(PARTS)}.")
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        for name in sys.argv[1:] or parts:
-            parts[name]()
+        for name in sys.argv[1:] or PARTS:
+            PARTS[name]()

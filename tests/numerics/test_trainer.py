@@ -27,9 +27,11 @@ def literal_training(z, shape, seed, protocol, epochs):
     "protocol", [Protocol(batch_size=8), Protocol("paper-photos", clip=0.2, batch_size=8)], ids=str
 )
 @pytest.mark.parametrize(("n", "dim"), [(6, 1), (5, 1), (4, 2), (5, 2)])
-@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize("library", ["numpy", "torch", "numpy's FFT", "torch's FFT"])
 def test_the_batch_takes_the_steps_of_the_literal_network_under_autograd(n, dim, protocol, library, monkeypatch):
-    if library == "torch":
+    if "FFT" in library:
+        monkeypatch.setattr("ibverify.numerics.cnn.ensemble.by_matrix", lambda n, size: False)
+    if "torch" in library:
         monkeypatch.setattr("ibverify.numerics.cnn.trainer._SMALL_STEP", 0)
     z = 2 + np.random.default_rng(0).standard_normal((21, *(n,) * dim))
     shapes = [Architecture(n, dim, sizes) for sizes in [(1,), (3,), (n,), (2, 4), (3, 1, 2)]]

@@ -12,6 +12,7 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ import torch
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture, Weights
+from ibverify.numerics.cnn.fourier import by_matrix
 from ibverify.numerics.device import tensor
 
 _CHUNK = 1 << 22  # Entries of data transformed at a time.
@@ -87,6 +89,10 @@ class Ensemble:
         # A real signal's spectrum is stored by half. The columns that stand for two are weighted by √2.
         twice = np.where(2 * np.arange(self._half[-1]) % self._n == 0, 1, math.sqrt(2))
         self._weight = tensor(np.broadcast_to(twice, self._half)).flatten()
+        self._by_fft = not by_matrix(self._n, self._width)
+        if self._by_fft:
+            self._once = self._weight**-2
+            return
         angles = tensor(-2 * np.pi / self._n * (np.outer(np.arange(self._width), np.arange(self._n)) % self._n))
         waves = torch.polar(torch.ones_like(angles), angles) / math.sqrt(self._n)
         self._rows, self._rows_back = waves.T.contiguous(), waves.conj().resolve_conj()
@@ -125,8 +131,12 @@ class Ensemble:
     def spectra(self, parameters: Parameters) -> Spectra:
         """Transform each run's kernels, and form its predictor."""
         kernels = parameters.kernels if self._fixed is None else parameters.kernels + self._fixed
-        layers = _complex(kernels @ self._columns)
-        layers = (layers if self._dim == 1 else self._rows @ layers).reshape(len(layers), self._depth, -1)
+        if self._by_fft:
+            layers = _fft(kernels).rfftn(kernels, (self._n,) * self._dim, self._axes, "ortho")
+        else:
+            layers = _complex(kernels @ self._columns)
+            layers = layers if self._dim == 1 else self._rows @ layers
+        layers = layers.reshape(len(layers), self._depth, -1)
         gain = layers[:, 0] if self._depth == 1 else layers.prod(1)
         return Spectra(layers, gain, _pairs(parameters.output * gain))
 
@@ -137,9 +147,17 @@ class Ensemble:
         if self._depth > 1:
             # The product of the other layers, without dividing: a kernel may block a frequency.
             through = through * spectra.layers[:, self._others].prod(2).conj()
-        through = through.reshape(len(through), self._depth, *self._half)
-        through = through if self._dim == 1 else self._rows_back @ through
-        return Parameters(wanted * spectra.gain.conj(), _pairs(through) @ self._columns.T * self._trainable)
+        halves = len(through), self._depth, *self._half
+        if self._by_fft:
+            # The inverse of a half spectrum counts most columns twice, and `through` has that weight already.
+            whole = _fft(through).irfftn(
+                (through * self._once).reshape(halves), (self._n,) * self._dim, self._axes, "ortho"
+            )
+            kernels = whole[(..., *(slice(self._width),) * self._dim)]
+        else:
+            through = through.reshape(halves) if self._dim == 1 else self._rows_back @ through.reshape(halves)
+            kernels = _pairs(through) @ self._columns.T
+        return Parameters(wanted * spectra.gain.conj(), kernels * self._trainable)
 
     def _padded(self, runs: Sequence[Sequence[Array]]) -> Array:
         padded = np.zeros_like(self._filler)
@@ -147,6 +165,10 @@ class Ensemble:
             for layer, kernel in enumerate(kernels):
                 padded[run, layer][(slice(len(kernel)),) * self._dim] = kernel
         return padded
+
+
+def _fft(values: Any) -> ModuleType:
+    return np.fft if isinstance(values, np.ndarray) else torch.fft
 
 
 def _complex(pairs: Any) -> Any:

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, linalg
 
 from ibverify.numerics.arrays import Array, Spectrum
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 
-_LARGEST_TOEPLITZ = 4096
+_SMALL_TOEPLITZ, _LARGEST_TOEPLITZ = 1024, 4096
 
 
 @lru_cache(maxsize=256)
@@ -23,8 +25,25 @@ def waves(n: int, size: int) -> Spectrum:
 
 def response(kernel: Array, n: int, dim: int) -> Spectrum:
     """Return a kernel's frequency response Σ_j k[j]·exp(−ij·ω), over its last `dim` axes of side n."""
+    if not by_matrix(n, kernel.shape[-1]):
+        return np.asarray(fft.fftn(kernel, (n,) * dim, axes=range(-dim, 0)))
     basis = waves(n, kernel.shape[-1])
     return kernel @ basis.T if dim == 1 else basis @ kernel @ basis.T
+
+
+def response_adjoint(spectrum: Spectrum, size: int, dim: int) -> Array:
+    """Return the gradient of Re Σ conj(spectrum)·response(k) in a kernel k of this size."""
+    n = spectrum.shape[-1]
+    if not by_matrix(n, size):
+        whole = fft.ifftn(spectrum, axes=range(-dim, 0), norm="forward")
+        return np.asarray(whole[(..., *(slice(size),) * dim)].real)
+    back = waves(n, size).conj()
+    return (spectrum @ back if dim == 1 else back.T @ (spectrum @ back)).real
+
+
+def by_matrix(n: int, size: int) -> bool:
+    """Say whether a product with `waves` beats an FFT. It does for small kernels, and takes n·size entries."""
+    return size <= 32 and n * size <= 1 << 15
 
 
 def dft(values: Array, n: int) -> Spectrum:
@@ -43,8 +62,7 @@ def hartley(values: Array, dim: int) -> Array:
 
 def joint_response(kernels: Sequence[Array], n: int) -> Spectrum:
     """Return the frequency response of these kernels applied one after another."""
-    product: Spectrum = np.prod([response(kernel, n, kernel.ndim) for kernel in kernels], axis=0)
-    return product
+    return reduce(np.multiply, (response(kernel, n, kernel.ndim) for kernel in kernels))
 
 
 def fast_predictor(weights: Weights) -> Array:
@@ -75,8 +93,10 @@ def realise(predictor: Array, kernels: Sequence[Array]) -> Weights:
 def toeplitz(weight: Array, size: int) -> Array:
     """Return the matrix T with vᵀTv = Σ_ω weight(ω)·|response(v)|², for flattened kernels v of this size."""
     lags: Array = fft.fftn(weight).real
-    places = np.indices((size,) * weight.ndim).reshape(weight.ndim, -1)
-    return lags[tuple((axis[:, None] - axis) % len(weight) for axis in places)]
+    # Windows of the lags from 1 − size to size − 1 hold T, with the entries of its second kernel in reverse.
+    around = np.arange(1 - size, size) % len(weight)
+    windows = sliding_window_view(lags[np.ix_(*(around,) * weight.ndim)], (size,) * weight.ndim)
+    return np.array(np.flip(windows, tuple(range(-weight.ndim, 0))), order="C").reshape(size**weight.ndim, -1)
 
 
 def greatest_power(weight: Array, size: int) -> float:
@@ -85,4 +105,22 @@ def greatest_power(weight: Array, size: int) -> float:
     if size == len(weight) or entries > _LARGEST_TOEPLITZ:
         mirrored = np.roll(np.flip(weight), 1, axis=tuple(range(weight.ndim)))
         return min(weight.size * float((weight + mirrored).max()) / 2, entries * float(weight.sum()))
-    return float(linalg.eigvalsh(toeplitz(weight, size), check_finite=False)[-1])
+    return top_eigenvalue(toeplitz(weight, size))
+
+
+def top_eigenvalue(matrix: Array) -> float:
+    """Return the greatest eigenvalue of a symmetric matrix, or for a large one a bound within 1e-9 above it.
+
+    Lanczos's iteration is several times faster there, but comes from below. A Cholesky factor of θ·I − T proves θ.
+    """
+    if len(matrix) > _SMALL_TOEPLITZ:
+        from scipy.sparse.linalg import ArpackError, eigsh
+
+        start = np.random.default_rng(0).standard_normal(len(matrix))
+        with suppress(ArpackError):
+            bound = (1 + 1e-9) * eigsh(matrix, 1, which="LA", v0=start, ncv=60, maxiter=10, tol=1e-10)[0][0]
+            shifted = -matrix
+            shifted[np.diag_indices(len(matrix))] += bound
+            if not linalg.lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)[1]:
+                return float(bound)
+    return float(linalg.eigvalsh(matrix, check_finite=False)[-1])

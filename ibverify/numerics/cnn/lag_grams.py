@@ -14,7 +14,6 @@ from scipy.linalg import blas, lapack
 from ibverify.errors import IbverifyError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture
-from ibverify.numerics.cnn.fourier import hartley
 from ibverify.numerics.cnn.svm import FEASIBILITY, Separator, separate_gram
 from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.numerics.memory import require_fit
@@ -26,17 +25,19 @@ _LINES = 16
 _REFINEMENTS = 3
 
 
-def samples_for(z: Array, shapes: Sequence[Architecture]) -> WorkingSet:
-    """Prepare the data for solving any of these networks, in the way that suits its shape."""
+def samples_for(z: Array, shapes: Sequence[Architecture], signs: Array | None = None) -> WorkingSet:
+    """Prepare the data z, or signs·z, for solving any of these networks, in the way that suits its shape."""
     if z[0].size < 4 * len(z) or z.size < _LEAST_ENTRIES:
-        return WorkingSet(z)
+        return WorkingSet(z, signs)
     require_fit(3 * z.nbytes + _MOST_BYTES, "Solving for this data", "Use fewer or smaller samples.")
     n, dim = z.shape[1], z.ndim - 1
-    degrees = (shape.reach for shape in shapes)
     # Adding up a term reads a matrix from memory, which takes as long as a Gram product over some 100 entries.
     most_terms = min(_MOST_BYTES / 4 / len(z) ** 2, z[0].size / 100)
-    fitting = (degree for degree in degrees if 2 * degree < n and (2 * degree + 1) ** dim / 2 <= most_terms)
-    return LagGrams(z, max(fitting, default=0))
+    # Finding the terms' coefficients takes a pass over q for each harmonic, which a few long signals do not repay.
+    most_harmonics = min(n - 1, len(z) ** 2 / 4, _MOST_BYTES / 64 / n)
+    harmonics = (2 * shape.reach + 1 for shape in shapes)
+    fitting = (count for count in harmonics if count <= most_harmonics and count**dim / 2 <= most_terms)
+    return LagGrams(z, max(fitting, default=1) // 2, signs)
 
 
 class LagGrams(WorkingSet):
@@ -45,14 +46,11 @@ class LagGrams(WorkingSet):
     Every sample is in the working set. A q of a higher degree gets a Gram product of its own.
     """
 
-    def __init__(self, z: Array, degree: int) -> None:
-        super().__init__(z)
-        n = z.shape[1]
-        self.members, self.rows = np.arange(len(z)), np.empty((len(z), z[0].size))
-        step = max(1, _CHUNK // z[0].size)
-        for first in range(0, len(z), step):
-            block = hartley(z[first : first + step] / self.scale, self.dim)
-            self.rows[first : first + step] = block.reshape(len(block), -1)
+    def __init__(self, z: Array, degree: int, signs: Array | None = None) -> None:
+        super().__init__(z, signs)
+        n, self.members, self.rows = z.shape[1], np.arange(len(z)), np.empty((len(z), z[0].size))
+        for block in np.array_split(self.members, min(len(z), -(-z.size // _CHUNK))):
+            self.rows[block] = self._transformed(block)
         # A signal is an image of one line. An even q has the terms cos·cos and sin·sin; the low degrees come first.
         self._down, self._along = _harmonics(n, degree) if self.dim == 2 else np.ones((1, 1)), _harmonics(n, degree)
         pairs = product(range(len(self._down)), range(len(self._along)))
@@ -84,7 +82,7 @@ class LagGrams(WorkingSet):
     def dual_energy(self, separator: Separator) -> Array:
         multipliers = np.zeros(len(self.rows))
         multipliers[separator.support] = separator.multipliers
-        return (multipliers @ self.rows).reshape(self.z.shape[1:]) ** 2
+        return (multipliers @ self.rows).reshape(self.input_shape) ** 2
 
     def squared_cost(self, q: Array, degree: int | None = None) -> tuple[float, Array]:
         """Return cost², and minus its gradient cut to `degree`, which is all that such kernels can change."""
@@ -111,7 +109,7 @@ class LagGrams(WorkingSet):
         """Return the q that has these coefficients."""
         table = np.zeros((len(self._down), len(self._along)))
         table[tuple(axis[: len(coefficients)] for axis in self._terms)] = coefficients
-        return (self._down.T @ table @ self._along).reshape(self.z.shape[1:])
+        return (self._down.T @ table @ self._along).reshape(self.input_shape)
 
     def _coefficients(self, q: Array) -> Array | None:
         """Return q's coefficients, or None if the stored terms do not add up to it."""

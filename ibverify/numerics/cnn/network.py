@@ -1,4 +1,8 @@
-"""The literal network of Definitions 2, 7 and 8, in torch. It uses no Fourier transform and no lemma."""
+"""The literal network of Definitions 2, 7 and 8, in torch. It uses no lemma.
+
+Its convolutions are direct sums, unless one sample would take over 16 million products. Such a layer goes through the
+FFT, and some of its entries are compared with their direct sums.
+"""
 
 from collections.abc import Sequence
 
@@ -6,9 +10,13 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from ibverify.errors import SolverError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.device import tensor
+
+_MOST_PRODUCTS = 1 << 24
+_SPOT_CHECKS = 8
 
 
 def convolve(kernel: torch.Tensor, batch: torch.Tensor) -> torch.Tensor:
@@ -16,7 +24,27 @@ def convolve(kernel: torch.Tensor, batch: torch.Tensor) -> torch.Tensor:
     shape = Architecture.for_input(tuple(batch.shape[1:]), len(kernel))
     wrapped = functional.pad(batch[:, None], (0, len(kernel) - 1) * shape.dim, mode="circular")
     correlate = functional.conv1d if shape.dim == 1 else functional.conv2d
-    return torch.div(correlate(wrapped, kernel[None, None])[:, 0], shape.n ** (shape.dim / 2))
+    at_a_time = _MOST_PRODUCTS // (kernel.numel() * shape.n**shape.dim)  # torch holds all the products' factors.
+    if at_a_time >= len(batch):
+        sums = correlate(wrapped, kernel[None, None])[:, 0]
+    elif at_a_time:
+        sums = torch.cat([correlate(part, kernel[None, None])[:, 0] for part in wrapped.split(at_a_time)])
+    else:
+        sums = _by_fft(kernel, batch, wrapped[:, 0])
+    return torch.div(sums, shape.n ** (shape.dim / 2))
+
+
+def _by_fft(kernel: torch.Tensor, batch: torch.Tensor, wrapped: torch.Tensor) -> torch.Tensor:
+    """Correlate through the FFT, and compare a few entries of the first sample with the definition."""
+    sides = batch.shape[1:]
+    sums: torch.Tensor = torch.fft.irfftn(torch.fft.rfftn(batch, sides) * torch.fft.rfftn(kernel, sides).conj(), sides)
+    with torch.no_grad():
+        tolerance = 1e-9 * kernel.abs().sum() * batch[0].abs().max()
+        for place in np.random.default_rng(0).integers(sides[0], size=(_SPOT_CHECKS, len(sides))).tolist():
+            window = wrapped[0][tuple(slice(first, first + len(kernel)) for first in place)]
+            if ((window * kernel).sum() - sums[0][tuple(place)]).abs() > tolerance:
+                raise SolverError("The convolution by FFT differs from its direct sum.")
+    return sums
 
 
 def forward(layers: Sequence[torch.Tensor], batch: torch.Tensor) -> torch.Tensor:

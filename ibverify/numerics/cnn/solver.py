@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ibverify.errors import IbverifyError, InputError, SolverError
+from ibverify.errors import InputError, NotSeparableError, SolverError
 from ibverify.moved import forwarding
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import fourier, kernel_search
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.kernel_search import Layers, Merged
+from ibverify.numerics.cnn.lag_grams import LagGrams
+from ibverify.numerics.cnn.nearest_point import UNIT_ROUNDOFF
 from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.numerics.device import single_blas_thread
+from ibverify.numerics.memory import require_fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,6 +33,9 @@ _MARGIN_TOLERANCE = 1e-6
 _MERGED_ITERATIONS = 60  # The merged relaxation is loose by percents, so its last digits are worth nothing.
 _LARGEST_MERGED = 1024
 _GREATEST_LOG_GAIN = 200
+_FIRST_ITERATIONS = 12
+_MOST_RANDOM_LAYERS = 6
+_RESCALE = "Bring columns or samples of very different sizes to one scale, and take a large common offset off a column."
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class MaxMargin:
     `multipliers` has one λ ≥ 0 for each sample, and is the certificate behind the lower bound. Adding
     `perturbation` to y·x of the sample `nearest_sample` puts it on the boundary, and nothing shorter does
     that to any sample. `local_minima` are the distinct ones that the search met, the cheapest first.
+    `rounding` estimates the error of a margin that is computed from `weights` in float64.
     """
 
     kernel_sizes: tuple[int, ...]
@@ -63,6 +70,7 @@ class MaxMargin:
     multipliers: Array = field(repr=False)
     nearest_sample: int = field(repr=False)
     local_minima: tuple[LocalMinimum, ...] = field(repr=False)
+    rounding: float = field(default=0.0, repr=False, kw_only=True)
 
     @property
     def kernels(self) -> tuple[int, ...]:
@@ -102,15 +110,63 @@ def solve(samples: WorkingSet, shape: Architecture, *, seed: int = 0, starts: in
     """Solve Eq. 5 for one architecture, trying up to `starts` kernels. Architectures can share `samples`."""
     if shape.dim * math.log(shape.size_product) > _GREATEST_LOG_GAIN or shape.depth > _GREATEST_LOG_GAIN:
         raise InputError(f"The gain of {shape.depth} such layers is beyond float64. Use fewer layers.")
+    _require_room(shape)
     with single_blas_thread():
-        minima, certificate = _search(samples, shape, np.random.default_rng(seed), starts)
-        return _checked(samples, shape, minima, certificate)
+        if shape.size_product == 1 and not isinstance(samples, LagGrams):
+            return _dense(samples, shape)
+        try:
+            minima, certificate = _search(samples, shape, np.random.default_rng(seed), starts)
+            return _checked(samples, shape, minima, certificate)
+        except NotSeparableError as error:
+            if refusal := samples.checked(error):
+                raise refusal from None
+            failure = "No margin stands out from rounding."
+        except SolverError as error:
+            failure = str(error)
+        # The transform may have lost a small column beside a large one. Only the data itself says if it is separable.
+        dense = _dense(samples, Architecture(shape.n, shape.dim, (1,) * shape.depth))
+    if shape.size_product == 1:
+        return dense
+    raise SolverError(
+        f"The data is separable, and the dense model has robustness {dense.robustness:.6g}. But the optimum for these "
+        f"kernels is beyond float64. {failure} {_RESCALE}" + (" Or use fewer layers." if shape.depth > 2 else "")
+    )
 
 
 def solve_from(samples: WorkingSet, shape: Architecture, start: Layers) -> MaxMargin | None:
     """Find the local minimum below these kernels. Return None if they block a frequency that the data needs."""
     point = _settle(samples, shape, start)
     return _checked(samples, shape, [point], point.certificate(shape)) if point else None
+
+
+def _require_room(shape: Architecture) -> None:
+    """L-BFGS keeps two vectors of all the kernels' entries for each step, and each layer has a few spectra."""
+    entries = [size**shape.dim for size in shape.kernel_sizes]
+    searched = max(sum(entries), _RELAXATION_CHANNELS * max(entries))
+    floats = (2 * kernel_search.MEMORY + 30) * searched + 8 * (shape.depth + _RELAXATION_CHANNELS) * shape.n**shape.dim
+    if floats > 1e7:  # Asking the system takes longer than solving a small problem.
+        require_fit(8 * floats, "Searching these kernels", "Use fewer or smaller kernels, or smaller samples.")
+
+
+def _dense(data: WorkingSet, shape: Architecture) -> MaxMargin:
+    """Solve for kernels of size 1, in the data's own coordinates."""
+    samples = data.untransformed()
+    try:
+        with np.errstate(all="ignore"):  # Whatever overflows fails the checks below.
+            point = _point(samples, shape, kernel_search.impulses(shape))
+            predictor = point.w.reshape(shape.input_shape)
+            margins = samples.margins(predictor)
+            terms = np.abs(samples.rows[point.multipliers[samples.members] > 0]) @ np.abs(point.w)
+            rounding = UNIT_ROUNDOFF * float(terms.max())
+            predictor = predictor / _least_margin(margins, rounding) / samples.scale
+            share = math.exp(shape.log_gain / (shape.depth + 1))
+            weights = Weights(predictor * share, tuple(layer[0] * share for layer in point.layers)).balanced()
+            found = _result(samples, weights, predictor, margins, [point], point.certificate(shape), rounding)
+        if not found.certified_global:
+            raise SolverError("The solver's point cannot be shown to be optimal.")
+    except SolverError as error:
+        raise SolverError(f"The margin of this data, if it has one, is beyond float64. {error} {_RESCALE}") from None
+    return found
 
 
 @dataclass(frozen=True, order=True)
@@ -147,11 +203,11 @@ class _Point:
         (size,) = relaxed.kernel_sizes
         if isinstance(relaxed, Merged):
             matrix = fourier.toeplitz(self.energy, size) * np.outer(relaxed.taper, relaxed.taper)
-            root = math.sqrt(np.linalg.eigvalsh(matrix)[-1])
+            root = math.sqrt(fourier.top_eigenvalue(matrix))
         else:
             others = math.exp(shape.dim / 2 * math.log(shape.size_product // size))
             root = math.sqrt(fourier.greatest_power(self.energy, size)) * others
-        return _Certificate(float(self.multipliers.sum()) / root, self.multipliers)
+        return _Certificate(float(self.multipliers.sum()) / root if root > 0 else 0.0, self.multipliers)
 
 
 def _relaxation(shape: Architecture) -> Architecture:
@@ -166,7 +222,7 @@ def _relaxation(shape: Architecture) -> Architecture:
 def _point(samples: WorkingSet, shape: Architecture, layers: Layers) -> _Point:
     """Solve the SVM on all samples for these kernels."""
     q = kernel_search.joint_power(layers, shape)
-    separator, multipliers = samples.solve(q), np.zeros(len(samples.z))
+    separator, multipliers = samples.solve(q), np.zeros(samples.count)
     multipliers[samples.members[separator.support]] = separator.multipliers
     predictor_norm = norm(separator.w * np.sqrt(q).ravel())
     return _Point(layers, separator.w, samples.dual_energy(separator), multipliers, predictor_norm)
@@ -177,16 +233,19 @@ def _settle(samples: WorkingSet, shape: Architecture, start: Layers) -> _Point |
 
     Descend on the working set, and again whenever the rest of the data has a say.
     """
-    layers, iterations = start, _MERGED_ITERATIONS if isinstance(shape, Merged) else _ITERATIONS
+    layers, most = start, _MERGED_ITERATIONS if isinstance(shape, Merged) else _ITERATIONS
+    # The first steps change the support most, so a working set that leaves samples out is checked again early.
+    iterations = most if len(samples.members) == samples.count else _FIRST_ITERATIONS
     try:
         samples.solve(kernel_search.joint_power(layers, shape))
         while True:
             _, layers = kernel_search.descend(lambda q: samples.squared_cost(q, shape.reach), layers, shape, iterations)
             members = len(samples.members)
             point = _point(samples, shape, layers)
-            if len(samples.members) == members:
+            if len(samples.members) == members and iterations == most:
                 break
-    except IbverifyError:
+            iterations = most if len(samples.members) == members else min(2 * iterations, most)
+    except (InputError, SolverError):
         return None  # These kernels block a frequency that the data needs.
     margins = samples.rows @ (point.w * np.sqrt(kernel_search.joint_power(layers, shape)).ravel())
     return point if margins.min() >= 1 - _MARGIN_TOLERANCE / 10 else None
@@ -252,8 +311,12 @@ def _start(
     Every other random start is a mixture of the relaxation's channels, which tend to lie near good kernels.
     """
     noise = [layer / np.linalg.norm(layer) for layer in kernel_search.random_layers(shape, rng)]
+    nudged = [impulse + 0.05 * extra for impulse, extra in zip(dense.layers, noise, strict=True)]
     if attempt == 0:
-        return [impulse + 0.05 * extra for impulse, extra in zip(dense.layers, noise, strict=True)]
+        return nudged
+    # Dozens of random layers all but block most frequencies, and their SVM takes minutes. The rest soon follow a few.
+    for place in np.argsort(shape.kernel_sizes, kind="stable")[:-_MOST_RANDOM_LAYERS]:
+        noise[place] = nudged[place]
     if relaxed is None or attempt % 2 == 0:
         return noise
     channels = relaxed.layers[0]
@@ -268,19 +331,40 @@ def _checked(samples: WorkingSet, shape: Architecture, points: list[_Point], cer
     phase = np.exp(-1j * np.angle(fourier.joint_response(kernels, shape.n)))
     spectrum = fourier.dft(fourier.hartley(point.w.reshape(shape.input_shape), shape.dim), shape.n) * phase
     margins = samples.margins(fourier.fast_predictor(fourier.weights_from(spectrum, kernels, shape)))
-    margin = float(margins.min())
-    if not abs(margin - 1) <= _MARGIN_TOLERANCE:
-        raise SolverError(
-            f"The solver's point has least margin {margin:.9g} instead of 1, so it is rejected. "
-            "The data may be too close to inseparable for float64; rescale features of very different sizes."
-        )
+    # Rounding in the output weights passes through the kernels at their greatest gain.
+    gain = np.abs(fourier.joint_response(kernels, shape.n)).max()
+    longest = np.linalg.norm(samples.rows[point.multipliers[samples.members] > 0], axis=1).max()
+    rounding = UNIT_ROUNDOFF * float(point.cost * gain * longest) / math.sqrt(spectrum.size)
+    margin = _least_margin(margins, rounding)
     weights = fourier.weights_from(spectrum / margin / samples.scale, kernels, shape)
-    predictor = fourier.fast_predictor(weights)
+    return _result(samples, weights, fourier.fast_predictor(weights), margins, points, certificate, rounding)
+
+
+def _least_margin(margins: Array, rounding: float) -> float:
+    """Return the least margin, which must be 1, and must stand out from its own `rounding`."""
+    margin = float(margins.min())
+    if not rounding <= _MARGIN_TOLERANCE:
+        raise SolverError(f"A margin of 1 would be a difference of terms as large as {rounding / UNIT_ROUNDOFF:.1e}.")
+    if not abs(margin - 1) <= _MARGIN_TOLERANCE:
+        raise SolverError(f"The solver's point has least margin {margin:.9g} instead of 1, so it is rejected.")
+    return margin
+
+
+def _result(
+    samples: WorkingSet,
+    weights: Weights,
+    predictor: Array,
+    margins: Array,
+    points: list[_Point],
+    certificate: _Certificate,
+    rounding: float,
+) -> MaxMargin:
+    """Report feasible weights beside the certificate, which must not exceed their cost."""
     cost, bound = weights.cost, certificate.bound / samples.scale
     if not bound <= cost * (1 + CERTIFIED_GAP):
         raise SolverError(f"The lower bound {bound:.9g} exceeds the cost {cost:.9g}, so both are rejected.")
     return MaxMargin(
-        kernel_sizes=shape.kernel_sizes,
+        kernel_sizes=weights.architecture.kernel_sizes,
         robustness=1 / norm(predictor),
         cost=cost,
         cost_lower_bound=min(bound, cost),
@@ -290,6 +374,7 @@ def _checked(samples: WorkingSet, shape: Architecture, points: list[_Point], cer
         multipliers=certificate.multipliers / certificate.multipliers.sum(),
         nearest_sample=int(margins.argmin()),
         local_minima=_distinct(points, samples.scale),
+        rounding=rounding,
     )
 
 

@@ -9,6 +9,7 @@ from scipy.optimize import nnls
 
 from ibverify.errors import NotSeparableError, SolverError
 from ibverify.numerics.arrays import Array, Indices
+from ibverify.numerics.cnn.nearest_point import nearest_point
 
 FEASIBILITY = 1e-9
 """A margin this far below 1 is a violated constraint, and not rounding."""
@@ -27,15 +28,41 @@ class Separator:
 
 
 def separate(rows: Array, guess: Indices | None = None) -> Separator:
-    """Solve the SVM, from a guess of the support if there is one. Callers check the margins."""
+    """Solve the SVM, from a guess of the support if there is one. Callers check the margins.
+
+    A `NotSeparableError` from here says only that the margin is lost in the rounding of the longest rows.
+    """
+    # So many faces take about as long as a cold start.
+    steps = 0 if guess is None or rows.size <= _SMALL else 8 * len(rows) // len(guess)
+    if guess is not None and steps > _PIVOTS and (warm := nearest_point(rows, guess, steps, FEASIBILITY / 10)):
+        return Separator(*warm)
+    cold = _least_distance(rows)
+    margins = rows @ cold.w
+    if max(1 - margins.min(), margins[cold.support].max() - 1) <= FEASIBILITY:
+        return cold
+    return separate_carefully(rows, cold.support)
+
+
+def separate_carefully(rows: Array, guess: Indices | None = None) -> Separator:
+    """Solve the SVM by the slow method that keeps the digits of columns of any size."""
+    first = np.zeros(1, dtype=np.intp)
+    for start in (first,) if guess is None else (guess, first):
+        if found := nearest_point(rows, start, 100 * min(rows.shape) + 100, FEASIBILITY / 10):
+            return Separator(*found)
+    raise SolverError("The SVM did not converge.")
+
+
+def separate_near(rows: Array, weights: Array, guess: Indices) -> Separator | None:
+    """Solve the SVM on rows·weights quickly, from a good guess of its support. Return None if that fails."""
 
     def fit(support: Indices) -> tuple[Array, Callable[[Array], Array]]:
         active = rows[support]
-        return active @ active.T, lambda multipliers: rows @ (multipliers @ active)
+        active *= weights
+        return active @ active.T, lambda multipliers: rows @ (multipliers @ active * weights)
 
-    if guess is not None and rows.size > _SMALL and (warm := _pivot(fit, guess, FEASIBILITY / 10)):
-        return Separator(warm[1] @ rows[warm[0]], *warm)
-    return _least_distance(rows)
+    if rows.size > _SMALL and (warm := _pivot(fit, guess, FEASIBILITY / 10)):
+        return Separator(warm[1] @ rows[warm[0]] * weights, *warm)
+    return None
 
 
 def separate_gram(gram: Array, guess: Indices | None = None) -> tuple[Indices, Array]:
@@ -63,13 +90,17 @@ def _pivot(
     """
     for _ in range(_PIVOTS):
         gram, margins_of = fit(support)
-        _, multipliers, failed = lapack.dposv(gram.T, np.ones(len(support)), lower=True, overwrite_a=True)
-        if failed or not (multipliers > 0).any():
-            return None
-        if (multipliers <= 0).any():
-            support = support[multipliers > 0]
-            continue
-        margins = margins_of(multipliers)
+        kept, padded = np.arange(len(support)), np.zeros(len(support))
+        while True:
+            _, multipliers, failed = lapack.dposv(gram.T, np.ones(len(kept)), lower=True)
+            positive = multipliers > 0
+            if failed or not positive.any():
+                return None
+            if positive.all():
+                break
+            kept, gram = kept[positive], gram[positive][:, positive]
+        support, padded[kept] = support[kept], multipliers
+        margins = margins_of(padded)
         if np.abs(margins[support] - 1).max() > tolerance:
             return None
         violators = np.flatnonzero(margins < 1 - tolerance)
@@ -97,7 +128,7 @@ def _least_distance(rows: Array) -> Separator:
     try:
         solution, _ = nnls(system, target, maxiter=30 * len(rows) + 100)
     except RuntimeError:
-        raise SolverError("The SVM did not converge. Rescale features of very different sizes.") from None
+        raise SolverError("The SVM did not converge.") from None
     support = np.flatnonzero(solution > 0)
     shares = solution[support] / lengths[support]
     shares /= shares.sum()

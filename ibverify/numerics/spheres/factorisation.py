@@ -70,15 +70,16 @@ def panel_width(n: int, device: str) -> int:
     return 2048 if device == "cuda" else 192 if n < _LARGE else 384
 
 
-def factorise(matrix: torch.Tensor, points: torch.Tensor) -> Factor:
+def factorise(matrix: torch.Tensor, points: torch.Tensor, *, large: int = _LARGE) -> Factor:
     """Factor a kernel matrix, or raise `SingularKernelError`. `points` serves only to explain a failure."""
-    return factorise_panels(lambda columns: matrix[columns.start :, columns].clone(), points)
+    return factorise_panels(lambda columns: matrix[columns.start :, columns].clone(), points, large=large)
 
 
-def factorise_panels(panel_at: Callable[[slice], torch.Tensor], points: torch.Tensor) -> Factor:
+def factorise_panels(panel_at: Callable[[slice], torch.Tensor], points: torch.Tensor, *, large: int = _LARGE) -> Factor:
     """Factor a kernel matrix that is computed a panel at a time, or raise `SingularKernelError`.
 
-    `panel_at` gives a fresh copy of some columns of the matrix, from their diagonal down.
+    `panel_at` gives a fresh copy of some columns of the matrix, from their diagonal down. From `large` points on,
+    scipy does the arithmetic on a CPU.
     """
     panels: list[torch.Tensor] = []
     largest, step = 0.0, panel_width(len(points), points.device.type)
@@ -87,7 +88,7 @@ def factorise_panels(panel_at: Callable[[slice], torch.Tensor], points: torch.Te
         width = panel.shape[1]
         diagonal, below = panel[:width], panel[width:]
         largest = math.hypot(largest, float(diagonal.norm()), math.sqrt(2) * float(below.norm()))
-        by_scipy = len(points) >= _LARGE and not panel.is_cuda and panel.is_contiguous() and len(below)
+        by_scipy = len(points) >= large and not panel.is_cuda and panel.is_contiguous() and len(below)
         if failed_at := (_finish_by_scipy if by_scipy else _finish)(panel, panels):
             raise _singular(points, first + failed_at - 1)
         panels.append(panel)

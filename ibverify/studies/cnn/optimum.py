@@ -1,6 +1,7 @@
 """The optimum of the max-margin problem (Eq. 5) for one network."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from os import PathLike
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ibverify.data.datasets import DataLike, Dataset, load_dataset, signed_samples
-from ibverify.errors import SolverError, require_integer
+from ibverify.data.readers.limits import require_size
+from ibverify.errors import InputError, SolverError, require_integer
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import solver
 from ibverify.numerics.cnn.architecture import Architecture
@@ -46,19 +48,36 @@ def max_margin(
         >>> round(found.robustness, 4), found.certified_global
         (1.4142, True)
     """
-    z, kernel_sizes = _signed_data(x, y, kernel_sizes)
+    z, signs, kernel_sizes = _signed_data(x, y, kernel_sizes)
     shape = Architecture.for_input(z.shape[1:], kernel_sizes)
     seed, starts = require_integer("seed", seed, 0), require_integer("starts", starts, 1)
-    return solver.solve(samples_for(z, [shape]), shape, seed=seed, starts=starts)
+    return solver.solve(samples_for(z, [shape], signs), shape, seed=seed, starts=starts)
 
 
-def _signed_data(x: Any, y: Any, kernel_sizes: Iterable[int] | int) -> tuple[Array, Iterable[int] | int]:
-    """Return z = y·x and the kernel sizes. After data that brings its own labels, the second argument is the sizes."""
+def _signed_data(x: Any, y: Any, kernel_sizes: Iterable[int] | int) -> tuple[Array, Array | None, Iterable[int] | int]:
+    """Return y·x, or x and the signs y, with the kernel sizes.
+
+    After data that brings its own labels, the second argument is the sizes.
+    """
     # Two samples have one shape, and so are told from samples beside their labels.
     pair = isinstance(x, tuple) and len(x) == 2 and getattr(x[0], "shape", None) != getattr(x[1], "shape", None)
     if y is None or pair or isinstance(x, str | PathLike | Dataset):
-        return load_dataset(x).z, kernel_sizes if y is None else y
-    return signed_samples(x, y), kernel_sizes
+        return load_dataset(x).z, None, kernel_sizes if y is None else y
+    if _usable_as_it_is(x):
+        with suppress(InputError):  # The message below names the real data.
+            return x, signed_samples(np.ones((len(x), 1)), y)[:, 0], kernel_sizes
+    return signed_samples(x, y), None, kernel_sizes
+
+
+def _usable_as_it_is(x: Any) -> bool:
+    """Say whether the solver can read a large array in place. Copying it would take half the dense model's time."""
+    if type(x) is not np.ndarray or x.dtype != np.float64 or not x.flags.c_contiguous or x.size < 1 << 20:
+        return False
+    if x.ndim < 2 or x.shape[1:] not in ((x.shape[1],), (x.shape[1],) * 2):
+        return False
+    require_size("The data", len(x), x[0].size)
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(np.vdot(x, x)))
 
 
 def checked_optimum(
@@ -71,7 +90,8 @@ def checked_optimum(
     beta = network.predictor(found.weights)
     margin = float((z.reshape(len(z), -1) @ beta.ravel()).min())
     reported = np.array([1, found.robustness, found.cost])
-    if not np.allclose([margin, margin / norm(beta), found.weights.cost], reported, rtol=_AGREEMENT, atol=0):
+    tolerance = _AGREEMENT + min(100 * found.rounding, 2 * solver.CERTIFIED_GAP)
+    if not np.allclose([margin, margin / norm(beta), found.weights.cost], reported, rtol=tolerance, atol=0):
         raise SolverError(
             f"The solver's answer is rejected: in the literal network its weights have margin {margin:.9g} "
             f"and robustness {margin / norm(beta):.9g}, where it reports 1 and {found.robustness:.9g}."
