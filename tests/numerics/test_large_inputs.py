@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import ibverify
+from ibverify.errors import DisagreementError
 from ibverify.numerics.cnn import fourier, network
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.lag_grams import samples_for
@@ -38,7 +39,7 @@ def test_the_literal_network_gives_the_same_in_parts_and_by_fft(shape, most, mon
 def test_a_wrong_fft_is_caught_by_the_direct_sums(monkeypatch):
     monkeypatch.setattr(network, "_MOST_PRODUCTS", 0)
     monkeypatch.setattr(torch.Tensor, "conj", lambda self: self)
-    with pytest.raises(ibverify.SolverError, match="direct sum"):
+    with pytest.raises(DisagreementError, match="direct sum"):
         network.predictor(xavier(Architecture(50, 1, (7,)), 0))
 
 

@@ -21,7 +21,7 @@ from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.fourier import response
 from ibverify.numerics.cnn.kernel_search import Layers, impulses
-from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin, solve_from
+from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin, WrongAnswerError, solve_from
 from ibverify.numerics.cnn.working_set import WorkingSet
 
 _ROUNDING = 1e-13
@@ -109,7 +109,7 @@ def _surviving_boxes(
         consider(box.centre - step, box.radius - step)
         consider(box.centre + step, box.radius - step)
     if not heap:
-        raise SolverError("Branch and bound excluded every kernel, so the feasible point's cost is wrong.")
+        raise WrongAnswerError("Branch and bound excluded every kernel, so the feasible point's cost is wrong.")
     return [box for _, _, box in heap]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ibverify.errors import SolverError
+from ibverify.errors import DisagreementError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.device import tensor
@@ -43,7 +43,7 @@ def _by_fft(kernel: torch.Tensor, batch: torch.Tensor, wrapped: torch.Tensor) ->
         for place in np.random.default_rng(0).integers(sides[0], size=(_SPOT_CHECKS, len(sides))).tolist():
             window = wrapped[0][tuple(slice(first, first + len(kernel)) for first in place)]
             if ((window * kernel).sum() - sums[0][tuple(place)]).abs() > tolerance:
-                raise SolverError("The convolution by FFT differs from its direct sum.")
+                raise DisagreementError("The convolution by FFT differs from its direct sum.")
     return sums
 
 

@@ -5,12 +5,13 @@ point and so an upper bound on the cost; the SVM's multipliers give a lower boun
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ibverify.errors import InputError, NotSeparableError, SolverError
+from ibverify.errors import DisagreementError, InputError, NotSeparableError, SolverError
 from ibverify.moved import forwarding
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import fourier, kernel_search
@@ -33,9 +34,19 @@ _MARGIN_TOLERANCE = 1e-6
 _MERGED_ITERATIONS = 60  # The merged relaxation is loose by percents, so its last digits are worth nothing.
 _LARGEST_MERGED = 1024
 _GREATEST_LOG_GAIN = 200
+_ALARMING = 1e-4
 _FIRST_ITERATIONS = 12
 _MOST_RANDOM_LAYERS = 6
 _RESCALE = "Bring columns or samples of very different sizes to one scale, and take a large common offset off a column."
+
+
+class WrongAnswerError(DisagreementError, SolverError):
+    """The solver's answer fails its check by more than rounding can explain, so the code is at fault."""
+
+
+def rejection(reason: str, mismatch: float, rounding: float) -> SolverError:
+    """Return the error for an answer that fails a check by a relative `mismatch`: an alarm, unless it is rounding."""
+    return WrongAnswerError(reason) if mismatch > _ALARMING + 1e4 * rounding else SolverError(reason)
 
 
 @dataclass(frozen=True)
@@ -121,6 +132,8 @@ def solve(samples: WorkingSet, shape: Architecture, *, seed: int = 0, starts: in
             if refusal := samples.checked(error):
                 raise refusal from None
             failure = "No margin stands out from rounding."
+        except WrongAnswerError:
+            raise
         except SolverError as error:
             failure = str(error)
         # The transform may have lost a small column beside a large one. Only the data itself says if it is separable.
@@ -156,14 +169,16 @@ def _dense(data: WorkingSet, shape: Architecture) -> MaxMargin:
             point = _point(samples, shape, kernel_search.impulses(shape))
             predictor = point.w.reshape(shape.input_shape)
             margins = samples.margins(predictor)
-            terms = np.abs(samples.rows[point.multipliers[samples.members] > 0]) @ np.abs(point.w)
-            rounding = UNIT_ROUNDOFF * float(terms.max())
+            terms = max(np.abs(row) @ np.abs(point.w) for row in _tight_samples(samples, point, margins))
+            rounding = UNIT_ROUNDOFF * float(terms)
             predictor = predictor / _least_margin(margins, rounding) / samples.scale
             share = math.exp(shape.log_gain / (shape.depth + 1))
             weights = Weights(predictor * share, tuple(layer[0] * share for layer in point.layers)).balanced()
             found = _result(samples, weights, predictor, margins, [point], point.certificate(shape), rounding)
         if not found.certified_global:
             raise SolverError("The solver's point cannot be shown to be optimal.")
+    except WrongAnswerError:
+        raise
     except SolverError as error:
         raise SolverError(f"The margin of this data, if it has one, is beyond float64. {error} {_RESCALE}") from None
     return found
@@ -333,11 +348,17 @@ def _checked(samples: WorkingSet, shape: Architecture, points: list[_Point], cer
     margins = samples.margins(fourier.fast_predictor(fourier.weights_from(spectrum, kernels, shape)))
     # Rounding in the output weights passes through the kernels at their greatest gain.
     gain = np.abs(fourier.joint_response(kernels, shape.n)).max()
-    longest = np.linalg.norm(samples.rows[point.multipliers[samples.members] > 0], axis=1).max()
+    longest = max(map(norm, _tight_samples(samples, point, margins)))
     rounding = UNIT_ROUNDOFF * float(point.cost * gain * longest) / math.sqrt(spectrum.size)
     margin = _least_margin(margins, rounding)
     weights = fourier.weights_from(spectrum / margin / samples.scale, kernels, shape)
     return _result(samples, weights, fourier.fast_predictor(weights), margins, points, certificate, rounding)
+
+
+def _tight_samples(samples: WorkingSet, point: _Point, margins: Array) -> Iterator[Array]:
+    """Yield the support and the sample of least margin, in the scaled units. Their rounding is what matters."""
+    for index in (*np.flatnonzero(point.multipliers), margins.argmin()):
+        yield samples.signed(np.array([index]))[0] / samples.scale
 
 
 def _least_margin(margins: Array, rounding: float) -> float:
@@ -346,7 +367,8 @@ def _least_margin(margins: Array, rounding: float) -> float:
     if not rounding <= _MARGIN_TOLERANCE:
         raise SolverError(f"A margin of 1 would be a difference of terms as large as {rounding / UNIT_ROUNDOFF:.1e}.")
     if not abs(margin - 1) <= _MARGIN_TOLERANCE:
-        raise SolverError(f"The solver's point has least margin {margin:.9g} instead of 1, so it is rejected.")
+        reason = f"The solver's point has least margin {margin:.9g} instead of 1, so it is rejected."
+        raise rejection(reason, abs(margin - 1), rounding)
     return margin
 
 
@@ -362,7 +384,8 @@ def _result(
     """Report feasible weights beside the certificate, which must not exceed their cost."""
     cost, bound = weights.cost, certificate.bound / samples.scale
     if not bound <= cost * (1 + CERTIFIED_GAP):
-        raise SolverError(f"The lower bound {bound:.9g} exceeds the cost {cost:.9g}, so both are rejected.")
+        reason = f"The lower bound {bound:.9g} exceeds the cost {cost:.9g}, so both are rejected."
+        raise rejection(reason, bound / cost - 1, rounding)
     return MaxMargin(
         kernel_sizes=weights.architecture.kernel_sizes,
         robustness=1 / norm(predictor),

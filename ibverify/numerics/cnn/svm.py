@@ -47,7 +47,7 @@ def separate_carefully(rows: Array, guess: Indices | None = None) -> Separator:
     """Solve the SVM by the slow method that keeps the digits of columns of any size."""
     first = np.zeros(1, dtype=np.intp)
     for start in (first,) if guess is None else (guess, first):
-        if found := nearest_point(rows, start, 100 * min(rows.shape) + 100, FEASIBILITY / 10):
+        if found := nearest_point(rows, start, 20 * min(rows.shape) + 100, FEASIBILITY / 10):
             return Separator(*found)
     raise SolverError("The SVM did not converge.")
 

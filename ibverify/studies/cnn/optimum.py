@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ibverify.data.datasets import DataLike, Dataset, load_dataset, signed_samples
 from ibverify.data.readers.limits import require_size
-from ibverify.errors import InputError, SolverError, require_integer
+from ibverify.errors import InputError, require_integer
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import solver
 from ibverify.numerics.cnn.architecture import Architecture
@@ -89,13 +89,14 @@ def checked_optimum(
     found = solver.solve(samples.fresh() if samples else WorkingSet(z), shape, seed=seed, starts=starts)
     beta = network.predictor(found.weights)
     margin = float((z.reshape(len(z), -1) @ beta.ravel()).min())
-    reported = np.array([1, found.robustness, found.cost])
-    tolerance = _AGREEMENT + min(100 * found.rounding, 2 * solver.CERTIFIED_GAP)
-    if not np.allclose([margin, margin / norm(beta), found.weights.cost], reported, rtol=tolerance, atol=0):
-        raise SolverError(
+    literal = np.array([margin, margin / norm(beta), found.weights.cost])
+    mismatch = float(np.abs(literal / [1, found.robustness, found.cost] - 1).max())
+    if not mismatch <= _AGREEMENT + min(100 * found.rounding, 2 * solver.CERTIFIED_GAP):
+        reason = (
             f"The solver's answer is rejected: in the literal network its weights have margin {margin:.9g} "
             f"and robustness {margin / norm(beta):.9g}, where it reports 1 and {found.robustness:.9g}."
         )
+        raise solver.rejection(reason, mismatch, found.rounding)
     return found
 
 
