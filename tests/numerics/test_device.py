@@ -64,3 +64,9 @@ def test_a_failed_allocation_on_the_host_is_a_message():
 def test_other_errors_of_torch_pass_through():
     with pytest.raises(RuntimeError, match="size"), use_device("cpu"):
         torch.ones(2) + torch.ones(3)
+
+
+def test_modules_that_work_without_torch_import_without_it():
+    modules = "cnn.network", "cnn.solver", "spheres.sweep", "spheres.regression", "spheres.eigenfunctions"
+    code = f"import sys, {', '.join(f'ibverify.numerics.{name}' for name in modules)}; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

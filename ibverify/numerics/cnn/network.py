@@ -4,16 +4,17 @@ Its convolutions are direct sums, unless one sample would take over 16 million p
 FFT, and some of its entries are compared with their direct sums.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch.nn import functional
 
 from ibverify.errors import DisagreementError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.device import tensor
+from ibverify.numerics.lazy_torch import torch
 
 _MOST_PRODUCTS = 1 << 24
 _SPOT_CHECKS = 8
@@ -22,8 +23,8 @@ _SPOT_CHECKS = 8
 def convolve(kernel: torch.Tensor, batch: torch.Tensor) -> torch.Tensor:
     """Return k ⊛ h for each h of the batch: the circular cross-correlation, over √n in 1D and over n in 2D."""
     shape = Architecture.for_input(tuple(batch.shape[1:]), len(kernel))
-    wrapped = functional.pad(batch[:, None], (0, len(kernel) - 1) * shape.dim, mode="circular")
-    correlate = functional.conv1d if shape.dim == 1 else functional.conv2d
+    wrapped = torch.nn.functional.pad(batch[:, None], (0, len(kernel) - 1) * shape.dim, mode="circular")
+    correlate = torch.nn.functional.conv1d if shape.dim == 1 else torch.nn.functional.conv2d
     at_a_time = _MOST_PRODUCTS // (kernel.numel() * shape.n**shape.dim)  # torch holds all the products' factors.
     if at_a_time >= len(batch):
         sums = correlate(wrapped, kernel[None, None])[:, 0]

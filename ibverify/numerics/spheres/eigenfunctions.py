@@ -1,12 +1,14 @@
 """The estimated eigenfunctions of Section 6.2, from the eigenvectors of K(X,X)."""
 
+from __future__ import annotations
+
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from ibverify.errors import SingularKernelError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
+from ibverify.numerics.lazy_torch import torch
 from ibverify.numerics.spheres.factorisation import UNIT_ROUNDOFF, require_memory
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.regression import Estimate

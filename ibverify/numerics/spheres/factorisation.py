@@ -4,15 +4,17 @@ The factor is built and kept as panels of columns, each from its diagonal down. 
 of memory, and the kernel matrix itself never exists whole.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy.linalg import blas, lapack
 
 from ibverify.errors import SingularKernelError
+from ibverify.numerics.lazy_torch import torch
 from ibverify.numerics.memory import require_fit
 
 UNIT_ROUNDOFF = 2.0**-53

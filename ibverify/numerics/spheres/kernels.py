@@ -6,17 +6,19 @@ pairs the recursion carries h = sin²(θ/2), which comes from the chord. It does
 network, whose layers draw them together. The others take the recursion in cos θ, which is faster.
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from ibverify.errors import InputError, require_choice, require_integer, require_real
 from ibverify.numerics.arrays import Array, real_array
 from ibverify.numerics.device import tensor, use_device
+from ibverify.numerics.lazy_torch import torch
 from ibverify.numerics.memory import require_fit_on_both
 
 KINDS = ("ntk", "nngp")
@@ -38,13 +40,13 @@ class Polar:
     lengths: torch.Tensor
 
     @classmethod
-    def of(cls, points: torch.Tensor) -> "Polar":
+    def of(cls, points: torch.Tensor) -> Polar:
         largest = points.abs().amax(dim=1, keepdim=True)
         scaled = points / largest.where(largest > 0, 1)
         lengths = torch.linalg.vector_norm(scaled, dim=1, keepdim=True)
         return cls(scaled.div_(lengths.clamp(min=1)), (lengths * largest)[:, 0])
 
-    def __getitem__(self, rows: slice) -> "Polar":
+    def __getitem__(self, rows: slice) -> Polar:
         return Polar(self.units[rows], self.lengths[rows])
 
 

@@ -1,12 +1,14 @@
 """Kernel regression by a fresh solve with K itself: the reference that uses none of the paper's lemmas."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
+from ibverify.numerics.lazy_torch import torch
 from ibverify.numerics.spheres.factorisation import UNIT_ROUNDOFF, factorise
 from ibverify.numerics.spheres.kernels import NeuralKernel
 

@@ -11,15 +11,17 @@ at a training point, and C is homogeneous (Theorem 1), so w at its projection is
 of the radii. A `direct` sweep does without this shortcut and evaluates projected points like any others.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import current_device, tensor
+from ibverify.numerics.lazy_torch import torch
 from ibverify.numerics.memory import require_fit
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.factorisation import UNIT_ROUNDOFF, factorise_panels, panel_width
