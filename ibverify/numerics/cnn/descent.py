@@ -7,15 +7,16 @@ in a time that counts the logarithm of ‖θ‖.
 
 import math
 import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import count, islice, pairwise
 
 import numpy as np
 import torch
 from scipy.integrate import ODEintWarning, odeint
-from scipy.special import softmax
 
 from ibverify.errors import SolverError
-from ibverify.numerics.arrays import Array
+from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.fourier import waves
@@ -26,6 +27,7 @@ SHARPNESS = 1e5
 
 _FLOW_TIME = 1000.0
 _SETTLED = 1e-7
+_LEAST_DOUBLINGS, _DOUBLINGS = 20, 200  # More would overflow the gradient of a network of two convolutions.
 
 
 @dataclass(frozen=True)
@@ -44,21 +46,41 @@ def log_loss(margins: torch.Tensor) -> torch.Tensor:
 
 def gradient_descent(z: Array, start: Weights, step_size: float, *, steps: int, until_log_loss: float) -> Descent:
     """Run plain full-batch descent on the literal network, until the loss is low or the steps are used."""
-    batch = tensor(z)
-    layers = [tensor(layer).requires_grad_() for layer in start.layers]
-    for step in range(steps + 1):
+    run = _descend(z, start, lambda state, _: step_size * math.exp(state.log_loss))
+    return next(state for state in run if state.log_loss <= until_log_loss or state.steps == steps)
+
+
+def descent_limit(z: Array, start: Weights) -> Descent:
+    """Run descent on one sample, with steps as long as the weights, until their direction stops moving.
+
+    Theorem 10 allows any step sizes. With one sample these are stable, and the direction converges geometrically.
+    Nothing is asked of the point at which it stops.
+    """
+    run = _descend(z, start, lambda state, slope: norm(state.weights.flat()) / slope if slope > 0 else 0.0)
+    for before, after in islice(pairwise(run), _DOUBLINGS):
+        first, second = (state.weights.flat() / norm(state.weights.flat()) for state in (before, after))
+        if norm(second - first) <= _SETTLED and after.steps >= _LEAST_DOUBLINGS:
+            return after
+    raise SolverError("The direction of the weights had not settled when descent was stopped.")
+
+
+def _descend(z: Array, start: Weights, step_for: Callable[[Descent, float], float]) -> Iterator[Descent]:
+    """Yield every point of a run of gradient descent on the literal network, from the start on.
+
+    `step_for` takes the present point and the norm of the log-loss's gradient, and gives the step along that gradient.
+    """
+    batch, weights = tensor(z), start
+    for step in count():
+        layers = [tensor(layer).requires_grad_() for layer in weights.layers]
         loss = log_loss(network.forward(layers, batch))
-        reached = loss.item()
-        if not reached < 700:
+        state = Descent(weights, step, loss.item())
+        if not state.log_loss < 700:
             raise SolverError(f"Gradient descent diverged at step {step}. Use a smaller step size.")
-        if reached <= until_log_loss or step == steps:
-            break
-        gradients = torch.autograd.grad(loss, layers)
-        with torch.no_grad():
-            for layer, gradient in zip(layers, gradients, strict=True):
-                layer.sub_(gradient, alpha=step_size * math.exp(reached))
-    output, *kernels = (layer.detach().cpu().numpy() for layer in layers)
-    return Descent(Weights(output, tuple(kernels)), step, reached)
+        yield state
+        gradients = [gradient.cpu().numpy() for gradient in torch.autograd.grad(loss, layers)]
+        size = step_for(state, math.hypot(*map(np.linalg.norm, gradients)))
+        output, *kernels = (layer - size * gradient for layer, gradient in zip(weights.layers, gradients, strict=True))
+        weights = Weights(output, tuple(kernels))
 
 
 def flow_limit(z: Array, start: Weights) -> Weights:
@@ -78,7 +100,7 @@ def flow_limit(z: Array, start: Weights) -> Weights:
     def velocity(u: Array, time: float) -> Array:
         margins, jacobian = field.at(u)
         sharpness = min(np.exp(degree * (math.log(radius) + time)), SHARPNESS / max(margins.min(), least))
-        pull = softmax(-sharpness * margins) @ jacobian
+        pull = np.exp(sharpness * (margins.min() - margins)) @ jacobian  # The softmax's divisor cancels below.
         return np.asarray(pull / (u @ pull) - u)
 
     with warnings.catch_warnings(), np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ import torch
 from scipy.linalg import null_space
 from scipy.optimize import nnls
 
-from ibverify.numerics.arrays import Array
+from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.device import tensor
@@ -29,6 +29,29 @@ class Stationarity:
     curvature: float
 
 
+def margin_gradients(z: Array, weights: Weights) -> Array:
+    """Return the gradient of each sample's margin in the flattened weights, as a row."""
+    layers = [tensor(layer).requires_grad_() for layer in weights.layers]
+    rows = np.empty((len(z), sum(layer.size for layer in weights.layers)))
+    for row, sample in zip(rows, z, strict=True):
+        gradients = torch.autograd.grad(network.forward(layers, tensor(sample[None]))[0], layers)
+        row[:] = torch.cat([gradient.flatten() for gradient in gradients]).cpu().numpy()
+    return rows
+
+
+def kkt_distance(z: Array, weights: Weights) -> float:
+    """Return the least ‖θ − Σλ_i·∇f(z_i)‖/‖θ‖ over λ ≥ 0, for a network of any size. `z` are its tight samples.
+
+    The multipliers are fitted in the span of the gradients, which has at most one dimension for each sample.
+    """
+    rows, theta = margin_gradients(z, weights), weights.flat()
+    values, vectors = np.linalg.eigh(rows @ rows.T)
+    kept = values > 1e-14 * values[-1]
+    roots, basis = np.sqrt(values[kept]), vectors[:, kept].T
+    multipliers = nnls(roots[:, None] * basis, basis @ (rows @ theta) / roots, maxiter=100 * len(z))[0]
+    return norm(theta - multipliers @ rows) / norm(theta)
+
+
 def stationarity(z: Array, weights: Weights, tight: float) -> Stationarity:
     """Fit multipliers λ ≥ 0 to the samples whose margin is within `tight` of the least."""
     batch = tensor(z)
@@ -40,7 +63,7 @@ def stationarity(z: Array, weights: Weights, tight: float) -> Stationarity:
 
     point = tensor(weights.flat())
     margins = margins_at(point).cpu().numpy()
-    jacobian = torch.autograd.functional.jacobian(margins_at, point).cpu().numpy()
+    jacobian = margin_gradients(z, weights)
     support = margins <= margins.min() + tight
     multipliers = np.zeros(len(z))
     multipliers[support] = nnls(jacobian[support].T, weights.flat(), maxiter=1000)[0]

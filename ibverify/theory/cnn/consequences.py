@@ -1,8 +1,9 @@
 """Results around Theorem 6: forms that the paper mentions in passing, and bounds of our own."""
 
-from ibverify.theory.claim import Claim
+from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
 from ibverify.theory.cnn.regulariser import fourier_form, regulariser_bounds, regulariser_bounds_2d
-from ibverify.theory.cnn.robustness import dense_is_most_robust, robustness_bounds, within_band
+from ibverify.theory.cnn.robustness import dense_is_most_robust, lower_bound, robustness_bounds, within_band
+from ibverify.theory.cnn.training import limit_is_global
 from ibverify.theory.cnn.vocabulary import (
     PAPER,
     SIZES,
@@ -17,13 +18,15 @@ from ibverify.theory.cnn.vocabulary import (
     prod_s,
     s,
     theta_sq,
+    training_limit,
 )
 from ibverify.theory.formula import Condition, Quantity, all_of, equal, sqrt, total
 
 b_abs = Quantity("b_abs", "the modulus of the predictor's DFT, at each frequency")
 optimal_R = Quantity("optimal_R", "the regulariser of a predictor that solves Eq. 22")
-optimal_sq = Quantity("optimal_sq", "theta_sq of balanced weights of margin 1 that realise such a predictor")
+optimal_sq = Quantity("optimal_sq", "theta_sq of weights that realise such a predictor, found by solving Eq. 21 itself")
 weights_cost = Quantity("weights_cost", "Eq. 71 with theta_sq of the balanced weights in place of R")
+excess = Quantity("excess", "the share by which the weights, scaled to margin 1, cost more than the solver's optimum")
 q_min = Quantity("q_min", "the least, over the frequencies, of the product of the kernels' squared DFT moduli")
 q_max = Quantity("q_max", "the greatest of those products")
 cos_pi_n = Quantity("cos_pi_n", "cos(pi/n)")
@@ -47,17 +50,36 @@ problems_agree = Claim(
     ),
 )
 
-band_without_root = Claim(
+
+_within_wide_band = all_of(eps_dense / prod_s <= eps, eps <= eps_dense)
+
+trained_band_without_root = Claim(
     id="cnn.eq89",
+    title="A trained network's robustness is at least the dense model's over the product of the kernel sizes",
+    source=PAPER.at("Eq. 89"),
+    given=(training_limit,),
+    states=_within_wide_band,
+    expected=Expectation.FAILS,
+    erratum=Erratum(
+        Severity.SUBSTANTIVE,
+        "Like Theorem 6 it speaks of the limit of training, which through Theorem 3 can fall below this bound too.",
+        "Both bounds hold for global minimisers.",
+    ),
+    uses=(limit_is_global,),
+    resolution=1e-3,
+)
+
+band_without_root = Claim(
+    id="cnn.eq89.corrected",
     title="A global minimiser's robustness is at least the dense model's over the product of the kernel sizes",
     source=PAPER.at("Eq. 89"),
     setting=(*SIZES, eps_dense > 0),
     given=(global_minimiser,),
-    states=all_of(eps_dense / prod_s <= eps, eps <= eps_dense),
+    states=_within_wide_band,
     uses=(robustness_bounds,),
     resolution=1e-3,
     note=(
-        "For images this is Theorem 6. For signals it is true but weaker: it lacks the square root that Eq. 88 "
+        "For images this is the corrected Theorem 6. For signals it is weaker: it lacks the square root that Eq. 88 "
         "gives and the theorem states."
     ),
 )
@@ -86,6 +108,20 @@ cheap_predictor = Claim(
     note=(
         "This needs no certificate of optimality. With impulses for kernels the l2 solution costs 1/eps_dense, so "
         "its least cost in the same architecture is no more, and a predictor that matches that is covered too."
+    ),
+)
+
+excess_cost = Claim(
+    id="cnn.extra.excess_cost",
+    title="A network that fits the data falls below the band by no more than its excess cost",
+    source=PAPER.at("Theorem 6"),
+    setting=(margin > 0, eps > 0, eps_dense > 0, prod_s >= 1, 1 + excess > 0),
+    states=all_of(lower_bound <= (1 + excess) * eps, eps <= eps_dense),
+    uses=(regulariser_bounds, regulariser_bounds_2d, dense_is_most_robust),
+    resolution=1e-3,
+    note=(
+        "This holds at any point of training, by Lemma 5, since the solver's optimum costs no more than the dense "
+        "model. It is measured on what `margin` and `train` return, after the literal network has repeated their work."
     ),
 )
 

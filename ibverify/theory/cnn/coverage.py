@@ -52,7 +52,9 @@ COVERAGE: tuple[tuple[str, tuple[str, ...] | str], ...] = (
     ("Eq. 84-85", ("cnn.lemma5",)),
     ("Eq. 86", ("cnn.thm6.upper",)),
     ("Eq. 87-88", ("cnn.thm6.corrected", "cnn.extra.cheap_predictor")),
-    ("Eq. 89", ("cnn.eq89",)),
+    ("Eq. 89", ("cnn.eq89", "cnn.eq89.corrected")),
     ("Eq. 90", ("cnn.stopping_rule", "cnn.stopping_rule.corrected")),
+    ("Appendix F, low variance over seeds", ("cnn.seed_variance",)),
+    ("Appendix F, the exact solution is more robust", ("cnn.fig2.exact",)),
     ("Figure 2", ("cnn.fig2",)),
 )

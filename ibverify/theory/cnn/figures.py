@@ -4,17 +4,24 @@ from fractions import Fraction
 
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.cnn.robustness import robustness_bounds, within_band
-from ibverify.theory.cnn.vocabulary import PAPER
-from ibverify.theory.formula import Quantity, all_of
+from ibverify.theory.cnn.vocabulary import PAPER, eps
+from ibverify.theory.formula import Condition, Quantity, all_of, total
 
 tau = Quantity("tau", "Kendall's rank correlation of robustness with the swept size, for each curve")
-
 tau_trained = Quantity("tau_trained", "the same for the trained networks' mean signed margin")
+eps_trained = Quantity("eps_trained", "the trained networks' mean robustness over the seeds, for each kernel size")
+variation = Quantity("variation", "its standard deviation over the seeds as a share of it, averaged over the sizes")
+converged = Condition("converged", "every run classifies all samples and has ended by the corrected stopping rule")
 
 _falls_within_band = all_of(tau <= Fraction(-1, 2), within_band)
 _OPTIMA = (
     "All 12,665 MNIST images of 0 and 1. The paper plots trained networks; these are the cheapest predictors "
-    "that the solver finds for Eq. 5, and those without a certificate of optimality are marked."
+    "that the solver finds for Eq. 5. Each must be a KKT point of the literal network, and those without a "
+    "certificate of optimality are marked."
+)
+_TEN_DIGITS = (
+    "The first five MNIST images of 0 and of 1, since the paper does not say which it took, trained by its "
+    "protocol to the corrected stopping rule."
 )
 
 falls_with_kernel_size = Claim(
@@ -58,11 +65,35 @@ falls_trained_and_exact = Claim(
     title="On ten digits, robustness falls with kernel size for trained networks and for optima alike",
     source=PAPER.at("Figure 2"),
     kind=Kind.TREND,
+    given=(converged,),
     states=all_of(_falls_within_band, tau_trained <= Fraction(-1, 2)),
     uses=(robustness_bounds,),
     resolution=1e-6,
+    note=_TEN_DIGITS,
+)
+
+exact_is_more_robust = Claim(
+    id="cnn.fig2.exact",
+    title="On ten digits, the exact solution is more robust than trained networks, on average over kernel sizes",
+    source=PAPER.at("Appendix F"),
+    kind=Kind.TREND,
+    given=(converged,),
+    states=total(eps_trained) < total(eps),
     note=(
-        "The first five MNIST images of 0 and of 1, since the paper does not say which it took, trained by its "
-        "protocol to the corrected stopping rule. Whether the optimum is the more robust is recorded, not judged."
+        f"{_TEN_DIGITS} It need not hold at each size, and the remarks name the exceptions: with kernels as wide as "
+        "the image, the two are level and the seeds decide."
+    ),
+)
+
+seeds_vary_little = Claim(
+    id="cnn.seed_variance",
+    title="On ten digits, the robustness of trained networks varies little with the seed",
+    source=PAPER.at("Appendix F"),
+    kind=Kind.TREND,
+    given=(converged,),
+    states=variation <= Fraction(1, 10),
+    note=(
+        "The paper says 'low variance' of five runs on all of MNIST 0/1, and gives no number; a tenth is our reading. "
+        "On all of it the stopping rule is thousands of epochs away, so this takes Figure 2's runs on ten digits."
     ),
 )

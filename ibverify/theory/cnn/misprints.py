@@ -15,6 +15,7 @@ reduced_R = Quantity("reduced_R", "the regulariser of the predictor over 1 + del
 cheapest_weights = Condition("cheapest_weights", "theta_sq is the predictor's regulariser (Eq. 42)")
 gamma = Quantity("gamma", "the cosine between two predictors (Eq. 90)")
 chord = Quantity("chord", "the distance between those predictors at norm 1")
+rule_fired = Condition("rule_fired", "the trainer, which applies the corrected rule, stops at this check")
 
 _DIVISION = (L >= 1, divisor > 0, 1 + delta > 0)
 _printed_root = equal(divisor**L, 1 + delta)
@@ -74,15 +75,15 @@ corrected_rescaled_cost = Claim(
     note="This holds for any weights. For the cheapest, which the paper takes, the first relation is an equality.",
 )
 
-_THRESHOLD = Fraction(1, 10**8)
-_settled = chord**2 < 2 * _THRESHOLD
+THRESHOLD = Fraction(1, 10**8)
+_settled = chord**2 < 2 * THRESHOLD
 
 stopping_rule = Claim(
     id="cnn.stopping_rule",
     title="Once the direction has settled, the cosine falls below 1e-8",
     source=PAPER.at("Eq. 90"),
     given=(_settled,),
-    states=gamma < _THRESHOLD,
+    states=gamma < THRESHOLD,
     expected=Expectation.FAILS,
     erratum=Erratum(
         Severity.TYPO,
@@ -97,6 +98,10 @@ corrected_stopping_rule = Claim(
     source=PAPER.at("Eq. 90"),
     setting=(chord >= 0,),
     given=(_settled,),
-    states=all_of(1 - gamma < _THRESHOLD, equal(chord**2, 2 * (1 - gamma))),
-    note="The rule then detects a direction that moves slowly, which may still be far from its limit.",
+    states=all_of(1 - gamma < THRESHOLD, equal(chord**2, 2 * (1 - gamma)), rule_fired),
+    resolution=1e-6,
+    note=(
+        "The chord and the decision are the trainer's, and the cosine is the literal network's. The rule detects a "
+        "direction that moves slowly, which may still be far from its limit."
+    ),
 )

@@ -6,7 +6,7 @@ from ibverify.theory.formula import Quantity, all_of, equal, total
 
 theta = Quantity("theta", "the limit of the weights' direction, scaled to margin 1")
 pull = Quantity("pull", "the sum over samples of multiplier times the gradient of f in the weights")
-multiplier = Quantity("multiplier", "one non-negative number for each sample, fitted to those of least margin")
+multiplier = Quantity("multiplier", "one number for each sample, fitted to those of least margin")
 
 limit_is_global = Claim(
     id="cnn.thm3",
@@ -23,7 +23,7 @@ limit_is_global = Claim(
     resolution=1e-3,
 )
 
-_kkt_conditions = all_of(equal(theta, pull), equal(total(multiplier * score), total(multiplier)))
+_kkt_conditions = all_of(equal(theta, pull), multiplier >= 0, equal(total(multiplier * score), total(multiplier)))
 
 homogeneous_limit = Claim(
     id="cnn.thm10",
@@ -34,7 +34,8 @@ homogeneous_limit = Claim(
     resolution=1e-2,
     note=(
         "The paper cites this from Gunasekar et al. and does not prove it. It is tested on small linear CNNs, the "
-        "only homogeneous networks that the paper applies it to."
+        "only homogeneous networks that the paper applies it to. On one sample, gradient descent runs with growing "
+        "steps until its direction stops moving, wherever that is. On several, gradient flow takes over."
     ),
 )
 

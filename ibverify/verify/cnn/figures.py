@@ -8,18 +8,19 @@ from scipy.stats import kendalltau
 
 from ibverify.data.datasets import MINI_IMAGENET, MNIST, Dataset, is_local, load_dataset
 from ibverify.errors import InputError, UnavailableError, require_choice, require_integer
-from ibverify.numerics.arrays import Array
+from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.cnn.trainer import MODES, Protocol
 from ibverify.output.figure import Figure, Panel, Series
 from ibverify.studies.cnn import band, gallery
-from ibverify.studies.cnn.margin import Margins, optima_of
+from ibverify.studies.cnn.margin import Margins, network_name, optima_of
 from ibverify.studies.cnn.train import Training, train_beside
 from ibverify.theory.cnn import figures as claims
 from ibverify.theory.cnn.vocabulary import dim, eps, eps_dense, prod_s
-from ibverify.theory.evaluation import Entries
 from ibverify.theory.formula import Named
+from ibverify.verify.cnn.optimum_audit import audit_optimum
 from ibverify.verify.cnn.robustness import dense_robustness, rounding_of
+from ibverify.verify.cnn.training_audit import audit_report, audit_steps
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, around, rounded
 from ibverify.verify.engine.settings import Settings
@@ -28,6 +29,7 @@ _CAPTION = (
     "The l2 robustness of the cheapest predictor found for Eq. 5 on {samples:,} images from {name}, between the "
     "bounds of Theorem 6. A hollow point is a local optimum whose cost is not certified to be the least."
 )
+_AUDITED_SAMPLES = 10
 _PICTURED = (1, 2, 3, 5, 9, 28)
 
 
@@ -84,7 +86,7 @@ def photo_grid(settings: Settings) -> list[PhotoGrid]:
 
 
 def subset_grid(settings: Settings) -> list[SubsetGrid]:
-    sizes, seeds = (tuple(range(1, 29)), 5) if settings.profile == "paper" else ((1, 3, 5, 9, 14, 28), 1)
+    sizes, seeds = (tuple(range(1, 29)), 5) if settings.profile == "paper" else ((1, 3, 5, 9, 14, 28), 3)
     return [SubsetGrid(sizes, (1,), settings.seed, epochs=20_000, seeds=seeds, mode="paper")]
 
 
@@ -118,27 +120,39 @@ def photos_by_kernel_size(grid: PhotoGrid) -> Measurement:
     return _trend(curves, "cnn-fig1-photos", "Photos: robustness by kernel size", remarks=(read,))
 
 
-@measures(claims.falls_trained_and_exact, cases=subset_grid)
+@measures(claims.falls_trained_and_exact, claims.exact_is_more_robust, claims.seeds_vary_little, cases=subset_grid)
 def few_digits_trained_and_exact(grid: SubsetGrid) -> Measurement:
+    """Measure the trained networks' trend, their spread over the seeds, and whether all of them converged."""
     dataset = load_dataset(MNIST, limit=2 * grid.per_class)
     curves = _curves(dataset, replace(grid, epochs=max(grid.epochs, 1)), by_depth=False)
-    trained = [curve.trained.mean(axis=1) for curve in curves]
+    optima = [found for curve in curves for found in curve.optima.results]
     runs = [run for curve in curves if curve.training for run in curve.training.results]
-    behind = [
-        ",".join(map(str, found.kernel_sizes))
-        for curve, means in zip(curves, trained, strict=True)
-        for found, mean in zip(curve.optima.results, means, strict=True)
-        if mean >= found.robustness
-    ]
+    trained = np.vstack([curve.trained for curve in curves])
+    means = trained.mean(axis=1)
+    spreads = trained.std(axis=1, ddof=1) / np.abs(means) if grid.seeds > 1 else np.array([np.nan])
+    behind = [network_name(found) for found, mean in zip(optima, means, strict=True) if mean >= found.robustness]
     exceptions = f"; not for sizes {'; '.join(behind)}" if behind else ""
-    remarks = (
-        f"The optimum is more robust than the trained mean for {np.size(trained) - len(behind)} of "
-        f"{np.size(trained)} networks{exceptions}.",
-        f"{sum(run.stopped_by == 'stopping_rule' for run in runs)} of {len(runs)} runs ended by the stopping rule.",
-    )
-    values: dict[Named, Entries] = {claims.tau_trained: rounded([_tau(means) for means in trained])}
+    converged = sum(run.stopped_by == "stopping_rule" and run.margin > 0 for run in runs)
+    remarks = [
+        f"The optimum is more robust than the trained mean for {len(optima) - len(behind)} of {len(optima)} "
+        f"networks{exceptions}.",
+        f"{converged} of {len(runs)} runs classify every sample and ended by the stopping rule.",
+    ]
+    if converged < len(runs):
+        remarks.append("A trend is judged only if all of them do. Raise this claim's `epochs`.")
+    if grid.seeds > 1:
+        remarks.append(
+            f"Over {grid.seeds} seeds the standard deviation is {spreads.mean():.1%} of the mean on average, and at "
+            f"most {spreads.max():.1%}."
+        )
+    values: dict[Named, object] = {
+        claims.converged: converged == len(runs),
+        claims.tau_trained: rounded([_tau(curve.trained.mean(axis=1)) for curve in curves]),
+        claims.eps_trained: rounded(means, max(map(norm, dataset.z))),
+        claims.variation: rounded(spreads.mean(), 1),
+    }
     title = f"{grid.per_class} digits of each class: trained networks beside the optimum"
-    return _trend(curves, "cnn-fig2", title, values=values, remarks=remarks)
+    return _trend(curves, "cnn-fig2", title, values=values, remarks=tuple(remarks))
 
 
 @dataclass(frozen=True)
@@ -173,10 +187,22 @@ def _curves(dataset: Dataset, grid: Grid, *, by_depth: bool) -> list[_Curve]:
         networks = [(other,) * at if by_depth else (at,) * other for at in x]
         optima = optima_of(dataset, networks, seed=grid.seed, starts=3)
         seeds = range(grid.seed * grid.seeds, (grid.seed + 1) * grid.seeds)
-        training = train_beside(optima, Protocol(grid.mode), seeds, grid.epochs) if grid.epochs else None
+        for found in optima.results:
+            audit_optimum(dataset.z, found)
+        training = _audited_training(optima, Protocol(grid.mode), seeds, grid.epochs) if grid.epochs else None
         label = f", s = {other}" if by_depth else "" if others == (1,) else f", L = {other}"
         curves.append(_Curve(label, "convolutions L" if by_depth else "kernel size s", x, optima, training))
     return curves
+
+
+def _audited_training(optima: Margins, protocol: Protocol, seeds: range, epochs: int) -> Training:
+    """Train the networks, after the literal network has repeated the first steps of the trainer on a few samples."""
+    z = optima.dataset.z[:_AUDITED_SAMPLES]
+    few = replace(optima, dataset=replace(optima.dataset, z=z, y=optima.dataset.y[: len(z)]))
+    for run in train_beside(few, protocol, seeds[:1], 1).results:
+        audit_steps(z, run, protocol, 1)
+        audit_report(z, run)
+    return train_beside(optima, protocol, seeds, epochs)
 
 
 def _tau(values: Sequence[float] | Array) -> float:
@@ -189,7 +215,7 @@ def _trend(
     name: str,
     title: str,
     *,
-    values: dict[Named, Entries] | None = None,
+    values: dict[Named, object] | None = None,
     remarks: tuple[str, ...] = (),
     more: tuple[Figure, ...] = (),
 ) -> Measurement:

@@ -12,14 +12,16 @@ from ibverify.numerics.cnn.attack import distances
 from ibverify.numerics.cnn.fourier import response
 from ibverify.numerics.cnn.readout import best_readout
 from ibverify.numerics.cnn.working_set import WorkingSet
-from ibverify.studies.cnn.optimum import checked_optimum
+from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
 from ibverify.theory.cnn import consequences as claims
 from ibverify.theory.cnn.robustness import robustness_bounds
 from ibverify.theory.cnn.vocabulary import eps, eps_dense, global_minimiser, margin
 from ibverify.theory.formula import Named
 from ibverify.verify.cnn import generators
+from ibverify.verify.cnn.agreement import require_ordered
 from ibverify.verify.cnn.fourier import gain_bound
 from ibverify.verify.cnn.minimisers import is_minimiser
+from ibverify.verify.cnn.objects import objects_of
 from ibverify.verify.cnn.robustness import dense_robustness, separability_assumed
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
@@ -135,7 +137,9 @@ def robustness_of_other_predictors(instance: Improved) -> Measurement:
     z, weights = instance.z, _weights(instance)
     minimal = is_minimiser(z, weights, checked_optimum(z, weights.architecture))
     # A certified cost does not pin the robustness, so only "no" is a usable answer here.
-    return Measurement({**_observed(z, weights), global_minimiser: False if minimal is False else None})
+    values = {**_observed(z, weights), global_minimiser: False if minimal is False else None}
+    objects = objects_of(weights, z=z, beta=network.predictor(weights), dense=dense_optimum(z).predictor)
+    return Measurement(values, objects=objects)
 
 
 def spectrum_and_robustness(instance: Filtered) -> Measurement:
@@ -152,6 +156,7 @@ def spectrum_and_robustness(instance: Filtered) -> Measurement:
     longest = max(norm(sample) for sample in z)
     gap = 1 - network.outputs(weights, z).min() / norm(weights.output) / best.widest
     rounding = ROUNDING * gain_bound(weights) * longest / best.widest
+    require_ordered("The widest margin for these kernels, over its bound,", 1 - gap, 1, rounding)
     stationary = True if gap <= _STATIONARY else False if gap > _CLEARLY + rounding else None
     angle = np.sqrt(2 * (_STATIONARY + rounding)) if stationary else ROUNDING
     moduli = np.abs([response(kernel, z.shape[1], kernel.ndim) for kernel in kernels])

@@ -7,12 +7,13 @@ import numpy as np
 
 from ibverify.numerics.arrays import Array, Spectrum, norm
 from ibverify.numerics.cnn import network
-from ibverify.numerics.cnn.architecture import Weights
+from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.fourier import dft
 from ibverify.theory.cnn import fourier as claims
 from ibverify.theory.cnn.vocabulary import dim, f, n, s
 from ibverify.theory.formula import Named, Quantity
 from ibverify.verify.cnn import generators
+from ibverify.verify.cnn.objects import objects_of
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, rounded
@@ -72,7 +73,8 @@ def network_spectra(instance: NetworkInput) -> Measurement:
             **complex_parts(claims.w_re, claims.w_im, dft(weights.output, side), output),
             **complex_parts(claims.K_re, claims.K_im, kernels, gain),
             **complex_parts(claims.b_re, claims.b_im, dft(network.predictor(weights), side), output * gain),
-        }
+        },
+        objects=objects_of(weights, x=x),
     )
 
 
@@ -86,7 +88,8 @@ def convolution_spectra(instance: NetworkInput) -> Measurement:
             **complex_parts(claims.x_re, claims.x_im, dft(x, side), norm(x)),
             **complex_parts(claims.k_re, claims.k_im, dft(layer.kernels[0], side), gain),
             **complex_parts(claims.c_re, claims.c_im, dft(network.last_layer(layer, x), side), gain * norm(x)),
-        }
+        },
+        objects=objects_of(layer, x=x, v=layer.kernels[0]),
     )
 
 
@@ -94,4 +97,7 @@ def convolution_spectra(instance: NetworkInput) -> Measurement:
 def kernel_spectrum(instance: PaddedKernel) -> Measurement:
     v = instance.v
     spectrum = rounded(np.abs(dft(v, instance.n)), norm(v))
-    return Measurement({claims.v_hat: spectrum, claims.v_norm: rounded(norm(v)), s: len(v), n: instance.n, dim: v.ndim})
+    return Measurement(
+        {claims.v_hat: spectrum, claims.v_norm: rounded(norm(v)), s: len(v), n: instance.n, dim: v.ndim},
+        objects=objects_of(Architecture(instance.n, v.ndim, (len(v),)), v=v),
+    )

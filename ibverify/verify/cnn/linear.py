@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.attack import distances
 from ibverify.studies.cnn.optimum import dense_optimum
 from ibverify.theory.cnn import robustness as claims
 from ibverify.theory.cnn.vocabulary import beta_norm, eps, eps_dense, margin, score
 from ibverify.verify.cnn import generators
+from ibverify.verify.cnn.objects import objects_of
 from ibverify.verify.cnn.robustness import dense_robustness, separability_assumed
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
@@ -60,7 +62,8 @@ def attacks(model: LinearModel) -> Measurement:
             claims.distance: rounded(shortest, lengths),
             claims.attack_norm: rounded([norm(row) for row in attack], lengths),
             claims.attack_score: rounded(attack @ beta, lengths * norm(beta)),
-        }
+        },
+        objects=objects_of(Architecture.for_input(model.beta.shape, 1), z=z, beta=beta),
     )
 
 
@@ -80,5 +83,6 @@ def robustness_of_separators(instance: TiltedSeparator) -> Measurement:
             margin: rounded((z.reshape(len(z), -1) @ beta.ravel()).min(), longest * norm(beta)),
             eps: rounded(distances(beta, z).min(), longest),
             eps_dense: dense_robustness(z, dense),
-        }
+        },
+        objects=objects_of(dense.weights.architecture, z=z, beta=beta, dense=dense.predictor),
     )

@@ -1,4 +1,4 @@
-"""Measure rescaled weights and the stopping rule, in exact and ball arithmetic."""
+"""Measure rescaled weights, in exact and ball arithmetic."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from ibverify.errors import SolverError
-from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.arrays import norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.theory.cnn import exact_network
@@ -35,24 +35,10 @@ class Division:
     order: int
 
 
-@dataclass(frozen=True)
-class Directions:
-    """Two successive predictors of a training run."""
-
-    earlier: Array
-    later: Array
-
-
 def divisions(draw: Draw) -> Division:
     shape = generators.architectures(draw, sides=(5, 2), widest=(3, 2), depth=3)
     order = shape.depth + draw.one_of("order", (1, 1, 1, 0))
     return Division(generators.weights(draw, shape), draw.real("divisor", 0.8, 3), order)
-
-
-def nearby_directions(draw: Draw) -> Directions:
-    earlier = draw.array("earlier", draw.integer("n", 2, 8))
-    turn = draw.array("turn", len(earlier)) * draw.magnitude("size", 1e-6, 1e-3)
-    return Directions(earlier, (earlier + turn) * draw.magnitude("growth", 1, 10))
 
 
 def _predictor(layers: Sequence[Grid]) -> list[Interval]:
@@ -124,20 +110,5 @@ def regulariser_after_division(instance: Division) -> Measurement:
     if weights.flat().any() and not norm(predictor) > max(_WELL_RESOLVED * terms, 1e-100):
         raise SolverError("Rounding or underflow hides too much of the predictor.")
     reduced = predictor / instance.divisor**instance.order
-    return Measurement({**values, claims.reduced_R: enclosed_regulariser(reduced, weights.architecture.kernel_sizes)})
-
-
-_TURNS = [Directions(np.array([1.0, 0.0]), np.array([1.0, turn])) for turn in (0.0, 1.41e-4, 2e-4)]
-
-
-@measures(claims.stopping_rule, claims.corrected_stopping_rule, over=nearby_directions, cases=_TURNS, search=40)
-def angle_between(instance: Directions) -> Measurement:
-    """Enclose the cosine between two predictors, and the distance between their directions."""
-    if not (instance.earlier.any() and instance.later.any() and instance.earlier.shape == instance.later.shape):
-        raise SolverError("The predictors must have one shape, and neither may be zero.")
-    first, second = grid(instance.earlier.tolist()), grid(instance.later.tolist())
-    a, b = (Interval.point(dot(predictor, predictor)).sqrt() for predictor in (first, second))
-    steps = (Interval.point(first[place]) / a - Interval.point(second[place]) / b for place in first)
-    squared_chord = sum((abs(step) * abs(step) for step in steps), Interval.point(0))
-    cosine = Interval.point(dot(first, second)) / (a * b)
-    return Measurement({claims.gamma: cosine, claims.chord: squared_chord.sqrt()}, certified=True)
+    regulariser, _ = enclosed_regulariser(reduced, weights.architecture.kernel_sizes)
+    return Measurement({**values, claims.reduced_R: regulariser})

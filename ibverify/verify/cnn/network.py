@@ -12,6 +12,7 @@ from ibverify.theory.cnn.vocabulary import beta, f
 from ibverify.theory.evaluation import Entries
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.fourier import gain_bound, network_inputs
+from ibverify.verify.cnn.objects import objects_of
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, exact, rounded
@@ -47,5 +48,6 @@ def network_outputs(instance: ScaledNetwork) -> Measurement:
             f: _outputs(weights, x[None]),
             beta: _outputs(weights, np.eye(x.size).reshape(-1, *x.shape)),
             claims.f_scaled: _outputs(weights.with_entries(instance.alpha * weights.flat()), x[None]),
-        }
+        },
+        objects=objects_of(weights, x=x),
     )

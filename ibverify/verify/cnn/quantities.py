@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ibverify.errors import SolverError
+from ibverify.errors import DisagreementError, SolverError
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Architecture
@@ -23,7 +23,8 @@ from ibverify.studies.cnn.optimum import checked_optimum
 from ibverify.theory.claim import Claim
 from ibverify.theory.evaluation import Outcome, judge
 from ibverify.theory.interval import Interval
-from ibverify.verify.cnn.robustness import dense_robustness, rounding_of
+from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_same
+from ibverify.verify.cnn.robustness import dense_robustness, require_consistent, rounding_of
 from ibverify.verify.engine.explorer import Reading, named
 from ibverify.verify.engine.measurement import Measurement, around, between
 
@@ -35,6 +36,7 @@ _MOST_ENCLOSED = 4096  # Entries of the data.
 _MOST_PAIRED = 8
 _AGREEMENT = 1e-7
 _ALLOWANCE = 1e-9
+_CLEARLY = 1e-3
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ def best_point(z: Array, shape: Architecture) -> MaxMargin:
         return found
     rival = solve_from(WorkingSet(z), shape, promising_kernels(z, shape))
     if rival and rival.cost < found.cost and network.outputs(rival.weights, z).min() >= 1 - rounding_of(z, rival):
+        require_ordered("The least cost", found.cost_lower_bound, rival.cost, rounding_of(z, rival))
         return replace(rival, cost_lower_bound=min(max(found.cost_lower_bound, rival.cost_lower_bound), rival.cost))
     return found
 
@@ -114,6 +117,7 @@ def _of_minimisers(
 
     def values() -> tuple[dict[str, Any], dict[str, Any]]:
         low, high = 1 - error - _ALLOWANCE, 1 + error + _ALLOWANCE
+        require_ordered("The norm of a minimiser", least, greatest, 2 * error)
         most = min(map(norm, z[found.multipliers > 0]))  # No predictor is more robust than a sample is long.
         certain = {
             "eps": between(low / greatest, high * min(most, 1 / least if least else math.inf)),
@@ -132,6 +136,7 @@ def _of_minimisers(
         yield values()
     for solves in _SOLVES:
         enclosure = enclose_minimisers(WorkingSet(z), shape, found, solves=solves)
+        require_consistent(found, enclosure, error)
         least, greatest = max(least, enclosure.least_norm), min(greatest, enclosure.greatest_norm)
         found, least_cost = enclosure.best, max(least_cost, enclosure.least_cost)
         yield values()
@@ -141,14 +146,25 @@ def of_stationary_point(start: Start) -> dict[str, Any]:
     """Find a stationary point and measure it, if autograd through the literal network confirms that it is one."""
     point = stationary_point(start.z, start.kernels)
     margin = float(network.outputs(point.weights, start.z).min())
+    length = max(map(norm, start.z))
+    error = 2 * point.error * point.robustness + CERTAINLY * length
+    signed = margin / norm(network.predictor(point.weights))
+    require_same("The robustness of the stationary point", point.robustness, signed, error)
     if not margin > 0:
-        raise SolverError("In the literal network the stationary point does not classify the data.")
+        raise SolverError("Rounding hides whether the stationary point classifies the data.")
     weights = point.weights.with_entries(point.weights.flat() / margin ** (1 / len(point.weights.layers)))
     literal = stationarity(start.z, weights, _AGREEMENT)
     robustness = 1 / norm(network.predictor(weights))
     residual = norm(literal.pull - weights.flat()) / norm(weights.flat())
+    if point.robustness > _CLEARLY * length and point.error < _AGREEMENT / 100:
+        require_same("The KKT residual of the stationary point", 0, residual, _CLEARLY)
+        # A tiny multiplier leaves it open whether its constraint counts toward the curvature.
+        pulls = literal.multipliers[literal.margins <= 1 + _CLEARLY]
+        firm = abs(literal.curvature) > _CLEARLY and pulls.min() > _CLEARLY * pulls.max()
+        if firm and point.strict_minimum != (literal.curvature > 0):
+            raise DisagreementError("Newton's method and autograd differ on whether a point is a local minimum.")
     if not (residual <= _AGREEMENT and np.isclose(robustness, point.robustness, rtol=_AGREEMENT, atol=0)):
-        raise SolverError("In the literal network the point is not stationary.")
+        raise SolverError("Rounding hides whether the point is stationary in the literal network.")
     return {
         "eps_kkt": around(point.robustness, (2 * point.error + _ALLOWANCE) * point.robustness),
         "local_minimum": point.strict_minimum if point.strict_minimum == (literal.curvature > 0) else None,

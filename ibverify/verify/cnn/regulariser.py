@@ -16,7 +16,9 @@ from ibverify.theory.cnn import regulariser as claims
 from ibverify.theory.cnn.vocabulary import R, beta_norm, theta_sq
 from ibverify.theory.evaluation import Entries
 from ibverify.verify.cnn import generators
+from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_same
 from ibverify.verify.cnn.fourier import gain_bound
+from ibverify.verify.cnn.objects import objects_of
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import ROUNDING, Measurement, around, between, rounded
@@ -49,15 +51,22 @@ def measured_predictor(weights: Weights) -> Entries:
     return rounded(network.predictor(weights), norm(weights.output) * gain_bound(weights))
 
 
-def enclosed_regulariser(beta: Array, kernel_sizes: tuple[int, ...]) -> Entries:
-    """Enclose R(beta): from below by a certificate, and from above by weights that do compute `beta`."""
+def enclosed_regulariser(beta: Array, kernel_sizes: tuple[int, ...]) -> tuple[Entries, Weights | None]:
+    """Enclose R(beta): from below by a certificate, and from above by weights that do compute `beta`.
+
+    Those weights are returned too, unless `beta` is zero.
+    """
     if not beta.any():
-        return between(0, 0)
+        return between(0, 0), None
     found = cheapest_representation(beta, kernel_sizes)
-    if not norm(network.predictor(found.weights) - beta) <= _REALISED * norm(beta):
-        raise SolverError("The literal network does not compute the predictor that its weights were built for.")
+    realised, terms = network.predictor(found.weights), norm(found.weights.output) * gain_bound(found.weights)
+    require_same("The predictor that the weights were built for", beta, realised, CERTAINLY * terms + _SUBNORMAL)
+    if not norm(realised - beta) <= _REALISED * norm(beta):
+        raise SolverError("Rounding keeps the weights from computing the predictor that they were built for.")
     least = found.weights.architecture.squared_norm_at(found.cost_lower_bound)
-    return between(least * (1 - _CERTIFICATE_ROUNDING), found.weights.squared_norm * (1 + _CERTIFICATE_ROUNDING))
+    require_ordered("The regulariser", least, found.weights.squared_norm + _SUBNORMAL)
+    most = found.weights.squared_norm
+    return between(least * (1 - _CERTIFICATE_ROUNDING), most * (1 + _CERTIFICATE_ROUNDING)), found.weights
 
 
 @measures(claims.balanced_norms, over=unbalanced_weights)
@@ -73,7 +82,8 @@ def rebalanced_layers(weights: Weights) -> Measurement:
             vocabulary.beta: measured_predictor(weights),
             claims.balanced_sq: balanced and rounded(balanced.squared_norm),
             claims.balanced_beta: balanced and measured_predictor(balanced),
-        }
+        },
+        objects=objects_of(weights),
     )
 
 
@@ -104,15 +114,19 @@ def fourier_witnesses(weights: Weights) -> Measurement:
             vocabulary.beta: measured_predictor(weights),
             claims.rebuilt_sq: around(rebuilt.squared_norm, rebuilt.squared_norm * (high / low - 1)),
             claims.rebuilt_beta: measured_predictor(rebuilt),
-        }
+        },
+        objects=objects_of(weights),
     )
 
 
 @measures(claims.regulariser_bounds, claims.regulariser_bounds_2d, over=predictors, examples=60, search=60)
 def regulariser_of_predictor(instance: Predictor) -> Measurement:
     shape = Architecture.for_input(instance.beta.shape, instance.kernel_sizes)
-    regulariser = enclosed_regulariser(instance.beta, instance.kernel_sizes)
-    return Measurement({**generators.sizes_of(shape), beta_norm: rounded(norm(instance.beta)), R: regulariser})
+    regulariser, weights = enclosed_regulariser(instance.beta, instance.kernel_sizes)
+    return Measurement(
+        {**generators.sizes_of(shape), beta_norm: rounded(norm(instance.beta)), R: regulariser},
+        objects=objects_of(weights or shape, beta=instance.beta),
+    )
 
 
 def wide_predictors(draw: Draw) -> Predictor:
@@ -133,7 +147,7 @@ def regulariser_at_full_width(instance: Predictor) -> Measurement:
     return Measurement(
         {
             **generators.sizes_of(Architecture.for_input(beta.shape, instance.kernel_sizes)),
-            R: enclosed_regulariser(beta, instance.kernel_sizes),
+            R: enclosed_regulariser(beta, instance.kernel_sizes)[0],
             consequences.b_abs: between(np.maximum(moduli - noise, 0), moduli + noise),
         }
     )

@@ -8,7 +8,7 @@ import numpy as np
 from ibverify.errors import NotSeparableError, SolverError
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn.architecture import Architecture
-from ibverify.numerics.cnn.enclosure import enclose_minimisers
+from ibverify.numerics.cnn.enclosure import Enclosure, enclose_minimisers
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
@@ -17,7 +17,9 @@ from ibverify.theory.cnn import robustness as claims
 from ibverify.theory.cnn.vocabulary import eps, eps_dense, global_minimiser
 from ibverify.theory.evaluation import Entries
 from ibverify.verify.cnn import generators
+from ibverify.verify.cnn.agreement import require_ordered
 from ibverify.verify.cnn.generators import Problem
+from ibverify.verify.cnn.objects import objects_of
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import ROUNDING, Measurement, between
@@ -57,6 +59,15 @@ def dense_robustness(z: Array, dense: MaxMargin | None = None) -> Entries:
     return between(dense.robustness * (1 - error), (1 + error) / dense.cost_lower_bound)
 
 
+def require_consistent(found: MaxMargin, enclosure: Enclosure, error: float) -> None:
+    """Raise an alarm if the solver and branch and bound contradict each other."""
+    best = enclosure.best
+    require_ordered("The least cost", max(found.cost_lower_bound, enclosure.least_cost), best.cost, error)
+    # The boxes cover every predictor that is as cheap as the best one, and so that one too.
+    require_ordered("The norm of the best predictor", enclosure.least_norm, norm(best.predictor), error)
+    require_ordered("The norm of the best predictor", norm(best.predictor), enclosure.greatest_norm, error)
+
+
 def odd_problems(draw: Draw) -> Problem:
     """Draw a problem on signals of odd length, with kernels of size 2."""
     shape = Architecture(2 * draw.integer("half", 1, 4) + 1, 1, (2,) * draw.integer("depth", 1, 4))
@@ -77,12 +88,23 @@ def robustness_at_odd_lengths(problem: Problem) -> Measurement:
 def _enclosed_robustness(problem: Problem) -> Measurement:
     """Enclose the robustness of every global minimiser, by branch and bound over the kernels."""
     z, shape = problem.z, problem.architecture
-    dense, found = dense_robustness(z), checked_optimum(z, shape, starts=1)
+    dense, found = dense_optimum(z), checked_optimum(z, shape, starts=1)
     enclosure = enclose_minimisers(WorkingSet(z), shape, found)
     error = rounding_of(z, found)
+    require_consistent(found, enclosure, error)
     # A minimiser has margin exactly 1. No predictor is more robust than a sample is long.
     most = min(norm(sample) for sample in z) * (1 + ROUNDING)
     if enclosure.least_norm * most > 1 + error:
         most = (1 + error) / enclosure.least_norm
-    robustness = between((1 - error) / enclosure.greatest_norm, most)
-    return Measurement({**generators.sizes_of(shape), global_minimiser: True, eps: robustness, eps_dense: dense})
+    best = enclosure.best
+    return Measurement(
+        {
+            **generators.sizes_of(shape),
+            global_minimiser: True,
+            eps: between((1 - error) / enclosure.greatest_norm, most),
+            eps_dense: dense_robustness(z, dense),
+        },
+        objects=objects_of(best.weights, z=z, beta=best.predictor, dense=dense.predictor)
+        if best.certified_global
+        else None,
+    )

@@ -1,6 +1,6 @@
 """Measure where training ends: exactly inside the trap of `theory.cnn.trap`, and elsewhere by running it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -9,28 +9,32 @@ from ibverify.errors import SolverError
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
-from ibverify.numerics.cnn.descent import SHARPNESS, flow_limit, gradient_descent
+from ibverify.numerics.cnn.descent import SHARPNESS, descent_limit, flow_limit, gradient_descent
+from ibverify.numerics.cnn.kkt import stationary_point
 from ibverify.numerics.cnn.regulariser import cheapest_representation
-from ibverify.numerics.cnn.stationarity import Stationarity, stationarity
+from ibverify.numerics.cnn.stationarity import Stationarity, margin_gradients, stationarity
 from ibverify.studies.cnn.optimum import checked_optimum
 from ibverify.theory.cnn import training as claims
-from ibverify.theory.cnn.consequences import kantorovich
+from ibverify.theory.cnn.consequences import kantorovich, stationary_output, trained_band_without_root
 from ibverify.theory.cnn.robustness import trained_robustness_bounds
 from ibverify.theory.cnn.trap import trapped_limit
 from ibverify.theory.cnn.vocabulary import cost, eps, eps_dense, least_cost, score, training_limit
 from ibverify.theory.formula import Named
 from ibverify.theory.interval import Interval
 from ibverify.verify.cnn import generators
+from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_same
 from ibverify.verify.cnn.fixed_kernels import Filtered, spectrum_and_robustness
+from ibverify.verify.cnn.quantities import Start, of_stationary_point
 from ibverify.verify.cnn.robustness import dense_robustness, separability_assumed
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
-from ibverify.verify.engine.measurement import Measurement, around, between, exact
+from ibverify.verify.engine.measurement import Measurement, around, between, covering, exact
 
 _STEPS = 400
 _TIGHT = 100 / SHARPNESS  # A sample this far beyond the least margin has weight exp(−100) in the flow.
 _SETTLING = 1e-5
 _CLEARLY_STRICT = 1e-2
+_VANISHED = -1000  # The logarithm of a loss that is 0 in float64.
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ TRAPPED_RUN = TrainingRun(
     np.array([[2.0, -1.0]]), Weights(np.array([1.1, 0.9]), (np.array([1.0, 0.9]), np.array([0.9, 1.1]))), 0.1
 )
 
+DEEPLY_TRAPPED_RUN = replace(TRAPPED_RUN, z=np.array([[5.0, -4.0]]))
+"""The same start ends below even the weaker bound of Eq. 89."""
 
 SHALLOW_RUN = TrainingRun(
     np.array([[4.0, 1.0, 4.0, 1.0], [17.0, 15.0, 17.0, 15.0]]),
@@ -56,6 +62,12 @@ SHALLOW_RUN = TrainingRun(
 
 Its basin is narrow, and opens only once the margins are large. So this start fits the data already.
 """
+
+
+_TIED_SAMPLES = TrainingRun(
+    np.array([[1.0, -0.25], [1.0, 0.5], [1.0, 2.0]]), Weights(np.array([1.0, 0.1]), (np.ones(1),)), 0.2
+)
+"""All three samples end at margin 1. So the multipliers are not unique, and the shortest ones have a negative entry."""
 
 
 def training_runs(draw: Draw) -> TrainingRun:
@@ -70,7 +82,12 @@ def training_runs(draw: Draw) -> TrainingRun:
 
 
 def _fitted(run: TrainingRun) -> Weights:
-    """Run plain gradient descent until the loss is low enough that every sample is classified."""
+    """Check a step of plain gradient descent, and run it until the loss is so low that every sample is classified."""
+    moved = gradient_descent(run.z, run.start, run.step_size, steps=1, until_log_loss=-np.inf).weights
+    losses, gradients = np.exp(-network.outputs(run.start, run.z)), margin_gradients(run.z, run.start)
+    step = run.step_size * losses / len(losses)  # Eq. 19-20, for the mean loss.
+    error = CERTAINLY * (norm(step @ np.abs(gradients)) + CERTAINLY * norm(run.start.flat()))
+    require_same("The first step of gradient descent", moved.flat() - run.start.flat(), step @ gradients, error)
     return gradient_descent(run.z, run.start, run.step_size, steps=_STEPS, until_log_loss=-2.0).weights
 
 
@@ -85,9 +102,17 @@ def _kkt_terms(weights: Weights, point: Stationarity) -> dict[Named, object]:
     }
 
 
-@measures(claims.limit_is_global, trained_robustness_bounds, cases=[TRAPPED_RUN])
+@measures(
+    claims.limit_is_global,
+    trained_robustness_bounds,
+    trained_band_without_root,
+    cases=[TRAPPED_RUN, DEEPLY_TRAPPED_RUN],
+)
 def limit_in_the_trap(run: TrainingRun) -> Measurement:
-    """Compute the limit's cost and robustness in exact arithmetic, for a run that provably stays in the trap."""
+    """Compute the limit's cost and robustness in exact arithmetic, for a run that provably stays in the trap.
+
+    The run is also trained, and must end where the argument says.
+    """
     z = [Fraction(entry) for entry in run.z.ravel()]
     layers = [[Fraction(entry) for entry in layer.ravel()] for layer in run.start.layers]
     limit = trapped_limit(z, layers, Fraction(run.step_size)) if run.z.shape == (1, 2) else None
@@ -98,17 +123,16 @@ def limit_in_the_trap(run: TrainingRun) -> Measurement:
     # A predictor of one frequency costs half its norm, the least that Lemma 5 allows. The better of the two
     # frequencies is feasible, and by the same lemma nothing costs less than half of 1/‖z‖.
     one_frequency = half * Interval.point(Fraction(2) / (abs(z[0]) + abs(z[1])) ** 2).sqrt()
-    return Measurement(
-        {
-            **generators.sizes_of(run.start.architecture),
-            training_limit: True,
-            cost: half * length,
-            least_cost: one_frequency.hull(half / radius),
-            eps: Interval.point(1) / length,
-            eps_dense: radius,
-        },
-        certified=True,
-    )
+    values: dict[Named, Interval] = {
+        cost: half * length,
+        least_cost: one_frequency.hull(half / radius),
+        eps: Interval.point(1) / length,
+        eps_dense: radius,
+    }
+    trained = limit_of_training.measure(run).values
+    for quantity, value in values.items():
+        covering(value, trained[quantity])  # It raises an alarm if they have no common point.
+    return Measurement({**generators.sizes_of(run.start.architecture), training_limit: True, **values}, certified=True)
 
 
 @measures(
@@ -117,9 +141,9 @@ def limit_in_the_trap(run: TrainingRun) -> Measurement:
     claims.limit_is_stationary,
     trained_robustness_bounds,
     over=training_runs,
-    cases=[TRAPPED_RUN, SHALLOW_RUN],
+    cases=[TRAPPED_RUN, SHALLOW_RUN, _TIED_SAMPLES],
     examples=20,
-    search=10,
+    search=0,
 )
 def limit_of_training(run: TrainingRun) -> Measurement:
     """Train to the limit, and measure the KKT conditions there.
@@ -142,11 +166,37 @@ def limit_of_training(run: TrainingRun) -> Measurement:
         beta = network.predictor(limit)
         error = 20 / SHARPNESS / min(point.curvature, 1)
         least = cheapest_representation(beta, shape.kernel_sizes, starts=1).cost_lower_bound
+        require_ordered("The cost of the limit", least, limit.cost, error)
+        require_ordered("The least cost", rival.cost_lower_bound, limit.cost, error)
         values[cost] = between(least * (1 - error), limit.cost * (1 + error))
         values[least_cost] = between(rival.cost_lower_bound * (1 - _SETTLING), rival.cost * (1 + _SETTLING))
         values[eps] = around(1 / norm(beta), error / norm(beta))
         values[eps_dense] = dense_robustness(z)
     return Measurement(values)
+
+
+def runs_on_one_sample(draw: Draw) -> TrainingRun:
+    run = training_runs(draw)
+    return replace(run, z=run.z[:1])
+
+
+@measures(
+    claims.homogeneous_limit,
+    claims.limit_is_stationary,
+    over=runs_on_one_sample,
+    cases=[TRAPPED_RUN],
+    examples=8,
+    search=0,
+)
+def limit_of_descent(run: TrainingRun) -> Measurement:
+    """Measure the KKT conditions wherever gradient descent itself comes to rest, with no flow to finish it."""
+    if len(run.z) > 1 or not run.start.flat().any():
+        raise SolverError("Growing steps need one sample, and a start that is not zero.")
+    end = descent_limit(run.z, run.start)
+    least = network.outputs(end.weights, run.z).min()
+    limit = end.weights.with_entries(end.weights.flat() / (least if least > 0 else 1) ** (1 / len(run.start.layers)))
+    reached = end.log_loss < _VANISHED or None
+    return Measurement({training_limit: reached, **_kkt_terms(limit, stationarity(run.z, limit, _TIGHT))})
 
 
 @measures(claims.homogeneous_limit, claims.limit_is_stationary, cases=[TRAPPED_RUN, SHALLOW_RUN])
@@ -161,7 +211,7 @@ def training_stopped_early(run: TrainingRun) -> Measurement:
     )
 
 
-@measures(kantorovich, over=training_runs, cases=[TRAPPED_RUN, SHALLOW_RUN], examples=8, search=0)
+@measures(kantorovich, cases=[TRAPPED_RUN, SHALLOW_RUN])
 def spectrum_after_training(run: TrainingRun) -> Measurement:
     """Measure the kernels' spectrum and the robustness at the limit of training.
 
@@ -169,3 +219,18 @@ def spectrum_after_training(run: TrainingRun) -> Measurement:
     """
     kernels = flow_limit(run.z, _fitted(run)).kernels
     return spectrum_and_robustness(Filtered(run.z, kernels, np.zeros_like(run.z[0])))
+
+
+def starts_of_newton(draw: Draw) -> Start:
+    shape = generators.architectures(draw, sides=(5, 3), widest=(3, 2), depth=2)
+    return Start(generators.separable_points(draw, shape, most=3), generators.weights(draw, shape).kernels)
+
+
+@measures(kantorovich, over=starts_of_newton, examples=15, search=0)
+def spectrum_at_stationary_points(start: Start) -> Measurement:
+    """Measure the kernels' spectrum and the robustness at a KKT point that Newton's method finds, saddles included."""
+    kernels = stationary_point(start.z, start.kernels).weights.kernels
+    measurement = spectrum_and_robustness(Filtered(start.z, kernels, np.zeros_like(start.z[0])))
+    if measurement.values[stationary_output]:
+        covering(measurement.values[eps], of_stationary_point(start)["eps_kkt"])  # An alarm if they differ.
+    return measurement

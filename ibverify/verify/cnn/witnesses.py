@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ibverify.errors import SolverError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture
+from ibverify.studies.cnn.optimum import checked_optimum
 from ibverify.theory.cnn import exact_relaxation
 from ibverify.theory.cnn import exceptions as claims
 from ibverify.theory.cnn.consequences import band_without_root, odd_side_bound
@@ -18,7 +19,9 @@ from ibverify.theory.cnn.robustness import robustness_bounds
 from ibverify.theory.cnn.vocabulary import L, R, beta_norm, cost, dim, eps, eps_dense, global_minimiser, prod_s, s
 from ibverify.theory.formula import Named
 from ibverify.theory.interval import Interval, Rational, rational
+from ibverify.verify.cnn.agreement import require_ordered
 from ibverify.verify.cnn.generators import sizes_of
+from ibverify.verify.cnn.objects import objects_of
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement
 
@@ -141,14 +144,21 @@ def robustness_of_exact_minimisers(solution: Solution) -> Measurement:
 
     Only there are the bounds nearly attained, and there the floating-point enclosure is too wide to tell.
     """
-    found = solution.solved()
+    found, dense = solution.solved(), solution.dense()
+    if found.is_global:
+        solver, least = checked_optimum(solution.z, solution.architecture), float(found.squared_cost) ** 0.5
+        require_ordered("The least cost", solver.cost_lower_bound, least)
+        require_ordered("The least cost", least, solver.cost)
     values: dict[Named, object] = {
         **sizes_of(solution.architecture),
         global_minimiser: found.is_global or None,
         eps: _root(found.squared_robustness),
-        eps_dense: _root(solution.dense().squared_robustness),
+        eps_dense: _root(dense.squared_robustness),
     }
-    return Measurement(values, certified=True)
+    beta, dense_beta = (np.array([float(entry) for entry in each.predictor.values()]) for each in (found, dense))
+    return Measurement(
+        values, certified=True, objects=objects_of(solution.architecture, z=solution.z, beta=beta, dense=dense_beta)
+    )
 
 
 _CONSTANT_AND_IMPULSE = Solutions((_solution([[1, 1, 1, 1]], [[1, 1, 1]]), _solution([[1, 0, 0, 0]], [[1, 0, 0]])))

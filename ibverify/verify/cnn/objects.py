@@ -1,0 +1,49 @@
+"""The objects of the proofs (`theory.cnn.proofs.model`) on a measured instance.
+
+With them the engine evaluates what each quantity means in a proof, and compares that with what was measured.
+Images are flattened row by row, as in Eq. 12.
+"""
+
+from collections.abc import Callable
+
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.cnn.architecture import Architecture, Weights
+from ibverify.theory.cnn.proofs import model
+from ibverify.theory.cnn.proofs.robustness import dense as dense_predictor
+from ibverify.theory.formula import Named
+from ibverify.theory.logic import rules
+from ibverify.verify.engine.measurement import Objects
+
+_MOST_CELLS, _MOST_LAYERS, _MOST_SAMPLES = 9, 3, 6  # The meanings are nested sums, evaluated in ball arithmetic.
+
+
+def objects_of(
+    network: Weights | Architecture,
+    *,
+    x: Array | None = None,
+    v: Array | None = None,
+    z: Array | None = None,
+    beta: Array | None = None,
+    dense: Array | None = None,
+) -> Callable[[], Objects]:
+    """Return a function that gives the proofs' objects, or none of them if the instance is large.
+
+    `x` is an input, `v` a single kernel, `z` the samples, `beta` a predictor, and `dense` the l2 max-margin one.
+    """
+
+    def objects() -> Objects:
+        shape = network.architecture if isinstance(network, Weights) else network
+        if shape.n**shape.dim > _MOST_CELLS or shape.depth > _MOST_LAYERS or (z is not None and len(z) > _MOST_SAMPLES):
+            return {}
+        given: dict[Named, object] = {rules.n: shape.n, rules.dim: shape.dim}
+        given |= {model.L: shape.depth, model.s: list(shape.kernel_sizes)}
+        if isinstance(network, Weights):
+            given |= {model.w: network.output.ravel(), model.k: [kernel.ravel().tolist() for kernel in network.kernels]}
+        if v is not None:
+            given[model.side] = len(v)
+        if z is not None:
+            given |= {model.samples: len(z), model.z: z.reshape(len(z), -1)}
+        vectors = {model.x: x, model.v: v, model.beta: beta, dense_predictor: dense}
+        return given | {symbol: vector.ravel() for symbol, vector in vectors.items() if vector is not None}
+
+    return objects

@@ -1,0 +1,79 @@
+"""Recompute, through the literal network, all that the solver of Eq. 5 reports.
+
+The solver works in Fourier space. Nothing here uses a transform, so a fault in the solver cannot repeat itself.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from ibverify.errors import DisagreementError
+from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.cnn import network
+from ibverify.numerics.cnn.architecture import Weights
+from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin
+from ibverify.numerics.cnn.stationarity import kkt_distance
+from ibverify.verify.cnn.agreement import CERTAINLY, require_same
+
+_CONVERGED = 1e-2  # A search that has converged ends near 1e-8. A certified gap of 1e-6 in cost allows about 1e-3.
+_TIGHT = 1e-4
+_MOST_SHIFTS = 1024
+
+
+def literal_cost(weights: Weights) -> float:
+    """Return the cost of Eq. 71 for these weights once balanced: the product of their norms, over n^(L·dim/2)."""
+    return norm(weights.output) * math.prod(norm(kernel) / math.sqrt(weights.output.size) for kernel in weights.kernels)
+
+
+def audit_optimum(z: Array, found: MaxMargin) -> None:
+    """Raise `DisagreementError` unless the solver's answer is a local optimum with the numbers that it reports.
+
+    This is meant for data in general position. At a tie between kernels a search may rightly end off a KKT point.
+    """
+    name = f"For kernels {found.kernel_sizes}, the solver's"
+    beta = network.predictor(found.weights)
+    margins = z.reshape(len(z), -1) @ beta.ravel()
+    require_same(f"{name} predictor", found.predictor, beta)
+    require_same(f"{name} least margin", 1, margins.min())
+    require_same(f"{name} margin on its nearest sample", 1, margins[found.nearest_sample])
+    require_same(f"{name} shortest attack", found.perturbation, -beta / norm(beta) ** 2)
+    require_same(f"{name} robustness", found.robustness, 1 / norm(beta))
+    require_same(f"{name} cost", found.cost, literal_cost(found.weights))
+    cheapest = found.local_minima[0]
+    require_same(f"{name} best local minimum", [cheapest.cost / found.cost, cheapest.robustness * norm(beta)], [1, 1])
+    _audit_certificate(name, z, found)
+    tight = margins <= 1 + _TIGHT
+    if not (distance := kkt_distance(z[tight], found.weights)) <= _CONVERGED:
+        raise DisagreementError(
+            f"{name} search has not converged: it reports a local optimum, but in the literal network the KKT "
+            f"conditions fail by {distance:.2g} of the weights' norm."
+        )
+
+
+def _audit_certificate(name: str, z: Array, found: MaxMargin) -> None:
+    """Derive the lower bound on the cost afresh from the multipliers λ, with u = Σλz.
+
+    The network's output on u is at least Σλ. It is also a combination of the output weights' products with shifted
+    copies of u, one for each choice of a cell in every kernel. So Σλ is at most the cost times the spectral norm
+    of those copies.
+    """
+    multipliers, sizes = found.multipliers, found.kernel_sizes
+    require_same(f"{name} total of its multipliers", 1, np.abs(multipliers).sum())
+    require_same(f"{name} gap", found.gap, 1 - found.cost_lower_bound / found.cost, CERTAINLY)
+    if abs(found.gap - CERTIFIED_GAP) > CERTIFIED_GAP / 10 and found.certified_global != (found.gap < CERTIFIED_GAP):
+        raise DisagreementError(f"{name} gap of {found.gap:.2g} contradicts what it says of its certificate.")
+    u, side = np.tensordot(multipliers, z, axes=1), z.shape[1]
+    if min(sum(sizes) - len(sizes) + 1, side) ** u.ndim > _MOST_SHIFTS:
+        return  # The solver falls back on a looser bound there.
+    ways = np.eye(side)[0]  # Along one axis, how many choices of cells give each shift.
+    for size in sizes:
+        ways = np.sum([np.roll(ways, cell) for cell in range(size)], axis=0)
+    copies = np.array(
+        [
+            np.roll(u, shift, axis=tuple(range(u.ndim))).ravel() * math.sqrt(math.prod(ways[lag] for lag in shift))
+            for shift in itertools.product(np.flatnonzero(ways).tolist(), repeat=u.ndim)
+        ]
+    )
+    bound = multipliers.sum() / math.sqrt(np.linalg.eigvalsh(copies @ copies.T)[-1])
+    require_same(f"{name} lower bound on the cost", found.cost_lower_bound, bound, 10 * CERTAINLY * bound)
