@@ -155,7 +155,7 @@ def test_one_iteration_of_the_kernel_search_raises_an_alarm(plant):
 
 
 def test_a_needlessly_weak_certificate_raises_an_alarm(plant):
-    plant(fourier, "greatest_power", lambda right, *arguments: 1.05 * right(*arguments))
+    plant(fourier, "greatest_power", lambda right, weight, size: size**0.05 * right(weight, size))
     assert_alarm("cnn.extra.excess_cost", "lower bound", studies.optima_as_called)
 
 
