@@ -35,6 +35,8 @@ class Severity(StrEnum):
     SUBSTANTIVE = "substantive"
     MISSING_HYPOTHESIS = "missing-hypothesis"
     TYPO = "typo"
+    WORDING = "wording"
+    """False only if read to the letter. It holds as it is plainly meant, so summaries count it apart from errors."""
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ class Mlp(torch.nn.Module):
         outputs, vector = self(x), x.new_ones(len(x))
         for _ in range(_POWER_STEPS):
             probe = (vector / vector.norm()).requires_grad_()
-            gradients = torch.autograd.grad(outputs, list(self.parameters()), probe, create_graph=True)
+            gradients = torch.autograd.grad(outputs, self._trained(), probe, create_graph=True)
             (vector,) = torch.autograd.grad(gradients, probe, [part.detach() for part in gradients], retain_graph=True)
         return float(vector.norm()) / len(x)
 
@@ -128,7 +128,7 @@ class Mlp(torch.nn.Module):
             momentum = _NTK_MOMENTUM if descent.momentum is None else momentum
             step = descent.step or _NTK_STEP / max(self.curvature(x), 1e-20)
         # Written out because torch.optim imports torch's compiler, which takes longer than many a run.
-        parameters = list(self.parameters())
+        parameters = self._trained()
         velocities = [torch.zeros_like(parameter) for parameter in parameters]
         for taken in range(descent.max_steps + 1):
             residuals = self(x) - y
@@ -142,3 +142,7 @@ class Mlp(torch.nn.Module):
                 for parameter, velocity, gradient in zip(parameters, velocities, gradients, strict=True):
                     parameter.sub_(velocity.mul_(momentum).add_(gradient) if momentum else gradient, alpha=step)
         return taken
+
+    def _trained(self) -> list[torch.nn.Parameter]:
+        """Return the parameters that training moves: all but those frozen by `requires_grad_(False)`."""
+        return [parameter for parameter in self.parameters() if parameter.requires_grad]

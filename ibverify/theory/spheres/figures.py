@@ -1,8 +1,11 @@
-"""The paper's figures, as trends with statistics fixed beforehand."""
+"""The paper's figures and what it reads from them, as trends with statistics fixed beforehand.
+
+A "k-layer" network may have k weight layers or k hidden layers. Each claim's note says which reading it takes.
+"""
 
 from fractions import Fraction
 
-from ibverify.theory.claim import Claim, Kind
+from ibverify.theory.claim import Claim, Expectation, Kind
 from ibverify.theory.formula import Quantity, all_of, equal
 from ibverify.theory.spheres.accuracy import quantised_accuracy
 from ibverify.theory.spheres.bias import accuracy_never_falls
@@ -27,6 +30,9 @@ _two_jumps = all_of(
 )
 _two_transitions = all_of(_two_jumps, equal(train_accuracy, 1), test_accuracy >= Fraction(9, 10))
 
+_BOTH_READINGS = "We count weight layers, as Section 3 does, and the paper profile also tries as many hidden layers."
+_SWEEP = "d = 100, radii 1 and 1.11, alternating labels, 8 seeds."
+
 a_adv_below = Quantity("a_adv_below", "a_adv at n = 650, below the transitions")
 
 misclassified_projections = Claim(
@@ -39,8 +45,8 @@ misclassified_projections = Claim(
     ),
     uses=(quantised_accuracy,),
     note=(
-        "The paper's figure is a schematic in 2 dimensions. Ours is a 3-layer NTK with beta = 0.1 at d = 100, "
-        "fitted to 650 points and then to 1200, where the effect is gone."
+        "The paper's figure is a schematic in 2 dimensions. Ours is an NTK of 3 weight layers with beta = 0.1 at "
+        "d = 100, fitted to 650 points and then to 1200, where the effect is gone."
     ),
 )
 
@@ -51,7 +57,7 @@ ntk_transitions = Claim(
     kind=Kind.TREND,
     states=_two_transitions,
     uses=(quantised_accuracy,),
-    note="d = 100, radii 1 and 1.11, alternating labels, 8 seeds. The paper omits beta; we use 0.1.",
+    note=f"{_SWEEP} The paper omits beta; we use 0.1. {_BOTH_READINGS}",
 )
 
 nngp_transitions = Claim(
@@ -61,7 +67,7 @@ nngp_transitions = Claim(
     kind=Kind.TREND,
     states=_two_jumps,
     uses=(quantised_accuracy,),
-    note="d = 100, radii 1 and 1.11, alternating labels, 8 seeds. The paper omits beta; we use 0.1.",
+    note=f"{_SWEEP} The paper omits beta; we use 0.1. {_BOTH_READINGS}",
 )
 
 gap_100 = Quantity("gap_100", "for each kernel and n, 1 - gamma_mean over the mean of gamma, at d = 100")
@@ -77,7 +83,8 @@ expected_kernel_fit = Claim(
     clarification=True,
     note=(
         "NNGP and NTK with one hidden layer, beta = 0.1, 8 seeds. The paper reports a tight fit without giving the "
-        "figure's settings, so we report the gap by dimension and neither confirm nor contradict it."
+        "figure's settings, so we report the gap by dimension and neither confirm nor contradict it. Its "
+        '"1-layer" must count hidden layers: one weight layer is the linear kernel, which is singular for n > d + 1.'
     ),
 )
 
@@ -88,7 +95,20 @@ bias_transitions = Claim(
     kind=Kind.TREND,
     states=_two_transitions,
     uses=(quantised_accuracy, accuracy_never_falls),
-    note="d = 100, radii 1 and 1.11, alternating labels, 8 seeds. The paper omits n; we use 1000.",
+    note=f"{_SWEEP} The paper omits n; we use 1000. {_BOTH_READINGS}",
+)
+
+test_gain = Quantity("test_gain", "the mean test accuracy at the greatest bias, less that at the least")
+
+_clear_gain = test_gain >= Fraction(1, 20)
+
+generalisation_rises = Claim(
+    id="spheres.generalisation",
+    title="At a fixed n, a larger bias also raises a 2-layer NNGP's test accuracy",
+    source=PAPER.at("Section 5.3, generalisation"),
+    kind=Kind.TREND,
+    states=_clear_gain,
+    note=f"On the runs of Figure 5, from beta = 0.005 to 0.1. {_BOTH_READINGS}",
 )
 
 ridge_share = Quantity(
@@ -103,15 +123,15 @@ phase_diagram = Claim(
     kind=Kind.TREND,
     states=all_of(ridge_share >= Fraction(19, 20), ridge_share > theorem5_share),
     uses=(quantised_accuracy, expected_gamma),
-    note="A 3-layer NNGP at d = 100, on a logarithmic grid with n from 80 and beta from 0.008 to 0.4.",
+    note="An NNGP of 3 weight layers at d = 100, on a logarithmic grid with n from 80 and beta from 0.008 to 0.4.",
 )
 
-a_adv_low = Quantity("a_adv_low", "for each seed, the trained network's a_adv if its output bias starts at 11")
-a_adv_middle = Quantity("a_adv_middle", "its a_adv from a bias of 13.2")
-a_adv_high = Quantity("a_adv_high", "its a_adv from a bias of 15.5")
-bias_low = Quantity("bias_low", "the output bias after training from 11")
-bias_middle = Quantity("bias_middle", "the output bias after training from 13.2")
-bias_high = Quantity("bias_high", "the output bias after training from 15.5")
+a_adv_low = Quantity("a_adv_low", "for each seed, the trained network's a_adv if its output bias starts low")
+a_adv_middle = Quantity("a_adv_middle", "its a_adv from the middle start")
+a_adv_high = Quantity("a_adv_high", "its a_adv from the high start")
+bias_low = Quantity("bias_low", "the output bias after training from the low start")
+bias_middle = Quantity("bias_middle", "the output bias after training from the middle start")
+bias_high = Quantity("bias_high", "the output bias after training from the high start")
 
 network_transitions = Claim(
     id="spheres.fig6",
@@ -131,7 +151,23 @@ network_transitions = Claim(
     note=(
         "Two hidden layers, torch's default weights, no hidden bias, d = 100, radii 1 and 1.11. The paper omits the "
         "rest; we use n = 100 and steps of 0.04 on half the mean squared error, until no residual exceeds 0.02. The "
-        "output bias starts at +beta. A negative one, as a normal draw gives half the time, leaves a_adv at 0."
+        "output bias starts at 11, 13.2 and 15.5. A negative one, as a normal draw gives half the time, leaves a_adv "
+        'at 0. The caption says "2-layer" and the text two hidden layers. The paper profile also tries two weight '
+        "layers, from 16, 20.3 and 26."
+    ),
+)
+
+network_generalisation_rises = Claim(
+    id="spheres.generalisation.network",
+    title="A larger bias also raises the test accuracy of a trained network of width 1000",
+    source=PAPER.at("Section 5.3, generalisation at finite width"),
+    kind=Kind.TREND,
+    states=_clear_gain,
+    expected=Expectation.FAILS,
+    note=(
+        "On the runs of Figure 6, from below the two jumps to above them. The paper reports the rise for the NNGP, and "
+        "then the same phenomenon for finite networks, by which it may mean only the jumps. It omits the sample size "
+        "and the parametrisation, and ours are n = 100 and torch's defaults, so a miss contradicts nothing it prints."
     ),
 )
 
@@ -142,7 +178,10 @@ clean_late = Quantity("clean_late", "its mean a_adv at n = 1000, past the transi
 full_early = Quantity("full_early", "the full predictor's mean a_adv at n = 500")
 full_late = Quantity("full_late", "its mean a_adv at n = 1000")
 
-_DOMINANT_SETTINGS = "A 2-layer NNGP, d = 100, radii 1 and 1.11. The paper omits beta; we use 0.0316."
+_DOMINANT_SETTINGS = (
+    "A 2-layer NNGP, d = 100, radii 1 and 1.11. The paper omits beta; we use 0.0316. "
+    f"{_BOTH_READINGS} That kernel is half as large, so its beta is 0.0224."
+)
 
 dominant_eigenfunction = Claim(
     id="spheres.fig7",
@@ -156,7 +195,7 @@ dominant_eigenfunction = Claim(
         clean_late <= Fraction(9, 10),
     ),
     uses=(scale_and_sign,),
-    note=f"{_DOMINANT_SETTINGS} There the accuracies near 1 only as n grows: they are about 0.9 at n = 500.",
+    note=f"The accuracies near 1 only as n grows: they are about 0.9 at n = 500. {_DOMINANT_SETTINGS}",
 )
 
 dominant_against_full = Claim(
@@ -168,4 +207,23 @@ dominant_against_full = Claim(
     uses=(scale_and_sign, quantised_accuracy),
     clarification=True,
     note=f"That no other set of eigenfunctions does better can hold only below the transition. {_DOMINANT_SETTINGS}",
+)
+
+by_index_set = Quantity(
+    "by_index_set", "for each seed, the lesser of training accuracy and a_adv, for the best set of eigenfunctions found"
+)
+by_bias = Quantity("by_bias", "that lesser accuracy for all eigenfunctions, at a larger bias")
+
+only_the_bias = Claim(
+    id="spheres.only_bias",
+    title="On a fixed training set a larger bias removes the effect, and no set of eigenfunctions that we found does",
+    source=PAPER.at("Section 6.2, only the bias helps"),
+    kind=Kind.TREND,
+    states=all_of(by_index_set < Fraction(9, 10), equal(by_bias, 1)),
+    uses=(accuracy_never_falls, scale_and_sign),
+    note=(
+        'We read "only" as in its context, for one kernel and sample: more points remove the effect too (Figure 2). '
+        "An NNGP of 2 weight layers at d = 100 and n = 500, with beta = 0.0316 and then 0.3. The sets are searched "
+        "greedily, from the best of those ordered by eigenvalue or by alignment, so not all of them are tried."
+    ),
 )

@@ -1,5 +1,7 @@
 """Section 4.3: the kernels that wide networks tend to, and the predictor that training ends at."""
 
+from fractions import Fraction
+
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.formula import Quantity, all_of, equal
 from ibverify.theory.spheres.homogeneity import f
@@ -43,7 +45,7 @@ ntk_limit = Claim(
     states=all_of(equal(ntk_wide, ntk_recursion), equal(ntk_error_8, 2 * ntk_error_32)),
     resolution=0.1,
     false_alarm=1e-5,
-    note=f"{_SAMPLING} This is at initialisation; that the kernel stays constant in training is not checked.",
+    note=f"{_SAMPLING} This is at initialisation; spheres.ntk_constant follows the kernel through training.",
 )
 
 flow_ends_at_regression = Claim(
@@ -53,4 +55,42 @@ flow_ends_at_regression = Claim(
     given=(equal(f_0, 0),),
     states=equal(f_infinity, f),
     note="For an invertible K(X,X). From a random start of mean zero, this is the mean of the limit.",
+)
+
+drift_narrower = Quantity("drift_narrower", "for each width but the last, the NTK matrix's relative change in training")
+drift_wider = Quantity("drift_wider", "that change at the next width")
+drift_widest = Quantity("drift_widest", "that change at the greatest width")
+
+_TRAINING = (
+    "Means over training sets of 6 points in 10 dimensions, with radii 2 and 3 and beta = 0.1, after descent without "
+    "momentum until no residual exceeds 0.005. Finite widths show a trend, and cannot establish the limit."
+)
+
+constant_tangent_kernel = Claim(
+    id="spheres.ntk_constant",
+    title="The wider the network, the less training moves its tangent kernel",
+    source=PAPER.at("Section 4.3, constant kernel"),
+    kind=Kind.TREND,
+    states=all_of(drift_wider < drift_narrower, drift_widest <= Fraction(1, 10)),
+    uses=(ntk_limit,),
+    note=f"ReLU networks with two hidden layers. {_TRAINING}",
+)
+
+gap_narrower = Quantity(
+    "gap_narrower",
+    "for each width but the last, the relative gap between what training the last layer adds to the network "
+    "and NNGP regression on its first residuals",
+)
+gap_wider = Quantity("gap_wider", "that gap at the next width")
+gap_widest = Quantity("gap_widest", "that gap at the greatest width")
+gap_to_ntk = Quantity("gap_to_ntk", "the gap at the greatest width, with the NTK in place of the NNGP")
+
+last_layer_limit = Claim(
+    id="spheres.last_layer",
+    title="Training only the last layer of ever wider networks tends to regression with the NNGP, not the NTK",
+    source=PAPER.at("Section 4.3, last layer"),
+    kind=Kind.TREND,
+    states=all_of(gap_wider < gap_narrower, gap_widest <= Fraction(1, 10), gap_widest < gap_to_ntk / 2),
+    uses=(nngp_limit,),
+    note=f"ReLU networks with one hidden layer. {_TRAINING}",
 )

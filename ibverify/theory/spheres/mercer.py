@@ -70,7 +70,7 @@ same_count = Claim(
     states=equal(count_spheres, count_unit),
     expected=Expectation.FAILS,
     erratum=Erratum(
-        Severity.MISSING_HYPOTHESIS,
+        Severity.WORDING,
         "The norm and the constant are one function on one sphere and two on two, which can add an eigenvalue.",
         "At most one is added, and the paper's ReLU kernels have infinitely many either way.",
     ),

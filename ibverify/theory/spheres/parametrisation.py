@@ -49,7 +49,7 @@ activated_input = Claim(
     states=equal(covariance_activated, _first_layer),
     expected=Expectation.FAILS,
     erratum=Erratum(
-        Severity.TYPO,
+        Severity.WORDING,
         "Read at l = 0, the recursion applies the activation to the input, which the kernels do not.",
         "With the input passed on unchanged, as is usual and clearly meant, they describe the network.",
     ),

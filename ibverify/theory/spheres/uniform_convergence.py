@@ -6,7 +6,7 @@ from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
 from ibverify.theory.formula import Quantity, equal
 from ibverify.theory.spheres.vocabulary import PAPER, q
 
-mass = Quantity("mass", "for each orthant of each sphere, the probability that x lies in it")
+mass = Quantity("mass", "for each of some regions of the spheres, the probability that x lies in it")
 mass_projected = Quantity("mass_projected", "the probability that P(x) lies in it")
 
 error_level = Quantity("error_level", "a level of test error")
@@ -40,7 +40,7 @@ invariant = Claim(
     setting=(q > 0, q < 1),
     given=(_balanced,),
     states=equal(mass_projected, mass),
-    note="Checked on the orthants of the spheres, whose probabilities are known exactly.",
+    note="Checked on parts of the spheres' orthants, whose probabilities are known in closed form.",
 )
 
 vacuous_bound = Claim(

@@ -17,7 +17,7 @@ from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, covering, exact
 from ibverify.verify.spheres import generators
 from ibverify.verify.spheres.generators import TrainingSet, exact_threshold, on_circle
-from ibverify.verify.spheres.regression import BallRegression, setting_of
+from ibverify.verify.spheres.regression import BallRegression, bias_objects, setting_of
 
 _HUGE_BIAS = 2.0**24
 
@@ -101,13 +101,15 @@ def bias_that_reaches_a_threshold(threshold: Threshold) -> Measurement:
         def g_at(bias: Rational | float) -> Ball:
             return arb(bias) * bias * sum(model.solve(bias))
 
+        # At a finite bias g is short of its limit by the factor 1 + 1/(β²·s_C), and s_C ≥ 1/C(x,x).
+        far_out, shortfall = g_at(_HUGE_BIAS), model.bias_free[0][0] / _HUGE_BIAS**2
         values = model.bias_free_sums() | {
             critical.level: level,
-            critical.g_limit: covering(_unpenalised_intercept(model), g_at(_HUGE_BIAS)),
+            critical.g_limit: covering(_unpenalised_intercept(model), far_out.union(far_out * (1 + shortfall))),
             critical.critical_beta: rising_root(lambda bias: g_at(bias) - level),
             gamma: sum(model.solve(data.kernel.beta)),
         }
-    return Measurement({**setting_of(data), **values}, certified=True)
+    return Measurement(setting_of(data) | values, certified=True, objects=lambda: bias_objects(model))
 
 
 def _unpenalised_intercept(model: BallRegression) -> Ball:

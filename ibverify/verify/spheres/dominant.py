@@ -16,8 +16,9 @@ from ibverify.theory.spheres import figures as claims
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, exact
 from ibverify.verify.engine.settings import Settings
+from ibverify.verify.spheres.figures import figure_name
 
-_KERNEL = NeuralKernel("nngp", 2, 0.0316)
+_BETAS = {2: 0.0316, 3: 0.0224}  # By depth. A further layer halves the kernel, so these put the jumps alike.
 _EARLY, _LATE = 500, 1000  # The full predictor's transitions lie near 580 and 680.
 _TEST_POINTS = 500
 
@@ -29,19 +30,23 @@ class Decomposition:
     sizes: tuple[int, ...]
     seeds: int
     seed: int
+    depth: int = 2
 
     def __post_init__(self) -> None:
+        if self.depth not in _BETAS:
+            raise InputError(f"Figure 7 has 2 weight layers or 3, so depth cannot be {self.depth}.")
         if not {_EARLY, _LATE} <= set(self.sizes) or sorted(self.sizes) != list(self.sizes):
             raise InputError(f"The sample sizes must rise, and include {_EARLY} and {_LATE}.")
 
 
 def decompositions(settings: Settings) -> list[Decomposition]:
     if settings.profile == "paper":
-        return [Decomposition((250, _EARLY, 750, _LATE, 1500, 2000, 3000), 8, settings.seed)]
+        sizes = (250, _EARLY, 750, _LATE, 1500, 2000, 3000)
+        return [Decomposition(sizes, 8, settings.seed), Decomposition(sizes[:5], 8, settings.seed, depth=3)]
     return [Decomposition((250, _EARLY, _LATE), 4, settings.seed)]
 
 
-def accuracies(n: int, rng: np.random.Generator) -> Array:
+def accuracies(kernel: NeuralKernel, n: int, rng: np.random.Generator) -> Array:
     """Draw a training set of n points, and return four accuracies.
 
     They are the dominant eigenfunction's on the training, test and adversarial sets, and the full predictor's on the
@@ -50,7 +55,7 @@ def accuracies(n: int, rng: np.random.Generator) -> Array:
     spheres = Spheres()
     points, labels = spheres.sample(n, rng)
     tests, test_labels = spheres.sample(_TEST_POINTS, rng)
-    basis = Eigenfunctions(_KERNEL, points)
+    basis = Eigenfunctions(kernel, points)
     weights = basis.alignments(labels).values
     top = int(np.abs(weights).argmax())
     projected = basis.at(spheres.place(points, -labels)).values
@@ -66,9 +71,9 @@ def accuracies(n: int, rng: np.random.Generator) -> Array:
 @measures(claims.dominant_eigenfunction, claims.dominant_against_full, cases=decompositions)
 def dominant_eigenfunction_by_size(case: Decomposition) -> Measurement:
     """Measure Figure 7: the mean accuracies at each sample size."""
-    runs = np.array(
-        [[accuracies(n, random_stream(case.seed, "dominant", n, run)) for n in case.sizes] for run in range(case.seeds)]
-    )
+    kernel = NeuralKernel("nngp", case.depth, _BETAS[case.depth])
+    streams = ([(n, random_stream(case.seed, "dominant", n, run)) for n in case.sizes] for run in range(case.seeds))
+    runs = np.array([[accuracies(kernel, n, rng) for n, rng in run] for run in streams])
     train, test, clean, full = runs.mean(axis=0).T
     early, late = map(case.sizes.index, (_EARLY, _LATE))
     names = ("train", "test", "adversarial", "adversarial, all eigenfunctions")
@@ -83,14 +88,14 @@ def dominant_eigenfunction_by_size(case: Decomposition) -> Measurement:
             claims.full_late: exact(full[late]),
         },
         figure=Figure(
-            "spheres-fig7",
-            f"Dominant eigenfunction: 2-layer NNGP, beta = {_KERNEL.beta:g}, {case.seeds} seeds",
+            figure_name(7, case.depth, layers=2),
+            f"Dominant eigenfunction: NNGP of {case.depth} weight layers, beta = {kernel.beta:g}, {case.seeds} seeds",
             "Means over seeds, shaded from the least to the greatest. The eigenfunction takes its sign from v·y.",
             (Panel("training points n", "accuracy", series),),
         ),
         remarks=tuple(
-            f"At n = {case.sizes[index]}, a_adv is {clean[index]:.2f} for the dominant eigenfunction and "
-            f"{full[index]:.2f} for all."
+            f"With {case.depth} weight layers at n = {case.sizes[index]}, a_adv is {clean[index]:.2f} for the dominant "
+            f"eigenfunction and {full[index]:.2f} for all."
             for index in (early, late)
         ),
     )

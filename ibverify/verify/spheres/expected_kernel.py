@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cache, partial
 
 from flint import fmpq, fmpq_mat
 
@@ -10,7 +11,7 @@ from ibverify.errors import InputError
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.spectrum import sphere_spectrum
 from ibverify.theory.formula import Named
-from ibverify.theory.interval import Rational, rational
+from ibverify.theory.interval import Rational, nearest_float, rational
 from ibverify.theory.spheres import accuracy, critical
 from ibverify.theory.spheres import expected_kernel as claims
 from ibverify.theory.spheres.roots import rising_root
@@ -19,6 +20,7 @@ from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.spheres import generators
+from ibverify.verify.spheres.agreement import require_close
 from ibverify.verify.spheres.generators import exact_threshold
 
 
@@ -50,6 +52,9 @@ class GrowingSample:
     kernel: ExpectedKernel
     second: bool
 
+
+_HUGE_FACTOR = fmpq(2) ** 400
+_MOST_SOLVED = 24
 
 LINEAR_KERNEL = ExpectedKernel(n_inner=1, n_outer=1, rho=0.0, delta=1.0, beta=1.0, r1=1.0, r2=2.0)
 
@@ -107,14 +112,18 @@ def exact_gamma(kernel: ExpectedKernel, inner: int, outer: int) -> Rational:
 
 def gamma_by_blocks(kernel: ExpectedKernel, inner: Rational, outer: Rational) -> Rational:
     """Return γ for counts that need not be whole, from one equation for each sphere."""
+    first, second = _coefficients_by_blocks(kernel, inner, outer)
+    return inner * first + outer * second
+
+
+def _coefficients_by_blocks(kernel: ExpectedKernel, inner: Rational, outer: Rational) -> list[Rational]:
     rho, delta, bias = map(rational, (kernel.rho, kernel.delta, kernel.beta))
     spheres = list(enumerate(((inner, rational(kernel.r1)), (outer, rational(kernel.r2)))))
     system = [
         [count * (rho * a * b + bias**2) + delta * a * b * int(i == j) for j, (count, b) in spheres]
         for i, (_, a) in spheres
     ]
-    first, second = fmpq_mat(system).solve(fmpq_mat([[1], [-1]])).entries()
-    return inner * first + outer * second
+    return list(fmpq_mat(system).solve(fmpq_mat([[1], [-1]])).entries())
 
 
 def _parameters(kernel: ExpectedKernel) -> dict[Named, Fraction]:
@@ -132,16 +141,51 @@ def gamma_of_expected_kernel(kernel: ExpectedKernel) -> Measurement:
     """Measure γ at the given counts, at the next larger ones in the same proportion, and in the limit."""
     parameters = _parameters(kernel)
     growth = 1 + Fraction(1, math.gcd(kernel.n_inner, kernel.n_outer))  # The next sample in this proportion.
+    limit = claims.limit_by_blocks(*parameters.values())
+    if limit is not None:  # It comes from the closed form, so a solve far out must bear it out.
+        far_out = gamma_by_blocks(kernel, _HUGE_FACTOR * kernel.n_inner, _HUGE_FACTOR * kernel.n_outer)
+        require_close("The closed form's limit", float(limit), nearest_float(far_out), 1e-12, 1e-30)
     return Measurement(
         {
             **parameters,
             claims.gamma_mean: exact_gamma(kernel, kernel.n_inner, kernel.n_outer),
             claims.growth: growth,
             claims.gamma_grown: exact_gamma(kernel, int(growth * kernel.n_inner), int(growth * kernel.n_outer)),
-            claims.gamma_limit: claims.limit_by_blocks(*parameters.values()),
+            claims.gamma_limit: limit,
         },
         certified=True,
+        objects=partial(_objects, kernel, growth),
     )
+
+
+def _objects(kernel: ExpectedKernel, growth: Fraction) -> dict[Named, object]:
+    """Return the counts and the coefficients at any counts, under the names that Theorem 5's proof gives them."""
+    from ibverify.theory.spheres.proofs import expected_kernel as proof
+
+    @cache
+    def coefficients(inner: int, outer: int) -> tuple[list[Rational], list[Rational]]:
+        """Solve the whole matrix where it is small. Beyond, all entries on a sphere are one number."""
+        if inner + outer > _MOST_SOLVED:
+            first, second = _coefficients_by_blocks(kernel, inner, outer)
+            return [first], [second]
+        entries = _coefficients(kernel, inner, outer).entries()
+        return entries[:inner], entries[inner:]
+
+    def entry(sphere: int, inner: int, outer: int, index: int) -> Fraction | None:
+        if min(inner, outer) < 1:
+            return None
+        entries = coefficients(inner, outer)[sphere]
+        found = entries[min(index, len(entries) - 1)]
+        return Fraction(int(found.p), int(found.q))
+
+    return {
+        proof.n1: kernel.n_inner,
+        proof.n2: kernel.n_outer,
+        proof.m1: int(growth * kernel.n_inner),
+        proof.m2: int(growth * kernel.n_outer),
+        proof.a: partial(entry, 0),
+        proof.b: partial(entry, 1),
+    }
 
 
 @measures(critical.critical_size, over=growing_samples, examples=60)

@@ -19,11 +19,13 @@ from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, between, exact, rounded
 from ibverify.verify.engine.settings import Settings
 
-_JUDGED_BIASES = {
-    11.0: (claims.a_adv_low, claims.bias_low),
-    13.2: (claims.a_adv_middle, claims.bias_middle),
-    15.5: (claims.a_adv_high, claims.bias_high),
-}
+# By depth, starting biases from which training ends below, between and above the two thresholds.
+_JUDGED_BIASES = {3: (11.0, 13.2, 15.5), 2: (16.0, 20.3, 26.0)}
+_PHASES = (
+    (claims.a_adv_low, claims.bias_low),
+    (claims.a_adv_middle, claims.bias_middle),
+    (claims.a_adv_high, claims.bias_high),
+)
 
 
 @dataclass(frozen=True)
@@ -53,64 +55,87 @@ class NetworkSweep:
     biases: tuple[float, ...]
     seeds: int
     seed: int
+    depth: int = 3
 
     def __post_init__(self) -> None:
-        if not set(_JUDGED_BIASES) <= set(self.biases):
-            raise InputError(f"The biases must include {', '.join(map(str, _JUDGED_BIASES))}.")
+        if self.depth not in _JUDGED_BIASES:
+            raise InputError(f"Figure 6 has 2 weight layers or 3, so depth cannot be {self.depth}.")
+        if not set(_JUDGED_BIASES[self.depth]) <= set(self.biases):
+            raise InputError(f"The biases must include {', '.join(map(str, _JUDGED_BIASES[self.depth]))}.")
+
+
+def figure_name(number: int, depth: int, layers: int) -> str:
+    """Name the figure of a "`layers`-layer" network. The name differs if that was read as hidden layers."""
+    return f"spheres-fig{number}-hidden-layers" if depth == layers + 1 else f"spheres-fig{number}"
 
 
 def ntk_sweep(settings: Settings) -> list[SizeSweep]:
-    return [SizeSweep(NeuralKernel("ntk", 3, 0.1), 4000 if settings.profile == "paper" else 1650, settings.seed)]
+    sizes = {3: 4000, 4: 1650} if settings.profile == "paper" else {3: 1650}
+    return [SizeSweep(NeuralKernel("ntk", depth, 0.1), n, settings.seed) for depth, n in sizes.items()]
 
 
 @measures(claims.ntk_transitions, cases=ntk_sweep)
 def ntk_by_sample_size(sweep: SizeSweep) -> Measurement:
-    return _two_transitions(sweep_spheres(sweep.kernel, Spheres(), sweep.n, seed=sweep.seed), "spheres-fig2")
+    """Measure Figure 2."""
+    result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, seed=sweep.seed)
+    return _two_transitions(result, figure_name(2, sweep.kernel.depth, layers=3))
 
 
 def nngp_sweep(settings: Settings) -> list[SizeSweep]:
-    return [SizeSweep(NeuralKernel("nngp", 3, 0.1), 1000 if settings.profile == "paper" else 400, settings.seed)]
+    sizes = {3: 1000, 4: 1000} if settings.profile == "paper" else {3: 400}
+    return [SizeSweep(NeuralKernel("nngp", depth, 0.1), n, settings.seed) for depth, n in sizes.items()]
 
 
 @measures(claims.nngp_transitions, cases=nngp_sweep)
 def nngp_by_sample_size(sweep: SizeSweep) -> Measurement:
-    return _two_transitions(sweep_spheres(sweep.kernel, Spheres(), sweep.n, seed=sweep.seed), "spheres-fig3")
+    """Measure Figure 3."""
+    result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, seed=sweep.seed)
+    return _two_transitions(result, figure_name(3, sweep.kernel.depth, layers=3))
 
 
 def bias_sweep(settings: Settings) -> list[BiasSweep]:
-    return [BiasSweep(NeuralKernel("nngp", 2, 0.0), 1000, 0.005, 0.1, settings.seed)]
+    depths = (2, 3) if settings.profile == "paper" else (2,)
+    return [BiasSweep(NeuralKernel("nngp", depth, 0.0), 1000, 0.005, 0.1, settings.seed) for depth in depths]
 
 
-@measures(claims.bias_transitions, cases=bias_sweep)
+@measures(claims.bias_transitions, claims.generalisation_rises, cases=bias_sweep)
 def nngp_by_bias(sweep: BiasSweep) -> Measurement:
+    """Measure Figure 5."""
     biases = bias_steps((sweep.least, sweep.greatest))
     result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, biases=biases, seed=sweep.seed)
-    return _two_transitions(result, "spheres-fig5")
+    return _two_transitions(result, figure_name(5, sweep.kernel.depth, layers=2))
 
 
 def network_sweep(settings: Settings) -> list[NetworkSweep]:
     if settings.profile == "paper":
-        further = (6.0, 9.0, 12.0, 12.4, 12.8, 13.6, 14.0, 14.5, 18.0)
-        return [NetworkSweep(tuple(sorted((*_JUDGED_BIASES, *further))), 8, settings.seed)]
-    return [NetworkSweep(tuple(_JUDGED_BIASES), 1, settings.seed)]
+        biases = tuple(sorted((*_JUDGED_BIASES[3], 6.0, 9.0, 12.0, 12.4, 12.8, 13.6, 14.0, 14.5, 18.0)))
+        return [NetworkSweep(biases, 8, settings.seed), NetworkSweep(_JUDGED_BIASES[2], 8, settings.seed, depth=2)]
+    return [NetworkSweep(_JUDGED_BIASES[3], 1, settings.seed)]
 
 
-@measures(claims.network_transitions, cases=network_sweep)
+@measures(claims.network_transitions, claims.network_generalisation_rises, cases=network_sweep)
 def networks_by_bias(sweep: NetworkSweep) -> Measurement:
-    """Measure Figure 6: train a network from each bias, and read its adversarial accuracy and final bias."""
-    spheres = Spheres()
+    """Measure Figure 6: train a network from each bias, and read its accuracies and its final bias."""
+    spheres, design, descent = Spheres(), Design(depth=sweep.depth), Descent()
     result = train_networks(
-        Design(), Descent(), spheres, 100, sweep.biases, seeds=sweep.seeds, test_points=500, seed=sweep.seed
+        design, descent, spheres, 100, sweep.biases, seeds=sweep.seeds, test_points=2000, seed=sweep.seed
     )
-    if not result.curve("fitted").all():
+    if not result.curve("residual").max() <= 1.01 * descent.tolerance:  # Training stops by its float32 residual.
         raise SolverError("A network did not fit its training set.")
+    judged = [sweep.biases.index(start) for start in _JUDGED_BIASES[sweep.depth]]
+    test = result.curve("test").mean(axis=0)
     values: dict[Named, object] = {r1: exact(spheres.r1), r2: exact(spheres.r2)}
+    values[claims.test_gain] = rounded(test[judged[-1]] - test[judged[0]], 1)
     remarks = []
-    for start, symbols in _JUDGED_BIASES.items():
-        accuracy, bias = (result.curve(name)[:, sweep.biases.index(start)] for name in ("adversarial", "output_bias"))
+    for index, symbols in zip(judged, _PHASES, strict=True):
+        accuracy, bias = (result.curve(name)[:, index] for name in ("adversarial", "output_bias"))
         values |= dict(zip(symbols, map(exact, (accuracy, bias)), strict=True))
-        remarks.append(f"From {start:g} the output bias ends at {bias.mean():.2f}, with a_adv = {accuracy.mean():.2f}.")
-    return Measurement(values, figure=replace(result.figures[0], name="spheres-fig6"), remarks=tuple(remarks))
+        remarks.append(
+            f"With {sweep.depth} weight layers, from {sweep.biases[index]:g} the output bias ends at "
+            f"{bias.mean():.2f}, with a_adv = {accuracy.mean():.2f} and a test accuracy of {test[index]:.2f}."
+        )
+    name = "spheres-fig6" if sweep.depth == 3 else "spheres-fig6-weight-layers"
+    return Measurement(values, figure=replace(result.figures[0], name=name), remarks=tuple(remarks))
 
 
 def _first(reached: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -120,12 +145,18 @@ def _first(reached: NDArray[np.bool_]) -> NDArray[np.intp]:
 
 def _two_transitions(result: Transitions, name: str) -> Measurement:
     """Read from a sweep where the adversarial accuracy jumps, and where g crosses the thresholds."""
+    if result.warning:
+        raise SolverError(result.warning)
     adversarial, g = result.curve("adversarial"), result.curve("g")
     error = np.abs(g / result.curve("gamma")) * result.curve("gamma_error")
     first_jump = _first(adversarial > 0)
     crossings = [between(_first(g + error > level), _first(g - error > level)) for level in thresholds(result.spheres)]
     before = result.curve("test")[np.arange(len(g)), np.maximum(first_jump - 2, 0)]
-    table = result.table()
+    table, test = result.table(), result.curve("test").mean(axis=0)
+    remarks = (
+        f"With {result.kernel.depth} weight layers, the test accuracy goes from {test[0]:.2f} to {test[-1]:.2f}.",
+        *(f"{table.header[0].capitalize()}, {source}: {first} and {second}." for source, first, second in table.rows),
+    )
     return Measurement(
         {
             claims.first_jump: first_jump,
@@ -135,9 +166,8 @@ def _two_transitions(result: Transitions, name: str) -> Measurement:
             claims.last_a_adv: exact(adversarial[:, -1]),
             claims.train_accuracy: exact(result.curve("train").min(axis=1)),
             claims.test_accuracy: rounded(before),
+            claims.test_gain: rounded(test[-1] - test[0], 1),
         },
         figure=replace(result.figures[0], name=name),
-        remarks=tuple(
-            f"{table.header[0].capitalize()}, {source}: {first} and {second}." for source, first, second in table.rows
-        ),
+        remarks=remarks,
     )

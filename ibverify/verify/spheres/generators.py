@@ -12,6 +12,7 @@ from ibverify.theory.formula import as_function
 from ibverify.theory.interval import Rational, rational
 from ibverify.theory.spheres import vocabulary
 from ibverify.verify.engine.draws import Draw
+from ibverify.verify.spheres.reference.kernels import Setting
 
 _THRESHOLDS = [
     as_function(level, vocabulary.r1, vocabulary.r2)
@@ -46,6 +47,12 @@ class TrainingSet:
     def probe_point(self, side: int = 1) -> Array:
         """Return the test point as one row, or with `side=-1` its projection onto the other sphere."""
         return self.spheres.place(self.probe[None], np.array([side * self.probe_label]))
+
+    def reference_kernel(self, points: Array | None = None) -> Array:
+        """Return K(X,X) by the literal reference, or K between these points and X."""
+        setting = Setting(self.kernel.depth, self.spheres.dim, negative_slope=self.kernel.negative_slope)
+        left = self.points() if points is None else points
+        return setting.kernel(self.kernel.kind, left, self.points()) + self.kernel.beta**2
 
 
 def on_circle(inner: list[float], outer: list[float], beta: float) -> TrainingSet:

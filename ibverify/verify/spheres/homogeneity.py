@@ -1,10 +1,12 @@
 """Theorem 1, on the printed recursion in ball arithmetic and on the floating-point kernel together."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from flint import arb
 
+from ibverify.errors import DisagreementError
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.device import tensor
 from ibverify.numerics.spheres.kernels import NeuralKernel
@@ -17,6 +19,8 @@ from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, covering, exact, rounded
 from ibverify.verify.spheres import generators
+
+_DEEPEST_COMPARED = 4
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,23 @@ def kernels_of_scaled_input(pair: ScaledPair) -> Measurement:
     values: dict[Named, Entries] = {claims.alpha: exact(pair.alpha), beta: exact(pair.beta)}
     values[claims.nngp], values[claims.ntk] = _kernels(pair, 1.0)
     values[claims.nngp_scaled], values[claims.ntk_scaled] = _kernels(pair, pair.alpha)
-    return Measurement(values, certified=True)
+    return Measurement(values, certified=True, objects=partial(_objects, pair))
+
+
+def _objects(pair: ScaledPair) -> dict[Named, object]:
+    """Return the two points, the depth and the activation, under the names that Theorem 1's proof gives them."""
+    from ibverify.theory.spheres.proofs import homogeneity as proof
+
+    if pair.depth > _DEEPEST_COMPARED:
+        return {}
+    return {
+        proof.d: len(pair.x),
+        proof.hidden_layers: pair.depth - 1,
+        proof.x: pair.x,
+        proof.other: pair.other,
+        proof.sigma: lambda u: u if u > 0 else pair.negative_slope * u,
+        proof.slope: lambda u: 1 if u > 0 else pair.negative_slope,
+    }
 
 
 def _kernels(pair: ScaledPair, factor: float) -> list[Entries]:
@@ -56,5 +76,7 @@ def _kernels(pair: ScaledPair, factor: float) -> list[Entries]:
         balls = with_bias(bias_free_kernels(x, other, pair.depth, pair.negative_slope), pair.beta)
     scale = pair.beta**2 + pair.depth * abs(factor) * norm(pair.x) * norm(pair.other) / len(pair.x)
     kernels = (NeuralKernel(kind, pair.depth, pair.beta, pair.negative_slope) for kind in ("nngp", "ntk"))
-    floats = (float(kernel(tensor(factor * pair.x[np.newaxis]), tensor(pair.other[np.newaxis]))) for kernel in kernels)
+    floats = [float(kernel(tensor(factor * pair.x[np.newaxis]), tensor(pair.other[np.newaxis]))) for kernel in kernels]
+    if not np.isfinite([*floats, *map(float, balls)]).all():
+        raise DisagreementError(f"A kernel of finite points is not finite: {floats} in floats and {balls} in balls.")
     return [covering(ball, rounded(value, scale)) for ball, value in zip(balls, floats, strict=True)]

@@ -5,19 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 from flint import arb
 
-from ibverify.numerics.arrays import Array
+from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.device import current_device, tensor
 from ibverify.numerics.spheres.finite import Networks
+from ibverify.numerics.spheres.kernels import neural_kernel
 from ibverify.theory.formula import Named
 from ibverify.theory.interval import Ball
 from ibverify.theory.spheres import parametrisation as claims
-from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision
+from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision, with_bias
 from ibverify.theory.spheres.homogeneity import alpha
 from ibverify.theory.spheres.vocabulary import beta
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, exact, rounded
 from ibverify.verify.spheres import generators
+from ibverify.verify.spheres.agreement import require_close
 from ibverify.verify.spheres.homogeneity import ScaledPair, scaled_pairs
+from ibverify.verify.spheres.reference.kernels import Setting
+from ibverify.verify.spheres.reference.networks import Network
 
 
 @dataclass(frozen=True)
@@ -79,10 +84,18 @@ def first_layer(pair: Inputs) -> Measurement:
     def balls(values: Array, factor: Ball = 1) -> list[Ball]:
         return [arb(entry) * factor for entry in values.tolist()]
 
-    def deep(factor: Ball) -> list[Ball]:
-        """Inputs and bias times d^(1/4) turn x·x′/d and β² into the printed x·x′/√d and √d·β²."""
-        kernels = bias_free_kernels(balls(pair.x, factor), balls(pair.other, factor), pair.depth, 0.0)
-        return [kernel + (factor * pair.beta) * (factor * pair.beta) for kernel in kernels]
+    def deep(factor: Ball, input_scale: str) -> list[Ball]:
+        """Return both deep kernels with inputs and bias times `factor`, and hold `neural_kernel` against them.
+
+        A factor of d^(1/4) turns x·x′/d and β² into the printed x·x′/√d and √d·β².
+        """
+        bias_free = bias_free_kernels(balls(pair.x, factor), balls(pair.other, factor), pair.depth, 0.0)
+        kernels, bias = with_bias(bias_free, factor * pair.beta), float(factor * pair.beta)
+        error, device = 1e-9 * (bias**2 + norm(pair.x) * norm(pair.other)) + 1e-150, current_device()
+        for kind, ball in zip(("nngp", "ntk"), kernels, strict=True):
+            found = neural_kernel(pair.x, pair.other, kind, pair.depth, bias, input_scale=input_scale, device=device)
+            require_close(f"neural_kernel's {kind}", found, [[float(ball)]], absolute=error)
+        return kernels
 
     with precision():
         activated = (balls(np.maximum(point, 0)) for point in (pair.x, pair.other))
@@ -92,8 +105,8 @@ def first_layer(pair: Inputs) -> Measurement:
             claims.inner_product: dot(balls(pair.x), balls(pair.other)),
             claims.covariance: _covariance(balls(pair.x), balls(pair.other), pair.beta),
             claims.covariance_activated: _covariance(next(activated), next(activated), pair.beta),
-            claims.deep_kernel: deep(arb(1)),
-            claims.deep_printed: deep(arb(len(pair.x)).sqrt().sqrt()),
+            claims.deep_kernel: deep(arb(1), "d"),
+            claims.deep_printed: deep(arb(len(pair.x)).sqrt().sqrt(), "sqrt-d"),
         }
     return Measurement(values, certified=True)
 
@@ -106,6 +119,7 @@ def tangent_kernel_by_parametrisation(instance: FiniteNetwork) -> Measurement:
     usual = Networks.sample(1, widths, pair.beta, pair.negative_slope, np.random.default_rng(instance.seed))
     points = np.array([pair.other, pair.x, pair.alpha * pair.x])
     values: dict[Named, object] = {alpha: exact(pair.alpha), beta: exact(pair.beta)}
+    _check_network(instance, usual, points)
     for network, symbols in (
         (usual, (claims.tangent, claims.tangent_scaled)),
         (usual.with_bias_trained_directly(), (claims.direct, claims.direct_scaled)),
@@ -114,3 +128,17 @@ def tangent_kernel_by_parametrisation(instance: FiniteNetwork) -> Measurement:
         sizes = network.without_cancellation().kernels(np.abs(points))["ntk"][0, 0, 1:]
         values |= {symbol: rounded(*entry) for symbol, *entry in zip(symbols, kernels, sizes, strict=True)}
     return Measurement(values)
+
+
+def _check_network(instance: FiniteNetwork, network: Networks, points: Array) -> None:
+    """Compare a network's outputs and kernels with those of the reference, drawn from the same seed."""
+    pair, rng = instance.pair, np.random.default_rng(instance.seed)
+    setting = Setting(pair.depth, len(pair.x), negative_slope=pair.negative_slope)
+    reference = Network.draw(setting, instance.width, pair.beta, rng, ntk=True)
+    gradients, found = reference.gradients(points), network.kernels(points)
+    sizes = network.without_cancellation().kernels(np.abs(points))["ntk"][0]
+    for kind, rows in (("ntk", np.hstack(gradients)), ("nngp", np.hstack(gradients[-2:]))):
+        require_close(f"A finite network's {kind}", found[kind][0], rows @ rows.T, absolute=1e-9 * sizes + 1e-150)
+    for each in (network, network.with_bias_trained_directly()):
+        outputs = [float(each(point)) for point in tensor(points)]
+        require_close("A finite network's output", outputs, reference(points), absolute=1e-9 * (1 + sizes.max()))

@@ -1,6 +1,7 @@
 """Two pictures of the effect: the decision boundary near training points, and the phases by n and β."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -17,11 +18,15 @@ from ibverify.theory.spheres import figures as claims
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, exact, rounded
 from ibverify.verify.engine.settings import Settings
+from ibverify.verify.spheres.agreement import require_accuracy
+from ibverify.verify.spheres.reference import kernels as literal
 
 _KERNEL, _SPHERES = NeuralKernel("ntk", 3, 0.1), Spheres()
 _BELOW, _BEYOND = 650, 1200  # The transitions lie near 825 and 990.
 _TEST_POINTS = 500
 _PHASE_KERNEL = NeuralKernel("nngp", 3, 0.0)  # Its transitions come early enough to show all phases cheaply.
+
+_MOST_CHECKED = 400
 
 _SHOWN = 4
 _TOUR_STEPS = 40
@@ -132,6 +137,7 @@ def phases_by_size_and_bias(grid: PhaseGrid) -> Measurement:
     sizes, betas = np.unique(2 * np.round(np.geomspace(40, grid.largest // 2, 48))), np.geomspace(0.008, 0.4, 48)
     streams = (random_stream(grid.seed, "phases", run) for run in range(grid.seeds))
     runs = np.array([Sweep(_PHASE_KERNEL, _SPHERES, int(sizes[-1]), 1, rng).over_both(sizes, betas) for rng in streams])
+    _check_phases(runs[0], sizes, betas, grid.seed)
     shares, curves = {}, []
     for key, model in predictors(_PHASE_KERNEL, _SPHERES).items():
         g, levels = model.g(sizes, betas[:, None]), thresholds(_SPHERES)
@@ -152,3 +158,13 @@ def phases_by_size_and_bias(grid: PhaseGrid) -> Measurement:
         figure=Figure("spheres-phase", f"Phases of a 3-layer NNGP, d = 100, {grid.seeds} seeds", caption, (picture,)),
         remarks=tuple(f"Cells in the phase that {PREDICTORS[key]} predicts: {shares[key]:.1%}." for key in shares),
     )
+
+
+def _check_phases(found: Array, sizes: Array, betas: Array, seed: int) -> None:
+    """Compare the first run's grid with fresh solves, in every fifth row and column up to a few hundred points."""
+    columns = np.flatnonzero(sizes <= _MOST_CHECKED)[::5]
+    rng = random_stream(seed, "phases", 0)
+    reference = literal.Regression(literal.Setting(_PHASE_KERNEL.depth), _PHASE_KERNEL.kind, _MOST_CHECKED, 1, rng)
+    for row, column in product(range(0, len(betas), 5), columns):
+        scores = reference.scores("adversarial", reference.coefficients(int(sizes[column]), betas[row]), betas[row])
+        require_accuracy("A cell of the phase diagram", found[row, column], scores)

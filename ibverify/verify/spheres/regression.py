@@ -1,9 +1,10 @@
 """Kernel regression on the spheres by fresh solves, with the projected points evaluated directly."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from flint import arb, arb_mat
@@ -15,13 +16,16 @@ from ibverify.numerics.device import tensor
 from ibverify.numerics.spheres.regression import Regression
 from ibverify.theory.evaluation import Entries
 from ibverify.theory.formula import Named
-from ibverify.theory.interval import Ball, Rational
+from ibverify.theory.interval import Ball, Interval, Rational, rational
 from ibverify.theory.spheres import accuracy, homogeneity
 from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision, with_bias
 from ibverify.theory.spheres.vocabulary import a_adv, beta, gamma, n, n_inner, n_outer, q, r1, r2
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, around, between, exact, rounded
+from ibverify.verify.spheres.agreement import require_close, singular_only_if_confirmed
 from ibverify.verify.spheres.generators import TrainingSet, large_training_sets, on_circle, small_training_sets
+
+_REFERENCE_ERROR = 100  # In units of the float solve's error bar. The reference takes no care over its digits.
 
 _CLAIMS = (
     homogeneity.projected_kernel,
@@ -74,9 +78,13 @@ class BallRegression:
 
     def row(self, x: list[Ball]) -> list[Ball]:
         """Return the bias-free kernel C(x, X) between x and each training point."""
+        return [self.between(x, point) for point in self.points]
+
+    def between(self, x: list[Ball], other: list[Ball]) -> Ball:
+        """Return the bias-free kernel C(x, other)."""
         kernel = self.data.kernel
-        which = ("nngp", "ntk").index(kernel.kind)
-        return [bias_free_kernels(x, point, kernel.depth, kernel.negative_slope)[which] for point in self.points]
+        nngp, ntk = bias_free_kernels(x, other, kernel.depth, kernel.negative_slope)
+        return ntk if kernel.kind == "ntk" else nngp
 
     def solve(self, bias: Rational | float, targets: list[float] | None = None) -> list[Ball]:
         """Return (C + bias²)⁻¹·targets, by default for the labels. It is NaN if the matrix may be singular."""
@@ -100,6 +108,59 @@ class BallRegression:
         weights, rows = self.solve(bias), self._projected_rows
         scores = [dot(with_bias(row, bias), weights) * -label for row, label in zip(rows, self.labels, strict=True)]
         return share_positive([score > 0 for score in scores], [not score <= 0 for score in scores])
+
+
+def projection_objects(model: BallRegression) -> dict[Named, object]:
+    """Return the kernel, the points and the coefficients, as the proofs from Lemma 2 to Theorem 3 name them."""
+    from ibverify.theory.spheres.proofs import projection
+
+    data, bias = model.data, model.data.kernel.beta
+
+    def kernel(*vectors: Callable[[int], float | None]) -> float | None:
+        x, other = ([vector(m) for m in range(data.spheres.dim)] for vector in vectors)
+        if None in x + other:
+            return None
+        with precision():
+            return float(model.between([*map(arb, x)], [*map(arb, other)])) + bias**2
+
+    with precision():
+        coefficients = np.array(model.solve(bias), dtype=float)
+    if not np.isfinite(coefficients).all():
+        return {}
+    return {
+        projection.n: len(model.labels),
+        projection.K: kernel,
+        projection.X: data.points(),
+        projection.x: data.probe_point()[0],
+        projection.other: data.points()[0],
+        projection.y: data.labels,
+        projection.a: coefficients,
+    }
+
+
+def bias_objects(model: BallRegression) -> dict[Named, object]:
+    """Return C(X,X) and the solutions at each bias, as the proofs of Lemma 4 and its consequences name them."""
+    from ibverify.theory.spheres.proofs import bias as bias_proofs
+
+    @cache
+    def solution(bias: float) -> list[Fraction]:
+        """At a huge bias the entries nearly cancel, so they need more digits than a float has."""
+        with precision():
+            middles = [Interval.from_ball(entry.mid()).low for entry in model.solve(rational(bias))]
+        return [Fraction(int(middle.p), int(middle.q)) for middle in middles]
+
+    with precision():
+        for_labels, for_ones = np.array([model.solve(0), model.solve(0, [1] * len(model.labels))], dtype=float)
+    if not np.isfinite([for_labels, for_ones]).all():
+        return {}
+    return {
+        bias_proofs.n: len(model.labels),
+        bias_proofs.C: np.array(model.bias_free, dtype=float),
+        bias_proofs.y: model.data.labels,
+        bias_proofs.a: lambda bias, i: solution(bias)[i] if 0 <= i < len(model.labels) else None,
+        bias_proofs.b: for_labels,
+        bias_proofs.c: for_ones,
+    }
 
 
 def solved_in_floats(data: TrainingSet, caution: float = 1, *, bias_free: bool = True) -> dict[Named, Entries]:
@@ -133,24 +194,31 @@ def regression_in_balls(data: TrainingSet) -> Measurement:
         model = BallRegression(data)
         own, other = (model.row(model.place(data.probe, side * data.probe_label)) for side in (1, -1))
         values = model.bias_free_sums() | {
-            homogeneity.k: with_bias(own, bias),
-            homogeneity.k_projected: with_bias(other, bias),
+            homogeneity.k: with_bias(own, bias)[0],
+            homogeneity.k_projected: with_bias(other, bias)[0],
             gamma: sum(model.solve(bias)),
             homogeneity.f: model.predict(bias, own),
             homogeneity.f_projected: model.predict(bias, other),
             a_adv: model.adversarial_accuracy(bias),
         }
-    return Measurement({**setting_of(data), **values}, certified=True)
+    return Measurement(
+        setting_of(data) | values, certified=True, objects=lambda: projection_objects(model) | bias_objects(model)
+    )
 
 
 @measures(*_CLAIMS, over=large_training_sets, examples=30)
 def regression_in_floats(data: TrainingSet) -> Measurement:
     """Measure the same on larger training sets, in float64."""
-    values, model = solved_in_floats(data), Regression(data.kernel, data.points(), data.labels)
+    with singular_only_if_confirmed(data.reference_kernel):
+        values, model = solved_in_floats(data), Regression(data.kernel, data.points(), data.labels)
+    coefficients, total = np.linalg.solve(data.reference_kernel(), data.labels), model.coefficient_sum()
+    require_close("Regression's gamma", total.values, [coefficients.sum()], absolute=_REFERENCE_ERROR * total.errors)
     largest = data.kernel.beta**2 + data.kernel.depth * data.spheres.r2**2 / data.spheres.dim
     for side, k, f in ((1, homogeneity.k, homogeneity.f), (-1, homogeneity.k_projected, homogeneity.f_projected)):
         point = data.probe_point(side)
-        prediction = model.predict(point)
-        values[k] = rounded(data.kernel(tensor(point), tensor(data.points()[:3])).cpu().numpy(), largest)
+        prediction, row = model.predict(point), data.reference_kernel(point)
+        for found in (prediction.values, model.values(point)):
+            require_close("A prediction", found, row @ coefficients, absolute=_REFERENCE_ERROR * prediction.errors)
+        values[k] = rounded(data.kernel(tensor(point), tensor(data.points()[:1])).cpu().numpy(), largest)
         values[f] = around(prediction.values, prediction.errors)
     return Measurement({**setting_of(data), **values})

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ibverify.errors import SingularKernelError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
@@ -18,6 +19,9 @@ from ibverify.theory.spheres import figures, ridge
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, around, rounded, sample_mean
 from ibverify.verify.engine.settings import Settings
+from ibverify.verify.spheres.agreement import require_close
+from ibverify.verify.spheres.reference.kernels import Setting
+from ibverify.verify.spheres.reference.predictions import Prediction
 
 _BETA = 0.1
 _SEEDS = 8
@@ -96,6 +100,7 @@ def gamma_by_dimension(case: Sizes) -> Measurement:
             kernel, spheres = NeuralKernel(kind, 2, _BETA), Spheres(dim)
             rows = np.array([sampled_gammas(kernel, spheres, n, _SEEDS, case.seed) for n in case.sizes])
             expected = predicted_gamma(kernel, spheres, np.array(case.sizes, dtype=float), with_ridge=False)
+            _check_prediction(kernel, spheres)
             found.append(1 - expected / rows.mean(axis=1))
             series.append(over_seeds(kind.upper(), case.sizes, rows.T))
             series.append(Series(f"{kind.upper()}, expected kernel", case.sizes, expected.tolist(), "bound"))
@@ -105,6 +110,26 @@ def gamma_by_dimension(case: Sizes) -> Measurement:
             f"At d = {dim} and n from {min(case.sizes)} to {max(case.sizes)}, the expected kernel's gamma is "
             f"{np.min(found):.0%} to {np.max(found):.0%} low."
         )
+    remarks.append(_with_one_weight_layer(max(case.sizes), case.seed))
     title = f"γ beside Theorem 5: one hidden layer, beta = {_BETA:g}, {_SEEDS} seeds"
     caption = "Means over seeds, shaded from the least to the greatest, and γ of the expected kernel matrix."
     return Measurement(gaps, figure=Figure("spheres-fig4", title, caption, tuple(panels)), remarks=tuple(remarks))
+
+
+def _check_prediction(kernel: NeuralKernel, spheres: Spheres, n: int = 100) -> None:
+    """Compare Theorem 5's γ with a solve of the whole expected kernel matrix."""
+    setting = Setting(kernel.depth, spheres.dim)
+    means, labels = Prediction(setting, kernel.kind), np.resize([1.0, -1.0], n)
+    radii = np.where(labels > 0, setting.r1, setting.r2)
+    matrix = (means.rho + means.delta * np.eye(n)) * np.outer(radii, radii) + kernel.beta**2
+    predicted = predicted_gamma(kernel, spheres, n, with_ridge=False)
+    require_close("Theorem 5's gamma", predicted, np.linalg.solve(matrix, labels).sum(), 1e-7)
+
+
+def _with_one_weight_layer(n: int, seed: int) -> str:
+    """Try the other reading of "1-layer", and say what it gives."""
+    try:
+        (found,) = sampled_gammas(NeuralKernel("nngp", 1, _BETA), Spheres(), n, 1, seed)
+    except SingularKernelError:
+        return f"With one weight layer instead, K(X,X) is singular at d = 100 and n = {n}, so there is no gamma."
+    return f"With one weight layer instead, gamma is {found:.3g} at d = 100 and n = {n}."

@@ -1,4 +1,4 @@
-"""Exact probabilities: of the spheres' orthants, and of every training set over finitely many directions."""
+"""Computes the tightest uniform bound exactly, from every training set over finitely many directions."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -8,15 +8,11 @@ import numpy as np
 
 from ibverify.errors import InputError, require_real
 from ibverify.numerics.arrays import Array
-from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.theory.spheres import uniform_convergence as claims
 from ibverify.theory.spheres.vocabulary import q
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement
-from ibverify.verify.spheres import generators
-
-_LARGEST_DIM = 12
 
 
 @dataclass(frozen=True)
@@ -63,12 +59,9 @@ def memoriser(directions: int, count: int) -> Array:
 _INNER_ONLY = [Learner(1, share, memoriser(4, 1), np.repeat([1.0, 0.0], 4), 4) for share in (0.5, 0.875)]
 
 
-def _shares(draw: Draw) -> float:
+def shares(draw: Draw) -> float:
+    """Draw the probability q of the inner sphere, which is mostly 1/2."""
     return draw.real("q", 0.05, 0.95) if draw.integer("unbalanced", 0, 2) == 2 else 0.5
-
-
-def distributions(draw: Draw) -> Spheres:
-    return Spheres(draw.integer("dim", 2, 4), *generators.radii(draw), _shares(draw))
 
 
 def learners(draw: Draw) -> Learner:
@@ -79,31 +72,7 @@ def learners(draw: Draw) -> Learner:
     changed = rng.random(mistakes.shape) < draw.one_of("noise", (0.0, 0.05, 0.3))
     covered = rng.random(len(mistakes)) >= draw.real("left_out", 0, 0.5)
     reference = draw.integer("reference", 0, len(mistakes) - 1)
-    return Learner(count, _shares(draw), np.abs(mistakes - changed), covered.astype(float), reference)
-
-
-@measures(
-    claims.always_invariant, claims.invariant, over=distributions, cases=[Spheres(2, 1.0, 2.0, 0.25)], examples=30
-)
-def projected_orthants(spheres: Spheres) -> Measurement:
-    """Measure each orthant's probability before and after the projection.
-
-    P is a positive multiple of the identity on each sphere, so one point shows where its whole orthant goes.
-    """
-    if spheres.dim > _LARGEST_DIM:
-        raise InputError(f"The orthants can be listed up to dimension {_LARGEST_DIM}, not {spheres.dim}.")
-    inner, outer, share = map(Fraction, (spheres.r1, spheres.r2, spheres.q))
-    mass = {
-        (radius, signs): chance / 2**spheres.dim
-        for radius, chance in ((inner, share), (outer, 1 - share))
-        for signs in product((1, -1), repeat=spheres.dim)
-    }
-    projected = dict.fromkeys(mass, Fraction(0))
-    for (radius, signs), chance in mass.items():
-        factor = inner / outer if radius == outer else outer / inner
-        projected[abs(factor) * radius, tuple(1 if factor * sign > 0 else -1 for sign in signs)] += chance
-    before, after = list(mass.values()), list(projected.values())
-    return Measurement({q: share, claims.mass: before, claims.mass_projected: after}, certified=True)
+    return Learner(count, shares(draw), np.abs(mistakes - changed), covered.astype(float), reference)
 
 
 @measures(claims.vacuous_bound, over=learners, cases=_INNER_ONLY, examples=60, search=0)
