@@ -3,7 +3,7 @@
 from ibverify.theory.claim import Claim
 from ibverify.theory.formula import Quantity, all_of, equal
 from ibverify.theory.spheres.accuracy import share_recovered
-from ibverify.theory.spheres.vocabulary import PAPER, RADII, a_adv, n
+from ibverify.theory.spheres.vocabulary import PAPER, RADII, a_adv, n, n_inner, n_outer
 
 residual = Quantity("residual", "the network's output less the label, at each training point")
 output_bias = Quantity("output_bias", "the network's output bias, after training")
@@ -24,7 +24,7 @@ nearly_fitted_network = Claim(
     id="spheres.extra.nearly_fitted",
     title="A network that fits only to within a residual obeys Theorem 3 to within that residual",
     source=PAPER.at("Theorem 3"),
-    setting=(*RADII, n >= 1, worst_residual >= 0),
+    setting=(*RADII, n >= 1, n_inner >= 0, n_outer >= 0, equal(n, n_inner + n_outer), worst_residual >= 0),
     given=(worst_residual < 1,),
     states=all_of(
         share_recovered(output_bias / (1 + worst_residual)) <= a_adv,

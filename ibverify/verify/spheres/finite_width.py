@@ -1,7 +1,7 @@
 """Finite ReLU networks that fit their training sets exactly, evaluated on the projected points in fractions."""
 
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
 
 import numpy as np
 from flint import fmpq, fmpq_mat
@@ -47,10 +47,28 @@ class ReluNetwork:
             raise InputError("A network needs one label of +1 or -1 for each point.")
 
 
+@dataclass(frozen=True)
+class Misfit:
+    """A network that is fitted to its labels times 1 + `errors`, and so misses each by a known amount."""
+
+    network: ReluNetwork
+    errors: Array
+
+    def __post_init__(self) -> None:
+        if self.errors.shape != self.network.labels.shape:
+            raise InputError("A misfit needs one error for each point.")
+
+
 # With radii 1 and 2 the thresholds are 1 and 2.
 _ON_THE_THRESHOLDS = [
     ReluNetwork(1.0, 2.0, np.array([[0.0], [1.0]]), np.array([1.0, -1.0]), (np.eye(2), np.zeros((2, 1))), bias, True)
     for bias in (0.99, 1.0, 1.01, 1.99, 2.0, 2.01)
+]
+
+# Errors of 1/2 move each threshold by half of itself, up or down. These biases lie on and just beyond the moved ones.
+_MISSED_BY_HALF = [
+    Misfit(replace(_ON_THE_THRESHOLDS[0], output_bias=level * (1 + error) + offset), np.full(2, error))
+    for level, error, offset in product((1.0, 2.0), (-0.5, 0.5), (0.0, 0.01))
 ]
 
 
@@ -66,6 +84,12 @@ def relu_networks(draw: Draw) -> ReluNetwork:
     return ReluNetwork(inner, outer, coordinates, labels, weights, bias, draw.integer("untrained", 0, 4) < 4)
 
 
+def misfits(draw: Draw) -> Misfit:
+    """Draw a network and its errors. They often all have the greatest size, where the bounds are tight."""
+    network, size = relu_networks(draw), draw.magnitude("size", 0.03, 2)
+    return Misfit(network, size * np.clip(4 * draw.array("errors", len(network.labels)), -1, 1))
+
+
 def _matrix(values: Array) -> Matrix:
     return fmpq_mat([[rational(entry) for entry in row] for row in values.tolist()])
 
@@ -73,6 +97,16 @@ def _matrix(values: Array) -> Matrix:
 @measures(claims.any_interpolating_network, over=relu_networks, cases=_ON_THE_THRESHOLDS, examples=60)
 def network_on_projected_points(network: ReluNetwork) -> Measurement:
     """Measure the network's residuals and its adversarial accuracy, exactly."""
+    return _measured(network, np.zeros_like(network.labels))
+
+
+@measures(claims.nearly_fitted_network, over=misfits, cases=_MISSED_BY_HALF, examples=60, search=0)
+def misfit_on_projected_points(misfit: Misfit) -> Measurement:
+    """Measure the same for a network that does not quite fit."""
+    return _measured(misfit.network, misfit.errors)
+
+
+def _measured(network: ReluNetwork, errors: Array) -> Measurement:
     labels, bias = [int(label) for label in network.labels], rational(network.output_bias)
     *hidden, readout = map(_matrix, network.weights)
     directions = [on_unit_sphere(row) for row in _matrix(network.coordinates).tolist()]
@@ -83,9 +117,11 @@ def network_on_projected_points(network: ReluNetwork) -> Measurement:
         return last_hidden_layer(fmpq_mat(points), hidden)
 
     own, projected = features(1), features(-1)
-    fitted = fitted_readout(own, readout, fmpq_mat([[label - bias] for label in labels])) if network.trained else None
+    targets = [[label * (1 + rational(error)) - bias] for label, error in zip(labels, errors.tolist(), strict=True)]
+    fitted = fitted_readout(own, readout, fmpq_mat(targets)) if network.trained else None
     outputs, adversarial = ((rows * (readout if fitted is None else fitted)).entries() for rows in (own, projected))
     correct = sum((output + bias) * label < 0 for output, label in zip(adversarial, labels, strict=True))
+    residuals = [output + bias - label for output, label in zip(outputs, labels, strict=True)]
     return Measurement(
         {
             n: len(labels),
@@ -94,7 +130,8 @@ def network_on_projected_points(network: ReluNetwork) -> Measurement:
             r1: exact(network.r1),
             r2: exact(network.r2),
             claims.output_bias: bias,
-            claims.residual: [output + bias - label for output, label in zip(outputs, labels, strict=True)],
+            claims.residual: residuals,
+            claims.worst_residual: max(map(abs, residuals)),
             a_adv: fmpq(correct, len(labels)),
         },
         certified=True,
