@@ -10,8 +10,9 @@ from typer import Option
 
 import ibverify
 from ibverify import commands, terminal
-from ibverify.commands import checks, conjecture, ledger
+from ibverify.commands import checks, conjecture, delivery, ledger
 from ibverify.errors import IbverifyError, SingularKernelError, SolverError
+from ibverify.output import streams
 
 app = typer.Typer(
     help="Check published machine-learning theory: is a result true, how do we know, and how tight is it?",
@@ -32,10 +33,12 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _root(
+    context: typer.Context,
     version: Annotated[
         bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
-) -> None: ...
+) -> None:
+    delivery.running_command.set(context.invoked_subcommand or "")
 
 
 app.command()(checks.check_all)
@@ -55,13 +58,17 @@ for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
 
 def main() -> None:
     """Run the command line, and turn our errors into one line and an exit status."""
-    terminal.tolerate_any_encoding()
+    streams.guard()
     terminal.show_log()
     try:
-        app(prog_name="ibverify")
+        app(prog_name="ibverify", windows_expand_args=False)  # A glob is one of claims, and not of files.
     except IbverifyError as error:
         terminal.tell(f"Error: {error}", style="red")
         sys.exit(3 if isinstance(error, SolverError) and not isinstance(error, SingularKernelError) else 2)
     except MemoryError:
         terminal.tell("Error: Out of memory. Use fewer samples or a smaller dimension.", style="red")
         sys.exit(2)
+    finally:
+        if cause := streams.failure():
+            terminal.tell(f"Error: Cannot print the results: {cause}. Redirect them elsewhere.", style="red")
+            sys.exit(2)

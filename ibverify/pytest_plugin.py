@@ -1,6 +1,6 @@
 """A pytest plugin that runs each claim of a file as a test. Every project loads it, so it imports nothing heavy."""
 
-import re
+import ast
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,8 +9,9 @@ from typing import Any
 import pytest
 
 import ibverify
+from ibverify.output.table import printable
 
-_IMPORTS_CLAIMS = re.compile(rb"^(from|import) ibverify(\.claims| import claims)\b", re.MULTILINE)
+_NAMES_FOR_CLAIMS = {"claims", "Claim", "measures"}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -28,9 +29,21 @@ def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> 
     """Collect a Python file as claims if it imports `ibverify.claims` and is no ordinary test file."""
     if any(map(module_path.match, parent.config.getini("python_files"))):
         return None
-    if not _IMPORTS_CLAIMS.search(module_path.read_bytes()):
+    if not _imports_claims(module_path.read_bytes()):
         return None
     return ClaimsModule.from_parent(parent, path=module_path)
+
+
+def _imports_claims(source: bytes) -> bool:
+    """Tell whether a file imports from ibverify what a claim needs. One that mentions it and cannot be parsed does."""
+    if b"ibverify" not in source.replace(b"\0", b""):
+        return False
+    try:
+        imports = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Import | ast.ImportFrom)]
+    except (SyntaxError, ValueError):
+        return True  # Loading it then reports the mistake.
+    names = (f"{getattr(node, 'module', '')}.{alias.name}".strip(".") for node in imports for alias in node.names)
+    return any(name.startswith("ibverify.") and _NAMES_FOR_CLAIMS & set(name.split(".")) for name in names)
 
 
 class ClaimsModule(pytest.Module):
@@ -43,7 +56,7 @@ class ClaimsModule(pytest.Module):
         try:
             claims = select_claims([self.path])
         except ibverify.InputError as error:
-            raise self.CollectError(str(error)) from None
+            raise self.CollectError(printable(str(error))) from None
         self.obj = sys.modules[load_file(str(self.path)).namespace["__name__"]]
         yield from (ClaimItem.from_parent(self, name=claim.id) for claim in claims)
         yield from super().collect()
@@ -55,16 +68,17 @@ class ClaimItem(pytest.Item):
     def runtest(self) -> None:
         (result,) = ibverify.check(f"{self.path}::{self.name}", seed=self.config.getoption("--ibverify-seed"))
         if result.verdict == "skipped":
-            pytest.skip(result.detail)
+            pytest.skip(printable(result.detail))
         if result.surprising or result.verdict == "inconclusive":
             rows = result.counterexample.rows() if result.counterexample else ()
             verb = "hold" if result.expected == "holds" else "fail"
             lines = [f"{result.verdict.value}, but it is expected to {verb}. {result.detail}".strip()]
-            pytest.fail("\n".join([*lines, *(f"{heading}: {text}" for heading, text in rows)]), pytrace=False)
+            lines += (f"{heading}: {text}" for heading, text in rows)
+            pytest.fail("\n".join(map(printable, lines)), pytrace=False)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         ours = isinstance(excinfo.value, ibverify.InputError)
-        return str(excinfo.value) if ours else super().repr_failure(excinfo, style)
+        return printable(str(excinfo.value)) if ours else super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name

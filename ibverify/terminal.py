@@ -3,7 +3,7 @@
 import logging
 import sys
 import textwrap
-import unicodedata
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -13,7 +13,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsed
 from rich.progress import Progress as ProgressBar
 from rich.text import Text
 
-from ibverify.output.table import Table
+from ibverify.output import streams
+from ibverify.output.table import Table, printable
 from ibverify.progress import Progress
 
 if TYPE_CHECKING:
@@ -32,13 +33,9 @@ _WIDEST = 100
 
 
 def _console(*, stderr: bool = False) -> Console:
-    console = Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
-    return Console(stderr=stderr, color_system=None, soft_wrap=True) if console.no_color else console
-
-
-def printable(text: str) -> str:
-    """Replace control characters, such as a file's name may hold, by their escapes."""
-    return "".join(ascii(char)[1:-1] if unicodedata.category(char).startswith("C") else char for char in text)
+    file = sys.stderr if stderr else streams.results()
+    console = Console(file=file, stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+    return Console(file=file, stderr=stderr, color_system=None, soft_wrap=True) if console.no_color else console
 
 
 def _wrapped(text: str, width: int, indent: str = "", hang: str = "") -> list[str]:
@@ -52,6 +49,11 @@ def say(text: str = "", *, style: str = "", indent: str = "", hang: str = "") ->
     console.print(Text("\n".join(_wrapped(text, min(console.width, _WIDEST), indent, hang)), style))
 
 
+def write(document: str) -> None:
+    """Print a document such as JSON or LaTeX on stdout, with its lines as they are."""
+    print(*map(printable, document.split("\n")), sep="\n", end="", file=streams.results())
+
+
 def tell(text: str, *, style: str = "") -> None:
     """Print one line on stderr, so that stdout holds results alone."""
     _console(stderr=True).print(Text(printable(text), style))
@@ -63,7 +65,7 @@ def show_table(table: Table) -> None:
     for index, (*cells, last) in enumerate(table.padded()):
         line = Text(style="" if index else "bold")
         for cell in cells:
-            line.append(printable(cell), _STYLES.get(cell.strip(" !"), ""))
+            line.append(cell, _STYLES.get(cell.strip(" !"), ""))
         margin = " " * len(line)
         lines = _wrapped(last, max(min(console.width, _WIDEST) - len(margin), 30))
         line.append(f"\n{margin}".join(lines), _STYLES.get(last, ""))
@@ -74,7 +76,8 @@ def show_table(table: Table) -> None:
 def show_run(run: "Run", *, details: bool) -> None:
     """Print a run: a summary for each paper, the table of verdicts, and a closing line.
 
-    `details` adds every counterexample and remark. An unexpected counterexample is always shown.
+    `details` adds every counterexample and remark. An unexpected counterexample is always shown, and so is a remark
+    on a proof, such as which of its meanings could not be compared with the measurements.
     """
     from ibverify.verify.runs.summary import closing_line, summarise
 
@@ -86,10 +89,14 @@ def show_run(run: "Run", *, details: bool) -> None:
     show_table(run.table())
     for result in run:
         rows = result.counterexample.rows() if result.counterexample else ()
-        rows += tuple(("  found", remark) for remark in result.remarks)
+        is_proved = result.verdict == "proved"
+        remarks = tuple(("  note" if is_proved else "  found", remark) for remark in result.remarks)
+        rows += remarks
         if result.trusted_rules:
             rows += (("  trusts", ", ".join(result.trusted_rules)),)
-        if rows and (details or result.surprising):
+        if not (details or result.surprising):
+            rows = remarks if is_proved else ()
+        if rows:
             say()
             show_table(Table((result.id, result.verdict.value), rows))
     say()
@@ -131,10 +138,6 @@ def show_log() -> None:
     log = logging.getLogger("ibverify")
     log.handlers, log.propagate = [_Teller()], False
     log.setLevel(logging.INFO)
-
-
-def tolerate_any_encoding() -> None:
-    """Print a character that the terminal's encoding lacks as its escape, rather than fail."""
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    # Other libraries quote users' text as it is, so their messages pass through `tell` too.
+    logging.lastResort = _Teller(logging.WARNING)
+    warnings.showwarning = lambda message, category, *_, **__: tell(f"{category.__name__}: {message}", style="yellow")

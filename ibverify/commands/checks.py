@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -39,7 +38,9 @@ def _run_options(
     device: Annotated[DeviceName | None, Option(help="Where torch computes.  [default: auto]")] = None,
     timeout: Timeout = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML. Flags take precedence.")] = None,
-    jobs: Annotated[int, Option(metavar="N", help="Local processes, at most one a core.")] = 1,
+    jobs: Annotated[
+        int | None, Option(metavar="N", help="Local processes.  [default: one a core, if the run is long]")
+    ] = None,
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to send the work to.")] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write the verdicts as JUnit XML.")] = None,
     data: Annotated[str | None, Option(metavar="PATH", help="Also test the CNN bounds on this dataset.")] = None,
@@ -99,7 +100,7 @@ def report(
         raise InputError(f"--{flag} cannot change the stored run {run}. Leave out one of them.")
     else:
         reported = StoredRun.read(run)
-        sys.stdout.write(as_json(reported.to_json()) if json else "")
+        terminal.write(as_json(reported.to_json()) if json else "")
     terminal.tell(f"Wrote {ibverify.report(reported, out=out)}")
     raise typer.Exit(reported.exit_code)
 
@@ -110,8 +111,11 @@ def settings(
     json: Json = False,
 ) -> None:
     """Print a file for --config, with every key and its value."""
-    defaults = ibverify.default_settings(*claims or (), profile=profile)
-    typer.echo(as_json(defaults.to_json()) if json else defaults.as_toml(), nl=False)
+    deliver(
+        lambda _: ibverify.default_settings(*claims or (), profile=profile),
+        json,
+        display=lambda defaults: terminal.write(defaults.as_toml()),
+    )
 
 
 def _check(
@@ -120,6 +124,7 @@ def _check(
     """Check the claims, print the run, and write what --out and --junit ask for."""
     from ibverify.verify.report.junit import as_junit, reserve_junit
 
+    how.setdefault("jobs", None)
     junit, reading = how.pop("junit", None), how.pop("reading", {})
     flags = as_flags(reading)
     if flags and "data" not in how:

@@ -1,16 +1,19 @@
 """How every command shows and saves its result."""
 
-import sys
 from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
 from ibverify import terminal
-from ibverify.output.folders import reserve_folder
+from ibverify.output import streams
+from ibverify.output.folders import note_command, reserve_folder
 from ibverify.output.result import Result, as_json
 from ibverify.progress import Progress
 
 R = TypeVar("R", bound=Result)
+
+running_command = ContextVar("running_command", default="")
 
 
 def deliver(
@@ -18,22 +21,32 @@ def deliver(
 ) -> R:
     """Compute a result with a progress bar, print it as JSON, by `display` or as its table, and save it in `out`.
 
-    The folder is checked before the work, and the result is printed before it is saved, so that no failure loses it.
+    The folder is checked before the work. The result is saved before it is printed, and printed even if it cannot be
+    saved, so that no one failure loses it.
     """
+    # All three keep a run of checks, so each may follow another in a folder.
+    command = "check" if running_command.get() in ("check-all", "report") else running_command.get()
+    streams.keep_for_results()
     if out:
-        reserve_folder(out)
+        reserve_folder(out, command=command)
     with terminal.progress() as progress:
         result = compute(progress)
-    if json:
-        sys.stdout.write(as_json(result.to_json()))
-    elif display:
-        display(result)
-    else:
-        if result.description:
-            terminal.say(result.description)
-            terminal.say()
-        terminal.show_table(result.table())
+    try:
+        if out:
+            result.save(out)
+            note_command(out, command)
+    finally:
+        if json:
+            terminal.write(as_json(result.to_json()))
+        else:
+            (display or _show)(result)
     if out:
-        result.save(out)
         terminal.tell(f"Saved in {out}")
     return result
+
+
+def _show(result: Result) -> None:
+    if result.description:
+        terminal.say(result.description)
+        terminal.say()
+    terminal.show_table(result.table())

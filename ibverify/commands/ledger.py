@@ -28,10 +28,8 @@ def show(
     """Show one claim with its hypotheses and its proof."""
     if latex and json:
         raise InputError("--latex and --json are two formats. Give one of them.")
-    if latex:
-        typer.echo(ibverify.show(claim).as_latex(), nl=False)
-    else:
-        deliver(lambda _: ibverify.show(claim), json)
+    display = (lambda sheet: terminal.write(sheet.as_latex())) if latex else None
+    deliver(lambda _: ibverify.show(claim), json, display=display)
 
 
 def replay(

@@ -8,6 +8,8 @@ from dataclasses import asdict, dataclass, replace
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Literal
 
+from ibverify.output.table import printable
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -77,7 +79,7 @@ class Panel:
         ax.set(xlabel=_plain(self.x_label), ylabel=_plain(self.y_label), title=_plain(self.title))
         ax.set(xscale="log" if self.log_x else "linear", yscale="log" if self.log_y else "linear")
         if self.x_names:
-            ax.set_xticks(range(len(self.x_names)), self.x_names)
+            ax.set_xticks(range(len(self.x_names)), [_plain(name) for name in self.x_names])
         elif measured and not self.log_x and all(float(x).is_integer() for series in measured for x in series.x):
             ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
         ax.spines[["top", "right"]].set_visible(False)
@@ -214,8 +216,8 @@ def _panel_from(data: dict[str, Any]) -> Any:
 
 
 def _plain(text: str) -> str:
-    """Escape dollar signs, since matplotlib reads what stands between two as mathematics."""
-    return text.replace("$", r"\$")
+    """Escape control characters, and dollar signs, between which matplotlib would read mathematics."""
+    return "\n".join(map(printable, text.split("\n"))).replace("$", r"\$")
 
 
 def _inert(cell: object) -> object:

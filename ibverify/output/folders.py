@@ -1,35 +1,80 @@
-"""Writing files into a folder of results, so that none is left half written and none of the user's is replaced."""
+"""Writing results into a folder, so that nothing is lost, half written or stale.
 
+A folder holds one result: `results.json` and the files that belong to it. Another kind of result is refused. A new
+result of the same kind first moves the earlier one aside, whole. Beside the result lie working files, from which a
+command resumes. The manifest lists every file that ibverify has written, a result's with its checksum, so that a file
+which the user has put there or edited is never replaced.
+"""
+
+import hashlib
+import json
+import logging
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
-
-from filelock import FileLock
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import chain, count
+from pathlib import Path, PurePath
+from typing import Any
 
 from ibverify.errors import InputError
 
+RESULTS = "results.json"
+
 _MANIFEST = ".ibverify-files"
+_COMMAND = ".ibverify-command"
+_EARLIER = ".ibverify-earlier"
 _LOCK = ".ibverify-lock"
 _PARTIAL = ".ibverify-partial"
+_WORKING = ("units/", "checkpoint.npz")
+
+_log = logging.getLogger("ibverify")
 
 
-def reserve_folder(folder: str | Path, names: Iterable[str] = ("results.json",)) -> set[str]:
-    """Raise `InputError` now if these files could not be written without loss. Return those written there before."""
+def reserve_folder(
+    folder: str | Path, names: Iterable[str] = (RESULTS,), *, kind: str = "", command: str = ""
+) -> set[str]:
+    """Raise `InputError` now if these files could not be written without loss. Return those written there before.
+
+    With the `kind` of document or the `command` that is to write them, the results of any other are refused too.
+    """
     with _locked(Path(folder)) as path:
         tempfile.TemporaryFile(dir=path).close()
-        return _own_files(path, names)
+        manifest = _manifest(path)
+        _require_ours(path, manifest, names)
+        _require_same(path, kind, _document(path).get("document", kind))
+        if (path / RESULTS).exists() and (path / _COMMAND).exists():
+            _require_same(path, command, (path / _COMMAND).read_text(errors="replace"))
+        return set(manifest)
+
+
+def note_command(folder: str | Path, command: str) -> None:
+    """Record which command has saved the folder's result, so that another can be refused before it does its work."""
+    with _locked(Path(folder)) as path:
+        _replace(path, _COMMAND, command.encode())
+
+
+def write_result(folder: str | Path, files: Mapping[str, bytes], keep: Collection[str] = ()) -> None:
+    """Write the files of a result, `results.json` last. The files named in `keep` stay as they are.
+
+    A file whose name the user has taken gets another, because by now the work is done.
+    """
+    with _locked(Path(folder)) as path:
+        manifest, earlier, new = _manifest(path), _document(path), json.loads(files[RESULTS])
+        _require_ours(path, manifest, [RESULTS])
+        _require_same(path, new.get("document", ""), earlier.get("document", ""))
+        if earlier != new:
+            _move_aside(path, manifest, keep)
+        names = sorted((name for name in files if name not in keep), key=lambda name: name == RESULTS)
+        _write(path, manifest, {_free_name(path, manifest, name): files[name] for name in names})
 
 
 def write_files(folder: str | Path, contents: Mapping[str, bytes]) -> None:
-    """Write files into a folder. Each appears whole or not at all, and replaces only a file that ibverify wrote."""
+    """Write single files, such as working files. Each appears whole or not at all, and replaces only one of ours."""
     with _locked(Path(folder)) as path:
-        ours = _own_files(path, contents)
-        if not ours >= contents.keys():
-            _replace(path, _MANIFEST, "".join(f"{name}\n" for name in sorted({*ours, *contents})).encode())
-        for name, content in contents.items():
-            _replace(path, name, content)
+        manifest = _manifest(path)
+        _require_ours(path, manifest, contents)
+        _write(path, manifest, contents)
 
 
 def write_file(path: str | Path, content: bytes) -> None:
@@ -44,6 +89,8 @@ def write_file(path: str | Path, content: bytes) -> None:
 @contextmanager
 def _locked(path: Path) -> Iterator[Path]:
     """Create the folder, and keep other processes out of it. The system lifts the lock of one that is killed."""
+    from filelock import FileLock
+
     try:
         path.mkdir(parents=True, exist_ok=True)
         with FileLock(path / _LOCK):
@@ -52,14 +99,83 @@ def _locked(path: Path) -> Iterator[Path]:
         raise _unwritable(path, error) from None
 
 
-def _own_files(path: Path, wanted: Iterable[str]) -> set[str]:
-    """Return the names that ibverify has written in the folder, and refuse a `wanted` one that the user has taken."""
-    manifest = path / _MANIFEST
-    ours = set(manifest.read_text(errors="replace").splitlines()) if manifest.exists() else set()
-    for name in wanted:
-        if name not in ours and os.path.lexists(path / name):
-            raise InputError(f"{path / name} exists and is not ibverify's. Move it, or choose another folder.")
-    return ours
+def _manifest(path: Path) -> dict[str, set[str]]:
+    """Return the names that ibverify has written, each with the checksums that it may have, or none if any will do."""
+    text = (path / _MANIFEST).read_text(encoding="utf-8", errors="replace") if (path / _MANIFEST).exists() else ""
+    rows = (line.split("\t") for line in text.splitlines() if line)
+    return {name: set(sums) for name, *sums in rows if not PurePath(name).anchor and ".." not in PurePath(name).parts}
+
+
+def _document(path: Path) -> dict[str, Any]:
+    """Return the folder's `results.json`, or nothing if it is missing or damaged."""
+    with suppress(FileNotFoundError, ValueError, RecursionError):
+        if isinstance(document := json.loads((path / RESULTS).read_bytes()), dict):
+            return document
+    return {}
+
+
+def _is_users(path: Path, manifest: Mapping[str, set[str]], name: str) -> bool:
+    """Tell whether a file exists that the user has put there or edited. A damaged `results.json` counts as ours."""
+    if not os.path.lexists(path / name):
+        return False
+    if name not in manifest or not (path / name).is_file():
+        return True
+    is_edited = bool(manifest[name]) and _checksum((path / name).read_bytes()) not in manifest[name]
+    return is_edited and name != RESULTS
+
+
+def _require_ours(path: Path, manifest: Mapping[str, set[str]], names: Iterable[str]) -> None:
+    for name in names:
+        if _is_users(path, manifest, name):
+            cause = "has been edited since ibverify wrote it" if name in manifest else "exists and is not ibverify's"
+            raise InputError(f"{path / name} {cause}. Move it, or choose another folder.")
+
+
+def _require_same(path: Path, ours: str, theirs: str) -> None:
+    if ours and theirs and ours != theirs:
+        raise InputError(
+            f"{path} holds the results of another command ({theirs}), which would be lost. "
+            f"Choose another folder, such as {path / ours}."
+        )
+
+
+def _free_name(path: Path, manifest: Mapping[str, set[str]], name: str) -> str:
+    stem, ending = os.path.splitext(name)
+    names = chain([name], (f"{stem}-{number}{ending}" for number in count(2)))
+    free = next(each for each in names if not _is_users(path, manifest, each))
+    if free != name:
+        _log.warning("%s is yours and stays as it is. The new one is %s.", path / name, path / free)
+    return free
+
+
+def _move_aside(path: Path, manifest: dict[str, set[str]], keep: Collection[str]) -> None:
+    """Move the earlier result's files to a numbered folder, `results.json` first, and forget their names."""
+    names = [name for name in manifest if not (name.startswith(_WORKING) or name in keep)]
+    names = [name for name in names if (path / name).exists() and not _is_users(path, manifest, name)]
+    target = next(folder for number in count(1) if not (folder := path / _EARLIER / str(number)).exists())
+    for name in sorted(names, key=lambda name: name != RESULTS):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).rename(target / name)
+        del manifest[name]
+    if names:
+        _log.info("The earlier results are now in %s.", target)
+
+
+def _write(path: Path, manifest: dict[str, set[str]], contents: Mapping[str, bytes]) -> None:
+    """List the files in the manifest, and then write them. Old and new content are both ours, in case of a crash."""
+    before = dict(manifest)
+    for name, content in contents.items():
+        versions = [content, (path / name).read_bytes()] if (path / name).exists() else [content]
+        manifest[name] = set() if name.startswith(_WORKING) else set(map(_checksum, versions))
+    if manifest != before:
+        lines = ("\t".join([name, *sorted(sums)]) + "\n" for name, sums in sorted(manifest.items()))
+        _replace(path, _MANIFEST, "".join(lines).encode())
+    for name, content in contents.items():
+        _replace(path, name, content)
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _replace(folder: Path, name: str, content: bytes) -> None:

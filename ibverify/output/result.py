@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from ibverify import __version__
 from ibverify.errors import InputError
 from ibverify.output.figure import Figure
-from ibverify.output.folders import write_files
-from ibverify.output.table import Table
+from ibverify.output.folders import write_result
+from ibverify.output.table import Table, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,14 +42,25 @@ def as_json(content: object) -> str:
     return re.sub(r'\[\n[^]["{]*\]', lambda match: "[" + " ".join(match[0][1:-1].split()) + "]", text) + "\n"
 
 
-class Result(ABC):
+class JsonNames(ABC):
+    """Makes each name in `to_json()` an attribute, so that one spelling serves for Python and for the JSON."""
+
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]: ...
+
+    if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
+
+        def __getattr__(self, name: str) -> Any:
+            if not (name.startswith("_") or hasattr(type(self), name)) and name in (content := self.to_json()):
+                return content[name]
+            return object.__getattribute__(self, name)
+
+
+class Result(JsonNames):
     """The base of every result. It prints as a table in a terminal or a notebook, and can be plotted and saved."""
 
     @abstractmethod
     def table(self) -> Table: ...
-
-    @abstractmethod
-    def to_json(self) -> dict[str, Any]: ...
 
     @property
     def description(self) -> str:
@@ -74,11 +85,15 @@ class Result(ABC):
         return contents
 
     def save(self, folder: str | Path) -> None:
-        """Write `results.json`, and each figure as PDF, PNG and CSV."""
-        write_files(folder, self.files())
+        """Write `results.json`, and each figure as PDF, PNG and CSV.
+
+        An earlier result of the same kind is moved to `.ibverify-earlier` in that folder. One of another kind is
+        refused with an `InputError`.
+        """
+        write_result(folder, self.files())
 
     def __repr__(self) -> str:
-        return f"{self.description}\n{self.table().as_text()}".lstrip("\n")
+        return "\n".join([*map(printable, self.description.splitlines()), self.table().as_text()])
 
     def _repr_html_(self) -> str:
         return f"<p>{html.escape(self.description)}</p>{self.table().as_html()}"

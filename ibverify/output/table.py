@@ -1,7 +1,13 @@
 """A small table of text, for terminals, notebooks and reports alike."""
 
 import html
+import unicodedata
 from dataclasses import dataclass
+
+
+def printable(text: str) -> str:
+    """Replace control characters, such as a file's name may hold, by their escapes."""
+    return "".join(ascii(char)[1:-1] if unicodedata.category(char).startswith("C") else char for char in text)
 
 
 @dataclass(frozen=True)
@@ -12,8 +18,8 @@ class Table:
     rows: tuple[tuple[str, ...], ...]
 
     def padded(self) -> list[list[str]]:
-        """Return the header and the rows, with every cell but the last filled to its column's width."""
-        lines = [self.header, *self.rows]
+        """Return the header and the rows as printable text, with each cell but the last filled to its column."""
+        lines = [[printable(cell) for cell in line] for line in (self.header, *self.rows)]
         widths = [max(map(len, column)) + 2 for column in zip(*lines, strict=True)]
         return [
             [*(cell.ljust(width) for cell, width in zip(line[:-1], widths, strict=False)), line[-1]] for line in lines

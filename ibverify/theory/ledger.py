@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache
+from glob import glob
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,9 +17,13 @@ from ibverify.errors import InputError, suggestion
 from ibverify.theory.claim import Claim
 from ibverify.theory.claim_files import ClaimFile, file_holding, load_file
 from ibverify.theory.logic.proof import Proof
+from ibverify.theory.mentions import modules_naming
 
 Selector: TypeAlias = str | os.PathLike[str] | Claim | Proof
 """What chooses claims: an id, a glob, `FILE.py`, `FILE.py::GLOB`, a claim itself, or its proof."""
+
+_ABBREVIATIONS = {"theorem": "thm", "equation": "eq", "figure": "fig", "corollary": "cor", "definition": "def"}
+_NO_MARKS = str.maketrans("", "", " ._()")
 
 _given_proofs: dict[object, Proof] = {}
 _FILE = re.compile(r"(.*\.py)(?:::(.*))?", re.DOTALL | re.IGNORECASE)
@@ -50,15 +55,21 @@ def pattern_of(claim: Claim) -> str:
 
 def proof_of(claim: Claim) -> Proof | None:
     """Return a claim's proof, if it has one. That of a user's claim stands beside it, or was given outright."""
-    proofs = file.members(Proof) if (file := file_of(claim)) else all_proofs()
+    if claim in all_claims():
+        package = f"{__package__}.{claim.id.partition('.')[0]}.proofs"
+        proofs = _proofs_in(package) if modules_naming(claim, package) else ()
+    else:
+        proofs = file.members(Proof) if (file := file_holding(claim)) else ()
     return next((proof for proof in proofs if proof.target is claim), _given_proofs.get(claim))
 
 
-@cache
 def all_proofs() -> tuple[Proof, ...]:
     """Return the ledger's proofs. A paper's are the `PROOFS` of its subpackage `proofs`, if it has one."""
-    names = (name for paper in papers() if find_spec(name := f"{paper.__name__}.proofs"))
-    return tuple(proof for name in names for proof in getattr(import_module(name), "PROOFS", ()))
+    return tuple(proof for paper in papers() for proof in _proofs_in(f"{paper.__name__}.proofs"))
+
+
+def _proofs_in(package: str) -> tuple[Proof, ...]:
+    return tuple(getattr(import_module(package), "PROOFS", ())) if find_spec(package) else ()
 
 
 def find_claim(claim_id: str) -> Claim:
@@ -68,38 +79,39 @@ def find_claim(claim_id: str) -> Claim:
     raise _unknown(claim_id, all_claims())
 
 
-def select_claims(patterns: Sequence[Selector]) -> tuple[Claim, ...]:
+def select_claims(patterns: Sequence[Selector], timeout: float | None = None) -> tuple[Claim, ...]:
     """Return the chosen claims: the ledger's in its order, then those of each file, then the user's objects.
 
-    A file is run once in a process for each content that it has.
+    A file is run once in a process for each content that it has, and `timeout` limits that.
     """
     if not patterns:
         raise InputError("No claim was named. Give an id, a glob such as 'cnn.*', or a file that ends in .py.")
     _given_proofs.update({proof.target: proof for proof in patterns if isinstance(proof, Proof)})
     targets = [pattern.target if isinstance(pattern, Proof) else pattern for pattern in patterns]
     objects = [target for target in targets if isinstance(target, Claim)]
-    parsed = [_parsed(target) for target in targets if not isinstance(target, Claim)]
+    parsed = [pair for target in targets if not isinstance(target, Claim) for pair in _parsed(target, timeout)]
     own = {file: _claims_in(file) for file, _ in parsed if file}
     known = tuple(dict.fromkeys((*all_claims(), *(claim for claims in own.values() for claim in claims))))
     chosen = set(objects)
-    for file, glob in parsed:
+    for file, ids in parsed:
         among = own[file] if file else known
-        if not (matches := {claim for claim in among if fnmatchcase(claim.id, glob)}):
-            raise _unknown(glob, among, file)
+        if not (matches := {claim for claim in among if fnmatchcase(claim.id, ids)}):
+            raise _unknown(ids, among, file)
         chosen |= matches
     known = tuple(dict.fromkeys((*known, *objects)))
     _require_distinct_ids([claim for claim in known if claim in chosen or claim in all_claims()])
     return tuple(claim for claim in known if claim in chosen)
 
 
-def _parsed(pattern: object) -> tuple[ClaimFile | None, str]:
-    """Split a pattern into the file that it names, which is loaded, and a glob of ids."""
+def _parsed(pattern: object, timeout: float | None) -> list[tuple[ClaimFile | None, str]]:
+    """Return each file that a pattern names, loaded, with a glob of ids. Windows' shells leave `*.py` to us."""
     text = os.fspath(pattern) if isinstance(pattern, os.PathLike) else pattern
     if not isinstance(text, str):
         raise InputError(f"{pattern!r} is no claim. Give each id, glob, file or `Claim` as an argument of its own.")
     if match := _FILE.fullmatch(text):
-        return load_file(match[1]), match[2] or "*"
-    return None, text
+        names = [] if os.path.exists(match[1]) else sorted(glob(os.path.expanduser(match[1])))
+        return [(load_file(name, timeout), match[2] or "*") for name in names or [match[1]]]
+    return [(None, text)]
 
 
 def _claims_in(file: ClaimFile) -> tuple[Claim, ...]:
@@ -118,8 +130,22 @@ def _require_distinct_ids(claims: Sequence[Claim]) -> None:
 
 
 def _unknown(name: str, among: Sequence[Claim], file: ClaimFile | None = None) -> InputError:
-    near = suggestion(name, (claim.id for claim in among))
+    near = _by_place(name, among) or suggestion(name, (claim.id for claim in among))
     if file:
         return InputError(f"No claim of {file.name} matches {name!r}.{near} `ibverify list {file.name}` shows them.")
     own = "" if near else " For a claim of your own, name its .py file."
+    if os.path.exists(name):
+        own = " A file of claims ends in .py, and a glob of ids needs quotes, as in '*'."
     return InputError(f"No claim matches {name!r}.{near} `ibverify list` shows them all.{own}")
+
+
+def _by_place(name: str, among: Sequence[Claim]) -> str:
+    """Return a sentence that names the claims of every paper at a place such as "Theorem 3", or nothing."""
+
+    def key(text: str) -> str:
+        return re.sub(r"[a-z]+", lambda word: _ABBREVIATIONS.get(word[0], word[0]), text.lower()).translate(_NO_MARKS)
+
+    printed = (claim for claim in among if not claim.id.endswith(".corrected"))
+    found = [claim for claim in printed if key(name) in (key(claim.source.place), key(claim.id.partition(".")[2]))]
+    names = " or ".join(f"{claim.id} ({claim.source.paper.authors})" for claim in found)
+    return f" Did you mean {names}?" if names else ""

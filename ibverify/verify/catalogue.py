@@ -1,10 +1,11 @@
 """The ledger as it is shown, without running anything."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from ibverify.output.result import Result, document
-from ibverify.output.table import Table
+from ibverify.output.table import Table, printable
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.description import describe
 from ibverify.theory.formula import conjuncts
@@ -49,7 +50,7 @@ class ClaimSheet(Catalogue):
         return document("claims", claims=[describe(claim) | {"proof": proof(claim)} for claim in self.claims])
 
     def as_latex(self) -> str:
-        """Return a whole LaTeX document, which needs no package."""
+        """Return a whole LaTeX document, which needs no package. A control character is written as its escape."""
         lines = [r"\documentclass{article}", r"\begin{document}", r"\raggedright"]
         for claim in self.claims:
             statement = [Line("where", symbol, symbol.meaning) for symbol in claim.symbols]
@@ -63,7 +64,10 @@ class ClaimSheet(Catalogue):
                 if items:
                     lines += [rf"\subsection*{{{latex_text(heading)}}}", r"\begin{description}"]
                     lines += [*(item.latex() for item in items), r"\end{description}"]
-        return "\n".join([*lines, r"\end{document}", ""])
+        text = "\n".join([*lines, r"\end{document}", ""])
+        return re.sub(
+            r"[^\n -~]", lambda char: char[0] if char[0].isprintable() else latex_text(printable(char[0])), text
+        )
 
 
 def _proof(claim: Claim) -> list[tuple[str, list[Line]]]:

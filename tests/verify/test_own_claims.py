@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shlex
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 
 import ibverify
 from ibverify import pytest_plugin
+from ibverify.theory import claim_files
 from ibverify.theory.ledger import select_claims
 
 ROOT = Path(__file__).parents[2]
@@ -81,7 +83,7 @@ def test_files_mix_with_ids_and_run_once_for_each_content(written):
         ("x = Q", "import ibverify; ibverify.check(__file__)\nx = Q", 2, "checks itself"),
         ("mine.square", "cnn.lemma5", 2, "Two claims have the id cnn.lemma5"),
         ("@measures(square, cases=[Number(2)])", "", 2, "Nothing measures mine.square"),
-        ("number: Number", "number", 2, "line 8: Annotate the argument"),
+        ("[Number(2)]", "[2]", 3, "must be a list of instances of Number"),
         (SQUARE, "", 2, "defines no claim"),
         ("number.value", "1 // 0", 3, "line 10: ZeroDivisionError"),
         ("number.value", "0.5", 3, "line 10: `x` was measured as 0.5, which has no error bar"),
@@ -150,3 +152,87 @@ def test_a_proof_with_no_name_at_the_top_level_is_given_in_place_of_its_claim():
     notebook = {"__name__": "__main__"}
     exec(SQUARE.replace("x * x >= x", "x * x >= 0"), notebook)
     assert ibverify.check(notebook["Proof"](notebook["square"]).qed())["mine.square"].verdict == "proved"
+
+
+@pytest.mark.parametrize("hang", ["while True: pass", "import time; time.sleep(100)"])
+def test_a_file_that_hangs_as_it_loads_is_stopped(cli, written, monkeypatch, hang):
+    monkeypatch.setattr(claim_files, "_SECONDS_FOR_IMPORTS", 0)
+    status, _, err = cli("check", written(f"x = 1\n{hang}\n"), "--timeout", 0.05)
+    assert status == 2
+    assert re.search(r"my_claims.py(, line 2)?: It is still loading after 0.05 s", err)
+
+
+@pytest.mark.parametrize("where", ["x = Q", "    return"])
+def test_a_change_of_directory_holds_for_the_file_alone(cli, written, tmp_path, where):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "value.txt").write_text("3")
+    indent = where[: len(where) - len(where.lstrip())]
+    text = SQUARE.replace(where, f"{indent}import os, pathlib; os.chdir('elsewhere')\n{where}")
+    name = written(text.replace("number.value", "int(pathlib.Path('value.txt').read_text())"))
+    assert cli("check", name, "--out", "run")[0] == 0
+    assert os.getcwd() == str(tmp_path)
+    assert (tmp_path / "run" / "results.json").exists()
+
+
+@pytest.mark.parametrize("annotation", ["number", "number: 'Unknown'", "number: object"])
+@pytest.mark.parametrize("source", ["cases=[Number(2)]", "over=lambda draw: Number(draw.integer('n', 2, 9))"])
+def test_a_measuring_function_needs_no_annotation(cli, written, annotation, source):
+    text = SQUARE.replace("number: Number", annotation).replace("cases=[Number(2)]", source)
+    assert cli("check", written(text.replace(">= x", "<= x")), "--out", "run")[0] == 1
+    assert cli("replay", "run/counterexamples/mine.square.json", "my_claims.py")[0] == 0
+
+
+def test_an_instance_that_is_not_separable_is_undecided_and_counted(cli, written):
+    solve = "    import ibverify; ibverify.max_margin([[1.0], [number.value - 2.5]], [1, 1])\n    return"
+    source = "over=lambda draw: Number(draw.integer('n', 2, 30)), examples=5, search=0"
+    name = written(SQUARE.replace("    return", solve).replace("cases=[Number(2)]", source))
+    status, out, _ = cli("check", name, "--out", "run")
+    (claim,) = ibverify.StoredRun.read("run").claims
+    assert (status, claim["verdict"], claim["undecided"]) == (0, "tested", 1)
+    assert re.search(r"undecided\nmine.square +tested .* 1\n", out)
+    assert "1 undecided" in ibverify.report("run", out="run").read_text(encoding="utf-8")
+    assert "1 undecided" in Path("run/verdicts.tex").read_text(encoding="utf-8")
+
+
+def test_a_users_disagreement_is_an_alarm(written):
+    text = SQUARE.replace("    return", "    raise __import__('ibverify').DisagreementError('1 and 2')\n    return")
+    assert ibverify.check(written(text))["mine.square"].evidence == "disagreement"
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "\ufefffrom ibverify.claims import *",
+        "from ibverify import check, claims",
+        "import os, ibverify.claims as claims",
+        "from ibverify import (\n    check,\n    claims as claims,\n)",
+        "try:\n    from ibverify import claims\nexcept ImportError:\n    pass",
+    ],
+)
+def test_pytest_collects_a_file_however_it_imports(written, capsys, opening):
+    names = "" if "*" in opening else "globals().update({name: getattr(claims, name) for name in claims.__all__})\n"
+    written(f"{opening}\n{names}" + re.sub(r"from ibverify.*\n", "", SQUARE))
+    options = "-q", "--co", "-p", "no:ibverify", "-p", "no:cacheprovider", "-p", "no:hypothesispytest"
+    assert pytest.main([*options], plugins=[pytest_plugin]) == 0
+    assert "my_claims.py::mine.square" in capsys.readouterr().out
+
+
+def test_a_glob_of_files_is_expanded_where_no_shell_has_done_it(written):
+    written(SQUARE)
+    written(SQUARE.replace("mine.square", "mine.other"), "other_claims.py")
+    assert [claim.id for claim in select_claims(["*_claims.py"])] == ["mine.square", "mine.other"]
+
+
+def test_escape_codes_stay_text(cli, written):
+    name = written(SQUARE.replace('"Squares"', r'"\x1b[31m\x9b\u202e"').replace('"x"', r'"x\x1b]0;"'))
+    printed = [*cli("show", name, "--latex")[1:], *cli("check", name)[1:], repr(ibverify.show(name))]
+    assert not set("\x1b\x9b\u202e") & set("".join([*printed, ibverify.show(name).as_latex()]))
+    assert r"\textbackslash{}x1b" in printed[0]
+
+
+def test_a_long_array_shows_the_entry_that_matters(written):
+    text = SQUARE.replace("value: int", "value: tuple[int, ...]").replace("x * x >= x", "x >= 0")
+    entries = [0] * 20 + [50, 60, 70, 80] + [0] * 9 + [-1] + [0] * 6
+    (result,) = ibverify.check(written(text.replace("Number(2)", f"Number({tuple(entries)})")))
+    for _, shown in result.counterexample.rows()[:2]:
+        assert shown.endswith("= [0, 0, ..., [21] = 60, [22] = 70, [23] = 80, ..., [33] = -1, ...]")

@@ -1,12 +1,13 @@
 """A stored counterexample. It holds the instance itself, so it does not depend on any generator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from statistics import median_low
 from typing import Any
 
-from ibverify.output.result import document
+from ibverify.output.result import JsonNames, document
 from ibverify.theory.claim import Claim
-from ibverify.theory.evaluation import Entries
+from ibverify.theory.evaluation import Entries, Outcome, Values, judge
 from ibverify.theory.formula import Formula
 from ibverify.theory.notation import as_text
 from ibverify.verify.engine.instances import encode
@@ -24,10 +25,11 @@ class Rigour(StrEnum):
 
 
 @dataclass(frozen=True)
-class Counterexample:
+class Counterexample(JsonNames):
     """An instance that refutes a claim, with the part of the statement that it has `violated`.
 
-    `values` holds, for each name in the claim, a truth value or a list of [low, high] pairs.
+    `values` holds, for each name in the claim, a truth value or a list of [low, high] pairs. Where those are
+    long, `entry` is the first index at which the part fails.
 
     A conjecture is in no ledger, so its counterexample also holds its text.
     """
@@ -39,6 +41,7 @@ class Counterexample:
     instance: dict[str, Any]
     values: dict[str, Any]
     conjecture: dict[str, Any] | None = None
+    entry: int | None = None
 
     def to_json(self) -> dict[str, Any]:
         return document(
@@ -50,14 +53,16 @@ class Counterexample:
             instance=self.instance,
             values=self.values,
             **({"conjecture": self.conjecture} if self.conjecture else {}),
+            **({} if self.entry is None else {"entry": self.entry}),
         )
 
     def rows(self) -> tuple[tuple[str, str], ...]:
         """Return headings and text for a reader, with long arrays cut short."""
         numbers = {name: value for name, value in self.values.items() if isinstance(value, list)}
+        entry = self.entry
         return (
-            ("  instance", ", ".join(f"{name} = {_compact(value)}" for name, value in self.instance.items())),
-            ("  measured", ", ".join(f"{name} = {_entries_text(value)}" for name, value in numbers.items())),
+            ("  instance", ", ".join(f"{name} = {_compact(value, entry)}" for name, value in self.instance.items())),
+            ("  measured", ", ".join(f"{name} = {_entries_text(value, entry)}" for name, value in numbers.items())),
             ("  violates", self.violated),
             ("  rigour", self.rigour.value),
         )
@@ -85,6 +90,7 @@ def counterexample_from(claim: Claim, sample: Sample, part: Formula | None) -> C
         as_text(part),
         encode(sample.instance),
         values,
+        entry=_failing_entry(claim, sample.measurement.values, part),
     )
 
 
@@ -92,18 +98,46 @@ def _plain(value: Entries | bool | None) -> object:
     return [list(entry.floats()) if entry else None for entry in value] if isinstance(value, tuple) else value
 
 
-def _compact(value: object) -> str:
+def _failing_entry(claim: Claim, values: Values, part: Formula) -> int | None:
+    """Return the first entry at which the part fails, if its arrays are so long that they are cut short."""
+    alone = replace(claim, states=part, given=(), setting=())
+    arrays = {symbol: value for symbol in alone.symbols if isinstance(value := values[symbol], tuple)}
+    length = max(map(len, arrays.values()), default=0)
+    for entry in range(length if length > _ENTRIES_SHOWN else 0):
+        there = {symbol: value[entry : entry + 1] for symbol, value in arrays.items() if len(value) == length}
+        if judge(alone, {**values, **there}).outcome is Outcome.VIOLATED:
+            return entry
+    return None
+
+
+def _compact(value: object, entry: int | None) -> str:
     if isinstance(value, dict):
-        return "(" + ", ".join(f"{name} = {_compact(item)}" for name, item in value.items()) + ")"
+        return "(" + ", ".join(f"{name} = {_compact(item, entry)}" for name, item in value.items()) + ")"
     if isinstance(value, list):
-        return _listed([_compact(item) for item in value])
+        return _listed([_compact(item, None) for item in value], list(map(_size, value)), entry)
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def _entries_text(entries: list[list[float] | None]) -> str:
-    texts = [" to ".join(dict.fromkeys(f"{end:.5g}" for end in entry)) if entry else "undefined" for entry in entries]
-    return texts[0] if len(texts) == 1 else _listed(texts)
+def _entries_text(entries: list[list[float] | None], entry: int | None) -> str:
+    texts = [" to ".join(dict.fromkeys(f"{end:.5g}" for end in ends)) if ends else "undefined" for ends in entries]
+    return texts[0] if len(texts) == 1 else _listed(texts, list(map(_size, entries)), entry)
 
 
-def _listed(texts: list[str]) -> str:
-    return "[" + ", ".join([*texts[:_ENTRIES_SHOWN], "..."] if len(texts) > _ENTRIES_SHOWN else texts) + "]"
+def _size(value: object) -> float:
+    """Return a number, or the one of largest magnitude in nested lists."""
+    if isinstance(value, list):
+        return max(map(_size, value), key=abs, default=0)
+    return value if isinstance(value, int | float) else 0
+
+
+def _listed(texts: list[str], sizes: list[float], entry: int | None) -> str:
+    """Write a list. A long one shows its beginning, the failing `entry`, and those that stand out most, by index."""
+    if len(texts) <= _ENTRIES_SHOWN:
+        return "[" + ", ".join(texts) + "]"
+    usual = median_low(sizes)
+    unusual = sorted((i for i, size in enumerate(sizes) if size != usual), key=lambda i: -abs(sizes[i] - usual))
+    failing = [entry] if entry is not None and entry < len(texts) else []
+    shown = sorted(list(dict.fromkeys([0, 1, *failing, *unusual[:3], *range(len(texts))]))[:_ENTRIES_SHOWN])
+    parts = [texts[i] if i == place else f"[{i}] = {texts[i]}" for place, i in enumerate(shown)]
+    parts = [part if i == 0 or i - 1 in shown else f"..., {part}" for i, part in zip(shown, parts, strict=True)]
+    return "[" + ", ".join(parts if len(texts) - 1 in shown else [*parts, "..."]) + "]"

@@ -1,12 +1,10 @@
 """An experiment: where instances come from, and how claims' quantities are measured on one."""
 
 import inspect
-import pkgutil
 import reprlib
-import sys
 import typing
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import suppress
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cache, wraps
 from importlib import import_module
@@ -14,11 +12,20 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
-from ibverify.errors import InputError, SolverError, UnavailableError, require_integer
+from ibverify.errors import (
+    DisagreementError,
+    InputError,
+    NotSeparableError,
+    SolverError,
+    UnavailableError,
+    require_integer,
+)
+from ibverify.numerics.seeds import random_stream
 from ibverify.theory.claim import Claim
 from ibverify.theory.claim_files import ClaimFile, ClaimFileError, measured_in
 from ibverify.theory.ledger import all_claims, file_of
-from ibverify.verify.engine.draws import Draw
+from ibverify.theory.mentions import modules_naming
+from ibverify.verify.engine.draws import Draw, RandomDraw
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.engine.settings import OnOwnData, Settings
 
@@ -38,9 +45,13 @@ class Experiment(Generic[Instance]):
     search: int
 
     @property
-    def instance_type(self) -> Any:
-        hints = typing.get_type_hints(self.measure)
-        return next(hint for name, hint in hints.items() if name != "return")
+    def instance_type(self) -> type:
+        """The dataclass of its instances: that of the measuring function's annotation, or else that of an instance."""
+        if annotated := _annotated_dataclass(self.measure):
+            return annotated
+        if self.generate:
+            return type(self.generate(RandomDraw(random_stream(0, self.name))))
+        return type(next(iter(self.cases(Settings())), None))
 
 
 # For each claim, its experiments by name, so that a notebook's cell that is run again replaces its earlier version.
@@ -57,6 +68,7 @@ def measures(
     """Mark a function as the way in which claims are observed. It takes an instance and returns a `Measurement`.
 
     The function measures and never asserts. An instance is a dataclass, so that a counterexample can be stored.
+    A `SolverError` or a `NotSeparableError` leaves that instance undecided.
 
     Args:
         claims: The claims whose quantities it measures.
@@ -118,7 +130,8 @@ def experiments_for(claim: Claim) -> tuple[Experiment[Any], ...]:
     Those of the ledger's live in the folder of `verify` that the id begins with, and a user's in the user's code.
     """
     if claim in all_claims():
-        return tuple(each for each in _of_paper(claim.id.partition(".")[0]) if claim in each.claims)
+        modules = map(import_module, modules_naming(claim, f"ibverify.verify.{claim.id.partition('.')[0]}"))
+        return tuple(each for each in experiments_in(*modules) if claim in each.claims)
     file = file_of(claim)
     if file and file is not measured_in.get(claim):
         found = tuple(_blaming(file, each) for each in file.members(Experiment) if claim in each.claims)
@@ -132,23 +145,18 @@ def experiments_for(claim: Claim) -> tuple[Experiment[Any], ...]:
 
 
 @cache
-def _of_paper(name: str) -> tuple[Experiment[Any], ...]:
-    package = import_module(f"ibverify.verify.{name}")
-    modules = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
-    return experiments_in(*(import_module(module.name) for module in modules))
-
-
-@cache
 def _blaming(file: ClaimFile, experiment: Experiment[Any]) -> Experiment[Any]:
-    """Return the same experiment, whose crashes name their line and whose prints stay out of the results."""
+    """Return the same experiment, whose crashes name their line and whose side effects stay out of the run."""
 
     def guarded(function: Callable[[Any], Any], expected: Callable[[Any], bool], wanted: str) -> Callable[[Any], Any]:
         @wraps(function)
         def call(argument: Any) -> Any:
             try:
-                with redirect_stdout(sys.stderr):
+                with file.running():
                     result = function(argument)
-            except (SolverError, UnavailableError):
+            except NotSeparableError as error:  # The instance has no classifier to measure, so it is undecided.
+                raise SolverError(str(error)) from error
+            except (SolverError, UnavailableError, DisagreementError):
                 raise
             except (Exception, SystemExit) as error:
                 raise file.blame(error) from error
@@ -158,26 +166,36 @@ def _blaming(file: ClaimFile, experiment: Experiment[Any]) -> Experiment[Any]:
 
         return call
 
-    try:
-        kind = experiment.instance_type
-    except (StopIteration, NameError):
-        kind = None
-    if not (isinstance(kind, type) and is_dataclass(kind)):
-        raise ClaimFileError(
-            f"{_place(file, experiment.measure)}: Annotate the argument of {experiment.name} with a dataclass "
-            "defined at the top level. Counterexamples are stored by its fields."
-        )
+    annotated = _annotated_dataclass(experiment.measure)
+    kinds = [annotated] if annotated else []
+    wanted = annotated.__name__ if annotated else "one dataclass, by whose fields a counterexample is stored"
+
+    def is_instance(value: object) -> bool:
+        """Without an annotation, the first instance sets the type."""
+        if not kinds and is_dataclass(type(value)):
+            kinds.append(type(value))
+        return type(value) in kinds
+
     return replace(
         experiment,
         measure=guarded(experiment.measure, lambda it: isinstance(it, Measurement), "It must return a Measurement"),
         generate=experiment.generate
-        and guarded(experiment.generate, lambda it: type(it) is kind, f"The generator must return a {kind.__name__}"),
+        and guarded(experiment.generate, is_instance, f"The generator must return an instance of {wanted}"),
         cases=guarded(
             experiment.cases,
-            lambda it: isinstance(it, Sequence) and all(type(case) is kind for case in it),
-            f"The cases of {experiment.name} must be a list of {kind.__name__}",
+            lambda it: isinstance(it, Sequence) and all(map(is_instance, it)),
+            f"The cases of {experiment.name} must be a list of instances of {wanted}",
         ),
     )
+
+
+def _annotated_dataclass(measure: Callable[..., Measurement]) -> type | None:
+    """Return the dataclass that a function's argument is annotated with, if it is and the name can be resolved."""
+    with suppress(NameError, TypeError):
+        for name, hint in typing.get_type_hints(measure).items():
+            if name != "return":
+                return hint if isinstance(hint, type) and is_dataclass(hint) else None
+    return None
 
 
 def _place(file: ClaimFile, function: Callable[..., Any]) -> str:

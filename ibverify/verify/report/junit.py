@@ -14,7 +14,7 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def reserve_junit(path: Path) -> None:
-    """Refuse a path that cannot be written, or that holds anything but an earlier JUnit file."""
+    """Refuse a path that cannot be written, or that holds anything but an earlier JUnit file of ours."""
     if not path.exists():
         write_file(path, b"")
     try:
@@ -22,8 +22,8 @@ def reserve_junit(path: Path) -> None:
             start = stream.read(1000)
     except OSError as error:
         raise InputError(f"Cannot write to {path}: {error.strerror}. Give --junit the path of a file.") from None
-    if start and b"<testsuite" not in start:
-        raise InputError(f"{path} exists and is no JUnit file. Move it, or choose another name.")
+    if start and b'<testsuites name="ibverify"' not in start:
+        raise InputError(f"{path} exists and is no JUnit file of ibverify's. Move it, or choose another name.")
 
 
 def as_junit(run: Run) -> bytes:
@@ -41,7 +41,7 @@ def as_junit(run: Run) -> bytes:
             if trouble := _trouble(result, run):
                 SubElement(case, trouble, message=_text(f"{verdict}. {result.detail}".strip()))
             rows = result.counterexample.rows() if result.counterexample else ()
-            lines = [result.claim.title, verdict, *(f"{name.strip()}: {text}" for name, text in rows)]
+            lines = [result.claim.title, verdict, *(f"{name.strip()}: {text}" for name, text in rows), *result.remarks]
             SubElement(case, "system-out").text = _text("\n".join(lines))
     indent(root)
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True))

@@ -23,7 +23,8 @@ def verdict_table(run: dict[str, Any]) -> str:
             lines.append(rf"\multicolumn{{5}}{{l}}{{\rule{{0pt}}{{3ex}}\textbf{{{_text(authors)}}}}} \\*")
         source = "ours" if claim["display"]["ours"] else claim["place"]
         verdict = claim["verdict"].replace("_", " ") + (" (not expected)" if claim["surprising"] else "")
-        cells = map(_text, (claim["id"], source, verdict, claim["evidence"], claim["display"]["slack"]))
+        evidence = claim["evidence"] + (f", {claim['undecided']} undecided" if claim["undecided"] else "")
+        cells = map(_text, (claim["id"], source, verdict, evidence, claim["display"]["slack"]))
         lines.append(r"{} & \raggedright {} & {} & {} & {} \\".format(*cells))
     return "\n".join([*lines, r"\end{longtable}", r"\end{document}", ""])
 

@@ -7,13 +7,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ibverify.errors import InputError
-from ibverify.output.folders import reserve_folder, write_files
+from ibverify.output.folders import reserve_folder
 from ibverify.verify.engine.results import Verdict
 from ibverify.verify.report.latex import verdict_table
 from ibverify.verify.report.mathml import typeset
 from ibverify.verify.report.papers import paper_section
 from ibverify.verify.report.scatter import scatter
-from ibverify.verify.runs.record import NAME, StoredRun
+from ibverify.verify.runs.record import NAME, StoredRun, save_run
 from ibverify.verify.runs.run import Run
 from ibverify.verify.runs.runner import check_all
 
@@ -23,7 +23,7 @@ TABLE = "verdicts.tex"
 
 def reserve_report(out: str | Path) -> None:
     """Raise `InputError` now if a report could not be written to this folder without loss."""
-    reserve_folder(out, (PAGE, TABLE, NAME))
+    reserve_folder(out, (PAGE, TABLE, NAME), kind="run")
 
 
 def report(run: Run | StoredRun | str | Path | None = None, *, out: str | Path) -> Path:
@@ -52,7 +52,8 @@ def report(run: Run | StoredRun | str | Path | None = None, *, out: str | Path) 
     except (ValueError, IndexError, TypeError) as error:
         raise InputError(f"A figure of this run cannot be drawn ({error}). Repeat the run.") from None
     written = {PAGE: _page(stored.content, files), TABLE: verdict_table(stored.content)}
-    write_files(out, {name: text.encode(errors="backslashreplace") for name, text in written.items()} | files)
+    files |= {name: text.encode(errors="backslashreplace") for name, text in written.items()}
+    save_run(out, files, stored.content["changes"])
     return Path(out) / PAGE
 
 

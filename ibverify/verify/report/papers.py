@@ -37,17 +37,20 @@ def paper_section(summary: dict[str, Any], run: dict[str, Any]) -> dict[str, Any
 
 def _consequence(claim: dict[str, Any]) -> int:
     severity = claim["erratum"] and claim["erratum"]["severity"]
-    return list(_KINDS).index(severity) if severity in _KINDS else -1
+    return list(Severity).index(severity) if severity in list(Severity) else -1
 
 
 def _weight(pairs: list[tuple[dict[str, Any], dict[str, Any] | None]]) -> str:
-    """Return two sentences on how much the refutations matter. A pair is a refuted claim with its correction."""
+    """Return a few sentences on how much the refutations matter. A pair is a refuted claim with its correction."""
     if not pairs or any(_consequence(claim) < 0 for claim, _ in pairs):
         return ""
     severities = Counter(claim["erratum"]["severity"] for claim, _ in pairs)
+    worded = severities[Severity.WORDING]
     kinds = ", ".join(f"{severities[severity]} {words}" for severity, words in _KINDS.items() if severities[severity])
     mended = sum(bool(fix and Verdict(fix["verdict"]).holds) for _, fix in pairs)
     outcome = (
         "Each has a correction that holds" if mended == len(pairs) else f"This run confirms corrections of {mended}"
     )
-    return f"Failing as printed: {kinds}. {outcome}."
+    errors = f"Failing as printed: {kinds}. " if kinds else ""
+    wording = f"Matters of wording, and no errors: {worded}. " if worded else ""
+    return f"{errors}{wording}{outcome}."

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from ibverify.progress import Progress
 from ibverify.theory.ledger import all_claims
 from ibverify.verify.engine.experiment import own_data_cases
+from ibverify.verify.engine.settings import Settings
 from ibverify.verify.runs.config import names_a_file
 from ibverify.verify.runs.durations import expected_seconds, spoken
 from ibverify.verify.runs.examiner import Examiner
-from ibverify.verify.runs.pools import Pool, Task
+from ibverify.verify.runs.pools import Pool, Processes, Task, useful_jobs
+from ibverify.verify.runs.provenance import versions
 from ibverify.verify.runs.store import Store
 from ibverify.verify.runs.units import Outcome, Unit
 
@@ -23,46 +25,76 @@ _log = logging.getLogger("ibverify")
 class Dispatcher:
     """Collects the `outcomes` of a run's units.
 
-    Only the ledger's own units are stored or sent away, since the checksum of the code covers nothing else.
+    Only the ledger's own units are stored or sent away, since the checksum of the code covers nothing else. With
+    `chooses_jobs`, a `pool` of local processes is started if the work is worth it. A cluster has its own
+    `remote_settings`, in which the device may still be "auto", and its own `remote_store`. `planned` is the number of
+    units that the whole run is expected to have.
     """
 
     examiner: Examiner
     store: Store | None = None
     pool: Pool | None = None
     progress: Progress | None = None
+    chooses_jobs: bool = False
+    remote_settings: Settings | None = None
+    remote_store: Store | None = None
+    planned: int = 0
     outcomes: dict[Unit, Outcome] = field(default_factory=dict)
 
     def complete(self, units: Sequence[Unit]) -> None:
         """Add the outcomes of these units, and store each as soon as it is there."""
-        settings, is_first = self.examiner.settings, not self.outcomes
-        for unit in units:
-            if self.store and self._is_ours(unit) and (stored := self.store.load(unit, self._data_of(unit))):
-                self.outcomes[unit] = stored
+        is_first = not self.outcomes
+        for unit in filter(self._is_ours, units):
+            stored = (store.load(unit, self._data_of(unit)) for store in (self.store, self.remote_store) if store)
+            if outcome := next(filter(None, stored), None):
+                self.outcomes[unit] = outcome
         todo = [unit for unit in units if unit not in self.outcomes]
         if len(todo) < len(units):
             _log.info("%d of %d units are done already.", len(units) - len(todo), len(units))
-        sent = [unit for unit in todo if self.pool and self._is_ours(unit) and not self._data_of(unit)]
+        sent = self._to_send(todo)
         if is_first:
             self._announce(todo)
-        total = len(self.outcomes) + len(todo)
+        self.planned = max(self.planned, len(self.outcomes) + len(todo))
         for unit in todo:
             if unit not in sent:
-                self._report(total, unit.name)
-                self._keep(unit, *self.examiner.timed(unit))
+                self._report(unit)
+                self._keep(self.store, unit, *self.examiner.timed(unit))
         if self.pool and sent:
-            self._report(total, "starting the workers")
-            for finished in self.pool.run(self._tasks(sent), settings):
-                self._report(total, finished[0].name)
-                self._keep(*finished)
+            for finished in self.pool.run(self._tasks(sent), self.remote_settings or self.examiner.settings):
+                self._report(finished[0])
+                self._keep(self.remote_store if self.other_places() else self.store, *finished)
 
-    def _keep(self, unit: Unit, outcome: Outcome, seconds: float) -> None:
+    def other_places(self) -> list[tuple[str, str]]:
+        """Return each device and version of torch that a cluster has used, and that is not this process's."""
+        if not (self.pool and self.remote_settings):
+            return []
+        return sorted(self.pool.places - {(self.examiner.settings.device, versions()["torch"])})
+
+    def close(self) -> None:
+        """Stop the workers."""
+        if self.pool:
+            self.pool.close()
+
+    def _to_send(self, units: Sequence[Unit]) -> list[Unit]:
+        """Return the units that go to the pool, and have its workers start up."""
+        settings = self.examiner.settings
+        sent = [unit for unit in units if self._is_ours(unit) and not self._data_of(unit)]
+        if self.chooses_jobs and not self.pool:
+            jobs = useful_jobs([expected_seconds(unit, settings) for unit in sent], settings.device)
+            self.pool = Processes(jobs) if jobs > 1 else None
+        if not (self.pool and sent):
+            return []
+        self.pool.prepare(sent)
+        return sent
+
+    def _keep(self, store: Store | None, unit: Unit, outcome: Outcome, seconds: float) -> None:
         self.outcomes[unit] = outcome
-        if self.store and self._is_ours(unit):
-            self.store.save(unit, outcome, seconds, self._data_of(unit))
+        if store and self._is_ours(unit):
+            store.save(unit, outcome, seconds, self._data_of(unit))
 
-    def _report(self, total: int, name: str) -> None:
+    def _report(self, unit: Unit) -> None:
         if self.progress:
-            self.progress(len(self.outcomes), total, name)
+            self.progress(len(self.outcomes), self.planned, unit.name)
 
     def _announce(self, units: Sequence[Unit]) -> None:
         """Say how long the units will take, if that is long or the profile is `paper`."""

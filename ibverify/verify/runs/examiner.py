@@ -1,7 +1,7 @@
 """Does units of work, and joins their outcomes: a tested claim is proved if its proof and all that it uses are."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -10,6 +10,7 @@ from ibverify.theory.claim import Claim
 from ibverify.theory.language import ProofError
 from ibverify.theory.ledger import proof_of
 from ibverify.theory.logic.checker import Checker
+from ibverify.theory.logic.proof import Proof, Use
 from ibverify.theory.logic.rules import TRUSTED
 from ibverify.verify.engine.deadline import OutOfTime, deadline
 from ibverify.verify.engine.experiment import experiments_for
@@ -50,7 +51,9 @@ class Examiner:
         try:
             with deadline(self.settings.seconds_per_claim):
                 theorem = self._checker.check(proof)
-        except (Exception, OutOfTime) as error:
+        except OutOfTime:
+            return ProofCheck(f"its check timed out after {self.settings.seconds_per_claim:g} s. Raise --timeout.")
+        except Exception as error:
             return ProofCheck(str(error) if isinstance(error, ProofError) else f"its check broke off with {error!r}.")
         used = {*claim.uses, *(each.target for each in theorem.proofs if isinstance(each.target, Claim))}
         rules = tuple(rule.name for rule in TRUSTED if rule in theorem.rules)
@@ -62,6 +65,22 @@ def premises(claim: Claim, outcomes: Mapping[Unit, Outcome]) -> tuple[Claim, ...
     tested, check = outcomes[Unit(claim)], outcomes.get(Unit(claim, is_proof=True))
     passed = isinstance(tested, ClaimResult) and tested.verdict is Verdict.TESTED
     return check.uses if passed and isinstance(check, ProofCheck) else ()
+
+
+def possible_premises(claims: Sequence[Claim]) -> set[Claim]:
+    """Return these claims with all that their proofs rest on, as far as can be seen without checking anything."""
+    found, seen = list(claims), set[Proof]()
+    for claim in found:
+        proofs = [proof] if (proof := proof_of(claim)) else []
+        cited = list(claim.uses) if proofs else []
+        for each in proofs:
+            reasons = (*(reason for step in each.steps for reason in step.reasons), *each.closing)
+            new = {reason.proof for reason in reasons if isinstance(reason, Use)} - seen
+            seen |= new
+            proofs += new
+            cited += (used.target for used in new if isinstance(used.target, Claim))
+        found += (used for used in dict.fromkeys(cited) if used not in found)
+    return set(found)
 
 
 def final_result(claim: Claim, outcomes: Mapping[Unit, Outcome], within: frozenset[Claim] = frozenset()) -> ClaimResult:

@@ -1,10 +1,13 @@
 """Units in other processes: local ones, or the workers of a Dask cluster.
 
-A worker is sent the names of units and the settings as JSON, and answers in JSON. It must run the same code.
+A worker is sent the names of units and the settings as JSON, and answers in JSON. It must run the same code, but has
+its own build of torch and resolves the device "auto" itself.
 """
 
+import gc
 import json
 import logging
+import multiprocessing
 import os
 import signal
 import threading
@@ -12,11 +15,15 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeAlias
 
 from ibverify.errors import InputError
+from ibverify.numerics.device import resolve_device, usable_cores
 from ibverify.output.result import as_json
+from ibverify.theory.ledger import find_claim
+from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.runs.examiner import Examiner
 from ibverify.verify.runs.provenance import code_version, versions
@@ -29,6 +36,9 @@ Finished: TypeAlias = Iterator[tuple[Unit, Outcome, float]]
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _SECONDS_TO_CONNECT = 10
+_SECONDS_FOR_A_PROCESS = 12
+_BYTES_FOR_A_PROCESS = 1 << 30
+_MOST_ON_A_GPU = 4  # Each process holds its own context in the GPU's memory.
 _ONE_AT_A_TIME = threading.Lock()  # flint's precision is global, so a worker's threads must take turns.
 _DIED = "The process that ran it died, perhaps for lack of memory. Run it again, with fewer --jobs."
 
@@ -36,27 +46,52 @@ _log = logging.getLogger("ibverify")
 
 
 def perform(names: list[str], settings: str, code: str) -> str:
-    """Do the named units in a worker, and return their outcomes and CPU times as JSON."""
+    """Do the named units in a worker, and return their outcomes and CPU times, and where they ran, as JSON."""
     with _ONE_AT_A_TIME:
-        if code != code_version():
+        if code != code_version(with_torch=False):
             theirs = ", ".join(f"{name} {version}" for name, version in versions().items())
             raise InputError(
                 f"A worker runs other code than this command ({theirs}). Install the same ibverify and the same "
                 "libraries everywhere, and restart the workers."
             )
-        timed = (_examiner(settings).timed(Unit.named(name)) for name in names)
-        return as_json([(encode(outcome), seconds) for outcome, seconds in timed])
+        examiner = _examiner(settings)
+        timed = (examiner.timed(Unit.named(name)) for name in names)
+        units = [(encode(outcome), seconds) for outcome, seconds in timed]
+        return as_json({"units": units, "device": examiner.settings.device, "torch": versions()["torch"]})
 
 
 @lru_cache(maxsize=1)
 def _examiner(settings: str) -> Examiner:
-    return Examiner(Settings(**json.loads(settings)))
+    asked = Settings(**json.loads(settings))
+    return Examiner(replace(asked, device=resolve_device(asked.device)))
+
+
+def _load(claim_ids: list[str]) -> None:
+    """Import in a worker what these claims need, while its parent does the same."""
+    for claim_id in claim_ids:
+        experiments_for(find_claim(claim_id))
+    gc.freeze()  # Modules stay for good, so the collector need not walk them again and again.
 
 
 class Pool(ABC):
-    """Other processes that do units. `size` is how many work at once."""
+    """Other processes that do units. `size` is how many work at once.
 
-    size: int
+    `places` are the pairs of a device and a version of torch with which they have worked so far.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.places: set[tuple[str, str]] = set()
+
+    def prepare(self, units: Sequence[Unit]) -> None:  # noqa: B027
+        """Get ready for these units, without waiting."""
+
+    def _answers(self, task: Task, text: str) -> Finished:
+        answer = json.loads(text)
+        self.places.add((answer["device"], answer["torch"]))
+        return (
+            (unit, decode(unit, data), seconds) for unit, (data, seconds) in zip(task, answer["units"], strict=True)
+        )
 
     @abstractmethod
     def run(self, tasks: Sequence[Task], settings: Settings) -> Finished:
@@ -71,21 +106,35 @@ class Processes(Pool):
     """Worker processes on this machine."""
 
     def __init__(self, jobs: int) -> None:
-        self.size = jobs
+        super().__init__(jobs)
         self._executor: Any = None
 
-    def run(self, tasks: Sequence[Task], settings: Settings) -> Finished:
-        """Yield the outcomes. If a process dies, each unfinished unit is tried alone, to find the one at fault."""
+    def prepare(self, units: Sequence[Unit]) -> None:
+        if not self._executor:
+            executor = self._started(len(units))
+            for _ in range(min(self.size, len(units))):
+                executor.submit(_load, [unit.claim.id for unit in units])
+
+    def _started(self, tasks: int) -> Any:
+        """loky starts fresh interpreters that do not import `__main__`, so a script needs no guard."""
         from loky import ProcessPoolExecutor
 
         self._executor = self._executor or ProcessPoolExecutor(
-            min(self.size, len(tasks)), initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+            min(self.size, tasks), initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
         )
-        futures = {self._executor.submit(perform, *_arguments(task, settings)): task for task in tasks}
-        unfinished = []
+        return self._executor
+
+    def run(self, tasks: Sequence[Task], settings: Settings) -> Finished:
+        """Yield the outcomes. If a process dies, each unfinished unit is tried alone, to find the one at fault."""
+        futures, unfinished = {}, []
+        for task in tasks:
+            try:
+                futures[self._started(len(tasks)).submit(perform, *_arguments(task, settings))] = task
+            except BrokenExecutor:
+                unfinished.append(task)
         for future in as_completed(futures):
             try:
-                yield from _answers(futures[future], future.result())
+                yield from self._answers(futures[future], future.result())
             except BrokenExecutor:
                 unfinished.append(futures[future])
         if unfinished:
@@ -101,6 +150,22 @@ class Processes(Pool):
         if self._executor:
             self._executor.shutdown(kill_workers=True)
         self._executor = None
+
+
+def useful_jobs(seconds: Sequence[float], device: str) -> int:
+    """Return how many processes to use for units of these durations, where the user has not said.
+
+    A process must have enough work to repay its start, and enough memory. A daemon may have no children.
+    """
+    if sum(seconds) < 2 * _SECONDS_FOR_A_PROCESS or multiprocessing.current_process().daemon:
+        return 1
+    import psutil
+
+    by_work = int(sum(seconds) // _SECONDS_FOR_A_PROCESS)
+    by_memory = psutil.virtual_memory().available // _BYTES_FOR_A_PROCESS
+    return max(
+        1, min(usable_cores(), by_work, by_memory, _MOST_ON_A_GPU if resolve_device(device) == "cuda" else by_work)
+    )
 
 
 def _serve(parent: int) -> None:
@@ -134,7 +199,8 @@ class Cluster(Pool):
                 f"Cannot reach a Dask scheduler at {address} ({error}). Start one with `dask scheduler`, and give "
                 "the address that it prints."
             ) from None
-        self._address, self.size = address, max(1, len(self._client.nthreads()))
+        super().__init__(max(1, len(self._client.nthreads())))
+        self._address = address
 
     def run(self, tasks: Sequence[Task], settings: Settings) -> Finished:
         import distributed
@@ -147,7 +213,7 @@ class Cluster(Pool):
         }
         for future in distributed.as_completed(futures, loop=self._client.loop):
             try:
-                yield from _answers(futures[future], future.result())
+                yield from self._answers(futures[future], future.result())
             except distributed.KilledWorker:
                 yield from ((unit, unit.failed(_DIED), 0.0) for unit in futures[future])
             except InputError:
@@ -163,8 +229,4 @@ class Cluster(Pool):
 
 
 def _arguments(task: Task, settings: Settings) -> tuple[list[str], str, str]:
-    return [unit.name for unit in task], json.dumps(settings.to_json()), code_version()
-
-
-def _answers(task: Task, text: str) -> Finished:
-    return ((unit, decode(unit, data), seconds) for unit, (data, seconds) in zip(task, json.loads(text), strict=True))
+    return [unit.name for unit in task], json.dumps(settings.to_json()), code_version(with_torch=False)

@@ -23,9 +23,13 @@ def versions() -> dict[str, str]:
 
 
 @cache
-def code_version() -> str:
-    """Return a checksum of the package's source and data, and of the versions above."""
-    digest = hashlib.sha256(repr(versions()).encode())
+def code_version(with_torch: bool = True) -> str:
+    """Return a checksum of the package's source and data, and of the versions above.
+
+    A cluster compares it without torch, whose build depends on each machine's hardware.
+    """
+    counted = {name: version for name, version in versions().items() if with_torch or name != "torch"}
+    digest = hashlib.sha256(repr(counted).encode())
     for path in sorted((*_PACKAGE.rglob("*.py"), *_PACKAGE.rglob("*.npz"))):
         digest.update(path.relative_to(_PACKAGE).as_posix().encode() + hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()

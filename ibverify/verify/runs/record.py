@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from importlib import resources
 from pathlib import Path
@@ -11,6 +12,7 @@ import tomli_w
 
 from ibverify.errors import InputError
 from ibverify.output.figure import Figure
+from ibverify.output.folders import RESULTS, reserve_folder, write_result
 from ibverify.output.result import FORMAT_VERSION, Result, as_json
 from ibverify.output.table import Table
 from ibverify.theory.formula import conjuncts
@@ -18,11 +20,12 @@ from ibverify.theory.ledger import pattern_of, proof_of
 from ibverify.theory.logic.exposition import Line, exposition
 from ibverify.theory.notation import as_latex
 from ibverify.verify.engine.results import ClaimResult
+from ibverify.verify.runs.config import read_settings
 from ibverify.verify.runs.store import FOLDER
 from ibverify.verify.runs.summary import closing_line, summarise
-from ibverify.verify.runs.verdicts import Verdicts
+from ibverify.verify.runs.verdicts import Verdicts, table_of
 
-NAME = "results.json"
+NAME = RESULTS
 
 _SETTINGS = "settings.toml"
 _REMEDY = "Give a folder that `ibverify check-all --out DIR` wrote."
@@ -86,22 +89,44 @@ class StoredRun(Result):
         return str(self.content["closing"])
 
     def table(self) -> Table:
-        rows = ((c["id"], c["verdict"], c["evidence"], c["display"]["slack"]) for c in self.content["claims"])
-        return Table(("claim", "verdict", "evidence", "least slack"), tuple(rows))
+        claims = self.content["claims"]
+        return table_of([(c["id"], c["verdict"], c["evidence"], c["display"]["slack"], c["undecided"]) for c in claims])
 
     def to_json(self) -> dict[str, Any]:
         return self.content
 
     def files(self) -> dict[str, bytes]:
-        """Return the files to save. `results.json` comes last, so that it marks a finished run."""
+        """Return the files to save: the results, the figures, each counterexample, and any changed settings."""
         files = super().files()
         for claim in self.content["claims"]:
             if claim["counterexample"]:
                 files[f"counterexamples/{claim['id']}.json"] = as_json(claim["counterexample"]).encode()
         if self.content["changes"]:
             files[_SETTINGS] = tomli_w.dumps({"claims": self.content["changes"]}).encode()
-        files[NAME] = files.pop(NAME)
         return files
+
+    def save(self, folder: str | Path) -> None:
+        save_run(folder, self.files(), self.content["changes"])
+
+
+def save_run(folder: str | Path, files: Mapping[str, bytes], changes: Mapping[str, Any]) -> None:
+    """Write a run's files. A `settings.toml` that makes these changes stays as it is, with all else that it says."""
+    write_result(folder, files, [_SETTINGS] if _has_settings(Path(folder), changes) else [])
+
+
+def reserve_run(folder: str | Path, changes: Mapping[str, Any]) -> None:
+    """Raise `InputError` now if a run with these changed settings could not be saved in the folder without loss."""
+    ours = reserve_folder(folder, kind="run")
+    if changes and not (_SETTINGS in ours and _has_settings(Path(folder), changes)):
+        reserve_folder(folder, [_SETTINGS])
+
+
+def _has_settings(folder: Path, changes: Mapping[str, Any]) -> bool:
+    """Tell whether the folder's `settings.toml` changes the claims' settings in just this way."""
+    try:
+        return read_settings(folder / _SETTINGS).claims == changes
+    except InputError:
+        return False
 
 
 def schema() -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Running claims: those of the ledger, and those of users' files."""
 
+import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,8 +16,9 @@ from ibverify.verify.engine.experiment import experiments_for, own_data_cases
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.runs.config import read_settings, require_valid_changes
 from ibverify.verify.runs.dispatch import Dispatcher
-from ibverify.verify.runs.examiner import Examiner, ExperimentsOf, final_result, premises
-from ibverify.verify.runs.pools import Cluster, Pool, Processes
+from ibverify.verify.runs.examiner import Examiner, ExperimentsOf, final_result, possible_premises, premises
+from ibverify.verify.runs.pools import Cluster, Processes
+from ibverify.verify.runs.record import reserve_run
 from ibverify.verify.runs.run import Run
 from ibverify.verify.runs.store import Store
 from ibverify.verify.runs.units import Unit, units_of
@@ -32,7 +34,7 @@ def check(
     config: str | Path | None = None,
     data: DataLike | None = None,
     store: str | Path | None = None,
-    jobs: int = 1,
+    jobs: int | None = 1,
     cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Run:
@@ -50,7 +52,7 @@ def check(
         config: A TOML file of settings. The five arguments above take precedence over it.
         data: A dataset on which the CNN bounds are tested as well: a path, `(x, y)` or a `Dataset`.
         store: A folder that keeps finished work, from which the same call resumes.
-        jobs: How many local processes share the work. The results are the same.
+        jobs: How many local processes share the work, with the same results. None takes one a core for a long run.
         cluster: The address of a Dask scheduler, whose workers share it instead.
         progress: Called with the number of units done, their total, and a unit's name.
 
@@ -66,22 +68,16 @@ def check(
         (['refuted', 'tested'], 0)
     """
     settings = read_settings(config, seed=seed, profile=profile, examples=examples, device=device, timeout=timeout)
-    if require_integer("jobs", jobs, 1) > 1 and cluster is not None:
+    if jobs is not None and require_integer("jobs", jobs, 1) > 1 and cluster is not None:
         raise InputError("--jobs uses this machine and --cluster uses Dask's workers. Give one of them.")
-    claims = select_claims(patterns)
+    claims = select_claims(patterns, settings.timeout)
     require_valid_changes(settings, claims)
+    if store is not None:
+        reserve_run(store, settings.claims)
     if data is not None:
         settings = _with_data(settings, load_dataset(data, progress=progress), claims)
-    # A cluster's workers may have a GPU where this machine has none.
-    if cluster is None or settings.device == "auto":
-        settings = replace(settings, device=resolve_device(settings.device))
-    kept = None if store is None else Store(store, settings)
-    with ExitStack() as stack:
-        pool: Pool | None = None
-        if cluster is not None or jobs > 1:
-            pool = Processes(min(jobs, usable_cores())) if cluster is None else Cluster(cluster)
-            stack.enter_context(closing(pool))
-        run = _run(claims, Dispatcher(Examiner(settings), kept, pool, progress))
+    with closing(_dispatcher(settings, store, jobs, cluster, progress)) as dispatcher:
+        run = _run(claims, dispatcher)
     on_data = frozenset(claim.id for claim in claims if settings.data and own_data_cases(experiments_for(claim)))
     named = frozenset(claim.id for claim in claims if claim in patterns or claim.id in patterns)
     return replace(run, named=named, on_data=on_data)
@@ -97,7 +93,7 @@ def check_all(
     config: str | Path | None = None,
     data: DataLike | None = None,
     store: str | Path | None = None,
-    jobs: int = 1,
+    jobs: int | None = None,
     cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Run:
@@ -112,7 +108,7 @@ def check_all(
         config: A TOML file of settings. The five arguments above take precedence over it.
         data: A dataset on which the CNN bounds are tested as well: a path, `(x, y)` or a `Dataset`.
         store: A folder that keeps finished work, from which the same call resumes.
-        jobs: How many local processes share the work. The results are the same.
+        jobs: How many local processes share the work, with the same results. None takes one a core for a long run.
         cluster: The address of a Dask scheduler, whose workers share it instead.
         progress: Called with the number of units done, their total, and a unit's name.
 
@@ -140,13 +136,45 @@ def run_claims(
     return _run(claims, Dispatcher(examiner, progress=progress))
 
 
+def _dispatcher(
+    asked: Settings, store: str | Path | None, jobs: int | None, cluster: str | None, progress: Progress | None
+) -> Dispatcher:
+    """Return the dispatcher of a run, with its stores and its workers.
+
+    Asking for a GPU imports torch, so "auto" is resolved here only if stored units must name their device. A cluster's
+    workers resolve it for themselves, and may have a GPU where this machine has none.
+    """
+    resolves = (store is not None or cluster is not None) if asked.device == "auto" else cluster is None
+    settings = replace(asked, device=resolve_device(asked.device)) if resolves else asked
+    kept = None if store is None else Store(store, settings)
+    dispatcher = Dispatcher(Examiner(settings), kept, progress=progress, chooses_jobs=jobs is None)
+    if cluster is not None:
+        dispatcher.remote_store = None if store is None else Store(store, asked, elsewhere=True)
+        dispatcher.pool, dispatcher.remote_settings = Cluster(cluster), asked
+    elif jobs is not None and jobs > 1:
+        dispatcher.pool = Processes(min(jobs, usable_cores()))
+    return dispatcher
+
+
 def _run(claims: Sequence[Claim], dispatcher: Dispatcher) -> Run:
     """Do the claims' units, and then those of the claims that their proofs use. Report only the claims asked for."""
     outcomes, wanted = dispatcher.outcomes, dict.fromkeys(claims)
+    dispatcher.planned = sum(len(units_of(claim)) for claim in possible_premises(claims))
     while wanted:
         dispatcher.complete([unit for claim in wanted for unit in units_of(claim)])
         wanted = {used: None for claim in wanted for used in premises(claim, outcomes) if Unit(used) not in outcomes}
-    return Run(tuple(final_result(claim, outcomes) for claim in claims), dispatcher.examiner.settings)
+    settings = replace(dispatcher.examiner.settings, device=_device_used(dispatcher))
+    workers = tuple(f"{device}, torch {version}" for device, version in dispatcher.other_places())
+    return Run(tuple(final_result(claim, outcomes) for claim in claims), settings, workers=workers)
+
+
+def _device_used(dispatcher: Dispatcher) -> str:
+    """Return the device that the work was done on, or "auto" if a cluster's workers had different ones."""
+    if dispatcher.pool and (devices := {device for device, _ in dispatcher.pool.places}):
+        return devices.pop() if len(devices) == 1 else "auto"
+    if (device := dispatcher.examiner.settings.device) != "auto":
+        return device
+    return resolve_device(device) if "torch" in sys.modules else "cpu"
 
 
 def _with_data(settings: Settings, data: Dataset, claims: Sequence[Claim]) -> Settings:

@@ -19,10 +19,13 @@ _log = logging.getLogger("ibverify")
 
 
 class Store:
-    """The finished units of runs in one folder, from which a run with the same settings resumes."""
+    """The finished units of runs in one folder, from which a run with the same settings resumes.
 
-    def __init__(self, folder: str | Path, settings: Settings) -> None:
-        self._folder, self._settings = Path(folder), settings
+    Units from `elsewhere`, a cluster with another device or build of torch, are kept apart from this machine's.
+    """
+
+    def __init__(self, folder: str | Path, settings: Settings, *, elsewhere: bool = False) -> None:
+        self._folder, self._settings, self._elsewhere = Path(folder), settings, elsewhere
         reserve_folder(folder)
 
     def load(self, unit: Unit, data: str = "") -> Outcome | None:
@@ -51,7 +54,9 @@ class Store:
 
     def _inputs(self, unit: Unit, data: str) -> dict[str, Any]:
         """Return all that a unit's outcome depends on."""
-        inputs = {"unit": unit.name, "code": code_version(), "claim": _digest(describe(unit.claim))}
+        inputs: dict[str, Any] = {"unit": unit.name, "code": code_version(), "claim": _digest(describe(unit.claim))}
+        if self._elsewhere:
+            inputs["elsewhere"] = True
         if unit.is_proof:
             return inputs
         shared = {name: getattr(self._settings, name) for name in ("seed", "profile", "examples", "device")}

@@ -11,6 +11,7 @@ from ibverify.verify.runs.verdicts import Verdicts
 _LESSER = {
     Severity.MISSING_HYPOTHESIS: "Holds only with a further hypothesis",
     Severity.TYPO: "Holds once a misprint is corrected",
+    Severity.WORDING: "A matter of wording, not an error",
 }
 
 
@@ -40,14 +41,16 @@ def summarise(run: Verdicts, *, brief: bool = False) -> list[PaperSummary]:
 
 def closing_line(run: Verdicts) -> str:
     """Return the sentence that explains a run's exit status."""
-    refuted = sum(result.verdict is Verdict.REFUTED for result in run)
+    refuted = [result for result in run if result.verdict is Verdict.REFUTED]
     if run.exit_code == 1:
         return "Not as expected (marked !): " + ", ".join(result.id for result in run if result.surprising) + "."
     if run.exit_code == 3:
         unsettled = (result.id for result in run if not (result.verdict.holds or result.verdict.fails))
         return "No surprise, but not settled: " + ", ".join(unsettled) + "."
     if refuted:
-        statements = f"{refuted} refuted statement{'s' if refuted > 1 else ''}"
+        worded = sum(map(_is_wording, refuted))
+        counts = {"refuted statement{}": len(refuted) - worded, "matter{} of wording": worded}
+        statements = " and ".join(f"{n} {noun.format('s' if n > 1 else '')}" for noun, n in counts.items() if n)
         name = "FILE.py" if all(file_of(result.claim) for result in run) else "ID"
         return f"Every verdict is as expected. That includes {statements}: `ibverify show {name}` explains each."
     return "Every verdict is as expected."
@@ -88,6 +91,10 @@ def _findings(rows: list[tuple[ClaimResult, ClaimResult | None]], brief: bool) -
         yield Finding("Note", caveat)
 
 
+def _is_wording(result: ClaimResult) -> bool:
+    return result.claim.erratum is not None and result.claim.erratum.severity is Severity.WORDING
+
+
 def _place(result: ClaimResult) -> str:
     return result.claim.source.place + (" as corrected" if result.id.endswith(".corrected") else "")
 
@@ -106,4 +113,6 @@ def _refutation(result: ClaimResult, correction: ClaimResult | None) -> Finding:
         advice = f" See `ibverify check {result.id}`." if result.claim in all_claims() else ""
         return Finding("Does not hold", f"{_place(result)}, against expectation.{advice}")
     survives = f" {erratum.survives}" if correction and correction.verdict.holds else ""
+    if _is_wording(result):
+        return Finding(_LESSER[Severity.WORDING], f"{_place(result)}. {erratum.problem}{survives}")
     return Finding("Does not hold", f"{_place(result)} ({erratum.severity.value}). {erratum.problem}{survives}")

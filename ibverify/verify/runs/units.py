@@ -72,11 +72,12 @@ def encode(outcome: Outcome) -> dict[str, Any]:
     """Return an outcome in a form that JSON can hold."""
     if isinstance(outcome, ProofCheck):
         return {"objection": outcome.objection, "rules": outcome.rules, "uses": [used.id for used in outcome.uses]}
+    found = outcome.counterexample
     plain = ("verdict", "evidence", "instances", "undecided", "detail", "remarks", "cut_short")
     return {
         **{name: getattr(outcome, name) for name in plain},
         **{name: [asdict(item) for item in getattr(outcome, name)] for name in ("tightest", "sides")},
-        "counterexample": outcome.counterexample and asdict(outcome.counterexample),
+        "counterexample": found and {k: v for k, v in asdict(found).items() if (k, v) != ("entry", None)},
         "figures": [figure.to_json() for figure in outcome.figures],
     }
 

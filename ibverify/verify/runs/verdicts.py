@@ -1,6 +1,6 @@
 """The verdicts of one run together: their exit status, their table and their JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,8 @@ class Verdicts(Result):
     """The results in the ledger's order; `run["cnn.thm6"]` picks one.
 
     `named` are the ids asked for outright. `on_data` are those tested on a user's dataset, and `data_flags` the
-    words that said how to read it. `command` repeats the run, where `check ID` would not.
+    words that said how to read it. `command` repeats the run, where `check ID` would not. `workers` names
+    each device and build of torch that a cluster used, if it is not this machine's.
     """
 
     claims: tuple[ClaimResult, ...]
@@ -27,6 +28,7 @@ class Verdicts(Result):
     on_data: frozenset[str] = frozenset()
     data_flags: tuple[str, ...] = ()
     command: tuple[str, ...] = ()
+    workers: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[ClaimResult]:
         return iter(self.claims)
@@ -64,8 +66,8 @@ class Verdicts(Result):
             for name, each in ((result.id, result), ("  corrected", correction)):
                 if each:
                     verdict = f"{each.verdict}!" if each.surprising else each.verdict.value
-                    rows.append((name, verdict, each.evidence, each.slack_text))
-        return Table(("claim", "verdict", "evidence", "least slack"), tuple(rows))
+                    rows.append((name, verdict, each.evidence, each.slack_text, each.undecided))
+        return table_of(rows)
 
     def to_json(self) -> dict[str, Any]:
         return document(
@@ -75,8 +77,16 @@ class Verdicts(Result):
             examples=self.settings.examples,
             device=self.settings.device,
             changes=self.settings.claims,
-            provenance=provenance(self.settings),
+            provenance=provenance(self.settings) | ({"workers": list(self.workers)} if self.workers else {}),
             false_alarm=sum(result.claim.false_alarm for result in self),
             exit_code=self.exit_code,
             claims=[result.to_json() for result in self],
         )
+
+
+def table_of(rows: Sequence[tuple[str, str, str, str, int]]) -> Table:
+    """Return the table of verdicts. Its last column, of undecided instances, is there only if a claim has any."""
+    header = ("claim", "verdict", "evidence", "least slack")
+    if any(row[-1] for row in rows):
+        return Table((*header, "undecided"), tuple((*row[:-1], str(row[-1] or "")) for row in rows))
+    return Table(header, tuple(row[:-1] for row in rows))

@@ -65,7 +65,7 @@ def test_every_printed_setting_is_accepted(cli, tmp_path, profile):
     assert not any(read_settings(configured(tmp_path, printed)).claims.values())
     settings = read_settings(configured(tmp_path, re.sub(r"(?m)^# (.*?)( or .*)?$", r"\1", printed)))
     require_valid_changes(settings, all_claims())
-    assert settings.claims["cnn.fig2"]["seeds"] == {"quick": 1, "paper": 5}[profile]
+    assert len(settings.claims["cnn.fig2"]["sizes"]) == {"quick": 6, "paper": 28}[profile]
 
 
 def test_the_paper_profile_says_how_long_it_will_take(cli):

@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import psutil
@@ -11,7 +12,7 @@ import pytest
 
 import ibverify
 from ibverify.verify.engine.settings import Settings
-from ibverify.verify.runs import pools
+from ibverify.verify.runs import pools, provenance, runner
 from ibverify.verify.runs.record import StoredRun
 from ibverify.verify.runs.units import Unit
 
@@ -86,3 +87,56 @@ def test_a_scheduler_that_does_not_answer_is_a_clear_error(cli, monkeypatch):
         status, _, err = cli("check", "cnn.eq43", "--cluster", f"tcp://127.0.0.1:{closed.getsockname()[1]}")
     assert status == 2
     assert "dask scheduler" in err
+
+
+def test_workers_have_their_own_torch_and_resolve_auto_themselves(monkeypatch, tmp_path):
+    sent = []
+
+    class GpuCluster(pools.Pool):
+        def __init__(self, address):
+            super().__init__(1)
+
+        def close(self):
+            pools._examiner.cache_clear()
+            provenance.code_version.cache_clear()
+
+        def run(self, tasks, settings):
+            for task in tasks:
+                sent.append(arguments := pools._arguments(task, settings))
+                with monkeypatch.context() as worker, ThreadPoolExecutor(1) as thread:
+                    self.close()
+                    worker.setitem(provenance.versions(), "torch", "2.4.0+cu121")
+                    worker.setattr(pools, "resolve_device", lambda name: "cuda")
+                    worker.setattr("ibverify.numerics.device.resolve_device", lambda name: "cpu")
+                    answer = thread.submit(pools.perform, *arguments).result()
+                self.close()
+                yield from self._answers(task, answer)
+
+    monkeypatch.setattr(runner, "Cluster", GpuCluster)
+    run = ibverify.check("cnn.eq43", cluster="a stand-in", store=tmp_path)
+    assert (json.loads(sent[0][1])["device"], run.device, run.exit_code) == ("auto", "cuda", 0)
+    assert run.provenance["workers"] == ["cuda, torch 2.4.0+cu121"]
+    ibverify.check("cnn.eq43", cluster="a stand-in", store=tmp_path)
+    ibverify.check("cnn.eq43", store=tmp_path)
+    assert (len(sent), len(list(tmp_path.glob("units/*")))) == (1, 2), "each resumes from its own units alone"
+
+
+def test_processes_are_started_only_where_they_pay(monkeypatch):
+    monkeypatch.setattr(pools, "usable_cores", lambda: 3)
+    monkeypatch.setattr(pools, "_BYTES_FOR_A_PROCESS", 1)
+    assert [pools.useful_jobs([1.0] * seconds, "cpu") for seconds in (0, 20, 30, 1000)] == [1, 1, 2, 3]
+    monkeypatch.setattr(pools, "_BYTES_FOR_A_PROCESS", 1 << 60)
+    assert pools.useful_jobs([1.0] * 1000, "cpu") == 1
+
+
+def test_a_script_needs_no_main_guard_and_one_job_starts_nothing(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import ibverify, psutil\n"
+        "from ibverify.verify.runs import dispatch, pools\n"
+        "dispatch.expected_seconds, pools._BYTES_FOR_A_PROCESS, pools.usable_cores = lambda *_: 50, 1, lambda: 2\n"
+        "def progress(*_): print(any('LokyProcess' in str(each.cmdline()) for each in psutil.Process().children()))\n"
+        "for jobs in (1, None): run = ibverify.check('cnn.eq43', 'cnn.eq46', jobs=jobs, progress=progress)\n"
+        "print(run.exit_code)\n"
+    )
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.stdout.split() == ["False", "False", "True", "True", "0"], done.stderr
