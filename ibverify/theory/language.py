@@ -6,7 +6,7 @@ infimum of nothing, it denotes some number about which nothing can be proved.
 
 import inspect
 import itertools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, Self
 
 import sympy
@@ -95,6 +95,17 @@ class Recursion(Fixed):
 
     base: "Lambda"
     step: "Lambda"
+    group: "tuple[Recursion, ...]"
+    """The functions that were defined together with it, and itself."""
+
+
+class _Definitions:
+    def __contains__(self, function: object) -> bool:
+        return isinstance(function, Definition)
+
+
+DEFINITIONS = _Definitions()
+"""Every definition, for `substitute` to unfold."""
 
 
 def _pattern(precedence: int, text: str, latex: str) -> Notation:
@@ -211,6 +222,10 @@ class Whole(Formula, Operator, takes=(NUMBER,), written=_pattern(4, "{0} is whol
     """True if its term is a whole number by its very form."""
 
 
+class Exists(Formula, Operator, takes=(NUMBER,), written=_pattern(4, "{0} exists", r"{0} \in \mathbf{{R}}")):
+    """True if its operand, an infimum or a limit, is a real number."""
+
+
 def total(values: TermLike, body: Callable[[Index], TermLike] | None = None) -> Sum:
     """Return the sum of an array's entries, `total(x)`, or of `body` below a count, `total(n, lambda i: i**2)`."""
     return Sum.over(values, body)
@@ -223,6 +238,11 @@ def least(values: TermLike, body: Callable[[Index], TermLike] | None = None) -> 
 
 product, every = Product.over, Every.over
 sum_, minimum = total, least  # The names that proofs of the first release use.
+
+
+def is_bindable(symbol: object) -> bool:
+    """Return whether `bind` takes this symbol. An index is bound by ranges alone, and a fixed function by nothing."""
+    return isinstance(symbol, Local) and not isinstance(symbol, Index | Fixed)
 
 
 def bind(kind: type[Any], symbols: Sequence[Local], *parts: Any) -> Any:
@@ -240,7 +260,7 @@ def bind(kind: type[Any], symbols: Sequence[Local], *parts: Any) -> Any:
         >>> x = Variable("x")
         >>> least_square = bind(Infimum, [x], x >= 1, x**2)
     """
-    if any(isinstance(symbol, Index | Fixed) or not isinstance(symbol, Local) for symbol in symbols):
+    if not all(map(is_bindable, symbols)):
         raise ProofError("Only variables, counts and plain families can be bound.")
     return kind(sympy.Tuple(*symbols), *parts)
 
@@ -279,7 +299,7 @@ def define(name: str, parameters: Sequence[Local], body: Term, meaning: str = ""
         >>> loss = define("loss", [x], x**2 / 2)
         >>> statement = loss(3) >= 0
     """
-    function = bind(Lambda, parameters, body)
+    function = bind(Lambda, parameters, f.term(body))
     return Definition(name, meaning, arity=len(parameters), body=function, ambient=free_symbols(function))
 
 
@@ -307,7 +327,12 @@ def recursive(
     previous = [lambda *arguments, function=function: function(level, *arguments) for function in functions]
     for function, base, step in zip(functions, bases, steps(level, *previous), strict=True):
         function.base = bind(Lambda, parameters, f.term(base))
-        function.step = bind(Lambda, [level, *parameters], step)
+        function.step = bind(Lambda, [level, *parameters], f.term(step))
+        function.group = tuple(functions)
+        calls = [call for call in function.step.atoms(Apply) if call.args[0] in functions]
+        passed = (argument for call in function.step.atoms(Apply) for argument in call.args[1:])
+        if any(call.args[1] != level for call in calls) or not set(functions).isdisjoint(passed):
+            raise ProofError(f"The step of {function.name} may use the functions at the previous level only.")
     ambient = frozenset().union(*(free_symbols(part) for each in functions for part in (each.base, each.step)))
     for function in functions:
         function.ambient = ambient | set(functions)
@@ -341,7 +366,7 @@ def fits(symbol: Part, value: Part) -> bool:
     return isinstance(value, Lambda) and len(value.args[0]) == symbol.arity and is_whole(value.args[1]) >= symbol.whole
 
 
-def substitute(node: Part, values: Mapping[Part, Part], unfold: Collection[Fixed] = ()) -> Part:
+def substitute(node: Part, values: Mapping[Part, Part], unfold: Container[Fixed] = ()) -> Part:
     """Replace free symbols, and apply lambdas and the functions in `unfold`.
 
     Every binder passed gets new symbols, so nothing is captured.
@@ -362,7 +387,7 @@ def substitute(node: Part, values: Mapping[Part, Part], unfold: Collection[Fixed
     return type(node)(*parts)
 
 
-def _opened(function: Part, arguments: list[Part], unfold: Collection[Fixed]) -> Part:
+def _opened(function: Part, arguments: list[Part], unfold: Container[Fixed]) -> Part:
     """Return the function's body at these arguments, or None if the function stays a name."""
     if isinstance(function, Lambda):
         return function.at(*arguments)

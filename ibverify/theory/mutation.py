@@ -13,7 +13,7 @@ from ibverify.theory.formula import Formula, Part, Quantity
 from ibverify.theory.language import Reduction
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.arithmetic import NormalForms, Scope, follows
-from ibverify.theory.logic.reading import obligations
+from ibverify.theory.logic.definedness import obligations
 from ibverify.theory.notation import as_text
 
 TIGHTENING = Fraction(1, 20)

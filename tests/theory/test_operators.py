@@ -17,7 +17,7 @@ from ibverify.theory.evaluation import INTERVALS, Evaluation, Truth
 from ibverify.theory.interval import Interval
 from ibverify.theory.ledger import all_claims
 from ibverify.theory.logic.arithmetic import SMT, NormalForms, Scope, follows
-from ibverify.theory.logic.reading import obligations
+from ibverify.theory.logic.definedness import obligations
 from ibverify.theory.notation import as_latex, as_text
 from ibverify.theory.parsing import functions, parse
 from ibverify.verify.engine import estimates
@@ -25,7 +25,7 @@ from ibverify.verify.engine import estimates
 x, y = f.Quantity("x", ""), f.Quantity("y", "")
 NAMES = {"x": x, "y": y}
 OPERATORS = [kind for kind in f.OPERATORS if kind.__module__ in (f.Plus.__module__, lang.__name__)]
-PROOFS_ONLY = {lang.Apply, lang.Lambda, lang.ForAll, lang.Infimum, lang.Limit, lang.Whole}
+PROOFS_ONLY = {lang.Apply, lang.Lambda, lang.ForAll, lang.Infimum, lang.Limit, lang.Whole, lang.Exists}
 RANGES = {lang.Terms, lang.Every}
 REDUCTIONS = {lang.Sum, lang.Product, lang.Minimum}
 TRANSCENDENTAL = {f.Logarithm, f.Exponential, f.Cosine, f.Sine, f.Pi, f.Floor, f.Ceiling, f.Remainder}

@@ -4,9 +4,8 @@ Sums, applications, symbolic powers, inverses, roots and quantified formulas bec
 are the same unknown only if they are equal up to the names of bound symbols and the ring laws.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import sympy
 import z3
@@ -17,9 +16,11 @@ from ibverify.theory.algebra import SYMPY
 from ibverify.theory.formula import Part
 from ibverify.theory.language import ProofError
 
+_Attempt = tuple[str, dict[str, bool], int]
+
 # Cheap methods first. The limits are in z3's own count of work, so that the answer does not depend on the
 # machine's speed. The time limit only guards against the parts of z3 that do not count theirs.
-_ATTEMPTS: tuple[tuple[str, dict[str, Any], int], ...] = (
+_ATTEMPTS: tuple[_Attempt, ...] = (
     ("smt", {"arith.nl.nra": False}, 100_000),
     ("qfnra-nlsat", {}, 100_000),
     ("smt", {}, 1_000_000),
@@ -64,11 +65,24 @@ class Scope:
     """Where quantified facts are instantiated.
 
     An `every` is taken at each of the `indices` that has its count, or no count. A `for_all` is taken at
-    each of the `choices` that gives a value to all of its symbols.
+    each of the `choices` that gives a value to all of its symbols. If the scope `is_broad`, an `every` is taken at
+    all the indices, and z3 is told which symbols are whole numbers.
     """
 
     indices: tuple[tuple[Part, Part], ...] = ()
     choices: tuple[Mapping[Part, Part], ...] = ()
+    is_broad: bool = False
+
+    def __add__(self, other: "Scope") -> "Scope":
+        return Scope(self.indices + other.indices, self.choices + other.choices, self.is_broad or other.is_broad)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Whether some facts can hold together, or None if z3 gave up. `values` are those of a solution, or near it."""
+
+    is_possible: bool | None
+    values: dict[Part, Part] = field(default_factory=dict)
 
 
 class NormalForms:
@@ -121,7 +135,7 @@ class NormalForms:
         symbols, *parts = node.args
         if isinstance(node, lang.Lambda) and isinstance(parts[0], lang.Apply):
             function, *arguments = parts[0].args
-            if arguments == list(symbols) and function not in symbols:
+            if arguments == list(symbols) and isinstance(function, lang.Family) and function not in symbols:
                 return self._key(function, bound)  # λm. x(m) is x.
         depth = 1 + max((level for level, _, _ in bound.values()), default=0)
         places = {symbol: (depth, place, symbol.whole) for place, symbol in enumerate(symbols)}
@@ -129,27 +143,61 @@ class NormalForms:
 
 
 def follows(
-    goal: Part, facts: Sequence[Part], scope: Scope, unfold: Sequence[lang.Fixed] = (), forms: NormalForms | None = None
+    goal: Part,
+    facts: Sequence[Part],
+    scope: Scope,
+    unfold: Container[lang.Fixed] = (),
+    forms: NormalForms | None = None,
 ) -> bool:
     """Return True only if z3 shows that the facts and the goal's negation have no real solution."""
-    problem = _Problem(scope, unfold, forms or NormalForms())
+    return (
+        _solve([f.Not(goal), *facts], _Problem(scope, unfold, forms or NormalForms()), _ATTEMPTS).is_possible is False
+    )
+
+
+def solve(facts: Sequence[Part], wanted: Sequence[Part] = ()) -> Answer:
+    """Ask z3, with little effort, for a solution of the facts in which counts are whole, and for the `wanted` numbers.
+
+    Only the answer that there is none is certain. A solution gives the unknowns values that they may be unable to have.
+    """
+    problem = _Problem(Scope(is_broad=True), (), NormalForms())
+    return _solve(facts, problem, _ATTEMPTS[:2], [symbol for symbol in wanted if isinstance(symbol, f.Term)])
+
+
+def is_polynomial(node: Part) -> bool:
+    """Return whether z3 understands all of the node, so that a solution which it finds is a real one."""
+    if isinstance(node, lang.Apply):
+        return not isinstance(node.args[0], lang.Fixed) and all(part.is_Rational for part in node.args[1:])
+    is_understood = type(node) in SMT or isinstance(node, f.Quotient | f.Root | f.Named | sympy.Rational)
+    return (is_understood or NormalForms().literal_power(node) is not None) and all(map(is_polynomial, node.args))
+
+
+def _solve(
+    facts: Sequence[Part], problem: "_Problem", attempts: Sequence[_Attempt], wanted: Sequence[Part] = ()
+) -> Answer:
     context = z3.Context()  # A new one each time, so that earlier questions cannot change the answer.
-    text = "".join(f"(assert {part})" for part in (problem.translate(f.Not(goal)), *map(problem.translate, facts)))
-    assertions = z3.parse_smt2_string("".join(problem.commands) + text, ctx=context)
-    for method, options, work in _ATTEMPTS:
+    text = "".join(f"(assert {problem.translate(fact)})" for fact in facts)
+    text += "".join(f"(assert (<= {problem.translate(symbol)} 0.0))" for symbol in wanted)  # Read back, not asserted.
+    parsed = list(z3.parse_smt2_string("".join(problem.commands) + text, ctx=context))
+    assertions, probes = parsed[: len(parsed) - len(wanted)], parsed[len(parsed) - len(wanted) :]
+    for method, options, work in attempts:
         expand = z3.With("simplify", som=method == "smt", ctx=context)
         solver = z3.Then(expand, z3.With(method, **options, ctx=context), ctx=context).solver()
         solver.set(rlimit=work, timeout=_GUARD_MILLISECONDS, ctrl_c=False)
         solver.add(assertions)
-        if (answer := solver.check()) != z3.unknown:
-            return bool(answer == z3.unsat)
-    return False
+        if (answer := solver.check()) == z3.unsat:
+            return Answer(False)
+        if answer == z3.sat:
+            numbers = (solver.model().eval(probe.arg(0), model_completion=True) for probe in probes)
+            fractions = ((n.approx(20) if z3.is_algebraic_value(n) else n).as_fraction() for n in numbers)
+            return Answer(True, dict(zip(wanted, map(f.term, fractions), strict=True)))
+    return Answer(None)
 
 
 class _Problem:
     """Writes SMT-LIB. The unknowns' names are numbers, so no name from a statement reaches z3."""
 
-    def __init__(self, scope: Scope, unfold: Sequence[lang.Fixed], forms: NormalForms) -> None:
+    def __init__(self, scope: Scope, unfold: Container[lang.Fixed], forms: NormalForms) -> None:
         self.commands: list[str] = []
         self._scope, self._unfold, self._forms = scope, unfold, forms
         self._unknowns: dict[Part, str] = {}
@@ -174,7 +222,10 @@ class _Problem:
         key = self._forms.of(node)
         if key not in self._unknowns:
             name = self._unknowns[key] = f"u{len(self._unknowns)}"
-            self.commands.append(f"(declare-const {name} {'Bool' if isinstance(node, f.Formula) else 'Real'})")
+            if self._scope.is_broad and isinstance(node, lang.Count):
+                self.commands.append(f"(declare-const w{name} Int)(define-fun {name} () Real (to_real w{name}))")
+            else:
+                self.commands.append(f"(declare-const {name} {'Bool' if isinstance(node, f.Formula) else 'Real'})")
             axioms = list(self._axioms(node, name))
             self.commands += [f"(assert {axiom})" for axiom in axioms]
         return self._unknowns[key]
@@ -206,8 +257,11 @@ class _Problem:
         """Return what a quantified formula says at the indices and values that are in scope."""
         if isinstance(node, lang.Every):
             length = self._forms.of(node.length)
+            fitting = (None, length)
             indices = (
-                index for index, count in self._scope.indices if count is None or self._forms.of(count) == length
+                index
+                for index, count in self._scope.indices
+                if self._scope.is_broad or (None if count is None else self._forms.of(count)) in fitting
             )
             return [f.Implies(node.covers(index), node.at(index)) for index in indices]
         if isinstance(node, lang.ForAll):

@@ -1,32 +1,40 @@
 """The checker. A step is accepted if z3 derives it from its reasons, each of which is checked first."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.claim import Claim
 from ibverify.theory.formula import Formula, Part
 from ibverify.theory.language import ProofError, substitute
-from ibverify.theory.logic.arithmetic import NormalForms, Scope, follows
-from ibverify.theory.logic.example import example_goals
+from ibverify.theory.logic import rules
+from ibverify.theory.logic.arithmetic import NormalForms, Scope
+from ibverify.theory.logic.definedness import obligations
+from ibverify.theory.logic.example import at_example, example_values, has_infimum
+from ibverify.theory.logic.findings import Findings
+from ibverify.theory.logic.goal import UNSHOWN, Goal
+from ibverify.theory.logic.narrowing import require_whole_claim
 from ibverify.theory.logic.proof import At, Earlier, Identity, Proof, Reason, Rule, RuleUse, Step, Use
-from ibverify.theory.logic.reading import hypotheses_of, obligations, statement_of
-from ibverify.theory.logic.rules import TRUSTED
+from ibverify.theory.logic.reading import blaming, hypotheses_of, meanings_of, model_of, statement_of
+from ibverify.theory.logic.sorts import Sorts
 from ibverify.theory.notation import as_text
-
-_OPENED = lang.Every | lang.ForAll | f.Implies
-_UNSHOWN = "it does not follow that"
 
 
 @dataclass(frozen=True)
 class Theorem:
-    """What an accepted proof shows, with all the rules and earlier proofs that it rests on."""
+    """What an accepted proof shows, with all the rules and earlier proofs that it rests on.
+
+    `defined` are the facts that make its statement defined, and `sorts` says what its functions take.
+    """
 
     hypotheses: tuple[Formula, ...]
     statement: Formula
     rules: frozenset[Rule]
     proofs: frozenset[Proof]
+    defined: tuple[Formula, ...] = field(default=(), compare=False, repr=False)
+    sorts: Sorts = field(default_factory=Sorts, compare=False, repr=False)
 
 
 @dataclass
@@ -47,34 +55,65 @@ class Checker:
             return self._accepted[proof]
         self._open.append(proof)
         try:
-            theorem = self._walk(proof, only)
+            theorem = _Walk(self, proof).finished(only)
         finally:
             self._open.pop()
         if only is None:
             self._accepted[proof] = theorem
         return theorem
 
-    def _walk(self, proof: Proof, only: Sequence[int] | None) -> Theorem:
-        hypotheses, statement = hypotheses_of(proof), statement_of(proof)
-        standing = [hypothesis for hypothesis in hypotheses if _is_simple(hypothesis)]
+
+class _Walk:
+    """The check of one proof: its assumptions, then each step, then what all the steps show together."""
+
+    def __init__(self, checker: Checker, proof: Proof) -> None:
+        self.checker, self.proof, self.sorts = checker, proof, Sorts()
+        with blaming(proof.target.id):
+            self.hypotheses, self.statement = hypotheses_of(proof), statement_of(proof)
+            for part in (*self.hypotheses, self.statement):
+                self.sorts.check(part)
+                if any(isinstance(symbol, lang.Index) for symbol in lang.free_symbols(part)):
+                    raise ProofError(f"{as_text(part)} has an index outside its sum or `every`. Use a Count.")
+        self.findings = Findings(self.hypotheses, [part for part in self.hypotheses if _is_simple(part)])
+        self.shown: list[Formula] = []
+        self.proofs: set[Proof] = set()
+
+    def finished(self, only: Sequence[int] | None) -> Theorem:
+        proof, findings, name = self.proof, self.findings, self.proof.target.id
         if only is None and isinstance(proof.target, Claim):
-            complaint = f"{proof.target.id}: the example does not show that"
-            _Goal(self, [], [], []).require(example_goals(proof, hypotheses), complaint)
-        shown: list[Formula] = []
-        rules: set[Rule] = set()
-        proofs: set[Proof] = set()
-        for number, step in enumerate([*proof.steps, Step(statement, proof.closing)], start=1):
+            self._check_assumptions()
+        steps = [*proof.steps, Step(self.statement, proof.closing)]
+        for number, step in enumerate(steps, start=1):
             if only is None or number in only:
-                unfold = [reason for reason in step.reasons if isinstance(reason, lang.Fixed)]
-                goal = _Goal(self, hypotheses, shown, [substitute(fact, {}, unfold) for fact in standing], unfold)
-                try:
-                    goal.establish(step, rules, proofs)
-                except ProofError as error:
-                    raise ProofError(f"{proof.target.id}, step {number}: {error}") from None
-            shown.append(step.statement)
+                with blaming(f"{name}, step {number}"):
+                    _StepCheck(self, step).run()
+            self.shown.append(step.statement)
             if step.standing:
-                standing.append(step.statement)
-        return Theorem(tuple(hypotheses), statement, frozenset(rules), frozenset(proofs))
+                findings.standing.append(step.statement)
+        defined = []
+        if only is None:
+            if any(map(has_infimum, self.hypotheses)):
+                with blaming(f"{name}, hypotheses"):
+                    findings.require_no_contradiction()
+            counts = [meaning.length for meaning in meanings_of(proof).values() if isinstance(meaning, lang.Terms)]
+            with blaming(f"{name}, step {len(steps)}"):
+                defined = findings.require_defined(self.statement, counts)
+        used = frozenset(findings.rules), frozenset(self.proofs)
+        return Theorem(tuple(self.hypotheses), self.statement, *used, tuple(defined), self.sorts)
+
+    def _check_assumptions(self) -> None:
+        """The example must meet the model and the hypotheses, and the model must leave the claim whole.
+
+        A claim's own hypothesis about an infimum cannot be written out. `require_no_contradiction` takes its place.
+        """
+        proof, model = self.proof, model_of(self.proof)
+        with blaming(proof.target.id):
+            for symbol, value in example_values(proof).items():
+                self.sorts.check_value(symbol, value)
+            written = [part for part in self.hypotheses if part in model or not has_infimum(part)]
+            Goal().require(at_example(proof, written), "the example does not show that")
+        with blaming(f"{proof.target.id}, model"):
+            require_whole_claim(proof)
 
 
 def _is_simple(hypothesis: Formula) -> bool:
@@ -82,124 +121,106 @@ def _is_simple(hypothesis: Formula) -> bool:
     return not hypothesis.atoms(lang.Sum, lang.ForAll, lang.Infimum)
 
 
-@dataclass
-class _Goal:
+class _StepCheck:
     """The work on one step. `names` maps the symbols that the step quantifies to new constants."""
 
-    checker: Checker
-    hypotheses: list[Formula]
-    shown: list[Formula]
-    facts: list[Formula]
-    unfold: Sequence[lang.Fixed] = ()
-    scope: Scope = field(default_factory=Scope)
-    names: dict[Part, Part] = field(default_factory=dict)
-    forms: NormalForms = field(default_factory=NormalForms)
+    def __init__(self, walk: _Walk, step: Step) -> None:
+        self.walk, self.step, self.sorts, self.findings = walk, step, walk.sorts, walk.findings
+        self.goal = Goal(unfold=[reason for reason in step.reasons if isinstance(reason, lang.Fixed)])
+        self.names: dict[Part, Part] = {}
+        self.witnesses = Scope()
 
-    def establish(self, step: Step, rules: set[Rule], proofs: set[Proof]) -> None:
-        """Check one step, and add the rules and the proofs that it uses to those sets."""
-        conclusion = self._enter(step.statement, self.names)
-        for reason in step.reasons:
-            self._admit(RuleUse(reason, (conclusion,)) if isinstance(reason, Rule) else reason, rules, proofs)
-        self.require(obligations(substitute(conclusion, self.names)), "a term may be undefined, for " + _UNSHOWN)
-        self.require(f.conjuncts(self._here(conclusion)), _UNSHOWN, together=False)
-
-    def require(self, goals: Iterable[Formula], complaint: str, *, together: bool = True) -> None:
-        """Raise `ProofError` with the complaint unless each goal follows from the facts so far.
-
-        Side conditions are mostly easy, so those without quantifiers are first tried `together`, in one question.
-        """
-        distinct = {self.forms.of(goal): goal for goal in goals}.values()
-        plain = [substitute(goal, {}, self.unfold) for goal in distinct if not isinstance(goal, _OPENED)]
-        settled = together and len(plain) > 1 and self._follows(f.all_of(*plain))
-        for goal in (goal for goal in distinct if isinstance(goal, _OPENED) or not settled):
-            inner, names = replace(self, facts=list(self.facts)), dict[Part, Part]()
-            body = substitute(inner._enter(goal, names, own=False), names, self.unfold)
-            if isinstance(body, f.AllOf):
-                inner.require(body.args, complaint, together=together)
-            elif not inner._follows(body):
-                raise ProofError(f"{complaint} {as_text(body)}.")
-
-    def _follows(self, goal: Formula) -> bool:
-        return follows(goal, self.facts, self.scope, self.unfold, self.forms)
-
-    def _enter(self, goal: Part, names: dict[Part, Part], *, own: bool = True) -> Part:
-        """Return the goal without its leading quantifiers and premises.
-
-        To show something of every value, show it of a new constant. To show A ⇒ B, assume A.
-        """
-        while isinstance(goal, _OPENED):
-            if isinstance(goal, f.Implies):
-                premise = substitute(goal.args[0], names)
-                self.require(obligations(premise) if own else (), "a premise may be undefined, for " + _UNSHOWN)
-                self.facts.append(substitute(premise, {}, self.unfold))
-            else:
-                fresh = {symbol: symbol.renamed() for symbol in goal.args[0]}
-                if isinstance(goal, lang.Every):
-                    outer, (index,) = substitute(goal, names, self.unfold), fresh.values()
-                    self.facts.append(outer.covers(index))
-                    self.scope = replace(self.scope, indices=(*self.scope.indices, (index, outer.length)))
-                else:
-                    choice = {symbol.origin: constant for symbol, constant in fresh.items()}
-                    self.scope = replace(self.scope, choices=(*self.scope.choices, choice))
-                names.update(fresh)
-            goal = goal.args[-1]
-        return goal
+    def run(self) -> None:
+        """Check the step, and add what it showed to the findings."""
+        goal = self.goal
+        self.sorts.check(self.step.statement)
+        goal.assume(*self.findings.standing)
+        conclusion = goal.enter(self.step.statement, self.names, check_premises=True)
+        before = len(goal.facts)
+        for reason in self.step.reasons:
+            self._admit(RuleUse(reason, (conclusion,)) if isinstance(reason, Rule) else reason)
+        goal.require(obligations(substitute(conclusion, self.names)), "a term may be undefined, for " + UNSHOWN)
+        goal.require(f.conjuncts(self._here(conclusion)), UNSHOWN, together=False)
+        self.findings.steps.append([self.step.statement, *map(goal.generalised, goal.facts[before:])])
+        self.findings.scopes.append(goal.scope + self.witnesses)
 
     def _here(self, node: Part) -> Part:
-        return substitute(node, self.names, self.unfold)
+        self.sorts.check(node)
+        return substitute(node, self.names, self.goal.unfold)
 
-    def _admit(self, reason: Reason, rules: set[Rule], proofs: set[Proof]) -> None:
+    def _admit(self, reason: Reason) -> None:
         """Check one reason, and add what it says to the facts."""
+        goal = self.goal
         if isinstance(reason, Earlier):
-            if not 1 <= reason.number <= len(self.shown):
+            if not 1 <= reason.number <= len(self.walk.shown):
                 raise ProofError(f"step {reason.number} does not come before it.")
-            self._assume(self.shown[reason.number - 1])
+            goal.assume(self.walk.shown[reason.number - 1])
         elif isinstance(reason, Formula):
             if not all(map(self._is_hypothesis, f.conjuncts(reason))):
                 raise ProofError(f"{as_text(reason)} is not a hypothesis.")
-            self._assume(reason)
+            goal.assume(reason)
         elif isinstance(reason, At):
             self._look_at(reason.where)
         elif isinstance(reason, Identity):
             equation = self._here(f.equal(reason.left, reason.right))
-            self.require(obligations(equation), "an identity may be undefined, for " + _UNSHOWN)
+            goal.require(obligations(equation), "an identity may be undefined, for " + UNSHOWN)
             if not NormalForms().identical(*equation.args):
                 raise ProofError(f"{as_text(equation)} is no identity.")
-            self._assume(equation)
+            goal.assume(equation)
         elif isinstance(reason, RuleUse):
-            if reason.rule not in TRUSTED:
-                raise ProofError(f"{reason.rule.name} is not a trusted rule.")
-            conditions, conclusion = reason.rule.build(*map(self._here, reason.arguments))
-            self.require(conditions, f"{reason.rule.name} needs that")
-            self._assume(conclusion)
-            rules.add(reason.rule)
+            self._apply_rule(reason.rule, [self._here(argument) for argument in reason.arguments])
         elif isinstance(reason, Use):
-            theorem = self.checker.check(reason.proof)
-            self._apply(theorem, reason)
-            rules |= theorem.rules
-            proofs |= theorem.proofs | {reason.proof}
-        elif not isinstance(reason, lang.Definition | lang.Recursion):
+            self._apply_theorem(self.walk.checker.check(reason.proof), reason)
+        elif isinstance(reason, lang.Definition | lang.Recursion):
+            self.sorts.check(reason)
+        else:
             raise ProofError(f"{reason!r} is not a reason.")
 
-    def _apply(self, theorem: Theorem, use: Use) -> None:
+    def _apply_rule(self, rule: Rule, arguments: list[Part]) -> None:
+        """Show the side conditions of a trusted rule, and add its conclusion to the facts."""
+        if rule not in rules.TRUSTED:
+            raise ProofError(f"{rule.name} is not a trusted rule.")
+        try:
+            conditions, conclusion = rule.build(*arguments)
+        except (TypeError, ValueError, IndexError, AttributeError):
+            raise ProofError(f"{rule.name} does not take these arguments. It says: {rule.statement}") from None
+        for part in (*conditions, conclusion):
+            self.sorts.check(part)
+        self.goal.require(conditions, f"{rule.name} needs that")
+        self.goal.assume(conclusion)
+        self.findings.rules.add(rule)
+        self.findings.asides += map(self.goal.generalised, rules.asides(rule, arguments))
+        if rule is rules.infimum_between:
+            origins = (symbol.origin for symbol in arguments[0].args[0])
+            self.witnesses += Scope(choices=(dict(zip(origins, arguments[2:], strict=True)),))
+
+    def _apply_theorem(self, theorem: Theorem, use: Use) -> None:
         """Show the hypotheses of an earlier result at the given values, and add its statement to the facts."""
+        self.sorts.adopt(theorem.sorts)
+        for symbol, value in use.values.items():
+            self.sorts.check_value(symbol, value)
         values = {symbol: substitute(value, self.names) for symbol, value in use.values.items()}
         for symbol, value in values.items():
             if isinstance(symbol, lang.Fixed | lang.Index | f.Condition) or not lang.fits(symbol, value):
                 raise ProofError(f"{symbol.name} cannot be replaced by {as_text(value)}.")
-        needed = [substitute(hypothesis, values) for hypothesis in theorem.hypotheses]
-        self.require((need for need in needed if not self._is_hypothesis(need)), f"{use.proof.target.id} needs that")
-        self._assume(substitute(theorem.statement, values))
+        needed = (substitute(hypothesis, values) for hypothesis in theorem.hypotheses)
+        self.goal.require(
+            (need for need in needed if not self._is_hypothesis(need)), f"{use.proof.target.id} needs that"
+        )
+        self.goal.assume(substitute(theorem.statement, values))
+        for fact in theorem.defined:
+            with suppress(ProofError):  # It names a function that depends on a replaced symbol, and is left out.
+                self.findings.asides.append(self.goal.generalised(substitute(fact, values)))
+        self.findings.rules |= theorem.rules
+        self.walk.proofs |= theorem.proofs | {use.proof}
 
     def _look_at(self, where: Part) -> None:
         if isinstance(where, dict):
-            choice = {symbol: self._here(value) for symbol, value in where.items()}
-            self.scope = replace(self.scope, choices=(*self.scope.choices, choice))
+            for symbol, value in where.items():
+                self.sorts.check_value(symbol, value)
+            self.goal.scope += Scope(choices=({symbol: self._here(value) for symbol, value in where.items()},))
         else:
-            self.scope = replace(self.scope, indices=(*self.scope.indices, (self._here(where), None)))
-
-    def _assume(self, fact: Formula) -> None:
-        self.facts.append(substitute(fact, {}, self.unfold))
+            self.goal.scope += Scope(indices=((self._here(where), None),))
 
     def _is_hypothesis(self, statement: Formula) -> bool:
-        return self.forms.of(statement) in map(self.forms.of, self.hypotheses)
+        return self.goal.forms.of(statement) in map(self.goal.forms.of, self.walk.hypotheses)

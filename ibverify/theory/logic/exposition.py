@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ibverify.errors import InputError
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.claim import Claim
-from ibverify.theory.formula import Part
-from ibverify.theory.logic.proof import Earlier, Entries, Identity, Proof, Reason, Rule, RuleUse, Step, Use
-from ibverify.theory.logic.reading import statement_of
+from ibverify.theory.formula import Formula, Part
+from ibverify.theory.logic.example import example_values
+from ibverify.theory.logic.proof import Earlier, Identity, Proof, Reason, Rule, RuleUse, Step, Use
+from ibverify.theory.logic.reading import hypotheses_of, meanings_of, model_of, statement_of
 from ibverify.theory.notation import as_latex, as_text, latex_text
 
 
 @dataclass(frozen=True)
 class Line:
-    """One line of a printed proof. `label` is "let", "define", "assume" or a step's number.
+    """One line of a printed proof. `label` is "let", "define", "assume", "example" or a step's number.
 
     Either the formula or the words may be empty.
     """
@@ -42,14 +44,22 @@ def with_lemmas(proof: Proof) -> list[Proof]:
 
 
 def exposition(proof: Proof) -> list[tuple[str, list[Line]]]:
-    """Return the proof as sections with headings: the objects, its steps, and those of each lemma."""
+    """Return the proof as sections with headings: all that it assumes, its steps, and those of each lemma."""
+    try:
+        return _sections(proof)
+    except (lang.ProofError, InputError) as error:
+        return [("Proof", [Line("error", words=f"The proof cannot be read: {error}")])]
+
+
+def _sections(proof: Proof) -> list[tuple[str, list[Line]]]:
     proofs = with_lemmas(proof)
-    formulas = [part for each in proofs for part in (*each.model, *(step.statement for step in _steps(each)))]
-    objects = [*_definitions(formulas), *_meanings(proof), *(Line("assume", part) for part in proof.model)]
-    sections = [("Objects", objects)]
+    assumed = [*hypotheses_of(proof), statement_of(proof)]
+    formulas = [part for each in proofs for part in (*hypotheses_of(each), *(step.statement for step in _steps(each)))]
+    objects = [*_definitions(formulas), *_whole_numbers(assumed), *_meanings(proof)]
+    sections = [("Objects", [*objects, *(Line("assume", part) for part in proof.model), *_example(proof)])]
     for each in proofs:
-        assumed = () if each is proof else each.target.hypotheses
-        lines = [Line("assume", part) for part in assumed if part not in proof.model]
+        own = () if each is proof else hypotheses_of(each)
+        lines = [Line("assume", part) for part in own if part not in model_of(proof)]
         lines += (Line(str(number), step.statement, _reasons(step)) for number, step in enumerate(_steps(each), 1))
         sections.append(("Proof" if each is proof else f"Lemma: {each.target.id}", lines))
     return sections
@@ -59,15 +69,39 @@ def _steps(proof: Proof) -> list[Step]:
     return [*proof.steps, Step(statement_of(proof), proof.closing)]
 
 
+def _whole_numbers(formulas: list[Formula]) -> Iterator[Line]:
+    """Yield a line that names the symbols, free or bound, whose values are assumed to be whole numbers."""
+    opened = (lang.substitute(part, {}, lang.DEFINITIONS) for part in formulas)
+    symbols = {symbol for part in opened for symbol in part.atoms(lang.Local) | lang.free_symbols(part)}
+    whole = (s for s in symbols if isinstance(s, lang.Local) and s.whole and not isinstance(s, lang.Index | lang.Fixed))
+    if names := sorted({symbol.name for symbol in whole}):
+        yield Line("let", None, f"{', '.join(names)} take whole values only")
+
+
 def _meanings(proof: Proof) -> Iterator[Line]:
-    for symbol in proof.target.symbols if isinstance(proof.target, Claim) else ():
-        meaning = proof.meanings.get(symbol, symbol)
-        if isinstance(meaning, Entries):
-            yield Line("let", lang.every(meaning.count, lambda i: f.Equal(lang.Apply(symbol, i), meaning.entry(i))))
+    """Yield a line for each meaning, and one for the quantities that have none."""
+    meanings, plain = meanings_of(proof), []
+    for symbol in proof.target.symbols if isinstance(proof.target, Claim) else meanings:
+        meaning = meanings.get(symbol, symbol)
+        if isinstance(meaning, lang.Terms):
+            index, count, entry = meaning.args
+            yield Line("let", lang.Every(index, count, f.Equal(lang.Apply(symbol, *index), entry)))
         elif isinstance(symbol, f.Condition):
-            yield Line("let", meaning, f"be the meaning of {symbol.name}")
+            yield from [Line("let", meaning, f"be the meaning of {symbol.name}")] if symbol in meanings else []
+        elif meaning == symbol:
+            plain.append(symbol.name)
         elif as_text(meaning) != symbol.name:
             yield Line("let", f.Equal(symbol, meaning))
+    if plain:
+        yield Line("let", None, f"{', '.join(plain)}: any one real number" + (" each" if plain[1:] else ""))
+
+
+def _example(proof: Proof) -> Iterator[Line]:
+    """Yield the values with which the model and the hypotheses are shown to be consistent."""
+    used = frozenset().union(*map(lang.free_symbols, hypotheses_of(proof)))
+    values = (f"{symbol.name} = {as_text(value)}" for symbol, value in example_values(proof).items() if symbol in used)
+    if text := "; ".join(values):
+        yield Line("example", None, text)
 
 
 def _definitions(formulas: list[Part]) -> Iterator[Line]:

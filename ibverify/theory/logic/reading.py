@@ -1,9 +1,9 @@
-"""A claim in the language of proofs, and what it takes for a formula to be defined."""
+"""A claim in the language of proofs: each of its quantities is replaced by the meaning that the proof gives it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-import sympy
-
+from ibverify.errors import InputError
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.formula import Formula, Part
@@ -11,72 +11,96 @@ from ibverify.theory.language import ProofError
 from ibverify.theory.logic.proof import Entries, Proof
 
 
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Turn any refusal inside into a `ProofError` that begins with this place."""
+    try:
+        yield
+    except (ProofError, InputError) as error:
+        raise ProofError(f"{place}: {error}") from None
+
+
+def meanings_of(proof: Proof) -> dict[f.Named, Part]:
+    """Return the meanings of the symbols that the target uses, each a term, a formula or `lang.Terms` for an array.
+
+    Raises:
+        ProofError: If something other than a quantity or a condition has a meaning, or one of the wrong sort.
+    """
+    used = frozenset().union(*map(lang.free_symbols, (proof.target.states, *proof.target.hypotheses)))
+    meanings: dict[f.Named, Part] = {}
+    for symbol, meaning in proof.meanings.items():
+        if not isinstance(symbol, f.Quantity | f.Condition | lang.Variable):
+            raise ProofError("only a quantity or a condition can have a meaning, and a compound term cannot.")
+        if symbol in used:
+            with blaming(f"the meaning of {symbol.name}"):
+                meanings[symbol] = _checked(symbol, meaning)
+    return meanings
+
+
+def _checked(symbol: f.Named, meaning: object) -> Part:
+    if isinstance(symbol, f.Condition):
+        return f.formula(meaning)
+    if not isinstance(meaning, Entries):
+        return f.term(meaning)
+    if not callable(meaning.entry):
+        raise ProofError("write Entries(count, lambda i: entry).")
+    if not lang.is_whole(count := f.term(meaning.count)):
+        raise ProofError("an array needs a whole number of entries, such as a Count.")
+    return lang.Terms.over(count, lambda i: f.term(meaning.entry(i)))
+
+
+def model_of(proof: Proof) -> list[Formula]:
+    """Return the parts of the proof's model."""
+    if isinstance(proof.model, Formula):
+        raise ProofError("the model must be a tuple. Write (statement,) for one.")
+    return [part for whole in proof.model for part in f.conjuncts(f.formula(whole))]
+
+
+def stated_hypotheses(proof: Proof) -> list[Formula]:
+    """Return the parts of the target's own hypotheses, under the proof's meanings."""
+    meanings = meanings_of(proof)
+    return [part for whole in proof.target.hypotheses for part in f.conjuncts(read(whole, meanings))]
+
+
 def hypotheses_of(proof: Proof) -> list[Formula]:
     """Return all that the proof may assume: its model, and its target's hypotheses under its meanings."""
-    stated = (read(part, proof) for part in proof.target.hypotheses)
-    return [part for whole in (*proof.model, *stated) for part in f.conjuncts(whole)]
+    return [*model_of(proof), *stated_hypotheses(proof)]
 
 
 def statement_of(proof: Proof) -> Formula:
     """Return what the proof must show: its target's statement under its meanings."""
-    parts = [read(part, proof) for part in f.conjuncts(proof.target.states)]
+    meanings = meanings_of(proof)
+    parts = [read(part, meanings) for part in f.conjuncts(proof.target.states)]
     return f.all_of(*parts) if len(parts) > 1 else parts[0]
 
 
-def read(statement: Formula, proof: Proof) -> Formula:
+def read(statement: Formula, meanings: dict[f.Named, Part]) -> Formula:
     """Replace each quantity by its meaning. A statement about arrays becomes one about every entry."""
 
-    def counts(node: Part) -> set[Part]:
-        if isinstance(meaning := proof.meanings.get(node), Entries):
-            return {f.term(meaning.count)}
-        return set() if isinstance(node, lang.Reduction) else set().union(*map(counts, node.args))
+    def is_of_entries(node: Part) -> bool:
+        return isinstance(node, lang.Reduction) and not isinstance(node.args[0], lang.Terms)
 
-    def ranged(binder: Part, node: Part) -> Part:
+    def counts(node: Part) -> set[Part]:
+        if isinstance(meaning := meanings.get(node), lang.Terms):
+            return {meaning.length}
+        return set() if is_of_entries(node) or isinstance(node, lang.Every) else set().union(*map(counts, node.args))
+
+    def ranged(binder: Callable[..., Part], node: Part) -> Part:
         if len(found := counts(node)) != 1:
             raise ProofError("Arrays that are combined need meanings with one and the same count.")
         return binder(found.pop(), lambda i: entry(node, i))
 
+    def at_every_entry(node: Part) -> Part:
+        return ranged(lang.every, node) if counts(node) else entry(node, None)
+
     def entry(node: Part, index: Part) -> Part:
-        if node in proof.meanings:
-            meaning = proof.meanings[node]
-            return meaning.entry(index) if isinstance(meaning, Entries) else meaning
-        if isinstance(node, lang.Reduction) and not isinstance(node.args[0], lang.Terms):
+        if node in meanings:
+            return meanings[node].at(index) if isinstance(meanings[node], lang.Terms) else meanings[node]
+        if is_of_entries(node):
             return ranged(node.over, node.args[0])
+        if isinstance(node, lang.Every):
+            return lang.Every(node.args[0], entry(node.args[1], index), at_every_entry(node.args[2]))
         return type(node)(*(entry(part, index) for part in node.args)) if node.args else node
 
-    return ranged(lang.every, statement) if counts(statement) else entry(statement, None)  # type: ignore[no-any-return]
-
-
-def obligations(node: Part) -> Iterator[Formula]:
-    """Yield what must hold for the node to be defined.
-
-    No divisor is zero, no root is of a negative number, every logarithm is of a positive one, and every power is real.
-    """
-    zero = f.term(0)
-    if isinstance(node, lang.Ranged):
-        yield from (lang.Every(node.args[0], node.length, need) for need in obligations(node.args[2]))
-    elif isinstance(node, lang.Lambda):
-        # A family is read at some indices only. What depends on them falls due when it is applied.
-        yield from (need for need in obligations(node.args[1]) if lang.free_symbols(need).isdisjoint(node.args[0]))
-    elif isinstance(node, lang.Binder):
-        body = f.Implies(*node.args[1:]) if isinstance(node, lang.Infimum) else node.args[1]
-        yield from (lang.ForAll(node.args[0], need) for need in obligations(body))
-    elif isinstance(node, f.Implies):
-        yield from obligations(node.args[0])
-        yield from (f.Implies(node.args[0], need) for need in obligations(node.args[1]))
-    else:
-        for part in node.args:
-            yield from obligations(part)
-    if isinstance(node, f.Quotient | f.Remainder):
-        yield ~f.equal(node.args[1], 0)
-    elif isinstance(node, f.Logarithm):
-        yield f.Above(node.args[0], zero)
-    elif isinstance(node, f.Root):
-        yield f.AtLeast(node.args[0], zero)
-    elif isinstance(node, f.Power) and not (isinstance(node.args[1], sympy.Integer) and node.args[1] >= 0):
-        base, exponent = node.args
-        yield f.any_of(
-            f.Above(base, zero),
-            f.AtLeast(base, zero) & f.Above(exponent, zero),
-            lang.Whole(exponent) & f.AtLeast(exponent, zero),
-        )
+    # The statement's own bound symbols are renamed first, so that they capture nothing in a meaning.
+    return f.formula(at_every_entry(lang.substitute(f.formula(statement), {}) if meanings else statement))

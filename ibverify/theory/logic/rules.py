@@ -247,6 +247,15 @@ def compare_exponents(x: Part, a: Part, b: Part) -> Instance:
 
 
 @_trusted
+def exponential(x: Part, y: Part) -> Instance:
+    """exp(x) is positive and at least 1 + x, and exp(x)·exp(y) = exp(x + y)."""
+    power = f.Exponential(x)
+    return [], all_of(
+        power > 0, power >= f.Plus(term(1), x), equal(power * f.Exponential(y), f.Exponential(f.Plus(x, y)))
+    )
+
+
+@_trusted
 def rational_limit(limit: Part, *coefficients: Part) -> Instance:
     """P(t)/Q(t) tends to the ratio of the coefficients of Q's degree, if P's degree is no higher."""
     (t,), body = _expect(limit, lang.Limit).args
@@ -318,10 +327,18 @@ def gaussians_rescale(expectation: Part, s: Part, t: Part, k: Part, m: Part) -> 
     function, g, h, a, c, d = _expect(expectation, lang.Apply).args
     if function != gauss:
         raise ProofError("the rule applies to a Gaussian expectation only.")
-    scaling = [for_all([point], equal(_call(e, r * point), w * _call(e, point))) for e, r, w in ((g, s, k), (h, t, m))]
+    u = point.renamed()  # The arguments may mention `point` itself.
+    scaling = [for_all([u], equal(_call(e, r * u), w * _call(e, u))) for e, r, w in ((g, s, k), (h, t, m))]
     scaled = gauss(g, h, *(f.Times(f.Times(x, y), z) for x, y, z in ((s, s, a), (s, t, c), (t, t, d))))
     return [_positive(s), _positive(t), *scaling], equal(scaled, f.Times(k, m) * expectation)
 
 
 point = Variable("u")
-"""The variable of `gaussians_rescale`'s side conditions."""
+"""A `for_all` over this variable is taken at the point of `gaussians_rescale`'s side conditions."""
+
+
+def asides(rule: Rule, arguments: list[Part]) -> list[Formula]:
+    """Return what a rule's side conditions show beyond its conclusion, which may make a statement defined."""
+    if rule in (infimum_between, rational_limit):
+        return [lang.Exists(arguments[0])]
+    return [arguments[0]] if rule is induction else []

@@ -1,0 +1,308 @@
+"""Compares a proof's meanings and model with what was measured.
+
+A proof is about its meanings, and a measurement about its code. Where a measurement supplies the proof's objects, each
+meaning is evaluated on them and must overlap the measured value, and the model must hold. Where it does not, z3 is
+asked whether any values of the proof's numbers give the measured ones. Only a certain mismatch counts.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from textwrap import shorten
+from typing import TypeVar
+
+import sympy
+
+from ibverify.errors import InputError
+from ibverify.theory import formula as f
+from ibverify.theory import language as lang
+from ibverify.theory.claim import Claim
+from ibverify.theory.evaluation import Entries, Truth, Values
+from ibverify.theory.formula import Formula, Part
+from ibverify.theory.interval import Interval, nearest_float
+from ibverify.theory.language import ProofError
+from ibverify.theory.logic import rules
+from ibverify.theory.logic.arithmetic import is_polynomial, solve
+from ibverify.theory.logic.concrete import UNBOUNDED, World, is_narrow
+from ibverify.theory.logic.example import written_out
+from ibverify.theory.logic.functions import Value, leaves, supplied, table, whole, widened
+from ibverify.theory.logic.narrowing import alias_of
+from ibverify.theory.logic.proof import Proof, RuleUse, Use
+from ibverify.theory.logic.reading import meanings_of, model_of
+from ibverify.theory.notation import as_text
+from ibverify.verify.engine.measurement import Measurement
+
+T = TypeVar("T")
+
+_CANDIDATES = 24  # The instances whose objects are asked for, and those that are evaluated without any.
+_QUESTIONS = 6  # The instances that are put to z3.
+_LONGEST_ARRAY = 4  # That z3 is given entry by entry.
+_WORK_EACH, _WORK_ENOUGH, _WORK_MOST = 40_000, 10_000, 100_000  # In operations, of about 20 µs.
+_TOLERANCES = 1e-9, 1e-3
+
+
+@dataclass(frozen=True)
+class MeaningCheck:
+    """`mismatch` says how a meaning or the model differs from a measurement, and is empty if none certainly does.
+
+    `uncompared` names the meanings and the parts of the model that no instance could put to the test.
+    """
+
+    mismatch: str = ""
+    uncompared: tuple[str, ...] = ()
+
+
+class _Mismatch(Exception):
+    """A meaning or the model certainly differs from a measurement."""
+
+
+def compare_meanings(proof: Proof, measurements: Sequence[Measurement]) -> MeaningCheck:
+    """Compare the meanings and the model of a claim's proof with a few of these measurements.
+
+    The measurements are those of the instances that met the claim's hypotheses. A proof whose meanings cannot be read
+    gives no mismatch, since the checker rejects it with a better message.
+    """
+    try:
+        comparison = _Comparison(proof)
+    except (ProofError, InputError):
+        return MeaningCheck()
+    try:
+        comparison.run(measurements)
+    except _Mismatch as mismatch:
+        return MeaningCheck(str(mismatch))
+    return MeaningCheck("", tuple(comparison.pending.values()))
+
+
+class _Comparison:
+    """`pending` holds the name of each symbol with a meaning, and of each part of the model, until it is compared."""
+
+    def __init__(self, proof: Proof) -> None:
+        assert isinstance(proof.target, Claim)
+        self.meanings, self.model = meanings_of(proof), model_of(proof)
+        self.tolerance = min(max(proof.target.resolution, _TOLERANCES[0]), _TOLERANCES[1])
+        self.witnesses = _witnesses(proof)
+        mentioned = frozenset().union(*map(lang.free_symbols, (*self.meanings.values(), *self.model)))
+        self.objects = {symbol for symbol in mentioned if isinstance(symbol, lang.Local)}
+        self.symbols = sorted({*proof.target.symbols, *(mentioned - self.objects)}, key=lambda symbol: symbol.name)
+        self.arrays = {symbol for symbol, meaning in self.meanings.items() if isinstance(meaning, lang.Terms)}
+        self.numbers: list[Part] = [
+            s for s in self.symbols if isinstance(s, f.Term) and (s not in self.arrays or s in mentioned)
+        ]
+        self.pending: dict[Part, str] = {symbol: symbol.name for symbol in self.symbols if symbol in self.meanings}
+        self.pending |= {part: "the model's " + _short(part) for part in self.model}
+        self.spent = 0
+
+    def run(self, measurements: Sequence[Measurement]) -> None:
+        for measurement in measurements:
+            self._check_sorts(measurement.values)
+        furnished = self._furnished(measurements)
+        bare: list[tuple[Values, Mapping[Part, object]]] = [(values, {}) for values in self._extremes(measurements)]
+        worlds = []
+        for count, (values, objects) in enumerate(furnished + bare):
+            if self.spent >= (_WORK_MOST if self.pending or count < 3 else _WORK_ENOUGH):
+                break
+            for entry in self._entry_by_entry(self._widened(values)):
+                worlds.append((entry, self._evaluated(entry, objects)))
+        open_items = set(self.pending)
+        for values, world in worlds[:_QUESTIONS]:
+            self._solve(values, world, open_items)
+
+    def _check_sorts(self, values: Values) -> None:
+        """An array must not be read as one number beside other arrays, and a real number not as a whole one."""
+        for symbol in self.numbers if self.arrays else ():
+            if isinstance(measured := values.get(symbol), tuple) and len(measured) > 1:
+                raise _Mismatch(
+                    f"The proof reads {symbol.name} as one number, but it is measured as {len(measured)}. "
+                    "Give it the meaning Entries(count, entry)."
+                )
+        for symbol, meaning in self.meanings.items():
+            if lang.is_whole(meaning.args[2] if symbol in self.arrays else meaning):
+                for entry in filter(None, _entries(values, symbol)):
+                    if entry.low.ceil() > entry.high:
+                        raise _Mismatch(
+                            f"The proof reads {symbol.name} as a whole number, but it is measured as {_text(entry)}."
+                        )
+
+    def _furnished(self, measurements: Sequence[Measurement]) -> list[tuple[Values, Mapping[Part, object]]]:
+        """Return instances that supply objects. The smallest of each shape come first, and then any others."""
+        shapes: dict[object, list[tuple[Values, Mapping[Part, object]]]] = {}
+        for measurement in _spread([each for each in measurements if each.objects], _CANDIDATES):
+            given = measurement.objects() if callable(measurement.objects) else measurement.objects
+            if objects := {symbol: value for symbol, value in (given or {}).items() if symbol in self.objects}:
+                sizes = [len(list(leaves(value))) for value in objects.values()]
+                counts = [float(value) for symbol, value in objects.items() if _is_count(symbol, value)]
+                shapes.setdefault((sum(sizes) + sum(counts), *sizes, *counts), []).append((measurement.values, objects))
+        ordered = [shapes[shape] for shape in sorted(shapes)]  # type: ignore[type-var]
+        # The very smallest say little, as a network of depth 1 has no recursion. So one from the middle leads.
+        if ordered:
+            ordered.insert(0, ordered.pop(len(ordered) // 2))
+        return [alike[0] for alike in ordered] + [other for alike in ordered for other in alike[1:]]
+
+    def _extremes(self, measurements: Sequence[Measurement]) -> list[Values]:
+        """Return two ordinary instances, those at which some quantity is least or greatest, and further ones."""
+        spread = _spread(measurements, _CANDIDATES)
+        chosen = spread[len(spread) // 3 :: max(1, len(spread) // 3)][:2]
+        for extreme in (min, max):
+            for symbol in self.symbols:
+                known = {
+                    each: entry.low for each in measurements for entry in _entries(each.values, symbol)[:1] if entry
+                }
+                chosen += [extreme(known, key=known.__getitem__)] if known else []
+        return [measurement.values for measurement in dict.fromkeys(chosen + spread)][:_CANDIDATES]
+
+    def _widened(self, values: Values) -> Values:
+        """Return the measured values with room for the claim's resolution, and for rounding where terms cancelled."""
+        arrays = {symbol: entries for symbol in self.symbols if (entries := _entries(values, symbol))}
+        sizes = {s: max((nearest_float(e.least_magnitude) for e in a if e), default=0.0) for s, a in arrays.items()}
+        errors = {s: min(self.tolerance * size + 1e-13 * max(sizes.values()), 1e300) for s, size in sizes.items()}
+        return {**values, **{s: tuple(e and widened(e, errors[s]) for e in a) for s, a in arrays.items()}}
+
+    def _entry_by_entry(self, values: Values) -> Iterator[Values]:
+        """Yield the instance. A proof with no array at all speaks of any one entry, so then yield some of those."""
+        arrays = {symbol: entries for symbol in self.numbers if (entries := _entries(values, symbol))}
+        for place in _spread(range(max(map(len, arrays.values()), default=1)), 3):
+            yield {**values, **{symbol: (entries[place % len(entries)],) for symbol, entries in arrays.items()}}
+
+    def _evaluated(self, values: Values, given: Mapping[Part, object]) -> World:
+        """Compare all that can be evaluated from the given objects, and from the symbols that name a quantity."""
+        objects: dict[Part, Value | bool] = {}
+        for symbol in (symbol for symbol in self.symbols if symbol in values):
+            measured, meaning = values[symbol], self.meanings.get(symbol, symbol)
+            alias = alias_of(meaning)
+            if symbol in self.arrays and isinstance(measured, tuple):
+                objects.setdefault(alias, table(measured))
+                objects.setdefault(alias_of(meaning.length), Interval.point(len(measured)))
+            else:
+                objects[symbol] = measured[0] if isinstance(measured, tuple) else measured
+                objects.setdefault(alias, objects[symbol])
+        objects |= {symbol: supplied(symbol, value, self.tolerance) for symbol, value in given.items()}
+        objects = {symbol: value for symbol, value in objects.items() if symbol is not None and value is not None}
+        world = World(objects, _WORK_EACH, self.witnesses)
+        for symbol, meaning in self.meanings.items():
+            if world.covers(meaning) and values.get(symbol) is not None:
+                self._compare(symbol, values, world)
+        for part in filter(world.covers, self.model):
+            if (truth := world.truth(part)) is Truth.FALSE:
+                raise _Mismatch(f"The proof's model assumes {_short(part)}, which fails{self._where(values)}.")
+            if truth >= Truth.TIED:
+                self.pending.pop(part, None)
+        self.spent += _WORK_EACH - world.work
+        return world
+
+    def _compare(self, symbol: f.Named, values: Values, world: World) -> None:
+        meaning, measured = self.meanings[symbol], values[symbol]
+        if not isinstance(measured, tuple):
+            truth = world.truth(meaning)
+            if truth is (Truth.FALSE if measured else Truth.TRUE):
+                self._differs(symbol.name, str(not measured), str(measured), values)
+            if truth is not Truth.UNKNOWN:
+                self.pending.pop(symbol, None)
+            return
+        if symbol in self.arrays and (count := whole(world.number(meaning.length))) not in (None, len(measured)):
+            self._differs(f"the length of {symbol.name}", str(count), str(len(measured)), values)
+        pairs = []
+        for index, entry in enumerate(measured):
+            meant = world.entry(meaning, index) if symbol in self.arrays else world.number(meaning)
+            if meant and entry and (meant - entry).least_magnitude > 0:
+                name = f"entry {index} of {symbol.name}" if symbol in self.arrays else symbol.name
+                self._differs(name, _text(meant), _text(entry), values)
+            pairs.append((meant, entry))
+        if all(meant and entry and (is_narrow(meant, entry) or meant.width <= entry.width) for meant, entry in pairs):
+            self.pending.pop(symbol, None)
+        elif symbol in self.pending and all(meant and _is_upper_bound(meant) for meant, _ in pairs):
+            self.pending[symbol] = f"{symbol.name} (an infimum, compared from above only)"
+
+    def _solve(self, values: Values, world: World, open_items: set[Part]) -> None:
+        """Ask z3 for values of the symbols that have no object, with which meanings and model fit the measurement."""
+        items: dict[Part, Formula] = {part: part for part in self.model}
+        for symbol, meaning in self.meanings.items():
+            if stated := self._as_measured(symbol, meaning, values.get(symbol)):
+                items[symbol] = f.all_of(*stated)
+        counts = {
+            s: f.term(n) for s, v in world.objects.items() if isinstance(s, lang.Count) and (n := whole(v)) is not None
+        }
+        counts = {symbol: count for symbol, count in counts.items() if 0 <= count <= _LONGEST_ARRAY}
+        opened = {item: lang.substitute(formula, {}, lang.DEFINITIONS) for item, formula in items.items()}
+        facts = {
+            item: written_out(lang.substitute(formula, counts))
+            for item, formula in opened.items()
+            if not formula.atoms(lang.Fixed, lang.ForAll, lang.Infimum, lang.Limit, lang.Lambda)
+        }
+        if not any(item in open_items and not world.covers(items[item]) for item in facts):
+            return
+        known = [_within(s, value) for s, value in world.objects.items() if isinstance(value, Interval)]
+        answer = solve([*known, *facts.values()]).is_possible
+        if answer is False:
+            needed = dict(facts)
+            for item in facts:
+                if solve([*known, *(fact for other, fact in needed.items() if other != item)]).is_possible is False:
+                    del needed[item]
+            names = [f"the meaning of {i.name}" if i in self.meanings else f"the model's {_short(i)}" for i in needed]
+            raise _Mismatch(f"No values of the proof's symbols satisfy {' and '.join(names)}{self._where(values)}.")
+        for item, fact in facts.items() if answer else ():
+            # A family that nothing measures would fit almost any number, so a solution with one says nothing.
+            is_telling = is_polynomial(fact) and fact.atoms(lang.Family) <= set(map(alias_of, self.meanings.values()))
+            if is_telling and len(_entries(values, item)) <= _LONGEST_ARRAY:
+                self.pending.pop(item, None)
+
+    def _as_measured(self, symbol: f.Named, meaning: Part, measured: Entries | bool | None) -> list[Formula]:
+        """State that the meaning has the measured value."""
+        if not isinstance(measured, tuple):
+            return [] if measured is None else [meaning if measured else ~meaning]
+        if symbol not in self.arrays:
+            return [_within(meaning, entry) for entry in measured if entry]
+        entries = [_within(meaning.at(i), entry) for i, entry in enumerate(measured[:_LONGEST_ARRAY]) if entry]
+        return [f.equal(meaning.length, len(measured)), *entries]
+
+    def _differs(self, name: str, meant: str, measured: str, values: Values) -> None:
+        raise _Mismatch(
+            f"By the proof's meanings {name} is {meant}, but it is measured as {measured}{self._where(values)}."
+        )
+
+    def _where(self, values: Values) -> str:
+        numbers = [(s, entries[0]) for s in self.symbols if len(entries := _entries(values, s)) == 1 and entries[0]]
+        return " at " + ", ".join(f"{symbol.name} = {_text(entry)}" for symbol, entry in numbers) if numbers else ""
+
+
+def _witnesses(proof: Proof) -> list[dict[Part, Part]]:
+    """Return the feasible points with which the proof, and those that it uses, bound their infima."""
+    proofs, found = [proof], []
+    for each in proofs:
+        for reason in (*(reason for step in each.steps for reason in step.reasons), *each.closing):
+            if isinstance(reason, Use) and reason.proof not in proofs:
+                proofs.append(reason.proof)
+            elif isinstance(reason, RuleUse) and reason.rule is rules.infimum_between and reason.arguments[2:]:
+                infimum, _, *witness = reason.arguments
+                symbols = infimum.args[0] if isinstance(infimum, lang.Infimum) else ()
+                found.append({symbol.origin: value for symbol, value in zip(symbols, witness, strict=False)})
+    return found
+
+
+def _spread(items: Sequence[T], most: int) -> list[T]:
+    return list(items[:: max(1, -(-len(items) // most))])
+
+
+def _entries(values: Values, symbol: Part) -> Entries:
+    measured = values.get(symbol)
+    return measured if isinstance(measured, tuple) else ()
+
+
+def _is_count(symbol: Part, value: object) -> bool:
+    return isinstance(symbol, lang.Count) and hasattr(value, "__index__")
+
+
+def _is_upper_bound(value: Interval) -> bool:
+    return bool(value.low**2 > UNBOUNDED > value.high**2)
+
+
+def _within(term: Part, interval: Interval) -> Formula:
+    low, high = (sympy.Rational(int(end.p), int(end.q)) for end in (interval.low, interval.high))
+    return f.AtLeast(term, low) & f.AtMost(term, high)
+
+
+def _short(part: Formula) -> str:
+    return shorten(as_text(part), 70, placeholder=" ...")
+
+
+def _text(value: Interval) -> str:
+    low, high = (f"{end:.6g}" for end in value.floats())
+    return f"at most {high}" if _is_upper_bound(value) else low if low == high else f"{low} to {high}"
