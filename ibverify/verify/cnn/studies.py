@@ -123,8 +123,8 @@ _TRAIN_CALLS = (
     # So many runs take the trainer's path through torch, as on a GPU.
     TrainCall(_gaussian_points(3, 24, 24), ((1,), (3,), (2, 2)), "paper", epochs=2, seeds=18, batch_size=2),
     TrainCall(_gaussian_points(12, 4, 4), ((1,), (3,), (2, 2)), "normalised", epochs=4),
-    # The lower bound is nearly attained here.
-    TrainCall(np.array([[1.01, 0.01, 1.01, 0.01]] * 2), ((1,), (2,)), "normalised", epochs=4),
+    # This comes near the lower bound.
+    TrainCall(np.array([[[1.05, 0.05], [0.05, 0.05]]] * 2), ((1,), (2,)), "normalised", epochs=8),
 )
 
 
