@@ -3,6 +3,7 @@
 A lazy module from importlib would stand in `sys.modules`, where `device` looks to see whether torch is loaded.
 """
 
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -10,10 +11,12 @@ if TYPE_CHECKING:
     import torch as torch
 else:
 
+    _imported = cache(lambda: import_module("torch"))
+
     class _Torch:
         def __getattr__(self, name: str) -> object:
             if name.startswith("__"):  # Tools that inspect a module's globals ask for such names.
                 raise AttributeError(name)
-            return getattr(import_module("torch"), name)
+            return getattr(_imported(), name)
 
     torch = _Torch()
