@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import torch as torch
 else:
-
     _imported = cache(lambda: import_module("torch"))
 
     class _Torch:

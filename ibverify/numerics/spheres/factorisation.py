@@ -21,7 +21,7 @@ UNIT_ROUNDOFF = 2.0**-53
 
 _WORST_CONDITION = 1e12
 _POWER_STEPS = 4
-_LARGE = 8000
+_MEDIUM, _LARGE = 3000, 8000
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Factor:
 
 def panel_width(n: int, device: str) -> int:
     """Choose how many columns a panel has: enough for fast matrix products, but few for the slower solves."""
-    return 2048 if device == "cuda" else 192 if n < _LARGE else 384
+    return 2048 if device == "cuda" else 192 if n < _MEDIUM else 384
 
 
 def factorise(matrix: torch.Tensor, points: torch.Tensor, *, large: int = _LARGE) -> Factor:
@@ -85,6 +85,8 @@ def factorise_panels(panel_at: Callable[[slice], torch.Tensor], points: torch.Te
     """
     panels: list[torch.Tensor] = []
     largest, step = 0.0, panel_width(len(points), points.device.type)
+    if torch.get_num_threads() == 1:
+        large = min(large, _MEDIUM)
     for first in range(0, len(points), step):
         panel = panel_at(slice(first, first + step))
         width = panel.shape[1]
@@ -122,7 +124,8 @@ def _finish(panel: torch.Tensor, earlier: list[torch.Tensor]) -> int:
 def _finish_by_scipy(panel: torch.Tensor, earlier: list[torch.Tensor]) -> int:
     """Do what `_finish` does, about a seventh faster on an AMD CPU. Fortran overwrites the transposes.
 
-    scipy has a thread pool of its own, so this is for work too long for the two pools to get in each other's way.
+    scipy has a thread pool of its own, so this is for one thread, or for work too long for the two pools to get in
+    each other's way.
     """
     width = panel.shape[1]
     diagonal, below = panel[:width].numpy().T, panel[width:].numpy().T

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -130,8 +131,9 @@ class NeuralKernel:
     def _cosine_profile(self, cosine: torch.Tensor) -> torch.Tensor:
         """Run the recursion of `_profile` in cos θ, which is faster, but NaN at cos θ = ±1."""
         one, kappa, tangent = cosine.new_ones(()), self._kappa, cosine
+        at_right_angle = one * (1 - kappa * math.pi / 2)
         for _ in range(self.depth - 1):
-            derivative = torch.sub(one, cosine.acos(), alpha=kappa)
+            derivative = torch.add(at_right_angle, _asin(cosine), alpha=kappa)  # 1 − κ·θ
             square = torch.addcmul(one, cosine, cosine, value=-1)
             # On a CPU, torch's rsqrt takes a quarter of the time of its sqrt.
             cosine = (cosine * derivative).addcmul_(square, square.rsqrt(), value=kappa)
@@ -246,6 +248,20 @@ def _empty(rows: int, columns: int, device: torch.device) -> torch.Tensor:
     if device.type == "cpu":
         return torch.from_numpy(np.empty((rows, columns)))
     return torch.empty(rows, columns, dtype=torch.float64, device=device)
+
+
+def _asin(values: torch.Tensor) -> torch.Tensor:
+    """Return the arcsine. numpy's takes a third of the time where it is vectorised, but has only one thread."""
+    if values.is_cpu and torch.get_num_threads() == 1 and _numpy_vectorises_arcsin():
+        with np.errstate(invalid="ignore"):
+            return torch.from_numpy(np.arcsin(values.numpy()))
+    return values.asin()
+
+
+@cache
+def _numpy_vectorises_arcsin() -> bool:
+    loops = np.lib.introspect.opt_func_info("^arcsin$", "float64").get("arcsin", {})
+    return any(not loop["current"].startswith("baseline") for loop in loops.values())
 
 
 def _chord_haversines(

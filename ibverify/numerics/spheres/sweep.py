@@ -66,6 +66,7 @@ class Sweep:
         self._polar = polar = Polar.of(training)
         self._factor = factorise_panels(lambda own: kernel.between(polar[own.start :], polar[own]), training)
         self._a, self._c = self._factor.whiten_rows(torch.stack([torch.ones_like(self._labels), self._labels]))
+        self._fitted_ones, self._fitted = self._factor.times(self._a), self._factor.times(self._c)
 
     def over_sizes(self, sizes: Array | None = None) -> Curves:
         """Measure the curves at these rising sizes, by default n = 1, 2, ..., for the kernel's own β."""
@@ -110,8 +111,8 @@ class Sweep:
         self, factors: torch.Tensor, labels: torch.Tensor, g: torch.Tensor, last: torch.Tensor
     ) -> torch.Tensor:
         """Count, for each step, its training points that get these labels when multiplied by these factors."""
-        constant = (labels * factors * self._factor.times(self._c))[:, None]
-        slope = (labels * (1 - factors * self._factor.times(self._a)))[:, None]
+        constant = (labels * factors * self._fitted)[:, None]
+        slope = (labels * (1 - factors * self._fitted_ones))[:, None]
         count = torch.zeros_like(g)
         for rows in _slices(len(labels), max(32, self._cached(len(g)))):
             steps = slice(int(torch.searchsorted(last, rows.start)), None)
