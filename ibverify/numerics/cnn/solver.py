@@ -36,6 +36,7 @@ _LARGEST_MERGED = 1024
 _GREATEST_LOG_GAIN = 200
 _ALARMING = 1e-4
 _FIRST_ITERATIONS = 12
+_MIXTURES = 16
 _MOST_RANDOM_LAYERS = 6
 _RESCALE = "Bring columns or samples of very different sizes to one scale, and take a large common offset off a column."
 
@@ -278,7 +279,7 @@ def _search(
     for attempt in range(starts):
         if certificate.bound >= best.cost * (1 - CERTIFIED_GAP):
             break
-        if point := _settle(samples, shape, _start(attempt, dense, relaxed, shape, rng)):
+        if point := _settle(samples, shape, _start(samples, attempt, dense, relaxed, shape, rng)):
             ends.append(point)
             best = min(best, point, key=lambda found: found.cost)
             certificate = max(certificate, point.certificate(shape))
@@ -319,11 +320,17 @@ def _distinct(points: list[_Point], scale: float) -> tuple[LocalMinimum, ...]:
 
 
 def _start(
-    attempt: int, dense: _Point, relaxed: _Point | None, shape: Architecture, rng: np.random.Generator
+    samples: WorkingSet,
+    attempt: int,
+    dense: _Point,
+    relaxed: _Point | None,
+    shape: Architecture,
+    rng: np.random.Generator,
 ) -> Layers:
     """Choose a search's starting kernels: first impulses with a little noise, then random ones.
 
-    Every other random start is a mixture of the relaxation's channels, which tend to lie near good kernels.
+    Every other random start is the best of several mixtures of the relaxation's channels, which tend to lie near good
+    kernels.
     """
     noise = [layer / np.linalg.norm(layer) for layer in kernel_search.random_layers(shape, rng)]
     nudged = [impulse + 0.05 * extra for impulse, extra in zip(dense.layers, noise, strict=True)]
@@ -335,8 +342,19 @@ def _start(
     if relaxed is None or attempt % 2 == 0:
         return noise
     channels = relaxed.layers[0]
-    mixture = np.tensordot(rng.standard_normal(len(channels)), channels, axes=1)[None]
-    return [mixture if layer.shape == mixture.shape else layer for layer in noise]
+    if all(layer.shape[1:] != channels.shape[1:] for layer in noise):
+        return noise
+    mixtures = np.tensordot(rng.standard_normal((_MIXTURES, 1, len(channels))), channels, axes=1)
+    starts = ([mixture if layer.shape == mixture.shape else layer for layer in noise] for mixture in mixtures)
+    return min(starts, key=lambda layers: _rough_cost(samples, shape, layers))
+
+
+def _rough_cost(samples: WorkingSet, shape: Architecture, layers: Layers) -> float:
+    """Return cost² on the working set alone, or ∞ if these kernels block a frequency that it needs."""
+    try:
+        return samples.squared_cost(kernel_search.joint_power(layers, shape), shape.reach)[0]
+    except (InputError, SolverError):
+        return math.inf
 
 
 def _checked(samples: WorkingSet, shape: Architecture, points: list[_Point], certificate: _Certificate) -> MaxMargin:
