@@ -141,3 +141,9 @@ def test_sixty_layers_end_at_weights_that_the_literal_network_bears_out():
     digits = ibverify.load_dataset("mnist01", limit=200)
     found = ibverify.margin(digits, [(3,) * 60], starts=1)
     assert found.results[0].cost_lower_bound <= found.results[0].cost < 1e-15 * found.dense.cost
+
+
+def test_the_dense_model_is_not_passed_off_as_the_result_of_searches_that_all_failed(monkeypatch):
+    monkeypatch.setattr("ibverify.numerics.cnn.solver._settle", lambda *_: None)
+    with pytest.raises(SolverError, match="No search"):
+        max_margin([[2, 1, 0]], [1], (2, 2))

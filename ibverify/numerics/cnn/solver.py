@@ -264,7 +264,7 @@ def _settle(samples: WorkingSet, shape: Architecture, start: Layers) -> _Point |
     except (InputError, SolverError):
         return None  # These kernels block a frequency that the data needs.
     margins = samples.rows @ (point.w * np.sqrt(kernel_search.joint_power(layers, shape)).ravel())
-    return point if margins.min() >= 1 - _MARGIN_TOLERANCE / 10 else None
+    return point if margins.min() >= 1 - _MARGIN_TOLERANCE / 2 else None
 
 
 def _search(
@@ -290,6 +290,8 @@ def _search(
             channels[0] += _as_one_layer(best.layers, wide)
             if relaxed := _settle(samples, wide, [channels]):
                 certificate = max(certificate, relaxed.certificate(shape))
+    if not ends and certificate.bound < best.cost * (1 - CERTIFIED_GAP):
+        raise SolverError("No search over the kernels ended at a point whose margins stand out from rounding.")
     return sorted([best, *ends], key=lambda found: found.cost), certificate
 
 
