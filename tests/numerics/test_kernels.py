@@ -148,6 +148,7 @@ def test_the_shortcuts_agree_with_direct_evaluation_over_several_batches():
 @pytest.mark.parametrize(("large", "panels"), [(8000, 5), (100, 3)])
 def test_the_factor_over_several_panels(large, panels, monkeypatch):
     monkeypatch.setattr("ibverify.numerics.spheres.factorisation._LARGE", large)
+    monkeypatch.setattr("ibverify.numerics.spheres.factorisation._MEDIUM", large)
     x = tensor(np.random.default_rng(0).standard_normal((800, 20)))
     matrix = NeuralKernel()(x, x)
     factor, lower = factorise(matrix, x), np.linalg.cholesky(matrix.numpy())
