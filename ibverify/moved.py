@@ -12,8 +12,9 @@ _FOLDERS = {
     ("numerics.readers", "data.readers"): "arrays cells columns formats heading idx images layout libsvm limits "
     "mini_imagenet missing npz parser request rows samples streams table",
     ("theory.logic", "theory"): "language",
+    ("verify", "theory"): "deadline",
     ("verify", "output"): "figure table",
-    ("verify", "verify.engine"): "counterexample deadline draws experiment instances laboratory measurement sides",
+    ("verify", "verify.engine"): "counterexample draws experiment instances laboratory measurement sides",
     ("verify", "verify.runs"): "config examiner provenance record runner summary",
     ("verify", "verify.report"): "junit",
     ("verify.cnn", "studies.cnn"): "band checkpoint gallery margin train",

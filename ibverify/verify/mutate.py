@@ -13,6 +13,7 @@ from ibverify.output.result import Result, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.theory.claim import Claim, Expectation, Kind
+from ibverify.theory.deadline import OutOfTime, deadline
 from ibverify.theory.formula import Quantity
 from ibverify.theory.language import ProofError
 from ibverify.theory.ledger import proof_of, select_claims
@@ -21,7 +22,6 @@ from ibverify.theory.logic.mutation import broken_versions
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.mutation import Mutant, is_weaker, mutants_of
 from ibverify.theory.notation import as_text
-from ibverify.verify.engine.deadline import OutOfTime, deadline
 from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.settings import Settings

@@ -10,10 +10,10 @@ from ibverify.numerics.device import use_device
 from ibverify.output.result import FORMAT_VERSION, Result, document
 from ibverify.output.table import Table
 from ibverify.theory.claim import Claim, Kind
+from ibverify.theory.deadline import OutOfTime, deadline
 from ibverify.theory.evaluation import Outcome
 from ibverify.theory.ledger import all_claims, select_claims
 from ibverify.verify.engine.counterexample import Counterexample, counterexample_from
-from ibverify.verify.engine.deadline import OutOfTime, deadline
 from ibverify.verify.engine.experiment import Experiment, experiments_for
 from ibverify.verify.engine.instances import decode
 from ibverify.verify.engine.laboratory import measure

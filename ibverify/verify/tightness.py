@@ -19,7 +19,7 @@ from ibverify.output.result import Result, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.theory.evaluation import Outcome
-from ibverify.theory.ledger import all_claims, select_claims
+from ibverify.theory.ledger import Selector, all_claims, select_claims
 from ibverify.verify.engine.draws import Choice, Choices, RandomDraw
 from ibverify.verify.engine.experiment import Experiment, experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
@@ -102,7 +102,7 @@ class _PinnedDraw(RandomDraw):
 
 
 def tightness(
-    *patterns: str,
+    *patterns: Selector,
     kernels: Iterable[Iterable[int] | int] = (2,),
     n: int = 4,
     dim: int = 1,
@@ -114,7 +114,7 @@ def tightness(
     """Search for the instance of least slack in each inequality of some claims.
 
     Args:
-        patterns: Ids, globs or .py files. By default the bounds that each paper names for this purpose.
+        patterns: Claims, ids, globs or .py files. By default the bounds that each paper names for this purpose.
         kernels: For linear CNNs, the networks to search one by one: `[2, (2, 2)]` is two networks.
         n: For linear CNNs, the side of the input. The generators of other claims choose their own sizes.
         dim: For linear CNNs, 1 for signals and 2 for images.

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from ibverify.output.figure import Figure
+from ibverify.output.result import JsonNames
 from ibverify.theory.claim import Claim, Expectation, Kind
 from ibverify.theory.description import describe
 from ibverify.verify.engine.counterexample import Counterexample
@@ -47,13 +48,14 @@ def percentage(slack: float) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClaimResult:
+class ClaimResult(JsonNames):
     """The verdict on one claim, with its evidence.
 
     `instances` counts those that met the hypotheses and were decided.
 
     `detail` says why a verdict is neither a pass nor a refutation. `trusted_rules` are those that a proof
     rests on. `cut_short` says that a crash or a time-out ended the check, perhaps after a violation was found.
+    `mismatch` says how the meanings in the claim's proof differ from the measurements, if they certainly do.
     """
 
     claim: Claim = field(repr=False)
@@ -69,6 +71,7 @@ class ClaimResult:
     trusted_rules: tuple[str, ...] = ()
     sides: tuple[Sides, ...] = field(default=(), repr=False, compare=False)
     cut_short: bool = field(default=False, repr=False)
+    mismatch: str = field(default="", repr=False)
 
     @property
     def id(self) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.optimize import OptimizeResult, minimize
 
 from ibverify.numerics.arrays import Array
 from ibverify.verify.engine.draws import Choice, Choices
@@ -23,6 +22,8 @@ def minimise_slack(
 
     `reach` scales the first simplex, and the search ends early at a slack within `enough` of zero.
     """
+    from scipy.optimize import OptimizeResult, minimize
+
     free = {name: choice for name, choice in start.items() if not choice.whole and choice.high > choice.low}
     if not free:
         return

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from ibverify.errors import DisagreementError, UnavailableError
 from ibverify.theory.claim import Claim, Kind
+from ibverify.theory.deadline import OutOfTime, deadline
 from ibverify.theory.evaluation import Outcome
 from ibverify.theory.formula import Part
+from ibverify.theory.ledger import proof_of
 from ibverify.theory.notation import as_text
 from ibverify.verify.engine.counterexample import Rigour, counterexample_from, rigour_of
-from ibverify.verify.engine.deadline import OutOfTime, deadline
 from ibverify.verify.engine.instances import fingerprint
 from ibverify.verify.engine.laboratory import Laboratory, Sample
 from ibverify.verify.engine.results import ClaimResult, Verdict
@@ -30,6 +31,7 @@ def examine(claim: Claim, experiments: Experiments, laboratory: Laboratory) -> C
     seconds = laboratory.settings.seconds_per_claim
     violations: list[Sample] = []
     obstacle: UnavailableError | DisagreementError | None = None
+    mismatch = ""
     try:
         with deadline(seconds) as laboratory.poll:
             if finder := search(trial, strategies_for(claim, experiments)):
@@ -38,6 +40,8 @@ def examine(claim: Claim, experiments: Experiments, laboratory: Laboratory) -> C
                 trial.where_undefined(), key=lambda it: len(fingerprint(it[1].instance)), default=None
             ):
                 trial.shortfalls.insert(0, _undefined_text(claim, *undefined))
+            elif not trial.shortfalls:
+                mismatch = _compared_with_proof(trial)
     except OutOfTime:
         trial.cut_short = True
         trial.fall_short(f"Timed out after {seconds:g} s. Raise --timeout, or lower --examples.")
@@ -46,7 +50,7 @@ def examine(claim: Claim, experiments: Experiments, laboratory: Laboratory) -> C
     except (Exception, SystemExit) as error:
         trial.cut_short = True
         trial.fall_short(f"The check crashed with {type(error).__name__}: {error}")
-    return _result(trial, violations[-1] if violations else _most_rigorous(trial), obstacle)
+    return replace(_result(trial, violations[-1] if violations else _most_rigorous(trial), obstacle), mismatch=mismatch)
 
 
 def search(trial: Trial, strategies: Iterable[Strategy]) -> Strategy | None:
@@ -60,17 +64,36 @@ def search(trial: Trial, strategies: Iterable[Strategy]) -> Strategy | None:
 
 
 def with_proof(tested: ClaimResult, objection: str, rules: tuple[str, ...], unproved: Sequence[str]) -> ClaimResult:
-    """Return the verdict on a `tested` claim that also has a proof.
+    """Return the verdict on a claim that also has a proof, given the one that its measurements alone give.
 
     `objection` is why the checker rejects the proof, if it does. An accepted proof rests on these trusted `rules`, and
     `unproved` are the ids of the claims that it uses and that are not proved themselves.
     """
+    if tested.verdict is Verdict.REFUTED and not objection:
+        alarm = "Its proof is accepted all the same, so the proof's meanings or the measuring function must be wrong."
+        return replace(tested, detail=alarm)
+    if tested.verdict is not Verdict.TESTED:
+        return tested
     if objection:
         detail = f"The proof is not accepted: {objection}"
         return replace(tested, verdict=Verdict.INCONCLUSIVE, evidence="proof failed", detail=detail)
+    if tested.mismatch:
+        return replace(tested, verdict=Verdict.INCONCLUSIVE, evidence="meanings differ", detail=tested.mismatch)
     if unproved:
         return replace(tested, remarks=(*tested.remarks, f"Its proof is accepted, but rests on {', '.join(unproved)}."))
     return replace(tested, verdict=Verdict.PROVED, evidence=f"proof, {tested.instances} tests", trusted_rules=rules)
+
+
+def _compared_with_proof(trial: Trial) -> str:
+    """Return how the meanings in the claim's proof differ from the measurements, if they do, and note what is left."""
+    if not (proof := proof_of(trial.claim)):
+        return ""
+    from ibverify.verify.engine.meanings import compare_meanings  # It loads z3.
+
+    check = compare_meanings(proof, [it.measurement for it in trial.having(Outcome.SATISFIED) if it.measurement])
+    if check.uncompared:
+        trial.remarks.append(f"Not compared with measurements, and so taken on trust: {'; '.join(check.uncompared)}.")
+    return check.mismatch
 
 
 def _undefined_text(claim: Claim, term: Part, sample: Sample) -> str:

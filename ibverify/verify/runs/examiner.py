@@ -7,12 +7,12 @@ from typing import TypeAlias
 
 from ibverify.numerics.device import single_thread, use_device
 from ibverify.theory.claim import Claim
+from ibverify.theory.deadline import OutOfTime, deadline
 from ibverify.theory.language import ProofError
 from ibverify.theory.ledger import proof_of
 from ibverify.theory.logic.checker import Checker
 from ibverify.theory.logic.proof import Proof, Use
 from ibverify.theory.logic.rules import TRUSTED
-from ibverify.verify.engine.deadline import OutOfTime, deadline
 from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.results import ClaimResult, Verdict
@@ -90,8 +90,8 @@ def final_result(claim: Claim, outcomes: Mapping[Unit, Outcome], within: frozens
     """
     tested, check = outcomes[Unit(claim)], outcomes.get(Unit(claim, is_proof=True))
     assert isinstance(tested, ClaimResult)
-    if tested.verdict is not Verdict.TESTED or not isinstance(check, ProofCheck) or claim in within:
+    if not isinstance(check, ProofCheck) or claim in within:
         return tested
-    verdicts = {used.id: final_result(used, outcomes, within | {claim}).verdict for used in check.uses}
+    verdicts = {used.id: final_result(used, outcomes, within | {claim}).verdict for used in premises(claim, outcomes)}
     unproved = [name for name, verdict in verdicts.items() if verdict is not Verdict.PROVED]
     return with_proof(tested, check.objection, check.rules, unproved)

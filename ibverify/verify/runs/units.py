@@ -73,7 +73,7 @@ def encode(outcome: Outcome) -> dict[str, Any]:
     if isinstance(outcome, ProofCheck):
         return {"objection": outcome.objection, "rules": outcome.rules, "uses": [used.id for used in outcome.uses]}
     found = outcome.counterexample
-    plain = ("verdict", "evidence", "instances", "undecided", "detail", "remarks", "cut_short")
+    plain = ("verdict", "evidence", "instances", "undecided", "detail", "remarks", "cut_short", "mismatch")
     return {
         **{name: getattr(outcome, name) for name in plain},
         **{name: [asdict(item) for item in getattr(outcome, name)] for name in ("tightest", "sides")},
