@@ -136,10 +136,10 @@ def test_the_dominant_eigenfunction_is_found_by_its_number():
     )
 
 
-def test_the_wrong_index_set_is_refuted(monkeypatch):
+def test_the_wrong_index_set_raises_the_alarm(monkeypatch):
     parts = Eigenfunctions.parts
     monkeypatch.setattr(Eigenfunctions, "parts", lambda self, y, sets, x: parts(self, y, sets[:, ::-1], x))
-    assert ibverify.check("spheres.split")["spheres.split"].verdict == "refuted"
+    assert ibverify.check("spheres.split")["spheres.split"].evidence == "disagreement"
 
 
 def test_the_phase_diagram_tells_another_kernels_boundaries_apart(monkeypatch):

@@ -35,6 +35,10 @@ class ScaledPair:
     negative_slope: float
 
 
+# With this one, the proof's meanings are compared however few instances are drawn.
+GENERIC_PAIR = ScaledPair(np.array([1.0, 2.0]), np.array([1.5, -0.25]), 3.0, 3, 0.5, 0.25)
+
+
 def scaled_pairs(draw: Draw) -> ScaledPair:
     """Draw a pair of points. It is often parallel, antipodal or nearly so, where kernels lose digits."""
     x, other = draw.array("pair", 2, draw.integer("dim", 1, 6))
@@ -44,21 +48,28 @@ def scaled_pairs(draw: Draw) -> ScaledPair:
     return ScaledPair(x, other, alpha, draw.integer("depth", 1, 8), generators.biases(draw), generators.slopes(draw))
 
 
-@measures(claims.semi_homogeneous_kernels, over=scaled_pairs, examples=200)
+@measures(claims.semi_homogeneous_kernels, over=scaled_pairs, cases=[GENERIC_PAIR], examples=200)
 def kernels_of_scaled_input(pair: ScaledPair) -> Measurement:
     """Measure the NNGP and the NTK before and after the first point is scaled."""
     values: dict[Named, Entries] = {claims.alpha: exact(pair.alpha), beta: exact(pair.beta)}
     values[claims.nngp], values[claims.ntk] = _kernels(pair, 1.0)
     values[claims.nngp_scaled], values[claims.ntk_scaled] = _kernels(pair, pair.alpha)
-    return Measurement(values, certified=True, objects=partial(_objects, pair))
+    return Measurement(values, certified=True, objects=partial(_objects, pair) if _is_telling(pair) else None)
+
+
+def _is_telling(pair: ScaledPair) -> bool:
+    """Say whether the pair is worth the quadratures that evaluate the proof's meanings, of which few are made.
+
+    Without a hidden layer, in one dimension, or at zero or opposite points, a wrong recursion can give the right value.
+    """
+    is_generic = len(pair.x) > 1 and pair.alpha != 1 and pair.x @ pair.other > -0.9 * norm(pair.x) * norm(pair.other)
+    return bool(is_generic) and 2 <= pair.depth <= _DEEPEST_COMPARED
 
 
 def _objects(pair: ScaledPair) -> dict[Named, object]:
     """Return the two points, the depth and the activation, under the names that Theorem 1's proof gives them."""
     from ibverify.theory.spheres.proofs import homogeneity as proof
 
-    if pair.depth > _DEEPEST_COMPARED:
-        return {}
     return {
         proof.d: len(pair.x),
         proof.hidden_layers: pair.depth - 1,

@@ -16,12 +16,12 @@ from ibverify.numerics.device import tensor
 from ibverify.numerics.spheres.regression import Regression
 from ibverify.theory.evaluation import Entries
 from ibverify.theory.formula import Named
-from ibverify.theory.interval import Ball, Interval, Rational, rational
+from ibverify.theory.interval import Ball, Rational, rational
 from ibverify.theory.spheres import accuracy, homogeneity
 from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision, with_bias
 from ibverify.theory.spheres.vocabulary import a_adv, beta, gamma, n, n_inner, n_outer, q, r1, r2
 from ibverify.verify.engine.experiment import measures
-from ibverify.verify.engine.measurement import Measurement, around, between, exact, rounded
+from ibverify.verify.engine.measurement import ROUNDING, Measurement, around, between, exact, rounded
 from ibverify.verify.spheres.agreement import require_close, singular_only_if_confirmed
 from ibverify.verify.spheres.generators import TrainingSet, large_training_sets, on_circle, small_training_sets
 
@@ -116,16 +116,18 @@ def projection_objects(model: BallRegression) -> dict[Named, object]:
 
     data, bias = model.data, model.data.kernel.beta
 
-    def kernel(*vectors: Callable[[int], float | None]) -> float | None:
+    def kernel(*vectors: Callable[[int], float | None]) -> Ball | None:
         x, other = ([vector(m) for m in range(data.spheres.dim)] for vector in vectors)
         if None in x + other:
             return None
         with precision():
-            return float(model.between([*map(arb, x)], [*map(arb, other)])) + bias**2
+            x, other = [*map(arb, x)], [*map(arb, other)]
+            rounding = ROUNDING * data.kernel.depth * (bias**2 + float((dot(x, x) * dot(other, other)).sqrt()))
+            return model.between(x, other) + arb(bias**2, rounding)  # The points were rounded to floats.
 
     with precision():
-        coefficients = np.array(model.solve(bias), dtype=float)
-    if not np.isfinite(coefficients).all():
+        coefficients = model.solve(bias)
+    if not all(entry.is_finite() for entry in coefficients):
         return {}
     return {
         projection.n: len(model.labels),
@@ -143,22 +145,20 @@ def bias_objects(model: BallRegression) -> dict[Named, object]:
     from ibverify.theory.spheres.proofs import bias as bias_proofs
 
     @cache
-    def solution(bias: float) -> list[Fraction]:
-        """At a huge bias the entries nearly cancel, so they need more digits than a float has."""
+    def solution(bias: float) -> list[Ball]:
         with precision():
-            middles = [Interval.from_ball(entry.mid()).low for entry in model.solve(rational(bias))]
-        return [Fraction(int(middle.p), int(middle.q)) for middle in middles]
+            return model.solve(rational(bias))
 
     with precision():
-        for_labels, for_ones = np.array([model.solve(0), model.solve(0, [1] * len(model.labels))], dtype=float)
-    if not np.isfinite([for_labels, for_ones]).all():
+        for_ones = model.solve(0, [1] * len(model.labels))
+    if not all(entry.is_finite() for entry in for_ones):
         return {}
     return {
         bias_proofs.n: len(model.labels),
-        bias_proofs.C: np.array(model.bias_free, dtype=float),
+        bias_proofs.C: model.bias_free,
         bias_proofs.y: model.data.labels,
         bias_proofs.a: lambda bias, i: solution(bias)[i] if 0 <= i < len(model.labels) else None,
-        bias_proofs.b: for_labels,
+        bias_proofs.b: solution(0),
         bias_proofs.c: for_ones,
     }
 

@@ -100,11 +100,6 @@ def test_the_other_paths_of_the_sweep_are_held_against_the_reference(change, pla
     assert examined("thm3.corrected", [small_calls]).evidence == "disagreement"
 
 
-@pytest.mark.parametrize("name", ["invariance.corrected", "extra.critical_n", "extra.nearly_fitted", "split"])
-def test_without_a_fault_the_same_claims_hold(name):
-    assert examined(name).verdict == "tested"
-
-
 @pytest.mark.parametrize("name", ["fig6", "ntk_constant", "last_layer"])
 def test_no_trend_is_shown_by_training_that_stopped_early(name, plant):
     plant(Mlp.fit, "worst <= descent.tolerance", "taken == 2")

@@ -1,0 +1,69 @@
+"""The spheres' proofs speak of what is measured, and a proof about something else is told apart."""
+
+import inspect
+from itertools import islice
+
+import pytest
+
+import ibverify
+from ibverify.theory.evaluation import Outcome, judge
+from ibverify.theory.logic.checker import Checker
+from ibverify.theory.spheres import proofs
+from ibverify.theory.spheres.proofs import PROOFS, bias, decomposition, expected_kernel, homogeneity, projection
+from ibverify.verify.engine.experiment import experiments_for
+from ibverify.verify.engine.laboratory import Laboratory
+from ibverify.verify.engine.meanings import compare_meanings
+from ibverify.verify.engine.settings import Settings
+
+LABORATORY = Laboratory(Settings())
+
+
+def compared(proof):
+    claim = proof.target
+    generated = [each for each in experiments_for(claim) if each.generate]
+    drawn = ([*LABORATORY.cases(each), *islice(LABORATORY.draws(each), 14)] for each in generated)
+    measured = [sample.measurement for samples in drawn for sample in samples if sample.measurement]
+    return compare_meanings(
+        proof, [each for each in measured if judge(claim, each.values).outcome is Outcome.SATISFIED]
+    )
+
+
+def rewritten(monkeypatch, module, name, right, wrong):
+    """Replace a piece of the module's source until the test ends, and return its proof of this name."""
+    source, namespace = inspect.getsource(module), {}
+    assert right in source
+    exec(source.replace(right, wrong), namespace)
+    for key in vars(module).keys() & namespace.keys():
+        monkeypatch.setattr(module, key, namespace[key])
+    return namespace[name]
+
+
+@pytest.mark.parametrize("proof", PROOFS, ids=lambda proof: proof.target.id)
+def test_every_meaning_and_the_whole_model_are_compared(proof):
+    check = compared(proof)
+    assert (check.mismatch, check.uncompared) == ("", ())
+
+
+def test_theorem_1_is_not_proved_by_a_right_proof_about_another_ntk(monkeypatch):
+    change = "theta * gauss(slope, slope, a, c, d) + product", "7 * theta * gauss(slope, slope, a, c, d) - product"
+    proof = rewritten(monkeypatch, homogeneity, "THEOREM_1", *change)
+    monkeypatch.setattr(proofs, "PROOFS", (proof,))
+    Checker().check(proof)
+    (result,) = ibverify.check("spheres.thm1", examples=3, jobs=1)
+    assert result.verdict == "inconclusive"
+    assert "By the proof's meanings ntk" in result.detail
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "change"),
+    [
+        (homogeneity, "THEOREM_1", ("u(m) * v(m)) / d", "u(m) * v(m))")),
+        (projection, "COROLLARY", ("K(x, point(i)) * a(i)", "2 * K(x, point(i)) * a(i)")),
+        (bias, "LEMMA_4", ("equal(applied(c)(i), 1)", "equal(applied(c)(i), 2)")),
+        (expected_kernel, "THEOREM_5", ("rho * first * second", "2 * rho * first * second")),
+        (decomposition, "LEMMA_7", ("along(k, column) / mu(k)),", "along(k, column) * mu(k)),")),
+    ],
+    ids=["another first layer", "predictor", "model of Lemma 4", "expected matrix", "eigenfunction"],
+)
+def test_a_proof_about_something_else_is_a_mismatch(module, name, change, monkeypatch):
+    assert compared(rewritten(monkeypatch, module, name, *change)).mismatch
