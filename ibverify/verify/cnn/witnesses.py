@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +16,20 @@ from ibverify.theory.cnn import exceptions as claims
 from ibverify.theory.cnn.consequences import band_without_root, odd_side_bound
 from ibverify.theory.cnn.exact_network import dot, grid
 from ibverify.theory.cnn.exact_optimum import Optimum, optimum
-from ibverify.theory.cnn.robustness import robustness_bounds
-from ibverify.theory.cnn.vocabulary import L, R, beta_norm, cost, dim, eps, eps_dense, global_minimiser, prod_s, s
+from ibverify.theory.cnn.robustness import robustness_bounds, robustness_of_minimiser
+from ibverify.theory.cnn.vocabulary import (
+    L,
+    R,
+    beta_norm,
+    cost,
+    dim,
+    eps,
+    eps_dense,
+    global_minimiser,
+    margin,
+    prod_s,
+    s,
+)
 from ibverify.theory.formula import Named
 from ibverify.theory.interval import Interval, Rational, rational
 from ibverify.verify.cnn.agreement import require_ordered
@@ -138,7 +151,7 @@ _SHARP = (
 )
 
 
-@measures(robustness_bounds, band_without_root, odd_side_bound, cases=_SHARP)
+@measures(robustness_of_minimiser, robustness_bounds, band_without_root, odd_side_bound, cases=_SHARP)
 def robustness_of_exact_minimisers(solution: Solution) -> Measurement:
     """Measure a minimiser next to a tie, exactly.
 
@@ -154,8 +167,12 @@ def robustness_of_exact_minimisers(solution: Solution) -> Measurement:
         global_minimiser: found.is_global or None,
         eps: _root(found.squared_robustness),
         eps_dense: _root(dense.squared_robustness),
+        beta_norm: _root(dot(found.predictor, found.predictor)),
+        margin: min(dot(found.predictor, grid(sample)) for sample in solution.z.tolist()),
     }
-    beta, dense_beta = (np.array([float(entry) for entry in each.predictor.values()]) for each in (found, dense))
+    beta, dense_beta = (
+        np.array([Fraction(str(entry)) for entry in each.predictor.values()]) for each in (found, dense)
+    )
     return Measurement(
         values, certified=True, objects=objects_of(solution.architecture, z=solution.z, beta=beta, dense=dense_beta)
     )
