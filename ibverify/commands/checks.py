@@ -19,6 +19,7 @@ from ibverify.options import DeviceName, Examples, Json, Timeout
 from ibverify.output.folders import write_file
 from ibverify.output.result import as_json
 from ibverify.progress import Progress
+from ibverify.verify.runs.collector import collect_less
 
 if TYPE_CHECKING:
     from ibverify.verify.runs.run import Run
@@ -122,6 +123,7 @@ def _check(
     patterns: list[str], how: dict[str, Any], json: bool, out: Path | None, *, details: bool, save: bool = True
 ) -> "Run":
     """Check the claims, print the run, and write what --out and --junit ask for."""
+    collect_less()  # Before the heavy imports.
     from ibverify.verify.report.junit import as_junit, reserve_junit
 
     how.setdefault("jobs", None)

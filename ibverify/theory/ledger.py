@@ -31,8 +31,7 @@ _FILE = re.compile(r"(.*\.py)(?:::(.*))?", re.DOTALL | re.IGNORECASE)
 
 def papers() -> list[ModuleType]:
     """Return the package of each paper."""
-    names = (module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.ispkg)
-    return [package for name in names if hasattr(package := import_module(f"{__package__}.{name}"), "CLAIMS")]
+    return [import_module(f"{__package__}.{name}") for name in _subpackages() if _claims_of(name)]
 
 
 @cache
@@ -41,9 +40,33 @@ def all_claims() -> tuple[Claim, ...]:
     return tuple(claim for paper in papers() for claim in paper.CLAIMS)
 
 
+def is_built_in(claim: Claim) -> bool:
+    """Tell whether a claim is the ledger's. This loads no paper but the one that its id begins with."""
+    return claim in _ledger_for(claim.id)
+
+
+def _ledger_for(pattern: str) -> tuple[Claim, ...]:
+    """Return those claims of the ledger that an id or a glob could match. Loading a paper takes a while."""
+    paper = pattern.partition(".")[0]
+    return all_claims() if set(paper) & set("*?[") else _claims_of(paper)
+
+
+@cache
+def _claims_of(paper: str) -> tuple[Claim, ...]:
+    return tuple(getattr(import_module(f"{__package__}.{paper}"), "CLAIMS", ())) if paper in _subpackages() else ()
+
+
+def _paper_of(claim: Claim) -> str:
+    return claim.id.partition(".")[0]
+
+
+def _subpackages() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.ispkg]
+
+
 def file_of(claim: Claim) -> ClaimFile | None:
     """Return the user's code that a claim came from, or None for a claim of the ledger."""
-    return None if claim in all_claims() else file_holding(claim)
+    return None if is_built_in(claim) else file_holding(claim)
 
 
 def pattern_of(claim: Claim) -> str:
@@ -55,8 +78,8 @@ def pattern_of(claim: Claim) -> str:
 
 def proof_of(claim: Claim) -> Proof | None:
     """Return a claim's proof, if it has one. That of a user's claim stands beside it, or was given outright."""
-    if claim in all_claims():
-        package = f"{__package__}.{claim.id.partition('.')[0]}.proofs"
+    if is_built_in(claim):
+        package = f"{__package__}.{_paper_of(claim)}.proofs"
         proofs = _proofs_in(package) if modules_naming(claim, package) else ()
     else:
         proofs = file.members(Proof) if (file := file_holding(claim)) else ()
@@ -74,7 +97,7 @@ def _proofs_in(package: str) -> tuple[Proof, ...]:
 
 def find_claim(claim_id: str) -> Claim:
     """Return the ledger's claim of this id. This never runs a file."""
-    if found := next((claim for claim in all_claims() if claim.id == claim_id), None):
+    if found := next((claim for claim in _ledger_for(claim_id) if claim.id == claim_id), None):
         return found
     raise _unknown(claim_id, all_claims())
 
@@ -91,15 +114,18 @@ def select_claims(patterns: Sequence[Selector], timeout: float | None = None) ->
     objects = [target for target in targets if isinstance(target, Claim)]
     parsed = [pair for target in targets if not isinstance(target, Claim) for pair in _parsed(target, timeout)]
     own = {file: _claims_in(file) for file, _ in parsed if file}
-    known = tuple(dict.fromkeys((*all_claims(), *(claim for claims in own.values() for claim in claims))))
+    users = [claim for claims in own.values() for claim in claims]
+    wanted = [*(ids for file, ids in parsed if not file), *(claim.id for claim in (*users, *objects))]
+    ledger = sorted(dict.fromkeys(claim for ids in wanted for claim in _ledger_for(ids)), key=_paper_of)
+    known = tuple(dict.fromkeys((*ledger, *users)))
     chosen = set(objects)
     for file, ids in parsed:
         among = own[file] if file else known
         if not (matches := {claim for claim in among if fnmatchcase(claim.id, ids)}):
-            raise _unknown(ids, among, file)
+            raise _unknown(ids, among if file else (*all_claims(), *users), file)
         chosen |= matches
     known = tuple(dict.fromkeys((*known, *objects)))
-    _require_distinct_ids([claim for claim in known if claim in chosen or claim in all_claims()])
+    _require_distinct_ids([claim for claim in known if claim in chosen or is_built_in(claim)])
     return tuple(claim for claim in known if claim in chosen)
 
 
@@ -115,7 +141,7 @@ def _parsed(pattern: object, timeout: float | None) -> list[tuple[ClaimFile | No
 
 
 def _claims_in(file: ClaimFile) -> tuple[Claim, ...]:
-    if claims := tuple(claim for claim in file.members(Claim) if claim not in all_claims()):
+    if claims := tuple(claim for claim in file.members(Claim) if not is_built_in(claim)):
         return claims
     raise InputError(f"{file.name} defines no claim. Assign each `Claim(...)` to a name at the top level of the file.")
 

@@ -25,7 +25,7 @@ def modules_naming(claim: Claim, package: str) -> tuple[str, ...]:
 def _names_of(claim: Claim) -> set[str]:
     """Return the top-level names in the paper's modules that hold the claim, alone or in a collection."""
     paper = f"{__package__}.{claim.id.partition('.')[0]}."
-    modules = [module for name, module in list(sys.modules.items()) if name.startswith(paper)]
+    modules = [module for name, module in list(sys.modules.items()) if f"{name}.".startswith(paper)]
     return {name for module in modules for name, value in vars(module).items() if _holds(value, claim)}
 
 

@@ -20,5 +20,5 @@ def test_a_small_claim_loads_nothing_that_it_does_not_need():
     code = "import ibverify, json, sys; ibverify.check('cnn.eq43'); print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
     assert "ibverify.verify.cnn.misprints" in loaded
-    needless = {"torch", "cvxpy", "matplotlib", "ibverify.verify.cnn.figures"}
+    needless = {"torch", "cvxpy", "matplotlib", "ibverify.theory.spheres.claims", "ibverify.verify.cnn.figures"}
     assert not needless & set(loaded)

@@ -23,7 +23,7 @@ from ibverify.errors import (
 from ibverify.numerics.seeds import random_stream
 from ibverify.theory.claim import Claim
 from ibverify.theory.claim_files import ClaimFile, ClaimFileError, measured_in
-from ibverify.theory.ledger import all_claims, file_of
+from ibverify.theory.ledger import file_of, is_built_in
 from ibverify.theory.mentions import modules_naming
 from ibverify.verify.engine.draws import Draw, RandomDraw
 from ibverify.verify.engine.measurement import Measurement
@@ -129,7 +129,7 @@ def experiments_for(claim: Claim) -> tuple[Experiment[Any], ...]:
 
     Those of the ledger's live in the folder of `verify` that the id begins with, and a user's in the user's code.
     """
-    if claim in all_claims():
+    if is_built_in(claim):
         modules = map(import_module, modules_naming(claim, f"ibverify.verify.{claim.id.partition('.')[0]}"))
         return tuple(each for each in experiments_in(*modules) if claim in each.claims)
     file = file_of(claim)

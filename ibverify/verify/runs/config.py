@@ -53,7 +53,7 @@ def read_settings(path: str | Path | None, **given: Any) -> Settings:
 
 def require_valid_changes(settings: Settings, chosen: Sequence[Claim]) -> None:
     """Refuse changed settings that fit no claim. Those of claims that this run leaves out are checked too."""
-    known = {claim.id: claim for claim in (*all_claims(), *chosen)}
+    known = {claim.id: claim for claim in (*all_claims(), *chosen)} if settings.claims else {}
     for name in settings.claims:
         if name not in known:
             near = suggestion(name, known) if "." in name else ' Put an id in quotes: [claims."cnn.fig2"].'

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ibverify.progress import Progress
-from ibverify.theory.ledger import all_claims
+from ibverify.theory.ledger import is_built_in
 from ibverify.verify.engine.experiment import own_data_cases
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.runs.config import names_a_file
@@ -109,7 +109,7 @@ class Dispatcher:
     def _is_ours(self, unit: Unit) -> bool:
         """Tell whether a unit depends on nothing of the user's: neither on code, nor on a file in its settings."""
         changes = self.examiner.settings.claims.get(unit.claim.id, {})
-        return unit.claim in all_claims() and not names_a_file(changes)
+        return is_built_in(unit.claim) and not names_a_file(changes)
 
     def _data_of(self, unit: Unit) -> str:
         """Return the checksum of the user's dataset if the unit reads it, and otherwise nothing."""

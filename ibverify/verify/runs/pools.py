@@ -4,7 +4,6 @@ A worker is sent the names of units and the settings as JSON, and answers in JSO
 its own build of torch and resolves the device "auto" itself.
 """
 
-import gc
 import json
 import logging
 import multiprocessing
@@ -25,6 +24,7 @@ from ibverify.output.result import as_json
 from ibverify.theory.ledger import find_claim
 from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.settings import Settings
+from ibverify.verify.runs.collector import collect_less
 from ibverify.verify.runs.examiner import Examiner
 from ibverify.verify.runs.provenance import code_version, versions
 from ibverify.verify.runs.units import Outcome, Unit, decode, encode
@@ -70,7 +70,6 @@ def _load(claim_ids: list[str]) -> None:
     """Import in a worker what these claims need, while its parent does the same."""
     for claim_id in claim_ids:
         experiments_for(find_claim(claim_id))
-    gc.freeze()  # Modules stay for good, so the collector need not walk them again and again.
 
 
 class Pool(ABC):
@@ -181,6 +180,7 @@ def _serve(parent: int) -> None:
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    collect_less()
     threading.Thread(target=watch, daemon=True).start()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ibverify.theory.claim import Kind, Paper, Severity
-from ibverify.theory.ledger import all_claims, file_of
+from ibverify.theory.ledger import file_of, is_built_in
 from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.runs.verdicts import Verdicts
 
@@ -110,7 +110,7 @@ def _refutation(result: ClaimResult, correction: ClaimResult | None) -> Finding:
     if erratum is None:
         if not result.surprising:
             return Finding("Does not hold", f"{_place(result)}, as expected.")
-        advice = f" See `ibverify check {result.id}`." if result.claim in all_claims() else ""
+        advice = f" See `ibverify check {result.id}`." if is_built_in(result.claim) else ""
         return Finding("Does not hold", f"{_place(result)}, against expectation.{advice}")
     survives = f" {erratum.survives}" if correction and correction.verdict.holds else ""
     if _is_wording(result):

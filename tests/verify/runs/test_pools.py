@@ -16,7 +16,7 @@ from ibverify.verify.runs import pools, provenance, runner
 from ibverify.verify.runs.record import StoredRun
 from ibverify.verify.runs.units import Unit
 
-CLAIMS = ("cnn.linearity", "cnn.eq4*", "cnn.lemma13", "spheres.invariance*", "spheres.lemma2", "spheres.fig3")
+CLAIMS = ("cnn.linearity", "cnn.eq43*", "spheres.invariance*", "spheres.cor2_1", "spheres.fig3")
 
 
 @pytest.fixture(scope="module")
