@@ -1,6 +1,6 @@
 """The kernels and the sweep against neural-tangents and LAPACK, as ratios of CPU time in float64 on one thread.
 
-python benchmarks/spheres.py [sweep] [gram] [large] [--peer VENV]
+python benchmarks/spheres.py [sweep] [alone] [gram] [large] [--peer VENV]
 """
 
 import argparse
@@ -87,6 +87,12 @@ def sweep(peer):
     print(f"All 4000 sizes instead of 20: {whole.first:.3g} s and {whole.bytes / 1e9:.3g} GB")
 
 
+def alone(_):
+    """Our side of `sweep`, for a machine without the peer."""
+    ours = measured(sys.executable, "our_sweep", 4000, 5)
+    print(f"NTK, 20 sizes to n = 4000: {ours.seconds:.3g} s, and {ours.first:.3g} s for the first call")
+
+
 def gram(peer):
     theirs = measured(peer_python(peer), "peer_gram", 4000, 6)
     ours = measured(sys.executable, "our_gram", 4000, 6)
@@ -103,7 +109,7 @@ def large(_, n=20_000):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sweep, gram, large)}
+    parts = {part.__name__: part for part in (sweep, alone, gram, large)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument(

@@ -8,7 +8,7 @@ import ibverify
 from ibverify.numerics import memory
 
 DIGITS = ibverify.load_dataset("mnist01", limit=150)
-CLAIMS = ["cnn.lemma16", "cnn.eq21_22", "spheres.thm1", "spheres.lemma7"]
+CLAIMS = ["cnn.eq21_22", "spheres.bias_parametrisation", "spheres.input_scale.corrected", "spheres.only_bias"]
 
 
 def on_both(function, *arguments, **options):
