@@ -72,6 +72,9 @@ def studies() -> dict[str, Callable[[], Result | list[Any]]]:
     return {
         "margin on digits": partial(ibverify.margin, digits, [3, 6, (2, 2)]),
         "margin on signals": partial(ibverify.margin, signals, [1, 4, 20, (2, 3)]),
+        "margin on a few points": partial(ibverify.margin, labelled(5, 7), [1, 3, (2, 2, 2)]),
+        "margin on many points": partial(ibverify.margin, labelled(3000, 4, 4), [1, 2]),
+        "margin on long signals": partial(ibverify.margin, labelled(6, 1500), [3, 100]),
         "margin on photos": partial(ibverify.margin, photos, [2]),
         "train on digits": partial(ibverify.train, few, [1, 3], epochs=60, seeds=2),
         "train with clipping": partial(ibverify.train, signals, [2, (2, 3)], mode="paper-photos", epochs=30),
@@ -82,6 +85,8 @@ def studies() -> dict[str, Callable[[], Result | list[Any]]]:
         ],
         "spheres by size": partial(spheres, beta=0.2),
         "spheres by bias": partial(spheres, kernel="nngp", depth=2, beta=[0.01, 0.5], negative_slope=0.2),
+        "spheres past both jumps": partial(spheres, kernel="nngp", beta=0.5, q=0.4, r1=0.8, r2=1.0),
+        "spheres, directly": partial(spheres, beta=0.5, n=120, direct=True, input_scale="sqrt-d"),
         "spheres predicted": partial(ibverify.spheres_predict, dim=50, q=0.6),
         "spheres trained": partial(networks, beta=[1.0, 12.0]),
         "spheres trained as an NTK": partial(networks, beta=[0.5], parametrisation="ntk"),
@@ -230,12 +235,12 @@ class Search:
 
 
 def _unnoticed(path: Path, candidates: list[Fault]) -> list[Fault]:
-    """Find again the faults that an earlier run missed. Their lines may have moved, so each is the nearest like it."""
+    """Find again the faults that an earlier run did not notice. Lines move, so each is the nearest like it."""
     faults = []
     for row in json.loads(path.read_text(encoding="utf-8"))["faults"]:
         key = Path(row["path"]).name, row["function"], row["old"], row["new"]
         alike = [each for each in candidates if (Path(each.path).name, each.function, each.old, each.new) == key]
-        if alike and row["fate"] == "missed":
+        if alike and row["fate"] != "noticed":
             faults.append(min(alike, key=lambda each: abs(each.line - row["line"])))
     return faults
 
@@ -245,7 +250,7 @@ def main() -> int:
     parser.add_argument("--faults", type=int, default=60, help="how many faults to draw")
     parser.add_argument("--seed", type=int, default=0, help="the seed that draws them")
     parser.add_argument("--out", type=Path, help="a JSON file for every fault and its fate")
-    parser.add_argument("--again", type=Path, help="an earlier --out file, whose missed faults are planted first")
+    parser.add_argument("--again", type=Path, help="an earlier --out file, whose unnoticed faults are planted first")
     options = parser.parse_args()
     with single_thread():
         search = Search(studies(), list(all_claims()))
