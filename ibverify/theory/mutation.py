@@ -8,7 +8,7 @@ from itertools import combinations, pairwise, permutations
 import sympy
 
 from ibverify.theory import formula as f
-from ibverify.theory.claim import Claim
+from ibverify.theory.claim import Claim, Expectation, Kind
 from ibverify.theory.formula import Formula, Part, Quantity
 from ibverify.theory.language import Reduction
 from ibverify.theory.logic import rules
@@ -35,19 +35,34 @@ def mutants_of(claim: Claim, alike: Callable[[Quantity, Quantity], bool]) -> lis
     """Return the wrong versions of a claim.
 
     `alike` says whether two quantities are arrays of one shape, so that swapping them has a meaning.
+
+    A change to a false claim might repair it, so an erratum is only made to say more. A trend or an existence claim
+    may hold with room to spare, so each of its parts is only turned into its opposite.
     """
     parts = f.conjuncts(claim.states)
-    changed = {
-        statement: change
-        for part in parts
-        for change, statement in (*_edits(part, concluded=True), *_swaps(part, alike))
-        if statement not in parts
-    }
+    if claim.kind in (Kind.TREND, Kind.EXISTENCE):
+        edits = [_opposite(part) for part in parts] if claim.expected is Expectation.HOLDS else []
+        return [Mutant(claim, replace(claim, states=statement), change) for change, statement in edits]
+    if claim.expected is Expectation.FAILS:
+        edits = [(change, statement) for change, statement in _edits(claim.states, concluded=True) if "5%" in change]
+    else:
+        edits = [edit for part in parts for edit in (*_edits(part, concluded=True), *_swaps(part, alike))]
+    changed = {statement: change for change, statement in edits if statement not in parts}
     mutants = [Mutant(claim, replace(claim, states=statement), change) for statement, change in changed.items()]
     for hypothesis in claim.given:
         rest = tuple(other for other in claim.given if other != hypothesis)
         mutants.append(Mutant(claim, replace(claim, given=rest), f"drop {as_text(hypothesis)}", hypothesis))
     return mutants
+
+
+def _opposite(part: Formula) -> tuple[str, Formula]:
+    """Return a statement that fails wherever this one holds, and the name of the change."""
+    if type(part) in f.OPPOSITE:
+        return "flip a relation", f.OPPOSITE[type(part)](*part.args)
+    if isinstance(part, f.Equal):
+        left, right = part.args
+        return "move a side", f.Equal(left, f.Plus(right, f.term(TIGHTENING) * (1 + f.Magnitude(right))))
+    return "negate", ~part
 
 
 def _edits(node: Part, *, concluded: bool, exponent: bool = False) -> Iterator[tuple[str, Part]]:

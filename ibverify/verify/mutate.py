@@ -12,18 +12,21 @@ from ibverify.numerics.device import single_blas_thread, use_device
 from ibverify.output.result import Result, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
-from ibverify.theory.claim import Claim, Expectation, Kind
+from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.deadline import OutOfTime, deadline
+from ibverify.theory.evaluation import Outcome, judge
 from ibverify.theory.formula import Quantity
 from ibverify.theory.language import ProofError
 from ibverify.theory.ledger import proof_of, select_claims
 from ibverify.theory.logic.checker import Checker, Theorem
-from ibverify.theory.logic.mutation import broken_versions
+from ibverify.theory.logic.mutation import broken_versions, weaker_models, wrong_assumptions
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.mutation import Mutant, is_weaker, mutants_of
 from ibverify.theory.notation import as_text
 from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
+from ibverify.verify.engine.meanings import compare_meanings
+from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.strategies import strategies_for
 from ibverify.verify.engine.trial import Trial
@@ -41,7 +44,7 @@ class Fate(StrEnum):
 
 @dataclass(frozen=True)
 class MutantResult:
-    """What became of one wrong version. Its `target` is "statement" or "proof"."""
+    """What became of one wrong version. Its `target` is "statement", "proof" or "meanings"."""
 
     claim: str
     target: str
@@ -80,8 +83,9 @@ class Mutations(Result):
         def counts(target: str) -> str:
             return ", ".join(f"{sum(r.target == target for r in self._with(fate))} {fate.value}" for fate in Fate)
 
-        proofs = f" Proof steps: {counts('proof')}." if any(result.target == "proof" for result in self.results) else ""
-        return f"Statements: {counts('statement')}.{proofs}"
+        headings = {"statement": "Statements", "proof": "Proof steps", "meanings": "Meanings and models"}
+        tried = {"statement", *(result.target for result in self.results)}
+        return " ".join(f"{heading}: {counts(target)}." for target, heading in headings.items() if target in tried)
 
     def table(self) -> Table:
         rows = []
@@ -121,11 +125,10 @@ def mutate(
         []
     """
     chosen = select_claims(patterns or ("*",))
-    claims = [c for c in chosen if c.expected is Expectation.HOLDS and c.kind in (Kind.UNIVERSAL, Kind.STATISTICAL)]
+    claims = [claim for claim in chosen if mutants_of(claim, lambda *_: True) or (proofs and proof_of(claim))]
     if not claims:
         raise InputError(
-            "Only universal and statistical claims that should hold have mutants. For an erratum, name its "
-            "correction: <id>.corrected."
+            "No chosen claim has a certainly wrong version. For an erratum, name its correction: <id>.corrected."
         )
     results: list[MutantResult] = []
     checker, mutated = Checker(), set[Proof]()
@@ -140,6 +143,7 @@ def mutate(
                 for each in (proof, *sorted(set(lemmas) - mutated, key=lambda lemma: lemma.target.id)):
                     results += proof_mutants(each, claim, checker)
                     mutated.add(each)
+                results += assumption_mutants(proof, claim, laboratory, checker)
     return Mutations(tuple(results), tuple(claim.id for claim in chosen if claim not in claims), seed)
 
 
@@ -172,6 +176,9 @@ def _fate(mutant: Mutant, laboratory: Laboratory) -> tuple[Fate, str]:
     """Return the mutant's fate and the reason. The search tries harder only while nothing else has settled it."""
 
     def refuted(effort: int, steer: bool) -> bool:
+        if mutant.original.kind is Kind.EXISTENCE:  # Another instance might be a witness for the mutant.
+            witnesses = _satisfying(mutant.original, laboratory)
+            return any(judge(mutant.claim, each.values).outcome is Outcome.VIOLATED for each in witnesses)
         strategies = strategies_for(mutant.claim, experiments_for(mutant.original), walk=steer)
         return search(Trial(mutant.claim, laboratory, effort), strategies) is not None
 
@@ -187,6 +194,38 @@ def _fate(mutant: Mutant, laboratory: Laboratory) -> tuple[Fate, str]:
     finally:
         laboratory.poll = lambda: None
     return Fate.KILLED, "An instance violates it."
+
+
+def _satisfying(claim: Claim, laboratory: Laboratory) -> list[Measurement]:
+    """Return the measurements that bear the claim out, as a normal run finds them."""
+    trial = Trial(claim, laboratory, 1)
+    search(trial, strategies_for(claim, experiments_for(claim), walk=False))
+    return [sample.measurement for sample in trial.having(Outcome.SATISFIED) if sample.measurement]
+
+
+def assumption_mutants(proof: Proof, claim: Claim, laboratory: Laboratory, checker: Checker) -> Iterator[MutantResult]:
+    """Yield what the measurements, and failing those the checker, make of wrong meanings and models."""
+
+    def objection(changed: Proof) -> str:
+        try:
+            checker.check(changed)
+        except ProofError as error:
+            return str(error)
+        return ""
+
+    measurements = _satisfying(claim, laboratory)
+    if mismatch := compare_meanings(proof, measurements).mismatch:
+        raise InputError(f"The proof of {claim.id} is not accepted: {mismatch} Repair it, or add --no-proofs.")
+    for change, changed in wrong_assumptions(proof):
+        reason = compare_meanings(changed, measurements).mismatch or objection(changed)
+        survival = "Neither the checker nor the measurements notice. Give the Measurement the proof's `objects`."
+        yield MutantResult(
+            claim.id, "meanings", change, "", Fate.KILLED if reason else Fate.SURVIVED, reason or survival
+        )
+    for change, changed in weaker_models(proof):
+        reason = objection(changed)
+        fate = Fate.KILLED if reason else Fate.WEAKER
+        yield MutantResult(claim.id, "meanings", change, "", fate, reason or "The proof is still valid without it.")
 
 
 def proof_mutants(proof: Proof, claim: Claim, checker: Checker) -> Iterator[MutantResult]:

@@ -6,6 +6,9 @@ import pytest
 import ibverify
 from ibverify.theory.claim import Claim, Paper
 from ibverify.theory.formula import Quantity, equal
+from ibverify.theory.language import Variable
+from ibverify.theory.logic.checker import Checker
+from ibverify.theory.logic.proof import Proof
 from ibverify.theory.mutation import is_weaker, mutants_of
 from ibverify.theory.notation import as_text
 from ibverify.verify import mutate
@@ -65,13 +68,36 @@ def test_mutate_a_claim_and_its_proof(cli):
     status, out, _ = cli("mutate", "spheres.cor2_1", "--json")
     document = json.loads(out)
     assert (status, document["survived"]) == (0, [])
-    assert {mutant["target"] for mutant in document["killed"]} == {"statement", "proof"}
+    assert {mutant["target"] for mutant in document["killed"]} == {"statement", "proof", "meanings"}
+    changes = {mutant["change"]: mutant["reason"] for mutant in document["killed"]}
+    assert "measured as" in changes["add 5% to the definition of f_K"]
 
 
-def test_an_erratum_has_no_mutants(cli):
-    status, _, err = cli("mutate", "cnn.thm3")
-    assert status == 2
-    assert "corrected" in err
+def test_an_erratum_is_only_made_to_say_more():
+    changes = {mutant.change for mutant in mutants_of(replace(SQUARES, expected="fails"), lambda *_: True)}
+    assert changes == {"tighten by 5%", "drop x >= 1"}
+    mutations = ibverify.mutate("cnn.eq43")
+    assert mutations.killed
+    assert not mutations.survived
+
+
+@pytest.mark.parametrize("kind", ["trend", "existence"])
+def test_a_trend_or_a_witness_must_tell_against_its_opposite(monkeypatch, kind):
+    claim = replace(SQUARES, kind=kind, states=(x <= y**2) & equal(y, 2))
+    experiment = measures(claim, cases=[1])(lambda value: Measurement({x: value, y: 2}, certified=True))
+    monkeypatch.setattr(mutate, "experiments_for", lambda _: [experiment])
+    found = {result.change: result.fate for result in mutate.statement_mutants(claim, Laboratory(Settings()))}
+    assert found == {"flip a relation": "killed", "move a side": "killed"}
+
+
+def test_a_meaning_that_nothing_pins_down_survives(monkeypatch):
+    claim, hidden = replace(SQUARES, states=x >= 0, given=(), setting=()), Variable("t")
+    proof = Proof(claim, {x: hidden**2})
+    for objects, fate in ((None, "survived"), ({hidden: 2}, "killed")):
+        experiment = measures(claim, cases=[4])(lambda value, objects=objects: Measurement({x: value}, objects=objects))
+        monkeypatch.setattr(mutate, "experiments_for", lambda _, experiment=experiment: [experiment])
+        found = mutate.assumption_mutants(proof, claim, Laboratory(Settings()), Checker())
+        assert [result.fate for result in found] == [fate, fate]
 
 
 @pytest.mark.soak

@@ -91,6 +91,13 @@ class NormalForms:
     def __init__(self) -> None:
         self._symbols: dict[Part, Part] = {}
         self._known: dict[Part, Part] = {}
+        self._unfolded: dict[Part, Part] = {}
+
+    def unfolded(self, node: Part, functions: Container[lang.Fixed]) -> Part:
+        """Return the node with these functions unfolded. It is the same copy each time, whose form is then known."""
+        if (node, functions) not in self._unfolded:
+            self._unfolded[node, functions] = lang.substitute(node, {}, functions)
+        return self._unfolded[node, functions]
 
     def of(self, node: Part, bound: Mapping[Part, Part] | None = None) -> Part:
         """Return the node's polynomial. `bound` gives the place of each symbol that is bound around the node."""

@@ -126,7 +126,8 @@ class _StepCheck:
 
     def __init__(self, walk: _Walk, step: Step) -> None:
         self.walk, self.step, self.sorts, self.findings = walk, step, walk.sorts, walk.findings
-        self.goal = Goal(unfold=[reason for reason in step.reasons if isinstance(reason, lang.Fixed)])
+        unfold = frozenset(reason for reason in step.reasons if isinstance(reason, lang.Fixed))
+        self.goal = Goal(unfold=unfold, forms=walk.findings.forms)
         self.names: dict[Part, Part] = {}
         self.witnesses = Scope()
 

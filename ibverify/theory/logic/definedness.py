@@ -6,12 +6,14 @@ true wherever it is defined. It remains to show that the statement is defined wh
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import sympy
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.formula import Formula, Part
+from ibverify.theory.logic.arithmetic import NormalForms
 
 _ZERO, _ONE = f.term(0), f.term(1)
 
@@ -67,7 +69,12 @@ class _Walk:
     def _applied(self, function: Part, *arguments: Part) -> Iterator[Formula]:
         for argument in arguments:
             yield from self.needs(argument)
-        if isinstance(function, lang.Definition | lang.Lambda):
+        if isinstance(function, lang.Definition) and _are_numbers(arguments):
+            values = dict(zip(function.body.args[0], arguments, strict=True))
+            if not all(lang.fits(symbol, value) for symbol, value in values.items()):
+                raise lang.ProofError(f"{function.name} is given a real number where it takes a whole one.")
+            yield from (lang.substitute(need, values) for need in _needs_of_body(function.body.args[1], self))
+        elif isinstance(function, lang.Definition | lang.Lambda):
             body = function if isinstance(function, lang.Lambda) else function.body
             yield from self.needs(body.at(*arguments))
         elif isinstance(function, lang.Recursion):
@@ -98,23 +105,36 @@ class _Walk:
         if level == 0:
             yield from self.needs(function.base.at(*arguments))
             return
-        yield lang.Whole(level)
-        yield f.AtLeast(level, _ZERO)
         if not lang.is_whole(level):
-            return
+            raise lang.ProofError(f"the level of {function.name} must be a whole number, such as a Count.")
+        yield f.AtLeast(level, _ZERO)
         parameters = zip(function.base.args[0], arguments, _passed_on(function), strict=True)
         values = [argument if kept else symbol.renamed() for symbol, argument, kept in parameters]
         varying = [value for value, kept in zip(values, _passed_on(function), strict=True) if not kept]
         inside, index = replace(self, unrolling=self.unrolling | set(function.group)), lang.Index("l")
         for each in _reached(function):
+            if _are_numbers(values) and not any(_needs_of_body(p.args[1], inside) for p in (each.base, each.step)):
+                continue
             yield from _for_all(varying, inside.needs(each.base.at(*values)))
             needs = _for_all(varying, inside.needs(each.step.at(index, *values)))
             yield from (lang.Every(sympy.Tuple(index), level, need) for need in needs)
 
 
+@lru_cache(maxsize=1024)
+def _needs_of_body(body: Part, walk: _Walk) -> tuple[Formula, ...]:
+    """Return the distinct needs of a function's body, so that nested definitions are each walked once."""
+    forms = NormalForms()
+    return tuple({forms.of(need): need for need in walk.needs(body)}.values())
+
+
+def _are_numbers(arguments: Iterable[Part]) -> bool:
+    return not any(isinstance(argument, lang.Family | lang.Lambda) for argument in arguments)
+
+
 def _own_needs(node: Part) -> Iterator[Formula]:
     if isinstance(node, f.Quotient | f.Remainder):
-        yield ~f.equal(node.args[1], 0)
+        if not (isinstance(node.args[1], sympy.Rational) and node.args[1] != 0):
+            yield ~f.equal(node.args[1], 0)
     elif isinstance(node, f.Logarithm):
         yield f.Above(node.args[0], _ZERO)
     elif isinstance(node, f.Root):
@@ -137,6 +157,7 @@ def _calls(function: lang.Recursion) -> list[lang.Apply]:
     return [call for call in function.step.atoms(lang.Apply) if call.args[0] in function.group]
 
 
+@lru_cache(maxsize=1024)
 def _reached(function: lang.Recursion) -> list[lang.Recursion]:
     """Return the function, and those defined together with it that its value depends on."""
     found = {function}
@@ -145,6 +166,7 @@ def _reached(function: lang.Recursion) -> list[lang.Recursion]:
     return [each for each in function.group if each in found]
 
 
+@lru_cache(maxsize=1024)
 def _passed_on(function: lang.Recursion) -> list[bool]:
     """Return for each parameter whether every recursive call gets it unchanged."""
     calls = [call for each in _reached(function) for call in _calls(each)]

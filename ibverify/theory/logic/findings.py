@@ -10,7 +10,7 @@ from itertools import islice, product
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.formula import Formula, Part
-from ibverify.theory.language import DEFINITIONS, ProofError, substitute
+from ibverify.theory.language import DEFINITIONS, ProofError
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.arithmetic import NormalForms, Scope
 from ibverify.theory.logic.definedness import all_obligations
@@ -68,13 +68,12 @@ class Findings:
         A proof from a contradiction has to bring it to light, so this looks where the proof looked. It also takes each
         `for_all` at the proof's own symbols, which finds a minimiser that is said to be better than itself.
         """
-        hypotheses = [substitute(part, {}, DEFINITIONS) for part in self.hypotheses]
         diagonal, false = Scope(choices=tuple(_diagonals(self.hypotheses))), f.equal(0, 1)
-        statements = [facts[0] for facts in self.steps]
+        everything = [fact for facts in self.steps for fact in facts]
         questions = [([], diagonal), *zip(self.steps, self.scopes, strict=True)]
-        for facts, scope in (*questions, (statements, sum(self.scopes, Scope()))):
-            goal = Goal(list(hypotheses), DEFINITIONS, scope, self.forms)
-            goal.assume(*self.standing, *facts)
+        for facts, scope in (*questions, (everything, sum(self.scopes, Scope()))):
+            goal = Goal([], DEFINITIONS, scope, self.forms)
+            goal.assume(*self.hypotheses, *self.standing, *facts)
             if goal.follows(false):
                 raise ProofError("they contradict each other, so anything follows. Check the meanings and the model.")
 

@@ -31,7 +31,7 @@ class Goal:
     entered: tuple[tuple[Part, ...], ...] = ()
 
     def assume(self, *facts: Formula) -> None:
-        self.facts += (substitute(fact, {}, self.unfold) for fact in facts)
+        self.facts += (self.forms.unfolded(fact, self.unfold) for fact in facts)
 
     def require(self, goals: Iterable[Formula], complaint: str, *, together: bool = True) -> None:
         """Raise `ProofError` with the complaint unless each goal follows from the facts so far.

@@ -36,7 +36,8 @@ T = TypeVar("T")
 _CANDIDATES = 24  # The instances whose objects are asked for, and those that are evaluated without any.
 _QUESTIONS = 6  # The instances that are put to z3.
 _LONGEST_ARRAY = 4  # That z3 is given entry by entry.
-_WORK_EACH, _WORK_ENOUGH, _WORK_MOST = 40_000, 10_000, 100_000  # In operations, of about 20 µs.
+_WORK_EACH, _WORK_CONDITIONS = 30_000, 3_000  # The operations for one instance, and the most for its conditions.
+_WORK_ENOUGH, _WORK_MOST = 5_000, 60_000  # For all instances: if three have compared everything, and otherwise.
 _TOLERANCES = 1e-9, 1e-3
 
 
@@ -177,15 +178,19 @@ class _Comparison:
         objects |= {symbol: supplied(symbol, value, self.tolerance) for symbol, value in given.items()}
         objects = {symbol: value for symbol, value in objects.items() if symbol is not None and value is not None}
         world = World(objects, _WORK_EACH, self.witnesses)
-        for symbol, meaning in self.meanings.items():
-            if world.covers(meaning) and values.get(symbol) is not None:
-                self._compare(symbol, values, world)
+        known = [s for s, meaning in self.meanings.items() if world.covers(meaning) and values.get(s) is not None]
+        for symbol in (symbol for symbol in known if not isinstance(symbol, f.Condition)):
+            self._compare(symbol, values, world)
         for part in filter(world.covers, self.model):
             if (truth := world.truth(part)) is Truth.FALSE:
                 raise _Mismatch(f"The proof's model assumes {_short(part)}, which fails{self._where(values)}.")
             if truth >= Truth.TIED:
                 self.pending.pop(part, None)
         self.spent += _WORK_EACH - world.work
+        world.work = _WORK_CONDITIONS  # A condition such as "is a minimiser" can use up any amount, and stay unknown.
+        for symbol in (symbol for symbol in known if isinstance(symbol, f.Condition)):
+            self._compare(symbol, values, world)
+        self.spent += _WORK_CONDITIONS - world.work
         return world
 
     def _compare(self, symbol: f.Named, values: Values, world: World) -> None:

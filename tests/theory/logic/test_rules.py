@@ -1,17 +1,11 @@
-"""Each trusted rule, on concrete values: whenever its side conditions hold, so does its conclusion.
+"""Each trusted rule, on concrete values: whenever its side conditions hold, so does its conclusion."""
 
-The interpreter here shares nothing with the checker. Unbounded quantifiers range over a small grid.
-"""
-
-import itertools
-import operator
 from collections import Counter
 from fractions import Fraction
 
 import mpmath
 import numpy as np
 import pytest
-import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,100 +14,10 @@ from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.fourier import dft
 from ibverify.theory import formula as f
-from ibverify.theory import language as lang
 from ibverify.theory.language import Count, Family, Infimum, Limit, Variable, bind, every, minimum, product, sum_
 from ibverify.theory.logic import rules
 
-TINY = mpmath.mpf(10) ** -30
-GRID = [mpmath.mpf(k) / 2 for k in range(-6, 7)]
-ORDER = {f.AtMost: (-1, 0), f.Below: (-1,), f.AtLeast: (0, 1), f.Above: (1,), f.Equal: (0,)}
-PLAIN = {
-    f.Plus: operator.add,
-    f.Minus: operator.sub,
-    f.Times: operator.mul,
-    f.Quotient: operator.truediv,
-    f.Negative: operator.neg,
-    f.Magnitude: abs,
-    f.Root: mpmath.sqrt,
-    f.Exponential: mpmath.exp,
-    f.Power: operator.pow,
-    f.Indicator: mpmath.mpf,
-    f.Not: operator.not_,
-    lang.Whole: mpmath.isint,
-}
-FOLDS = {lang.Sum: mpmath.fsum, lang.Product: mpmath.fprod, lang.Minimum: min, lang.Terms: list, lang.Every: all}
-
-
-def value(node, env):
-    kind = type(node)
-    if isinstance(node, sympy.Rational):
-        return mpmath.mpf(node.p) / node.q
-    if isinstance(node, lang.Definition):
-        return value(node.body, env)
-    if isinstance(node, lang.Recursion):
-        return lambda level, *rest: value(node.step, env)(level - 1, *rest) if level else value(node.base, env)(*rest)
-    if isinstance(node, f.Named):
-        return env[node]
-    if isinstance(node, lang.Reduction):
-        return FOLDS[kind](value(node.terms, env))
-    if isinstance(node, lang.Binder):
-        return bound_value(node, env)
-    parts = (value(part, env) for part in node.args)
-    if kind in (f.AllOf, f.AnyOf):
-        return (all if kind is f.AllOf else any)(parts)
-    if kind is f.Implies:
-        return not next(parts) or next(parts)
-    if kind is lang.Apply:
-        return next(parts)(*parts)
-    if kind in ORDER:
-        gap = next(parts) - next(parts)
-        return (0 if abs(gap) < TINY else mpmath.sign(gap)) in ORDER[kind]
-    result = PLAIN[kind](*parts)
-    assert not isinstance(result, mpmath.mpc), "not a real number"
-    return result
-
-
-def bound_value(node, env):
-    def at(part, *values):
-        return value(part, env | dict(zip(node.args[0], values, strict=True)))
-
-    kind, body = type(node), node.args[-1]
-    if kind in FOLDS:
-        return FOLDS[kind](at(body, mpmath.mpf(i)) for i in range(int(value(node.args[1], env))))
-    if kind is lang.Lambda:
-        return lambda *values: at(body, *values)
-    if kind is Limit:
-        return at(body, mpmath.mpf(10) ** 40)
-    points = list(itertools.product(GRID, repeat=len(node.args[0])))
-    if kind is lang.ForAll:
-        return all(at(body, *point) for point in points)
-    return min(at(body, *point) for point in points if at(node.args[1], *point))
-
-
-def grid_functions(n, dim):
-    def place(side, cell):
-        return np.array(divmod(int(cell), int(side))[2 - dim :]) if dim == 2 else np.array([int(cell)])
-
-    def wave(side, j, a):
-        return mpmath.expjpi(mpmath.mpf(-2 * int(place(n, j) @ place(side, a))) / n)
-
-    def gauss(g, h, a, c, d):
-        nodes = [(mpmath.mpf(x), mpmath.mpf(w)) for x, w in zip(*np.polynomial.hermite_e.hermegauss(4), strict=True)]
-        along, across = c / mpmath.sqrt(a), mpmath.sqrt(d - c * c / a)
-        return mpmath.fsum(
-            p * q * g(mpmath.sqrt(a) * x) * h(along * x + across * y) for x, p in nodes for y, q in nodes
-        )
-
-    return {
-        rules.n: mpmath.mpf(n),
-        rules.dim: mpmath.mpf(dim),
-        rules.cells: lambda side: side**dim,
-        rules.wave_re: lambda *where: wave(*where).real,
-        rules.wave_im: lambda *where: wave(*where).imag,
-        rules.shift: lambda side, m, a: mpmath.mpf(int((place(n, m) + place(side, a)) % n @ [n, 1][2 - dim :])),
-        rules.gauss: gauss,
-    }
-
+from .interpreter import UNDEFINED, grid_functions, value
 
 # Symbols that each example fills in: numbers, counts that may be out of range, and tables of numbers.
 x, y, a, b, t = (Variable(name) for name in "xyabt")
@@ -188,7 +92,7 @@ def environment(rng):
 def holds(formulas, env):
     try:
         return all(value(part, env) for part in formulas)
-    except (ZeroDivisionError, AssertionError, ValueError):
+    except UNDEFINED:
         return False
 
 

@@ -1,0 +1,226 @@
+"""Each kind of hole that the checker closes, beside a right proof of the same shape that it must accept."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import pytest
+import sympy
+
+from ibverify.theory.claim import Claim, Paper
+from ibverify.theory.cnn.proofs import robustness
+from ibverify.theory.cnn.vocabulary import global_minimiser
+from ibverify.theory.formula import Condition, Quantity, equal, exp, implies, least, sqrt, total
+from ibverify.theory.language import (
+    Count,
+    Family,
+    Index,
+    Infimum,
+    Limit,
+    ProofError,
+    Variable,
+    bind,
+    define,
+    every,
+    for_all,
+    recursive,
+)
+from ibverify.theory.logic import rules
+from ibverify.theory.logic.checker import Checker
+from ibverify.theory.logic.exposition import exposition
+from ibverify.theory.logic.proof import Entries, Lemma, Proof, at
+
+a, b, size = Quantity("a", ""), Quantity("b", ""), Quantity("size", "")
+x, y, n, u = Variable("x"), Variable("y"), Count("n"), Family("u")
+ratio = define("ratio", [x], x / x)
+norm = define("norm", [u], sqrt(total(n, lambda i: u(i) ** 2)))
+
+
+def lemma(states, *hypotheses):
+    return Proof(Lemma("toy", states, hypotheses))
+
+
+def claim(states, *given):
+    return Claim(id="toy", title="", source=Paper("", "").at(""), states=states, given=given)
+
+
+def rejected(proof, message):
+    with pytest.raises(ProofError, match=message):
+        Checker().check(proof)
+
+
+def accepted(proof):
+    assert Checker().check(proof).statement is not None
+
+
+def shown(proof):
+    return "\n".join(line.text() for _, lines in exposition(proof) for line in lines)
+
+
+def test_no_function_takes_itself():
+    diagonal = define("D", [u], u(u) + 1)
+    proof = Proof(claim(a <= 5))
+    proof.qed(proof.have(for_all([u], equal(diagonal(u), u(u) + 1)), diagonal), at({u: diagonal}))
+    rejected(proof, r"step 1: u\(u\) has an argument of the wrong kind")
+
+
+def test_nor_does_it_through_another_function_or_a_lemma():
+    outer, inner = Family("F"), Family("G")
+    rejected(lemma(equal(outer(inner) + inner(outer), inner(outer) + outer(inner))), "wrong kind")
+    general = lemma(outer(u) <= outer(u) + 1)
+    rejected(lemma(x <= x).qed(general({u: outer})), "step 1: .*wrong kind")
+    accepted(lemma(outer(lambda i: i) <= outer(lambda i: i) + 1).qed(general({u: lambda i: i})))
+
+
+@pytest.mark.parametrize(
+    ("meanings", "message"),
+    [
+        ({a: sympy.Symbol("x") ** 2}, "the meaning of a: .* cannot stand for a number"),
+        ({a: x > 0}, "the meaning of a"),
+        ({a: u}, "the meaning of a"),
+        ({a: Entries(x, u)}, "whole number of entries"),
+        ({a: Entries(n, lambda i: sympy.Symbol("x"))}, "the meaning of a"),
+        ({sqrt(a**2): a}, "compound term"),
+    ],
+)
+def test_a_meaning_fits_its_quantity(meanings, message):
+    proof = Proof(claim(sqrt(a**2) >= a), meanings)
+    rejected(proof, message)
+    assert "cannot be read" in shown(proof)
+
+
+def test_a_condition_means_a_statement():
+    good = Condition("good", "")
+    rejected(Proof(claim(good), {good: x}), "the meaning of good: .* is not a statement")
+
+
+def test_a_rule_captures_nothing():
+    error = rules.gauss(lambda v: v - rules.point, lambda v: v - rules.point, 1, 1, 1)
+    rejected(lemma(error <= 50).qed(rules.gaussians_rescale(error, 1, 1, 2, 1)), "gaussians_rescale needs that")
+
+
+def test_a_statement_captures_nothing_of_a_meaning():
+    rejected(Proof(Lemma("toy", for_all([x], a >= x)), {a: x}), "does not follow")
+
+
+def test_a_rule_with_the_wrong_arguments():
+    rejected(lemma(x <= x).qed(rules.am_gm(x)), "step 1: am_gm does not take these arguments")
+    rejected(lemma(x <= x, n >= 1).qed(rules.cauchy_schwarz(n, x, u)), "step 1: .*wrong kind")
+
+
+def test_an_index_is_never_negative():
+    (once,) = recursive(["once"], [], [0], lambda level, previous: [1])
+    i = Index("i")
+    proof = lemma(x <= 5, equal(i, -1))
+    proof.qed(proof.have(equal(once(i + 1), 1) & equal(once(0), 0), once), proof.have(equal(once(i + 1), once(0))))
+    rejected(proof, "index outside")
+
+
+def test_a_division_behind_a_definition():
+    rejected(Proof(claim(b <= 1), {b: ratio(a)}).qed(ratio), r"step 1: a term may be undefined.*not \(a = 0\)")
+    accepted(Proof(claim(b <= 1, a > 0), {b: ratio(a)}, example={a: 1}).qed(ratio))
+    twice = define("twice", [y], 2 * ratio(y - 1))
+    rejected(lemma(twice(x) <= twice(x), x > 0), "may be undefined")
+    accepted(lemma(twice(x) <= twice(x), x > 1))
+
+
+def test_a_division_in_a_function_that_is_passed_on():
+    inverses = norm(lambda i: 1 / u(i))
+    rejected(lemma(inverses <= inverses, n >= 1), "may be undefined")
+    accepted(lemma(inverses <= inverses, n >= 1, every(n, lambda i: u(i) > 0)))
+    spread = rules.gauss(lambda v: sqrt(v), lambda v: v, 1, 0, 1)
+    rejected(lemma(spread <= spread), "may be undefined")
+
+
+def test_a_division_in_a_recursion():
+    (newton,) = recursive(["newton"], [y], [1], lambda level, before: [(before(y) + y / before(y)) / 2])
+    rejected(lemma(newton(n, x) <= newton(n, x), n >= 0), "may be undefined")
+    positive = rules.induction(every(n, lambda k: newton(k, x) > 0))
+    accepted(lemma(newton(n, x) > 0, n >= 0, x > 0).qed(newton, positive))
+
+
+def test_a_recursion_has_a_level_from_0():
+    (ones,) = recursive(["ones"], [], [1], lambda level, before: [before()])
+    rejected(lemma(ones(n) <= ones(n)), "n >= 0")
+    rejected(lemma(ones(x) <= ones(x), x >= 0), "must be a whole number")
+
+
+def test_a_minimum_an_infimum_and_a_limit_must_exist():
+    lowest, limit = bind(Infimum, [y], y >= x, y), bind(Limit, [y], (2 * y + 1) / y)
+    for term in (least(n, u), lowest, limit, bind(Infimum, [y], y >= 0, 1 / y)):
+        rejected(lemma(term <= term), "may be undefined")
+    accepted(lemma(least(n, u) <= least(n, u), n >= 1))
+    accepted(lemma(equal(lowest, x)).qed(rules.infimum_between(lowest, x, x)))
+    accepted(lemma(equal(limit, 2)).qed(rules.rational_limit(limit, 1, 2, 0, 1)))
+
+
+def minimiser(relation):
+    best, rival = Condition("best", ""), Variable("rival")
+    cost = define("R", [x], bind(Infimum, [y], y >= 0, (x - 6) ** 2 + y))
+    meaning = for_all([rival], relation(cost(a), cost(rival)))
+    return best, meaning, rival, cost
+
+
+def test_a_hypothesis_about_an_infimum_must_not_contradict_itself():
+    best, meaning, rival, _ = minimiser(lambda own, other: own < other)
+    rejected(Proof(claim(a <= 5, best), {best: meaning}).qed(meaning, at({rival: a})), "hypotheses: they contradict")
+    best, meaning, rival, cost = minimiser(lambda own, other: own <= other)
+    accepted(Proof(claim(b >= 0, best), {best: meaning, b: cost(0) - cost(a)}).qed(meaning, at({rival: 0})))
+
+
+def test_nor_what_a_rule_says_of_the_infimum():
+    lowest = bind(Infimum, [y], y >= 0, y)
+    proof = Proof(claim(a <= 5, b > 1), {b: lowest})
+    cases = [implies(side, a <= 5) for side in (a > 7, a <= 7)]
+    proof.qed(*(proof.have(case, lowest > 1, rules.infimum_between(lowest, 0, 0)) for case in cases))
+    rejected(proof, "contradict")
+
+
+def test_theorem_6_for_a_minimiser_that_is_better_than_itself():
+    strict = robustness.MINIMISER.args[1]
+    (rival,), (feasible, cheaper) = strict.args[0], strict.args[1].args
+    meaning = robustness.MINIMISER.args[0] & for_all([rival], implies(feasible, cheaper.args[0] < cheaper.args[1]))
+    proof = replace(robustness.THEOREM_6, meanings={**robustness.MEANINGS, global_minimiser: meaning}, steps=[])
+    rejected(proof.qed(meaning, at({rival: robustness.beta})), "contradict")
+
+
+@pytest.mark.parametrize(
+    ("meanings", "model", "example"),
+    [
+        ({}, (a > 0,), {a: 1}),
+        ({}, (a > 0, exp(a) >= exp(a)), {a: 1}),
+        ({}, (equal(abs(a), a),), {a: 1}),
+        ({}, (a > x * x,), {a: 1, x: 0}),
+        ({}, (equal(a, x), x >= 0), {a: 1, x: 1}),
+        ({}, (for_all([x], x * x + a > 0),), {a: 1}),
+        ({}, (define("D", [x], x + 1)(a) > 1,), {a: 1}),
+        ({a: x}, (x > 0,), {x: 1}),
+        ({a: n}, (n >= 1,), {n: 1}),
+        ({a: Entries(n, u)}, (every(n, lambda i: u(i) > 0),), {n: 1, u: lambda i: 1}),
+    ],
+)
+def test_a_model_cannot_narrow_the_claim(meanings, model, example):
+    rejected(Proof(claim(a + 1 > 0), meanings, model, example), "model: .*may not narrow")
+
+
+def test_nor_can_it_narrow_one_quantity_through_another():
+    rejected(Proof(claim(b > a / 2), model=(a > 0, equal(b, a + 1)), example={a: 1, b: 2}), "may not narrow")
+
+
+def test_a_model_cannot_be_the_conclusion():
+    for model in (x * x <= 5, 2 * x * x <= 10):
+        rejected(Proof(claim(a <= 5), {a: x * x}, (model,), {x: 1}), "assumes the claim's own statement")
+
+
+def test_a_model_may_describe_objects_define_a_quantity_and_repeat_a_hypothesis():
+    accepted(Proof(claim(a <= b), {a: x, b: x + y}, (y >= 0, x <= y), {x: 1, y: 1}))
+    accepted(Proof(claim(b <= a, a >= 1), model=(b >= 0, equal(b * b, a)), example={a: 4, b: 2}))
+    accepted(Proof(claim(a + 1 / a >= 2, a >= Fraction(1, 2)), model=(a > 0,), example={a: 1}))
+    mean = total(n, lambda i: u(i) ** 2) / n
+    accepted(Proof(claim(a * size >= 0), {a: mean, size: n}, (n >= 1,), {n: 1}).qed(rules.termwise(mean.args[0] >= 0)))
+
+
+def test_show_prints_all_that_is_assumed():
+    good, whole = Condition("good", ""), Count("size")
+    text = shown(Proof(claim(size * a >= 0, good), {size: whole, good: ratio(a) > 0}, (y > 0,), {a: 1, y: 3}))
+    for line in ("size take whole values only", "a: any one real number", "ratio(x) = x / x", "y > 0", "a = 1; y = 3"):
+        assert line in text
