@@ -26,7 +26,8 @@ from ibverify.theory.notation import as_text
 class Theorem:
     """What an accepted proof shows, with all the rules and earlier proofs that it rests on.
 
-    `defined` are the facts that make its statement defined, and `sorts` says what its functions take.
+    `defined` are the facts that make its statement defined, and `undefined` says where they fall short. Such a result
+    is true wherever it is defined, so it may still serve as a reason. `sorts` says what its functions take.
     """
 
     hypotheses: tuple[Formula, ...]
@@ -34,6 +35,7 @@ class Theorem:
     rules: frozenset[Rule]
     proofs: frozenset[Proof]
     defined: tuple[Formula, ...] = field(default=(), compare=False, repr=False)
+    undefined: str = ""
     sorts: Sorts = field(default_factory=Sorts, compare=False, repr=False)
 
 
@@ -49,6 +51,13 @@ class Checker:
 
         `only` limits the work to the steps of these numbers, which can reject a proof but not accept it.
         """
+        theorem = self.as_reason(proof, only)
+        if theorem.undefined:
+            raise ProofError(f"{proof.target.id}, step {len(proof.steps) + 1}: {theorem.undefined}")
+        return theorem
+
+    def as_reason(self, proof: Proof, only: Sequence[int] | None = None) -> Theorem:
+        """Do the same for a proof that another one uses. It is enough that the other's statement is defined."""
         if proof in self._open:
             raise ProofError(f"{proof.target.id} is used in its own proof.")
         if proof in self._accepted:
@@ -90,16 +99,16 @@ class _Walk:
             self.shown.append(step.statement)
             if step.standing:
                 findings.standing.append(step.statement)
-        defined = []
+        definedness: tuple[tuple[Formula, ...], str] = (), ""
         if only is None:
             if any(map(has_infimum, self.hypotheses)):
                 with blaming(f"{name}, hypotheses"):
                     findings.require_no_contradiction()
             counts = [meaning.length for meaning in meanings_of(proof).values() if isinstance(meaning, lang.Terms)]
             with blaming(f"{name}, step {len(steps)}"):
-                defined = findings.require_defined(self.statement, counts)
+                definedness = findings.definedness(self.statement, counts)
         used = frozenset(findings.rules), frozenset(self.proofs)
-        return Theorem(tuple(self.hypotheses), self.statement, *used, tuple(defined), self.sorts)
+        return Theorem(tuple(self.hypotheses), self.statement, *used, *definedness, self.sorts)
 
     def _check_assumptions(self) -> None:
         """The example must meet the model and the hypotheses, and the model must leave the claim whole.
@@ -108,8 +117,10 @@ class _Walk:
         """
         proof, model = self.proof, model_of(self.proof)
         with blaming(proof.target.id):
+            assumed = frozenset().union(*map(lang.free_symbols, self.hypotheses))
             for symbol, value in example_values(proof).items():
-                self.sorts.check_value(symbol, value)
+                if symbol in assumed:
+                    self.sorts.check_value(symbol, value)
             written = [part for part in self.hypotheses if part in model or not has_infimum(part)]
             Goal().require(at_example(proof, written), "the example does not show that")
         with blaming(f"{proof.target.id}, model"):
@@ -171,7 +182,7 @@ class _StepCheck:
         elif isinstance(reason, RuleUse):
             self._apply_rule(reason.rule, [self._here(argument) for argument in reason.arguments])
         elif isinstance(reason, Use):
-            self._apply_theorem(self.walk.checker.check(reason.proof), reason)
+            self._apply_theorem(self.walk.checker.as_reason(reason.proof), reason)
         elif isinstance(reason, lang.Definition | lang.Recursion):
             self.sorts.check(reason)
         else:

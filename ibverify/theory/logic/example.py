@@ -33,9 +33,9 @@ def at_example(proof: Proof, formulas: Iterable[Formula], but: Collection[Part] 
         yield written_out(lang.substitute(opened, values))
 
 
-def has_infimum(formula: Formula) -> bool:
-    """Return whether the formula speaks of an infimum, perhaps through definitions."""
-    return bool(lang.substitute(formula, {}, lang.DEFINITIONS).atoms(lang.Infimum))
+def has_infimum(node: Part) -> bool:
+    """Return whether a formula or a term speaks of an infimum, perhaps through definitions."""
+    return bool(lang.substitute(node, {}, lang.DEFINITIONS).atoms(lang.Infimum))
 
 
 def written_out(node: Part) -> Part:

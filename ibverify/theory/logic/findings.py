@@ -38,13 +38,14 @@ class Findings:
     rules: set[Rule] = field(default_factory=set)
     forms: NormalForms = field(default_factory=NormalForms)
 
-    def require_defined(self, statement: Formula, counts: list[Part]) -> list[Formula]:
-        """Raise `ProofError` unless the statement is defined, and return what that took beyond the standing facts.
+    def definedness(self, statement: Formula, counts: list[Part]) -> tuple[tuple[Formula, ...], str]:
+        """Return what is shown of all that makes the statement defined, and an objection if anything is not.
 
         Two things come for free: an infimum or a limit in a hypothesis exists, and so does an entry of each array,
         of which these are the `counts`. What rests on them is not returned, as another proof may not assume it.
         """
         plain, at_hand, shown = Goal(self.standing, forms=self.forms), dict[Part, bool](), []
+        objection = ""
         for need in {self.forms.of(need): need for need in all_obligations(statement)}.values():
             core, bound = _core(need)
             if bound.isdisjoint(lang.free_symbols(core)):
@@ -57,10 +58,10 @@ class Findings:
                 shown.append(need)
                 continue
             given = [each for part in self.hypotheses for each in all_obligations(part) if each.atoms(lang.Exists)]
-            if not self._derives(need, given + [f.AtLeast(count, f.term(1)) for count in counts]):
+            if not objection and not self._derives(need, given + [f.AtLeast(count, f.term(1)) for count in counts]):
                 remedy = " Use infimum_between or rational_limit on it." if isinstance(core, lang.Exists) else ""
-                raise ProofError(f"a term may be undefined, for {UNSHOWN} {as_text(core)}.{remedy}")
-        return list(dict.fromkeys(shown))
+                objection = f"a term may be undefined, for {UNSHOWN} {as_text(core)}.{remedy}"
+        return tuple(dict.fromkeys(shown)), objection
 
     def require_no_contradiction(self) -> None:
         """Raise `ProofError` if the hypotheses contradict what any step, or all of them together, made of them.

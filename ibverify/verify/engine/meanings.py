@@ -23,7 +23,7 @@ from ibverify.theory.language import ProofError
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.arithmetic import is_polynomial, solve
 from ibverify.theory.logic.concrete import UNBOUNDED, World, is_narrow
-from ibverify.theory.logic.example import written_out
+from ibverify.theory.logic.example import has_infimum, written_out
 from ibverify.theory.logic.functions import Value, leaves, supplied, table, whole, widened
 from ibverify.theory.logic.narrowing import alias_of
 from ibverify.theory.logic.proof import Proof, RuleUse, Use
@@ -90,6 +90,8 @@ class _Comparison:
         ]
         self.pending: dict[Part, str] = {symbol: symbol.name for symbol in self.symbols if symbol in self.meanings}
         self.pending |= {part: "the model's " + _short(part) for part in self.model}
+        # These are never compared in full, so they are no reason to go on.
+        self.with_infimum = {symbol for symbol, meaning in self.meanings.items() if has_infimum(meaning)}
         self.spent = 0
 
     def run(self, measurements: Sequence[Measurement]) -> None:
@@ -99,7 +101,8 @@ class _Comparison:
         bare: list[tuple[Values, Mapping[Part, object]]] = [(values, {}) for values in self._extremes(measurements)]
         worlds = []
         for count, (values, objects) in enumerate(furnished + bare):
-            if self.spent >= (_WORK_MOST if self.pending or count < 3 else _WORK_ENOUGH):
+            is_open = count < 3 or not self.pending.keys() <= self.with_infimum
+            if self.spent >= (_WORK_MOST if is_open else _WORK_ENOUGH):
                 break
             for entry in self._entry_by_entry(self._widened(values)):
                 worlds.append((entry, self._evaluated(entry, objects)))

@@ -234,7 +234,7 @@ class Fuzzer:
         """Return why an accepted proof is wrong, "vacuous" if no values met its hypotheses, or nothing."""
         target, met = proof.target, False
         # The model may speak of the proof's objects. What it says of the claim's own quantities does not count.
-        model = [part for part in proof.model if not part.atoms(f.Quantity)]
+        model = [part for part in proof.model if part.atoms(f.Quantity).isdisjoint(target.symbols)]
         states, *assumed = (part.xreplace(proof.meanings) for part in (target.states, *target.hypotheses, *model))
         symbols = sorted(lang.free_symbols(f.all_of(states, *assumed)), key=lambda symbol: symbol.name)
         for _ in range(tries):
@@ -246,7 +246,9 @@ class Fuzzer:
                     given = ", ".join(map(as_text, assumed))
                     return f"{as_text(states)} is {found} at {values}, given [{given}]"
         if not met and isinstance(target, Claim) and any(part.atoms(lang.ForAll) for part in assumed):
-            return f"{as_text(states)} is proved from {as_text(assumed[0])}, which nothing meets"
+            refuted = any(outcome(states, self.environment(symbols)) is False for _ in range(tries))
+            if refuted:
+                return f"{as_text(states)} is proved from {as_text(assumed[0])}, which nothing meets"
         return "" if met else "vacuous"
 
 
@@ -292,7 +294,7 @@ def test_at_length(seed):
 
 
 GUARDS = {
-    "definedness": (findings.Findings, "require_defined", lambda *_: []),
+    "definedness": (findings.Findings, "definedness", lambda *_: ((), "")),
     "sorts": (Sorts, "_unified", lambda *_: True),
     "narrowing": (checker, "require_whole_claim", lambda _: None),
     "contradiction": (findings.Findings, "require_no_contradiction", lambda _: None),

@@ -123,6 +123,13 @@ def test_a_division_behind_a_definition():
     accepted(lemma(twice(x) <= twice(x), x > 1))
 
 
+def test_a_lemma_may_leave_that_to_the_proof_that_uses_it():
+    bounded = lemma(ratio(x) <= 1).qed(ratio)
+    rejected(bounded, "may be undefined")
+    rejected(Proof(claim(b <= 1), {b: ratio(a)}).qed(bounded({x: a})), "may be undefined")
+    accepted(Proof(claim(b <= 1, a > 0), {b: ratio(a)}, example={a: 1}).qed(bounded({x: a})))
+
+
 def test_a_division_in_a_function_that_is_passed_on():
     inverses = norm(lambda i: 1 / u(i))
     rejected(lemma(inverses <= inverses, n >= 1), "may be undefined")
