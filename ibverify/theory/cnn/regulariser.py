@@ -27,7 +27,7 @@ fourier_form = Claim(
     id="cnn.lemma13",
     title="The regulariser is an infimum over unit kernels in Fourier space",
     source=PAPER.at("Lemma 13"),
-    setting=(L >= 1, fourier_sum >= 0),
+    setting=(L >= 1,),
     states=all_of(_fourier_value <= theta_sq, equal(rebuilt_sq, _fourier_value), equal(rebuilt_beta, beta)),
     uses=(diagonal_network, balanced_norms),
     resolution=1e-7,

@@ -1,6 +1,6 @@
 """Proofs of Boland and Pinson's results, for all sizes and depths."""
 
-from ibverify.theory.cnn.proofs import fourier, network, regulariser, robustness
+from ibverify.theory.cnn.proofs import fourier, fourier_form, network, regulariser, robustness
 
 PROOFS = (
     network.LINEARITY,
@@ -10,6 +10,7 @@ PROOFS = (
     fourier.DIAGONAL,
     fourier.SPECTRUM_BOUND,
     regulariser.BALANCE,
+    fourier_form.LEMMA_13,
     regulariser.LEMMA_5,
     regulariser.LEMMA_5_2D,
     robustness.LEMMA_12,

@@ -69,7 +69,7 @@ _MASS = square(w) * kernel_squares(k, product)
 _ROOT = 1 / (L + 1)
 
 
-def _signs(p: Proof) -> None:
+def note_signs(p: Proof) -> None:
     """Note that the layers' squared norms, and their product, are not negative."""
     p.note(square(w) >= 0, termwise)
     p.note(every(L, lambda l: square(kernel(k, l), s(l)) >= 0), termwise)
@@ -99,7 +99,7 @@ def _balance() -> Proof:
         claims.balanced_beta: Entries(N, lambda m: predictor(balanced_w, balanced_k, m)),
     }
     p = Proof(claims.balanced_norms, meanings, NETWORK, SMALLEST)
-    _signs(p)
+    note_signs(p)
     p.note((norms > 0) & (sqrt(square(w)) > 0), norms > 0)
     p.each(L, lambda l: (norm(l) > 0, zero_factor(product(L, norm), l)), standing=True)
     p.note(mean > 0, small_powers(mean))
@@ -153,26 +153,42 @@ def _balance() -> Proof:
 BALANCE = _balance()
 
 
+def joint_power(kernels: Part, j: Part, layers: Part = L) -> Term:
+    """Return the product over the first layers of each kernel's squared modulus at frequency j."""
+    return product(layers, lambda l: power(spectrum(kernel(kernels, l), j, s(l))))
+
+
+def _moduli() -> Proof:
+    """Prove that squared moduli multiply, through the kernels and then through the output weights."""
+
+    def holds(level: Part, j: Part) -> Formula:
+        return equal(power(gain(level, j)), joint_power(k, j, level))
+
+    def factored(j: Part) -> Formula:
+        return equal(power(spectrum(own_predictor, j)), power(gain(L, j)) * power(spectrum(w, j)))
+
+    def one_layer(l: Part, j: Part) -> Part:
+        return implies(holds(l, j), holds(l + 1, j)), gain_re, gain_im, last_factor(joint_power(k, j, l + 1))
+
+    p = Proof(Lemma("Eq. 54, in modulus", every(N, lambda j: holds(L, j)) & every(N, factored), NETWORK))
+    step = p.each(L, N, one_layer)
+    base = p.each(N, lambda j: (holds(0, j), gain_re, gain_im, last_factor(joint_power(k, j, 0))))
+    kernels = p.each(N, lambda j: (holds(L, j), base, step, induction(every(L, lambda l: holds(l, j)))))
+    return p.qed(kernels, p.have(every(N, factored), PREDICTOR_SPECTRUM()))
+
+
+MODULI = _moduli()
+
+
 def _any_weights() -> Proof:
     """Prove that any weights bound their predictor's norm: Eq. 80 at each frequency, then AM-GM."""
     states = (THETA >= 0) & (square(own_predictor) * GAIN <= ENTRIES * (THETA / (L + 1)) ** (L + 1))
     p = Proof(Lemma("no weights are cheaper", states, NETWORK))
 
-    def powers(level: Part, j: Part) -> Term:
-        return product(level, lambda l: power(spectrum(kernel(k, l), j, s(l))))
-
-    def holds(level: Part, j: Part) -> Formula:
-        return equal(power(gain(level, j)), powers(level, j))
-
     def energy(entries: Part) -> Part:
         return dft_dot(entries, entries)
 
-    _signs(p)
-    step = p.each(
-        L, N, lambda l, j: (implies(holds(l, j), holds(l + 1, j)), gain_re, gain_im, last_factor(powers(l + 1, j)))
-    )
-    base = p.each(N, lambda j: (holds(0, j), gain_re, gain_im, last_factor(powers(0, j))))
-    moduli = p.each(N, lambda j: (holds(L, j), base, step, induction(every(L, lambda l: holds(l, j)))))
+    note_signs(p)
     each_layer = p.each(
         L,
         N,
@@ -182,20 +198,13 @@ def _any_weights() -> Proof:
         ),
     )
     most = ENTRIES * kernel_squares(k, product)
-    all_layers = p.have(every(N, lambda j: GAIN * powers(L, j) <= most), each_layer, factorwise)
-    factored = p.each(
-        N,
-        lambda j: (
-            equal(power(spectrum(own_predictor, j)), power(gain(L, j)) * power(spectrum(w, j))),
-            PREDICTOR_SPECTRUM(),
-        ),
-    )
-    gains = p.have(every(N, lambda j: GAIN * power(gain(L, j)) <= most), moduli, all_layers)
+    all_layers = p.have(every(N, lambda j: GAIN * joint_power(k, j) <= most), each_layer, factorwise)
+    gains = p.have(every(N, lambda j: GAIN * power(gain(L, j)) <= most), MODULI(), all_layers)
     each = p.each(
         N,
         lambda j: (
             GAIN * power(spectrum(own_predictor, j)) <= most * power(spectrum(w, j)),
-            factored,
+            MODULI(),
             gains,
             weighted(GAIN * power(gain(L, j)), most, power(spectrum(w, j)), GAIN * power(spectrum(own_predictor, j))),
         ),
