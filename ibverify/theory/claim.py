@@ -48,17 +48,39 @@ class Paper:
     caveat: str = ""
     """What a reader must know beside any erratum, such as which copy of the text was read."""
 
-    def at(self, place: str) -> "Source":
-        """Return the source for a `place` in this paper, such as `paper.at("Theorem 1")`."""
-        return Source(self, place)
+    def at(self, place: str, differs: str = "") -> "Source":
+        """Return the source for a place in this paper.
+
+        Args:
+            place: Where the statement is printed.
+            differs: A few words on how the claim departs from the printed statement, if it does. Every headline then
+                speaks of this variant, and never of the authors' own statement.
+
+        Example:
+            >>> Paper("Me", "Notes").at("Theorem 1", differs="fixed steps, not gradient flow").subject
+            'A variant of Theorem 1 (fixed steps, not gradient flow)'
+        """
+        return Source(self, place, differs)
 
 
 @dataclass(frozen=True)
 class Source:
-    """Where a claim is printed."""
+    """Where a claim is printed, and how the claim `differs` from what is printed there. `Paper.at` makes one."""
 
     paper: Paper
     place: str
+    differs: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.differs, str):
+            raise InputError(
+                f'`differs` is a few words, such as "fixed steps, not gradient flow", not {self.differs!r}.'
+            )
+
+    @property
+    def subject(self) -> str:
+        """What a verdict on the claim is a verdict on, in the form that begins a headline."""
+        return f"A variant of {self.place} ({self.differs})" if self.differs else self.place
 
 
 @dataclass(frozen=True)
@@ -153,6 +175,10 @@ class Claim:
     @property
     def is_extra(self) -> bool:
         return ".extra." in self.id
+
+    @property
+    def is_correction(self) -> bool:
+        return self.id.endswith(".corrected")
 
     @property
     def correction_id(self) -> str:

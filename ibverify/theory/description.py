@@ -14,6 +14,7 @@ def describe(claim: Claim) -> dict[str, Any]:
         "authors": claim.source.paper.authors,
         "paper": claim.source.paper.title,
         "place": claim.source.place,
+        "differs": claim.source.differs,
         "kind": claim.kind.value,
         "expected": claim.expected.value,
         "given": [as_text(hypothesis) for hypothesis in claim.given],

@@ -1,0 +1,247 @@
+"""The explanation of one result. It follows the computed verdict, never the expected one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ibverify.output.figure import Figure
+from ibverify.theory.claim import Claim, Kind, Severity
+from ibverify.theory.formula import conjuncts
+from ibverify.theory.ledger import is_built_in
+from ibverify.theory.notation import as_text
+from ibverify.verify.engine.counterexample import Rigour
+from ibverify.verify.engine.results import ClaimResult, Verdict, percentage
+from ibverify.verify.explanation.passage import NOTHING, Passage, joined, prose, typeset, words
+from ibverify.verify.explanation.story import Story, story_of
+from ibverify.verify.explanation.violation import Violation, violations
+
+HEADINGS = {
+    "claimed": "What is claimed",
+    "differs": "How this departs from the printed statement",
+    "example": "The smallest example found",
+    "violation": "What fails",
+    "cause": "Why it is no accident",
+    "correction": "The correction",
+    "survives": "What survives",
+    "evidence": "How we know",
+    "rests_on": "What it rests on",
+    "tightness": "How tight it is",
+    "caveat": "A caution",
+}
+"""The passages of an explanation, in the order in which they are read."""
+
+_OUTCOMES = {
+    Verdict.PROVED: "is proved",
+    Verdict.TESTED: "holds in every test",
+    Verdict.REFUTED: "does not hold",
+    Verdict.NOT_REPRODUCED: "did not show under our settings",
+    Verdict.INCONCLUSIVE: "is not settled",
+    Verdict.SKIPPED: "was not checked",
+}
+_MENDED = {
+    Severity.MISSING_HYPOTHESIS: "needs a further hypothesis",
+    Severity.TYPO: "holds once a misprint is corrected",
+    Severity.WORDING: "holds as it is meant, though not to the letter",
+}
+_RIGOUR = {
+    Rigour.EXACT: "These numbers come from exact arithmetic, so rounding plays no part.",
+    Rigour.INTERVAL: "Each number is enclosed in a proven interval, so rounding cannot explain the difference.",
+    Rigour.OBSERVED: "These numbers are observed in floating point, with error bars that are estimated, not proven.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """A verdict in words. `HEADINGS` says what each passage holds, and those that do not apply are empty.
+
+    `headline` is one sentence without its full stop, such as "Theorem 6 does not hold as printed". `numbers` is the
+    violation alone, such as "1.118 > 0.7071". `figure` shows the cause of an erratum.
+    """
+
+    headline: str
+    claimed: Passage
+    numbers: str = ""
+    differs: Passage = NOTHING
+    example: Passage = NOTHING
+    violation: Passage = NOTHING
+    cause: Passage = NOTHING
+    correction: Passage = NOTHING
+    survives: Passage = NOTHING
+    evidence: Passage = NOTHING
+    rests_on: Passage = NOTHING
+    tightness: Passage = NOTHING
+    caveat: Passage = NOTHING
+    figure: Figure | None = field(default=None, repr=False, compare=False)
+
+    def sections(self) -> list[tuple[str, Passage]]:
+        """Return each passage that is not empty, after its heading."""
+        return [(heading, getattr(self, name)) for name, heading in HEADINGS.items() if getattr(self, name)]
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the words. The figure has a `to_json` of its own."""
+        passages = {name: passage for name in HEADINGS if (passage := getattr(self, name))}
+        sections = [
+            {"name": name, "heading": HEADINGS[name], "text": passage.text, "parts": list(passage.parts)}
+            for name, passage in passages.items()
+        ]
+        return {"headline": self.headline, "numbers": self.numbers, "sections": sections}
+
+
+def explanation_of(result: ClaimResult, others: Iterable[ClaimResult] = ()) -> Explanation:
+    """Return a result in words, made from its own numbers.
+
+    Args:
+        result: The result to explain.
+        others: The run that it belongs to. What survives an erratum is told only if its correction holds there.
+
+    Example:
+        >>> run = ibverify.check("cnn.eq43*")
+        >>> explanation_of(run["cnn.eq43"], run).numbers
+        '0.25 ≠ 0.5'
+    """
+    claim, by_id = result.claim, {other.id: other for other in others}
+    correction = by_id.get(claim.correction_id)
+    story = story_of(result)
+    shared: dict[str, Any] = {
+        "headline": headline(result, correction),
+        "claimed": prose(story.printed) or statement_of(claim),
+        "differs": words(_sentence(claim.source.differs)),
+    }
+    if result.counterexample:
+        return Explanation(**shared, **_refutation(result, story), **_remedy(claim, correction, story))
+    return Explanation(
+        **shared,
+        evidence=words(_evidence(result)),
+        rests_on=_foundations(result, by_id) if result.verdict.holds else NOTHING,
+        tightness=_tightness(result) if result.verdict.holds and claim.kind is Kind.UNIVERSAL else NOTHING,
+    )
+
+
+def headline(result: ClaimResult, correction: ClaimResult | None = None) -> str:
+    """Return the verdict as one sentence. It names the authors' statement only if the claim is that statement."""
+    claim, outcome = result.claim, _OUTCOMES[result.verdict]
+    if result.verdict is Verdict.REFUTED and claim.erratum and not claim.source.differs:
+        mended = correction and correction.verdict.holds and _MENDED.get(claim.erratum.severity)
+        outcome = mended or "does not hold as printed"
+    elif result.verdict is Verdict.TESTED:
+        outcome = {Kind.TREND: "is reproduced", Kind.EXISTENCE: "is shown by an example"}.get(claim.kind, outcome)
+    return f"{subject_of(claim)} {outcome}"
+
+
+def subject_of(claim: Claim) -> str:
+    """Return what a headline calls the claim."""
+    source = claim.source
+    variant = f" ({source.differs})" if source.differs else ""
+    if claim.is_extra and is_built_in(claim):
+        return f"Our own result on {source.place}{variant}"
+    if claim.is_correction:
+        return f"The correction of {source.place}{variant}"
+    if claim.clarification:
+        return f"Our reading of {source.place}{variant}"
+    # A comma that opens an aside, as in "Section 4.2, invariance", must be closed.
+    return source.subject + ("," if ", " in source.place and not variant and is_built_in(claim) else "")
+
+
+def statement_of(claim: Claim) -> Passage:
+    """Return a claim's title, followed by its formulas."""
+    given = joined([typeset(hypothesis) for hypothesis in claim.given], " and ")
+    states = joined([typeset(part) for part in conjuncts(claim.states)], "; ")
+    opening = "There is an instance with " if claim.kind is Kind.EXISTENCE else "If " if given else "In symbols, "
+    link = " and " if claim.kind is Kind.EXISTENCE else ", then "
+    return f"{_sentence(claim.title, capital=False)} {opening}" + joined([given, states], link) + "."
+
+
+def _refutation(result: ClaimResult, story: Story) -> dict[str, Any]:
+    claim, found = result.claim, result.counterexample
+    assert found is not None
+    failures = violations(claim, found)
+    rows = {heading.strip(): text for heading, text in found.rows()}
+    measured = f" There {rows['measured']}." if rows.get("measured") else ""
+    failure = joined([_failure(each) for each in failures]) or words(f"This fails there: {found.violated}.")
+    return {
+        "numbers": " and ".join(each.numbers for each in failures),
+        "example": prose(story.example) or words(f"The instance is {rows['instance']}.{measured}"),
+        "violation": joined([prose(story.violation) or failure, _RIGOUR[found.rigour], result.detail]),
+        "cause": prose(story.cause) or words(claim.erratum.problem if claim.erratum else ""),
+        "figure": story.figure,
+    }
+
+
+def _failure(violation: Violation) -> Passage:
+    where = "here" if violation.entry is None else f"entry {violation.entry} has"
+    return "The claim needs " + typeset(violation.comparison) + prose(f", but {where} ${violation.numbers}$.")
+
+
+def _remedy(claim: Claim, correction: ClaimResult | None, story: Story) -> dict[str, Passage]:
+    """Return the passages on an erratum's correction. Nothing is said to survive unless the correction holds."""
+    erratum, passages = claim.erratum, {}
+    if erratum and erratum.severity is not Severity.SUBSTANTIVE:
+        passages["caveat"] = words(claim.source.paper.caveat)
+    if correction:
+        stated = prose(story.correction) or statement_of(correction.claim)
+        passages["correction"] = joined([stated, _standing(correction)])
+        if erratum and correction.verdict.holds:
+            passages["survives"] = words(erratum.survives)
+    return passages
+
+
+def _standing(correction: ClaimResult) -> str:
+    """Return a sentence on how well a correction is established."""
+    differs = correction.claim.source.differs
+    subject = f"A variant of this ({differs})" if differs else "This"
+    if correction.verdict is Verdict.PROVED:
+        return f"{subject} has a machine-checked proof."
+    if correction.verdict is Verdict.TESTED:
+        return f"{subject} held on all {correction.instances} instances tested, which is no proof."
+    return f"{subject} {_OUTCOMES[correction.verdict]} in this run."
+
+
+def _evidence(result: ClaimResult) -> str:
+    claim = result.claim
+    instances = f"{result.instances} instance" + ("" if result.instances == 1 else "s")
+    if not result.verdict.holds:
+        opening = result.detail
+    elif result.verdict is Verdict.PROVED:
+        opening = f"Every step of its proof was checked by machine, and it held on {instances} as well."
+    elif claim.kind is Kind.EXISTENCE:
+        opening = "One instance has these properties, in exact or interval arithmetic."
+    elif claim.kind is Kind.TREND:
+        opening = "The trend shows under our settings, by a statistic that was fixed beforehand."
+    else:
+        opening = f"No violation was found in {instances} that met the hypotheses. This is evidence, and no proof."
+    sampled = f"Its error bars come from sampling, and miss with a chance of {claim.false_alarm:g} in a run."
+    undecided = f"{result.undecided} further instances could not be decided, and do not count."
+    asides = [sampled if claim.false_alarm else "", undecided if result.undecided else "", claim.note]
+    return " ".join(filter(None, [opening, *asides, *map(_sentence, dict.fromkeys(result.remarks))]))
+
+
+def _foundations(result: ClaimResult, by_id: dict[str, ClaimResult]) -> Passage:
+    """Return the claims that a result uses, with their verdicts in this run, and the rules that its proof trusts."""
+    used = [
+        f"{claim.source.place} ({claim.id}" + (f", {by_id[claim.id].verdict})" if claim.id in by_id else ")")
+        for claim in result.claim.uses
+    ]
+    rules = ", ".join(result.trusted_rules)
+    return joined(
+        [
+            words(f"It uses {'; '.join(used)}." if used else ""),
+            words(f"Its proof takes these rules on trust: {rules}." if rules else ""),
+        ]
+    )
+
+
+def _tightness(result: ClaimResult) -> Passage:
+    parts = {as_text(part): typeset(part) for part in conjuncts(result.claim.states)}
+    slacks = [
+        f"{percentage(found.slack)} in " + parts.get(found.inequality, words(found.inequality))
+        for found in result.tightest
+    ]
+    if not slacks:
+        return NOTHING
+    return "The least slack found, as a share of the larger side, is " + joined(slacks, ", and ") + "."
+
+
+def _sentence(text: str, capital: bool = True) -> str:
+    """Return some words with a full stop, and by default with a capital."""
+    text = text[:1].upper() + text[1:] if capital else text
+    return text if not text or text.endswith((".", "?", "!")) else f"{text}."
