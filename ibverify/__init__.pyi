@@ -13,9 +13,13 @@ from .output.result import Result as Result
 from .studies.cnn.margin import Margins as Margins
 from .studies.cnn.margin import margin as margin
 from .studies.cnn.optimum import max_margin as max_margin
+from .studies.cnn.regulariser import InducedRegulariser as InducedRegulariser
+from .studies.cnn.regulariser import induced_regulariser as induced_regulariser
 from .studies.cnn.train import TrainedNetwork as TrainedNetwork
 from .studies.cnn.train import Training as Training
 from .studies.cnn.train import train as train
+from .studies.own_model import ModelTraining as ModelTraining
+from .studies.own_model import TrainedModel as TrainedModel
 from .studies.spheres.estimate import PredictedTransitions as PredictedTransitions
 from .studies.spheres.estimate import spheres_predict as spheres_predict
 from .studies.spheres.networks import TrainedNetworks as TrainedNetworks

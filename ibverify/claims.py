@@ -3,6 +3,7 @@
 from ibverify.errors import DisagreementError, SolverError, UnavailableError
 from ibverify.numerics.arrays import Array
 from ibverify.theory import language
+from ibverify.theory import training_run as run
 from ibverify.theory.claim import Claim, Erratum, Expectation, Kind, Paper, Severity
 from ibverify.theory.formula import (
     Condition,
@@ -30,6 +31,7 @@ from ibverify.theory.logic.proof import Entries, Lemma, Proof, at, identity
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, around, between, covering, exact, rounded, sample_mean
+from ibverify.verify.training_runs import training_runs
 
 __all__ = [
     "Array",
@@ -72,9 +74,11 @@ __all__ = [
     "pi",
     "rounded",
     "rules",
+    "run",
     "sample_mean",
     "sin",
     "smaller",
     "sqrt",
     "total",
+    "training_runs",
 ]

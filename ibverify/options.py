@@ -30,6 +30,15 @@ Timeout = Annotated[
 ]
 
 
+def shaped_sizes(text: str) -> tuple[int | str, ...]:
+    """Read a value of --kernels whose sizes may be oblong, as in "3,1x3"."""
+    parts = text.split(",")
+    oblong = [re.fullmatch(r"\s*[0-9]{1,9}\s*[xX×]\s*[0-9]{1,9}\s*", part) for part in parts]
+    if not any(oblong):
+        return kernel_sizes(text)
+    return tuple(part if match else kernel_sizes(part)[0] for part, match in zip(parts, oblong, strict=True))
+
+
 def kernel_sizes(text: str) -> tuple[int, ...]:
     """Read the value of --kernels: "3,5" is one network with two layers."""
     if not re.fullmatch(r"\s*[0-9]{1,9}(\s*,\s*[0-9]{1,9})*\s*", text):
@@ -42,6 +51,14 @@ def networks(kernels: list[str] | None, sweep: str | None) -> Iterator[tuple[int
     if sweep is None:
         return iter([kernel_sizes(text) for text in kernels or ["1"]])
     return chain([kernel_sizes(text) for text in kernels or []], ((size,) for size in _size_range(sweep)))
+
+
+def shaped_networks(kernels: list[str] | None, sweep: str | None) -> Iterator[tuple[int | str, ...]]:
+    """Do what `networks` does, where sizes may be oblong."""
+    return chain(
+        [shaped_sizes(text) for text in kernels or []],
+        networks(None, sweep) if sweep is not None or not kernels else (),
+    )
 
 
 def _size_range(text: str) -> range:

@@ -1,15 +1,26 @@
 """The commands for linear CNNs on a dataset."""
 
 from typing import Annotated, Literal
+from zipfile import BadZipFile
 
-from typer import Context, Option
+from typer import Argument, Context, Option
 
 import ibverify
 from ibverify import options
 from ibverify.commands.data_options import Reading, reads_data
 from ibverify.commands.study import run_study, was_typed
+from ibverify.commands.user_code import named
 from ibverify.errors import InputError
-from ibverify.options import Data, Device, Json, Kernels, Out, Seed, Sizes
+from ibverify.options import Data, Device, Json, Out, Seed, Sizes
+
+Kernels = Annotated[
+    list[str] | None,
+    Option(metavar="SIZES", help="One network: 3,3 has two layers, and 1x3 is oblong. Repeat for more networks."),
+]
+Channels = Annotated[int, Option(help="Channels in each hidden layer.")]
+Bias = Annotated[bool, Option("--bias", help="Give the output a bias, which costs nothing.")]
+Norm = Annotated[Literal["1", "2", "inf"], Option(help="The norm of the robustness in the table and the figure.")]
+Starts = Annotated[int, Option(help="Starting kernels to try while the optimum is not certified.")]
 
 
 @reads_data
@@ -18,7 +29,13 @@ def margin(
     data: Data = "mnist01",
     kernels: Kernels = None,
     sweep: Sizes = None,
-    starts: Annotated[int, Option(help="Starting kernels to try while the optimum is not certified.")] = 4,
+    channels: Channels = 1,
+    bias: Bias = False,
+    norm: Norm = "2",
+    gap: Annotated[
+        float | None, Option(help="Work for up to a minute to bring a deep network's bound this near, such as 0.01.")
+    ] = None,
+    starts: Starts = 4,
     seed: Seed = 0,
     device: Device = "auto",
     out: Out = None,
@@ -27,7 +44,7 @@ def margin(
     reading: Reading,
 ) -> None:
     """Solve a linear CNN's max-margin problem, with a certificate."""
-    run_study(ibverify.margin, context, reading, kernels=options.networks(kernels, sweep))
+    run_study(ibverify.margin, context, reading, kernels=options.shaped_networks(kernels, sweep))
 
 
 @reads_data
@@ -36,14 +53,30 @@ def train(
     data: Data = "mnist01",
     kernels: Kernels = None,
     sweep: Sizes = None,
+    model: Annotated[
+        str | None, Option(metavar="FILE.py:NAME", help="Train your own torch module, or what a function builds.")
+    ] = None,
+    channels: Channels = 1,
+    bias: Bias = False,
+    loss: Annotated[Literal["exponential", "logistic"], Option(help="The loss of a margin.")] = "exponential",
+    start: Annotated[
+        str | None,
+        Option(
+            metavar="own|random|FILE", help="A model's first weights; a file is an .npz state dict or an .npy vector."
+        ),
+    ] = None,
+    norm: Norm = "2",
     epochs: Annotated[int, Option(help="The most to train for, if the stopping rule does not fire.")] = 500,
     mode: Annotated[
-        Literal["paper", "paper-photos", "normalised"],
-        Option(help="Appendix F's protocol for MNIST or for photos; or full-batch descent on the log of the loss."),
-    ] = "paper",
+        Literal["paper", "paper-photos", "normalised", "plain", "flow"] | None,
+        Option(
+            help="Appendix F's protocol for MNIST (the default) or for photos; or full-batch descent on the log of the "
+            "loss. For a --model: normalised (the default), plain descent, or gradient flow."
+        ),
+    ] = None,
     step_size: Annotated[float | None, Option(help="Instead of the mode's own.")] = None,
     clip: Annotated[float | None, Option(help="The greatest norm of a gradient, instead of the mode's own.")] = None,
-    batch_size: Annotated[int, Option(help="Samples in a step of the paper's modes.")] = 64,
+    batch_size: Annotated[int | None, Option(help="Samples in a step.  [default: 64; in the plain mode, all]")] = None,
     seeds: Annotated[int, Option(help="Runs for each network.")] = 1,
     seed: Seed = 0,
     device: Device = "auto",
@@ -52,10 +85,52 @@ def train(
     *,
     reading: Reading,
 ) -> None:
-    """Train linear CNNs by gradient descent. With --out, the same command resumes."""
+    """Train linear CNNs or your own module. With --out, the paper's networks resume."""
     if mode == "normalised" and was_typed(context, "batch_size"):
         raise InputError("The normalised mode steps on all the samples at once. Leave out --batch-size.")
-    run_study(ibverify.train, context, reading, kernels=options.networks(kernels, sweep), checkpoint=out)
+    weights = start if start is None or start in ("own", "random") else _stored("--start", start)
+    if model is not None:
+        networks = options.shaped_networks(kernels, sweep) if kernels or sweep else None
+        run_study(ibverify.train, context, reading, kernels=networks, model=_model(model, seed), start=weights)
+        return
+    run_study(ibverify.train, context, reading, kernels=options.shaped_networks(kernels, sweep), checkpoint=out)
 
 
-COMMANDS = (margin, train)
+def regulariser(
+    context: Context,
+    predictor: Annotated[str, Argument(metavar="FILE.npy", help="The predictor: a signal or an image.")],
+    kernels: Annotated[str, Option(metavar="SIZES", help="The network: 3,3 has two layers, and 1x3 is oblong.")] = "1",
+    channels: Channels = 1,
+    starts: Starts = 4,
+    seed: Seed = 0,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Find what a given predictor costs a linear CNN, with a lower bound."""
+    if isinstance(beta := _stored("The predictor", predictor), dict):
+        raise InputError(f"{predictor} holds several arrays. Save the predictor alone, with numpy.save.")
+    run_study(ibverify.induced_regulariser, context, predictor=beta, kernel_sizes=options.shaped_sizes(kernels))
+
+
+def _model(text: str, seed: int) -> object:
+    """Run the user's file under the seed, so that a module built there has the same weights on every run."""
+    from ibverify.numerics.modules.network import seeded
+
+    with seeded(seed):
+        return named("--model", text)
+
+
+def _stored(name: str, path: str) -> object:
+    """Read an .npy file as an array, or an .npz file as a dict of them."""
+    import numpy as np
+
+    try:
+        with open(path, "rb") as stream:
+            loaded = np.load(stream, allow_pickle=False)
+            return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        cause = getattr(error, "strerror", None) or "it is not a file of plain arrays"
+        raise InputError(f"{name} {path} cannot be read: {cause}. Save it with numpy.save or numpy.savez.") from None
+
+
+COMMANDS = (margin, train, regulariser)

@@ -10,6 +10,7 @@ from typer import Context, Option
 import ibverify
 from ibverify import options
 from ibverify.commands.study import run_study, was_typed
+from ibverify.commands.user_code import named
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Out, Seed
 
@@ -25,14 +26,18 @@ Scale = Annotated[Literal["d", "sqrt-d"], Option(help="What the first layer's ke
 Seeds = Annotated[int, Option(help="Independent training sets.")]
 TestPoints = Annotated[int, Option(help="Fresh points for the test accuracy.")]
 
-_ONLY_FOR_MEASURING = ("direct", "sizes", "seeds", "test_points")
+_ONLY_FOR_MEASURING = ("direct", "sizes", "seeds", "test_points", "ridge", "label_noise")
 
 
 def spheres(
     context: Context,
-    kernel: Kernel = "ntk",
+    kernel: Annotated[
+        str, Option(metavar="ntk|nngp|FILE.py:NAME", help="An infinite-width kernel, or your own Gram function.")
+    ] = "ntk",
     depth: Depth = 3,
     beta: Annotated[float | None, Option(help="The output bias's standard deviation.  [default: 0.1]")] = None,
+    ridge: Annotated[float, Option(help="Added to the kernel matrix's diagonal.")] = 0.0,
+    label_noise: Annotated[float, Option(help="The probability that a training label is flipped.")] = 0.0,
     n: Annotated[int, Option("--n", help="Training points. Every size up to n is measured.")] = 2000,
     sweep: Annotated[str | None, Option(metavar="beta=A..B", help="Vary the bias instead, at n points.")] = None,
     predict: Annotated[
@@ -59,8 +64,11 @@ def spheres(
     if sweep is not None and beta is not None:
         raise InputError("--beta fixes the bias and --sweep varies it. Give one of them.")
     biases, bias = None if sweep is None else options.bias_range(sweep), 0.1 if beta is None else beta
+    own = ":" in kernel or kernel.endswith(".py")
+    if own and (predict or beta is not None or was_typed(context, "depth")):
+        raise InputError("--predict, --beta and --depth are for ntk and nngp. Leave them out for a kernel of your own.")
     if not predict:
-        run_study(ibverify.spheres, context, beta=biases or bias)
+        run_study(ibverify.spheres, context, beta=biases or bias, kernel=named("--kernel", kernel) if own else kernel)
         return
     if typed := [f"--{name.replace('_', '-')}" for name in _ONLY_FOR_MEASURING if was_typed(context, name)]:
         raise InputError(f"--predict measures nothing, so it cannot use {' or '.join(typed)}. Leave out one or other.")

@@ -32,7 +32,7 @@ class Dataset:
 
     Attributes:
         name: The path or name that was read.
-        z: Each sample times its sign, y·x, of shape (N, n) for signals or (N, n, n) for images.
+        z: Each sample times its sign, y·x, of shape (N, n) for signals or (N, h, w) for images.
         classes: Which label took which sign, in words.
         scaling: What became of the values, in words.
         y: The signs, -1 or +1. Without them, all are +1.
@@ -69,14 +69,17 @@ class Dataset:
         return self.places[index] if self.places else f"x[{index}]"
 
     @contextmanager
-    def naming_samples(self) -> Iterator[None]:
-        """Reword any `NotSeparableError` about `z` with the user's names, and with the plainest certificate."""
+    def naming_samples(self, *, bias: bool = False) -> Iterator[None]:
+        """Reword any `NotSeparableError` about `z` with the user's names, and with the plainest certificate.
+
+        With a `bias` the error's own certificate is kept, since the origin is then no special point.
+        """
         try:
             yield
         except NotSeparableError as error:
             if error.names:
                 raise
-            plain = _zero_or_clash(self.z)
+            plain = {} if bias else _zero_or_clash(self.z)
             certificate, residual = (plain, 0.0) if plain else (error.certificate, error.residual)
             names = {index: self.place(index) for index in certificate}
             first, last = min(certificate), max(certificate)
@@ -86,7 +89,7 @@ class Dataset:
             elif plain and self.y[first] != self.y[last]:
                 cause = f"{names[first]} and {names[last]} are the same point under both labels"
             reading = self.description.removeprefix(f"{self.name}: ") if self.notes else ""
-            raise NotSeparableError(certificate, residual, names, self.name, cause, reading) from None
+            raise type(error)(certificate, residual, names, self.name, cause, reading) from None
 
 
 DataLike: TypeAlias = str | os.PathLike[str] | Dataset | tuple[ArrayLike, ArrayLike] | Mapping[str, object] | Frame
@@ -227,7 +230,7 @@ def _dataset(name: str, samples: Samples, request: Request) -> Dataset:
 
 
 def _shaped(name: str, samples: Samples, request: Request) -> Array:
-    """Return the samples as signals or square images, in the shape that was asked for if any."""
+    """Return the samples as signals or images, in the shape that was asked for if any."""
     x, shape = samples.x, request.shape
     own, shown = x.shape[1:], "x".join(map(str, x.shape[1:]))
     if shape and x.ndim == 3 and shape == own[:1]:
@@ -238,10 +241,10 @@ def _shaped(name: str, samples: Samples, request: Request) -> Array:
             "files are resized. Correct the shape, or leave out other columns with --ignore-columns."
         )
     shape, first = shape or own, samples.places[samples.selection.rows[0]]
-    if len(shape) > 2 or len(set(shape)) > 1:
+    if len(shape) > 2:
         raise InputError(
             f"{name}: {first} and the other samples have size {shown}, so they are neither signals nor "
-            f"square images of one channel. Crop or convert them, or read them as signals with --shape {x[0].size}."
+            f"images of one channel. Convert them, or read them as signals with --shape {x[0].size}."
         )
     return x.reshape(len(x), *shape)
 

@@ -84,7 +84,7 @@ def load_file(name: str, timeout: float | None = None) -> ClaimFile:
         source = path.read_bytes()
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
-        raise InputError(f"Cannot read {name}: {cause}. Give the path of a Python file of claims.") from None
+        raise InputError(f"Cannot read {name}: {cause}. Give the path of a Python file.") from None
     key, seconds = (path, source), max(timeout or _SECONDS_TO_LOAD, _SECONDS_FOR_IMPORTS)
     _loaded[key] = _loaded.pop(key) if key in _loaded else _run(name, path, source, seconds)
     return _loaded[key]

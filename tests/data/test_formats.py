@@ -162,7 +162,6 @@ REFUSED = [
     ({"d.npz": npz(NAN, LABELS)}, r"x\[2\] holds nan"),
     ({"d.npz": npz(PIXELS, [0, 1, np.nan, 1])}, r"x\[2\] has no label"),
     ({"d.npz": npz(PIXELS, [0] * 4)}, "only one class"),
-    ({"d.npz": npz(PIXELS[:, :4], LABELS)}, r"x\[0\] .* size 4x6, .*square"),
     ({"d.npz": npz(np.ones((4, 6, 6, 3)), LABELS)}, "one channel"),
     ({"d.npz": npz(PIXELS, LABELS)[:-30]}, "not an .npz file"),
     ({"d.npz": named(a=PIXELS, b=LABELS)}, "arrays 'a', 'b', not x and y"),

@@ -108,7 +108,7 @@ def test_tensors_and_any_two_labels_are_accepted():
         ([[1, 2], [3]], [1, -1], 1, "ragged"),
         ([[1j, 2]], [1], 1, "real numbers"),
         ([1, 2], [1, -1], 1, "N signals"),
-        (np.ones((1, 2, 3)), [1], 1, "square"),
+        (np.ones((1, 2, 3)), [1], "3x2", "wider"),
         (np.eye(3), [0, 1, 2], 1, "two classes"),
         (np.eye(2), [1], 1, "one label each"),
         (np.eye(2), [1, -1], 3, "wider"),
@@ -164,7 +164,7 @@ def test_the_enclosure_covers_the_best_of_many_local_searches(seed):
 )
 def test_the_lower_bound_can_be_rechecked_from_the_multipliers(shape, sizes):
     x, y = planted(2, 200, *shape)
-    found, dim = max_margin(5 * x, y, sizes), len(shape)
+    found, dim = max_margin(5 * x, y, sizes, gap=1), len(shape)
     assert found.multipliers.min() >= 0
     u = np.tensordot(found.multipliers * y, 5 * x, axes=1)
     ways = reduce(np.convolve, map(np.ones, sizes))

@@ -38,7 +38,7 @@ def from_arrays(
     if x.dtype.kind not in "biuf":
         raise InputError(f"{name}: x must hold real numbers, but {_instead_of_numbers(x)}. Convert it first.")
     if x.ndim < 2 or x.size == 0:
-        raise InputError(f"{name}: x has shape {x.shape}. Give N signals as (N, n), or N images as (N, n, n).")
+        raise InputError(f"{name}: x has shape {x.shape}. Give N signals as (N, n), or N images as (N, h, w).")
     notes: tuple[str, ...] = ()
     if is_one_hot(y) and len(y) == len(x):
         y, notes = y.argmax(axis=1), ("The labels are one-hot, and each class is named by its column, counted from 0.",)

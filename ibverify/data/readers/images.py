@@ -26,7 +26,7 @@ _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, IndexError, st
 
 
 def read_images(folder: Path, name: str, request: Request) -> Samples:
-    """Read the chosen images as gray squares of one size, and note whatever had to be changed or skipped."""
+    """Read the chosen images in gray at one size, and note whatever had to be changed or skipped."""
     request.refuse_table_flags(name, "a folder of images")
     files, strays = _listing(folder)
     if not files:
@@ -42,18 +42,18 @@ def read_images(folder: Path, name: str, request: Request) -> Samples:
         )
     places = Places("{}", np.array(files, dtype=object))
     selection = select(name, np.array(labels), places, request)
-    side = request.shape[0] if request.shape else SIDE
-    require_size(name, len(selection.rows), side * side, "Use --limit, or a smaller --shape.")
-    x = np.empty((len(selection.rows), side, side))
+    height, width = (request.shape[0], request.shape[-1]) if request.shape else (SIDE, SIDE)
+    require_size(name, len(selection.rows), height * width, "Use --limit, or a smaller --shape.")
+    x = np.empty((len(selection.rows), height, width))
     changed: dict[str, list[str]] = {}
     for index, file in enumerate(files[row] for row in selection.rows):
         image, changes = _gray(folder / file)
-        if image.width != image.height:
-            changes.append("Stretched {}, not square")
-        x[index] = np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
+        if image.width * height != image.height * width:
+            changes.append("Stretched {}, not square" if height == width else "Stretched {}, of other proportions")
+        x[index] = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
         for change in changes:
             changed.setdefault(change, []).append(file)
-    notes = [f"Read as grayscale at {side}x{side}."]
+    notes = [f"Read as grayscale at {height}x{width}."]
     notes += [f"{change.format(counted(len(own), 'image'))}: {some(own, 2)}." for change, own in changed.items()]
     if strays:
         notes.append(f"Skipped {counted(len(strays), 'stray item')}: {some(strays, 3)}.")

@@ -66,9 +66,9 @@ def parse_shape(given: object) -> tuple[int, ...]:
             raise InputError(f"--shape {given!r} is not a shape. Write 28x28 for images, or 784 for signals.")
         given = [int(side) for side in re.findall("[0-9]+", given)]
     sides = tuple(require_integer("--shape", side, 1) for side in (given if isinstance(given, Iterable) else [given]))
-    if len(sides) not in (1, 2) or len(set(sides)) != 1:
+    if len(sides) not in (1, 2):
         shown = "x".join(map(str, sides))
-        raise InputError(f"--shape {shown} is not square, and the bounds are for square images. Write it as 28x28.")
+        raise InputError(f"--shape {shown} is neither a signal's nor an image's. Write it as 784 or 28x28.")
     return sides
 
 

@@ -19,9 +19,11 @@ from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.kernel_search import Layers, Merged
 from ibverify.numerics.cnn.lag_grams import LagGrams
 from ibverify.numerics.cnn.nearest_point import UNIT_ROUNDOFF
+from ibverify.numerics.cnn.variant import KernelSize, Variant
 from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.numerics.device import single_blas_thread
 from ibverify.numerics.memory import require_fit
+from ibverify.numerics.norms import Norm, converted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,6 +72,10 @@ class MaxMargin:
     `perturbation` to y·x of the sample `nearest_sample` puts it on the boundary, and nothing shorter does
     that to any sample. `local_minima` are the distinct ones that the search met, the cheapest first.
     `rounding` estimates the error of a margin that is computed from `weights` in float64.
+
+    `certificate` says what gave the lower bound: an "eigenvalue", the convex "hull", or "branching". `bias` is added to
+    the output. `variant` describes a network that is not one of the paper's; an oblong kernel then has its longer side
+    in `kernel_sizes`.
     """
 
     kernel_sizes: tuple[int, ...]
@@ -83,11 +89,22 @@ class MaxMargin:
     nearest_sample: int = field(repr=False)
     local_minima: tuple[LocalMinimum, ...] = field(repr=False)
     rounding: float = field(default=0.0, repr=False, kw_only=True)
+    certificate: str = field(default="eigenvalue", repr=False, kw_only=True)
+    bias: float = field(default=0.0, repr=False, kw_only=True)
+    variant: Variant | None = field(default=None, repr=False, kw_only=True)
 
     @property
-    def kernels(self) -> tuple[int, ...]:
-        """`kernel_sizes`, under its name in the JSON. The kernels' entries are in `weights`."""
-        return self.kernel_sizes
+    def kernels(self) -> tuple[KernelSize, ...]:
+        """The sizes as in the JSON, such as `(3, "1x3")`. The kernels' entries are in `weights`."""
+        return self.variant.names if self.variant else self.kernel_sizes
+
+    @property
+    def channels(self) -> int:
+        return self.variant.channels if self.variant else 1
+
+    def robustness_in(self, norm: Norm) -> float:
+        """Return the distance from the data to the boundary in the norm 1, 2 or "inf"."""
+        return converted(self.robustness, self.predictor, norm)
 
     @property
     def layers(self) -> int:
@@ -114,7 +131,7 @@ class MaxMargin:
         else:
             reach = np.abs(self.predictor).max()
             ax.imshow(self.predictor, cmap="RdBu_r", vmin=-reach, vmax=reach)
-        ax.set_title(f"Predictor, kernel sizes {self.kernel_sizes}: robustness {self.robustness:.4g}")
+        ax.set_title(f"Predictor, kernel sizes {self.kernels}: robustness {self.robustness:.4g}")
         return ax
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
+from ibverify.numerics.spheres.gram import UserKernel
 from ibverify.numerics.spheres.kernels import NeuralKernel
 
 _NODES = 200
@@ -50,7 +51,7 @@ class SphereSpectrum:
         return high
 
 
-def sphere_spectrum(kernel: NeuralKernel, dim: int, degree: int = _RIDGE_DEGREES) -> SphereSpectrum:
+def sphere_spectrum(kernel: NeuralKernel | UserKernel, dim: int, degree: int = _RIDGE_DEGREES) -> SphereSpectrum:
     """Compute the kernel's eigenvalues on the unit sphere, up to `degree`, by quadrature.
 
     λ_k = E C(θ)·P_k(cos θ) (Funk–Hecke), with P_k the Gegenbauer polynomial scaled to P_k(1) = 1.

@@ -18,16 +18,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ibverify.errors import InputError
+from ibverify.errors import InputError, SingularKernelError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import current_device, tensor
 from ibverify.numerics.lazy_torch import torch
 from ibverify.numerics.memory import require_fit
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.factorisation import UNIT_ROUNDOFF, factorise_panels, panel_width
+from ibverify.numerics.spheres.gram import UserKernel
 from ibverify.numerics.spheres.kernels import NeuralKernel, Polar
 
 _POINTS = 1024  # Whitened at a time.
+_EXAMINED = 4000
 _CACHED = 1 << 17
 _LEAST_ENTRY = 1e-130  # Its square, and that of its inverse, are still far inside float64.
 
@@ -44,27 +46,51 @@ class Curves:
 
 
 class Sweep:
-    """One training set of n points and one test set, drawn from `rng`. Larger n extends the same set."""
+    """One training set of n points and one test set, drawn from `rng`. Larger n extends the same set.
+
+    `ridge` is added to the kernel matrix's diagonal, and each training label is flipped with probability `label_noise`.
+    The training accuracy is on the labels as flipped, and the other two on the true ones.
+    """
 
     def __init__(
         self,
-        kernel: NeuralKernel,
+        kernel: NeuralKernel | UserKernel,
         spheres: Spheres,
         n: int,
         test_points: int,
         rng: np.random.Generator,
         *,
         direct: bool = True,
+        ridge: float = 0.0,
+        label_noise: float = 0.0,
     ) -> None:
         require_room(spheres.dim, n, test_points)
         require_range(kernel, spheres)
         self._kernel, self._spheres = kernel, spheres
         self._test, self._test_labels = map(tensor, spheres.sample(test_points, rng))
         points, labels = spheres.sample(n, rng)
+        direct = direct or ridge > 0 or label_noise > 0 or isinstance(kernel, UserKernel)
         self._projected = tensor(spheres.place(points, -labels)) if direct else None
-        training, self._labels = tensor(points), tensor(labels)
+        flips = np.where(rng.spawn(1)[0].random(n) < label_noise, -1, 1) if label_noise else 1
+        training, self._true_labels, self._labels = tensor(points), tensor(labels), tensor(labels * flips)
+        self._not_interpolated = training if ridge else None
         self._polar = polar = Polar.of(training)
-        self._factor = factorise_panels(lambda own: kernel.between(polar[own.start :], polar[own]), training)
+
+        def panel(own: slice) -> torch.Tensor:
+            columns = kernel.between(polar[own.start :], polar[own])
+            columns.diagonal().add_(ridge)
+            return columns
+
+        try:
+            self._factor = factorise_panels(panel, training)
+        except SingularKernelError:
+            if not isinstance(kernel, UserKernel):
+                raise
+            kernel.require_semidefinite(points[:_EXAMINED])
+            raise SingularKernelError(
+                f"K(X,X) is singular in float64 for the kernel {kernel.name}: it has too few features for {n:,} "
+                f"points, or too few digits. Use fewer points, or a {'larger ' if ridge else ''}ridge."
+            ) from None
         self._a, self._c = self._factor.whiten_rows(torch.stack([torch.ones_like(self._labels), self._labels]))
         self._fitted_ones, self._fitted = self._factor.times(self._a), self._factor.times(self._c)
 
@@ -90,7 +116,10 @@ class Sweep:
         """
         gamma, error = self._gamma(bias, last)
         g, sizes = bias * gamma, last + 1
-        train = self._along_rays(torch.ones_like(self._labels), self._labels, g, last)
+        if self._not_interpolated is None:
+            train = self._along_rays(torch.ones_like(self._labels), self._labels, g, last)
+        else:
+            train = self._anywhere(self._not_interpolated, self._labels, g, last, training=True)
         test = self._anywhere(self._test, self._test_labels, g, last, training=False)
         curves = (train / sizes, test / len(self._test), self._adversarial(g, last) / sizes, gamma, error)
         return Curves(*(curve.cpu().numpy() for curve in curves))
@@ -104,7 +133,7 @@ class Sweep:
     def _adversarial(self, g: torch.Tensor, last: torch.Tensor) -> torch.Tensor:
         """Count, for each step, the training points whose projections are classified rightly."""
         if self._projected is not None:
-            return self._anywhere(self._projected, -self._labels, g, last, training=True)
+            return self._anywhere(self._projected, -self._true_labels, g, last, training=True)
         return self._along_rays(tensor(self._spheres.r2 / self._spheres.r1) ** self._labels, -self._labels, g, last)
 
     def _along_rays(
@@ -178,9 +207,9 @@ def require_room(dim: int, n: int, test_points: int, kept: int = 0) -> None:
     require_fit(on_host + kept, "Keeping the curves of every seed" if kept > on_host else work, "Use fewer seeds.")
 
 
-def require_range(kernel: NeuralKernel, spheres: Spheres) -> None:
+def require_range(kernel: NeuralKernel | UserKernel, spheres: Spheres) -> None:
     """Raise `InputError` if the kernel is so deep that its entries are too small for float64."""
-    if kernel.unit(spheres.dim) * min(spheres.r1, 1) ** 2 < _LEAST_ENTRY:
+    if isinstance(kernel, NeuralKernel) and kernel.unit(spheres.dim) * min(spheres.r1, 1) ** 2 < _LEAST_ENTRY:
         raise InputError(
             f"At depth {kernel.depth:,} the kernel's entries fall below {_LEAST_ENTRY:g}, too small to solve with in "
             "float64, because every hidden layer shrinks them. Use a smaller depth."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from ibverify.numerics.cnn.solver import MaxMargin
+from ibverify.numerics.norms import Norm
 from ibverify.output.figure import Series
 from ibverify.theory.cnn.robustness import lower_bound
 from ibverify.theory.cnn.vocabulary import dim, eps_dense, prod_s
@@ -19,10 +20,10 @@ def least_robustness(dense: MaxMargin, kernel_sizes: tuple[int, ...]) -> float:
     return float(_lower_bound(dense.robustness, float(prod(kernel_sizes)), dense.predictor.ndim))
 
 
-def optimum_series(label: str, x: Sequence[float], optima: Sequence[MaxMargin]) -> Series:
+def optimum_series(label: str, x: Sequence[float], optima: Sequence[MaxMargin], norm: Norm = 2) -> Series:
     """Plot the optima's robustness, with the uncertified ones marked."""
     uncertain = [not found.certified_global for found in optima]
-    return Series(label, x, [found.robustness for found in optima], "points", uncertain=uncertain)
+    return Series(label, x, [found.robustness_in(norm) for found in optima], "points", uncertain=uncertain)
 
 
 def upper_series(x: Sequence[float], dense: MaxMargin) -> Series:

@@ -2,8 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,72 +11,97 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ibverify.data.datasets import MNIST, DataLike, Dataset, load_dataset
-from ibverify.errors import InputError, require_integer
-from ibverify.numerics.cnn.architecture import Architecture
+from ibverify.errors import InputError, require_integer, require_real
+from ibverify.numerics.cnn.deep_certificate import tightened
 from ibverify.numerics.cnn.lag_grams import samples_for
 from ibverify.numerics.cnn.solver import MaxMargin
+from ibverify.numerics.cnn.variant import Sizes, Variant
+from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.numerics.device import use_device
+from ibverify.numerics.norms import NORMS, Norm, name_of
 from ibverify.output.figure import Figure, Panel, Series
 from ibverify.output.result import document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.studies.cnn import band
-from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
+from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum, variant_optimum
 from ibverify.studies.result import StudyResult
 
-Networks: TypeAlias = Iterable[Iterable[int] | int]
+Networks: TypeAlias = Iterable[Sizes]
 """Several networks, each a kernel size or one size for each layer."""
 
 
 @dataclass(frozen=True, eq=False)
 class BandedMargin(MaxMargin):
-    """An optimum with `band`, the least and the greatest robustness that Theorem 6 allows it on its data."""
+    """An optimum with `band`, the least and the greatest robustness that Theorem 6 allows it on its data.
 
-    band: tuple[float, float]
+    It is None for a network that the theorem does not speak of.
+    """
+
+    band: tuple[float, float] | None
 
 
 @dataclass(frozen=True, repr=False)
 class Margins(StudyResult):
     """The optima of several networks on one dataset.
 
-    `results` has one optimum for each network asked for, and `dense` is the one for kernels of size 1.
+    `results` has one optimum for each network asked for, and `dense` is the one for kernels of size 1. The table and
+    the figure give robustness in `norm`.
     """
 
     dataset: Dataset
     dense: MaxMargin
     results: tuple[BandedMargin, ...]
     seed: int
+    norm: str = "2"
 
     @property
     def description(self) -> str:
-        return self.dataset.description
+        reasons = [reason for found in self.results if found.variant for reason in found.variant.differences]
+        if self.norm != "2":
+            reasons.append(f"the l{self.norm} norm")
+        if not reasons:
+            return self.dataset.description
+        return (
+            f"{self.dataset.description} Theorem 6 is about l2 robustness, with one channel, no bias and square "
+            f"shapes, so its band is not given for {' or '.join(dict.fromkeys(reasons))}."
+        )
+
+    @property
+    def measure(self) -> str:
+        """What the table and the figure show."""
+        return "robustness" if self.norm == "2" else f"l{self.norm} robustness"
 
     def table(self) -> Table:
         rows = tuple(
             (
                 network_name(found),
                 str(found.layers),
-                f"{found.robustness:.7g}",
-                " to ".join(f"{limit:.4g}" for limit in found.band),
+                f"{found.robustness_in(self.norm):.7g}",
+                " to ".join(f"{limit:.4g}" for limit in found.band) if found.band and self.norm == "2" else "-",
                 f"{found.cost:.8g}",
                 _certainty(found),
                 str(len(found.local_minima)),
             )
             for found in self.results
         )
-        return Table(("kernels", "layers", "robustness", "Theorem 6's band", "cost", "optimum", "minima"), rows)
+        return Table(("kernels", "layers", self.measure, "Theorem 6's band", "cost", "optimum", "minima"), rows)
 
     def to_json(self) -> dict[str, Any]:
         results = [
             {
-                "kernels": list(found.kernel_sizes),
+                "kernels": list(found.kernels),
                 "layers": found.layers,
                 "robustness": found.robustness,
-                "band": list(found.band),
+                "robustness_in": {name: found.robustness_in(name) for name in NORMS},
+                "channels": found.channels,
+                "bias": found.bias,
+                "band": found.band and list(found.band),
                 "cost": found.cost,
                 "cost_lower_bound": found.cost_lower_bound,
                 "certified_global": found.certified_global,
                 "gap": found.gap,
+                "certificate": found.certificate,
                 "local_minima": [asdict(minimum) for minimum in found.local_minima],
                 "nearest_sample": found.nearest_sample,
                 "multipliers": {str(i): float(found.multipliers[i]) for i in found.multipliers.nonzero()[0]},
@@ -113,31 +138,38 @@ class Margins(StudyResult):
 
     @property
     def figures(self) -> tuple[Figure, ...]:
-        return (self.figure("margin", "robustness within Theorem 6's band"),)
+        return (self.figure("margin", "robustness within Theorem 6's band" if self._banded else self.measure),)
 
     def figure(self, name: str, subject: str, *others: Series) -> Figure:
-        """Plot the optima, and any other series, within Theorem 6's band."""
-        x = self.positions
-        series = (
-            band.optimum_series("optimum of Eq. 5", x, self.results),
-            *others,
-            band.upper_series(x, self.dense),
-            band.lower_series("lower bound", x, self.results, self.dense),
-        )
+        """Plot the optima, and any other series, within Theorem 6's band where that applies."""
+        series = (band.optimum_series("optimum of Eq. 5", self.positions, self.results, self.norm), *others)
+        if banded := self._banded:
+            x, optima = list(banded), list(banded.values())
+            series += band.upper_series(x, self.dense), band.lower_series("lower bound", x, optima, self.dense)
         names = () if self._is_sweep else tuple(map(network_name, self.results))
-        panel = Panel("kernel sizes" if names else "kernel size s", "robustness", series, x_names=names)
+        panel = Panel("kernel sizes" if names else "kernel size s", self.measure, series, x_names=names)
         return Figure(name, f"{Path(self.dataset.name).name}: {subject}", self.description, (panel,))
 
     @property
+    def _banded(self) -> dict[int, MaxMargin]:
+        """The optima whose band is drawn, by their position."""
+        placed = zip(self.positions, self.results, strict=True)
+        return {x: found for x, found in placed if found.band and self.norm == "2"}
+
+    @property
     def _is_sweep(self) -> bool:
-        networks = [found.kernel_sizes for found in self.results]
-        return len(networks) > 2 and networks == sorted({sizes[:1] for sizes in networks})
+        networks = [found.kernel_sizes for found in self.results if found.kernels == found.kernel_sizes]
+        return len(self.results) == len(networks) > 2 and networks == sorted({sizes[:1] for sizes in networks})
 
 
 def margin(
     data: DataLike = MNIST,
     kernels: Networks = (1,),
     *,
+    channels: int = 1,
+    bias: bool = False,
+    norm: Norm = 2,
+    gap: float | None = None,
     seed: int = 0,
     starts: int = 4,
     device: str = "auto",
@@ -148,7 +180,11 @@ def margin(
     Args:
         data: "mnist01", a path, a pair `(x, y)` or a `Dataset`.
         kernels: A list of networks, each a kernel size or a tuple of one size for each layer. `[3, (3, 3)]` is two
-            networks, and the second has two layers.
+            networks, and the second has two layers. An oblong size is written "1x3".
+        channels: The number of channels in each hidden layer.
+        bias: Whether the output has a bias, which costs nothing.
+        norm: The norm of the robustness in the table and the figure: 1, 2 or "inf".
+        gap: How near to the cost the lower bound of a deep network should come, as for `max_margin`.
         seed: Fixes the random kernels that the searches start from.
         starts: How many starting kernels to try while the optimum is not certified.
         device: Where each answer is checked in the literal torch network: "auto", "cpu" or "cuda". The solver itself
@@ -170,24 +206,49 @@ def margin(
         1.4142
     """
     seed, starts = require_integer("seed", seed, 0), require_integer("starts", starts, 1)
+    norm, gap = name_of(norm), None if gap is None else require_real("gap", gap, 0, 1)
     warn_if_meant_as_layers(kernels)
     with use_device(device):
-        return optima_of(load_dataset(data), kernels, seed=seed, starts=starts, progress=progress)
+        dataset = load_dataset(data)
+        variants = variants_for(dataset, kernels, channels, bias)
+        return replace(solve_all(dataset, variants, seed=seed, starts=starts, gap=gap, progress=progress), norm=norm)
 
 
 def optima_of(
     dataset: Dataset, kernels: Networks, *, seed: int, starts: int = 4, progress: Progress | None = None
 ) -> Margins:
-    """Solve for each network on a loaded dataset, on the device in use."""
-    shapes = architectures_for(dataset, kernels)
-    samples, results = samples_for(dataset.z, shapes), []
-    with dataset.naming_samples():
-        dense = dense_optimum(dataset.z, samples)
-    for done, shape in enumerate(shapes):
+    """Solve for each of these networks, without the deep certificates."""
+    return solve_all(dataset, variants_for(dataset, kernels), seed=seed, starts=starts, progress=progress)
+
+
+def solve_all(
+    dataset: Dataset,
+    variants: Sequence[Variant],
+    *,
+    seed: int,
+    starts: int = 4,
+    gap: float | None = 1.0,
+    progress: Progress | None = None,
+) -> Margins:
+    """Solve for each network on a loaded dataset, on the device in use. All have a bias, or none has."""
+    shapes = [shape for variant in variants if (shape := variant.architecture)]
+    samples, results = samples_for(dataset.z, shapes) if shapes else WorkingSet(dataset.z), []
+    if shapes:
+        with dataset.naming_samples():
+            dense = dense_optimum(dataset.z, samples)
+    else:
+        plain = Variant.for_input(dataset.z.shape[1:], 1, bias=variants[0].bias)
+        dense = variant_optimum(dataset, plain, gap=1, seed=seed, starts=1)
+    for done, variant in enumerate(variants):
         if progress:
-            progress(done, len(shapes), f"solving for kernels {shape.kernel_sizes}")
-        found = checked_optimum(dataset.z, shape, seed=seed, starts=starts, samples=samples)
-        limits = band.least_robustness(dense, shape.kernel_sizes), dense.robustness
+            progress(done, len(variants), f"solving for kernels {variant.names}")
+        if shape := variant.architecture:
+            found = checked_optimum(dataset.z, shape, seed=seed, starts=starts, samples=samples)
+            if gap != 1 and not found.certified_global:
+                found = tightened(samples.fresh(), variant, found, gap, seed)
+            limits = band.least_robustness(dense, shape.kernel_sizes), dense.robustness
+        else:
+            found, limits = variant_optimum(dataset, variant, gap=gap, seed=seed, starts=starts), None
         results.append(BandedMargin(**vars(found), band=limits))
     return Margins(dataset, dense, tuple(results), seed)
 
@@ -200,7 +261,7 @@ def warn_if_meant_as_layers(kernels: Networks) -> None:
     if not isinstance(kernels, tuple | list) or not all(isinstance(size, Integral) for size in kernels):
         return
     if len(kernels) > (1 if isinstance(kernels, tuple) else len(set(kernels))):
-        sizes = tuple(map(int, kernels))
+        sizes = tuple(int(size) for size in kernels if isinstance(size, Integral))
         warnings.warn(
             f"kernels={kernels} is taken as {len(sizes)} networks of one layer each. Write {[sizes]} for one network "
             f"of {len(sizes)} layers, or {[(size,) for size in sizes]} to keep this meaning.",
@@ -208,17 +269,17 @@ def warn_if_meant_as_layers(kernels: Networks) -> None:
         )
 
 
-def architectures_for(dataset: Dataset, kernels: Networks) -> list[Architecture]:
-    """Turn a user's list of networks into architectures for this dataset's samples."""
-    networks = kernels if isinstance(kernels, Iterable) else [kernels]
-    shapes = [Architecture.for_input(dataset.z.shape[1:], sizes) for sizes in networks]
-    if not shapes:
+def variants_for(dataset: Dataset, kernels: Networks, channels: int = 1, bias: bool = False) -> list[Variant]:
+    """Turn a user's list of networks into their shapes for this dataset's samples."""
+    networks = kernels if isinstance(kernels, Iterable) and not isinstance(kernels, str) else [kernels]
+    variants = [Variant.for_input(dataset.z.shape[1:], sizes, channels, bias) for sizes in networks]
+    if not variants:
         raise InputError("No network was given. Name at least one kernel size.")
-    return shapes
+    return variants
 
 
 def network_name(found: MaxMargin) -> str:
-    return ",".join(map(str, found.kernel_sizes))
+    return ",".join(map(str, found.kernels))
 
 
 def _certainty(found: MaxMargin) -> str:

@@ -1,25 +1,32 @@
 """The `train` command: gradient descent, and how far each run still is from where it should end."""
 
+import logging
 import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
-from ibverify.data.datasets import MNIST, DataLike, load_dataset
-from ibverify.errors import InputError, require_integer
+from ibverify.data.datasets import MNIST, DataLike, Dataset, load_dataset
+from ibverify.errors import InputError, require_choice, require_integer
 from ibverify.numerics.arrays import Array, norm
-from ibverify.numerics.cnn.architecture import Weights
+from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.descent import log_loss
 from ibverify.numerics.cnn.fourier import fast_predictor
 from ibverify.numerics.cnn.residual import kkt_residual
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.cnn.trainer import CHECK_EVERY, Protocol, Stop, Trainer, require_room
+from ibverify.numerics.cnn.variant import KernelSize, Variant
+from ibverify.numerics.cnn.variant_network import LinearCnn
 from ibverify.numerics.device import use_device
+from ibverify.numerics.modules import diagnosis
+from ibverify.numerics.modules.dynamics import LOSSES, Method
+from ibverify.numerics.modules.network import Model, Network
+from ibverify.numerics.norms import NORMS, Norm, converted, name_of
 from ibverify.output.figure import Figure, Series
 from ibverify.output.result import document
 from ibverify.output.table import Table
@@ -28,11 +35,12 @@ from ibverify.studies.cnn.checkpoint import Checkpoint
 from ibverify.studies.cnn.margin import (
     Margins,
     Networks,
-    architectures_for,
     network_name,
-    optima_of,
+    solve_all,
+    variants_for,
     warn_if_meant_as_layers,
 )
+from ibverify.studies.own_model import ModelTraining, run_epochs, train_model
 from ibverify.studies.result import StudyResult
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
@@ -72,11 +80,20 @@ class TrainedNetwork:
     optimum: MaxMargin = field(repr=False)
     predictor: Array = field(repr=False)
     weights: Weights = field(repr=False)
+    bias: float = field(default=0.0, repr=False)
 
     @property
-    def kernels(self) -> tuple[int, ...]:
-        """`kernel_sizes`, under its name in the JSON. The kernels' entries are in `weights`."""
-        return self.kernel_sizes
+    def kernels(self) -> tuple[KernelSize, ...]:
+        """The sizes as in the JSON, such as `(3, "1x3")`. The kernels' entries are in `weights`."""
+        return self.optimum.kernels
+
+    def robustness_in(self, norm: Norm) -> float:
+        """Return the distance from the data to the boundary in the norm 1, 2 or "inf"."""
+        return converted(self.robustness, self.predictor, norm)
+
+    def margin_in(self, norm: Norm) -> float:
+        """Return the signed distance in the norm 1, 2 or "inf"."""
+        return converted(self.margin, self.predictor, norm)
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,10 +106,15 @@ class Training(StudyResult):
     results: tuple[TrainedNetwork, ...]
     optima: Margins
     protocol: Protocol
+    loss: str = "exponential"
 
     @property
     def description(self) -> str:
-        return " ".join((f"{self.optima.description} Trained in the {self.protocol.mode} mode.", *self.warnings))
+        loss = "" if self.loss == "exponential" else f", on the {self.loss} loss"
+        notes = [f"{self.optima.description} Trained in the {self.protocol.mode} mode{loss}.", *self.warnings]
+        if (variant := self.optima.dense.variant) and variant.bias:
+            notes.append("A network with a bias is not homogeneous, so training need not tend to the optimum.")
+        return " ".join(notes)
 
     @property
     def warnings(self) -> list[str]:
@@ -113,8 +135,8 @@ class Training(StudyResult):
             (
                 network_name(run.optimum),
                 str(run.seed),
-                f"{run.margin:.4g}",
-                f"{run.optimum.robustness:.4g}",
+                f"{run.margin_in(self.optima.norm):.4g}",
+                f"{run.optimum.robustness_in(self.optima.norm):.4g}",
                 "-" if run.kkt_residual is None else f"{run.kkt_residual:.2g}",
                 _excess(run.cost_above_optimum),
                 f"{run.steps:,}",
@@ -122,65 +144,90 @@ class Training(StudyResult):
             )
             for run in self.results
         )
-        return Table(("kernels", "seed", "margin", "optimum", "KKT", "cost", "steps", "stopped by"), rows)
+        margin = self.optima.measure.replace("robustness", "margin")
+        return Table(("kernels", "seed", margin, "optimum", "KKT", "cost", "steps", "stopped by"), rows)
 
     def to_json(self) -> dict[str, Any]:
-        reported = "seed robustness margin steps stopped_by log_loss turn kkt_residual cost_above_optimum"
+        reported = "seed robustness margin steps stopped_by log_loss turn kkt_residual cost_above_optimum bias"
         results = [
-            {"kernels": list(run.kernel_sizes), **{name: getattr(run, name) for name in reported.split()}}
+            {"kernels": list(run.kernels), **{name: getattr(run, name) for name in reported.split()}}
+            | {"robustness_in": {name: run.robustness_in(name) for name in NORMS}}
             for run in self.results
         ]
         exact = self.optima.to_json()
         data = {key: exact[key] for key in ("data", "samples", "shape", "classes", "scaling", "notes")}
         outcome = {"results": results, "warnings": self.warnings, "optima": exact["results"]}
-        return document("train", **data, protocol=asdict(self.protocol), **outcome)
+        return document("train", **data, protocol=asdict(self.protocol), loss=self.loss, **outcome)
 
     @property
     def figures(self) -> tuple[Figure, ...]:
-        margins = np.array([run.margin for run in self.results]).reshape(len(self.optima.results), -1)
+        margins = np.array([run.margin_in(self.optima.norm) for run in self.results]).reshape(
+            len(self.optima.results), -1
+        )
         spread = margins.min(axis=1).tolist(), margins.max(axis=1).tolist()
         trained = Series("trained (signed)", self.optima.positions, margins.mean(axis=1).tolist(), "points", spread)
         return (self.optima.figure("train", "trained networks beside the optimum", trained),)
 
 
+@overload
+def train(data: DataLike = ..., *, model: Model, **options: Any) -> ModelTraining: ...
+@overload
+def train(data: DataLike = ..., kernels: Networks | None = ..., **options: Any) -> Training: ...
+
+
 def train(
     data: DataLike = MNIST,
-    kernels: Networks = (1,),
+    kernels: Networks | None = None,
     *,
+    model: Model | None = None,
+    channels: int = 1,
+    bias: bool = False,
+    loss: str = "exponential",
+    start: object = None,
+    norm: Norm = 2,
     epochs: int = 500,
-    mode: str = "paper",
+    mode: str | None = None,
     step_size: float | None = None,
     clip: float | None = None,
-    batch_size: int = 64,
+    batch_size: int | None = None,
     seeds: int = 1,
     seed: int = 0,
     device: str = "auto",
     checkpoint: str | Path | None = None,
     progress: Progress | None = None,
-) -> Training:
-    """Train linear CNNs by gradient descent, and say how far each run still is from its optimum.
+) -> Training | ModelTraining:
+    """Train linear CNNs or your own torch module, and say how far each run still is from its limit.
 
     Args:
         data: "mnist01", a path, a pair `(x, y)` or a `Dataset`.
-        kernels: A list of networks, as for `margin`.
+        kernels: A list of networks, as for `margin`. By default the dense model.
+        model: Instead of `kernels`, a torch module or a function that builds one. It maps a batch to one score for each
+            sample, or to two logits. A float64 copy is trained, in evaluation mode, and yours is left unchanged.
+        channels: The number of channels in each hidden layer of a linear CNN.
+        bias: Whether a linear CNN's output has a bias.
+        loss: "exponential" or "logistic".
+        start: Where a model starts: its "own" weights, "random" ones, a state dict, or a flat vector. By default its
+            own for one seed, and random ones for several.
+        norm: The norm of the distances in the table: 1, 2 or "inf".
         epochs: The most epochs to train for, if the stopping rule does not fire.
         mode: "paper" or "paper-photos" for the protocols of Appendix F, or "normalised" for full-batch descent on the
-            logarithm of the loss.
+            logarithm of the loss; "paper" by default. For a model: "plain" gradient descent, "normalised" (the default)
+            or gradient "flow".
         step_size: Replaces the mode's own step size.
         clip: The greatest norm of a gradient, instead of the mode's own.
-        batch_size: The samples in a step of the paper's modes.
+        batch_size: The samples in a step: by default 64 in the paper's modes, and all in the plain one.
         seeds: How many runs each network gets.
         seed: The first run's seed. The others count on from it.
         device: "auto", "cpu" or "cuda".
         checkpoint: A folder to save the state in. The same call then resumes where it was stopped and ends with the
-            same result, and a larger `epochs` trains on.
+            same result, and a larger `epochs` trains on. Only the paper's networks and loss have checkpoints.
         progress: Called now and then with how much is done, how much there is, and of what.
 
     Returns:
         The runs in `results`, by network and then by seed.
 
     Raises:
-        NotSeparableError: No predictor classifies every sample. This is raised before any training.
+        NotSeparableError: No linear CNN classifies every sample. This is raised before any training.
         InputError: The data or an argument cannot be used, or the checkpoint is another training's.
 
     Example:
@@ -188,17 +235,91 @@ def train(
         >>> trained = ibverify.train(([[2, 1, 0], [0, 1, 2]], [1, -1]), [1], mode="normalised", epochs=10)
         >>> round(trained.results[0].margin, 2)
         1.41
+        >>> import torch
+        >>> module = torch.nn.Linear(3, 1, bias=False)
+        >>> trained = ibverify.train(([[2, 1, 0], [0, 1, 2]], [1, -1]), model=module, loss="logistic", epochs=10)
+        >>> round(trained.results[0].margin, 2), trained.results[0].degree
+        (1.41, 1.0)
     """
-    protocol = Protocol(mode, step_size, clip, batch_size)
-    epochs, seed = require_integer("epochs", epochs, 1), require_integer("seed", seed, 0)
+    epochs, seed, norm = require_integer("epochs", epochs, 1), require_integer("seed", seed, 0), name_of(norm)
     numbers = range(seed, seed + require_integer("seeds", seeds, 1))
-    warn_if_meant_as_layers(kernels)
+    if model is not None:
+        if kernels is not None or channels != 1 or bias or checkpoint is not None:
+            raise InputError(
+                "A model brings its own layers and keeps no checkpoint. "
+                "Leave out kernels, channels, bias and checkpoint."
+            )
+        method = Method(mode or "normalised", loss, step_size, clip, batch_size)
+        with use_device(device):
+            return train_model(
+                data, model, method, epochs=epochs, seeds=numbers, start=start, norm=norm, progress=progress
+            )
+    if start is not None:
+        raise InputError("start is for a model of your own. The linear CNNs start at random, by the seed.")
+    protocol = Protocol("paper" if mode is None else mode, step_size, clip, 64 if batch_size is None else batch_size)
+    require_choice("loss", loss, LOSSES)
+    warn_if_meant_as_layers(kernels := (1,) if kernels is None else kernels)
     with use_device(device):
         dataset = load_dataset(data)
-        shapes = architectures_for(dataset, kernels)
-        require_room(dataset.z, shapes, seeds, protocol)
-        optima = optima_of(dataset, [shape.kernel_sizes for shape in shapes], seed=seed, progress=progress)
-        return train_beside(optima, protocol, numbers, epochs, checkpoint, progress)
+        variants = variants_for(dataset, kernels, channels, bias)
+        shapes = [shape for variant in variants if (shape := variant.architecture)]
+        together = len(shapes) == len(variants) and loss == "exponential"
+        if together:
+            require_room(dataset.z, shapes, seeds, protocol)
+        elif checkpoint is not None:
+            logging.getLogger(__name__).warning("Only the paper's networks and loss have checkpoints, so none is kept.")
+        optima = replace(solve_all(dataset, variants, seed=seed, progress=progress), norm=norm)
+        if together:
+            return train_beside(optima, protocol, numbers, epochs, checkpoint, progress)
+        runs = (
+            _trained_alone(dataset, variant, optimum, protocol, loss, epochs, number, progress)
+            for variant, optimum in zip(variants, optima.results, strict=True)
+            for number in numbers
+        )
+        return Training(tuple(runs), optima, protocol, loss)
+
+
+def _trained_alone(
+    dataset: Dataset,
+    variant: Variant,
+    optimum: MaxMargin,
+    protocol: Protocol,
+    loss: str,
+    epochs: int,
+    seed: int,
+    progress: Progress | None,
+) -> TrainedNetwork:
+    """Train a network that the batched trainer does not cover, as a torch module."""
+    if protocol.mode == "normalised":
+        method = Method("normalised", loss, protocol.step_size)
+    else:
+        step = protocol.step_for(Architecture(max(variant.input_shape), len(variant.input_shape), optimum.kernel_sizes))
+        method = Method("plain", loss, step, protocol.clip_norm, protocol.batch_size)
+    network = Network(module := LinearCnn(variant, seed), dataset.x, dataset.y)
+    with np.errstate(all="ignore"):
+        point, records, stopped_by = run_epochs(network, network.theta, method, epochs, seed, progress)
+    least = float(point.margins.min())
+    residual = (
+        diagnosis.kkt_residual(network, point.theta, point.margins, np.random.default_rng(seed)) if least > 0 else None
+    )
+    network.load(point.theta)
+    predictor = variant.predictor(weights := module.weights())
+    return TrainedNetwork(
+        kernel_sizes=optimum.kernel_sizes,
+        seed=seed,
+        robustness=float(np.abs(point.margins).min()) / norm(predictor),
+        margin=least / norm(predictor),
+        steps=int(records[-1][0]),
+        stopped_by=stopped_by,
+        log_loss=point.log_loss,
+        turn=None,
+        kkt_residual=residual,
+        cost_above_optimum=weights.cost / least / optimum.cost - 1 if least > 0 else None,
+        optimum=optimum,
+        predictor=predictor,
+        weights=weights,
+        bias=float(module.bias.detach()),
+    )
 
 
 def train_beside(

@@ -10,6 +10,7 @@ from scipy.optimize import brentq
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
+from ibverify.numerics.spheres.gram import UserKernel
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.spectrum import SphereSpectrum, reachable_degree, sphere_spectrum
 from ibverify.numerics.spheres.sweep import require_range
@@ -104,8 +105,10 @@ class Predictor:
         return [crossing(level) for level in levels]
 
 
-def predictors(kernel: NeuralKernel, spheres: Spheres) -> dict[str, Predictor]:
-    """Build both predictors, under the keys of `PREDICTORS`."""
+def predictors(kernel: NeuralKernel | UserKernel, spheres: Spheres) -> dict[str, Predictor]:
+    """Build both predictors, under the keys of `PREDICTORS`. A kernel that they do not cover gets none."""
+    if isinstance(kernel, UserKernel) and not (kernel.semi_homogeneous and kernel.zonal):
+        return {}
     require_range(kernel, spheres)
     spectrum = sphere_spectrum(kernel, spheres.dim, reachable_degree(spheres.dim))
     return {key: Predictor(spectrum, spheres, ridge=key == "effective_ridge") for key in PREDICTORS}

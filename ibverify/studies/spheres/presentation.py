@@ -6,6 +6,7 @@ from typing import Any
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
+from ibverify.numerics.spheres.gram import UserKernel
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.mlp import Design
 from ibverify.output.figure import Series
@@ -13,13 +14,17 @@ from ibverify.output.figure import Series
 _FEW_STEPS = 20
 
 
-def setting_text(name: str, model: NeuralKernel | Design, fixed: str, spheres: Spheres, seeds: int = 0) -> str:
+def setting_text(
+    name: str, model: NeuralKernel | UserKernel | Design, fixed: str, spheres: Spheres, seeds: int = 0
+) -> str:
     """Describe a study's setting in one line. `fixed` names what is not swept, and may be empty."""
-    parts = [name, f"depth {model.depth}"]
-    if model.negative_slope:
-        parts.append(f"negative slope {model.negative_slope:g}")
-    if model.input_scale != "d":
-        parts.append("first layer x.x'/sqrt(d)")
+    parts = [name]
+    if not isinstance(model, UserKernel):
+        parts.append(f"depth {model.depth}")
+        if model.negative_slope:
+            parts.append(f"negative slope {model.negative_slope:g}")
+        if model.input_scale != "d":
+            parts.append("first layer x.x'/sqrt(d)")
     parts += [
         fixed,
         f"d = {spheres.dim}, radii {_in_full(spheres.r1)} and {_in_full(spheres.r2)}, q = {_in_full(spheres.q)}",
@@ -40,7 +45,9 @@ def rounded(value: float, digits: int) -> str:
     return f"{near:,.0f}" if 10 ** (digits - 1) <= near < 1e12 else f"{value:.{digits}g}"
 
 
-def kernel_json(kernel: NeuralKernel) -> dict[str, Any]:
+def kernel_json(kernel: NeuralKernel | UserKernel) -> dict[str, Any]:
+    if isinstance(kernel, UserKernel):
+        return {"kind": "function", "name": kernel.name, "beta": kernel.beta if kernel.semi_homogeneous else None}
     return asdict(kernel) | {"input_scale": kernel.input_scale}
 
 

@@ -12,6 +12,7 @@ from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import use_device
 from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
+from ibverify.numerics.spheres.gram import GramFunction, UserKernel
 from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
 from ibverify.numerics.spheres.sweep import Curves, Sweep, require_room
 from ibverify.output.figure import Figure, Panel, Series
@@ -33,10 +34,11 @@ class Transitions(StudyResult):
     `variable` is "n" or "beta", `steps` are its values, and `runs` has the curves of each seed.
 
     A pair of critical values is where a_adv leaves 0 and where it reaches 1. None means that it does not:
-    within the sweep for a measurement, or ever for a prediction.
+    within the sweep for a measurement, or ever for a prediction. `predicted` is empty for a kernel that the paper's
+    predictions do not cover.
     """
 
-    kernel: NeuralKernel
+    kernel: NeuralKernel | UserKernel
     spheres: Spheres
     n: int
     seed: int
@@ -45,12 +47,33 @@ class Transitions(StudyResult):
     runs: tuple[Curves, ...]
     predicted: dict[str, list[float | None]]
     predicted_g: dict[str, Array]
+    ridge: float = 0.0
+    label_noise: float = 0.0
+
+    @property
+    def semi_homogeneous(self) -> bool:
+        """Whether the kernel is linear along rays, up to a constant. For a user's function that is tested."""
+        return isinstance(self.kernel, NeuralKernel) or self.kernel.semi_homogeneous
+
+    @property
+    def scope(self) -> str:
+        """What the paper's predictions have to do with this study, unless it is the paper's own setting."""
+        if not self.semi_homogeneous:
+            return "The kernel is not semi-homogeneous, so the paper predicts nothing for it."
+        notes = {
+            f"The kernel is semi-homogeneous, with beta = {self.kernel.beta:.6g}.": isinstance(self.kernel, UserKernel),
+            "It changes under rotations, so Theorem 5 predicts no sizes for it.": not self.predicted,
+            "The paper's predictions are for no ridge and clean labels, and stand here only for comparison.": (
+                self.ridge or self.label_noise
+            ),
+        }
+        return " ".join(note for note, applies in notes.items() if applies)
 
     @property
     def description(self) -> str:
         coarse = self.variable == "n" and len(self.steps) < self.n
         rounding = f"A measured jump is rounded up to the next of the {len(self.steps)} sizes." if coarse else ""
-        notes = " ".join(filter(None, (rounding, self.warning)))
+        notes = " ".join(filter(None, (self.scope, rounding, self.warning)))
         return f"{self._title}. {notes}" if notes else self._title
 
     @property
@@ -66,7 +89,12 @@ class Transitions(StudyResult):
     @property
     def _title(self) -> str:
         fixed = f"beta = {self.kernel.beta:g}" if self.variable == "n" else f"n = {self.n}"
-        return setting_text(self.kernel.kind.upper(), self.kernel, fixed, self.spheres, len(self.runs))
+        own = isinstance(self.kernel, UserKernel)
+        options = {"ridge": self.ridge, "label noise": self.label_noise}
+        parts = [] if own else [fixed]
+        fixed = ", ".join(parts + [f"{name} {value:g}" for name, value in options.items() if value])
+        name = f"Kernel {self.kernel.name}" if isinstance(self.kernel, UserKernel) else self.kernel.kind.upper()
+        return setting_text(name, self.kernel, fixed, self.spheres, len(self.runs))
 
     @property
     def by_seed(self) -> list[list[float | None]]:
@@ -90,13 +118,16 @@ class Transitions(StudyResult):
 
     def table(self) -> Table:
         rows = [("measured", *map(self._measured_text, self.by_seed))]
-        for key, label in PREDICTORS.items():
-            rows.append((label, *("never" if value is None else self._text(value) for value in self.predicted[key])))
+        for key, places in self.predicted.items():
+            rows.append((PREDICTORS[key], *("never" if value is None else self._text(value) for value in places)))
         return Table((f"critical {self.variable}", "a_adv leaves 0", "a_adv reaches 1"), tuple(rows))
 
     def to_json(self) -> dict[str, Any]:
         means = {name: self.curve(name).mean(axis=0) for name in ("train", "test", "adversarial", "gamma", "g")}
         curves = {self.variable: self.steps, **means, "gamma_error": self.curve("gamma_error").max(axis=0)}
+        if not self.semi_homogeneous:
+            del curves["g"]
+        critical = dict.fromkeys(("measured", *PREDICTORS)) | self.critical
         return document(
             "spheres",
             kernel=kernel_json(self.kernel) | ({} if self.variable == "n" else {"beta": None}),
@@ -104,9 +135,13 @@ class Transitions(StudyResult):
             n=self.n,
             seed=self.seed,
             seeds=len(self.runs),
-            thresholds=thresholds(self.spheres),
+            ridge=self.ridge,
+            label_noise=self.label_noise,
+            semi_homogeneous=self.semi_homogeneous,
+            scope=self.scope or None,
+            thresholds=thresholds(self.spheres) if self.semi_homogeneous else None,
             warning=self.warning or None,
-            **{f"critical_{self.variable}": {**self.critical, "by_seed": self.by_seed}},
+            **{f"critical_{self.variable}": {**critical, "by_seed": self.by_seed}},
             curves={name: values.tolist() for name, values in curves.items()},
         )
 
@@ -114,14 +149,14 @@ class Transitions(StudyResult):
     def figures(self) -> tuple[Figure, ...]:
         x, by_bias = self.steps.tolist(), self.variable == "beta"
         marks = [
-            Series(f"jumps by {label}", places, role="mark")
-            for key, label in PREDICTORS.items()
+            Series(f"jumps by {PREDICTORS[key]}", places, role="mark")
+            for key in self.predicted
             if (places := [place for place in self.predicted[key] if place and x[0] <= place <= x[-1]])
         ]
         accuracies = (*(over_seeds(name, x, self.curve(name)) for name in ("adversarial", "test", "train")), *marks)
         growth = (
             over_seeds("measured", x, self.curve("g")),
-            *(Series(label, x, self.predicted_g[key].tolist(), "bound") for key, label in PREDICTORS.items()),
+            *(Series(PREDICTORS[key], x, values.tolist(), "bound") for key, values in self.predicted_g.items()),
             Series("thresholds of Theorem 3", (), thresholds(self.spheres), "level"),
         )
         label = "output bias β" if by_bias else "training points n"
@@ -131,7 +166,9 @@ class Transitions(StudyResult):
             "where its g crosses the thresholds. Theorem 5 predicts g from the expected kernel; the effective "
             "ridge is our heuristic refinement of it."
         )
-        return (Figure("spheres", self._title, caption, panels),)
+        if self.scope:
+            caption = f"{caption.partition(' Each')[0]} {self.scope}"
+        return (Figure("spheres", self._title, caption, panels if self.semi_homogeneous else panels[:1]),)
 
     def _first(self, reached: NDArray[np.bool_]) -> float | None:
         return float(self.steps[reached.argmax()]) if reached.any() else None
@@ -152,9 +189,11 @@ class Transitions(StudyResult):
 
 def spheres(
     *,
-    kernel: str = "ntk",
+    kernel: str | GramFunction = "ntk",
     depth: int = 3,
     beta: float | Sequence[float] = 0.1,
+    ridge: float = 0.0,
+    label_noise: float = 0.0,
     n: int = 2000,
     dim: int = 100,
     r1: float = 1.0,
@@ -173,9 +212,12 @@ def spheres(
     """Measure kernel regression's accuracies on the spheres, at every sample size or across a range of biases.
 
     Args:
-        kernel: "ntk" or "nngp".
+        kernel: "ntk", "nngp", or your own function from points (m, d) and (n, d) to their (m, n) Gram matrix. That is
+            tested for semi-homogeneity, and takes no `depth`, `beta`, `negative_slope` or `input_scale`.
         depth: The number of weight layers.
         beta: The output bias's standard deviation. A pair `(low, high)` sweeps the bias instead of the size.
+        ridge: Added to the kernel matrix's diagonal.
+        label_noise: The probability with which each training label is flipped.
         n: The number of training points. Every size up to it is measured.
         dim: The dimension of the inputs.
         r1: The inner radius.
@@ -195,7 +237,7 @@ def spheres(
         The curves, and the places where the adversarial accuracy jumps.
 
     Raises:
-        InputError: An argument is out of range, or the work does not fit in memory.
+        InputError: An argument is out of range, the function is no kernel, or the work does not fit in memory.
         SingularKernelError: float64 cannot invert the kernel matrix.
 
     Example:
@@ -204,19 +246,29 @@ def spheres(
         [0.0, 1.0]
     """
     swept = isinstance(beta, Sequence) and not isinstance(beta, str)
-    network = scaled_kernel(kernel, depth, 0.0 if swept else beta, negative_slope, input_scale)  # type: ignore[arg-type]
+    distribution = Spheres(dim, r1, r2, q)
+    network: NeuralKernel | UserKernel
+    if not callable(kernel):
+        network = scaled_kernel(kernel, depth, 0.0 if swept else beta, negative_slope, input_scale)  # type: ignore[arg-type]
+    elif (depth, beta, negative_slope, input_scale) != (3, 0.1, 0, "d"):
+        raise InputError("depth, beta, negative_slope and input_scale describe our kernels. Set yours in its function.")
+    else:
+        require_room(dim, 256, 1)
+        network = UserKernel.examined(kernel, distribution)
     if swept and sizes is not None:
         raise InputError("A sweep over beta has one sample size. Leave out sizes.")
     with use_device(device):
         return sweep_spheres(
             network,
-            Spheres(dim, r1, r2, q),
+            distribution,
             require_integer("n", n, 1),
             biases=bias_steps(beta) if swept else None,  # type: ignore[arg-type]
             seeds=require_integer("seeds", seeds, 1),
             test_points=require_integer("test_points", test_points, 1),
             sizes=None if sizes is None else require_integer("sizes", sizes, 1),
             direct=direct,
+            ridge=require_real("ridge", ridge, 0, 1e100),
+            label_noise=require_real("label_noise", label_noise, 0, 0.5),
             seed=require_integer("seed", seed, 0),
             progress=progress,
         )
@@ -230,7 +282,7 @@ def bias_steps(ends: Sequence[float]) -> Array:
 
 
 def sweep_spheres(
-    kernel: NeuralKernel,
+    kernel: NeuralKernel | UserKernel,
     distribution: Spheres,
     n: int,
     *,
@@ -239,6 +291,8 @@ def sweep_spheres(
     test_points: int = 1000,
     sizes: int | None = None,
     direct: bool = True,
+    ridge: float = 0.0,
+    label_noise: float = 0.0,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Transitions:
@@ -250,7 +304,8 @@ def sweep_spheres(
     for index in range(seeds):
         if progress:
             progress(index, seeds, f"seed {index + 1} of {seeds}")
-        sweep = Sweep(kernel, distribution, n, test_points, random_stream(seed, "spheres", index), direct=direct)
+        rng = random_stream(seed, "spheres", index)
+        sweep = Sweep(kernel, distribution, n, test_points, rng, direct=direct, ridge=ridge, label_noise=label_noise)
         runs.append(sweep.over_sizes(steps) if biases is None else sweep.over_biases(biases))
         del sweep  # Two sets of matrices need not be alive at once.
     if biases is None:
@@ -260,4 +315,6 @@ def sweep_spheres(
         predicted = {key: model.critical_biases(n) for key, model in models.items()}
         curves = {key: model.g_at_size(n, biases) for key, model in models.items()}
     variable = "n" if biases is None else "beta"
-    return Transitions(kernel, distribution, n, seed, variable, steps, tuple(runs), predicted, curves)
+    return Transitions(
+        kernel, distribution, n, seed, variable, steps, tuple(runs), predicted, curves, ridge, label_noise
+    )

@@ -104,13 +104,19 @@ def measures(
     def decorate(measure: Callable[[Instance], Measurement]) -> Experiment[Instance]:
         experiment = Experiment(measure.__name__, measure, claims, over, fixed, examples, search)
         if code := getattr(function := inspect.unwrap(measure), "__code__", None):
-            file = ClaimFile(code.co_filename, Path(code.co_filename), function.__globals__)
-            for claim in claims:
-                measured_in[claim] = file
-                _declared.setdefault(claim, {})[experiment.name] = file, experiment
+            declared(experiment, code.co_filename, function.__globals__)
         return experiment
 
     return decorate
+
+
+def declared(experiment: Experiment[Instance], filename: str, namespace: dict[str, Any]) -> Experiment[Instance]:
+    """Record that the code with these globals measures the experiment's claims, and return the experiment."""
+    file = ClaimFile(filename, Path(filename), namespace)
+    for claim in experiment.claims:
+        measured_in[claim] = file
+        _declared.setdefault(claim, {})[experiment.name] = file, experiment
+    return experiment
 
 
 def own_data_cases(experiments: Sequence[Experiment[Any]]) -> list[OnOwnData]:

@@ -1,0 +1,1 @@
+"""Training and examining any torch module that classifies into two classes."""
