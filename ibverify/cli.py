@@ -10,7 +10,7 @@ from typer import Option
 
 import ibverify
 from ibverify import commands, terminal
-from ibverify.commands import checks, conjecture, delivery, ledger
+from ibverify.commands import certify, checks, conjecture, delivery, ledger
 from ibverify.errors import IbverifyError, SingularKernelError, SolverError
 from ibverify.output import streams
 
@@ -50,6 +50,7 @@ app.command("list")(ledger.list_claims)
 app.command()(ledger.show)
 app.command()(ledger.replay)
 app.command()(ledger.mutate)
+app.command()(certify.certify)
 app.command()(ledger.tightness)
 for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
     for command in getattr(import_module(module.name), "COMMANDS", ()):  # Those of each paper.

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
+from ibverify.cache import cache_root
 from ibverify.errors import UnavailableError
 
 NAME = "mini-imagenet"
@@ -18,8 +19,7 @@ _HOST = "https://huggingface.co"
 
 
 def cache_folder() -> Path:
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ibverify"
-    return Path(os.environ.get("IBVERIFY_CACHE") or usual) / NAME
+    return cache_root() / NAME
 
 
 def is_cached() -> bool:

@@ -7,8 +7,8 @@ import sympy
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
-from ibverify.theory.coq.goals import Goal, conjunction
-from ibverify.theory.coq.notation import Writer
+from ibverify.theory.coq.goals import Goal
+from ibverify.theory.coq.notation import Writer, comment
 from ibverify.theory.coq.questions import Atoms, Fact, Lemmas
 from ibverify.theory.coq.statement import Statement, is_counted
 from ibverify.theory.coq.steps import zero_for
@@ -18,20 +18,21 @@ from ibverify.theory.logic import rules
 from ibverify.theory.logic.arithmetic import NormalForms
 from ibverify.theory.logic.example import example_values, has_infimum
 from ibverify.theory.logic.reading import model_of
+from ibverify.theory.notation import as_text
 
 _JOINED = {lang.Sum: (f.Plus, "Rplus 0"), lang.Product: (f.Times, "Rmult 1"), lang.Minimum: (f.Smaller, "Rmin _")}
 
 
 def left_out(statement: Statement) -> list[Part]:
     """Return the claim's hypotheses that speak of an infimum. No example can be written out for those."""
-    stated = statement.premises[len(model_of(statement.proof)) :]
-    return [part for whole in stated for part in f.conjuncts(whole) if has_infimum(part)]
+    return [stated for stated, meant in statement.hypotheses if has_infimum(meant)]
 
 
-def example_theorem(statement: Statement, writer: Writer, lemmas: Lemmas) -> tuple[str, str]:
-    """Return the statement that some values meet the premises, but for those `left_out`, and its proof."""
+def example_theorem(name: str, statement: Statement, writer: Writer, lemmas: Lemmas) -> str:
+    """Return the theorem that some values meet the premises, but for those `left_out`, with its proof."""
     omitted = left_out(statement)
-    premises = [part for whole in statement.premises for part in f.conjuncts(whole) if part not in omitted]
+    premises = [*model_of(statement.proof), *(meant for stated, meant in statement.hypotheses if stated not in omitted)]
+    premises = [part for whole in premises for part in f.conjuncts(whole)]
     given = example_values(statement.proof)
     values = {symbol: given.get(symbol, zero_for(symbol)) for symbol in statement.symbols}
     if statement.has_gaussians:
@@ -45,12 +46,18 @@ def example_theorem(statement: Statement, writer: Writer, lemmas: Lemmas) -> tup
     proofs = [writer.wholeness(values[symbol]) for symbol in statement.symbols if is_counted(symbol)]
     proofs += ["ltac:(red; intros; ring)"] if statement.has_gaussians else []
     for premise in premises:
-        proofs.append(goal.prove(substitute(substitute(premise, {}, lang.DEFINITIONS).xreplace({rules.cells: cells}), values)))
+        proofs.append(
+            goal.prove(substitute(substitute(premise, {}, lang.DEFINITIONS).xreplace({rules.cells: cells}), values))
+        )
     tactics = [f"split; [exact {proof}|]." for proof in proofs]
     if statement.symbols:
         stated = f"exists {writer.typed(statement.symbols)},\n  {stated}"
         tactics.insert(0, f"exists {', '.join(map(writer.text, values.values()))}.")
-    return stated, "\n  ".join([*tactics, "exact I."])
+    heading = "Some values meet the premises, so the theorem is not empty."
+    if omitted:
+        heading = f"Some values meet the premises other than these: {', '.join(map(as_text, omitted))}"
+    script = "\n  ".join([*tactics, "exact I."])
+    return f"\n{comment(heading)}\nTheorem {name} :\n  {stated}.\nProof.\n  {script}\nQed.\n"
 
 
 @dataclass
@@ -65,13 +72,13 @@ class _WrittenOut(Atoms):
         if isinstance(node, lang.Apply) and node.args[0] == self.cells and self.dimension in (1, 2):
             side = node.args[1]
             proof = f"(cells_{self.dimension} {text(side)} {self.writer.wholeness(side)})"
-            return Fact(reduce(f.Times, [side] * int(self.dimension)), proof)
+            return Fact(side if self.dimension == 1 else f.Times(side, side), proof)
         if not isinstance(node, lang.Reduction | lang.Every):
             return super()._equation(node)
         ranged = node if isinstance(node, lang.Every) else node.terms
         (index,), length, body = ranged.args
         if not isinstance(length, sympy.Integer) and (known := self._value(length)).is_Integer:
-            literal = type(ranged)(ranged.args[0], known, body)
+            literal: Part = type(ranged)(ranged.args[0], known, body)
             literal = literal if ranged is node else type(node)(literal)
             return Fact(literal, lambda: self.congruence(node, literal, self.same))
         if isinstance(length, sympy.Integer) and length >= 1:
@@ -81,7 +88,9 @@ class _WrittenOut(Atoms):
                 return Fact(reduce(f.AllOf, terms), f"(every_literal {length - 1} {function})")
             join, operands = _JOINED[type(node)]
             first = terms[0] if join is f.Smaller else f.term(int(join is f.Times))
-            return Fact(reduce(join, terms, first), f"(fold_literal {operands.replace('_', text(first))} {length} {function})")
+            return Fact(
+                reduce(join, terms, first), f"(fold_literal {operands.replace('_', text(first))} {length} {function})"
+            )
         if isinstance(node, lang.Sum) and index not in lang.free_symbols(body):
             proof = f"(sum_of_constant {text(length)} {text(body)} {self.writer.wholeness(length)})"
             return Fact(f.larger(length, 0) * body, proof)
@@ -90,6 +99,6 @@ class _WrittenOut(Atoms):
     def _value(self, length: Part) -> Part:
         if self.dimension in (1, 2):
             side = lang.Count("s")
-            block = lang.bind(lang.Lambda, [side], reduce(f.Times, [side] * int(self.dimension)))
+            block = lang.bind(lang.Lambda, [side], side if self.dimension == 1 else side * side)
             length = substitute(length, {self.cells: block})
         return self.forms.of(length)

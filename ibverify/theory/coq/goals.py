@@ -72,7 +72,9 @@ class Goal:
                 self.assume(premise, name)
             else:
                 fresh = {symbol: symbol.renamed() for symbol in goal.args[0]}
-                guards = (f"(_whole_{writer.name(each)} : {writer.guard(each)})" for each in fresh.values() if each.whole)
+                guards = (
+                    f"(_whole_{writer.name(each)} : {writer.guard(each)})" for each in fresh.values() if each.whole
+                )
                 binders += f"fun {' '.join([writer.typed(list(fresh.values())), *guards])} => "
                 if isinstance(goal, lang.Every):
                     outer, (index,) = self.opened(substitute(goal, names)), fresh.values()
@@ -106,7 +108,7 @@ class Goal:
         return facts
 
     def _instances(self, node: Part, known: Fact | None = None) -> Iterator[Fact]:
-        """Yield what a quantified formula says at each place in scope: outright if it is `known`, or else if it holds."""
+        """Yield what a quantified formula says at each place in scope: outright if `known`, or else if it holds."""
         places: list[tuple[Part, ...]] = []
         if isinstance(node, lang.Every):
             forms = self.atoms.forms
@@ -182,7 +184,9 @@ def _is_function(node: Part) -> bool:
 
 def _stated_by_library(node: Part) -> list[Part]:
     """Return the parts of the lemma `inverse_facts`, `root_facts` and so on, for this node."""
-    x, y = (*node.args, None, None)[:2]
+    if not node.args:
+        return []
+    x, y = node.args[0], node.args[-1]
     if isinstance(node, Inverse):
         signs = (implies(sign(x, _ZERO), sign(node, _ZERO)) for sign in (f.Above, f.Below))
         return [equal(x, 0) | equal(node * x, 1), *signs]

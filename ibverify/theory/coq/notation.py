@@ -105,8 +105,8 @@ GRID = {rules.cells: [rules.dim], rules.wave_re: [rules.n], rules.wave_im: [rule
 
 _KEYWORDS = """as at by cofix else end exists exists2 fix for forall fun if IF in let ltac match mod return struct then
 using where with Axiom CoFixpoint Definition Eval Fixpoint Hypothesis Parameter Prop SProp Set Theorem Type Variable"""
-_STANDARD = """and conj cons cos eq eq_refl eq_sym eq_trans exp False I length ln nat nil O or PI proj1 proj2 R Rabs Rmax
-Rmin Rmult Rplus S sin sqrt True value"""
+_STANDARD = """and conj cons cos eq eq_refl eq_sym eq_trans exp False I length ln nat nil O or PI proj1 proj2 R Rabs
+Rmax Rmin Rmult Rplus S sin sqrt True value"""
 
 
 def library() -> dict[str, str]:
@@ -130,7 +130,9 @@ def identifier(name: str, *taken: Collection[str]) -> str:
     """Return an unused Coq identifier that resembles the name. It begins with a letter, and no name of ours does."""
     stem = re.sub(r"[^A-Za-z0-9_']+", "_", unicodedata.normalize("NFKD", name)).strip("_")[:60]
     stem = stem if stem[:1].isalpha() else f"x{stem}"
-    candidates = (stem + ending for number in range(1, 10**9) for ending in (("", "_") if number == 1 else (str(number),)))
+    candidates = (
+        stem + ending for number in range(1, 10**9) for ending in (("", "_") if number == 1 else (str(number),))
+    )
     return next(each for each in candidates if not any(each in names for names in (reserved(), *taken)))
 
 
@@ -146,7 +148,13 @@ def parameters(parts: Iterable[Part]) -> list[Part]:
     free = (each for each in symbols if not (isinstance(each, lang.Definition | lang.Recursion) or each in GRID))
     return sorted(
         free,
-        key=lambda s: (isinstance(s, lang.Family), not isinstance(s, lang.Count), s.name, s.meaning, vars(s).get("serial")),
+        key=lambda s: (
+            isinstance(s, lang.Family),
+            not isinstance(s, lang.Count),
+            s.name,
+            s.meaning,
+            vars(s).get("serial"),
+        ),
     )
 
 
@@ -256,7 +264,9 @@ class Writer:
             taken.add(inner[symbol])
         if isinstance(node, lang.Ranged):
             node.length  # noqa: B018  It refuses a count that is not whole, or that depends on the index.
-        operands = [self._operand(part, level, inner, readable) for part, level in zip(parts, form.operands, strict=True)]
+        operands = [
+            self._operand(part, level, inner, readable) for part, level in zip(parts, form.operands, strict=True)
+        ]
         names = (self.typed([each], inner) if isinstance(each, lang.Family) else inner[each] for each in symbols)
         joint = " /\\ " if isinstance(node, lang.Infimum) else " -> "
         return form.level, form.pattern.format(

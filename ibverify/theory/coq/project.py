@@ -1,6 +1,6 @@
 """Proofs as the files of a Coq project: the library, the definitions, and one file for each claim and lemma."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ibverify.theory import language as lang
@@ -13,12 +13,12 @@ from ibverify.theory.formula import Part
 from ibverify.theory.language import ProofError
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.example import example_values
-from ibverify.theory.logic.proof import At, Proof, Use
+from ibverify.theory.logic.proof import At, Earlier, Proof, Reason, Rule, RuleUse, Use
 from ibverify.theory.logic.reading import blaming
 
-DEFINITIONS = "theorems/Definitions.v"
-FLAGS = ("-Q", "library", "Ibverify", "-Q", "theorems", "Certified")
-"""How Coq finds the project's two folders."""
+LISTING, DEFINITIONS = "_CoqProject", "theorems/Definitions.v"
+FOLDERS = (("-Q", "library", "Ibverify"), ("-Q", "theorems", "Certified"))
+"""The arguments by which Coq finds the project's two folders."""
 
 _LIBRARY_NEEDS = {
     "Language": (),
@@ -29,14 +29,26 @@ _LIBRARY_NEEDS = {
     "Waves": ("Sums",),
     "Rules": ("Limits", "Waves"),
 }
+_HOW_TO_BUILD = """\
+# To check every theorem with Coq alone:  coq_makefile -f _CoqProject -o Makefile && make
+# The statements use the words of library/Language.v and theorems/Definitions.v.
+"""
+_DEFINITIONS_BEGIN = """\
+(* The functions that the theorems speak of. *)
+From Ibverify Require Export Rules.
+Set Warnings "-non-full-mutual,-non-recursive".
+"""
+
+Piece = tuple[str, str]
+"""The name of a step or of another part of a proof, and the text that stands for it."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """One file. It `needs` other files first, and its `pieces` are its text, each with the place that it stands for."""
+    """One file. It `needs` other files first, and its `pieces` are its text."""
 
     needs: tuple[str, ...]
-    pieces: tuple[tuple[str, str], ...]
+    pieces: tuple[Piece, ...]
 
     @property
     def text(self) -> str:
@@ -52,21 +64,25 @@ class Source:
 
 @dataclass
 class Project:
-    """A project under construction. `declare` each proof, and only then `add` each.
+    """A project under construction: `declare` each proof, `start`, and then `add` each proof.
 
-    Every method raises `ProofError`, which names the step, for a proof that cannot be written in Coq.
+    `declare` and `add` raise `ProofError`, which names the step, for a proof that cannot be written in Coq.
     """
 
     sources: dict[str, Source] = field(default_factory=dict)
     statements: dict[Proof, Statement] = field(default_factory=dict)
+    """The declared proofs, each after those that it cites."""
     theorems: dict[Proof, str] = field(default_factory=dict)
-    """The name of each proof's theorem, which is also that of its file."""
+    """The name of each proof's theorem."""
     _defined: dict[Part, str] = field(default_factory=dict)
     _types: Types = field(default_factory=Types)
     _open: list[Proof] = field(default_factory=list)
 
-    def declare(self, proof: Proof) -> Statement:
-        """Take note of the functions that a proof and its lemmas use, and of their sorts."""
+    def declare(self, proof: Proof, claim: Claim | None = None) -> Statement:
+        """Take note of the functions that a proof and its lemmas use, and of their sorts.
+
+        `claim` is what the proof stands for, where its target is only that claim written out over single numbers.
+        """
         if proof in self._open:
             raise ProofError(f"{proof.target.id} is used in its own proof.")
         if proof not in self.statements:
@@ -76,40 +92,48 @@ class Project:
             finally:
                 self._open.pop()
             has_gaussians = rules.gaussians_rescale in rules_of(proof) or any(each.has_gaussians for each in earlier)
+            statement = Statement(proof, proof.target if isinstance(proof.target, Claim) else claim, has_gaussians)
             with blaming(proof.target.id):
-                self._declare_symbols(statement := Statement(proof, has_gaussians))
+                self._declare_symbols(statement)
             self.statements[proof] = statement
         return self.statements[proof]
 
     def _declare_symbols(self, statement: Statement) -> None:
-        proof = statement.proof
-        for reason in reasons_of(proof):
-            values = reason.values if isinstance(reason, Use) else reason.where if isinstance(reason, At) else None
-            for symbol, value in values.items() if isinstance(values, dict) else ():
+        for reason in reasons_of(statement.proof):
+            for symbol, value in _values_in(reason).items():
                 self._types.check_value(symbol, value)
-        for symbol, value in example_values(proof).items():
-            self._types.check_value(symbol, value)
+        for symbol, value in example_values(statement.proof).items():
+            if statement.claim and symbol in statement.symbols:
+                self._types.check_value(symbol, value)
         if statement.has_gaussians:
             self._types.check(rules.gauss(lambda u: u, lambda u: u, 0, 0, 0))
-        functions = set()
+        symbols = set[Part]()
         for part in parts_of(statement):
             self._types.check(part)
-            functions |= {each for each in lang.free_symbols(part) if isinstance(each, lang.Definition | lang.Recursion)}
-        for function in sorted(functions - self._defined.keys(), key=lambda each: each.serial):
-            body = [function.body] if isinstance(function, lang.Definition) else [function.base, function.step]
-            Writer(dict.fromkeys(functions, "f"), self._types).text(lang.Apply(*body))  # It must have a reading.
+            symbols |= lang.free_symbols(part)
+        functions = {each for each in symbols if isinstance(each, lang.Definition | lang.Recursion)}
+        new = sorted(functions - self._defined.keys(), key=lambda each: each.serial)
+        for function in new:  # One that has no reading in Coq would spoil the file that all proofs share.
+            for body in [function.body] if isinstance(function, lang.Definition) else [function.base, function.step]:
+                Writer(dict.fromkeys(functions, "f"), self._types).text(body)
+        for function in new:
             self._defined[function] = identifier(function.name, self._defined.values())
 
     def start(self) -> None:
-        """Add the library and the definitions."""
+        """Add the library and the definitions, and name the theorems."""
         texts = library()
         for name, needs in _LIBRARY_NEEDS.items():
-            pieces = (("the library", texts[f"{name}.v"].rstrip("\n")),)
+            pieces = ((f"library/{name}.v", texts[f"{name}.v"].rstrip("\n")),)
             self.sources[f"library/{name}.v"] = Source(tuple(f"library/{each}.v" for each in needs), pieces)
-        opening = comment("The functions that the theorems speak of.") + "\nFrom Ibverify Require Export Rules.\nSet Warnings \"-non-full-mutual,-non-recursive\".\n"
-        self.sources[DEFINITIONS] = Source(("library/Rules.v",), (("the definitions", opening), *self._definitions()))
+        self.sources[DEFINITIONS] = Source(
+            ("library/Rules.v",), ((DEFINITIONS, _DEFINITIONS_BEGIN), *self._definitions())
+        )
+        for proof, statement in self.statements.items():
+            stem = f"{'' if statement.claim else 'lemma '}{proof.target.id.lower()}".replace("'", "")
+            # File names differ in more than their case, which some systems ignore.
+            self.theorems[proof] = identifier(stem, self._defined.values(), self.theorems.values(), ["definitions"])
 
-    def _definitions(self) -> Iterator[tuple[str, str]]:
+    def _definitions(self) -> Iterator[Piece]:
         for function in sorted(self._defined, key=lambda each: each.serial):
             writer, place = Writer(self._defined, self._types), f"the definition of {function.name}"
             if isinstance(function, lang.Definition):
@@ -117,47 +141,81 @@ class Project:
             elif function is function.group[-1]:
                 yield place, recursion_text(writer, function.group)
 
-    def add(self, proof: Proof) -> str:
-        """Translate a proof and the lemmas that it rests on, and return the name of its file."""
-        if proof not in self.theorems:
-            needs = [self.add(each) for each in _cited(proof)]
-            stem = proof.target.id.lower() if isinstance(proof.target, Claim) else f"lemma {proof.target.id.lower()}"
-            name = identifier(stem.replace("'", ""), self._defined.values(), self.theorems.values(), ["definitions"])
-            self.sources[f"theorems/{name}.v"] = Source((DEFINITIONS, *needs), tuple(self._pieces(proof, name)))
-            self.theorems[proof] = name
+    def file_of(self, proof: Proof) -> str:
+        """Return the name of the file that holds a proof's theorem."""
         return f"theorems/{self.theorems[proof]}.v"
 
-    def _pieces(self, proof: Proof, name: str) -> Sequence[tuple[str, str]]:
-        statement, writer, where = self.statements[proof], Writer(self._defined, self._types), proof.target.id
-        translation = Translation(statement, writer, lambda p: (f"{self.theorems[p]}.{self.theorems[p]}", self.statements[p]))
-        arithmetic: list[tuple[str, str]] = []
+    def needs_of(self, proof: Proof) -> tuple[str, ...]:
+        """Return the names of the files that a proof's own file imports."""
+        return DEFINITIONS, *map(self.file_of, _cited(proof))
 
-        def piece(place: str, text: str) -> tuple[str, str]:
+    def add(self, proof: Proof) -> None:
+        """Translate a proof into a file of its own."""
+        self.sources[self.file_of(proof)] = Source(self.needs_of(proof), tuple(self._pieces(proof)))
+
+    def _pieces(self, proof: Proof) -> list[Piece]:
+        statement, name, where = self.statements[proof], self.theorems[proof], proof.target.id
+        writer, arithmetic, theorem = Writer(self._defined, self._types), list[Piece](), list[Piece]()
+        translation = Translation(statement, writer, lambda cited: (self.theorems[cited], self.statements[cited]))
+
+        def append(place: str, text: str) -> None:
             arithmetic.extend((place, lemma) for lemma in translation.lemmas.pending)
             translation.lemmas.pending.clear()
-            return place, text
+            theorem.append((place, text))
 
         with blaming(place := f"{where}, statement"):
-            stated = f"Theorem {name} :\n  {statement.text(writer)}.\nProof.\n  {translation.opening()}"
-            theorem = [(place, statement.header() + stated)]
+            stated = f"{statement.header()}Theorem {name} :\n  {statement.text(writer)}."
+            append(place, f"{stated}\nProof.\n  {translation.opening()}")
         for number, step in enumerate(translation.steps, start=1):
             with blaming(place := f"{where}, step {number}"):
-                theorem.append(piece(place, f"  {comment(f'Step {number}')}\n  {translation.step(step)}"))
-        theorem.append((where, "Qed."))
-        if isinstance(proof.target, Claim):
+                append(place, f"  {comment(f'Step {number}')}\n  {translation.step(step)}")
+        append(where, "Qed.")
+        if statement.claim:
             with blaming(place := f"{where}, example"):
-                stated, tactics = example_theorem(statement, writer, translation.lemmas)
-                heading = comment("Some values meet the premises, so the theorem is not empty.")
-                theorem.append(piece(place, f"\n{heading}\nTheorem {name}_example :\n  {stated}.\nProof.\n  {tactics}\nQed."))
-            theorem.append((where, f"\nPrint Assumptions {name}."))
-        imports = [f"From Certified Require {self.theorems[each]}." for each in _cited(proof)]
-        guide = comment(f"The theorem {name} follows the lemmas of arithmetic that its steps use.")
-        return [(where, "\n".join([guide, "From Certified Require Import Definitions.", *imports, ""])), *arithmetic, *theorem]
+                append(place, example_theorem(f"{name}_example", statement, writer, translation.lemmas))
+            append(where, f"Print Assumptions {name}.")
+        opening = [
+            comment(f"The theorem {name} follows the lemmas of arithmetic that its steps use."),
+            "From Certified Require Import Definitions.",
+            *(f"From Certified Require {self.theorems[each]}." for each in _cited(proof)),
+        ]
+        return [(where, "\n".join([*opening, ""])), *arithmetic, *theorem]
 
     def files(self) -> dict[str, bytes]:
         """Return the project's files by name."""
-        listing = "\n".join([" ".join(FLAGS[:3]), " ".join(FLAGS[3:]), *self.sources, ""])
-        return {"_CoqProject": listing.encode(), **{name: each.text.encode() for name, each in self.sources.items()}}
+        listing = _HOW_TO_BUILD + "\n".join([*map(" ".join, FOLDERS), *self.sources, ""])
+        return {LISTING: listing.encode(), **{name: each.text.encode() for name, each in self.sources.items()}}
+
+
+def outline(proof: Proof) -> str:
+    """Return all that a proof's Coq files are made from, as text. Unlike a translation, this takes no search."""
+    project = Project()
+    project.declare(proof)
+    project.start()
+    lines = [source.text for source in project.sources.values()]
+    for each, statement in project.statements.items():
+        writer = Writer(project._defined, project._types)
+        lines += [statement.header(), statement.text(writer), *map(writer.text, parts_of(statement))]
+        example = example_values(each)
+        lines += (writer.text(example[symbol]) for symbol in statement.symbols if symbol in example)
+        for step in each.steps:
+            lines += ["standing" if step.standing else "step", *map(_summary, step.reasons)]
+        lines += ["closing", *map(_summary, each.closing)]
+    return "\n".join(lines)
+
+
+def _summary(reason: Reason) -> str:
+    """Return what a reason is, apart from the terms in it."""
+    if isinstance(reason, Rule | RuleUse):
+        return (reason if isinstance(reason, Rule) else reason.rule).name
+    cited = reason.number if isinstance(reason, Earlier) else reason.proof.target.id if isinstance(reason, Use) else ""
+    return f"{type(reason).__name__} {cited} {[symbol.name for symbol in _values_in(reason)]}"
+
+
+def _values_in(reason: Reason) -> dict[Part, Part]:
+    if isinstance(reason, At) and isinstance(reason.where, dict):
+        return reason.where
+    return dict(reason.values) if isinstance(reason, Use) else {}
 
 
 def _cited(proof: Proof) -> list[Proof]:

@@ -5,7 +5,7 @@ laws, and Coq does not. So here the first of them is kept, and each other gets a
 """
 
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -75,7 +75,7 @@ class Atoms:
     writer: Writer
     lemmas: Lemmas
     forms: NormalForms
-    recursions: Container[Part] = ()
+    recursions: Collection[Part] = ()
     indices: set[Part] = field(default_factory=set)
     nodes: dict[Part, Part] = field(default_factory=dict)
     """The atom that each unknown stands for."""
@@ -111,6 +111,7 @@ class Atoms:
         """Return a simpler term that the atom equals, with the proof. None means that the atom is kept."""
         if call := next(self._unfoldable(node), None):
             return self._unfolded(node, *call.args[:2])
+        first: Part
         if (power := self.forms.literal_power(node)) is not None:
             base, literal = node.args[0], f.term(power)
             if node.args[1] == literal:
@@ -125,7 +126,9 @@ class Atoms:
             for call in (part for part in sympy.preorder_traversal(node) if isinstance(part, lang.Apply)):
                 if isinstance(call.args[0], lang.Recursion) and call.args[0] in self.recursions:
                     level = call.args[1]
-                    if level == 0 or (isinstance(level, f.Plus) and level.args[0] in self.indices and level.args[1] == 1):
+                    if level == 0 or (
+                        isinstance(level, f.Plus) and level.args[0] in self.indices and level.args[1] == 1
+                    ):
                         yield call
 
     def _unfolded(self, node: Part, function: lang.Recursion, level: Part) -> Fact:
@@ -148,7 +151,7 @@ class Atoms:
             return f"(rewritten ({equation}) (fun {name} => {around}))"
 
         body = function.base.at if level == 0 else lambda *arguments: function.step.at(level.args[0], *arguments)
-        definitions = [each for each in self.recursions if isinstance(each, lang.Definition)]  # type: ignore[attr-defined]
+        definitions = [each for each in self.recursions if isinstance(each, lang.Definition)]
         return Fact(substitute(rebuilt(node, body), {}, definitions), proof)
 
     def reached(self, node: Part) -> list[Part]:
@@ -174,7 +177,7 @@ class Atoms:
 
     def congruence(self, first: Part, second: Part, equal: Callable[[Part, Part], str]) -> str:
         """Return the proof that one operator has equal values at operands that `equal` proves equal."""
-        holes, proofs = [], []
+        holes, proofs = list[str](), list[str]()
 
         def opened(mine: Part, other: Part) -> Part:
             is_binder = isinstance(mine, lang.Binder)

@@ -62,7 +62,9 @@ _Move = Callable[[], Script]
 
 
 def _together(facts: Sequence[Known]) -> Script:
-    term = reduce(lambda rest, fact: f"(conj {fact.term} {rest})", reversed(facts[:-1]), facts[-1].term if facts else "I")
+    term = reduce(
+        lambda rest, fact: f"(conj {fact.term} {rest})", reversed(facts[:-1]), facts[-1].term if facts else "I"
+    )
     return Script(term, frozenset().union(*(fact.uses for fact in facts)))
 
 
@@ -167,11 +169,11 @@ class Search:
 
     def _linear_core(self, facts: Sequence[Known]) -> list[Known] | None:
         core = self.oracle.linear_core([fact.clause for fact in facts])
-        return core and [fact for fact in facts if fact.clause in core]
+        return [fact for fact in facts if fact.clause in core] if core else None
 
     def _core(self, facts: Sequence[Known], patient: bool = False) -> list[Known] | None:
         core = self.oracle.core([fact.clause for fact in sorted(facts, key=_size, reverse=True)], patient=patient)
-        return core and [fact for fact in facts if fact.clause in core]
+        return [fact for fact in facts if fact.clause in core] if core else None
 
     def _linear(self, facts: Sequence[Known]) -> Script:
         needed = _together(facts)
@@ -240,7 +242,9 @@ class Search:
         for fact in (fact for fact in signs if fact.polynomial.total_degree() > 1):
             shifted = fact.polynomial.compose(*coordinates)
             is_negative = all(coefficient < 0 for coefficient in shifted.coeffs())
-            if len(shifted) <= _MOST_TERMS and (is_negative or (fact.sign.relation == "=" and min(shifted.coeffs()) > 0)):
+            if len(shifted) <= _MOST_TERMS and (
+                is_negative or (fact.sign.relation == "=" and min(shifted.coeffs()) > 0)
+            ):
                 terms = [_monomial(powers, slacks, unknowns) for powers in shifted.monoms() if any(powers)]
                 if all(terms) and (core := self._linear_core([fact, *filter(None, terms)])):
                     return self._linear(core)
@@ -262,7 +266,10 @@ class Search:
         signed = {_variables(fact.polynomial)[0]: fact for fact in bounds if _size(fact) == (1, 1)}
         polynomials = [sign.polynomial for fact in facts for sign in signs_in(fact.clause)]
         monomials = dict.fromkeys(powers for each in polynomials for powers in each.monoms() if sum(powers) > 1)
-        return [*products, *filter(None, (_monomial(each, signed, polynomials[0].context().gens()) for each in monomials))]
+        return [
+            *products,
+            *filter(None, (_monomial(each, signed, polynomials[0].context().gens()) for each in monomials)),
+        ]
 
     def _split(self, choice: Known, parts: Sequence[Clause], go_on: Callable[[Known], Script]) -> Script:
         """Go through the parts of a disjunction. One whose script does not need it closes the goal alone."""
@@ -294,7 +301,9 @@ class Search:
         rest = [fact for fact in facts if fact is not best]
 
         def go_on(case: Known) -> Script:
-            return self._refuted([*rest, case]) if isinstance(case.clause, Sign) else self._with(rest, self._parts(case))
+            return (
+                self._refuted([*rest, case]) if isinstance(case.clause, Sign) else self._with(rest, self._parts(case))
+            )
 
         return self._split(best, parts(best), go_on)
 

@@ -33,7 +33,10 @@ class Sign:
     def terms(self) -> list[tuple[str, tuple[int, ...]]]:
         """Each term's coefficient in SMT-LIB, and the numbers of the variables that it multiplies."""
         return [
-            (f"(/ (- {max(c.p, 0)}.0 {max(-c.p, 0)}.0) {c.q}.0)", tuple(i for i, e in enumerate(powers) if e for _ in range(e)))
+            (
+                f"(/ (- {max(c.p, 0)}.0 {max(-c.p, 0)}.0) {c.q}.0)",
+                tuple(i for i, e in enumerate(powers) if e for _ in range(e)),
+            )
             for powers, c in self.polynomial.terms()
         ]
 
@@ -65,7 +68,7 @@ def cases(clause: Clause) -> int:
     """Return how many linear programs `lra` needs to go through the clause."""
     if isinstance(clause, Sign):
         return 1
-    return (prod if clause.is_all else sum)(map(cases, clause.parts))  # type: ignore[operator,no-any-return]
+    return (prod if clause.is_all else sum)(map(cases, clause.parts))
 
 
 class Ring:
@@ -191,7 +194,9 @@ class Oracle:
 
         if assertions := "".join(f"(assert {written(clause)})" for clause in clauses):
             declarations = "".join(f"(declare-const {name} Real)" for name in unknowns)
-            for clause, parsed in zip(clauses, z3.parse_smt2_string(declarations + assertions, ctx=self._context), strict=True):
+            for clause, parsed in zip(
+                clauses, z3.parse_smt2_string(declarations + assertions, ctx=self._context), strict=True
+            ):
                 self._parsed[clause, linear] = parsed
                 if clause not in self._flags:
                     self._flags[clause] = z3.Bool(f"h{len(self._flags)}", self._context)

@@ -19,9 +19,13 @@ from ibverify.theory.notation import as_text
 
 @dataclass(frozen=True)
 class Statement:
-    """The theorem that a proof proves. It `has_gaussians` if it takes as a premise that Gaussians rescale."""
+    """The theorem that a proof proves, for a `claim` or only as a lemma.
+
+    It `has_gaussians` if it takes as a premise that Gaussians rescale.
+    """
 
     proof: Proof
+    claim: Claim | None
     has_gaussians: bool
 
     @cached_property
@@ -32,6 +36,12 @@ class Statement:
     def premises(self) -> list[Formula]:
         """The proof's model, and then the target's hypotheses."""
         return self._premises(self.meanings)
+
+    @cached_property
+    def hypotheses(self) -> list[tuple[Formula, Formula]]:
+        """Each of the target's hypotheses as it is stated, and under the proof's meanings."""
+        stated = (part for whole in self.proof.target.hypotheses for part in f.conjuncts(whole))
+        return [(part, read(part, self.meanings)) for part in stated]
 
     @cached_property
     def conclusions(self) -> list[Formula]:
@@ -51,13 +61,14 @@ class Statement:
 
     def header(self) -> str:
         """Return comments that give the source, and the statement as `show` prints it."""
-        target = self.proof.target
-        lines = [f"A lemma: {target.id}"]
-        if isinstance(target, Claim):
+        lines = [f"A lemma: {self.proof.target.id}"]
+        if target := self.claim:
             paper = target.source.paper
             lines = [f"{target.id}: {target.title}", f"{paper.authors}, {paper.title}: {target.source.place}"]
             lines += (f"given   {as_text(part)}" for part in target.hypotheses)
             lines += (f"states  {as_text(part)}" for part in f.conjuncts(target.states))
+            if target is not self.proof.target:
+                lines.append("It is written out here with one unknown for each number.")
         return "".join(comment(line) + "\n" for line in lines)
 
     def text(self, writer: Writer) -> str:

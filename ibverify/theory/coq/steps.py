@@ -20,7 +20,7 @@ from ibverify.theory.logic.proof import At, Earlier, Identity, Proof, Reason, Ru
 from ibverify.theory.notation import as_text
 
 Cite = Callable[[Proof], tuple[str, Statement]]
-"""Gives the full name of the theorem that an earlier proof has become, and its statement."""
+"""Gives the name of the theorem that an earlier proof has become, and its statement."""
 
 
 def parts_of(statement: Statement) -> Iterator[Part]:
@@ -46,7 +46,9 @@ def reasons_of(proof: Proof) -> list[Reason]:
 
 def rules_of(proof: Proof) -> list[Rule]:
     """Return the trusted rules that the proof's own steps cite."""
-    return [each if isinstance(each, Rule) else each.rule for each in reasons_of(proof) if isinstance(each, Rule | RuleUse)]
+    return [
+        each if isinstance(each, Rule) else each.rule for each in reasons_of(proof) if isinstance(each, Rule | RuleUse)
+    ]
 
 
 def zero_for(symbol: Part) -> Part:
@@ -170,7 +172,7 @@ class _StepProof:
         values = {symbol: substitute(value, self.names) for symbol, value in use.values.items()}
         if not all(lang.fits(symbol, value) for symbol, value in values.items()):
             raise ProofError(f"a symbol of {use.proof.target.id} is given a value of the wrong kind.")
-        words = [name, *(self.writer.text(values.get(symbol, symbol)) for symbol in statement.symbols)]
+        words = [f"{name}.{name}", *(self.writer.text(values.get(symbol, symbol)) for symbol in statement.symbols)]
         words += (self.writer.wholeness(values.get(each, each)) for each in statement.symbols if is_counted(each))
         words += ["_gaussians"] if statement.has_gaussians else []
         words += (self._premise(substitute(premise, values)) for premise in statement.premises)

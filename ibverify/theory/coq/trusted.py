@@ -35,7 +35,9 @@ _ON_NUMBERS = (
 )
 
 
-def applied(writer: Writer, rule: Rule, arguments: Sequence[Part], conditions: Sequence[Part], proofs: list[str]) -> str:
+def applied(
+    writer: Writer, rule: Rule, arguments: Sequence[Part], conditions: Sequence[Part], proofs: list[str]
+) -> str:
     """Return the proof of a rule's conclusion, given the `proofs` of its side `conditions`."""
     first, rest = arguments[0], [writer.text(argument) for argument in arguments[1:]]
     if rule in _ON_NUMBERS:
@@ -50,7 +52,13 @@ def applied(writer: Writer, rule: Rule, arguments: Sequence[Part], conditions: S
         words = [writer.text(terms.length), _body(writer, terms), *rest, writer.wholeness(terms.length), *proofs]
     elif rule is rules.am_gm:
         terms = arguments[1].terms
-        words = [writer.text(first), writer.text(terms.length), _body(writer, terms), writer.wholeness(terms.length), *proofs]
+        words = [
+            writer.text(first),
+            writer.text(terms.length),
+            _body(writer, terms),
+            writer.wholeness(terms.length),
+            *proofs,
+        ]
     elif rule is rules.small_powers:
         words = list(map(writer.text, first.args))
     elif rule is rules.swap_sums:
@@ -126,7 +134,13 @@ def _infimum(writer: Writer, least: Part, bound: Part, witness: Sequence[Part], 
     feasible = f"exists {', '.join(map(writer.text, witness))}; exact {conjunction([*wholes, proofs[0], 'eq_refl'])}"
     names = [f"_part{place}" for place in range(len(symbols) + len(wholes) + 1)]
     bounded = f"intros ? ({' & '.join(names)} & ->); exact ({proofs[1]} {' '.join(names)})"
-    return [values, writer.text(bound), writer.text(least.parts_at(*witness)[1]), f"ltac:({feasible})", f"ltac:({bounded})"]
+    return [
+        values,
+        writer.text(bound),
+        writer.text(least.parts_at(*witness)[1]),
+        f"ltac:({feasible})",
+        f"ltac:({bounded})",
+    ]
 
 
 def _limit(writer: Writer, limit: Part, coefficients: list[str], proofs: list[str]) -> list[str]:

@@ -1,0 +1,115 @@
+"""Running Coq on the files of a project, and reading its answers."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ibverify.theory.coq.project import FOLDERS, Source
+
+STANDARD_AXIOMS = frozenset(
+    {
+        "classic",
+        "constructive_indefinite_description",
+        "functional_extensionality_dep",
+        "propositional_extensionality",
+        "sig_forall_dec",
+        "sig_not_dec",
+    }
+)
+"""The axioms of Coq's standard library that give its real numbers, classical logic and choice."""
+
+_LONGEST_MESSAGE = 200
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What came of one file. If it is not accepted, `place` names the step at which it stopped, and `reason` says why.
+
+    Otherwise `compiled` is the file that Coq wrote, and `axioms` are the names that `Print Assumptions` gave.
+    """
+
+    place: str = ""
+    reason: str = ""
+    compiled: bytes = field(default=b"", repr=False)
+    axioms: tuple[str, ...] = ()
+
+
+def coq_version() -> str | None:
+    """Return the version of Coq, or None if it is not installed."""
+    if not shutil.which("coqc"):
+        return None
+    printed = subprocess.run(["coqc", "-print-version"], capture_output=True, text=True, check=False).stdout
+    return next(iter(printed.split()), None)
+
+
+@dataclass
+class Compiler:
+    """Compiles files in the background, each as soon as those that it needs are accepted. Get one from `compiling`."""
+
+    folder: Path
+    threads: ThreadPoolExecutor
+    timeout: float
+    answers: dict[str, Future[Answer]] = field(default_factory=dict)
+    _running: set[subprocess.Popen[bytes]] = field(default_factory=set)
+    _is_stopped: bool = False
+
+    def submit(self, name: str, source: Source) -> None:
+        """Start on a file. Those that it needs must have been submitted before."""
+        self.answers[name] = self.threads.submit(self._answer, name, source)
+
+    def stop(self) -> None:
+        """Abandon whatever still runs or waits."""
+        self._is_stopped = True
+        for process in list(self._running):
+            process.kill()
+
+    def _answer(self, name: str, source: Source) -> Answer:
+        if refused := next((each for need in source.needs if (each := self.answers[need].result()).reason), None):
+            return refused
+        path, whole = self.folder / name, source.pieces[0][0]
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(source.text.encode())
+        try:
+            status, out, errors = self._run(["coqc", "-q", "-noglob", *chain(*FOLDERS), name])
+        except subprocess.TimeoutExpired:
+            return Answer(whole, f"Coq did not finish in {self.timeout:g} seconds. Raise --timeout.")
+        if status != 0:
+            before, _, message = errors.partition("Error:")
+            lines = re.findall(r"(?m)^File .*, line (\d+),", before)
+            words = " ".join(message.split()) or f"It ended with status {status}, perhaps for lack of memory."
+            words = words if len(words) <= _LONGEST_MESSAGE else f"{words[:_LONGEST_MESSAGE]}..."
+            if not lines:
+                return Answer(whole, f"Coq failed: {words}")
+            return Answer(source.place_of(int(lines[-1])), f"Coq refuses line {lines[-1]} of {name}: {words}")
+        axioms = tuple(sorted(re.findall(r"(?m)^(\S+)", out.partition("Axioms:\n")[2])))
+        if foreign := [each for each in axioms if each.rpartition(".")[2] not in STANDARD_AXIOMS]:
+            return Answer(whole, f"It rests on {', '.join(foreign)}, which Coq has not proved.")
+        return Answer(compiled=path.with_suffix(".vo").read_bytes(), axioms=axioms)
+
+    def _run(self, command: list[str]) -> tuple[int, str, str]:
+        with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            self._running.add(process)
+            try:
+                out, errors = process.communicate(timeout=0 if self._is_stopped else self.timeout)
+            finally:
+                process.kill()
+                self._running.discard(process)
+        return process.returncode, out.decode(errors="replace"), errors.decode(errors="replace")
+
+
+@contextmanager
+def compiling(jobs: int, timeout: float) -> Iterator[Compiler]:
+    """Yield a compiler that works in a new folder, so that nothing compiled earlier can take part."""
+    with TemporaryDirectory(prefix="ibverify-coq-") as folder, ThreadPoolExecutor(jobs) as threads:
+        compiler = Compiler(Path(folder), threads, timeout)
+        try:
+            yield compiler
+        finally:
+            compiler.stop()

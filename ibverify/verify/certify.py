@@ -1,0 +1,270 @@
+"""The `certify` command: Coq rechecks proofs, so that nobody has to trust our checker's steps or its rules."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ibverify.errors import InputError, require_integer, require_real, suggestion
+from ibverify.numerics.device import usable_cores
+from ibverify.output.folders import RESULTS, reserve_folder, write_file
+from ibverify.output.result import Result, document
+from ibverify.output.table import Table
+from ibverify.progress import Progress
+from ibverify.theory.claim import Claim
+from ibverify.theory.coq.compiler import Answer, Compiler, compiling, coq_version
+from ibverify.theory.coq.example import left_out
+from ibverify.theory.coq.project import LISTING, Project
+from ibverify.theory.deadline import OutOfTime, deadline
+from ibverify.theory.language import ProofError
+from ibverify.theory.ledger import Selector, proof_of, select_claims
+from ibverify.theory.logic.checker import Checker
+from ibverify.theory.logic.proof import Proof
+from ibverify.theory.notation import as_text
+from ibverify.verify.rechecked import Receipt, checksum, fingerprint, keep_receipt
+
+_KIND = "certificates"
+_GAUSSIANS = "gaussians_rescale"
+_NO_COQ = "Coq is not installed."
+_HOW_TO_INSTALL = "On Debian or Ubuntu, run `sudo apt-get install coq coinor-csdp`, and then this command again."
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """What Coq made of one claim's proof.
+
+    `file` and `theorem` say where it stands in the project. `assumptions` are the premises that stand for unproved
+    mathematics, and then the axioms that `Print Assumptions` gives. `not_in_example` are the hypotheses that the
+    example's theorem leaves out. If the claim is not `certified`, `stopped_at` names the step and `reason` says why.
+    """
+
+    id: str
+    certified: bool = False
+    file: str | None = None
+    theorem: str | None = None
+    assumptions: tuple[str, ...] = ()
+    not_in_example: tuple[str, ...] = ()
+    stopped_at: str | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Certification(Result):
+    """A certificate for each claim, and the Coq project. `certification["cnn.lemma5"]` picks one.
+
+    `coq` is Coq's version, or None if it is not installed. `passed_over` are the chosen claims that have no proof.
+    """
+
+    claims: tuple[Certificate, ...]
+    passed_over: tuple[str, ...]
+    coq: str | None
+    _sources: Mapping[str, bytes]
+    _compiled: Mapping[str, bytes]
+    _receipts: Mapping[str, Receipt]
+
+    def __iter__(self) -> Iterator[Certificate]:
+        return iter(self.claims)
+
+    def __getitem__(self, claim_id: str) -> Certificate:
+        for certificate in self:
+            if certificate.id == claim_id:
+                return certificate
+        near = suggestion(str(claim_id), (each.id for each in self))
+        raise InputError(f"There is no certificate for {claim_id!r}.{near}")
+
+    @property
+    def exit_code(self) -> int:
+        """0 if every claim is certified, and otherwise 3. A proof that fails says nothing about its claim."""
+        return 0 if all(each.certified for each in self) else 3
+
+    @property
+    def description(self) -> str:
+        if not self.coq:
+            return f"{_NO_COQ} The project is written, but nothing is certified. {_HOW_TO_INSTALL}"
+        sentences = [f"Coq {self.coq} certified {sum(each.certified for each in self)} of {len(self.claims)}."]
+        if self.passed_over:
+            sentences.append(f"Passed over for want of a proof: {len(self.passed_over)}.")
+        return " ".join(sentences)
+
+    def table(self) -> Table:
+        rows = tuple((each.id, "yes" if each.certified else "no", _detail(each)) for each in self)
+        return Table(("claim", "certified", "detail"), rows)
+
+    def to_json(self) -> dict[str, Any]:
+        claims = [{key: list(it) if isinstance(it, tuple) else it for key, it in asdict(each).items()} for each in self]
+        return document(
+            _KIND, coq=self.coq, exit_code=self.exit_code, claims=claims, passed_over=list(self.passed_over)
+        )
+
+    def files(self) -> dict[str, bytes]:
+        return {**super().files(), **self._sources}
+
+    def save(self, folder: str | Path) -> None:
+        """Write the project, what Coq compiled and `results.json`. `show` and the report then know of it."""
+        before = reserve_folder(folder, self.files(), kind=_KIND)
+        for name in (*before, *self._sources):
+            if name.endswith(".v"):
+                Path(folder, f"{name}o").unlink(missing_ok=True)
+        older = time.time() - 60  # Than the sources, so that `make` compiles everything itself.
+        super().save(folder)
+        for name, content in self._compiled.items():
+            write_file(Path(folder, name), content)
+            os.utime(Path(folder, name), (older, older))
+        for claim_id, receipt in self._receipts.items():
+            keep_receipt(claim_id, replace(receipt, folder=str(Path(folder).resolve())))
+
+
+def _detail(certificate: Certificate) -> str:
+    if not certificate.certified:
+        return f"{certificate.stopped_at}: {certificate.reason}" if certificate.stopped_at else certificate.reason
+    notes = ["given that Gaussians rescale"] if _GAUSSIANS in certificate.assumptions else []
+    if certificate.not_in_example:
+        notes.append(f"its example leaves out {', '.join(certificate.not_in_example)}")
+    return "; ".join([str(certificate.file), *notes])
+
+
+def certify(
+    *patterns: Selector,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    timeout: float = 600,
+    progress: Progress | None = None,
+) -> Certification:
+    """Write proofs as the theorems of a Coq project, compile it, and report what Coq accepted.
+
+    Args:
+        *patterns: Ids, globs, files, or `Claim` and `Proof` objects. By default, every built-in claim with a proof.
+        out: The folder for the project. Without one nothing is kept, unless you call `save` on the result.
+        jobs: How many files Coq compiles at once. By default, one for each core.
+        timeout: The seconds that translating one proof may take, and compiling it.
+        progress: Called with the number of proofs done, their total, and the next one's name.
+
+    Returns:
+        A `Certificate` for each claim, as its `claims`. Where Coq is not installed, none is `certified`.
+
+    Raises:
+        InputError: If a pattern matches nothing, or `out` holds files that would be lost.
+
+    Example:
+        >>> certify("spheres.lemma2", out="coq")["spheres.lemma2"].file
+        'theorems/spheres_lemma2.v'
+    """
+    jobs = usable_cores() if jobs is None else require_integer("jobs", jobs, 1)
+    timeout = require_real("timeout", timeout, 0.001, 1e6)
+    chosen = select_claims(patterns or ("*",), timeout)
+    proofs = {claim: proof for claim in chosen if (proof := proof_of(claim))}
+    wanted = [claim for claim in chosen if claim in proofs or not proofs or claim in patterns or claim.id in patterns]
+    work = _Work(proofs, coq_version(), timeout)
+    work.declare()
+    if out:
+        names = (RESULTS, LISTING, *work.project.sources, *map(work.project.file_of, work.project.statements))
+        reserve_folder(out, names, kind=_KIND)
+    with compiling(jobs, timeout) as compiler:
+        work.translate(compiler, progress)
+        work.consult_checker()
+        work.answers |= {name: answer.result() for name, answer in compiler.answers.items()}
+    certification = work.finished(wanted, [claim.id for claim in chosen if claim not in wanted])
+    if out:
+        certification.save(out)
+    return certification
+
+
+@dataclass
+class _Work:
+    """One run of `certify`. `answers` says what came of each file, and `objections` what else is wrong with a claim."""
+
+    proofs: dict[Claim, Proof]
+    coq: str | None
+    timeout: float
+    project: Project = field(default_factory=Project)
+    answers: dict[str, Answer] = field(default_factory=dict)
+    objections: dict[Claim, Answer] = field(default_factory=dict)
+
+    @contextmanager
+    def _attempt(self, proof: Proof, failures: dict[Any, Answer], key: object, opening: str) -> Iterator[None]:
+        """Do some work on a proof. If it fails, note in `failures` at which step, and go on."""
+        try:
+            with deadline(self.timeout):
+                yield
+        except ProofError as error:
+            place, _, reason = str(error).partition(": ")
+            failures[key] = Answer(place, f"{opening}: {reason}") if reason else Answer(proof.target.id, str(error))
+        except OutOfTime:
+            failures[key] = Answer(proof.target.id, f"{opening} in {self.timeout:g} seconds. Raise --timeout.")
+        except RecursionError:
+            failures[key] = Answer(proof.target.id, f"{opening}: its terms are nested too deeply.")
+
+    def declare(self) -> None:
+        """Write the library and the definitions, and name the other files."""
+        for claim, proof in self.proofs.items():
+            with self._attempt(proof, self.objections, claim, "It cannot be written in Coq"):
+                self.project.declare(proof, claim)
+        self.project.start()
+
+    def translate(self, compiler: Compiler, progress: Progress | None) -> None:
+        """Write each proof's file, and hand it to Coq at once."""
+        project = self.project
+        for name, source in project.sources.items() if self.coq and project.statements else ():
+            compiler.submit(name, source)
+        for done, proof in enumerate(project.statements):
+            if progress:
+                progress(done, len(project.statements), proof.target.id)
+            name = project.file_of(proof)
+            if unwritten := [need for need in project.needs_of(proof) if need not in project.sources]:
+                self.answers[name] = self.answers[unwritten[0]]
+                continue
+            with self._attempt(proof, self.answers, name, "It cannot be written in Coq"):
+                project.add(proof)
+            if self.coq and name in project.sources:
+                compiler.submit(name, project.sources[name])
+
+    def consult_checker(self) -> None:
+        """Ask our checker for what Coq cannot see: that the statement is defined, and the model leaves it whole."""
+        checker = Checker()
+        for claim, proof in self.proofs.items():
+            if self.coq and claim not in self.objections:
+                with self._attempt(proof, self.objections, claim, "Coq accepts it, but ibverify's checker does not"):
+                    checker.check(proof)
+
+    def finished(self, wanted: Sequence[Claim], passed_over: Sequence[str]) -> Certification:
+        """Return the result for these claims."""
+        certificates = {claim: self._certificate(claim) for claim in wanted}
+        compiled = {f"{name}o": answer.compiled for name, answer in self.answers.items() if not answer.reason}
+        sources = self.project.files()
+        checksums = {name: checksum(content) for name, content in (sources | compiled).items()}
+        receipts = {}
+        for claim, each in certificates.items():
+            if each.certified and self.coq and each.file and each.theorem:
+                own = {name: checksums[name] for file in self._beneath(each.file) for name in (file, f"{file}o")}
+                receipts[claim.id] = Receipt(self.coq, each.theorem, each.file, "", fingerprint(claim), own)
+        return Certification(tuple(certificates.values()), tuple(passed_over), self.coq, sources, compiled, receipts)
+
+    def _beneath(self, name: str) -> list[str]:
+        """Return a file and all that it rests on."""
+        found = [name]
+        for each in found:
+            found += (need for need in self.project.sources[each].needs if need not in found)
+        return found
+
+    def _certificate(self, claim: Claim) -> Certificate:
+        if not (proof := self.proofs.get(claim)):
+            return Certificate(claim.id, reason="It has no proof.")
+        if not (statement := self.project.statements.get(proof)):
+            return Certificate(claim.id, stopped_at=self.objections[claim].place, reason=self.objections[claim].reason)
+        name = self.project.file_of(proof)
+        answer = self.answers.get(name, Answer(reason=_NO_COQ))
+        refusal = answer if answer.reason else self.objections.get(claim)
+        is_written = name in self.project.sources
+        return Certificate(
+            claim.id,
+            certified=refusal is None,
+            file=name if is_written else None,
+            theorem=self.project.theorems[proof] if is_written else None,
+            assumptions=(*([_GAUSSIANS] if statement.has_gaussians else []), *answer.axioms),
+            not_in_example=tuple(map(as_text, left_out(statement))),
+            stopped_at=refusal.place or None if refusal else None,
+            reason=refusal.reason if refusal else "",
+        )
