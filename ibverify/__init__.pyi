@@ -4,6 +4,7 @@ from .errors import DisagreementError as DisagreementError
 from .errors import IbverifyError as IbverifyError
 from .errors import InputError as InputError
 from .errors import NotSeparableError as NotSeparableError
+from .errors import ParseError as ParseError
 from .errors import SingularKernelError as SingularKernelError
 from .errors import SolverError as SolverError
 from .errors import UnavailableError as UnavailableError
@@ -31,7 +32,6 @@ from .studies.spheres.transitions import spheres as spheres
 from .theory.claim import Claim as Claim
 from .theory.claim_files import ClaimFileError as ClaimFileError
 from .theory.language import ProofError as ProofError
-from .theory.parsing import ParseError as ParseError
 from .verify.catalogue import Catalogue as Catalogue
 from .verify.catalogue import ClaimSheet as ClaimSheet
 from .verify.catalogue import list_claims as list_claims
@@ -56,6 +56,8 @@ from .verify.runs.runner import check as check
 from .verify.runs.runner import check_all as check_all
 from .verify.statements.conjecture import Conjecture as Conjecture
 from .verify.statements.conjecture import conjecture as conjecture
+from .verify.statements.lemmas.lemma import LemmaCheck as LemmaCheck
+from .verify.statements.lemmas.lemma import lemma as lemma
 from .verify.tightness import Tightness as Tightness
 from .verify.tightness import tightness as tightness
 

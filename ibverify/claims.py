@@ -26,6 +26,7 @@ from ibverify.theory.formula import (
     sqrt,
     total,
 )
+from ibverify.theory.lemmas import building as arrays
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.proof import Entries, Lemma, Proof, at, identity
 from ibverify.verify.engine.draws import Draw
@@ -54,6 +55,7 @@ __all__ = [
     "all_of",
     "any_of",
     "around",
+    "arrays",
     "at",
     "between",
     "ceil",

@@ -10,8 +10,8 @@ from typer import Option
 
 import ibverify
 from ibverify import commands, terminal
-from ibverify.commands import certify, checks, conjecture, delivery, ledger
-from ibverify.errors import IbverifyError, SingularKernelError, SolverError
+from ibverify.commands import certify, checks, conjecture, delivery, ledger, lemma
+from ibverify.errors import IbverifyError, ParseError, SingularKernelError, SolverError
 from ibverify.output import streams
 
 app = typer.Typer(
@@ -44,6 +44,7 @@ def _root(
 app.command()(checks.check_all)
 app.command()(checks.check)
 app.command(epilog=conjecture.vocabulary_help())(conjecture.conjecture)
+app.command(epilog=lemma.SYNTAX)(lemma.lemma)
 app.command()(checks.report)
 app.command()(checks.settings)
 app.command("list")(ledger.list_claims)
@@ -64,7 +65,12 @@ def main() -> None:
     try:
         app(prog_name="ibverify", windows_expand_args=False)  # A glob is one of claims, and not of files.
     except IbverifyError as error:
-        terminal.tell(f"Error: {error}", style="red")
+        if isinstance(error, ParseError):
+            terminal.tell(f"Error: {error.origin}{error.problem}", style="red")
+            for line in error.excerpt():
+                terminal.tell(f"  {line}")
+        else:
+            terminal.tell(f"Error: {error}", style="red")
         sys.exit(3 if isinstance(error, SolverError) and not isinstance(error, SingularKernelError) else 2)
     except MemoryError:
         terminal.tell("Error: Out of memory. Use fewer samples or a smaller dimension.", style="red")

@@ -60,6 +60,27 @@ class NotSeparableError(InputError):
         )
 
 
+class ParseError(InputError):
+    """Typed text cannot be read. `text[start:end]` is the place at fault, and `origin` may name its file and line."""
+
+    origin = ""
+
+    def __init__(self, problem: str, text: str, start: int, end: int) -> None:
+        super().__init__(problem, text, start, end)
+        self.problem, self.text, self.start, self.end = problem, text, start, end
+
+    def __str__(self) -> str:
+        return f"{self.origin}At column {self.start + 1} of {self.excerpt()[0]!r}: {self.problem}"
+
+    def excerpt(self) -> tuple[str, str]:
+        """Return a line of the text around the place, and a line of carets to stand under it."""
+        first = max(self.start - 40, 0)
+        line = "".join(char if char.isprintable() else " " for char in self.text[first : first + 70])
+        lead, tail = "..." if first else "", "..." if len(self.text) > first + 70 else ""
+        width = max(min(self.end, first + 70) - self.start, 1)
+        return lead + line + tail, " " * (len(lead) + self.start - first) + "^" * width
+
+
 class UnavailableError(InputError):
     """Data or hardware is missing. A claim whose experiment raises this is `skipped`."""
 

@@ -20,6 +20,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     """Collect the files of claims in a folder. For a file that is named outright, pytest asks the hook below."""
+    if file_path.suffix == ".lemmas":
+        return ClaimsFile.from_parent(parent, path=file_path)
     if file_path.name.endswith("_claims.py") and not parent.session.isinitpath(file_path):
         return pytest_pycollect_makemodule(file_path, parent)
     return None
@@ -46,19 +48,32 @@ def _imports_claims(source: bytes) -> bool:
     return any(name.startswith("ibverify.") and _NAMES_FOR_CLAIMS & set(name.split(".")) for name in names)
 
 
+class ClaimsFile(pytest.File):
+    """A file of lemmas, with one test for each."""
+
+    def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
+        return _items(self)
+
+
+def _items(file: pytest.File) -> Iterator[pytest.Item]:
+    from ibverify.theory.ledger import select_claims
+
+    try:
+        claims = select_claims([file.path])
+    except ibverify.InputError as error:
+        raise file.CollectError(printable(str(error))) from None
+    return (ClaimItem.from_parent(file, name=claim.id) for claim in claims)
+
+
 class ClaimsModule(pytest.Module):
     """A file of claims, with one test for each claim beside any test functions that it has."""
 
     def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
         from ibverify.theory.claim_files import load_file
-        from ibverify.theory.ledger import select_claims
 
-        try:
-            claims = select_claims([self.path])
-        except ibverify.InputError as error:
-            raise self.CollectError(printable(str(error))) from None
+        items = _items(self)
         self.obj = sys.modules[load_file(str(self.path)).namespace["__name__"]]
-        yield from (ClaimItem.from_parent(self, name=claim.id) for claim in claims)
+        yield from items
         yield from super().collect()
 
 

@@ -1,8 +1,10 @@
 """The command for one-line conjectures."""
 
 import textwrap
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 from typer import Argument, Option
@@ -13,6 +15,7 @@ from ibverify.commands.data_options import Reading, as_flags, reads_data
 from ibverify.commands.delivery import deliver
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Kernels, Out, Seed, Sizes, Timeout
+from ibverify.output.table import printable
 from ibverify.verify.statements.vocabulary import vocabularies
 
 if TYPE_CHECKING:
@@ -56,19 +59,12 @@ def conjecture(
     reading: Reading,
 ) -> None:
     """Search for a counterexample to a one-line statement. Exits with 1 if there is one."""
-    from ibverify.theory.parsing import ParseError
     from ibverify.verify.statements.statement import Statement
 
     if reading and data is None:
         raise InputError(f"--{next(iter(reading)).replace('_', '-')} says how to read a dataset. Name one with --data.")
     networks = options.networks(kernels, sweep) if kernels or sweep else None
-    try:
-        Statement(paper, statement, tuple(given or ())).claim()
-    except ParseError as error:
-        terminal.tell(f"Error: {error.problem}", style="red")
-        for line in error.excerpt():
-            terminal.tell(f"  {line}")
-        raise typer.Exit(2) from None
+    Statement(paper, statement, tuple(given or ())).claim()  # A mistake is reported before any data is read.
 
     def compute(progress: "Progress") -> "Conjecture":
         found = ibverify.conjecture(
@@ -89,6 +85,11 @@ def conjecture(
         words += as_flags(reading)
         return replace(found, command=(*found.command, *words))
 
+    deliver_verdict(compute, json, out)
+
+
+def deliver_verdict(compute: "Callable[[Progress], Conjecture]", json: bool, out: Path | None) -> NoReturn:
+    """Compute and show the verdict on one typed statement, and exit with its status."""
     found = deliver(compute, json, out, _show)
     if found.result.counterexample and out:
         terminal.tell(f"Recheck it with: ibverify replay {out / 'counterexamples' / found.result.id}.json")
@@ -104,3 +105,6 @@ def _show(found: "Conjecture") -> None:
         terminal.say()
     terminal.say(found.description)
     terminal.show_table(found.table())
+    if (counterexample := found.result.counterexample) and 0 < len(counterexample.code) < 2000:
+        terminal.say()
+        terminal.write("".join(f"{printable(line)}\n" for line in counterexample.code.splitlines()))

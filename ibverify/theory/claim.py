@@ -140,8 +140,8 @@ class Claim:
     note: str = ""
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.id, str) and re.fullmatch(r"[a-z0-9_]+(\.[a-z0-9_]+)*", self.id)):
-            raise InputError(f"{self.id!r} is no claim id. Use lower-case letters, digits, _ and dots.")
+        if not (isinstance(self.id, str) and re.fullmatch(r"\w[\w-]*(\.\w[\w-]*)*", self.id, re.ASCII)):
+            raise InputError(f"{self.id!r} is no claim id. Use letters, digits, _, - and dots.")
         object.__setattr__(self, "kind", Kind(require_choice("kind", self.kind, Kind)))
         object.__setattr__(self, "expected", Expectation(require_choice("expected", self.expected, Expectation)))
         if not (isinstance(self.source, Source) and isinstance(self.title, str) and isinstance(self.note, str)):

@@ -84,15 +84,30 @@ def load_file(name: str, timeout: float | None = None) -> ClaimFile:
         source = path.read_bytes()
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
-        raise InputError(f"Cannot read {name}: {cause}. Give the path of a Python file.") from None
+        raise InputError(f"Cannot read {name}: {cause}. Give the path of a .py or .lemmas file.") from None
     key, seconds = (path, source), max(timeout or _SECONDS_TO_LOAD, _SECONDS_FOR_IMPORTS)
-    _loaded[key] = _loaded.pop(key) if key in _loaded else _run(name, path, source, seconds)
+    if key not in _loaded:
+        _loaded[key] = (
+            _read(name, path, source) if path.suffix.lower() == ".lemmas" else _run(name, path, source, seconds)
+        )
+    _loaded[key] = _loaded.pop(key)
     return _loaded[key]
 
 
 def file_holding(claim: Claim) -> ClaimFile | None:
     """Return the file named last that holds this claim, or else the script or notebook that measures it."""
     return next((file for file in reversed(_loaded.values()) if claim in file.members(Claim)), measured_in.get(claim))
+
+
+def _read(name: str, path: Path, source: bytes) -> ClaimFile:
+    """Read a file of lemmas, which is text and no program."""
+    from ibverify.theory.lemmas.clauses import read_lemmas
+
+    try:
+        text = source.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not UTF-8 text. Save it in that encoding.") from None
+    return ClaimFile(name, path, {"__file__": str(path), "lemmas": read_lemmas(text, name)})
 
 
 def _run(name: str, path: Path, source: bytes, seconds: float) -> ClaimFile:

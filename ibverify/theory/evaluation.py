@@ -6,6 +6,7 @@ when the two sides overlap within the claim's resolution. All else is unknown, N
 """
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
@@ -29,6 +30,22 @@ Entries: TypeAlias = tuple[Interval | None, ...]
 Values: TypeAlias = Mapping[f.Named, Entries | bool | None]
 
 T = TypeVar("T")
+
+
+class Computed(ABC, dict[f.Named, Entries | bool | None]):
+    """Values that also evaluate terms, because they know the shapes of their arrays. A lemma's instances are such."""
+
+    @abstractmethod
+    def value(self, node: Part) -> Entries:
+        """Return an interval for each entry of a term, row by row."""
+
+    @abstractmethod
+    def undefined_in(self, node: Part) -> Part | None:
+        """Return the part of a term that certainly has no value, if there is one."""
+
+    @abstractmethod
+    def explanation(self, claim: Claim, violated: f.Formula) -> dict[str, Any]:
+        """Return the fields that a counterexample on these values has besides the usual ones, or instead of them."""
 
 
 class Truth(IntEnum):
@@ -107,6 +124,8 @@ class Evaluation:
         """Return an interval for each entry of a term."""
         if isinstance(node, sympy.Rational):
             return (Interval.point(fmpq(node.p, node.q)),)
+        if isinstance(self.values, Computed):
+            return self.values.value(node)
         if isinstance(node, f.Named):
             measured = self._measured(node)
             return measured if isinstance(measured, tuple) else (None,)
@@ -119,6 +138,8 @@ class Evaluation:
         if isinstance(node, f.Condition):
             known = self._measured(node)
             return [_Entry(Truth.UNKNOWN if known is None else Truth.TRUE if known else Truth.FALSE)]
+        if isinstance(node, f.Derived):
+            return self.entries(f.expansion(node))
         return cast(list[_Entry], INTERVALS[type(node)](self, node))
 
     def over_range(self, node: lang.Ranged) -> "list[Evaluation] | None":
@@ -159,7 +180,14 @@ def _reduction(combine: Callable[[Interval, Interval], Interval], empty: int | N
 
 
 def _connective(combine: Callable[..., _Entry]) -> Rule:
-    return lambda at, node: [combine(*row) for row in _aligned([*map(at.entries, node.args)])]
+    """Return the rule that joins statements. In a claim they go entry by entry, and in a lemma each is taken whole."""
+
+    def rule(at: Evaluation, node: Part) -> list[_Entry]:
+        parts = [at.entries(part) for part in node.args]
+        rows = [tuple(map(_all, parts))] if isinstance(at.values, Computed) else _aligned(parts)
+        return [combine(*row) for row in rows]
+
+    return rule
 
 
 def _indicated(at: Evaluation, node: Part) -> Entries:
@@ -183,8 +211,11 @@ def _compare(at: Evaluation, node: f.Comparison) -> list[_Entry]:
     # An array is resolved relative to its largest entry: an entry that should be 0 has no scale of
     # its own. The scale is a certain lower bound, so a wide error bar cannot enlarge it.
     scale = max((side.least_magnitude for side in (*small, *large) if side), default=fmpq(0))
+    is_difference = 0 in node.args and any(isinstance(side, f.Plus | f.Minus) for side in node.args)
+    sizes = small if isinstance(node, f.Equal) and not is_difference else at.value(slack.scale(node))
+    if is_difference:  # a - b = 0 is resolved as a = b is.
+        scale = max((size.least_magnitude / 2 for size in sizes if size), default=scale)
     tie_width = scale * rational(at.resolution)
-    sizes = small if isinstance(node, f.Equal) else at.value(slack.scale(node))
     return [_compared(node, tie_width, *row) for row in _aligned([small, large, sizes])]
 
 
@@ -227,28 +258,33 @@ def _aligned(columns: Sequence[Sequence[T]]) -> list[tuple[T, ...]]:
     ]
 
 
+ENTRYWISE: dict[type, Callable[..., Interval]] = {
+    f.Plus: operator.add,
+    f.Minus: operator.sub,
+    f.Times: operator.mul,
+    f.Quotient: operator.truediv,
+    f.Power: operator.pow,
+    f.Negative: operator.neg,
+    f.Magnitude: operator.abs,
+    f.Root: Interval.sqrt,
+    f.Logarithm: Interval.log,
+    f.Exponential: Interval.exp,
+    f.Cosine: Interval.cos,
+    f.Sine: Interval.sin,
+    f.Floor: Interval.floor,
+    f.Ceiling: lambda value: -(-value).floor(),
+    f.Smaller: Interval.minimum,
+    f.Larger: lambda first, second: -(-first).minimum(-second),
+    f.Remainder: lambda value, divisor: value - divisor * (value / divisor).floor(),
+    f.Rounded: lambda value: value * Interval(1 - rational(f.ROUNDED), 1 + rational(f.ROUNDED)),
+    f.Pi: Interval.pi,
+}
+"""The operators that act on each entry of an array alone."""
+
 INTERVALS = f.Reading[Rule](
     "exact and ball arithmetic",
     {
-        f.Plus: _entrywise(operator.add),
-        f.Minus: _entrywise(operator.sub),
-        f.Times: _entrywise(operator.mul),
-        f.Quotient: _entrywise(operator.truediv),
-        f.Power: _entrywise(operator.pow),
-        f.Negative: _entrywise(operator.neg),
-        f.Magnitude: _entrywise(operator.abs),
-        f.Root: _entrywise(Interval.sqrt),
-        f.Logarithm: _entrywise(Interval.log),
-        f.Exponential: _entrywise(Interval.exp),
-        f.Cosine: _entrywise(Interval.cos),
-        f.Sine: _entrywise(Interval.sin),
-        f.Floor: _entrywise(Interval.floor),
-        f.Ceiling: _entrywise(lambda value: -(-value).floor()),
-        f.Smaller: _entrywise(Interval.minimum),
-        f.Larger: _entrywise(lambda first, second: -(-first).minimum(-second)),
-        f.Remainder: _entrywise(lambda value, divisor: value - divisor * (value / divisor).floor()),
-        f.Rounded: _entrywise(lambda value: value * Interval(1 - rational(f.ROUNDED), 1 + rational(f.ROUNDED))),
-        f.Pi: _entrywise(Interval.pi),
+        **{kind: _entrywise(operation) for kind, operation in ENTRYWISE.items()},
         f.Indicator: _indicated,
         lang.Sum: _reduction(operator.add, 0),
         lang.Product: _reduction(operator.mul, 1),

@@ -21,6 +21,7 @@ Real: TypeAlias = "int | float | Fraction | Rational"
 
 _BITS = 128
 _LARGEST_EXPONENT = 1000
+_LEAST_EXPONENT = 2000
 _MOST_BITS = 1 << 18
 
 
@@ -146,13 +147,20 @@ class Interval:
         return Interval(base.low**power, base.high**power)
 
     def sqrt(self) -> "Interval":
+        if self.width == 0 and self.low >= 0 and (self.low.p * self.low.q).is_square():
+            return Interval.point((self.low.p * self.low.q).isqrt() / fmpq(self.low.q))
         return self ** Interval.point(Fraction(1, 2))
 
     def log(self) -> "Interval":
         return self._at_ends(arb.log)
 
     def exp(self) -> "Interval":
+        if self.low < -_LEAST_EXPONENT:  # Such a value has too many digits, but is known to be small and positive.
+            return Interval(fmpq(0), Interval.point(max(self.high, fmpq(-_LEAST_EXPONENT))).exp().high)
         return self._at_ends(arb.exp)
+
+    def tanh(self) -> "Interval":
+        return self._at_ends(arb.tanh)
 
     def cos(self) -> "Interval":
         return self._on_ball(arb.cos)

@@ -115,7 +115,7 @@ def _pattern(precedence: int, text: str, latex: str) -> Notation:
 _VALUE, _BOUND = NUMBER | Sort.FUNCTION, Sort.SYMBOLS
 
 
-class Apply(Term, Operator, takes=(_VALUE, ...), written=_pattern(ATOM, "{0}({rest})", "{0}({rest})")):
+class Apply(Term, Operator, takes=(_VALUE, ...), written=_pattern(ATOM, "{head}({rest})", "{head}({rest})")):
     """A function, which is the first operand, at the arguments that follow."""
 
 

@@ -26,7 +26,7 @@ _ABBREVIATIONS = {"theorem": "thm", "equation": "eq", "figure": "fig", "corollar
 _NO_MARKS = str.maketrans("", "", " ._()")
 
 _given_proofs: dict[object, Proof] = {}
-_FILE = re.compile(r"(.*\.py)(?:::(.*))?", re.DOTALL | re.IGNORECASE)
+_FILE = re.compile(r"(.*\.(?:py|lemmas))(?:::(.*))?", re.DOTALL | re.IGNORECASE)
 
 
 def papers() -> list[ModuleType]:
@@ -161,7 +161,7 @@ def _unknown(name: str, among: Sequence[Claim], file: ClaimFile | None = None) -
         return InputError(f"No claim of {file.name} matches {name!r}.{near} `ibverify list {file.name}` shows them.")
     own = "" if near else " For a claim of your own, name its .py file."
     if os.path.exists(name):
-        own = " A file of claims ends in .py, and a glob of ids needs quotes, as in '*'."
+        own = " A file of claims ends in .py or .lemmas, and a glob of ids needs quotes, as in '*'."
     return InputError(f"No claim matches {name!r}.{near} `ibverify list` shows them all.{own}")
 
 

@@ -11,6 +11,8 @@ from ibverify.theory import formula as f
 from ibverify.theory.claim import Claim, Expectation, Kind
 from ibverify.theory.formula import Formula, Part, Quantity
 from ibverify.theory.language import Reduction
+from ibverify.theory.lemmas import derived, mutants
+from ibverify.theory.lemmas.variables import is_lemma
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.arithmetic import NormalForms, Scope, follows
 from ibverify.theory.logic.definedness import obligations
@@ -18,7 +20,8 @@ from ibverify.theory.notation import as_text
 
 TIGHTENING = Fraction(1, 20)
 
-_FLIPPED = {f.AtMost: f.AtLeast, f.AtLeast: f.AtMost, f.Below: f.Above, f.Above: f.Below}
+_FLIPPED: dict[type, type] = {f.AtMost: f.AtLeast, f.AtLeast: f.AtMost, f.Below: f.Above, f.Above: f.Below}
+_FLIPPED |= {derived.Precedes: derived.Succeeds, derived.Succeeds: derived.Precedes}
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,11 @@ def mutants_of(claim: Claim, alike: Callable[[Quantity, Quantity], bool]) -> lis
     else:
         edits = [edit for part in parts for edit in (*_edits(part, concluded=True), *_swaps(part, alike))]
     changed = {statement: change for change, statement in edits if statement not in parts}
-    mutants = [Mutant(claim, replace(claim, states=statement), change) for statement, change in changed.items()]
+    found = [Mutant(claim, replace(claim, states=statement), change) for statement, change in changed.items()]
     for hypothesis in claim.given:
         rest = tuple(other for other in claim.given if other != hypothesis)
-        mutants.append(Mutant(claim, replace(claim, given=rest), f"drop {as_text(hypothesis)}", hypothesis))
-    return mutants
+        found.append(Mutant(claim, replace(claim, given=rest), f"drop {as_text(hypothesis)}", hypothesis))
+    return [each for each in found if not is_lemma(claim) or mutants.is_meaningful(each.claim, each.change)]
 
 
 def _opposite(part: Formula) -> tuple[str, Formula]:
@@ -83,7 +86,8 @@ def _edits(node: Part, *, concluded: bool, exponent: bool = False) -> Iterator[t
     for place, part in enumerate(node.args):
         premise = isinstance(node, f.Indicator | f.Not) or (isinstance(node, f.Implies) and place == 0)
         raised = exponent or (isinstance(node, f.Power) and place == 1)
-        for change, edited in _edits(part, concluded=concluded and not premise, exponent=raised):
+        edits = _edits(part, concluded=concluded and not premise, exponent=raised)
+        for change, edited in edits if mutants.may_edit(node, place) else ():
             yield change, type(node)(*node.args[:place], edited, *node.args[place + 1 :])
 
 
@@ -103,8 +107,12 @@ def is_weaker(mutant: Mutant) -> bool:
     forms, unknowns = NormalForms(), dict[Part, Quantity]()
 
     def scalar(node: Part) -> Part:
-        if isinstance(node, Reduction):
-            return unknowns.setdefault(forms.of(node), Quantity(f"reduction{len(unknowns)}", ""))
+        if isinstance(node, derived.Precedes):
+            return scalar(f.expansion(node))
+        if isinstance(node, Reduction) or mutants.is_opaque(node):
+            key = forms.of(node) if not is_lemma(mutant.original) else node
+            unknown = unknowns.setdefault(key, Quantity(f"reduction{len(unknowns)}", ""))
+            return f.Magnitude(unknown) if isinstance(node, mutants.NORMS) else unknown
         return type(node)(*map(scalar, node.args)) if node.args else node
 
     stated = scalar(mutant.claim.states)

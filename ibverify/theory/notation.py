@@ -50,6 +50,8 @@ class _Writer:
         if isinstance(node, f.Named):
             name = self.names.get(node, node.name)
             return ATOM, _latex_name(name) if self.latex else name
+        if isinstance(node, str):
+            return ATOM, rf"\textrm{{{latex_text(node)}}}" if self.latex else node
         if isinstance(node, sympy.Rational):
             return (ATOM if node.q == 1 and node.p >= 0 else f.Plus.written.precedence), str(node)
         if isinstance(node, sympy.Tuple):
@@ -62,15 +64,16 @@ class _Writer:
             return precedence, (self._inside(node) if isinstance(node, lang.Binder) else self)._filled(sign, node)
         first, *others = node.args
         # Sums and products group to the left. Readers disagree on how powers and implications group.
-        left = self._operand(first, precedence + isinstance(node, f.Power | f.Implies))
-        if self.latex and isinstance(node, f.Power):
+        is_power, is_mixed = sign == "^", isinstance(first, f.MatMul) != isinstance(node, f.MatMul)
+        left = self._operand(first, precedence + (is_power or is_mixed or isinstance(node, f.Implies)))
+        if self.latex and is_power:
             return precedence, f"{{{left}}}^{{{self.written(others[0])[1]}}}"
         return precedence, sign.join([left, *(self._operand(other, precedence + 1) for other in others)])
 
     def _filled(self, pattern: str, node: Part) -> str:
-        if isinstance(node, lang.Apply):
-            return pattern.format(self._operand(node.args[0], ATOM), rest=self._listed(node.args[1:]))
-        parts = [self.written(part)[1] for part in node.args]
+        parts = [self.written(part)[1] for part in node.shown]
+        if "{head}" in pattern:
+            return pattern.format(*parts, head=self._operand(node.shown[0], ATOM), rest=self._listed(node.shown[1:]))
         listed = ", ".join(parts)
         is_range = any(isinstance(part, lang.Terms) for part in node.args)
         return pattern.format(*parts, all=listed, subscripted=listed if is_range else f"({listed})")

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from enum import Flag, auto
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Rational, Real
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Self, TypeAlias, TypeVar
@@ -62,7 +63,10 @@ class Notation:
     """How an operator is printed and typed.
 
     `text` and `latex` are the sign of an infix or a prefix operator. For a pattern they are format strings, in which
-    {0}, {1}, ... are the operands and {all} lists them. The higher its `precedence`, the tighter an operator binds.
+    {0}, {1}, ... are the operands, {all} lists them, {head} is the first with brackets if it needs them, and {rest}
+    lists the others.
+
+    The higher its `precedence`, the tighter an operator binds.
     The parser takes any of the `spellings` as the operator's sign, or for a pattern as the name of a function.
     """
 
@@ -117,6 +121,25 @@ class Operator(Node):
             if not sort & sort_of(operand):
                 wanted = " or ".join(_SORT_NAMES[each] for each in sort)
                 raise InputError(f"{type(self).__name__} needs {wanted} where it is given {operand!r}.")
+
+    @property
+    def shown(self) -> tuple[Part, ...]:
+        """What the notation's pattern is filled with: parts of a statement, or plain text."""
+        return self.args
+
+
+class Derived(Operator):
+    """An operator that is defined by others. A reading that has no entry for it reads its expansion instead."""
+
+    def expand(self, *operands: Part) -> Part:
+        """Return what the operator stands for on these operands."""
+        raise NotImplementedError
+
+
+@lru_cache(maxsize=1 << 14)
+def expansion(node: Derived) -> Part:
+    """Return what a derived operator stands for. It is built once, so that equal parts are evaluated once."""
+    return node.expand(*node.args)
 
 
 _SORT_NAMES = dict(zip(Sort, ("a number", "a statement", "a function", "a range of terms", "symbols"), strict=True))
@@ -182,6 +205,9 @@ class Term(Expr):
 
     def __mod__(self, other: TermLike) -> "Term":
         return Remainder(self, term(other))
+
+    def __matmul__(self, other: "Term") -> "Term":
+        return MatMul(self, term(other))
 
     def __neg__(self) -> "Term":
         return Negative(self)
@@ -285,6 +311,10 @@ class Larger(Binary, written=call("max")): ...
 
 
 class Remainder(Binary, written=call("mod", "%")): ...
+
+
+class MatMul(Term, Operator, takes=(NUMBER, NUMBER), written=infix(6, "@", r"\cdot")):
+    """The product of vectors and matrices, as in numpy. Only the variables of a lemma have the shapes for it."""
 
 
 class Negative(Unary, written=Notation("prefix", 7, "-", "-", ("-", "−", "–"))): ...

@@ -13,6 +13,7 @@ import sympy
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from ibverify.errors import InputError
+from ibverify.errors import ParseError as ParseError
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.evaluation import Evaluation
@@ -34,74 +35,68 @@ _GRAMMAR = r"""
     ?sum: product | sum SIGN product -> infix
     ?product: signed | product FACTOR signed -> infix
     ?signed: power | (SIGN | ROOT) signed -> prefix
-    ?power: atom | atom _POWER signed | atom RAISED
+    ?power: postfix | postfix _POWER signed | postfix RAISED
+    ?postfix: atom | postfix "[" sum ("," sum)* "]" -> item | postfix _TRANSPOSED -> transposed
     ?atom: NUMBER -> number
         | NAME -> name
         | NAME ("(" implication ("," implication)* ")" | "{" implication "}") -> call
+        | NAME "(" implication loop+ ")" -> generator
+        | NAME "(" implication _FOR NAME ":" atom (_IF implication ("," implication)*)? ")" -> program
         | ("(" implication ")" | "{" implication "}") -> group
         | _FRACTION "{" sum "}" "{" sum "}" -> fraction
         | "[" implication "]" -> indicator
         | "|" sum "|" -> magnitude
+    loop: _FOR NAME _IN sum
 
+    _IN.3: /in\b/
+    _IF.3: /if\b/
+    _TRANSPOSED.3: /\.T\b|ᵀ/
     _IMPLIES.3: /==?>|->|[⇒⟹→]|\\?implies\b/
     _OR.3: /(?<=\s)\|\|(?=\s)|∨|or\b/i
     _AND.3: /&&?|∧|and\b/i
     _FRACTION.3: /\\[dt]?frac\b/
     _FOR.3: /for\b/
     _NOT.3: /¬|not\b/i
-    RELATION.2: /[<>=!]=|[<>=≤≥⩽⩾≠]|\\(leq?|geq?|neq?)\b/
-    FACTOR.1: /\*(?!\*)|[\/·⋅×÷%]|\\(cdot|times)\b/
+    RELATION.2: /<<|>>|[<>=!]=|[<>=≤≥⩽⩾≠⪯⪰≼≽]|\\(leq?|geq?|neq?|preceq|succeq)\b/
+    FACTOR.1: /\*(?!\*)|[\/·⋅×÷%@]|\\(cdot|times)\b/
     _POWER: "^" | "**"
     SIGN: /[-+−–]/
     ROOT: "√"
     RAISED: /⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+/
     NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
-    NAME: /\\?[A-Za-z_α-ωϵ][A-Za-z0-9_α-ωϵ]*/
+    NAME: /\\?[A-Za-z_α-ωΑ-Ωϵ][A-Za-z0-9_α-ωΑ-Ωϵ]*/
     _SPACING.4: /\\(left\b|right\b|[,;! ])/
     %ignore _SPACING
     %ignore /\s+/
 """
 
+_FOR_ARRAYS = {"@", "<<", ">>", "⪯", "⪰", "≼", "≽", r"\preceq", r"\succeq"}
 _UNEQUAL = ("!=", "≠", r"\ne", r"\neq")
 
+_SCALAR = [kind for kind in f.OPERATORS if kind.__module__ in (f.Plus.__module__, lang.__name__)]
 _LETTERS = str.maketrans({"ε": "eps", "ϵ": "eps", "γ": "gamma", "β": "beta", "π": "pi", "\\": ""})
 _DIGITS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _MOST_DIGITS = 40
-
-
-class ParseError(InputError):
-    """Typed text cannot be read. `text[start:end]` is the place at fault."""
-
-    def __init__(self, problem: str, text: str, start: int, end: int) -> None:
-        super().__init__(problem, text, start, end)
-        self.problem, self.text, self.start, self.end = problem, text, start, end
-
-    def __str__(self) -> str:
-        return f"At column {self.start + 1} of {self.excerpt()[0]!r}: {self.problem}"
-
-    def excerpt(self) -> tuple[str, str]:
-        """Return a line of the text around the place, and a line of carets to stand under it."""
-        first = max(self.start - 40, 0)
-        line = "".join(char if char.isprintable() else " " for char in self.text[first : first + 70])
-        lead, tail = "..." if first else "", "..." if len(self.text) > first + 70 else ""
-        width = max(min(self.end, first + 70) - self.start, 1)
-        return lead + line + tail, " " * (len(lead) + self.start - first) + "^" * width
 
 
 def parse(text: str, names: Mapping[str, Named]) -> Formula:
     """Return the statement in `text`, over these names. Raises `ParseError` for anything else."""
     if not isinstance(text, str):
         raise InputError(f"A statement must be a string, not {text!r}.")
+    return Builder(text, names).statement(syntax_tree(text), 0)
+
+
+def syntax_tree(text: str, start: int = 0, end: int | None = None) -> Tree[Token]:
+    """Parse `text[start:end]` by the grammar alone. Places in the tree, and in an error, refer to the whole text."""
     if len(text) > LONGEST:
         raise ParseError(f"A statement may have {LONGEST} characters. Split it.", text, LONGEST, len(text))
     try:
-        tree = _parser().parse(text)
+        return _parser().parse(" " * start + text[start:end])
     except UnexpectedCharacters as error:
         place = error.pos_in_stream or 0
         raise ParseError(f"{text[place]!r} has no meaning in a statement.", text, place, place + 1) from None
     except UnexpectedToken as error:
         raise _out_of_place(text, error.token) from None
-    return _Builder(text, names).statement(tree, 0)
 
 
 @cache
@@ -124,7 +119,9 @@ def _out_of_place(text: str, token: Token) -> ParseError:
 
 
 @dataclass(frozen=True)
-class _Builder:
+class Builder:
+    """Turns the syntax tree of `text` into a statement over these `names`. Lemmas extend it with arrays."""
+
     text: str
     names: Mapping[str, Named]
 
@@ -148,6 +145,8 @@ class _Builder:
             raise self._error(f"Brackets and operators may nest {DEEPEST} deep. Simplify the statement.", tree)
         tokens = [str(child) for child in tree.children if isinstance(child, Token)]
         parts = [child for child in tree.children if isinstance(child, Tree)]
+        if tree.data in ("item", "transposed", "generator", "program") or _FOR_ARRAYS.intersection(tokens):
+            raise self._error("This is for the vectors and matrices of a lemma. See `ibverify lemma --help`.", tree)
         if tree.data == "group":
             return self._built(parts[0], depth + 1)
         if tree.data == "name":
@@ -165,6 +164,9 @@ class _Builder:
             node = kind(*operands) if len(operands) == len(kind.takes) else reduce(kind, operands)
         else:
             node = self._operation(tree, tokens, [self._term(part, depth + 1) for part in parts])
+        return self._checked(node, tree)
+
+    def _checked(self, node: Part, tree: Tree[Token]) -> Part:
         if isinstance(node, f.Term) and not lang.free_symbols(node) and _constant(node) is None:
             raise self._error("This is undefined, or too large to compute.", tree)
         return node
@@ -204,7 +206,7 @@ class _Builder:
         return f.term(Fraction(written))
 
     def _named(self, written: str, tree: Tree[Token]) -> Part:
-        name = _spelt(written)
+        name = spelt(written)
         if name in self.names or name == "pi":
             return self.names[name] if name in self.names else f.Pi()
         if name in functions():
@@ -215,7 +217,7 @@ class _Builder:
 
     def _function(self, written: str, count: int, tree: Tree[Token]) -> type[f.Operator]:
         """Return the operator of this name that takes so many arguments. min and max take any number from two."""
-        name = _spelt(written)
+        name = spelt(written)
         with suppress(KeyError):
             return _spelt_as(name, min(count, 2) if name in ("min", "max") else count)
         if name in functions():
@@ -241,7 +243,7 @@ _CONNECTIVES: dict[str, Callable[..., Any]] = {
 
 def _by_spelling() -> dict[tuple[str, int], type[f.Operator]]:
     """Return each operator that can be typed, by its sign or name and its number of operands."""
-    return {(spelling, len(kind.takes)): kind for kind in f.OPERATORS for spelling in kind.written.spellings}
+    return {(spelling, len(kind.takes)): kind for kind in _SCALAR for spelling in kind.written.spellings}
 
 
 def _spelt_as(spelling: str, operands: int) -> type[f.Operator]:
@@ -250,7 +252,7 @@ def _spelt_as(spelling: str, operands: int) -> type[f.Operator]:
 
 def functions() -> list[str]:
     """Return the names of the functions that a statement may call."""
-    calls = (kind for kind in f.OPERATORS if kind.written.form == "pattern" and kind.takes)
+    calls = (kind for kind in _SCALAR if kind.written.form == "pattern" and kind.takes)
     return sorted({name for kind in calls for name in kind.written.spellings if name.isidentifier()} - {"about"})
 
 
@@ -264,7 +266,8 @@ def _folded(node: Part) -> Part:
     return f.as_sympy(node) if is_literal and node.args[-1] != 0 else node
 
 
-def _spelt(written: str) -> str:
+def spelt(written: str) -> str:
+    """Return a name in its plain spelling, so that ε, \\epsilon and eps are one name."""
     return re.sub(r"^(var)?epsilon", "eps", written.translate(_LETTERS))
 
 

@@ -9,8 +9,10 @@ from functools import lru_cache, reduce
 
 from ibverify.theory import formula as f
 
+_NEARLY_ZERO = f.term(1e-300)
 
-def ordered_sides(comparison: f.Comparison) -> tuple[f.Part, f.Part]:
+
+def ordered_sides(comparison: f.Formula) -> tuple[f.Part, f.Part]:
     """Return the side that should be the smaller, and then the one that should be the larger."""
     left, right = comparison.args
     return (right, left) if isinstance(comparison, f.AtLeast | f.Above) else (left, right)
@@ -23,14 +25,35 @@ def scale(comparison: f.Comparison) -> f.Part:
     So a - b >= 0 is measured against |a| + |b|, and not against itself. A single term that is compared with 0 has no
     scale of its own, and is measured against one more than its absolute value.
     """
-    sides = [_summands(side) for side in comparison.args if side != 0]
+    sides = [summands(side) for side in comparison.args if side != 0]
     if sum(map(len, sides)) < 2:
         sides = [[f.term(1), *(summand for side in sides for summand in side)]]
     totals: list[f.Part] = [reduce(operator.add, map(f.Magnitude, side)) for side in sides]
     return reduce(f.Larger, totals)
 
 
-def _summands(node: f.Part) -> list[f.Part]:
+def summands(node: f.Part) -> list[f.Part]:
+    """Return the terms that are added or subtracted in this one, without their signs."""
     if isinstance(node, f.Plus | f.Minus | f.Negative):
-        return [summand for part in node.args for summand in _summands(part)]
+        return [summand for part in node.args for summand in summands(part)]
     return [node]
+
+
+def as_term(statement: f.Part, *, denied: bool = False) -> f.Part:
+    """Return the slack of a statement, or with `denied` that of its negation, as a term that any reading can evaluate.
+
+    It is the least over the entries of an array, and over parts that must all hold. An equation has none to spare.
+    """
+    if isinstance(statement, f.Derived):
+        return as_term(f.expansion(statement), denied=denied)
+    if isinstance(statement, f.Not):
+        return as_term(statement.args[0], denied=not denied)
+    if isinstance(statement, f.Implies):
+        return as_term(f.AnyOf(f.Not(statement.args[0]), statement.args[1]), denied=denied)
+    if isinstance(statement, f.AllOf | f.AnyOf):
+        parts: list[f.Part] = [as_term(part, denied=denied) for part in statement.args]
+        return reduce(f.Smaller if isinstance(statement, f.AllOf) != denied else f.Larger, parts)
+    small, large = ordered_sides(statement)
+    gap = f.Minus(large, small) / f.Larger(scale(statement), _NEARLY_ZERO)
+    least = f.least(-abs(gap) if isinstance(statement, f.Equal) else gap)
+    return -least if denied else least

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.claim import Claim
-from ibverify.theory.evaluation import Evaluation, Truth, Values
+from ibverify.theory.evaluation import Computed, Evaluation, Truth, Values
 from ibverify.theory.interval import Interval
 
 
@@ -42,6 +42,12 @@ def undefined_term(claim: Claim, values: Values) -> f.Part | None:
 
 def _undefined(at: Evaluation, node: f.Part, entries: list[int] | None) -> Iterator[f.Part]:
     """Yield the undefined terms that leave these entries of `node` unknown. None stands for all its entries."""
+    if isinstance(at.values, Computed) and not isinstance(node, f.Formula):
+        yield from (term for term in [at.values.undefined_in(node)] if term is not None)
+        return
+    if isinstance(node, f.Derived):
+        yield from _undefined(at, f.expansion(node), entries)
+        return
     if isinstance(node, lang.Ranged):
         for inside in at.over_range(node) or ():
             yield from _undefined(inside, node.args[2], None)

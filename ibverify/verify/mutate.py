@@ -1,6 +1,6 @@
 """The `mutate` command: a check is worth something only if it fails for a wrong statement."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from itertools import islice
@@ -15,9 +15,10 @@ from ibverify.progress import Progress
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.deadline import OutOfTime, deadline
 from ibverify.theory.evaluation import Outcome, judge
-from ibverify.theory.formula import Quantity
 from ibverify.theory.language import ProofError
 from ibverify.theory.ledger import proof_of, select_claims
+from ibverify.theory.lemmas.mutants import are_alike
+from ibverify.theory.lemmas.variables import is_lemma
 from ibverify.theory.logic.checker import Checker, Theorem
 from ibverify.theory.logic.mutation import broken_versions, weaker_models, wrong_assumptions
 from ibverify.theory.logic.proof import Proof
@@ -108,7 +109,7 @@ def mutate(
     """Check that the checks can fail: try wrong versions of claims and of their proofs.
 
     Args:
-        *patterns: Ids, globs or .py files of claims. By default, all that are built in.
+        *patterns: Ids, globs, or .py or .lemmas files. By default, all that are built in.
         proofs: Whether to break the proofs too.
         seed: The seed of the instances.
         device: "auto", "cpu" or "cuda".
@@ -156,6 +157,13 @@ def _accepted(proof: Proof, checker: Checker) -> Theorem:
 
 def statement_mutants(claim: Claim, laboratory: Laboratory) -> Iterator[MutantResult]:
     """Yield what the claim's own experiments make of each wrong version of its statement."""
+    for mutant in mutants_of(claim, are_alike if is_lemma(claim) else _measured_alike(claim, laboratory)):
+        fate, reason = _fate(mutant, laboratory)
+        yield MutantResult(claim.id, "statement", mutant.change, as_text(mutant.claim.states), fate, reason)
+
+
+def _measured_alike(claim: Claim, laboratory: Laboratory) -> Callable[[Any, Any], bool]:
+    """Return a test of whether two quantities have the same number of entries on each of some instances."""
     shapes: dict[Any, list[int]] = {symbol: [] for symbol in claim.symbols}
     for experiment in experiments_for(claim):
         draws = islice(laboratory.draws(experiment), _SHAPE_SAMPLES) if experiment.generate else ()
@@ -163,31 +171,29 @@ def statement_mutants(claim: Claim, laboratory: Laboratory) -> Iterator[MutantRe
             for symbol, lengths in shapes.items() if sample.measurement else ():
                 value = sample.measurement.values.get(symbol) if sample.measurement else None
                 lengths.append(len(value) if isinstance(value, tuple) else 1)
-
-    def alike(first: Quantity, second: Quantity) -> bool:
-        return shapes[first] == shapes[second]
-
-    for mutant in mutants_of(claim, alike):
-        fate, reason = _fate(mutant, laboratory)
-        yield MutantResult(claim.id, "statement", mutant.change, as_text(mutant.claim.states), fate, reason)
+    return lambda first, second: shapes[first] == shapes[second]
 
 
 def _fate(mutant: Mutant, laboratory: Laboratory) -> tuple[Fate, str]:
     """Return the mutant's fate and the reason. The search tries harder only while nothing else has settled it."""
 
+    # A lemma has one search, which always descends. So z3 is asked first, and the search is made once.
+    is_typed = is_lemma(mutant.original)
+
     def refuted(effort: int, steer: bool) -> bool:
         if mutant.original.kind is Kind.EXISTENCE:  # Another instance might be a witness for the mutant.
             witnesses = _satisfying(mutant.original, laboratory)
             return any(judge(mutant.claim, each.values).outcome is Outcome.VIOLATED for each in witnesses)
-        strategies = strategies_for(mutant.claim, experiments_for(mutant.original), walk=steer)
-        return search(Trial(mutant.claim, laboratory, effort), strategies) is not None
+        trial, measured = Trial(mutant.claim, laboratory, effort), mutant.claim if is_typed else mutant.original
+        strategies = strategies_for(mutant.claim, experiments_for(measured), walk=steer)
+        return search(trial, strategies) is not None or bool(trial.missed)
 
     try:
         with deadline(laboratory.settings.seconds_per_claim) as laboratory.poll:
-            if not refuted(1, steer=False):
+            if is_typed or not refuted(1, steer=False):
                 if is_weaker(mutant):
                     return Fate.WEAKER, "Wherever it is defined, z3 derives it from the original."
-                if not (refuted(1, steer=True) or refuted(_PERSISTENCE, steer=True)):
+                if not (refuted(1, steer=True) or (not is_typed and refuted(_PERSISTENCE, steer=True))):
                     return Fate.SURVIVED, "No instance certainly violates it, and z3 does not derive it."
     except (Exception, OutOfTime) as error:
         return Fate.SURVIVED, f"The check broke off, which is no kill: {type(error).__name__} {error}"

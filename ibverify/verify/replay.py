@@ -13,6 +13,7 @@ from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.deadline import OutOfTime, deadline
 from ibverify.theory.evaluation import Outcome
 from ibverify.theory.ledger import all_claims, select_claims
+from ibverify.theory.lemmas.clauses import read_lemmas
 from ibverify.verify.engine.counterexample import Counterexample, counterexample_from
 from ibverify.verify.engine.experiment import Experiment, experiments_for
 from ibverify.verify.engine.instances import decode
@@ -103,7 +104,7 @@ def replay(path: str | Path, claims: str | Path | None = None, *, device: str = 
 
 
 def _claim(stored: dict[str, Any], file: str | Path | None) -> tuple[Claim, Experiment[Any], type]:
-    if file is not None and Path(file).suffix.lower() != ".py":
+    if file is not None and Path(file).suffix.lower() not in (".py", ".lemmas"):
         raise InputError(f"{file} is no Python file of claims. Give the counterexample first, and then the .py file.")
     known = all_claims() if file is None else select_claims([file])
     if not any(claim.id == stored["claim"] for claim in known):
@@ -119,10 +120,14 @@ def _claim(stored: dict[str, Any], file: str | Path | None) -> tuple[Claim, Expe
     experiment = next((found for found in experiments_for(claim) if found.name == stored["experiment"]), None)
     if experiment is None:
         raise InputError(f"{claim.id} has no experiment {stored['experiment']!r}. {_REMEDY}")
-    return claim, experiment, experiment.instance_type
+    return claim, experiment, dict if experiment.name == "lemma" else experiment.instance_type
 
 
 def _conjecture(stored: dict[str, Any]) -> tuple[Claim, Experiment[Any], type]:
+    """Read a conjecture or a lemma from the text that its counterexample holds."""
+    if isinstance(stored["conjecture"], dict) and "lemma" in stored["conjecture"]:
+        claim = read_lemmas(stored["conjecture"]["lemma"])[0]
+        return claim, experiments_for(claim)[0], dict
     explorer = decode(Statement, stored["conjecture"], "conjecture").explorer()
     return explorer.claim, explorer.experiment(), explorer.instance_type
 

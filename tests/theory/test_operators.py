@@ -25,6 +25,7 @@ from ibverify.verify.engine import estimates
 x, y = f.Quantity("x", ""), f.Quantity("y", "")
 NAMES = {"x": x, "y": y}
 OPERATORS = [kind for kind in f.OPERATORS if kind.__module__ in (f.Plus.__module__, lang.__name__)]
+OPERATORS.remove(f.MatMul)  # It needs shapes, so tests/verify/statements/lemmas/test_readings.py covers it.
 PROOFS_ONLY = {lang.Apply, lang.Lambda, lang.ForAll, lang.Infimum, lang.Limit, lang.Whole, lang.Exists}
 RANGES = {lang.Terms, lang.Every}
 REDUCTIONS = {lang.Sum, lang.Product, lang.Minimum}

@@ -1,5 +1,6 @@
 """A stored counterexample. It holds the instance itself, so it does not depend on any generator."""
 
+import json
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from statistics import median_low
@@ -7,7 +8,7 @@ from typing import Any
 
 from ibverify.output.result import JsonNames, document
 from ibverify.theory.claim import Claim
-from ibverify.theory.evaluation import Entries, Outcome, Values, judge
+from ibverify.theory.evaluation import Computed, Entries, Outcome, Values, judge
 from ibverify.theory.formula import Formula
 from ibverify.theory.notation import as_text
 from ibverify.verify.engine.instances import encode
@@ -31,7 +32,8 @@ class Counterexample(JsonNames):
     `values` holds, for each name in the claim, a truth value or a list of [low, high] pairs. Where those are
     long, `entry` is the first index at which the part fails.
 
-    A conjecture is in no ledger, so its counterexample also holds its text.
+    A conjecture is in no ledger, so its counterexample also holds its text. So does a lemma's, with the violated
+    inequality in `numbers`, and with `code` that shows the same in numpy.
     """
 
     claim: str
@@ -42,6 +44,8 @@ class Counterexample(JsonNames):
     values: dict[str, Any]
     conjecture: dict[str, Any] | None = None
     entry: int | None = None
+    numbers: str | None = None
+    code: str = ""
 
     def to_json(self) -> dict[str, Any]:
         return document(
@@ -54,12 +58,22 @@ class Counterexample(JsonNames):
             values=self.values,
             **({"conjecture": self.conjecture} if self.conjecture else {}),
             **({} if self.entry is None else {"entry": self.entry}),
+            **({} if self.numbers is None else {"numbers": self.numbers, "code": self.code}),
         )
 
     def rows(self) -> tuple[tuple[str, str], ...]:
         """Return headings and text for a reader, with long arrays cut short."""
         numbers = {name: value for name, value in self.values.items() if isinstance(value, list)}
         entry = self.entry
+        if self.numbers is not None:  # The variables of a lemma are exact, and are shown in full where they are few.
+            short = {name: json.dumps(value).replace('"', "") for name, value in self.instance.items()}
+            exact = (
+                f"{name} = {text if len(text) < 400 else _compact(self.instance[name], entry)}"
+                for name, text in short.items()
+            )
+            named = (f"{name} = {_entries_text(value, entry)}" for name, value in numbers.items() if name not in short)
+            rows = ("  instance", ", ".join(exact)), ("  measured", ", ".join(named)), ("  violates", self.violated)
+            return tuple(row for row in (*rows, ("  because", self.numbers), ("  rigour", self.rigour.value)) if row[1])
         return (
             ("  instance", ", ".join(f"{name} = {_compact(value, entry)}" for name, value in self.instance.items())),
             ("  measured", ", ".join(f"{name} = {_entries_text(value, entry)}" for name, value in numbers.items())),
@@ -83,15 +97,18 @@ def counterexample_from(claim: Claim, sample: Sample, part: Formula | None) -> C
     assert sample.measurement is not None
     assert part is not None
     values = {symbol.name: _plain(sample.measurement.values[symbol]) for symbol in claim.symbols}
-    return Counterexample(
+    found = Counterexample(
         claim.id,
         sample.experiment.name,
         rigour_of(claim, sample),
         as_text(part),
         encode(sample.instance),
         values,
-        entry=_failing_entry(claim, sample.measurement.values, part),
     )
+    if isinstance(computed := sample.measurement.values, Computed):
+        fields = computed.explanation(claim, part)
+        return replace(found, rigour=Rigour(fields.pop("rigour")), **fields)
+    return replace(found, entry=_failing_entry(claim, sample.measurement.values, part))
 
 
 def _plain(value: Entries | bool | None) -> object:

@@ -16,6 +16,8 @@ def encode(value: object) -> Any:
     """Return an instance as lists, dicts and numbers."""
     if dataclasses.is_dataclass(value):
         return {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {name: encode(item) for name, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, tuple | list):
@@ -38,6 +40,8 @@ def decode(kind: Any, data: Any, place: str = "instance") -> Any:
             raise InputError(f"{place} must have exactly the keys {', '.join(names)}.")
         hints = typing.get_type_hints(kind)
         return kind(**{name: decode(hints[name], data[name], f"{place}.{name}") for name in names})
+    if kind is dict and isinstance(data, dict):  # A lemma checks the values of its variables itself.
+        return data
     if typing.get_origin(kind) is tuple:
         if not isinstance(data, list):
             raise InputError(f"{place} must be a list.")

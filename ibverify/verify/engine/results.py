@@ -55,7 +55,8 @@ class ClaimResult(JsonNames):
 
     `detail` says why a verdict is neither a pass nor a refutation. `trusted_rules` are those that a proof
     rests on. `cut_short` says that a crash or a time-out ended the check, perhaps after a violation was found.
-    `mismatch` says how the meanings in the claim's proof differ from the measurements, if they certainly do.
+    `mismatch` says how the meanings in the claim's proof differ from the measurements, if they certainly do. For a
+    lemma with a constant, `constant` holds the best one `by_size`, the `greatest` of those, and the fitted `exponent`.
     """
 
     claim: Claim = field(repr=False)
@@ -72,6 +73,7 @@ class ClaimResult(JsonNames):
     sides: tuple[Sides, ...] = field(default=(), repr=False, compare=False)
     cut_short: bool = field(default=False, repr=False)
     mismatch: str = field(default="", repr=False)
+    constant: dict[str, Any] | None = None
 
     @property
     def id(self) -> str:
@@ -93,7 +95,7 @@ class ClaimResult(JsonNames):
 
     @property
     def slack_text(self) -> str:
-        if self.claim.kind is Kind.EXISTENCE or (self.verdict.fails and (self.least_slack or 0) >= 0):
+        if self.claim.kind is Kind.EXISTENCE or self.constant or (self.verdict.fails and (self.least_slack or 0) >= 0):
             return "-"
         if self.least_slack is None:
             return "equality" if self.verdict.holds else "-"
@@ -113,4 +115,5 @@ class ClaimResult(JsonNames):
             "counterexample": self.counterexample and self.counterexample.to_json(),
             "detail": self.detail,
             "remarks": list(self.remarks),
+            **({"constant": self.constant} if self.constant else {}),
         }

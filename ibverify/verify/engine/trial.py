@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ibverify.errors import DisagreementError
+from ibverify.output.figure import Figure
 from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.evaluation import Judgement, Outcome, judge
 from ibverify.theory.formula import Formula, Part, conjuncts
@@ -42,6 +43,9 @@ class Trial:
 
     `effort` multiplies the amount of searching. `shortfalls` are the reasons why finding no counterexample would mean
     too little, and `remarks` are for the reader alone. `cut_short` says that a crash or a time-out ended the search.
+
+    The rest is for typed statements. `proof` names the means by which the checker accepted a proof of the whole claim.
+    For a lemma with a `constant`, `finding` says in a few words what that did, and `missed` why it seems unbounded.
     """
 
     claim: Claim
@@ -51,6 +55,11 @@ class Trial:
     shortfalls: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     cut_short: bool = False
+    proof: str = ""
+    finding: str = ""
+    missed: str = ""
+    constant: dict[str, object] | None = None
+    figures: list[Figure] = field(default_factory=list)
 
     def judge(self, sample: Sample) -> Judgement:
         """Record what this instance says of the claim, and return that. An alarm ends the search by an error."""

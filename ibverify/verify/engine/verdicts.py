@@ -97,10 +97,11 @@ def _compared_with_proof(trial: Trial) -> str:
 
 
 def _undefined_text(claim: Claim, term: Part, sample: Sample) -> str:
-    (_, instance), (_, measured), *_ = counterexample_from(claim, sample, claim.states).rows()
+    rows = dict(counterexample_from(claim, sample, claim.states).rows())
+    measured = f" for {rows['  measured']}," if "  measured" in rows else ""
     return (
-        f"The statement is undefined where its hypotheses hold: {as_text(term)} has no real value for {measured}, "
-        f"on the instance {instance}. Add a hypothesis that rules this out."
+        f"The statement is undefined where its hypotheses hold: {as_text(term)} has no real value{measured} "
+        f"on the instance {rows['  instance']}. Add a hypothesis that rules this out."
     )
 
 
@@ -133,16 +134,25 @@ def _result(trial: Trial, violation: Sample | None, obstacle: Exception | None) 
     claim, satisfied = trial.claim, trial.having(Outcome.SATISFIED)
     counterexample = counterexample_from(claim, violation, judge_sample(claim, violation).failed) if violation else None
     verdict, detail, remarks = Verdict.TESTED, "", trial.remarks
+    if counterexample and trial.proof:
+        obstacle = DisagreementError(f"A proof by {trial.proof} was accepted, yet an instance violates the claim.")
     if isinstance(obstacle, DisagreementError):  # The code is at fault somewhere, so not even a violation is believed.
         verdict, evidence, counterexample = Verdict.INCONCLUSIVE, "disagreement", None
         detail = f"Two implementations disagree, so one of them is wrong. {obstacle}"
     elif counterexample and claim.kind is Kind.TREND:
         verdict, evidence = Verdict.NOT_REPRODUCED, "trend missed"
         detail, counterexample = f"Under our settings this did not show: {counterexample.violated}.", None
+    elif counterexample and trial.constant:  # One constant has failed, which refutes no claim that there is some.
+        verdict, evidence, counterexample = Verdict.INCONCLUSIVE, "too little", None
+        detail = "An ordinary instance needs a far more extreme constant than the search had found."
     elif counterexample:
         verdict, evidence = Verdict.REFUTED, counterexample.rigour.value
     elif obstacle:
         verdict, evidence, detail = Verdict.SKIPPED, "not run", str(obstacle)
+    elif trial.missed:
+        verdict, evidence, detail = Verdict.NOT_REPRODUCED, trial.finding, trial.missed
+    elif trial.proof and satisfied and not trial.cut_short:
+        verdict, evidence = Verdict.PROVED, f"{trial.proof}, {len(satisfied)} tests"
     elif trial.shortfalls or not satisfied:
         verdict, evidence = Verdict.INCONCLUSIVE, "too little"
         detail = " ".join(dict.fromkeys(trial.shortfalls)) or "No instance met the hypotheses."
@@ -150,6 +160,8 @@ def _result(trial: Trial, violation: Sample | None, obstacle: Exception | None) 
         witness = counterexample_from(claim, satisfied[0], claim.states)
         evidence = f"{witness.rigour.value} witness"
         remarks = [f"{heading.strip().capitalize()}: {text}" for heading, text in witness.rows()[:2]]
+    elif trial.finding:
+        evidence = trial.finding
     elif claim.kind is Kind.STATISTICAL:
         evidence = f"sampled at {claim.false_alarm:.0e}"
     else:
@@ -165,11 +177,14 @@ def _result(trial: Trial, violation: Sample | None, obstacle: Exception | None) 
         evidence=evidence,
         instances=len(decided),
         undecided=len(trial.having(Outcome.UNDECIDED)),
-        tightest=tuple(trial.tightest()),
+        tightest=() if trial.constant else tuple(trial.tightest()),
         counterexample=counterexample,
         detail=detail,
         remarks=(*remarks, *(remark for each in told if each for remark in each.remarks)),
-        figures=tuple(figure for each in told if each for figure in each.figures),
-        sides=measured_sides(claim, [sample.measurement.values for sample in shown if sample.measurement]),
+        figures=(*trial.figures, *(figure for each in told if each for figure in each.figures)),
+        constant=trial.constant,
+        sides=()
+        if trial.constant
+        else measured_sides(claim, [sample.measurement.values for sample in shown if sample.measurement]),
         cut_short=trial.cut_short,
     )

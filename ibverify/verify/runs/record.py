@@ -101,6 +101,8 @@ class StoredRun(Result):
         for claim in self.content["claims"]:
             if claim["counterexample"]:
                 files[f"counterexamples/{claim['id']}.json"] = as_json(claim["counterexample"]).encode()
+                if code := claim["counterexample"].get("code"):
+                    files[f"counterexamples/{claim['id']}.py"] = code.encode()
         if self.content["changes"]:
             files[_SETTINGS] = tomli_w.dumps({"claims": self.content["changes"]}).encode()
         return files

@@ -40,19 +40,26 @@ class Conjecture(Run):
 
     @property
     def figures(self) -> tuple[Figure, ...]:
-        return (self.illustration.figure,) if self.illustration else ()
+        return (self.illustration.figure,) if self.illustration else super().figures
 
     def table(self) -> Table:
         result = self.result
         rows = list(result.counterexample.rows()) if result.counterexample else []
         if result.detail:
             rows.append(("  because", result.detail))
-        if result.verdict is Verdict.TESTED:
+        if result.verdict is Verdict.PROVED:
+            rows.append(("  evidence", result.evidence))
+        if result.constant and result.constant["size"]:
+            values = ", ".join(f"{size}: {value:.4g}" for size, value in result.constant["by_size"].items())
+            rows.append((f"  by {result.constant['size']}", values))
+        if result.verdict is Verdict.TESTED and not result.constant:
             undecided = f"; {result.undecided} more were undecided" if result.undecided else ""
-            rows.append(("  evidence", f"no violation in {result.evidence}{undecided}. This is no proof."))
+            rows.append(("  evidence", f"no violation in {result.instances} instances{undecided}. This is no proof."))
             rows += [("  least slack", f"{percentage(it.slack)} in {it.inequality}") for it in result.tightest]
         rows += [("  note", remark) for remark in result.remarks]
-        return Table((result.id, result.verdict.value), tuple(rows))
+        has_finding = result.constant and result.verdict is not Verdict.INCONCLUSIVE
+        headline = f"{result.evidence} ({result.verdict.value})" if has_finding else result.verdict.value
+        return Table((result.id, headline), tuple(rows))
 
     def to_json(self) -> dict[str, Any]:
         drawn = self.illustration

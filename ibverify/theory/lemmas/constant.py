@@ -1,0 +1,100 @@
+"""Solving a lemma for its constant: the term that says how large a constant an instance needs."""
+
+import math
+from dataclasses import dataclass
+from functools import reduce
+
+import sympy
+
+from ibverify.errors import InputError
+from ibverify.theory import formula as f
+from ibverify.theory import slack
+from ibverify.theory.claim import Claim
+from ibverify.theory.formula import Part
+from ibverify.theory.lemmas.derived import ONE, ZERO, Call, Let, Maximum
+from ibverify.theory.lemmas.variables import Typed, free_symbols, variables_of
+
+_NEARLY_ZERO = f.term(1e-200)
+_FORM = (
+    "The constant must stand once in an inequality of `show`, as a factor, a divisor or a summand, as in "
+    "a <= C * b + d or a >= b / C."
+)
+
+
+@dataclass(frozen=True)
+class Need:
+    """An instance satisfies the lemma with any positive constant from `term` up.
+
+    If it `is_inverted`, as in a >= C·b, a small constant is the easy one, and `term` is the need for 1/C.
+    """
+
+    claim_id: str
+    constant: Typed
+    term: Part
+    is_inverted: bool
+    largest_literal: float
+
+    def as_constant(self, need: float) -> float:
+        """Return the constant that a need stands for."""
+        if not self.is_inverted:
+            return need
+        return 1 / need if need > 0 else need if math.isnan(need) else math.inf
+
+
+def need_of(claim: Claim) -> Need:
+    """Return what the constant of a lemma must be on each instance.
+
+    Raises:
+        InputError: If the constant stands where it cannot be solved for.
+    """
+    constant, *others = [symbol for symbol in variables_of(claim) if symbol.type == "constant"]
+    parts = [part for part in f.conjuncts(claim.states) if constant in free_symbols(part)]
+    if others or any(constant in free_symbols(part) for part in claim.hypotheses):
+        raise InputError(f"A lemma has one constant, which is positive and has no hypotheses. {_FORM}")
+    if len(parts) < len(f.conjuncts(claim.states)) or not all(type(part) in f.OPPOSITE for part in parts):
+        raise InputError(f"{_FORM} State any other part as a lemma of its own.")
+    solved = [_solved(*slack.ordered_sides(part), constant) for part in parts]
+    if len({is_inverted for _, is_inverted in solved}) > 1:
+        raise InputError("One part needs a large constant and another a small one. Write 1/C for the small one.")
+    needs: list[Part] = [Maximum(term) for term, _ in solved]
+    literals = [abs(number) for number in claim.states.atoms(sympy.Rational) if number]
+    largest = max((float(max(number, 1 / number)) for number in literals), default=1.0)
+    return Need(claim.id, constant, reduce(f.Larger, needs), solved[0][1], largest)
+
+
+def _solved(small: Part, large: Part, constant: Typed) -> tuple[Part, bool]:
+    """Solve small <= large for the constant, or for its inverse. The other factors beside it are taken as positive.
+
+    Where such a factor is 0 or negative and the inequality needs the constant's help, the need comes out enormous.
+    """
+    if (constant in free_symbols(small)) == (constant in free_symbols(large)):
+        raise InputError(_FORM)
+    is_above = constant in free_symbols(large)
+    node, limit = (large, small) if is_above else (small, large)  # The node must be at least, or at most, the limit.
+    while node != constant:
+        places = [place for place, part in enumerate(node.args) if constant in free_symbols(part)]
+        if isinstance(node, Let | Call):
+            node = f.expansion(node)
+            continue
+        if len(places) != 1 or not isinstance(node, f.Plus | f.Minus | f.Times | f.Quotient | f.Negative | f.Root):
+            raise InputError(_FORM)
+        other, is_second = node.args[-1 - places[0]], places == [1]
+        if isinstance(node, f.Root):
+            limit = f.Power(f.Larger(limit, ZERO), f.term(2))
+        elif isinstance(node, f.Negative) or (isinstance(node, f.Minus) and is_second):
+            limit, is_above = f.Minus(other, limit) if is_second else f.Negative(limit), not is_above
+        elif isinstance(node, f.Plus | f.Minus):
+            limit = (f.Minus if isinstance(node, f.Plus) else f.Plus)(limit, other)
+        elif isinstance(node, f.Quotient) and is_second:
+            limit, is_above = _over(other, limit), not is_above
+        elif isinstance(node, f.Quotient):
+            limit = f.Times(limit, other)
+        else:
+            limit = _over(limit, other)
+        node = node.args[places[0]]
+    return (limit, False) if is_above else (_over(ONE, limit), True)
+
+
+def _over(top: Part, bottom: Part) -> Part:
+    """Return top / bottom. Where the bottom is not positive, that is huge with the sign of the top, or 0 for 0/0."""
+    return f.Quotient(top, f.Larger(bottom, _NEARLY_ZERO))

@@ -1,0 +1,182 @@
+"""The typed variables of a lemma, and the shapes of their values."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import sympy
+
+from ibverify.errors import InputError, require_choice
+from ibverify.theory import formula as f
+from ibverify.theory import language as lang
+from ibverify.theory.claim import Claim
+from ibverify.theory.notation import as_text
+
+TYPES = {
+    "real": 0,
+    "count": 0,
+    "vector": 1,
+    "unit": 1,
+    "simplex": 1,
+    "matrix": 2,
+    "symmetric": 1,
+    "psd": 1,
+    "pd": 1,
+    "orthogonal": 1,
+}
+"""Each type with the number of sizes that it takes."""
+
+SQUARE_TYPES = ("symmetric", "psd", "pd", "orthogonal")
+LARGEST_SIZE = 4096
+MOST_ENTRIES = 20_000
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The sizes of a value along its axes, as terms. In a list, the first axis numbers the items."""
+
+    dims: tuple[f.Part, ...] = ()
+    is_list: bool = False
+    is_complex: bool = False
+
+    @property
+    def kind(self) -> str:
+        return "list" if self.is_list else ("number", "vector", "matrix")[len(self.dims)]
+
+    def __str__(self) -> str:
+        sizes = " by ".join(map(as_text, self.dims))
+        if self.is_list:
+            return "a list" if self.dims[0] != ENDLESS else "an iteration"
+        return {"number": "a number", "vector": f"a vector of length {sizes}", "matrix": f"a {sizes} matrix"}[self.kind]
+
+
+ENDLESS = f.Quantity("endless", "the length of an iteration")
+
+
+def listed(length: f.Part, item: Shape) -> Shape:
+    """Return the shape of a list of such items. A list of numbers is a vector."""
+    return Shape((length, *item.dims), bool(item.dims) or length == ENDLESS, item.is_complex)
+
+
+class Typed(f.Quantity):
+    """A variable that ranges over all values of a type. `variable` makes one.
+
+    A `generic` one ranges over almost all values. A `constant` is not searched but solved for, and may depend on the
+    variables in `depends`.
+    """
+
+    type: str
+    shape: Shape
+    generic = False
+    depends: "tuple[Typed, ...]" = ()
+
+    @classmethod
+    def of(cls, name: str, meaning: str, **traits: object) -> Self:
+        symbol = cls(name, meaning)
+        vars(symbol).update(traits)
+        return symbol
+
+
+def variable(
+    name: str, type: str, *sizes: f.TermLike, length: "f.TermLike | None" = None, generic: bool = False
+) -> Typed:
+    """Return a variable that ranges over a type, as `for A: psd(n)` declares one.
+
+    Args:
+        name: What it is called.
+        type: One of real, count, vector, unit, simplex, matrix, symmetric, psd, pd and orthogonal.
+        sizes: The type's sizes, which are whole numbers or terms in variables of the type count.
+        length: Makes it a list of so many values of the type.
+        generic: Whether the claim is for almost all values only.
+
+    Example:
+        >>> arrays.variable("A", "psd", arrays.variable("n", "count")).meaning
+        'any psd(n)'
+    """
+    if len(sizes) != TYPES[require_choice("The type", type, TYPES)]:
+        raise InputError(f"Write the type as {type}{('', '(n)', '(m, n)')[TYPES[type]]}.")
+    if type == "count" and (length is not None or generic):
+        raise InputError("A count is a single size. It cannot be a list, or hold for almost all values.")
+    given = tuple(map(f.term, sizes))
+    shape = Shape(given * 2 if type in SQUARE_TYPES else given)
+    shape = shape if length is None else listed(f.term(length), shape)
+    if not all(map(is_whole, shape.dims)):
+        raise InputError("A size must be a whole number, or be made of counts by +, - and *.")
+    if any(dim.is_Integer and not 1 <= dim <= LARGEST_SIZE for dim in shape.dims):
+        raise InputError(f"A size may be from 1 to {LARGEST_SIZE}.")
+    if sympy.prod(dim for dim in shape.dims if dim.is_Integer) > MOST_ENTRIES:
+        raise InputError(f"A variable may have {MOST_ENTRIES:,} entries. Use smaller sizes.")
+    written = f"{type}({', '.join(map(as_text, given))})" if given else type
+    meaning = f"{'almost any' if generic else 'any'} {written}"
+    meaning += "" if length is None else f", in a list of {as_text(f.term(length))}"
+    return Typed.of(name, meaning, type=type, shape=shape, generic=generic)
+
+
+def constant(name: str, *depends: Typed) -> Typed:
+    """Return a constant that is the same for all sizes, and for all values but those that it `depends` on.
+
+    Example:
+        >>> arrays.constant("C").meaning
+        'some constant'
+    """
+    meaning = "some constant" + (f", which may depend on {', '.join(it.name for it in depends)}" if depends else "")
+    return Typed.of(name, meaning, type="constant", shape=Shape(), depends=depends)
+
+
+def bound(name: str, shape: Shape, type: str = "") -> lang.Variable:
+    """Return a new symbol for a binder to bind, such as the variable of a convex program."""
+    return lang.Variable(name, shape=shape, type=type)
+
+
+class WholeNumber(f.Operator):
+    """An operator whose values are whole numbers if its operands are."""
+
+
+@lru_cache(maxsize=1 << 14)
+def is_whole(node: f.Part) -> bool:
+    """Return whether a term is a whole number that the sizes and the indices determine."""
+    if isinstance(node, f.Named | sympy.Rational):
+        return isinstance(node, lang.Index | sympy.Integer) or getattr(node, "type", "") == "count"
+    if isinstance(node, f.Derived):
+        return is_whole(f.expansion(node))
+    if isinstance(node, f.Floor | f.Ceiling):
+        is_scalar = all(isinstance(part, f.Unary | f.Binary | f.Pi) for part in node.atoms(f.Operator))
+        return is_scalar and all(map(is_whole, free_symbols(node)))
+    if isinstance(node, f.Power):
+        return (
+            is_whole(node.args[0])
+            and is_whole(node.args[1])
+            and not node.args[1].atoms(f.Minus, f.Negative)
+            and not (node.args[1].is_Integer and node.args[1] < 0)
+        )
+    kinds = f.Plus | f.Minus | f.Times | f.Negative | f.Magnitude | f.Smaller | f.Larger | f.Remainder | WholeNumber
+    return isinstance(node, kinds) and all(map(is_whole, node.args))
+
+
+@lru_cache(maxsize=1 << 16)
+def free_symbols(node: f.Part) -> frozenset[f.Part]:
+    """Return the symbols that a part of a lemma depends on, the counts in the sizes of its variables included."""
+    if isinstance(node, f.Named):
+        return frozenset({node}).union(*map(free_symbols, getattr(node, "shape", Shape()).dims)) - {ENDLESS}
+    if isinstance(node, lang.Binder):
+        own = (free_symbols(symbol) for symbol in node.args[0])
+        return frozenset().union(*own, *map(free_symbols, node.args[1:])) - set(node.args[0])
+    return frozenset().union(*map(free_symbols, node.args))
+
+
+def variables_of(claim: Claim) -> list[Typed]:
+    """Return the variables of a lemma by name, with the sizes of their types among them."""
+    found = frozenset().union(*map(free_symbols, (claim.states, *claim.hypotheses)))
+    return sorted(found, key=lambda symbol: symbol.name)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TypedLemma(Claim):
+    """A claim that was typed as clauses. Its `text` is stored with a counterexample, so that `replay` can read it."""
+
+    text: str
+
+
+def is_lemma(claim: Claim) -> bool:
+    """Return whether the types of the claim's variables say all there is to know about its instances."""
+    return isinstance(claim, TypedLemma) or (bool(claim.symbols) and all(isinstance(it, Typed) for it in claim.symbols))

@@ -1,0 +1,119 @@
+"""The reading of a lemma in exact and ball arithmetic, which alone can refute it."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+from flint import ctx, fmpq
+
+from ibverify.theory import formula as f
+from ibverify.theory import language as lang
+from ibverify.theory.evaluation import ENTRYWISE
+from ibverify.theory.formula import Part
+from ibverify.theory.interval import Interval, UndefinedError
+from ibverify.theory.lemmas import arrays as ar
+from ibverify.theory.undefined import OUTSIDE_DOMAIN
+from ibverify.verify.statements.lemmas import matrices
+from ibverify.verify.statements.lemmas.entries import Objects, boxed, entrywise, folded, rearranging
+from ibverify.verify.statements.lemmas.interpreter import Interpreter, NoValueError
+
+_MOST_BITS = 3000
+_ZERO, _ONE, _EITHER = Interval.point(0), Interval.point(1), Interval(fmpq(0), fmpq(1))
+
+
+def _guarded(kind: type, operation: Callable[..., Interval]) -> Callable[..., Interval]:
+    """Return the operation, which tells a value that is certainly undefined from one that is merely unknown."""
+
+    def apply(*entries: Interval) -> Interval:
+        if OUTSIDE_DOMAIN[kind](*entries):
+            raise NoValueError
+        return operation(*entries)
+
+    return apply if kind in OUTSIDE_DOMAIN else operation
+
+
+def _holds(surely: bool, possibly: bool) -> Interval:
+    return _ONE if surely else _EITHER if possibly else _ZERO
+
+
+_COMPARISONS: dict[type, Callable[[Interval, Interval], Interval]] = {
+    f.AtMost: lambda a, b: _holds(a.high <= b.low, a.low <= b.high),
+    f.Below: lambda a, b: _holds(a.high < b.low, a.low < b.high),
+    f.AtLeast: lambda a, b: _holds(b.high <= a.low, b.low <= a.high),
+    f.Above: lambda a, b: _holds(b.high < a.low, b.low < a.high),
+    f.Equal: lambda a, b: _holds(a.high == b.low and a.low == b.high, a.low <= b.high and b.low <= a.high),
+}
+
+EXACT = f.Reading[Callable[..., Any]](
+    "exact and ball arithmetic",
+    {
+        **{kind: entrywise(_guarded(kind, operation)) for kind, operation in (ENTRYWISE | _COMPARISONS).items()},
+        **rearranging(_ZERO, _ONE),
+        f.MatMul: matrices.product,
+        ar.Convolution: matrices.convolution,
+        lang.Minimum: folded(Interval.minimum),
+        ar.Tanh: entrywise(Interval.tanh),
+        ar.Determinant: matrices.determinant,
+        ar.Inverse: matrices.inverse,
+        ar.MatrixExponential: matrices.exponential,
+        ar.MatrixLogarithm: matrices.logarithm,
+        ar.MatrixPower: matrices.real_power,
+        ar.Eigenvalues: matrices.eigenvalues,
+        ar.SingularValues: matrices.singular_values,
+        ar.Definiteness: matrices.definiteness,
+        ar.Cosines: lambda vector: matrices.fourier(vector, "real"),
+        ar.Sines: lambda vector: matrices.fourier(vector, "imag"),
+        ar.OnSphere: matrices.on_sphere,
+        ar.OnOrthogonalGroup: matrices.on_orthogonal_group,
+    },
+)
+
+
+class Exact(Interpreter[Objects]):
+    """Each value is an array of intervals. `UndefinedError` means that it is unknown."""
+
+    table = EXACT
+
+    def number(self, value: Fraction) -> Objects:
+        return boxed(Interval.point(value))
+
+    def stacked(self, items: list[Objects]) -> Objects:
+        return np.stack(items)
+
+    def tidied(self, value: Objects) -> Objects:
+        return entrywise(_shortened)(value)
+
+    def opaque(self, node: Part) -> Objects:
+        from ibverify.verify.statements.lemmas.estimated import estimate
+
+        values, errors = estimate(node, self, partial(_middles, self), precise=True)
+        if not np.isfinite(values + errors).all():
+            raise UndefinedError("the solver or the sample gave no answer")
+        spread = entrywise(
+            lambda value, error: Interval.point(value) + Interval.point(error) * (_EITHER + _EITHER - _ONE)
+        )
+        return spread(np.asarray(values, dtype=object), np.asarray(errors, dtype=object))
+
+
+def intervals(values: Any) -> Objects:
+    """Return an array of fractions as an array of intervals."""
+    return entrywise(Interval.point)(np.asarray(values, dtype=object))
+
+
+def _middles(interpreter: Exact, node: Part) -> Any:
+    """Return a term's value as floats, for a solver or a sample that cannot take an error bar along."""
+    array = interpreter.value(node)
+    low, high = np.moveaxis(np.array([entry.floats() for entry in array.flat]).reshape(*array.shape, 2), -1, 0)
+    if not (high - low <= 1e-9 * np.abs(high).max()).all():
+        raise UndefinedError("the data of a program or an expectation is too uncertain")
+    return (low + high) / 2
+
+
+def _shortened(entry: Interval) -> Interval:
+    """Round an interval outward once its ends have very many digits."""
+    if max(entry.low.height_bits(), entry.high.height_bits()) <= _MOST_BITS:
+        return entry
+    with ctx.workprec(_MOST_BITS // 3):
+        return Interval.from_ball(matrices.ball(entry))

@@ -1,0 +1,51 @@
+"""The experiment of a lemma, whose variables' types take the place of a generator and a measuring function."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from ibverify.theory.claim import Claim
+from ibverify.theory.lemmas import arrays as ar
+from ibverify.theory.lemmas.variables import variables_of
+from ibverify.verify.engine.laboratory import Sample
+from ibverify.verify.engine.measurement import Measurement
+from ibverify.verify.engine.strategies import Candidate, SearchedExperiment, Strategy
+from ibverify.verify.engine.trial import Trial
+from ibverify.verify.statements.lemmas.instances import Instance
+from ibverify.verify.statements.lemmas.measuring import measure
+
+
+class LemmaStrategy(Strategy):
+    """Tries to prove the trial's claim, and searches for a counterexample or for the best constant."""
+
+    experiment: SearchedExperiment
+
+    def search(self, trial: Trial) -> None:
+        # These load torch and z3, which replaying a counterexample does without.
+        from ibverify.verify.statements.lemmas.constants import find_constant
+        from ibverify.verify.statements.lemmas.search import Search
+
+        with np.errstate(all="ignore"):
+            self._search = Search(trial, self.experiment)
+            if any(symbol.type == "constant" for symbol in self._search.parameters.variables):
+                find_constant(self._search)
+            else:
+                self._search.run()
+
+    def simpler(self, trial: Trial, violation: Sample) -> Sequence[Candidate]:
+        quietly = np.errstate(all="ignore")
+        return [quietly(candidate) for candidate in quietly(self._search.simpler)(violation)]
+
+
+@lru_cache(maxsize=256)
+def experiment_for(claim: Claim) -> SearchedExperiment:
+    """Return the experiment that checks a lemma."""
+    is_estimated = any(part.atoms(ar.Minimiser, ar.Expectation) for part in (claim.states, *claim.hypotheses))
+    variables, strategy = variables_of(claim), LemmaStrategy()
+
+    def measured(instance: Instance) -> Measurement:
+        return measure(instance, variables, certified=not is_estimated)
+
+    strategy.experiment = SearchedExperiment("lemma", measured, (claim,), None, lambda _: (), 1, 0, strategy=strategy)
+    return strategy.experiment

@@ -1,0 +1,128 @@
+"""A term that a search wants to make small, as a function of a lemma's free numbers at one choice of sizes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.device import tensor
+from ibverify.theory import formula as f
+from ibverify.theory import slack
+from ibverify.theory.formula import Part
+from ibverify.verify.statements.lemmas import starts
+from ibverify.verify.statements.lemmas.entries import entrywise
+from ibverify.verify.statements.lemmas.estimated import EstimatingRecorder
+from ibverify.verify.statements.lemmas.exact import Exact, intervals
+from ibverify.verify.statements.lemmas.instances import Instance, Sizes, instance_of
+from ibverify.verify.statements.lemmas.parameters import Parameters
+
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Survey:
+    """For each of many points: the `height` of the term, whether it seems to meet the hypotheses, and how far rounding
+    may have moved the height."""
+
+    points: Array
+    height: Array
+    feasible: NDArray[np.bool_]
+    noise: Array
+
+    def lowest(self, below: float = math.inf) -> list[int]:
+        """Return the feasible points whose height is below a level and no artefact of rounding, the lowest first."""
+        usable = (
+            self.feasible & (self.height + 30 * self.noise < below) & (self.noise < 1e-4 * (1 + np.abs(self.height)))
+        )
+        return [row for row in np.argsort(self.height, kind="stable").tolist() if usable[row]]
+
+
+class Landscape:
+    """A point is one row that holds all the free numbers. With `direct`, it holds the variables' own entries instead.
+
+    Raises:
+        TooLargeError: If the term needs more than `limit` operations at these sizes.
+        NoValueError: If it is undefined whatever the numbers are, as for an index out of range.
+    """
+
+    def __init__(self, parameters: Parameters, sizes: Sizes, term: Part, limit: int, *, direct: bool = False) -> None:
+        self.parameters, self.sizes = parameters, sizes
+        self.inputs = list(parameters.arrays if direct else parameters.owners)
+        self.shapes = [Exact(sizes).dims(symbol) for symbol in self.inputs]
+        self.widths = [math.prod(dims) for dims in self.shapes]
+        self.is_generic = np.repeat([parameters.owners.get(it, it).generic for it in self.inputs], self.widths).astype(
+            bool
+        )
+        recorder = EstimatingRecorder(
+            sizes, dict(zip(self.inputs, self._split(tensor(np.ones((1, self.width)))), strict=True)), limit
+        )
+        self._values = [] if direct else list(parameters.values(recorder).values())
+        hypotheses = [part for whole in parameters.claim.hypotheses for part in f.conjuncts(whole)]
+        self._is_strict = [isinstance(part, f.Below | f.Above | f.Not) for part in hypotheses]
+        self._outputs = [recorder.value(part) for part in (term, *map(slack.as_term, hypotheses))]
+        self.tape = recorder.tape
+
+    @property
+    def width(self) -> int:
+        return sum(self.widths)
+
+    def joined(self, arrays: Sequence[Array]) -> Array:
+        """Return points from one batch of arrays for each input."""
+        return np.hstack([np.reshape(array, (len(array), -1)) for array in arrays]) if arrays else np.zeros((1, 0))
+
+    def arrays(self, point: Array) -> list[Array]:
+        """Return one point as an array for each input."""
+        pieces = np.split(point, np.cumsum(self.widths))
+        return [piece.reshape(dims) for piece, dims in zip(pieces, self.shapes, strict=False)]
+
+    def draw(self, count: int, rng: np.random.Generator, *, special: bool = False, extreme: float = 0.0) -> Array:
+        """Return random or special points. The numbers of a variable that is "for almost all" are always Gaussian."""
+        arrays = (
+            starts.special_points(self.shapes, count, rng)
+            if special
+            else starts.random_points(self.shapes, count, rng, extreme=extreme)
+        )
+        points = self.joined(arrays)
+        return np.where(self.is_generic, rng.standard_normal(points.shape).round(6), points)
+
+    def heights(self, points: Tensor, noise: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
+        """Return the term at each point, and the slack of each hypothesis in the columns of a matrix."""
+        outputs = self.tape.run(self._split(points), self._outputs, noise)
+        table = torch.stack([output.expand(len(points)) for output in outputs], 1)
+        return table[:, 0], table[:, 1:]
+
+    def survey(self, points: Array) -> Survey:
+        with torch.no_grad():
+            batch = tensor(points)
+            height, margins = (part.cpu().numpy() for part in self.heights(batch))
+            noise = torch.Generator(batch.device).manual_seed(0)
+            again = self.heights(batch, noise)[0].cpu().numpy() if self.tape.has_gradient else height
+        feasible = np.asarray(np.where(self._is_strict, margins > 0, margins > -_ROUNDING).all(axis=1))
+        return Survey(points, height, feasible, np.abs(again - height))
+
+    def entries(self, points: Array) -> Array:
+        """Return the variables' own entries at each point."""
+        with torch.no_grad():
+            values = self.tape.run(self._split(tensor(points)), self._values)
+        return self.joined([value.expand(len(points), *value.shape[1:]).cpu().numpy() for value in values])
+
+    def instance(self, point: Array) -> Instance:
+        """Return the exact instance for a point, each of whose numbers stands for the decimal that it prints as."""
+        decimals = entrywise(lambda entry: Fraction(repr(entry)))
+        arrays = {
+            it: intervals(decimals(array.astype(object)))
+            for it, array in zip(self.inputs, self.arrays(point), strict=True)
+        }
+        return instance_of(
+            {**self.sizes, **(self.parameters.values(Exact(self.sizes | arrays)) if self._values else arrays)}
+        )
+
+    def _split(self, points: Tensor) -> list[Tensor]:
+        pieces = points.split(self.widths, 1) if self.widths else ()
+        return [piece.reshape(-1, *dims) for piece, dims in zip(pieces, self.shapes, strict=True)]
