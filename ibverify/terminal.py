@@ -92,6 +92,8 @@ def show_run(run: "Run", *, details: bool) -> None:
         is_proved = result.verdict == "proved"
         remarks = tuple(("  note" if is_proved else "  found", remark) for remark in result.remarks)
         rows += remarks
+        if result.assumes:
+            rows += (("  assumes", "; ".join(result.assumes)),)
         if result.trusted_rules:
             rows += (("  trusts", ", ".join(result.trusted_rules)),)
         if not (details or result.surprising):

@@ -7,8 +7,8 @@ Each meets one of four fates:
 
     harmless   No result of the studies below changes by more than 1%.
     noticed    One does, and a claim raises an alarm, is refuted, or misses its trend.
-    missed     One does, and every claim that reaches the line passes, or their time runs out.
-    crash      The studies give no result, or the claims break off without a finding. That is not noticing.
+    missed     One does, and the claims that reach the line pass, break off, or run out of time.
+    crash      No result changes, but some study gives none at all.
 
 Every run is a fork of one warm process, so this needs Linux or macOS. The exit status is 1 if a fault is missed.
 """
@@ -208,7 +208,7 @@ class Search:
         if fate != "changed":
             return fate, effect
         fate, reason = forked(partial(self._finding, fault), _SECONDS_FOR_CLAIMS) or ("missed", "Time ran out.")
-        return fate, f"{effect} {reason}".strip()
+        return "noticed" if fate == "noticed" else "missed", f"{effect} {reason}".strip()
 
     def _effect(self, fault: Fault) -> tuple[str, str]:
         plant(fault)

@@ -139,7 +139,7 @@ class Ranged(Binder):
 
     @classmethod
     def over(cls, count: Part, body: Callable[[Part], Part]) -> Self:
-        index = Index(next(iter(inspect.signature(body).parameters)))
+        index = Index("i" if isinstance(body, Family) else next(iter(inspect.signature(body).parameters)))
         value = body(index)
         return cls(sympy.Tuple(index), f.term(count), value if isinstance(value, Formula) else f.term(value))
 

@@ -29,15 +29,16 @@ def require_whole_claim(proof: Proof) -> None:
     if not (model := [substitute(part, {}, DEFINITIONS) for part in model_of(proof)]):
         return
     meanings = meanings_of(proof)
-    symbols = frozenset().union(*map(free_symbols, (proof.target.states, *proof.target.hypotheses)))
-    aliases = {symbol: alias_of(meanings.get(symbol, symbol)) for symbol in symbols}
+    aliases = _aliases(proof)
     own = _with_equals({alias for alias in aliases.values() if alias is not None}, model)
     sizes = _sizes(substitute(part, {}, DEFINITIONS) for part in (*meanings.values(), *model))
     meant = (free_symbols(meanings[symbol]) for symbol, alias in aliases.items() if alias is None)
     objects = {symbol for found in meant for symbol in found if not isinstance(symbol, lang.Fixed)} - own - sizes
 
     stated = Goal(unfold=DEFINITIONS)
-    stated.assume(*stated_hypotheses(proof), *(size >= 1 for size in sorted(sizes, key=_order)))
+    stated.assume(*stated_hypotheses(proof))
+    # A size is taken to be at least 1, unless it is the claim's own and its hypotheses expressly begin at 0.
+    stated.assume(*[size >= 1 for size in sorted(sizes, key=_order) if not (size in own and stated.shows(size >= 0))])
     stated.assume(*(part for part in model if free_symbols(part) <= sizes - own))
     loose = [part for part in model if free_symbols(part) & own and not free_symbols(part) & objects]
     if loose := [part for part in loose if not _is_among(part, stated) and not stated.shows(part)]:
@@ -54,6 +55,30 @@ def require_whole_claim(proof: Proof) -> None:
         raise ProofError("it assumes the claim's own statement, which is what the proof has to show.")
 
 
+def further_assumptions(proof: Proof) -> list[str]:
+    """Return what a proof assumes of the claim's own quantities, and the claim's hypotheses do not say.
+
+    The checker allows these, since each may be just what the quantity is: a whole number, an array of one length, or
+    a number that the model ties to the proof's objects. Only a reader can tell, so they are named beside the verdict.
+    """
+    meanings, stated = meanings_of(proof), Goal(unfold=DEFINITIONS)
+    stated.assume(*stated_hypotheses(proof))
+    own = {alias: symbol for symbol, alias in _aliases(proof).items() if alias is not None}
+    found = []
+    if whole := sorted(symbol.name for alias, symbol in own.items() if getattr(alias, "whole", False)):
+        found.append(f"whole values for {', '.join(whole)}")
+    for symbol, meaning in meanings.items():
+        if isinstance(meaning, lang.Terms) and not free_symbols(meaning.length):
+            found.append(f"a length of {as_text(meaning.length)} for {symbol.name}")
+    for part in model_of(proof):
+        # Nearly every part mentions some size, so a size counts only in a part that speaks of nothing else.
+        symbols = {symbol for symbol in free_symbols(part) if not isinstance(symbol, lang.Fixed)}
+        restricts = symbols <= own.keys() or any(not isinstance(each, lang.Count) for each in symbols & own.keys())
+        if restricts and not stated.shows(part):
+            found.append(as_text(part))
+    return found
+
+
 def alias_of(meaning: Part) -> Part | None:
     """Return the symbol that a meaning merely names: itself, or the family that gives an array's entries."""
     if isinstance(meaning, lang.Terms):
@@ -61,6 +86,13 @@ def alias_of(meaning: Part) -> Part | None:
         is_plain = isinstance(entry, lang.Apply) and entry.args[1:] == (index,)
         meaning = entry.args[0] if is_plain and isinstance(entry.args[0], lang.Family) else None
     return meaning if isinstance(meaning, f.Named) and not isinstance(meaning, lang.Fixed) else None
+
+
+def _aliases(proof: Proof) -> dict[f.Named, Part | None]:
+    """Return for each symbol of the claim the symbol that its meaning merely names, or None."""
+    meanings = meanings_of(proof)
+    symbols = frozenset().union(*map(free_symbols, (proof.target.states, *proof.target.hypotheses)))
+    return {symbol: alias_of(meanings.get(symbol, symbol)) for symbol in sorted(symbols, key=_order)}
 
 
 def _order(symbol: f.Named) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
 
 from ibverify.errors import InputError
 from ibverify.theory import formula as f
@@ -24,7 +25,8 @@ def meanings_of(proof: Proof) -> dict[f.Named, Part]:
     """Return the meanings of the symbols that the target uses, each a term, a formula or `lang.Terms` for an array.
 
     Raises:
-        ProofError: If something other than a quantity or a condition has a meaning, or one of the wrong sort.
+        ProofError: If something other than a quantity or a condition has a meaning, if a meaning is of the wrong
+            sort, or if it mentions its own quantity, as abs(a) for a does.
     """
     used = frozenset().union(*map(lang.free_symbols, (proof.target.states, *proof.target.hypotheses)))
     meanings: dict[f.Named, Part] = {}
@@ -34,6 +36,11 @@ def meanings_of(proof: Proof) -> dict[f.Named, Part]:
         if symbol in used:
             with blaming(f"the meaning of {symbol.name}"):
                 meanings[symbol] = _checked(symbol, meaning)
+    mentions = {symbol: lang.free_symbols(meaning) for symbol, meaning in meanings.items() if meaning != symbol}
+    try:
+        TopologicalSorter(mentions).prepare()
+    except CycleError as error:
+        raise ProofError(f"the meaning of {error.args[1][0].name} leads back to it, and so explains nothing.") from None
     return meanings
 
 

@@ -12,7 +12,7 @@ from ibverify.theory.cnn.proofs import model
 from ibverify.theory.cnn.proofs.robustness import dense as dense_predictor
 from ibverify.theory.formula import Named
 from ibverify.theory.logic import rules
-from ibverify.verify.engine.measurement import Objects
+from ibverify.verify.engine.measurement import Objects, around, exact
 
 _MOST_CELLS, _MOST_LAYERS, _MOST_SAMPLES = 9, 3, 6  # The meanings are nested sums, evaluated in ball arithmetic.
 
@@ -25,10 +25,12 @@ def objects_of(
     z: Array | None = None,
     beta: Array | None = None,
     dense: Array | None = None,
+    error: float | None = None,
 ) -> Callable[[], Objects]:
     """Return a function that gives the proofs' objects, or none of them if the instance is large.
 
     `x` is an input, `v` a single kernel, `z` the samples, `beta` a predictor, and `dense` the l2 max-margin one.
+    `error` is the relative error of these vectors, where the claim's resolution would overstate it.
     """
 
     def objects() -> Objects:
@@ -42,8 +44,11 @@ def objects_of(
         if v is not None:
             given[model.side] = len(v)
         if z is not None:
-            given |= {model.samples: len(z), model.z: z.reshape(len(z), -1)}
+            given |= {model.samples: len(z), model.z: [exact(sample) for sample in z]}
         vectors = {model.x: x, model.v: v, model.beta: beta, dense_predictor: dense}
-        return given | {symbol: vector.ravel() for symbol, vector in vectors.items() if vector is not None}
+        for symbol, vector in vectors.items():
+            if vector is not None:
+                given[symbol] = vector.ravel() if error is None else around(vector, error * abs(vector).max())
+        return given
 
     return objects

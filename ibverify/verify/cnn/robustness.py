@@ -9,7 +9,7 @@ from ibverify.errors import NotSeparableError, SolverError
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.enclosure import Enclosure, enclose_minimisers
-from ibverify.numerics.cnn.solver import MaxMargin
+from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin
 from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
 from ibverify.theory.cnn import consequences
@@ -104,7 +104,7 @@ def _enclosed_robustness(problem: Problem) -> Measurement:
             eps: between((1 - error) / enclosure.greatest_norm, most),
             eps_dense: dense_robustness(z, dense),
         },
-        objects=objects_of(best.weights, z=z, beta=best.predictor, dense=dense.predictor)
+        objects=objects_of(best.weights, z=z, beta=best.predictor, dense=dense.predictor, error=CERTIFIED_GAP + error)
         if best.certified_global
         else None,
     )

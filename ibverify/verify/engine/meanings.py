@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import sympy
 
-from ibverify.errors import InputError
+from ibverify.errors import IbverifyError, InputError
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.claim import Claim
@@ -52,7 +52,7 @@ class MeaningCheck:
     uncompared: tuple[str, ...] = ()
 
 
-class _Mismatch(Exception):
+class _Mismatch(IbverifyError):
     """A meaning or the model certainly differs from a measurement."""
 
 

@@ -54,7 +54,8 @@ class ClaimResult(JsonNames):
     `instances` counts those that met the hypotheses and were decided.
 
     `detail` says why a verdict is neither a pass nor a refutation. `trusted_rules` are those that a proof
-    rests on. `cut_short` says that a crash or a time-out ended the check, perhaps after a violation was found.
+    rests on, and `assumes` is what it takes the claim's quantities to be, beyond the claim's hypotheses.
+    `cut_short` says that a crash or a time-out ended the check, perhaps after a violation was found.
     `mismatch` says how the meanings in the claim's proof differ from the measurements, if they certainly do. For a
     lemma with a constant, `constant` holds the best one `by_size`, the `greatest` of those, and the fitted `exponent`.
     """
@@ -70,6 +71,7 @@ class ClaimResult(JsonNames):
     remarks: tuple[str, ...]
     figures: tuple[Figure, ...] = field(repr=False, compare=False)
     trusted_rules: tuple[str, ...] = ()
+    assumes: tuple[str, ...] = ()
     sides: tuple[Sides, ...] = field(default=(), repr=False, compare=False)
     cut_short: bool = field(default=False, repr=False)
     mismatch: str = field(default="", repr=False)
@@ -112,6 +114,7 @@ class ClaimResult(JsonNames):
             "least_slack": self.least_slack,
             "tightest": [vars(found) for found in self.tightest],
             "trusted_rules": list(self.trusted_rules),
+            "assumes": list(self.assumes),
             "counterexample": self.counterexample and self.counterexample.to_json(),
             "detail": self.detail,
             "remarks": list(self.remarks),

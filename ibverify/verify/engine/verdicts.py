@@ -63,11 +63,13 @@ def search(trial: Trial, strategies: Iterable[Strategy]) -> Strategy | None:
     return None
 
 
-def with_proof(tested: ClaimResult, objection: str, rules: tuple[str, ...], unproved: Sequence[str]) -> ClaimResult:
+def with_proof(
+    tested: ClaimResult, objection: str, rules: tuple[str, ...], unproved: Sequence[str], assumes: tuple[str, ...] = ()
+) -> ClaimResult:
     """Return the verdict on a claim that also has a proof, given the one that its measurements alone give.
 
-    `objection` is why the checker rejects the proof, if it does. An accepted proof rests on these trusted `rules`, and
-    `unproved` are the ids of the claims that it uses and that are not proved themselves.
+    `objection` is why the checker rejects the proof, if it does. An accepted proof rests on these trusted `rules` and
+    on what it `assumes`. `unproved` are the ids of the claims that it uses and that are not proved themselves.
     """
     if tested.verdict is Verdict.REFUTED and not objection:
         alarm = "Its proof is accepted all the same, so the proof's meanings or the measuring function must be wrong."
@@ -81,7 +83,8 @@ def with_proof(tested: ClaimResult, objection: str, rules: tuple[str, ...], unpr
         return replace(tested, verdict=Verdict.INCONCLUSIVE, evidence="meanings differ", detail=tested.mismatch)
     if unproved:
         return replace(tested, remarks=(*tested.remarks, f"Its proof is accepted, but rests on {', '.join(unproved)}."))
-    return replace(tested, verdict=Verdict.PROVED, evidence=f"proof, {tested.instances} tests", trusted_rules=rules)
+    evidence = f"proof, {tested.instances} tests"
+    return replace(tested, verdict=Verdict.PROVED, evidence=evidence, trusted_rules=rules, assumes=assumes)
 
 
 def _compared_with_proof(trial: Trial) -> str:

@@ -221,11 +221,12 @@ def _foundations(result: ClaimResult, by_id: dict[str, ClaimResult]) -> Passage:
         f"{claim.source.place} ({claim.id}" + (f", {by_id[claim.id].verdict})" if claim.id in by_id else ")")
         for claim in result.claim.uses
     ]
-    rules = ", ".join(result.trusted_rules)
+    rules, assumed = ", ".join(result.trusted_rules), "; ".join(result.assumes)
     return joined(
         [
             words(f"It uses {'; '.join(used)}." if used else ""),
             words(f"Its proof takes these rules on trust: {rules}." if rules else ""),
+            words(f"Beyond the hypotheses, its proof assumes {assumed}." if assumed else ""),
         ]
     )
 

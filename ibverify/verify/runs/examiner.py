@@ -11,6 +11,7 @@ from ibverify.theory.deadline import OutOfTime, deadline
 from ibverify.theory.language import ProofError
 from ibverify.theory.ledger import proof_of
 from ibverify.theory.logic.checker import Checker
+from ibverify.theory.logic.narrowing import further_assumptions
 from ibverify.theory.logic.proof import Proof, Use
 from ibverify.theory.logic.rules import TRUSTED
 from ibverify.verify.engine.experiment import experiments_for
@@ -50,14 +51,14 @@ class Examiner:
         assert proof is not None
         try:
             with deadline(self.settings.seconds_per_claim):
-                theorem = self._checker.check(proof)
+                theorem, assumes = self._checker.check(proof), tuple(further_assumptions(proof))
         except OutOfTime:
             return ProofCheck(f"its check timed out after {self.settings.seconds_per_claim:g} s. Raise --timeout.")
         except Exception as error:
             return ProofCheck(str(error) if isinstance(error, ProofError) else f"its check broke off with {error!r}.")
         used = {*claim.uses, *(each.target for each in theorem.proofs if isinstance(each.target, Claim))}
         rules = tuple(rule.name for rule in TRUSTED if rule in theorem.rules)
-        return ProofCheck("", rules, tuple(sorted(used, key=lambda each: each.id)))
+        return ProofCheck("", rules, tuple(sorted(used, key=lambda each: each.id)), assumes)
 
 
 def premises(claim: Claim, outcomes: Mapping[Unit, Outcome]) -> tuple[Claim, ...]:
@@ -94,4 +95,4 @@ def final_result(claim: Claim, outcomes: Mapping[Unit, Outcome], within: frozens
         return tested
     verdicts = {used.id: final_result(used, outcomes, within | {claim}).verdict for used in premises(claim, outcomes)}
     unproved = [name for name, verdict in verdicts.items() if verdict is not Verdict.PROVED]
-    return with_proof(tested, check.objection, check.rules, unproved)
+    return with_proof(tested, check.objection, check.rules, unproved, check.assumes)

@@ -47,11 +47,16 @@ class Unit:
 
 @dataclass(frozen=True)
 class ProofCheck:
-    """The outcome of checking a proof. One without an `objection` rests on trusted `rules` and the claims it `uses`."""
+    """The outcome of checking a proof.
+
+    One without an `objection` rests on trusted `rules`, the claims that it `uses`, and what it `assumes` of the
+    claim's quantities beyond the claim's hypotheses.
+    """
 
     objection: str = ""
     rules: tuple[str, ...] = ()
     uses: tuple[Claim, ...] = ()
+    assumes: tuple[str, ...] = ()
 
 
 Outcome: TypeAlias = ClaimResult | ProofCheck
@@ -69,13 +74,15 @@ def is_settled(outcome: Outcome) -> bool:
 
 
 def encode(outcome: Outcome) -> dict[str, Any]:
-    """Return an outcome in a form that JSON can hold."""
+    """Return an outcome in a form that JSON can hold. Fields that the first release lacked are left out if empty."""
     if isinstance(outcome, ProofCheck):
-        return {"objection": outcome.objection, "rules": outcome.rules, "uses": [used.id for used in outcome.uses]}
+        check = {"objection": outcome.objection, "rules": outcome.rules, "uses": [used.id for used in outcome.uses]}
+        return {**check, **({"assumes": outcome.assumes} if outcome.assumes else {})}
     found = outcome.counterexample
-    plain = ("verdict", "evidence", "instances", "undecided", "detail", "remarks", "cut_short", "mismatch")
+    plain = ("verdict", "evidence", "instances", "undecided", "detail", "remarks", "cut_short")
     return {
         **{name: getattr(outcome, name) for name in plain},
+        **({"mismatch": outcome.mismatch} if outcome.mismatch else {}),
         **{name: [asdict(item) for item in getattr(outcome, name)] for name in ("tightest", "sides")},
         "counterexample": found and {k: v for k, v in asdict(found).items() if (k, v) != ("entry", None)},
         "figures": [figure.to_json() for figure in outcome.figures],
@@ -85,7 +92,8 @@ def encode(outcome: Outcome) -> dict[str, Any]:
 def decode(unit: Unit, data: dict[str, Any]) -> Outcome:
     """Undo `encode`."""
     if unit.is_proof:
-        return ProofCheck(data["objection"], tuple(data["rules"]), tuple(map(find_claim, data["uses"])))
+        uses = tuple(map(find_claim, data["uses"]))
+        return ProofCheck(data["objection"], tuple(data["rules"]), uses, tuple(data.get("assumes", ())))
     found = data["counterexample"]
     rebuilt: dict[str, Any] = {
         "verdict": Verdict(data["verdict"]),

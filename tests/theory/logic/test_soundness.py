@@ -27,6 +27,7 @@ from ibverify.theory.language import (
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.checker import Checker
 from ibverify.theory.logic.exposition import exposition
+from ibverify.theory.logic.narrowing import further_assumptions
 from ibverify.theory.logic.proof import Entries, Lemma, Proof, at
 
 a, b, size = Quantity("a", ""), Quantity("b", ""), Quantity("size", "")
@@ -231,3 +232,30 @@ def test_show_prints_all_that_is_assumed():
     text = shown(Proof(claim(size * a >= 0, good), {size: whole, good: ratio(a) > 0}, (y > 0,), {a: 1, y: 3}))
     for line in ("size take whole values only", "a: any one real number", "ratio(x) = x / x", "y > 0", "a = 1; y = 3"):
         assert line in text
+
+
+@pytest.mark.parametrize("meanings", [{a: abs(a)}, {a: abs(b), b: a}, {a: Entries(n, lambda i: abs(a))}])
+def test_a_meaning_cannot_lead_back_to_its_quantity(meanings):
+    rejected(Proof(claim(a >= 0, b >= 0), meanings, example={a: 1, b: 1}), "leads back to it")
+    accepted(Proof(claim(b >= a), {a: a, b: abs(a)}))
+
+
+def test_a_model_cannot_leave_out_a_size_of_0_that_the_claim_names():
+    ones = total(n, lambda i: 1)
+    proof = Proof(claim(b >= 1, size >= 0), {size: n, b: ones}, (n >= 1,), {n: 1}).qed(rules.termwise(equal(ones, n)))
+    rejected(proof, "model: n >= 1 does not follow")
+    accepted(replace(proof, target=claim(b >= 1, size >= 1)))
+
+
+@pytest.mark.parametrize(
+    ("meanings", "model", "assumed"),
+    [
+        ({a: n}, (), ["whole values for a"]),
+        ({a: Entries(2, u)}, (), ["a length of 2 for a"]),
+        ({}, (equal(a, x * x),), ["a = x * x"]),
+        ({b: y * y}, (a > total(n, lambda i: u(i)),), ["a > sum(i < n: u(i))"]),
+        ({a: Entries(n, u), b: y}, (n >= 1, x > 0, y > -1), []),
+    ],
+)
+def test_what_a_proof_may_assume_of_a_quantity_is_named(meanings, model, assumed):
+    assert further_assumptions(Proof(claim(a >= 0, b >= 0), meanings, model)) == assumed
