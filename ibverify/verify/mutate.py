@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ibverify.errors import InputError
+from ibverify.errors import InputError, UnavailableError
 from ibverify.numerics.device import single_blas_thread, use_device
 from ibverify.output.result import Result, document
 from ibverify.output.table import Table
@@ -57,7 +57,7 @@ class MutantResult:
 
 @dataclass(frozen=True, repr=False)
 class Mutations(Result):
-    """The fate of every mutant. `passed_over` are the chosen claims that have none."""
+    """The fate of every mutant. `passed_over` are the chosen claims that have none, or whose data is missing."""
 
     results: tuple[MutantResult, ...]
     passed_over: tuple[str, ...]
@@ -86,7 +86,10 @@ class Mutations(Result):
 
         headings = {"statement": "Statements", "proof": "Proof steps", "meanings": "Meanings and models"}
         tried = {"statement", *(result.target for result in self.results)}
-        return " ".join(f"{heading}: {counts(target)}." for target, heading in headings.items() if target in tried)
+        lines = [f"{heading}: {counts(target)}." for target, heading in headings.items() if target in tried]
+        if self.passed_over:
+            lines.append(f"Passed over, for lack of a wrong version or of data: {', '.join(self.passed_over)}.")
+        return " ".join(lines)
 
     def table(self) -> Table:
         rows = []
@@ -120,6 +123,7 @@ def mutate(
 
     Raises:
         InputError: If no chosen claim has mutants, or a proof is not accepted as it stands.
+        UnavailableError: If the data of a claim that is chosen by its id is missing.
 
     Example:
         >>> mutate("spheres.lemma2", proofs=False).survived
@@ -132,20 +136,27 @@ def mutate(
             "No chosen claim has a certainly wrong version. For an erratum, name its correction: <id>.corrected."
         )
     results: list[MutantResult] = []
-    checker, mutated = Checker(), set[Proof]()
+    checker, mutated, unavailable = Checker(), set[Proof](), list[Claim]()
     with use_device(device) as resolved, single_blas_thread():
         laboratory = Laboratory(Settings(seed=seed, device=resolved))
         for done, claim in enumerate(claims):
             if progress:
                 progress(done, len(claims), claim.id)
-            results += statement_mutants(claim, laboratory)
+            try:
+                results += statement_mutants(claim, laboratory)
+            except UnavailableError:
+                if claim.id in patterns or len(claims) == 1:
+                    raise
+                unavailable.append(claim)
+                continue
             if proofs and (proof := proof_of(claim)):
                 lemmas = (used for used in _accepted(proof, checker).proofs if not isinstance(used.target, Claim))
                 for each in (proof, *sorted(set(lemmas) - mutated, key=lambda lemma: lemma.target.id)):
                     results += proof_mutants(each, claim, checker)
                     mutated.add(each)
                 results += assumption_mutants(proof, claim, laboratory, checker)
-    return Mutations(tuple(results), tuple(claim.id for claim in chosen if claim not in claims), seed)
+    passed_over = (claim.id for claim in chosen if claim not in claims or claim in unavailable)
+    return Mutations(tuple(results), tuple(passed_over), seed)
 
 
 def _accepted(proof: Proof, checker: Checker) -> Theorem:

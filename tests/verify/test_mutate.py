@@ -100,6 +100,15 @@ def test_a_meaning_that_nothing_pins_down_survives(monkeypatch):
         assert [result.fate for result in found] == [fate, fate]
 
 
+def test_a_claim_without_its_data_is_passed_over_unless_it_is_named():
+    mutations = ibverify.mutate("cnn.fig1.ph*", "cnn.eq43")
+    assert mutations.passed_over == ("cnn.fig1.photos",)
+    assert mutations.killed
+    assert "cnn.fig1.photos" in mutations.description
+    with pytest.raises(ibverify.UnavailableError, match="photos"):
+        ibverify.mutate("cnn.fig1.photos", "cnn.eq43")
+
+
 @pytest.mark.soak
 def test_no_mutant_survives():
     mutations = ibverify.mutate()
