@@ -21,6 +21,7 @@ from ibverify.numerics.cnn import (
 )
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.ensemble import Ensemble
+from ibverify.numerics.cnn.hull import Hull
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.theory.cnn import regulariser, robustness
 from ibverify.theory.cnn.vocabulary import L, R, beta_norm, dim, eps, eps_dense, n, prod_s
@@ -157,6 +158,20 @@ def test_one_iteration_of_the_kernel_search_raises_an_alarm(plant):
 def test_a_needlessly_weak_certificate_raises_an_alarm(plant):
     plant(fourier, "greatest_power", lambda right, weight, size: size**0.05 * right(weight, size))
     assert_alarm("cnn.extra.excess_cost", "lower bound", studies.optima_as_called)
+
+
+@pytest.mark.parametrize(("factor", "words"), [(0.99, "lower bound"), (1.01, "hull's bound")])
+def test_a_wrong_bound_from_the_hull_raises_an_alarm(plant, factor, words):
+    plant(Hull, "greatest", lambda right, *arguments, **options: factor * right(*arguments, **options))
+    assert_alarm("cnn.extra.excess_cost", words, studies.optima_as_called)
+
+
+def test_a_solver_that_gives_up_on_easy_data_raises_an_alarm(plant):
+    def refuse(*_):
+        raise ibverify.SolverError("The margin is beyond float64.")
+
+    plant(working_set, "separate", refuse)
+    assert_alarm("cnn.extra.excess_cost", "built with a margin", studies.optima_as_called)
 
 
 def test_descent_that_never_moves_raises_an_alarm(plant):

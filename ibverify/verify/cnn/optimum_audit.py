@@ -5,8 +5,10 @@ The solver works in Fourier space. Nothing here uses a transform, so a fault in 
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ibverify.errors import DisagreementError
 from ibverify.numerics.arrays import Array, norm
@@ -14,11 +16,12 @@ from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin
 from ibverify.numerics.cnn.stationarity import kkt_distance
-from ibverify.verify.cnn.agreement import CERTAINLY, require_same
+from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_same
 
 _CONVERGED = 1e-2  # A search that has converged ends near 1e-8. A certified gap of 1e-6 in cost allows about 1e-3.
 _TIGHT = 1e-4
 _MOST_SHIFTS = 1024
+_STARTS, _SWEEPS = 4, 8
 
 
 def literal_cost(weights: Weights) -> float:
@@ -56,7 +59,7 @@ def _audit_certificate(name: str, z: Array, found: MaxMargin) -> None:
 
     The network's output on u is at least Σλ. It is also a combination of the output weights' products with shifted
     copies of u, one for each choice of a cell in every kernel. So Σλ is at most the cost times the spectral norm
-    of those copies.
+    of those copies. A bound from the convex hull must be no worse than that one, and no better than any kernels allow.
     """
     multipliers, sizes = found.multipliers, found.kernel_sizes
     require_same(f"{name} total of its multipliers", 1, np.abs(multipliers).sum())
@@ -76,4 +79,39 @@ def _audit_certificate(name: str, z: Array, found: MaxMargin) -> None:
         ]
     )
     bound = multipliers.sum() / math.sqrt(np.linalg.eigvalsh(copies @ copies.T)[-1])
-    require_same(f"{name} lower bound on the cost", found.cost_lower_bound, bound, 10 * CERTAINLY * bound)
+    if found.certificate == "eigenvalue":
+        require_same(f"{name} lower bound on the cost", found.cost_lower_bound, bound, 10 * CERTAINLY * bound)
+    elif found.certificate == "hull":
+        require_ordered(f"{name} lower bound on the cost", bound, found.cost_lower_bound)
+        require_ordered(f"{name} lower bound on the cost", found.cost_lower_bound, hull_ceiling(z, found))
+
+
+def hull_ceiling(z: Array, found: MaxMargin) -> float:
+    """Return a number that no bound on the cost from the solver's multipliers can exceed.
+
+    The best such bound is Σλ over the greatest norm that unit kernels can give to u = Σλz. This searches for those
+    kernels one layer at a time, from the solver's kernels and from random ones.
+    """
+    u, kernels = np.tensordot(found.multipliers, z, axes=1), found.weights.kernels
+    rng = np.random.default_rng(0)
+    starts = [kernels, *([rng.standard_normal(kernel.shape) for kernel in kernels] for _ in range(_STARTS))]
+    return float(found.multipliers.sum()) / max(_greatest_norm(u, start) for start in starts)
+
+
+def _greatest_norm(u: Array, start: Sequence[Array]) -> float:
+    """Replace each kernel in turn by the unit kernel that makes the last layer longest, and return that length."""
+
+    def windows(image: Array, kernel: Array) -> Array:
+        wrapped = np.pad(image, (0, len(kernel) - 1), mode="wrap")
+        return sliding_window_view(wrapped, kernel.shape).reshape(image.size, kernel.size)
+
+    kernels, squared = [kernel / norm(kernel) for kernel in start], 0.0
+    for _ in range(_SWEEPS * len(kernels)):
+        replaced, *kernels = kernels  # Layers commute, so the one that is replaced may come last.
+        hidden = u
+        for kernel in kernels:
+            hidden = (windows(hidden, kernel) @ kernel.ravel()).reshape(u.shape)
+        copies = windows(hidden, replaced)
+        values, vectors = np.linalg.eigh(copies.T @ copies)
+        kernels, squared = [*kernels, vectors[:, -1].reshape(replaced.shape)], values[-1]
+    return math.sqrt(squared)

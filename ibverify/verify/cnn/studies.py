@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ibverify.errors import DisagreementError, NotSeparableError, SolverError
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn.lag_grams import LagGrams
 from ibverify.numerics.cnn.solver import MaxMargin
@@ -19,7 +20,7 @@ from ibverify.theory.cnn import consequences as claims
 from ibverify.theory.cnn import vocabulary
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_same
-from ibverify.verify.cnn.optimum_audit import audit_optimum
+from ibverify.verify.cnn.optimum_audit import audit_optimum, hull_ceiling
 from ibverify.verify.cnn.robustness import dense_robustness, rounding_of, separability_assumed
 from ibverify.verify.cnn.training_audit import audit_report, audit_steps
 from ibverify.verify.engine.draws import Draw
@@ -27,6 +28,7 @@ from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, around
 
 _AUDITED_RUNS = 4
+_GAP = 0.3
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def _gaussian_points(samples: int, *shape: int) -> Array:
     rng = np.random.default_rng(samples)
     points, direction = rng.standard_normal((samples, *shape)), rng.standard_normal(shape)
     sides = np.sign(np.tensordot(points, direction, axes=len(shape))).reshape(-1, *(1,) * len(shape))
-    return np.asarray(sides * points + 0.3 * direction / norm(direction))
+    return np.asarray(sides * points + _GAP * direction / norm(direction))
 
 
 def _labelled(z: Array) -> tuple[Array, Array]:
@@ -86,6 +88,8 @@ _MARGIN_CALLS = (
     MarginCall(150, (6, 6), ((2,), (6,), (2, 2))),
     MarginCall(9, (9, 9), ((2,), (3,), (5,), (2, 2))),
     MarginCall(6, (25,), ((2,), (5,), (3, 3))),
+    MarginCall(3000, (4, 4), ((1,), (2,))),  # So many samples are solved from a working set, with warm starts.
+    MarginCall(4, (80,), ((40,),)),  # So wide a kernel is transformed by the FFT.
 )
 
 
@@ -93,7 +97,12 @@ _MARGIN_CALLS = (
 def optima_as_called(call: MarginCall) -> Measurement:
     """Solve Eq. 5 with the default options, and for few samples again through Gram matrices, as for photos."""
     z = _gaussian_points(call.samples, *call.shape)
-    optima = margin(_labelled(z), call.networks, device=current_device())
+    try:
+        optima = margin(_labelled(z), call.networks, device=current_device())
+    except (NotSeparableError, SolverError) as error:
+        raise DisagreementError(
+            f"The points were built with a margin of {_GAP}, but the solver says: {error}"
+        ) from None
     grams = LagGrams(z, degree=2) if len(z) < z[0].size else None
     for found in optima.results:
         audit_optimum(z, found)
@@ -101,6 +110,8 @@ def optima_as_called(call: MarginCall) -> Measurement:
             require_same(
                 "The least cost of one layer on signals", found.cost, found.cost_lower_bound, 1e-4 * found.cost
             )
+        if found.certificate == "hull":  # At these sizes the sums of squares lose nothing.
+            require_same("The hull's bound", found.cost_lower_bound, hull_ceiling(z, found), 1e-3 * found.cost)
         if grams:
             again = checked_optimum(z, found.weights.architecture, samples=grams)
             audit_optimum(z, again)
