@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import perceptron_proof as steps
 
 from ibverify.claims import Array, Claim, Draw, Measurement, Paper, Quantity, measures, sqrt
 
@@ -22,6 +23,7 @@ mistake_bound = Claim(
     given=(score > 0,),
     states=mistakes <= R_sq / margin**2,
 )
+proof = steps.novikoff(mistake_bound, mistakes, R_sq, u_sq, score)
 
 without_the_square = Claim(
     id="perceptron.linear",
@@ -56,10 +58,12 @@ def streams(draw: Draw) -> Stream:
 @measures(mistake_bound, without_the_square, over=streams)
 def perceptron(stream: Stream) -> Measurement:
     z, u = stream.z.astype(int), stream.u.astype(int)
-    w, count = np.zeros_like(u), 0
+    w, wrong = [np.zeros_like(u)], []
     for _ in range(stream.passes):
         for sample in z:
-            if w @ sample <= 0:
-                w, count = w + sample, count + 1
-    values = {mistakes: count, R_sq: (z * z).sum(axis=1).max(), u_sq: u @ u, score: (z @ u).min()}
-    return Measurement(values, certified=True)
+            if w[-1] @ sample <= 0:
+                w.append(w[-1] + sample)
+                wrong.append(sample)
+    values = {mistakes: len(wrong), R_sq: (z * z).sum(axis=1).max(), u_sq: u @ u, score: (z @ u).min()}
+    objects = {steps.T: len(wrong), steps.d: len(u), steps.u: u, steps.z: np.array(wrong), steps.w: np.array(w)}
+    return Measurement(values, certified=True, objects=objects)

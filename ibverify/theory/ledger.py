@@ -91,6 +91,14 @@ def all_proofs() -> tuple[Proof, ...]:
     return tuple(proof for paper in papers() for proof in _proofs_in(f"{paper.__name__}.proofs"))
 
 
+def supporting_proof(result_id: str) -> Proof | None:
+    """Return the proof of a result that a refutation rests on. A paper's are the `PROOFS` of `proofs.supporting`."""
+    paper = result_id.partition(".")[0]
+    package = f"{__package__}.{paper}.proofs"
+    proofs = _proofs_in(f"{package}.supporting") if _claims_of(paper) and find_spec(package) else ()
+    return next((proof for proof in proofs if proof.target.id == result_id), None)
+
+
 def _proofs_in(package: str) -> tuple[Proof, ...]:
     return tuple(getattr(import_module(package), "PROOFS", ())) if find_spec(package) else ()
 

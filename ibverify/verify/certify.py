@@ -17,11 +17,16 @@ from ibverify.progress import Progress
 from ibverify.theory.claim import Claim
 from ibverify.theory.coq.compiler import Answer, Compiler, compiling, coq_version
 from ibverify.theory.coq.example import left_out
+from ibverify.theory.coq.notation import parameters
 from ibverify.theory.coq.project import LISTING, Project
 from ibverify.theory.deadline import OutOfTime, deadline
 from ibverify.theory.language import ProofError
-from ibverify.theory.ledger import Selector, proof_of, select_claims
+from ibverify.theory.ledger import Selector, proof_of, select_claims, supporting_proof
+from ibverify.theory.lemmas.variables import is_lemma
+from ibverify.theory.logic.arithmetic import solve
 from ibverify.theory.logic.checker import Checker
+from ibverify.theory.logic.example import at_example
+from ibverify.theory.logic.goal import Goal
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.notation import as_text
 from ibverify.verify.rechecked import Receipt, checksum, fingerprint, keep_receipt
@@ -154,11 +159,12 @@ def certify(
     """
     jobs = usable_cores() if jobs is None else require_integer("jobs", jobs, 1)
     timeout = require_real("timeout", timeout, 0.001, 1e6)
+    patterns = tuple((isinstance(each, str) and supporting_proof(each)) or each for each in patterns)
     chosen = select_claims(patterns or ("*",), timeout)
-    proofs = {claim: proof for claim in chosen if (proof := proof_of(claim))}
-    wanted = [claim for claim in chosen if claim in proofs or not proofs or claim in patterns or claim.id in patterns]
-    work = _Work(proofs, coq_version(), timeout)
-    work.declare()
+    work = _Work(coq_version(), timeout)
+    work.declare(chosen)
+    tried = {*work.proofs, *work.objections}
+    wanted = [claim for claim in chosen if claim in tried or not tried or _is_named(claim, patterns)]
     if out:
         names = (RESULTS, LISTING, *work.project.sources, *map(work.project.file_of, work.project.statements))
         reserve_folder(out, names, kind=_KIND)
@@ -172,36 +178,56 @@ def certify(
     return certification
 
 
+def _is_named(claim: Claim, patterns: Sequence[Selector]) -> bool:
+    return any(each is claim or (isinstance(each, str) and each.rpartition("::")[2] == claim.id) for each in patterns)
+
+
+def _lemma_proof(claim: Claim) -> Proof | None:
+    """Return the proof that `check` finds for a typed lemma, with an example in fractions if z3 finds one."""
+    from ibverify.verify.statements.lemmas.decide import scalar_proof
+
+    if not (proof := scalar_proof(claim)):
+        return None
+    given = proof.target.hypotheses
+    found = solve(given, parameters(given))
+    if found.is_possible is False:
+        raise ProofError(f"{claim.id}, example: its hypotheses contradict each other.")
+    with_example = replace(proof, example=found.values)
+    return with_example if found.is_possible and Goal().shows(*at_example(with_example, given)) else proof
+
+
 @dataclass
 class _Work:
     """One run of `certify`. `answers` says what came of each file, and `objections` what else is wrong with a claim."""
 
-    proofs: dict[Claim, Proof]
     coq: str | None
     timeout: float
+    proofs: dict[Claim, Proof] = field(default_factory=dict)
     project: Project = field(default_factory=Project)
     answers: dict[str, Answer] = field(default_factory=dict)
     objections: dict[Claim, Answer] = field(default_factory=dict)
 
     @contextmanager
-    def _attempt(self, proof: Proof, failures: dict[Any, Answer], key: object, opening: str) -> Iterator[None]:
+    def _attempt(self, name: str, failures: dict[Any, Answer], key: object, opening: str) -> Iterator[None]:
         """Do some work on a proof. If it fails, note in `failures` at which step, and go on."""
         try:
             with deadline(self.timeout):
                 yield
         except ProofError as error:
             place, _, reason = str(error).partition(": ")
-            failures[key] = Answer(place, f"{opening}: {reason}") if reason else Answer(proof.target.id, str(error))
+            failures[key] = Answer(place, f"{opening}: {reason}") if reason else Answer(name, str(error))
         except OutOfTime:
-            failures[key] = Answer(proof.target.id, f"{opening} in {self.timeout:g} seconds. Raise --timeout.")
+            failures[key] = Answer(name, f"{opening} in {self.timeout:g} seconds. Raise --timeout.")
         except RecursionError:
-            failures[key] = Answer(proof.target.id, f"{opening}: its terms are nested too deeply.")
+            failures[key] = Answer(name, f"{opening}: its terms are nested too deeply.")
 
-    def declare(self) -> None:
-        """Write the library and the definitions, and name the other files."""
-        for claim, proof in self.proofs.items():
-            with self._attempt(proof, self.objections, claim, "It cannot be written in Coq"):
-                self.project.declare(proof, claim)
+    def declare(self, claims: Sequence[Claim]) -> None:
+        """Find the claims' proofs, write the library and the definitions, and name the other files."""
+        for claim in claims:
+            with self._attempt(claim.id, self.objections, claim, "It cannot be written in Coq"):
+                if proof := proof_of(claim) or (_lemma_proof(claim) if is_lemma(claim) else None):
+                    self.project.declare(proof, claim)
+                    self.proofs[claim] = proof
         self.project.start()
 
     def translate(self, compiler: Compiler, progress: Progress | None) -> None:
@@ -216,7 +242,7 @@ class _Work:
             if unwritten := [need for need in project.needs_of(proof) if need not in project.sources]:
                 self.answers[name] = self.answers[unwritten[0]]
                 continue
-            with self._attempt(proof, self.answers, name, "It cannot be written in Coq"):
+            with self._attempt(proof.target.id, self.answers, name, "It cannot be written in Coq"):
                 project.add(proof)
             if self.coq and name in project.sources:
                 compiler.submit(name, project.sources[name])
@@ -224,10 +250,9 @@ class _Work:
     def consult_checker(self) -> None:
         """Ask our checker for what Coq cannot see: that the statement is defined, and the model leaves it whole."""
         checker = Checker()
-        for claim, proof in self.proofs.items():
-            if self.coq and claim not in self.objections:
-                with self._attempt(proof, self.objections, claim, "Coq accepts it, but ibverify's checker does not"):
-                    checker.check(proof)
+        for claim, proof in self.proofs.items() if self.coq else ():
+            with self._attempt(claim.id, self.objections, claim, "Coq accepts it, but ibverify's checker does not"):
+                checker.check(proof)
 
     def finished(self, wanted: Sequence[Claim], passed_over: Sequence[str]) -> Certification:
         """Return the result for these claims."""
@@ -251,10 +276,9 @@ class _Work:
 
     def _certificate(self, claim: Claim) -> Certificate:
         if not (proof := self.proofs.get(claim)):
-            return Certificate(claim.id, reason="It has no proof.")
-        if not (statement := self.project.statements.get(proof)):
-            return Certificate(claim.id, stopped_at=self.objections[claim].place, reason=self.objections[claim].reason)
-        name = self.project.file_of(proof)
+            objection = self.objections.get(claim, Answer(reason="It has no proof."))
+            return Certificate(claim.id, stopped_at=objection.place or None, reason=objection.reason)
+        name, statement = self.project.file_of(proof), self.project.statements[proof]
         answer = self.answers.get(name, Answer(reason=_NO_COQ))
         refusal = answer if answer.reason else self.objections.get(claim)
         is_written = name in self.project.sources

@@ -53,7 +53,7 @@ def test_the_tutorial(cli, written):
 
 def test_the_perceptron_example():
     run = ibverify.check(PERCEPTRON)
-    assert [result.verdict for result in run] == ["tested", "refuted"]
+    assert [result.verdict for result in run] == ["proved", "refuted"]
     assert run.exit_code == 0
     assert len(PERCEPTRON.read_text(encoding="utf-8").splitlines()) < 80
 

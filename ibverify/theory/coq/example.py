@@ -1,18 +1,18 @@
 """The theorem that a claim's premises can hold together, which is proved at the proof's example."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import sympy
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.coq.goals import Goal
-from ibverify.theory.coq.notation import Writer, comment
-from ibverify.theory.coq.questions import Atoms, Fact, Lemmas
+from ibverify.theory.coq.notation import comment
+from ibverify.theory.coq.questions import Atoms, Fact
 from ibverify.theory.coq.statement import Statement, is_counted
-from ibverify.theory.coq.steps import zero_for
-from ibverify.theory.formula import Part
+from ibverify.theory.coq.steps import Translation, zero_for
+from ibverify.theory.formula import Formula, Part
 from ibverify.theory.language import substitute
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.arithmetic import NormalForms
@@ -23,41 +23,80 @@ from ibverify.theory.notation import as_text
 _JOINED = {lang.Sum: (f.Plus, "Rplus 0"), lang.Product: (f.Times, "Rmult 1"), lang.Minimum: (f.Smaller, "Rmin _")}
 
 
-def left_out(statement: Statement) -> list[Part]:
-    """Return the claim's hypotheses that speak of an infimum. No example can be written out for those."""
-    return [stated for stated, meant in statement.hypotheses if has_infimum(meant)]
+def left_out(statement: Statement) -> list[Formula]:
+    """Return the claim's hypotheses that the example's theorem does not cover.
+
+    One about an infimum cannot be written out, and needs the proof's `example_lemma`. A lemma that was written out over
+    single numbers may have no example at all, if none was found in fractions.
+    """
+    proof = statement.proof
+    if statement.claim is not proof.target and not proof.example:
+        return [stated for stated, _ in statement.hypotheses]
+    return [stated for stated, meant in statement.hypotheses if has_infimum(meant) and not proof.example_lemma]
 
 
-def example_theorem(name: str, statement: Statement, writer: Writer, lemmas: Lemmas) -> str:
+def example_theorem(name: str, translation: Translation) -> str:
     """Return the theorem that some values meet the premises, but for those `left_out`, with its proof."""
-    omitted = left_out(statement)
+    statement, writer, omitted = translation.statement, translation.writer, left_out(translation.statement)
     premises = [*model_of(statement.proof), *(meant for stated, meant in statement.hypotheses if stated not in omitted)]
     premises = [part for whole in premises for part in f.conjuncts(whole)]
-    given = example_values(statement.proof)
-    values = {symbol: given.get(symbol, zero_for(symbol)) for symbol in statement.symbols}
-    if statement.has_gaussians:
-        values[rules.gauss] = zero_for(rules.gauss)
-    stated = " /\\\n  ".join([*statement.guards(writer), *(writer.readable(part, 79) for part in premises), "True"])
+    example = _Example(translation)
+    proofs = [*example.guards(statement), *map(example.proof_of, premises)]
 
-    cells = lang.Fixed("cells", whole=True)  # It stands for `rules.cells` at the example's dimension.
-    dimension = values.get(rules.dim, f.term(0))
-    writer.names[cells] = f"cells {writer.text(dimension)}"
-    goal = Goal(_WrittenOut(writer, lemmas, NormalForms(), cells=cells, dimension=dimension))
-    proofs = [writer.wholeness(values[symbol]) for symbol in statement.symbols if is_counted(symbol)]
-    proofs += ["ltac:(red; intros; ring)"] if statement.has_gaussians else []
-    for premise in premises:
-        proofs.append(
-            goal.prove(substitute(substitute(premise, {}, lang.DEFINITIONS).xreplace({rules.cells: cells}), values))
-        )
-    tactics = [f"split; [exact {proof}|]." for proof in proofs]
+    stated = " /\\\n  ".join([*statement.guards(writer), *(writer.readable(part, 79) for part in premises)]) or "True"
+    tactics = [*(f"split; [exact {proof}|]." for proof in proofs[:-1]), f"exact {proofs[-1] if proofs else 'I'}."]
     if statement.symbols:
         stated = f"exists {writer.typed(statement.symbols)},\n  {stated}"
-        tactics.insert(0, f"exists {', '.join(map(writer.text, values.values()))}.")
+        tactics.insert(0, f"exists {', '.join(writer.text(example.values[each]) for each in statement.symbols)}.")
     heading = "Some values meet the premises, so the theorem is not empty."
     if omitted:
         heading = f"Some values meet the premises other than these: {', '.join(map(as_text, omitted))}"
-    script = "\n  ".join([*tactics, "exact I."])
+    script = "\n  ".join(tactics)
     return f"\n{comment(heading)}\nTheorem {name} :\n  {stated}.\nProof.\n  {script}\nQed.\n"
+
+
+class _Example:
+    """Proves premises at the example's `values`. A symbol to which the example gives none is 0."""
+
+    def __init__(self, translation: Translation) -> None:
+        proof, self.writer = translation.statement.proof, translation.writer
+        self.lemma = translation.cite(proof.example_lemma) if proof.example_lemma else None
+        symbols = [*translation.statement.symbols, *(self.lemma[1].symbols if self.lemma else ())]
+        given = example_values(proof)
+        self.values = {symbol: given.get(symbol, zero_for(symbol)) for symbol in symbols}
+        self.cells = lang.Fixed("cells", whole=True)  # It stands for `rules.cells` at the example's dimension.
+        dimension = self.values.get(rules.dim, f.term(0))
+        self.writer.names[self.cells] = f"cells {self.writer.text(dimension)}"
+        self.goal = Goal(
+            _WrittenOut(self.writer, translation.lemmas, NormalForms(), cells=self.cells, dimension=dimension)
+        )
+
+    def guards(self, statement: Statement) -> list[str]:
+        """Return the proofs that the values are of the kinds that a theorem asks for."""
+        wholes = [self.writer.wholeness(self.values[symbol]) for symbol in statement.symbols if is_counted(symbol)]
+        return [*wholes, *(["ltac:(red; intros; ring)"] if statement.has_gaussians else [])]
+
+    def proof_of(self, premise: Formula) -> str:
+        """Return the proof of a premise: by the example's lemma if that states it, and else by writing it out."""
+        for fact in self._by_lemma:
+            if self.writer.text(fact.formula) == self.writer.text(premise):
+                return fact.proof
+        if self.lemma and has_infimum(premise):
+            raise lang.ProofError(f"its example_lemma does not state that {as_text(premise)}.")
+        return self._written_out(premise)
+
+    def _written_out(self, premise: Formula) -> str:
+        opened = substitute(premise, {}, lang.DEFINITIONS).xreplace({rules.cells: self.cells})
+        return self.goal.prove(substitute(opened, self.values))
+
+    @cached_property
+    def _by_lemma(self) -> list[Fact]:
+        if not self.lemma:
+            return []
+        name, statement = self.lemma
+        words = [f"{name}.{name}", *(self.writer.text(self.values[symbol]) for symbol in statement.symbols)]
+        words += [*self.guards(statement), *map(self._written_out, statement.premises)]
+        return Fact(f.AllOf(*statement.conclusions), f"({' '.join(words)})").parts
 
 
 @dataclass

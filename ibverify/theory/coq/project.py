@@ -172,7 +172,7 @@ class Project:
         append(where, "Qed.")
         if statement.claim:
             with blaming(place := f"{where}, example"):
-                append(place, example_theorem(f"{name}_example", statement, writer, translation.lemmas))
+                append(place, example_theorem(f"{name}_example", translation))
             append(where, f"Print Assumptions {name}.")
         opening = [
             comment(f"The theorem {name} follows the lemmas of arithmetic that its steps use."),
@@ -219,4 +219,5 @@ def _values_in(reason: Reason) -> dict[Part, Part]:
 
 
 def _cited(proof: Proof) -> list[Proof]:
-    return list(dict.fromkeys(reason.proof for reason in reasons_of(proof) if isinstance(reason, Use)))
+    used = (reason.proof for reason in reasons_of(proof) if isinstance(reason, Use))
+    return list(dict.fromkeys([*used, *filter(None, [proof.example_lemma])]))

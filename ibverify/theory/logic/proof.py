@@ -128,6 +128,8 @@ class Proof:
         example: Values under which the model and the hypotheses hold together.
         steps: The steps so far.
         closing: The reasons for the last step, which is always the target's own statement.
+        example_lemma: For the hypotheses about an infimum, which cannot be written out: a lemma that states them, and
+            whose own hypotheses hold at the example. Only `certify` uses it.
 
     Example:
         >>> from ibverify.claims import Claim, Paper, Quantity, language
@@ -142,6 +144,7 @@ class Proof:
     example: Mapping[Part, Part] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
     closing: tuple[Reason, ...] = ()
+    example_lemma: "Proof | None" = None
 
     def have(self, statement: Formula, *reasons: Reason, standing: bool = False) -> Earlier:
         """Add the step that `statement` follows from the `reasons`, and return it as a reason for later steps."""

@@ -361,7 +361,7 @@ COUNTS = _counts()
 def _lemma5(claim: Claim, dimension: int, exponent: Part) -> Proof:
     """Prove Lemma 5 in one dimension or two, by taking roots in the band."""
     meanings = SIZES | {vocabulary.R: R(beta), vocabulary.beta_norm: sqrt(square(beta))}
-    p = Proof(claim, meanings, NETWORK, SMALLEST | {dim: dimension})
+    p = Proof(claim, meanings, NETWORK, SMALLEST | {dim: dimension}, example_lemma=BAND)
     base, half = R(beta) / (L + 1), (L + 1) / 2
     cost = n**exponent * base**half
     p.note((square(beta) >= 0) & (R(beta) >= 0), squares(N, beta), BAND())

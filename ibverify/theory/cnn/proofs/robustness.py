@@ -215,8 +215,27 @@ def _dense() -> Proof:
 DENSE_IS_TIGHT = _dense()
 
 
+def _dense_network() -> Proof:
+    """Prove that with kernels of size 1 the l2 max-margin predictor meets the hypotheses about infima below."""
+    shortest = least_among_feasible(beta, square)
+    states = all_of(MINIMISER, robustness(beta) >= 0, robustness(dense) > 0)
+    p = Proof(Lemma("kernels of size 1", states, (*DATA, equal(ENTRIES, 1), shortest, DENSE)))
+    cheapest = p.have(
+        MINIMISER.args[1],
+        shortest,
+        BAND(),
+        BAND({beta: rival}),
+        small_powers(GAIN),
+        compare_bases(R(beta) / (L + 1), R(rival) / (L + 1), L + 1),
+    )
+    return p.qed(cheapest, SEPARATOR(), DENSE_IS_TIGHT())
+
+
+DENSE_NETWORK = _dense_network()
+
+
 def _upper() -> Proof:
-    p = Proof(claims.dense_is_most_robust, MEANINGS, (*DATA, DENSE), _EXAMPLE)
+    p = Proof(claims.dense_is_most_robust, MEANINGS, (*DATA, DENSE), _EXAMPLE, example_lemma=DENSE_NETWORK)
     rescaled = at({rival: lambda m: beta(m) / margin(beta)})
     shorter = p.have(square(dense) * margin(beta) ** 2 <= square(beta), SEPARATOR(), DENSE, rescaled)
     return p.qed(shorter, SEPARATOR(), DENSE_IS_TIGHT())
@@ -272,7 +291,7 @@ SCALING = _scaling()
 
 def _lemma4() -> Proof:
     """Prove that a minimiser has margin 1: with a larger one, it could be shrunk to a cheaper predictor."""
-    p = Proof(claims.robustness_of_minimiser, MEANINGS, DATA, _EXAMPLE)
+    p = Proof(claims.robustness_of_minimiser, MEANINGS, DATA, _EXAMPLE, example_lemma=DENSE_NETWORK)
     shrink = (1 / margin(beta)) ** (1 / (L + 1))
 
     def shrunk(m: Part) -> Part:
@@ -300,7 +319,7 @@ LEMMA_4 = _lemma4()
 
 def _theorem6() -> Proof:
     """Prove the lower bound by comparing the minimiser's R with the dense predictor's, through Lemma 5."""
-    p = Proof(claims.robustness_bounds, MEANINGS, (*DATA, DENSE), _EXAMPLE)
+    p = Proof(claims.robustness_bounds, MEANINGS, (*DATA, DENSE), _EXAMPLE, example_lemma=DENSE_NETWORK)
     root = SIDES ** (dim / 2)
     p.note((square(beta) > 0) & equal(robustness(beta) * norm(beta), 1), SEPARATOR(), LEMMA_4())
     p.note((square(dense) > 0) & equal(robustness(dense) * norm(dense), 1), DENSE_IS_TIGHT())
