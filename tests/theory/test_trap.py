@@ -99,6 +99,7 @@ def test_the_proof_trusts_two_rules_and_assumes_the_region(checker):
     assert theorem.hypotheses == (*proof.REGION, trap_step.epsilon > 0, proof.T >= 0)
 
 
+@pytest.mark.soak
 def test_every_step_of_every_lemma_can_fail(checker):
     for lemma in (proof.CONVERGES, *checker.check(proof.CONVERGES).proofs):
         concluded = replace(lemma, steps=[*lemma.steps, Step(lemma.target.states, lemma.closing)])

@@ -5,7 +5,7 @@ import pytest
 import ibverify
 from ibverify.output.result import as_json
 from ibverify.theory.claim import Expectation, Kind
-from ibverify.theory.ledger import all_claims
+from ibverify.theory.ledger import all_claims, all_proofs
 
 
 @pytest.mark.parametrize("claim", all_claims(), ids=lambda claim: claim.id)
@@ -27,6 +27,14 @@ def test_ids_are_unique_and_errata_have_corrections():
         if claim.expected is Expectation.FAILS and claim.kind is Kind.UNIVERSAL:
             assert claim.erratum
             assert claim.correction_id in ids
+
+
+def test_only_meanings_with_an_infimum_are_not_compared_in_full(ledger_run):
+    proved = [result for result in ledger_run if result.verdict == "proved"]
+    assert {result.claim for result in proved} == {proof.target for proof in all_proofs()}
+    for remark in (remark for result in proved for remark in result.remarks if "taken on trust" in remark):
+        for name in remark.partition(": ")[2].removesuffix(".").split("; "):
+            assert name == "global_minimiser" or name.endswith("compared from above only)")
 
 
 def test_a_claim_alone_gives_what_it_gives_in_the_full_run(ledger_run):

@@ -9,6 +9,7 @@ from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.formula import Formula, Part
 from ibverify.theory.language import ProofError
+from ibverify.theory.lemmas.variables import Typed
 from ibverify.theory.logic.proof import Entries, Proof
 
 
@@ -33,6 +34,8 @@ def meanings_of(proof: Proof) -> dict[f.Named, Part]:
     for symbol, meaning in proof.meanings.items():
         if not isinstance(symbol, f.Quantity | f.Condition | lang.Variable):
             raise ProofError("only a quantity or a condition can have a meaning, and a compound term cannot.")
+        if isinstance(symbol, Typed):
+            raise ProofError(f"{symbol.name} is {symbol.meaning} by its type, and can have no other meaning.")
         if symbol in used:
             with blaming(f"the meaning of {symbol.name}"):
                 meanings[symbol] = _checked(symbol, meaning)
@@ -60,7 +63,10 @@ def model_of(proof: Proof) -> list[Formula]:
     """Return the parts of the proof's model."""
     if isinstance(proof.model, Formula):
         raise ProofError("the model must be a tuple. Write (statement,) for one.")
-    return [part for whole in proof.model for part in f.conjuncts(f.formula(whole))]
+    parts = [part for whole in proof.model for part in f.conjuncts(f.formula(whole))]
+    for symbol in (symbol for part in parts for symbol in lang.free_symbols(part) if isinstance(symbol, Typed)):
+        raise ProofError(f"{symbol.name} is {symbol.meaning} by its type, so the model may not speak of it.")
+    return parts
 
 
 def stated_hypotheses(proof: Proof) -> list[Formula]:

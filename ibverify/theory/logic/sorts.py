@@ -12,7 +12,10 @@ from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.formula import Part
 from ibverify.theory.language import ProofError
+from ibverify.theory.lemmas.variables import Typed
 from ibverify.theory.notation import as_text
+
+_ON_NUMBERS = f.Unary | f.Binary | f.Pi | f.Indicator | f.Comparison | f.AllOf | f.AnyOf | f.Not | f.Implies
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Sorts:
             return own
         if isinstance(node, lang.Binder):
             _check_binder(node)
+        _require_numbers(node)
         shapes = [self.check(part) for part in node.args]
         if isinstance(node, lang.Apply) and not self._unified(shapes[0], tuple(shapes[1:])):
             raise ProofError(
@@ -99,6 +103,16 @@ class Sorts:
     def _contains(self, shape: Shape, unknown: _Argument) -> bool:
         shape = self._resolved(shape)
         return any(self._contains(part, unknown) for part in shape) if isinstance(shape, tuple) else shape == unknown
+
+
+def _require_numbers(node: Part) -> None:
+    """Refuse a lemma's arrays and their operators. Read as numbers, 0·x + 1 would be the same for every length of x."""
+    is_foreign = isinstance(node, f.Operator) and not isinstance(node, _ON_NUMBERS)
+    if (is_foreign and type(node).__module__ != lang.__name__) or (isinstance(node, Typed) and node.shape.dims):
+        raise ProofError(
+            f"{as_text(node)} belongs to the arrays of lemmas, which a proof cannot speak of. "
+            "Use a Quantity with the meaning Entries(count, entry), or leave the proof out."
+        )
 
 
 def _check_binder(node: lang.Binder) -> None:

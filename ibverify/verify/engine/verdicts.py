@@ -95,7 +95,8 @@ def _compared_with_proof(trial: Trial) -> str:
 
     check = compare_meanings(proof, [it.measurement for it in trial.having(Outcome.SATISFIED) if it.measurement])
     if check.uncompared:
-        trial.remarks.append(f"Not compared with measurements, and so taken on trust: {'; '.join(check.uncompared)}.")
+        names = "; ".join(check.uncompared)
+        trial.remarks.append(f"Not compared in full with measurements, and so taken on trust: {names}.")
     return check.mismatch
 
 

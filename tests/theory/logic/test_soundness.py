@@ -24,6 +24,7 @@ from ibverify.theory.language import (
     for_all,
     recursive,
 )
+from ibverify.theory.lemmas import building as arrays
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.checker import Checker
 from ibverify.theory.logic.exposition import exposition
@@ -259,3 +260,16 @@ def test_a_model_cannot_leave_out_a_size_of_0_that_the_claim_names():
 )
 def test_what_a_proof_may_assume_of_a_quantity_is_named(meanings, model, assumed):
     assert further_assumptions(Proof(claim(a >= 0, b >= 0), meanings, model)) == assumed
+
+
+def test_the_arrays_of_a_lemma_are_not_read_as_numbers():
+    first, second = (0 * arrays.variable(name, "vector", arrays.variable(f"n_{name}", "count")) + 1 for name in "vw")
+    for states in (arrays.norm(first) <= arrays.norm(second), first @ first <= second @ second, first <= first):
+        rejected(Proof(claim(states)), "arrays of lemmas")
+
+
+def test_a_typed_variable_ranges_over_its_whole_type():
+    real = arrays.variable("t", "real")
+    rejected(Proof(claim(real >= 0), {real: x * x}), "t is any real by its type")
+    rejected(Proof(claim(real >= 0), model=(equal(real, x * x),), example={real: 1, x: 1}), "t is any real by its type")
+    accepted(Proof(claim(real * real >= 0)))

@@ -172,3 +172,11 @@ def test_a_mismatch_withholds_proved(tmp_path, states, values, proof, says):
     result = ibverify.check(path)["mine"]
     assert (result.verdict == "proved") == (not says)
     assert says in result.detail
+
+
+def test_what_a_proof_assumes_stands_beside_the_verdict(tmp_path, cli):
+    proof = "Proof(claim, {w: Entries(2, lambda i: 1)}, example={a: 1}).qed(rules.termwise)"
+    path = tmp_path / "my_claims.py"
+    path.write_text(FILE.format(states="total(w) <= 2", values="{a: F(point.a), w: [1, 1]}", proof=proof))
+    assert ibverify.check(path).to_json()["claims"][0]["assumes"] == ["a length of 2 for w"]
+    assert "assumes  a length of 2 for w" in cli("check", path)[1]
