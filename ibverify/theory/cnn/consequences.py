@@ -87,7 +87,7 @@ band_without_root = Claim(
 full_width = Claim(
     id="cnn.full_width",
     title="With kernels as wide as the input, the regulariser is a quasi-norm of the spectrum",
-    source=PAPER.at("Appendix A"),
+    source=PAPER.at("Appendix A", differs="the regulariser's formula, not where training ends"),
     setting=(L >= 1, n >= 1, s >= 1, s <= n),
     given=(equal(s, n),),
     states=equal(R, (L + 1) * total(b_abs ** (2 / (L + 1)))),

@@ -27,7 +27,7 @@ _TEN_DIGITS = (
 falls_with_kernel_size = Claim(
     id="cnn.fig1.kernel",
     title="On MNIST, robustness falls with kernel size",
-    source=PAPER.at("Figure 1, left"),
+    source=PAPER.at("Figure 1, left", differs="solutions of Eq. 5, not trained networks"),
     kind=Kind.TREND,
     states=_falls_within_band,
     uses=(robustness_bounds,),
@@ -38,7 +38,7 @@ falls_with_kernel_size = Claim(
 falls_on_photos = Claim(
     id="cnn.fig1.photos",
     title="On photos, robustness falls with kernel size",
-    source=PAPER.at("Figure 1, centre"),
+    source=PAPER.at("Figure 1, centre", differs="solutions of Eq. 5, not trained networks"),
     kind=Kind.TREND,
     states=_falls_within_band,
     uses=(robustness_bounds,),
@@ -52,7 +52,7 @@ falls_on_photos = Claim(
 falls_with_depth = Claim(
     id="cnn.fig1.depth",
     title="On MNIST, robustness falls with depth",
-    source=PAPER.at("Figure 1, right"),
+    source=PAPER.at("Figure 1, right", differs="solutions of Eq. 5, not trained networks"),
     kind=Kind.TREND,
     states=_falls_within_band,
     uses=(robustness_bounds,),
@@ -63,7 +63,7 @@ falls_with_depth = Claim(
 falls_trained_and_exact = Claim(
     id="cnn.fig2",
     title="On ten digits, robustness falls with kernel size for trained networks and for optima alike",
-    source=PAPER.at("Figure 2"),
+    source=PAPER.at("Figure 2", differs="with the stopping rule corrected"),
     kind=Kind.TREND,
     given=(converged,),
     states=all_of(_falls_within_band, tau_trained <= Fraction(-1, 2)),
@@ -75,7 +75,7 @@ falls_trained_and_exact = Claim(
 exact_is_more_robust = Claim(
     id="cnn.fig2.exact",
     title="On ten digits, the exact solution is more robust than trained networks, on average over kernel sizes",
-    source=PAPER.at("Appendix F"),
+    source=PAPER.at("Appendix F", differs="on average over kernel sizes, not at each"),
     kind=Kind.TREND,
     given=(converged,),
     states=total(eps_trained) < total(eps),
@@ -88,7 +88,7 @@ exact_is_more_robust = Claim(
 seeds_vary_little = Claim(
     id="cnn.seed_variance",
     title="On ten digits, the robustness of trained networks varies little with the seed",
-    source=PAPER.at("Appendix F"),
+    source=PAPER.at("Appendix F", differs="ten digits, not all of MNIST 0/1"),
     kind=Kind.TREND,
     given=(converged,),
     states=variation <= Fraction(1, 10),

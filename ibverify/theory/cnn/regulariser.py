@@ -26,7 +26,7 @@ balanced_norms = Claim(
 fourier_form = Claim(
     id="cnn.lemma13",
     title="The regulariser is an infimum over unit kernels in Fourier space",
-    source=PAPER.at("Lemma 13"),
+    source=PAPER.at("Lemma 13", differs="as witnesses both ways, in place of the two infima"),
     setting=(L >= 1,),
     states=all_of(_fourier_value <= theta_sq, equal(rebuilt_sq, _fourier_value), equal(rebuilt_beta, beta)),
     uses=(diagonal_network, balanced_norms),
@@ -54,7 +54,7 @@ regulariser_bounds = Claim(
 regulariser_bounds_2d = Claim(
     id="cnn.lemma5.2d",
     title="The same band for images",
-    source=PAPER.at("Lemma 5 in 2D"),
+    source=PAPER.at("Lemma 5 in 2D", differs="our own form, since only the 1D one is printed"),
     setting=(*SIZES, R >= 0, beta_norm >= 0),
     given=(equal(dim, 2),),
     states=all_of(beta_norm / prod_s <= _cost_2d, _cost_2d <= beta_norm),

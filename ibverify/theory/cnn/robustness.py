@@ -43,7 +43,7 @@ linear_robustness = Claim(
 robustness_of_minimiser = Claim(
     id="cnn.lemma4",
     title="A minimiser has a tight constraint, so its robustness is one over its norm",
-    source=PAPER.at("Lemma 4"),
+    source=PAPER.at("Lemma 4", differs="minimisers of Eq. 5, not the limit of training"),
     setting=(beta_norm > 0,),
     given=(global_minimiser,),
     states=all_of(equal(margin, 1), equal(eps, 1 / beta_norm)),

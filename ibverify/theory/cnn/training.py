@@ -28,7 +28,7 @@ _kkt_conditions = all_of(equal(theta, pull), multiplier >= 0, equal(total(multip
 homogeneous_limit = Claim(
     id="cnn.thm10",
     title="Training a homogeneous network ends at a first-order stationary point",
-    source=PAPER.at("Theorem 10"),
+    source=PAPER.at("Theorem 10", differs="linear CNNs only, with gradient flow for the last stretch"),
     given=(training_limit,),
     states=_kkt_conditions,
     resolution=1e-2,
@@ -42,7 +42,7 @@ homogeneous_limit = Claim(
 limit_is_stationary = Claim(
     id="cnn.thm3.corrected",
     title="Training ends at a KKT point of Eq. 21",
-    source=PAPER.at("Theorem 3"),
+    source=PAPER.at("Theorem 3", differs="with gradient flow for the last stretch"),
     given=(training_limit,),
     states=_kkt_conditions,
     uses=(homogeneous_limit,),

@@ -38,7 +38,7 @@ a_adv_below = Quantity("a_adv_below", "a_adv at n = 650, below the transitions")
 misclassified_projections = Claim(
     id="spheres.fig1",
     title="A predictor that generalises can misclassify every projected training point",
-    source=PAPER.at("Figure 1"),
+    source=PAPER.at("Figure 1", differs="a fitted predictor at d = 100, not the schematic"),
     kind=Kind.TREND,
     states=all_of(
         equal(train_accuracy, 1), test_accuracy >= Fraction(9, 10), equal(a_adv_below, 0), equal(last_a_adv, 1)
@@ -76,7 +76,7 @@ gap_1000 = Quantity("gap_1000", "that gap at d = 1000")
 expected_kernel_fit = Claim(
     id="spheres.fig4",
     title="The expected kernel's gamma is too low at d = 100, and closer at d = 1000",
-    source=PAPER.at("Figure 4"),
+    source=PAPER.at("Figure 4", differs="the gap by dimension, not the tight fit that is reported"),
     kind=Kind.TREND,
     states=all_of(gap_100 > 0, abs(gap_1000) < gap_100),
     uses=(expected_gamma,),
@@ -136,7 +136,7 @@ bias_high = Quantity("bias_high", "the output bias after training from the high 
 network_transitions = Claim(
     id="spheres.fig6",
     title="A larger bias takes a trained network of width 1000 through the same three phases",
-    source=PAPER.at("Figure 6"),
+    source=PAPER.at("Figure 6", differs="a positive output bias that is set, not drawn"),
     kind=Kind.TREND,
     states=all_of(
         equal(a_adv_low, 0),
@@ -160,7 +160,7 @@ network_transitions = Claim(
 network_generalisation_rises = Claim(
     id="spheres.generalisation.network",
     title="A larger bias also raises the test accuracy of a trained network of width 1000",
-    source=PAPER.at("Section 5.3, generalisation at finite width"),
+    source=PAPER.at("Section 5.3, generalisation at finite width", differs="the paper may mean only the NNGP"),
     kind=Kind.TREND,
     states=_clear_gain,
     expected=Expectation.FAILS,
@@ -186,7 +186,7 @@ _DOMINANT_SETTINGS = (
 dominant_eigenfunction = Claim(
     id="spheres.fig7",
     title="The dominant eigenfunction learns the data, and its a_adv lags behind",
-    source=PAPER.at("Figure 7"),
+    source=PAPER.at("Figure 7", differs="95% accuracy, not perfect, with the sign fixed"),
     kind=Kind.TREND,
     states=all_of(
         clean_train >= Fraction(19, 20),
@@ -201,7 +201,7 @@ dominant_eigenfunction = Claim(
 dominant_against_full = Claim(
     id="spheres.dominant",
     title="The dominant eigenfunction beats the full set below the transition, and loses past it",
-    source=PAPER.at("Section 6.2, dominant eigenfunction"),
+    source=PAPER.at("Section 6.2, dominant eigenfunction", differs="against the full set alone"),
     kind=Kind.TREND,
     states=all_of(equal(full_early, 0), clean_early > full_early, clean_late < full_late),
     uses=(scale_and_sign, quantised_accuracy),
@@ -217,7 +217,9 @@ by_bias = Quantity("by_bias", "that lesser accuracy for all eigenfunctions, at a
 only_the_bias = Claim(
     id="spheres.only_bias",
     title="On a fixed training set a larger bias removes the effect, and no set of eigenfunctions that we found does",
-    source=PAPER.at("Section 6.2, only the bias helps"),
+    source=PAPER.at(
+        "Section 6.2, only the bias helps", differs="one sample, and a greedy search of the sets"
+    ),
     kind=Kind.TREND,
     states=all_of(by_index_set < Fraction(9, 10), equal(by_bias, 1)),
     uses=(accuracy_never_falls, scale_and_sign),

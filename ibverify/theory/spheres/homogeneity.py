@@ -23,7 +23,7 @@ s_C = Quantity("s_C", "the sum of the entries of C(X,X)^-1")
 semi_homogeneous_kernels = Claim(
     id="spheres.thm1",
     title="The NNGP and NTK are semi-homogeneous",
-    source=PAPER.at("Theorem 1"),
+    source=PAPER.at("Theorem 1", differs="with the first layer's misprint corrected"),
     given=(alpha > 0,),
     states=all_of(
         equal(nngp_scaled, alpha * nngp + beta**2 * (1 - alpha)),

@@ -29,7 +29,7 @@ _SAMPLING = (
 nngp_limit = Claim(
     id="spheres.nngp_limit",
     title="The covariance of wide networks follows the NNGP recursion",
-    source=PAPER.at("Section 4.3, NNGP"),
+    source=PAPER.at("Section 4.3, NNGP", differs="ReLU covariances, with the first layer corrected"),
     kind=Kind.STATISTICAL,
     states=all_of(equal(nngp_wide, nngp_recursion), equal(nngp_error_8, 2 * nngp_error_32)),
     resolution=0.1,
@@ -40,7 +40,7 @@ nngp_limit = Claim(
 ntk_limit = Claim(
     id="spheres.ntk_limit",
     title="The tangent kernel of wide networks follows the NTK recursion",
-    source=PAPER.at("Section 4.3, NTK"),
+    source=PAPER.at("Section 4.3, NTK", differs="ReLU networks, with the first layer corrected"),
     kind=Kind.STATISTICAL,
     states=all_of(equal(ntk_wide, ntk_recursion), equal(ntk_error_8, 2 * ntk_error_32)),
     resolution=0.1,
@@ -51,7 +51,7 @@ ntk_limit = Claim(
 flow_ends_at_regression = Claim(
     id="spheres.f_infinity",
     title="Gradient flow from the zero function ends at kernel regression",
-    source=PAPER.at("Section 4.3, trained network"),
+    source=PAPER.at("Section 4.3, trained network", differs="a constant kernel, from the zero function"),
     given=(equal(f_0, 0),),
     states=equal(f_infinity, f),
     note="For an invertible K(X,X). From a random start of mean zero, this is the mean of the limit.",
@@ -69,7 +69,7 @@ _TRAINING = (
 constant_tangent_kernel = Claim(
     id="spheres.ntk_constant",
     title="The wider the network, the less training moves its tangent kernel",
-    source=PAPER.at("Section 4.3, constant kernel"),
+    source=PAPER.at("Section 4.3, constant kernel", differs="a trend at finite widths, not the limit"),
     kind=Kind.TREND,
     states=all_of(drift_wider < drift_narrower, drift_widest <= Fraction(1, 10)),
     uses=(ntk_limit,),
@@ -88,7 +88,7 @@ gap_to_ntk = Quantity("gap_to_ntk", "the gap at the greatest width, with the NTK
 last_layer_limit = Claim(
     id="spheres.last_layer",
     title="Training only the last layer of ever wider networks tends to regression with the NNGP, not the NTK",
-    source=PAPER.at("Section 4.3, last layer"),
+    source=PAPER.at("Section 4.3, last layer", differs="a trend at finite widths, not the limit"),
     kind=Kind.TREND,
     states=all_of(gap_wider < gap_narrower, gap_widest <= Fraction(1, 10), gap_widest < gap_to_ntk / 2),
     uses=(nngp_limit,),

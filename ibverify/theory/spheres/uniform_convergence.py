@@ -46,7 +46,7 @@ invariant = Claim(
 vacuous_bound = Claim(
     id="spheres.vacuity",
     title="Low test error with a_adv = 0 makes every uniform bound nearly 1",
-    source=PAPER.at("Section 4.2, vacuous bounds"),
+    source=PAPER.at("Section 4.2, vacuous bounds", differs="q = 1/2, with finitely many directions"),
     setting=(q > 0, q < 1, error_level >= 0, error_level <= 1, left_out >= 0, fooled >= 0, fooled <= 1),
     given=(_balanced, fooled > 2 * left_out),
     states=uniform_bound >= 1 - error_level,

@@ -26,7 +26,7 @@ from ibverify.verify.cnn.generators import Problem
 from ibverify.verify.cnn.illustration import illustrate
 from ibverify.verify.cnn.quantities import Start
 from ibverify.verify.cnn.robustness import dense_robustness, separability_assumed
-from ibverify.verify.cnn.training import SHALLOW_RUN
+from ibverify.verify.cnn.trapped_runs import SHALLOW_RUN
 from ibverify.verify.engine.estimates import Estimates
 from ibverify.verify.engine.explorer import Explorer, Frame, Illustration, named, significant
 from ibverify.verify.engine.measurement import Measurement
@@ -147,6 +147,8 @@ class CnnExplorer(Explorer):
                 known |= quantities.sizes(shape) | {"eps_dense": dense_robustness(z, dense)}
                 measurement = Measurement(named(self.claim, known))
         measurement.remarks = _KINDS.get(known["local_minimum"], ())
+        if "kernels" in known:
+            measurement.remarks += (_own_kernels(known["kernels"]),)
         return measurement
 
     def rounder(self, instance: Problem | Start) -> Iterator[Problem | Start]:
@@ -186,6 +188,12 @@ _KINDS: dict[bool | None, tuple[str, ...]] = {
     True: ("The stationary point is a strict local minimum, so training can end there.",),
     False: ("The stationary point is a saddle, which training usually leaves. Try --given local_minimum.",),
 }
+
+
+def _own_kernels(kernels: Sequence[Array]) -> str:
+    """Return a remark that gives a stationary point's kernels, which an instance's rounded ones are only near."""
+    scaled = [((kernel / kernel.flat[np.abs(kernel).argmax()]).round(6) + 0.0).tolist() for kernel in kernels]
+    return f"Up to scale, its kernels are {scaled}. Those of the instance are where Newton's method starts."
 
 
 def _architecture(frame: Frame) -> Architecture:

@@ -143,7 +143,10 @@ def _of_minimisers(
 
 
 def of_stationary_point(start: Start) -> dict[str, Any]:
-    """Find a stationary point and measure it, if autograd through the literal network confirms that it is one."""
+    """Find a stationary point and measure it, if autograd through the literal network confirms that it is one.
+
+    Beside the quantities, the result holds the point's own `kernels`.
+    """
     point = stationary_point(start.z, start.kernels)
     margin = float(network.outputs(point.weights, start.z).min())
     length = max(map(norm, start.z))
@@ -168,4 +171,5 @@ def of_stationary_point(start: Start) -> dict[str, Any]:
     return {
         "eps_kkt": around(point.robustness, (2 * point.error + _ALLOWANCE) * point.robustness),
         "local_minimum": point.strict_minimum if point.strict_minimum == (literal.curvature > 0) else None,
+        "kernels": weights.kernels,
     }

@@ -1,12 +1,12 @@
 """Measure where training ends: exactly inside the trap of `theory.cnn.trap`, and elsewhere by running it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from ibverify.errors import SolverError
-from ibverify.numerics.arrays import Array, norm
+from ibverify.numerics.arrays import norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.descent import SHARPNESS, descent_limit, flow_limit, gradient_descent
@@ -26,6 +26,7 @@ from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_sa
 from ibverify.verify.cnn.fixed_kernels import Filtered, spectrum_and_robustness
 from ibverify.verify.cnn.quantities import Start, of_stationary_point
 from ibverify.verify.cnn.robustness import dense_robustness, separability_assumed
+from ibverify.verify.cnn.trapped_runs import DEEPLY_TRAPPED_RUN, SHALLOW_RUN, TRAPPED_RUN, TrainingRun
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, around, between, covering, exact
@@ -35,33 +36,6 @@ _TIGHT = 100 / SHARPNESS  # A sample this far beyond the least margin has weight
 _SETTLING = 1e-5
 _CLEARLY_STRICT = 1e-2
 _VANISHED = -1000  # The logarithm of a loss that is 0 in float64.
-
-
-@dataclass(frozen=True)
-class TrainingRun:
-    """Gradient descent on the samples `z`, from the weights `start`, with a fixed step size."""
-
-    z: Array
-    start: Weights
-    step_size: float
-
-
-TRAPPED_RUN = TrainingRun(
-    np.array([[2.0, -1.0]]), Weights(np.array([1.1, 0.9]), (np.array([1.0, 0.9]), np.array([0.9, 1.1]))), 0.1
-)
-
-DEEPLY_TRAPPED_RUN = replace(TRAPPED_RUN, z=np.array([[5.0, -4.0]]))
-"""The same start ends below even the weaker bound of Eq. 89."""
-
-SHALLOW_RUN = TrainingRun(
-    np.array([[4.0, 1.0, 4.0, 1.0], [17.0, 15.0, 17.0, 15.0]]),
-    Weights(np.array([2.0, -3.4, 2.2, -3.6]), (np.array([2.2, -5.2, 2.0]),)),
-    0.01,
-)
-"""One layer is enough for a local minimum below Theorem 6's band: the predictor (14, −13, 14, −13)/86.
-
-Its basin is narrow, and opens only once the margins are large. So this start fits the data already.
-"""
 
 
 _TIED_SAMPLES = TrainingRun(
