@@ -217,9 +217,7 @@ by_bias = Quantity("by_bias", "that lesser accuracy for all eigenfunctions, at a
 only_the_bias = Claim(
     id="spheres.only_bias",
     title="On a fixed training set a larger bias removes the effect, and no set of eigenfunctions that we found does",
-    source=PAPER.at(
-        "Section 6.2, only the bias helps", differs="one sample, and a greedy search of the sets"
-    ),
+    source=PAPER.at("Section 6.2, only the bias helps", differs="one sample, and a greedy search of the sets"),
     kind=Kind.TREND,
     states=all_of(by_index_set < Fraction(9, 10), equal(by_bias, 1)),
     uses=(accuracy_never_falls, scale_and_sign),

@@ -14,6 +14,7 @@ _SIGNS = {
     **{"‖": "Vert", "⟨": "langle", "⟩": "rangle", "∝": "propto", "ℓ": "ell", "ε": "varepsilon", "λ": "lambda"},
     **{"Λ": "Lambda", "∀": "forall", "∂": "partial"},
 }
+_BRACKET = r"\(((?:[^()]|\([^()]*\))*)\)"  # It may hold one more level of brackets.
 _GREEK = "αβγδζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩ"
 
 
@@ -89,10 +90,10 @@ def command_for(character: str) -> str | None:
 
 def _latex(formula: str) -> str:
     formula = re.sub(r"(?<=\d)e([-+])0*(\d+)", lambda it: f"·10^({it[1].strip('+')}{it[2]})", formula)
-    formula = re.sub(r"([_^])(?:\(([^()]*)\)|([A-Za-z]+|\d+))", lambda it: f"{it[1]}{{{it[2] or it[3]}}}", formula)
+    formula = re.sub(rf"([_^])(?:{_BRACKET}|([A-Za-z]+|\d+))", lambda it: f"{it[1]}{{{it[2] or it[3]}}}", formula)
     formula = re.sub(r"[A-Za-z]{2,}", lambda it: rf"\mathrm{{{it[0]}}}", formula)
     formula = re.sub(r"\\mathrm\{(cos|min|max|exp|lim)\}", r"\\\1 ", formula)
-    formula = re.sub(r"√\(([^()]*)\)", r"\\sqrt{\1}", formula)
+    formula = re.sub(f"√{_BRACKET}", r"\\sqrt{\1}", formula)
     formula = re.sub("(.)\N{COMBINING MACRON}", r"\\bar{\1}", formula)
     formula = re.sub("(.)\N{COMBINING TILDE}", r"\\tilde{\1}", formula)
     formula = formula.replace("°", r"^{\circ}").replace("%", r"\%")

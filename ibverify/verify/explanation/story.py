@@ -4,14 +4,13 @@ A paper's stories are the `STORIES` of `verify/<paper>/explanations`, a module o
 function, which takes the run's counterexample and returns a `Story`, or None for an instance that it cannot describe.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from importlib import import_module
-from importlib.resources.abc import Traversable
 from importlib.util import find_spec
 from typing import Any, TypeAlias
 
-from ibverify.output.figure import Figure
+from ibverify.output.figure import Figure, Panel, Series
 from ibverify.theory.ledger import is_built_in
 from ibverify.verify.engine.counterexample import Counterexample
 from ibverify.verify.engine.results import ClaimResult
@@ -28,8 +27,9 @@ class Story:
         cause: Why this is no accident of one instance.
         correction: The corrected statement.
         figure: A figure that shows the cause.
-        script: A file of numpy code that recomputes the violation, and exits with an error if it does not show.
-        inputs: The instance, as the names that are assigned at the head of that code.
+        script: Functions whose source becomes `reproduce.py`, so they may use nothing but each other and numpy as
+            `np`. The last one prints the violation, and returns whether it shows.
+        inputs: The instance, as that function's keyword arguments. They are numbers and lists.
     """
 
     printed: str = ""
@@ -38,11 +38,27 @@ class Story:
     cause: str = ""
     correction: str = ""
     figure: Figure | None = None
-    script: Traversable | None = None
+    script: tuple[Callable[..., Any], ...] = ()
     inputs: Mapping[str, Any] = field(default_factory=dict)
 
 
 Teller: TypeAlias = Callable[[Counterexample], Story | None]
+
+
+def measured(found: Counterexample, name: str) -> float:
+    """Return the middle of a quantity's interval on a counterexample. For an array it is that of the first entry."""
+    low, high = found.values[name][0]
+    return float(low + high) / 2
+
+
+def vector(entries: Iterable[float]) -> str:
+    """Return numbers in brackets, for a formula."""
+    return "(" + ", ".join(f"{entry:.4g}" for entry in entries) + ")"
+
+
+def one_panel(caption: str, x_label: str, y_label: str, *series: Series, log_x: bool = False) -> Figure:
+    """Return a story's figure. It is named after its claim, and needs no title under the headline."""
+    return Figure("", "", caption, (Panel(x_label, y_label, series, log_x=log_x),))
 
 
 def story_of(result: ClaimResult) -> Story:
@@ -51,4 +67,5 @@ def story_of(result: ClaimResult) -> Story:
     if not (result.counterexample and is_built_in(result.claim) and find_spec(module)):
         return Story()
     teller = import_module(module).STORIES.get(result.claim)
-    return (teller and teller(result.counterexample)) or Story()
+    story = (teller and teller(result.counterexample)) or Story()
+    return replace(story, figure=replace(story.figure, name=f"{result.id}-note")) if story.figure else story
