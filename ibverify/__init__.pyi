@@ -45,6 +45,8 @@ from .verify.engine.results import ClaimResult as ClaimResult
 from .verify.engine.results import Verdict as Verdict
 from .verify.mutate import Mutations as Mutations
 from .verify.mutate import mutate as mutate
+from .verify.notes.explain import explain as explain
+from .verify.notes.note import Note as Note
 from .verify.replay import Replay as Replay
 from .verify.replay import replay as replay
 from .verify.report.page import report as report

@@ -10,7 +10,7 @@ from typer import Option
 
 import ibverify
 from ibverify import commands, terminal
-from ibverify.commands import certify, checks, conjecture, delivery, ledger, lemma
+from ibverify.commands import certify, checks, conjecture, delivery, explain, ledger, lemma
 from ibverify.errors import IbverifyError, ParseError, SingularKernelError, SolverError
 from ibverify.output import streams
 
@@ -45,6 +45,7 @@ app.command()(checks.check_all)
 app.command()(checks.check)
 app.command(epilog=conjecture.vocabulary_help())(conjecture.conjecture)
 app.command(epilog=lemma.SYNTAX)(lemma.lemma)
+app.command()(explain.explain)
 app.command()(checks.report)
 app.command()(checks.settings)
 app.command("list")(ledger.list_claims)

@@ -11,6 +11,7 @@ from ibverify import options, terminal
 from ibverify.commands.delivery import deliver
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Kernels, Out, Seed
+from ibverify.output import streams
 
 Patterns = Annotated[list[str] | None, Argument(metavar="[ID...]", help="Ids, globs or .py files; by default all.")]
 
@@ -24,12 +25,16 @@ def show(
     claim: Annotated[str, Argument(metavar="ID", help="An id; for claims of your own, FILE.py or FILE.py::ID.")],
     latex: Annotated[bool, Option("--latex", help="Print a LaTeX document.")] = False,
     json: Json = False,
+    proof: Annotated[
+        bool | None, Option(help="Print the proof too.  [default: unless it is plain text on a terminal]")
+    ] = None,
 ) -> None:
-    """Show one claim with its hypotheses and its proof."""
+    """Show one claim with its hypotheses, its correction and its proof."""
     if latex and json:
         raise InputError("--latex and --json are two formats. Give one of them.")
     display = (lambda sheet: terminal.write(sheet.as_latex())) if latex else None
-    deliver(lambda _: ibverify.show(claim), json, display=display)
+    with_proof = (latex or json or not streams.results().isatty()) if proof is None else proof
+    deliver(lambda _: ibverify.show(claim, proof=with_proof), json, display=display)
 
 
 def replay(

@@ -137,6 +137,15 @@ def select_claims(patterns: Sequence[Selector], timeout: float | None = None) ->
     return tuple(claim for claim in known if claim in chosen)
 
 
+def with_corrections(claims: Sequence[Claim]) -> tuple[Claim, ...]:
+    """Return the claims, followed by those of their corrections that stand beside them in the ledger or a file."""
+    found = list(claims)
+    for claim in claims:
+        beside = file.members(Claim) if (file := file_of(claim)) else _ledger_for(claim.id)
+        found += (other for other in beside if other.id == claim.correction_id)
+    return tuple(dict.fromkeys(found))
+
+
 def _parsed(pattern: object, timeout: float | None) -> list[tuple[ClaimFile | None, str]]:
     """Return each file that a pattern names, loaded, with a glob of ids. Windows' shells leave `*.py` to us."""
     text = os.fspath(pattern) if isinstance(pattern, os.PathLike) else pattern

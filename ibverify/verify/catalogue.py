@@ -1,15 +1,15 @@
-"""The ledger as it is shown, without running anything."""
+"""The ledger as it is shown: `list` and `show`."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from ibverify.output.result import Result, document
-from ibverify.output.table import Table, printable
-from ibverify.theory.claim import Claim, Kind
+from ibverify.output.table import Table
+from ibverify.theory.claim import Claim, Kind, Severity
 from ibverify.theory.description import describe
 from ibverify.theory.formula import conjuncts
-from ibverify.theory.ledger import Selector, all_claims, file_of, pattern_of, proof_of, select_claims
+from ibverify.theory.ledger import Selector, is_built_in, pattern_of, proof_of, select_claims, with_corrections
+from ibverify.theory.lemmas.definitions import definitions_of
 from ibverify.theory.logic.exposition import Line, exposition
 from ibverify.theory.notation import as_text, latex_text
 
@@ -30,13 +30,17 @@ class Catalogue(Result):
 
 @dataclass(frozen=True, repr=False)
 class ClaimSheet(Catalogue):
-    """One claim in full, followed by its correction if it has one. Proofs are shown here, not checked."""
+    """One claim in full, followed by its correction if it has one. Proofs are shown `with_proofs`, and not checked."""
+
+    with_proofs: bool = True
 
     def table(self) -> Table:
         rows: list[tuple[str, str]] = []
         for claim in self.claims:
             rows += [("", ""), (claim.id, claim.title), *_sheet(claim)]
-            for heading, lines in _proof(claim):
+            if proof_of(claim) and not self.with_proofs:
+                rows.append(("  proof", f"`ibverify show {pattern_of(claim)} --proof` prints it"))
+            for heading, lines in self._proof(claim):
                 rows += [("", ""), ("", heading), *((f"  {line.label}", line.text()) for line in lines)]
         return Table(rows[1], tuple(rows[2:]))
 
@@ -44,38 +48,63 @@ class ClaimSheet(Catalogue):
         def proof(claim: Claim) -> list[dict[str, Any]]:
             return [
                 {"heading": heading, "lines": [{"label": line.label, "text": line.text()} for line in lines]}
-                for heading, lines in _proof(claim)
+                for heading, lines in self._proof(claim)
             ]
 
         return document("claims", claims=[describe(claim) | {"proof": proof(claim)} for claim in self.claims])
 
     def as_latex(self) -> str:
-        """Return a whole LaTeX document, which needs no package. A control character is written as its escape."""
+        """Return a whole LaTeX document, which needs no package.
+
+        An erratum of the ledger comes with its counterexample, which is measured for this.
+        """
+        from ibverify.verify.explanation.typesetting import compilable
+
         lines = [r"\documentclass{article}", r"\begin{document}", r"\raggedright"]
         for claim in self.claims:
             statement = [Line("where", symbol, symbol.meaning) for symbol in claim.symbols]
+            statement += [Line("let", equation) for equation in definitions_of(claim)]
             statement += [Line("given", hypothesis) for hypothesis in claim.hypotheses]
             statement += [Line(_verb(claim), part) for part in conjuncts(claim.states)]
-            if erratum := claim.erratum:
-                words = f"{erratum.problem} {erratum.survives} {claim.source.paper.caveat}"
-                statement.append(Line("erratum", words=words))
+            if claim.erratum:
+                statement.append(Line("erratum", words=" ".join(_erratum(claim))))
             lines.append(rf"\section*{{{latex_text(f'{claim.id}: {claim.title}')}}}")
-            for heading, items in ((_source(claim), statement), *_proof(claim)):
-                if items:
-                    lines += [rf"\subsection*{{{latex_text(heading)}}}", r"\begin{description}"]
-                    lines += [*(item.latex() for item in items), r"\end{description}"]
-        text = "\n".join([*lines, r"\end{document}", ""])
-        return re.sub(
-            r"[^\n -~]", lambda char: char[0] if char[0].isprintable() else latex_text(printable(char[0])), text
-        )
+            lines += [*_latex_section(_source(claim), statement), *_latex_witness(claim)]
+            lines += [line for heading, items in self._proof(claim) for line in _latex_section(heading, items)]
+        return compilable("\n".join([*lines, r"\end{document}", ""]))
+
+    def _proof(self, claim: Claim) -> list[tuple[str, list[Line]]]:
+        return exposition(proof) if self.with_proofs and (proof := proof_of(claim)) else []
 
 
-def _proof(claim: Claim) -> list[tuple[str, list[Line]]]:
-    return exposition(proof) if (proof := proof_of(claim)) else []
+def _latex_section(heading: str, items: list[Line]) -> list[str]:
+    listed = [r"\begin{description}", *(item.latex() for item in items), r"\end{description}"]
+    return [rf"\subsection*{{{latex_text(heading)}}}", *listed] if items else []
+
+
+def _latex_witness(claim: Claim) -> list[str]:
+    """Return the paragraphs on an erratum's counterexample. A user's code is never run just to show a claim."""
+    if not (claim.erratum and is_built_in(claim)):
+        return []
+    from ibverify.verify.explanation.account import HEADINGS, explanation_of
+    from ibverify.verify.explanation.typesetting import in_latex
+    from ibverify.verify.runs.runner import check
+
+    told = explanation_of(check(claim)[claim.id])
+    passages = {name: getattr(told, name) for name in ("example", "violation", "cause", "evidence")}
+    return [rf"\paragraph{{{HEADINGS[name]}.}} {in_latex(passage)}" for name, passage in passages.items() if passage]
+
+
+def _erratum(claim: Claim) -> list[str]:
+    """Return an erratum's sentences. An error of substance is not put down to the copy of the text that was read."""
+    assert claim.erratum is not None
+    caveat = [] if claim.erratum.severity is Severity.SUBSTANTIVE else [claim.source.paper.caveat]
+    return [claim.erratum.problem, claim.erratum.survives, *caveat]
 
 
 def _source(claim: Claim) -> str:
-    return f"{claim.source.paper.authors}, {claim.source.place}" + (" (our result)" if claim.is_extra else "")
+    place = f"a{claim.source.subject[1:]}" if claim.source.differs else claim.source.place
+    return f"{claim.source.paper.authors}, {place}" + (" (our result)" if claim.is_extra else "")
 
 
 def _verb(claim: Claim) -> str:
@@ -101,14 +130,16 @@ def list_claims(*patterns: Selector) -> Catalogue:
     return Catalogue(select_claims(patterns or ("*",)))
 
 
-def show(claim_id: Selector) -> ClaimSheet:
-    """Show a claim with its hypotheses, the meaning of its symbols, its proof and its correction. Nothing is checked.
+def show(claim_id: Selector, *, proof: bool = True) -> ClaimSheet:
+    """Show a claim with its hypotheses, the meaning of its symbols, its proof and its correction.
 
     Args:
         claim_id: An id or a `Claim`. A glob, `FILE.py` or `FILE.py::ID` shows each claim that it matches.
+        proof: Whether to include the proofs, which can run to hundreds of lines.
 
     Returns:
-        A sheet that prints as text. Its `as_latex()` is a document.
+        A sheet that prints as text, for which nothing is checked. Its `as_latex()` is a document, which also holds an
+        erratum's counterexample.
 
     Raises:
         InputError: If there is no such claim. The message names the nearest.
@@ -117,10 +148,7 @@ def show(claim_id: Selector) -> ClaimSheet:
         >>> ibverify.show("cnn.eq43").claims[1].id
         'cnn.eq43.corrected'
     """
-    claims = select_claims([claim_id])
-    beside = file.members(Claim) if (file := file_of(claims[0])) else all_claims()
-    corrections = (other for claim in claims for other in beside if other.id == claim.correction_id)
-    return ClaimSheet(tuple(dict.fromkeys((*claims, *corrections))))
+    return ClaimSheet(with_corrections(select_claims([claim_id])), proof)
 
 
 def _sheet(claim: Claim) -> list[tuple[str, str]]:
@@ -128,6 +156,7 @@ def _sheet(claim: Claim) -> list[tuple[str, str]]:
     fields = {
         "source": [_source(claim)],
         "setting": [", ".join(map(as_text, claim.setting))],
+        "let": [as_text(equation) for equation in definitions_of(claim)],
         "given": [as_text(hypothesis) for hypothesis in claim.given],
         _verb(claim): [as_text(part) for part in conjuncts(claim.states)],
         "where": [f"{symbol.name}: {symbol.meaning}" for symbol in claim.symbols],
@@ -135,8 +164,10 @@ def _sheet(claim: Claim) -> list[tuple[str, str]]:
         "note": [claim.note, f"False-alarm rate: {claim.false_alarm:g} a run." if claim.false_alarm else ""],
         "expected": [f"{claim.expected.value}; `ibverify check {pattern_of(claim)}` computes the verdict"],
     }
-    if erratum := claim.erratum:
-        fields["erratum"] = [f"{erratum.severity}: {erratum.problem}", erratum.survives, claim.source.paper.caveat]
+    if claim.erratum:
+        problem, *others = _erratum(claim)
+        fields["erratum"] = [f"{claim.erratum.severity}: {problem}", *others]
+        fields["example"] = [f"`ibverify explain {pattern_of(claim)}` gives it, and says why it is no accident"]
     return [
         ("" if row else f"  {name}", text) for name, texts in fields.items() for row, text in enumerate(texts) if text
     ]

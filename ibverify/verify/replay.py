@@ -1,7 +1,7 @@
 """Rechecking a stored counterexample. Only its instance is believed; everything else is measured again."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from ibverify.verify.engine.instances import decode
 from ibverify.verify.engine.laboratory import measure
 from ibverify.verify.engine.results import Verdict
 from ibverify.verify.engine.settings import Settings
+from ibverify.verify.engine.sides import Sides, measured_sides
 from ibverify.verify.engine.trial import judge_sample
 from ibverify.verify.statements.statement import Statement
 
@@ -35,13 +36,16 @@ _WHY_NOT = {
 class Replay(Result):
     """What `replay` found.
 
-    One instance can refute a claim but never support it, so the verdict is `refuted` or `inconclusive`.
+    One instance can refute a claim but never support it, so the verdict is `refuted` or `inconclusive`. A
+    counterexample comes with the measurement's `remarks`, and with the `sides` of the claim's comparisons.
     """
 
     claim: Claim
     outcome: Outcome
     counterexample: Counterexample | None
     detail: str
+    remarks: tuple[str, ...] = ()
+    sides: tuple[Sides, ...] = field(default=(), compare=False)
 
     @property
     def verdict(self) -> Verdict:
@@ -99,7 +103,10 @@ def replay(path: str | Path, claims: str | Path | None = None, *, device: str = 
             raise InputError(f"The instance in {path} cannot be measured: {error} {_REMEDY}") from None
     if judgement.outcome is Outcome.VIOLATED:
         found = counterexample_from(claim, sample, judgement.failed)
-        return Replay(claim, judgement.outcome, replace(found, conjecture=stored.get("conjecture")), "")
+        found = replace(found, conjecture=stored.get("conjecture"))
+        assert sample.measurement is not None
+        sides = measured_sides(claim, [sample.measurement.values])
+        return Replay(claim, judgement.outcome, found, "", sample.measurement.remarks, sides)
     return Replay(claim, judgement.outcome, None, f"{_WHY_NOT[judgement.outcome]} {sample.failure}".strip())
 
 

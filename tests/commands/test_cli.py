@@ -86,7 +86,8 @@ def test_list_and_show(cli):
     out = cli("show", "cnn.thm6")[1]
     assert "eps <= eps_dense" in out
     assert "global_minimiser" in out
-    assert "extraction's" in out
+    assert "extraction's" not in out
+    assert "extraction's" in cli("show", "cnn.eq43")[1]
 
 
 def test_margin(cli, small_data, tmp_path):

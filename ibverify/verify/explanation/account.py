@@ -7,10 +7,12 @@ from typing import Any
 from ibverify.output.figure import Figure
 from ibverify.theory.claim import Claim, Kind, Severity
 from ibverify.theory.formula import conjuncts
-from ibverify.theory.ledger import is_built_in
+from ibverify.theory.ledger import is_built_in, proof_of
+from ibverify.theory.lemmas.variables import is_lemma
 from ibverify.theory.notation import as_text
 from ibverify.verify.engine.counterexample import Rigour
 from ibverify.verify.engine.results import ClaimResult, Verdict, percentage
+from ibverify.verify.explanation.lemmas import declarations, values_in
 from ibverify.verify.explanation.passage import NOTHING, Passage, joined, prose, typeset, words
 from ibverify.verify.explanation.story import Story, story_of
 from ibverify.verify.explanation.violation import Violation, violations
@@ -105,7 +107,7 @@ def explanation_of(result: ClaimResult, others: Iterable[ClaimResult] = ()) -> E
     shared: dict[str, Any] = {
         "headline": headline(result, correction),
         "claimed": prose(story.printed) or statement_of(claim),
-        "differs": words(_sentence(claim.source.differs)),
+        "differs": words(f"The verdict is on a variant: {claim.source.differs}." if claim.source.differs else ""),
     }
     if result.counterexample:
         return Explanation(**shared, **_refutation(result, story), **_remedy(claim, correction, story))
@@ -120,6 +122,8 @@ def explanation_of(result: ClaimResult, others: Iterable[ClaimResult] = ()) -> E
 def headline(result: ClaimResult, correction: ClaimResult | None = None) -> str:
     """Return the verdict as one sentence. It names the authors' statement only if the claim is that statement."""
     claim, outcome = result.claim, _OUTCOMES[result.verdict]
+    if result.constant and result.verdict is not Verdict.INCONCLUSIVE and not result.counterexample:
+        return f"{subject_of(claim)}: {result.evidence}"
     if result.verdict is Verdict.REFUTED and claim.erratum and not claim.source.differs:
         mended = correction and correction.verdict.holds and _MENDED.get(claim.erratum.severity)
         outcome = mended or "does not hold as printed"
@@ -132,39 +136,62 @@ def subject_of(claim: Claim) -> str:
     """Return what a headline calls the claim."""
     source = claim.source
     variant = f" ({source.differs})" if source.differs else ""
+    if is_lemma(claim) and source.subject == claim.id:
+        return "The lemma" if claim.id == "lemma" else f"The lemma {claim.id}"
+    if claim.id.endswith(".conjecture") and source.subject == claim.title:
+        return "The conjecture"
     if claim.is_extra and is_built_in(claim):
         return f"Our own result on {source.place}{variant}"
-    if claim.is_correction:
-        return f"The correction of {source.place}{variant}"
-    if claim.clarification:
-        return f"Our reading of {source.place}{variant}"
     # A comma that opens an aside, as in "Section 4.2, invariance", must be closed.
-    return source.subject + ("," if ", " in source.place and not variant and is_built_in(claim) else "")
+    closing = "," if ", " in source.place and not variant and is_built_in(claim) else ""
+    if claim.is_correction:
+        return f"The correction of {source.place}{variant}{closing}"
+    if claim.clarification:
+        return f"Our reading of {source.place}{variant}{closing}"
+    return source.subject + closing
 
 
 def statement_of(claim: Claim) -> Passage:
-    """Return a claim's title, followed by its formulas."""
+    """Return a claim's formulas, after its title or, for a lemma, after its variables."""
     given = joined([typeset(hypothesis) for hypothesis in claim.given], " and ")
     states = joined([typeset(part) for part in conjuncts(claim.states)], "; ")
-    opening = "There is an instance with " if claim.kind is Kind.EXISTENCE else "If " if given else "In symbols, "
-    link = " and " if claim.kind is Kind.EXISTENCE else ", then "
-    return f"{_sentence(claim.title, capital=False)} {opening}" + joined([given, states], link) + "."
+    if is_lemma(claim):
+        introduction, plainly = declarations(claim), "Then "
+    elif claim.source.place == claim.title:  # A conjecture's title is its formulas.
+        introduction, plainly = NOTHING, "Always "
+    else:
+        introduction, plainly = words(_sentence(claim.title, capital=False)), "In symbols, "
+    if claim.kind is Kind.EXISTENCE:
+        return joined([introduction, "There is an instance with " + joined([given, states], " and ") + "."])
+    return joined([introduction, ("If " + given + ", then " if given else plainly) + states + "."])
 
 
 def _refutation(result: ClaimResult, story: Story) -> dict[str, Any]:
     claim, found = result.claim, result.counterexample
     assert found is not None
-    failures = violations(claim, found)
+    failures = violations(claim, found) if found.numbers is None else []
     rows = {heading.strip(): text for heading, text in found.rows()}
-    measured = f" There {rows['measured']}." if rows.get("measured") else ""
-    failure = joined([_failure(each) for each in failures]) or words(f"This fails there: {found.violated}.")
+    instance = (values_in(claim, found) if found.numbers is not None else NOTHING) or words(rows.get("instance", ""))
+    measured = f"There {rows['measured']}." if rows.get("measured") else ""
+    example = joined(["Take " + instance + "." if instance else "", measured, *map(_sentence, _remarks(result))])
+    needed = "The claim needs " + _formula(claim, found.violated)
+    failure = joined(map(_failure, failures)) or needed + f", but here {found.numbers or 'that is false'}."
     return {
-        "numbers": " and ".join(each.numbers for each in failures),
-        "example": prose(story.example) or words(f"The instance is {rows['instance']}.{measured}"),
+        "numbers": found.numbers or " and ".join(each.numbers for each in failures),
+        "example": prose(story.example) or example,
         "violation": joined([prose(story.violation) or failure, _RIGOUR[found.rigour], result.detail]),
         "cause": prose(story.cause) or words(claim.erratum.problem if claim.erratum else ""),
         "figure": story.figure,
     }
+
+
+def _formula(claim: Claim, text: str) -> Passage:
+    """Return the part of a claim's statement that is written so."""
+    return next((typeset(part) for part in conjuncts(claim.states) if as_text(part) == text), words(text))
+
+
+def _remarks(result: ClaimResult) -> list[str]:
+    return list(dict.fromkeys(result.remarks))
 
 
 def _failure(violation: Violation) -> Passage:
@@ -201,8 +228,12 @@ def _evidence(result: ClaimResult) -> str:
     instances = f"{result.instances} instance" + ("" if result.instances == 1 else "s")
     if not result.verdict.holds:
         opening = result.detail
+    elif result.verdict is Verdict.PROVED and not proof_of(claim):
+        opening = f"It was decided by machine, for all values of its variables ({result.evidence})."
     elif result.verdict is Verdict.PROVED:
         opening = f"Every step of its proof was checked by machine, and it held on {instances} as well."
+    elif result.constant:
+        opening = f"{result.evidence} at every size that was searched. This is evidence, and no proof."
     elif claim.kind is Kind.EXISTENCE:
         opening = "One instance has these properties, in exact or interval arithmetic."
     elif claim.kind is Kind.TREND:
@@ -212,7 +243,7 @@ def _evidence(result: ClaimResult) -> str:
     sampled = f"Its error bars come from sampling, and miss with a chance of {claim.false_alarm:g} in a run."
     undecided = f"{result.undecided} further instances could not be decided, and do not count."
     asides = [sampled if claim.false_alarm else "", undecided if result.undecided else "", claim.note]
-    return " ".join(filter(None, [opening, *asides, *map(_sentence, dict.fromkeys(result.remarks))]))
+    return " ".join(filter(None, [opening, *asides, *map(_sentence, _remarks(result))]))
 
 
 def _foundations(result: ClaimResult, by_id: dict[str, ClaimResult]) -> Passage:
@@ -232,12 +263,8 @@ def _foundations(result: ClaimResult, by_id: dict[str, ClaimResult]) -> Passage:
 
 
 def _tightness(result: ClaimResult) -> Passage:
-    parts = {as_text(part): typeset(part) for part in conjuncts(result.claim.states)}
-    slacks = [
-        f"{percentage(found.slack)} in " + parts.get(found.inequality, words(found.inequality))
-        for found in result.tightest
-    ]
-    if not slacks:
+    slacks = [f"{percentage(it.slack)} in " + _formula(result.claim, it.inequality) for it in result.tightest]
+    if result.constant or not slacks:
         return NOTHING
     return "The least slack found, as a share of the larger side, is " + joined(slacks, ", and ") + "."
 

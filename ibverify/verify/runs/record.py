@@ -141,7 +141,7 @@ def _display(result: ClaimResult, run: Verdicts) -> dict[str, Any]:
     return {
         "ours": claim.is_extra,
         "slack": result.slack_text,
-        "command": shlex.join(_command(result, run)),
+        "command": command_for(result, run),
         "given": [as_latex(part) for part in claim.hypotheses],
         "states": [as_latex(part) for part in conjuncts(claim.states)],
         "symbols": [[as_latex(symbol), symbol.meaning] for symbol in claim.symbols],
@@ -159,8 +159,8 @@ def _typeset(line: Line) -> list[str]:
     return [line.label, "" if line.formula is None else as_latex(line.formula), line.words]
 
 
-def _command(result: ClaimResult, run: Verdicts) -> list[str]:
-    """Return the words of the command that computes this result again."""
+def command_for(result: ClaimResult, run: Verdicts) -> str:
+    """Return the command that computes this result again."""
     settings = run.settings
     words = ["ibverify", *(run.command or ("check", pattern_of(result.claim))), "--seed", str(settings.seed)]
     words += ["--profile", settings.profile] if settings.profile != "quick" else []
@@ -168,4 +168,4 @@ def _command(result: ClaimResult, run: Verdicts) -> list[str]:
     words += ["--config", _SETTINGS] if result.id in settings.claims else []
     if settings.data and result.id in run.on_data:
         words += ["--data", settings.data.name, *run.data_flags]
-    return words
+    return shlex.join(words)

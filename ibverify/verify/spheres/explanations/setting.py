@@ -42,7 +42,7 @@ def activated_input(found: Counterexample) -> Story:
         example=_example(found) + " The activation $σ$ is ReLU.",
         violation="To the letter, the first layer sees $σ(x)$. Its outputs then have the covariance "
         f"${measured(found, 'covariance_activated'):.4g}$, where the kernel is ${product / d + beta**2:.4g}$.",
-        cause="The range of $l$ includes 0, so the input passes through the activation, and loses its negative entries.",
+        cause="The range of $l$ includes 0, so the input is activated too, and loses its negative entries.",
         correction="Write $α_0 = x$.",
         figure=one_panel(
             "The variance of the first layer's output in one dimension, without a bias.",

@@ -27,15 +27,16 @@ def constant_harmonic(found: Counterexample) -> Story | None:
         printed="For a semi-homogeneous dot-product kernel, each eigenvalue $λ$ on the unit sphere gives the "
         "eigenvalue $λ̃ = λ E[R^2]$ under an isotropic distribution whose radius is $R$.",
         example=f"Take the NNGP of a ReLU network with one hidden layer, with $β = {beta:g}$, in $d = 2$. Let "
-        f"$r_1 = {r1:g}$, $r_2 = {r2:g}$ and $q = {q:g}$. On the unit circle, the constant function has $λ = {unit:.4g}$.",
+        f"$r_1 = {r1:g}$, $r_2 = {r2:g}$ and $q = {q:g}$. On the unit circle, the constant function has "
+        f"$λ = {unit:.4g}$.",
         violation=f"The theorem gives $λ̃ = {unit:.4g}·{square:.4g} = {unit * square:.4g}$. But the functions that are "
         f"constant on each circle have the eigenvalues ${high:.4g}$ and ${low:.4g}$.",
         cause="In $K = C + β^2$ the part $C$ grows with the radius, and the bias does not. The bias acts only on the "
         "constant harmonic, so that is the one eigenvalue which does not scale. For a large bias it tends to $β^2$ "
         "under any distribution.",
-        correction="Assume $β = 0$, or a harmonic of degree 1 or more. For degree 0 on two spheres, the eigenvalues are "
-        "the roots of $t^2 - (ρ E[R^2] + β^2) t + ρ β^2 Var(R)$, where $ρ$ is the mean of $C$ over independent unit "
-        "vectors.",
+        correction="Assume $β = 0$, or a harmonic of degree 1 or more. For degree 0 on two spheres, the eigenvalues "
+        "are the roots of $t^2 - (ρ E[R^2] + β^2) t + ρ β^2 Var(R)$, where $ρ$ is the mean of $C$ over independent "
+        "unit vectors.",
         figure=one_panel(
             "The largest eigenvalue on the two circles, over that on the unit circle.",
             "output bias β",
@@ -58,7 +59,7 @@ def eigenvalue_count(found: Counterexample) -> Story | None:
     radii = np.linspace(r1, 2 * r2 - r1, 41).tolist()
     second = [float(np.linalg.eigvalsh(scripts.norm_kernel([r1, radius], weight, beta))[-2]) for radius in radii]
     return Story(
-        printed="Since $E[R^2] > 0$, a kernel has as many non-zero eigenvalues on the two spheres as on the unit sphere.",
+        printed="Since $E[R^2] > 0$, a kernel has as many non-zero eigenvalues on two spheres as on the unit sphere.",
         example=f"Take the semi-homogeneous kernel $K(x, x') = {'' if weight == 1 else f'{weight:g} '}‖x‖ ‖x'‖ + "
         f"{beta**2:g}$ in $d = 2$, with $r_1 = {r1:g}$ and $r_2 = {r2:g}$.",
         violation=f"The number of non-zero eigenvalues is {measured(found, 'count_unit'):g} on the unit circle, and "

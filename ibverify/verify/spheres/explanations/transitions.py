@@ -33,7 +33,7 @@ def middle_value(found: Counterexample) -> Story | None:
         cause="Between the thresholds, exactly the projections of the outer points are classified correctly. Their "
         "share of a random sample has the mean $1 - q$, and differs from it by about $√(q(1 - q)/n)$. So the "
         "difference is small for a large sample, and absent if the classes are drawn in exact proportion.",
-        correction="Write $n_2/n$ for the middle value, where $n_2$ is the number of training points on the outer sphere.",
+        correction="Write $n_2/n$ for the middle value, where $n_2$ counts the training points on the outer sphere.",
         figure=one_panel(
             "This training set, as the bias grows. The transitions lie where the theorem puts them.",
             "ζ²γ",

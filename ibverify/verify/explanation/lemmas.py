@@ -1,0 +1,61 @@
+"""A lemma's statement and its counterexample as passages. Its variables are few and exact, so they are typeset."""
+
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from ibverify.theory.claim import Claim
+from ibverify.theory.lemmas.definitions import definitions_of
+from ibverify.theory.lemmas.variables import variables_of
+from ibverify.verify.engine.counterexample import Counterexample
+from ibverify.verify.explanation.passage import NOTHING, Passage, joined, typeset, words
+
+_MOST_ROWS, _WIDEST_MATRIX, _MOST_CHARACTERS = 6, 50, 900
+
+
+def declarations(claim: Claim) -> Passage:
+    """Return the sentences that introduce a lemma's variables, and what its `let` clauses name."""
+    variables = sorted(variables_of(claim), key=lambda it: (it.type == "constant", it.type != "count", it.meaning))
+    groups = groupby(variables, key=lambda it: it.meaning)
+    typed = joined([joined(map(typeset, group), ", ") + f" be {meaning}" for meaning, group in groups], "; ")
+    named = joined(map(typeset, definitions_of(claim)), "; ")
+    return joined(["Let " + typed + "." if typed else "", "Define " + named + "." if named else ""])
+
+
+def values_in(claim: Claim, found: Counterexample) -> Passage:
+    """Return a counterexample's variables with their exact values, or nothing if they are too many to typeset."""
+    if len(str(found.instance)) > _MOST_CHARACTERS:
+        return NOTHING
+    equations = []
+    for symbol in sorted(variables_of(claim), key=lambda it: it.type != "count"):
+        name, value = typeset(symbol), found.instance.get(symbol.name)
+        if value is None:
+            continue
+        items = (
+            [(f"[{i}]", f"_{{{i}}}", it) for i, it in enumerate(value)] if symbol.shape.is_list else [("", "", value)]
+        )
+        for index, subscript, item in items:
+            text = f"{name.text}{index} = {_text(item)}"
+            latex = _latex(item)
+            equations.append(
+                Passage(text, ("", f"{{{name.parts[1]}}}{subscript} = {latex}", "")) if latex else words(text)
+            )
+    return joined(equations, ", ")
+
+
+def _text(value: Any) -> str:
+    return "[" + ", ".join(map(_text, value)) + "]" if isinstance(value, list) else str(value)
+
+
+def _latex(value: Any) -> str:
+    """Return a number, a vector or a matrix as LaTeX, or nothing if it would not fit on a line."""
+    if np.ndim(value) == 0:
+        return str(value) if len(str(value)) <= _WIDEST_MATRIX and "e" not in str(value) else ""
+    rows = [[str(entry) for entry in row] for row in (value if np.ndim(value) == 2 else [value])]
+    width = sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True))
+    if len(rows) > _MOST_ROWS or len(rows[0]) > 10 or width > _WIDEST_MATRIX or "e" in _text(value):
+        return ""
+    if np.ndim(value) == 1:
+        return "(" + ", ".join(rows[0]) + ")"
+    return r"\begin{pmatrix} " + r" \\ ".join(" & ".join(row) for row in rows) + r" \end{pmatrix}"

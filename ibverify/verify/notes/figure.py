@@ -1,0 +1,95 @@
+"""The one figure of a note."""
+
+import io
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ibverify.output.figure import Figure, Panel, Series
+from ibverify.verify.engine.results import ClaimResult
+from ibverify.verify.engine.sides import Sides
+
+_INCHES = (6.4, 2.3)
+_LONGEST_LABEL = 26
+_WIDE_RANGE = 300
+
+
+def figure_of(result: ClaimResult) -> Figure | None:
+    """Return the first figure that a result has, or else a plot of its most telling comparison, if it measured one."""
+    if result.figures:
+        return result.figures[0]
+    if not result.sides:
+        return None
+    sides = max(result.sides, key=lambda each: (any(fails for *_, fails in each.points), _distinct(each)))
+    caption, panel = _both_values(sides) if _distinct(sides) == 1 else _all_instances(sides)
+    return Figure(f"{result.id}-note", "", caption, (panel,))
+
+
+def figure_files(figure: Figure) -> Mapping[str, bytes]:
+    """Return a figure's PDF, PNG and CSV. A single plot is drawn low and wide, so that the note keeps to one page."""
+    from matplotlib.figure import Figure as Canvas
+
+    if len(figure.panels) > 1 or not isinstance(panel := figure.panels[0], Panel):
+        return figure.files()
+    files = {f"{figure.name}.csv": figure.as_csv().encode()}
+    for ending, metadata in (("pdf", {"CreationDate": None}), ("png", None)):
+        canvas, buffer = Canvas(figsize=_INCHES, layout="constrained"), io.BytesIO()
+        ax = canvas.add_subplot()
+        replace(panel, title="").draw(ax)
+        ax.legend(frameon=False, fontsize=9, loc="center left", bbox_to_anchor=(1.02, 0.5))
+        canvas.savefig(buffer, format=ending, dpi=160, metadata=metadata)
+        files[f"{figure.name}.{ending}"] = buffer.getvalue()
+    return files
+
+
+def _distinct(sides: Sides) -> int:
+    return len({(left, right) for left, right, _ in sides.points})
+
+
+def _comparison(sides: Sides) -> str:
+    text = f"{sides.left} {sides.relation} {sides.right}"
+    return text if len(text) <= 120 else "the comparison"
+
+
+def _label(term: str, side: str) -> str:
+    return term if len(term) <= _LONGEST_LABEL else f"{side} side"
+
+
+def _both_values(sides: Sides) -> tuple[str, Panel]:
+    """Return the caption and the plot of a comparison that has one pair of values."""
+    left, right, _ = sides.points[0]
+    series = Series("measured", [0, 1], [left, right], "dots"), Series("zero", (), [0], "level")
+    names = _label(sides.left, "left"), _label(sides.right, "right")
+    return f"The two sides of {_comparison(sides)}.", Panel("", "value", series, x_names=names)
+
+
+def _all_instances(sides: Sides) -> tuple[str, Panel]:
+    """Return the caption and the plot of one side against the other, or of their gap if no axis could hold them."""
+    values = [value for point in sides.points for value in point[:2]]
+    sizes = sorted(abs(value) for value in values if value)
+    is_wide = sizes[-1] > _WIDE_RANGE * sizes[len(sizes) // 4]
+    if is_wide and min(values) <= 0:
+        gaps = sorted((_gap(left, right), fails) for left, right, fails in sides.points)
+        points = [(place, gap, fails) for place, (gap, fails) in enumerate(gaps, start=1)]
+        caption = f"For {_comparison(sides)}, the right side less the left, as a share of the larger."
+        series = (*_by_outcome(points), Series("equality", (), [0], "level"))
+        return caption, Panel("instances measured, in order", "relative gap", series)
+    ends = [min(values), max(values)]
+    points = [(right, left, fails) for left, right, fails in sides.points]
+    series = (*_by_outcome(points), Series("equality", ends, ends, "bound"))
+    panel = Panel(_label(sides.right, "right"), _label(sides.left, "left"), series, log_x=is_wide, log_y=is_wide)
+    return f"The two sides of {_comparison(sides)} on the instances measured.", panel
+
+
+def _gap(left: float, right: float) -> float:
+    larger = max(abs(left), abs(right))
+    return right / larger - left / larger if 0 < larger < math.inf else 0.0
+
+
+def _by_outcome(points: list[tuple[float, float, bool]]) -> list[Series]:
+    groups = {label: [it for it in points if it[2] == fails] for label, fails in (("holds", False), ("fails", True))}
+    return [
+        Series(label, [x for x, _, _ in group], [y for _, y, _ in group], "dots")
+        for label, group in groups.items()
+        if group
+    ]

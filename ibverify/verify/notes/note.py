@@ -1,0 +1,101 @@
+"""What `explain` returns: a run that can also write itself as a note."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ibverify.output.figure import Figure
+from ibverify.output.table import Table
+from ibverify.theory.ledger import is_built_in
+from ibverify.theory.lemmas.variables import is_lemma
+from ibverify.verify.engine.results import ClaimResult
+from ibverify.verify.explanation.account import Explanation, explanation_of
+from ibverify.verify.explanation.passage import joined, typeset
+from ibverify.verify.explanation.story import story_of
+from ibverify.verify.notes.figure import figure_files, figure_of
+from ibverify.verify.notes.page import Page, latex_document, markdown_document
+from ibverify.verify.notes.script import Script, script_for
+from ibverify.verify.runs.record import command_for
+from ibverify.verify.runs.run import Run
+
+FILES = ("note.tex", "note.md", "reproduce.py")
+
+
+@dataclass(frozen=True, repr=False)
+class Note(Run):
+    """A run with a page of explanation for each claim. An erratum and its correction share a page.
+
+    `replayed` says that the verdict comes from a stored counterexample, and not from a search.
+    """
+
+    replayed: bool = False
+
+    @cached_property
+    def explanations(self) -> dict[str, Explanation]:
+        """The words of each page, by the id of its claim."""
+        return {result.id: explanation_of(result, self) for result, _ in self.rows()}
+
+    @property
+    def figures(self) -> tuple[Figure, ...]:
+        """The figures of the pages, followed by any others that the run drew."""
+        own = (page.figure for page in self._pages if page.figure)
+        return tuple({figure.name: figure for figure in (*own, *super().figures)}.values())
+
+    def as_latex(self) -> str:
+        """Return the note as a document for pdflatex. It includes the figure that `save` writes beside it."""
+        return latex_document(self._pages)
+
+    def as_markdown(self) -> str:
+        """Return the note as Markdown, with formulas between dollar signs."""
+        return markdown_document(self._pages)
+
+    def table(self) -> Table:
+        rows: list[tuple[str, str]] = []
+        for name, explanation in self.explanations.items():
+            rows += [("", ""), (name, explanation.headline)]
+            rows += [(f"  {heading}", passage.text) for heading, passage in explanation.sections()]
+        return Table(rows[1], tuple(rows[2:]))
+
+    def files(self) -> dict[str, bytes]:
+        """Return the files to save: those of a run, the note in both formats, its figures and its scripts."""
+        files = Run(**{name: getattr(self, name) for name in Run.__dataclass_fields__}).files()
+        for page in self._pages:
+            files |= figure_files(page.figure) if page.figure else {}
+        texts = {name: script.source for name, script in self._scripts.values()}
+        texts |= {"note.tex": self.as_latex(), "note.md": self.as_markdown()}
+        return files | {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
+
+    @cached_property
+    def _scripts(self) -> dict[str, tuple[str, Script]]:
+        """The script of each refuted claim, with the name of its file."""
+        scripts = {result.id: script for result, _ in self.rows() if (script := script_for(result))}
+        return {id: ("reproduce.py" if len(scripts) == 1 else f"reproduce-{id}.py", it) for id, it in scripts.items()}
+
+    @cached_property
+    def _pages(self) -> list[Page]:
+        return [self._page(result) for result, _ in self.rows()]
+
+    def _page(self, result: ClaimResult) -> Page:
+        claim, explanation = result.claim, self.explanations[result.id]
+        sections = explanation.sections()
+        if not (is_lemma(claim) or story_of(result).printed):
+            symbols = joined([typeset(symbol) + f": {symbol.meaning}" for symbol in claim.symbols], "; ")
+            sections[0] = (
+                sections[0][0],
+                joined([sections[0][1], "The symbols are " + symbols + "." if symbols else ""]),
+            )
+        paper = claim.source.paper
+        source = ("On " if is_built_in(claim) else "") + ", ".join(filter(None, (paper.authors, paper.title)))
+        figure = explanation.figure or figure_of(result)
+        return Page(explanation.headline, source, sections, figure, self._checks(result))
+
+    def _checks(self, result: ClaimResult) -> list[tuple[str, str]]:
+        """Return the commands with which a reader can check a page, each with what it does."""
+        checks = []
+        if result.id in self._scripts:
+            name, script = self._scripts[result.id]
+            replays = "replays the example through ibverify, since its measurement cannot be rewritten in numpy."
+            recomputes = "recomputes the violation with numpy alone, and fails if it does not show."
+            checks.append((f"python {name}", replays if script.needs_ibverify else recomputes))
+        if not self.replayed:
+            checks.append((command_for(result, self), "computes the verdict again."))
+        return checks
