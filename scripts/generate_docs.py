@@ -7,11 +7,11 @@ from pathlib import Path
 
 import ibverify
 from ibverify.theory.claim import Claim, Paper, Severity
-from ibverify.theory.formula import conjuncts
 from ibverify.theory.ledger import all_claims, papers
 from ibverify.theory.logic.rules import TRUSTED
-from ibverify.theory.notation import as_text
 from ibverify.verify.engine.results import ClaimResult, Verdict
+from ibverify.verify.explanation.account import explanation_of
+from ibverify.verify.explanation.typesetting import in_markdown
 from ibverify.verify.runs.run import Run
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -36,17 +36,22 @@ def coverage(run: Run) -> Iterator[str]:
         listed = {name for _, entry in rows if not isinstance(entry, str) for name in entry}
         others = [(claim.source.place, (claim.id,)) for claim in package.CLAIMS if claim.id not in listed]
         for item, entry in (*rows, *others):
-            text = entry if isinstance(entry, str) else ", ".join(f"`{name}` ({run[name].verdict})" for name in entry)
+            text = entry if isinstance(entry, str) else ", ".join(_checked(run[name]) for name in entry)
             yield f"| {_cell(item)} | {_cell(text)} |"
         yield ""
+
+
+def _checked(result: ClaimResult) -> str:
+    differs = result.claim.source.differs
+    return f"`{result.id}` ({result.verdict}" + (f", as a variant: {differs})" if differs else ")")
 
 
 def errata(run: Run) -> Iterator[str]:
     """Yield the lines that list each refuted statement with its witness and its correction, the gravest first."""
     yield "# Errata\n"
     yield "These statements do not hold as printed. Each has a correction that does, and most need only a word or a"
-    yield "symbol changed. Every witness is measured again on every run: `ibverify check 'ID*'` shows it, and"
-    yield "`ibverify show ID` explains the symbols. An `exact` or `interval` witness owes nothing to rounding.\n"
+    yield "symbol changed. Every witness is measured again on every run: `ibverify explain ID --out DIR` writes"
+    yield "an entry as [a note](explain.md), with a figure and a script that recomputes the violation.\n"
     refuted = [(result, fix) for result, fix in run.rows() if result.verdict is Verdict.REFUTED and fix]
     for paper in dict.fromkeys(claim.source.paper for claim in all_claims()):
         yield f"## {paper.authors}\n\n*{paper.title}*. {paper.caveat}\n"
@@ -64,22 +69,13 @@ def _is_erratum(claim: Claim, paper: Paper, severity: Severity) -> bool:
 
 
 def _erratum(result: ClaimResult, fix: ClaimResult) -> Iterator[str]:
-    claim, witness = result.claim, result.counterexample
+    claim, told = result.claim, explanation_of(result, [fix])
     assert claim.erratum is not None
-    assert witness is not None
-    shown = {heading.strip(): text for heading, text in witness.rows()}
     yield f"### {claim.source.place}: `{claim.id}` ({claim.erratum.severity})\n"
-    yield f"- **Printed.** {claim.title}. {_statement(claim)}"
-    yield f"- **The problem.** {claim.erratum.problem}"
-    yield f"- **Witness ({witness.rigour}).** `{shown['instance']}` gives `{shown['measured']}`."
-    yield f"- **Correction ({fix.verdict}).** {fix.claim.title}. {_statement(fix.claim)}"
-    yield f"- **What survives.** {claim.erratum.survives if fix.verdict.holds else 'Not established.'}\n"
-
-
-def _statement(claim: Claim) -> str:
-    given = ", ".join(f"`{as_text(part)}`" for part in claim.given)
-    conclusion = "; ".join(f"`{as_text(part)}`" for part in conjuncts(claim.states))
-    return f"Given {given}: {conclusion}." if given else f"{conclusion}."
+    for heading, passage in told.sections():
+        if passage is not told.caveat:  # It stands once, under the paper's title.
+            yield f"- **{heading}.** {in_markdown(passage)}"
+    yield ""
 
 
 def trusted_rules(run: Run) -> Iterator[str]:

@@ -7,7 +7,7 @@ from ibverify.theory.formula import Condition, Quantity, any_of, equal
 PAPER = Paper(
     "Boland and Pinson",
     "The Interplay Between Implicit Bias and Adversarial Robustness in Linear Convolutional Neural Networks",
-    "We read extracted text without its figures, so a typo may be the extraction's.",
+    "We read text extracted from the paper, without its figures, so a typo may be the extraction's.",
 )
 
 eps_dense, n, dim, L, prod_s = (Quantity(name, MEANINGS[name]) for name in ("eps_dense", "n", "dim", "L", "prod_s"))

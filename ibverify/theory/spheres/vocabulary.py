@@ -7,7 +7,8 @@ from ibverify.theory.spheres.names import MEANINGS
 PAPER = Paper(
     "Bachmann, Moosavi-Dezfooli and Hofmann",
     "Uniform Convergence, Adversarial Spheres and a Simple Remedy",
-    "We read extracted text without its figures and appendix, so a typo may be the extraction's.",
+    "We read text extracted from the paper, without its figures and appendix. So a typo may be the extraction's, and "
+    "a hypothesis may stand in the appendix.",
 )
 
 n, n_inner, n_outer, r1, r2, beta, gamma, a_adv = (

@@ -42,7 +42,7 @@ _OUTCOMES = {
 }
 _MENDED = {
     Severity.MISSING_HYPOTHESIS: "needs a further hypothesis",
-    Severity.TYPO: "holds once a misprint is corrected",
+    Severity.TYPO: "holds after a small correction",
     Severity.WORDING: "holds as it is meant, though not to the letter",
 }
 _RIGOUR = {
@@ -208,18 +208,18 @@ def _remedy(claim: Claim, correction: ClaimResult | None, story: Story) -> dict[
         stated = prose(story.correction) or statement_of(correction.claim)
         passages["correction"] = joined([stated, _standing(correction)])
         if erratum and correction.verdict.holds:
-            passages["survives"] = words(erratum.survives)
+            passages["survives"] = prose(story.survives) or words(erratum.survives)
     return passages
 
 
 def _standing(correction: ClaimResult) -> str:
     """Return a sentence on how well a correction is established."""
     differs = correction.claim.source.differs
-    subject = f"A variant of this ({differs})" if differs else "This"
+    subject = f"A variant of the corrected statement ({differs})" if differs else "The corrected statement"
     if correction.verdict is Verdict.PROVED:
         return f"{subject} has a machine-checked proof."
     if correction.verdict is Verdict.TESTED:
-        return f"{subject} held on all {correction.instances} instances tested, which is no proof."
+        return f"{subject} held on all {correction.instances} instances tested, and is not proved here."
     return f"{subject} {_OUTCOMES[correction.verdict]} in this run."
 
 

@@ -6,6 +6,7 @@ function, which takes the run's counterexample and returns a `Story`, or None fo
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, TypeAlias
@@ -26,6 +27,7 @@ class Story:
         violation: What the claim needs of that instance, and what was measured.
         cause: Why this is no accident of one instance.
         correction: The corrected statement.
+        survives: What still holds. It is told only if the correction holds in the same run.
         figure: A figure that shows the cause.
         script: Functions whose source becomes `reproduce.py`, so they may use nothing but each other and numpy as
             `np`. The last one prints the violation, and returns whether it shows.
@@ -37,6 +39,7 @@ class Story:
     violation: str = ""
     cause: str = ""
     correction: str = ""
+    survives: str = ""
     figure: Figure | None = None
     script: tuple[Callable[..., Any], ...] = ()
     inputs: Mapping[str, Any] = field(default_factory=dict)
@@ -52,8 +55,13 @@ def measured(found: Counterexample, name: str) -> float:
 
 
 def vector(entries: Iterable[float]) -> str:
-    """Return numbers in brackets, for a formula."""
-    return "(" + ", ".join(f"{entry:.4g}" for entry in entries) + ")"
+    """Return numbers in brackets, for a formula. One that four digits would only round is a fraction if it can be."""
+
+    def written(entry: float) -> str:
+        decimal, fraction = f"{entry:.4g}", Fraction(entry).limit_denominator(100)
+        return str(fraction) if float(decimal) != entry == float(fraction) else decimal
+
+    return "(" + ", ".join(map(written, entries)) + ")"
 
 
 def one_panel(caption: str, x_label: str, y_label: str, *series: Series, log_x: bool = False) -> Figure:

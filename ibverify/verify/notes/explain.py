@@ -58,7 +58,7 @@ def explain(
     Example:
         >>> note = ibverify.explain("cnn.eq43", out="note")
         >>> note.explanations["cnn.eq43"].headline
-        'Eq. 43 holds once a misprint is corrected'
+        'Eq. 43 holds after a small correction'
     """
     asked = {"seed": seed, "profile": profile, "examples": examples, "device": device, "timeout": timeout}
     how: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}

@@ -9,7 +9,7 @@ from ibverify.output.figure import Figure, Panel, Series
 from ibverify.verify.engine.results import ClaimResult
 from ibverify.verify.engine.sides import Sides
 
-_INCHES = (6.4, 2.3)
+_INCHES = (6.8, 2.7)
 _LONGEST_LABEL = 26
 _WIDE_RANGE = 300
 

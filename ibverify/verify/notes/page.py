@@ -9,10 +9,11 @@ from ibverify.output.table import printable
 from ibverify.verify.explanation.passage import Passage, words
 from ibverify.verify.explanation.typesetting import as_code, compilable, in_latex, in_markdown
 
-_PREAMBLE = r"""\documentclass{article}
-\usepackage[a4paper,margin=2.2cm]{geometry}
+_PREAMBLE = r"""\documentclass[11pt]{article}
+\usepackage[a4paper,margin=2cm]{geometry}
 \usepackage{amsmath,graphicx}
 \pagestyle{empty}
+\frenchspacing
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{1.1ex}
 \setlength{\emergencystretch}{\textwidth}
@@ -52,7 +53,7 @@ def _latex_page(page: Page) -> str:
     ]
     if figure := page.figure:
         picture = (
-            rf"\includegraphics[width=0.95\linewidth,height=0.36\textheight,keepaspectratio]{{{{{figure.name}}}.pdf}}"
+            rf"\includegraphics[width=0.9\linewidth,height=0.33\textheight,keepaspectratio]{{{{{figure.name}}}.pdf}}"
         )
         blocks.append(
             f"\\begin{{center}}\n{picture}\\par\\nopagebreak\n\\small {text(figure.caption)}\n\\end{{center}}"

@@ -24,6 +24,7 @@ def exponent(found: Counterexample) -> Story | None:
         cause="The predictor is a product of $L + 1$ layers, since the output weights $w$ count too. So it is divided "
         "by $(1 + δ)^((L + 1)/L)$, for all weights.",
         correction="Write the exponent $1/(L + 1)$.",
+        survives="The step is then right, and Lemma 4 is unaffected.",
         figure=one_panel(
             f"What the printed division does to the predictor, for L = {depth}.",
             "δ",
@@ -51,10 +52,11 @@ def reversed_chain(found: Counterexample) -> Story | None:
         cause="Dividing weights by a number above 1 always shortens them. The sentence before Eq. 42 sets out to show "
         "that $R(β̄) > R(β̄')$, so the signs were evidently meant the other way round.",
         correction="With $θ' = θ̄/(1 + δ)^(1/(L + 1))$, write $R(β̄') ≤ ‖θ'‖^2 < ‖θ̄‖^2 = R(β̄)$.",
+        survives="The chain then gives the contradiction that Lemma 4 needs, so the lemma is unaffected.",
         figure=one_panel(
             "The divided weights are shorter than the original ones for every δ > 0.",
             "δ",
-            "squared norm of the weights",
+            "squared norm",
             Series("after the division", deltas.tolist(), (before * (1 + deltas) ** (-2 / depth)).tolist()),
             Series("this example", [delta], [after], "points"),
             Series("before it", (), [before], "level"),
@@ -76,6 +78,7 @@ def stopping_rule(found: Counterexample) -> Story:
         violation=f"Then $γ = {measured(found, 'gamma'):.10g} > 10^(-8)$, and training would go on.",
         cause="The cosine tends to 1 as the direction settles. The printed test asks for a turn of 90 degrees or more.",
         correction="Stop when $1 - γ(t) < 10^(-8)$, here and in the caption of Figure 1.",
+        survives="This is presumably the rule that was run, in which case no experiment is affected.",
         figure=one_panel(
             "Only one minus the cosine falls below the threshold as the direction settles.",
             "angle between the two predictors, in radians",

@@ -18,7 +18,7 @@ from ibverify.verify.explanation.story import Story, measured, one_panel, vector
 
 _STARTS, _SPREAD = 1000, 0.1
 _CHECKPOINTS = np.unique(np.geomspace(1, 2000, 60).astype(int))
-_RUNS_DRAWN = 25
+_RUNS_DRAWN = 8
 _TRAINING = (scripts.convolve, scripts.train, scripts.predictor, scripts.is_trapped)
 
 
@@ -49,6 +49,8 @@ def local_minimum(found: Counterexample) -> Story | None:
         cause=_cause(inputs),
         correction='Read "a first-order stationary point of Eq. 21" in place of the arg min, as in Theorem 10, from '
         "which Theorem 3 is derived.",
+        survives="Theorem 10 is untouched, and so are the bounds on the regulariser in Lemma 5. What the paper derives "
+        "from Eq. 5 holds for its global minimisers, but need not hold for every trained network.",
         figure=_landscape(limit, rival),
         script=(*_TRAINING, scripts.regulariser, scripts.costs_too_much),
         inputs=inputs,
@@ -87,6 +89,9 @@ def _below(found: Counterexample, factor: float, printed: str, more: str) -> Sto
         + _cause(inputs)
         + more,
         correction="Let $ε̄(s)$ be the robustness of a global minimiser of Eq. 5. The paper's argument then stands.",
+        survives="Both bounds hold for global minimisers, and the upper bound holds for every separator, trained or "
+        "not. The example says nothing about how often training is trapped on real data, and so nothing against the "
+        "paper's experiments.",
         figure=_trajectories(inputs, factor * dense, dense),
         script=(*_TRAINING, scripts.ends_below_bound),
         inputs=inputs | {"factor": factor},
@@ -108,7 +113,7 @@ def _example(inputs: dict[str, Any]) -> str:
         f"Take inputs of length $n = 2$, two kernels of size 2, and one sample $x = {vector(inputs['sample'])}$ with "
         f"$y = 1$. Start from $w = {output}$ and the kernels ${first}$ and ${second}$, with steps of "
         f"${inputs['step_size']:g}$. The loss tends to 0 and the gradients converge in direction, as Theorem 3 "
-        f"assumes. The predictor's direction tends to ${vector([1 / sum(inputs['sample'])] * 2)}$."
+        f"assumes. Scaled to margin 1, the predictor tends to ${vector([1 / sum(inputs['sample'])] * 2)}$."
     )
 
 
@@ -118,8 +123,8 @@ def _cause(inputs: dict[str, Any]) -> str:
         "The output is a sum over two Fourier modes, constant and alternating, and each is a product of one weight "
         "from every layer. A mode grows faster the larger it already is. So once the constant mode leads by enough, "
         "the other never catches up, even where it is the cheaper way to fit the data. A machine-checked proof shows "
-        "this for an open set of samples and starts, so it is no exception of measure zero. Of "
-        f"{_STARTS} random starts with weights from $N(0, {_SPREAD}^2)$, {trapped} ({trapped / _STARTS:.0%}) fall "
+        "this for an open set of samples, starts and steps, so it is no exception of measure zero. Of "
+        f"{_STARTS} random starts with weights from $N(0, {_SPREAD}^2)$, {trapped} ({100 * trapped / _STARTS:.2g}%) fall "
         f"into this trap within {_CHECKPOINTS[-1]} steps."
     )
 
@@ -153,7 +158,7 @@ def _landscape(limit: Array, rival: Array) -> Figure:
     """Draw the regulariser along the line through both predictors, on which the margin is 1."""
     line = limit[:, None] + (rival - limit)[:, None] * np.arange(-30, 131) / 100
     return one_panel(
-        "The regulariser over all predictors that meet the constraint with equality. It has two minima.",
+        "The regulariser has two minima among the predictors of margin 1.",
         "first entry of the predictor β",
         "regulariser R(β)",
         Series("predictors of margin 1", line[0].tolist(), scripts.regulariser(line).tolist()),
@@ -167,12 +172,12 @@ def _trajectories(inputs: dict[str, Any], bound: float, dense: float) -> Figure:
 
     def lines(label: str, chosen: Array) -> Series:
         """Return one series for several runs, with a gap between each and the next."""
-        rows = runs.robustness[:_RUNS_DRAWN][chosen[:_RUNS_DRAWN]].round(4).tolist()
+        rows = runs.robustness[chosen][:_RUNS_DRAWN].round(4).tolist()
         steps = [*map(float, _CHECKPOINTS), math.nan] * len(rows)
         return Series(f"{label} ({chosen.sum()} of {_STARTS})", steps, [y for row in rows for y in (*row, math.nan)])
 
     return one_panel(
-        f"The first {_RUNS_DRAWN} of the random starts. The distance is negative while the sample is misclassified.",
+        f"The first {_RUNS_DRAWN} runs of each kind. The distance is negative while the sample is misclassified.",
         "steps of gradient descent",
         "distance to the boundary",
         lines("not trapped", ~runs.trapped),

@@ -20,6 +20,7 @@ def input_scale(found: Counterexample) -> Story:
         f"gives ${product / d**0.5 + beta**2:.4g}$.",
         cause="A covariance multiplies two outputs, and each carries the factor $1/√(d)$.",
         correction="Write $Σ(x, x') = x·x'/d + β^2$.",
+        survives="The printed form only rescales the kernel. It gives the same predictor at $d^(1/4)$ times the bias.",
         figure=one_panel(
             "The variance of the first layer's output at x = (1, …, 1), without a bias.",
             "dimension d",
@@ -44,6 +45,7 @@ def activated_input(found: Counterexample) -> Story:
         f"${measured(found, 'covariance_activated'):.4g}$, where the kernel is ${product / d + beta**2:.4g}$.",
         cause="The range of $l$ includes 0, so the input is activated too, and loses its negative entries.",
         correction="Write $α_0 = x$.",
+        survives="This is the usual reading, and clearly the one that is meant. No result is affected.",
         figure=one_panel(
             "The variance of the first layer's output in one dimension, without a bias.",
             "input x",
@@ -69,12 +71,13 @@ def invariance(found: Counterexample) -> Story:
         cause="$P$ keeps each sphere's uniform law, as the paper says. But it exchanges the spheres, and with them "
         "their weights $q$ and $1 - q$.",
         correction="Assume $q = 1/2$ for this remark, as Section 5.2 does.",
+        survives="The remark holds for balanced classes, and no later theorem relies on it.",
         figure=one_panel(
             "The two probabilities agree only for balanced classes.",
             "q",
             "chance of the inner sphere",
-            Series("for x", [0, 1], [0, 1]),
-            Series("for P(x)", [0, 1], [1, 0]),
+            Series("for x", [0, 0.5, 1], [0, 0.5, 1]),
+            Series("for P(x)", [0, 0.5, 1], [1, 0.5, 0]),
             Series("this example", [q], role="mark"),
         ),
         script=(scripts.shares_change,),

@@ -32,11 +32,12 @@ def constant_harmonic(found: Counterexample) -> Story | None:
         violation=f"The theorem gives $λ̃ = {unit:.4g}·{square:.4g} = {unit * square:.4g}$. But the functions that are "
         f"constant on each circle have the eigenvalues ${high:.4g}$ and ${low:.4g}$.",
         cause="In $K = C + β^2$ the part $C$ grows with the radius, and the bias does not. The bias acts only on the "
-        "constant harmonic, so that is the one eigenvalue which does not scale. For a large bias it tends to $β^2$ "
+        "constant harmonic, so that is the one eigenvalue which does not scale. For a large bias it is near $β^2$ "
         "under any distribution.",
         correction="Assume $β = 0$, or a harmonic of degree 1 or more. For degree 0 on two spheres, the eigenvalues "
         "are the roots of $t^2 - (ρ E[R^2] + β^2) t + ρ β^2 Var(R)$, where $ρ$ is the mean of $C$ over independent "
         "unit vectors.",
+        survives="The scaling holds for homogeneous kernels, and with a bias for every harmonic but the constant.",
         figure=one_panel(
             "The largest eigenvalue on the two circles, over that on the unit circle.",
             "output bias β",

@@ -62,6 +62,8 @@ def falling_g(found: Counterexample) -> Story | None:
         cause="By Lemma 4, $g = γ_C β^2/(1 + β^2 s)$ with $s > 0$. The factor after $γ_C$ does increase. But nothing "
         "makes $γ_C$ positive, and where it is negative, $g$ falls for every $β$.",
         correction="Add the hypothesis $γ_C(n) > 0$.",
+        survives="The conclusion needs no such hypothesis. Where $γ_C ≤ 0$, $a_adv$ is 0 at every bias, so it never "
+        "falls as the bias grows.",
         figure=one_panel(
             "On this training set g falls. It stays below both thresholds, so the adversarial accuracy stays 0.",
             "output bias β",
@@ -95,6 +97,8 @@ def limit_of_gamma(found: Counterexample) -> Story | None:
         "leading coefficients, and both carry the factor $ρ$. If $ρ = 0$, as for any kernel that is odd in $x$, the "
         "next terms decide, and the limit is $(r_2^2 - r_1^2)/(β^2 (r_1^2 + r_2^2))$.",
         correction="Add the hypothesis $ρ > 0$.",
+        survives="Every ReLU network with a hidden layer has $ρ > 0$, so the limit holds for the kernels of the "
+        "paper's experiments.",
         figure=one_panel(
             "γ of the expected kernel, for the linear kernel and for the same plus ρ‖x‖‖x′‖.",
             "sample size n",
