@@ -1,6 +1,7 @@
 """Write the pages of docs/ that are generated from the ledger. A test fails if they are out of date."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,6 +23,12 @@ def pages(run: Run) -> dict[str, str]:
     """Return the text of each generated page by its file name. `run` must hold every claim."""
     writers = {"coverage.md": coverage(run), "errata.md": errata(run), "trusted-rules.md": trusted_rules(run)}
     return {name: "\n".join([GENERATED, "", *lines]).rstrip() + "\n" for name, lines in writers.items()}
+
+
+def sample_note(run: Run) -> dict[str, bytes]:
+    """Return the files of the note that the README links to."""
+    files = ibverify.explain(replace(run, claims=(run["cnn.thm6"], run["cnn.thm6.corrected"]))).files()
+    return {name: files[name] for name in ("note.md", "cnn.thm6-note.png", "reproduce.py")}
 
 
 def coverage(run: Run) -> Iterator[str]:
@@ -93,5 +100,8 @@ def _cell(text: str) -> str:
 
 
 if __name__ == "__main__":
-    for page, content in pages(ibverify.check_all()).items():
+    ledger = ibverify.check_all()
+    for page, content in pages(ledger).items():
         (DOCS / page).write_text(content, encoding="utf-8")
+    for name, data in sample_note(ledger).items():
+        (DOCS / "sample-note" / name).write_bytes(data)

@@ -25,6 +25,12 @@ def test_generated_pages_are_up_to_date(ledger_run):
     assert pages["errata.md"].count("###") == sum(result.verdict == "refuted" for result in ledger_run)
 
 
+def test_the_sample_note_is_up_to_date(ledger_run):
+    files = runpy.run_path(str(ROOT / "scripts" / "generate_docs.py"))["sample_note"](ledger_run)
+    for name in ("note.md", "reproduce.py"):
+        assert (ROOT / "docs" / "sample-note" / name).read_text("utf-8") == files[name].decode(), "run `make docs`"
+
+
 def blocks(*languages):
     pattern = rf"```(?:{'|'.join(languages)})\n(.*?)```"
     return [(page.name, block) for page in PAGES for block in re.findall(pattern, page.read_text("utf-8"), re.DOTALL)]

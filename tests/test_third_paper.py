@@ -1,4 +1,4 @@
-"""A paper that only adds files gets its claims checked, its commands, `tightness` and the generated pages."""
+"""A paper that only adds files gets its checks, its commands, `tightness`, its notes and the generated pages."""
 
 import json
 import os
@@ -16,6 +16,16 @@ from ibverify.theory.claim import Claim, Paper
 from ibverify.theory.formula import Quantity
 x = Quantity("x", "a number")
 CLAIMS = (Claim(id="third.square", title="AM-GM", source=Paper("Third", "T").at("Lemma 1"), states=2 * x <= x**2 + 1),)
+CLAIMS += (Claim(id="third.bound", title="Small", source=Paper("Third", "T").at("Lemma 2"), states=x < 2),)
+""",
+    "verify/third/explanations.py": """
+from ibverify.theory.third import CLAIMS
+from ibverify.verify.explanation.story import Story
+def too_large(x):
+    return x >= 2
+def story(found):
+    return Story(cause="Nothing bounds $x$.", script=(too_large,), inputs=found.instance)
+STORIES = {CLAIMS[1]: story}
 """,
     "verify/third/__init__.py": "",
     "verify/third/numbers.py": """
@@ -41,6 +51,7 @@ from ibverify.cli import app
 app(["third-study"], standalone_mode=False)
 generate_docs.papers = lambda papers=generate_docs.papers: [it for it in papers() if it.__name__.endswith("third")]
 page = generate_docs.pages(ibverify.check("third.*", device="cpu"))["coverage.md"]
+ibverify.explain("third.bound", out="note", device="cpu")
 print(json.dumps([page, ibverify.tightness("third.square", device="cpu").to_json()["results"][0]["slack"]]))
 """
 
@@ -58,3 +69,5 @@ def test_a_third_paper_edits_no_core_file(tmp_path):
     page, slack = json.loads(done.stdout.splitlines()[1])
     assert "| Lemma 1 | `third.square` (tested) |" in page
     assert 0 <= slack <= 1e-3
+    assert "Nothing bounds $x$." in (tmp_path / "note" / "note.md").read_text(encoding="utf-8")
+    assert "shows = too_large(x=" in (tmp_path / "note" / "reproduce.py").read_text(encoding="utf-8")

@@ -49,6 +49,8 @@ class _Writer:
         """Return the precedence of the node's outermost operator, and its text."""
         if isinstance(node, f.Named):
             name = self.names.get(node, node.name)
+            if self.latex and isinstance(node, f.Condition):  # Its name is a few words, and has no subscript.
+                return ATOM, rf"\textit{{{latex_text(name)}}}"
             return ATOM, _latex_name(name) if self.latex else name
         if isinstance(node, str):
             return ATOM, rf"\textrm{{{latex_text(node)}}}" if self.latex else node

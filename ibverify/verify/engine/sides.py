@@ -8,6 +8,8 @@ from typing import Any
 from ibverify.theory import formula as f
 from ibverify.theory.claim import Claim
 from ibverify.theory.evaluation import Evaluation, Truth, Values
+from ibverify.theory.lemmas.arrays import Definiteness
+from ibverify.theory.lemmas.derived import Precedes
 from ibverify.theory.notation import as_text
 
 Guards = tuple[f.Formula, ...]
@@ -50,6 +52,8 @@ def _comparisons(part: f.Formula, guards: Guards) -> Iterator[tuple[f.Comparison
     """Yield each comparison in a statement, with the conditions under which the statement asks for it."""
     if isinstance(part, f.Comparison):
         yield part, guards
+    elif isinstance(part, Precedes):  # Matrices in the Loewner order are compared by one eigenvalue.
+        yield f.AtLeast(Definiteness(part.difference), f.term(0)), guards
     elif isinstance(part, f.Implies):
         yield from _comparisons(part.args[1], (*guards, part.args[0]))
     elif isinstance(part, f.AnyOf):

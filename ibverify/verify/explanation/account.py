@@ -132,13 +132,20 @@ def headline(result: ClaimResult, correction: ClaimResult | None = None) -> str:
     return f"{subject_of(claim)} {outcome}"
 
 
+def is_typed(claim: Claim) -> bool:
+    """Tell whether a claim is a conjecture or a lemma that stands for itself, with no place in a paper."""
+    if is_lemma(claim):
+        return claim.source.subject == claim.id
+    return claim.id.endswith(".conjecture") and claim.source.subject == claim.title
+
+
 def subject_of(claim: Claim) -> str:
     """Return what a headline calls the claim."""
     source = claim.source
     variant = f" ({source.differs})" if source.differs else ""
-    if is_lemma(claim) and source.subject == claim.id:
+    if is_typed(claim) and is_lemma(claim):
         return "The lemma" if claim.id == "lemma" else f"The lemma {claim.id}"
-    if claim.id.endswith(".conjecture") and source.subject == claim.title:
+    if is_typed(claim):
         return "The conjecture"
     if claim.is_extra and is_built_in(claim):
         return f"Our own result on {source.place}{variant}"
@@ -157,7 +164,7 @@ def statement_of(claim: Claim) -> Passage:
     states = joined([typeset(part) for part in conjuncts(claim.states)], "; ")
     if is_lemma(claim):
         introduction, plainly = declarations(claim), "Then "
-    elif claim.source.place == claim.title:  # A conjecture's title is its formulas.
+    elif is_typed(claim):  # A conjecture's title is its formulas.
         introduction, plainly = NOTHING, "Always "
     else:
         introduction, plainly = words(_sentence(claim.title, capital=False)), "In symbols, "
@@ -249,17 +256,23 @@ def _evidence(result: ClaimResult) -> str:
 def _foundations(result: ClaimResult, by_id: dict[str, ClaimResult]) -> Passage:
     """Return the claims that a result uses, with their verdicts in this run, and the rules that its proof trusts."""
     used = [
-        f"{claim.source.place} ({claim.id}" + (f", {by_id[claim.id].verdict})" if claim.id in by_id else ")")
+        f"{_mention(claim)} ({claim.id}" + (f", {by_id[claim.id].verdict})" if claim.id in by_id else ")")
         for claim in result.claim.uses
     ]
     rules, assumed = ", ".join(result.trusted_rules), "; ".join(result.assumes)
     return joined(
         [
             words(f"It uses {'; '.join(used)}." if used else ""),
-            words(f"Its proof takes these rules on trust: {rules}." if rules else ""),
+            words(f"Its proof takes these textbook rules on trust: {rules}." if rules else ""),
             words(f"Beyond the hypotheses, its proof assumes {assumed}." if assumed else ""),
         ]
     )
+
+
+def _mention(claim: Claim) -> str:
+    """Return what a claim is called within a sentence."""
+    subject = subject_of(claim).removesuffix(",")
+    return subject if subject.startswith(claim.source.place) else subject[0].lower() + subject[1:]
 
 
 def _tightness(result: ClaimResult) -> Passage:

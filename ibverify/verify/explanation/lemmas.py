@@ -7,20 +7,50 @@ import numpy as np
 
 from ibverify.theory.claim import Claim
 from ibverify.theory.lemmas.definitions import definitions_of
-from ibverify.theory.lemmas.variables import variables_of
+from ibverify.theory.lemmas.variables import TYPES, Typed, variables_of
 from ibverify.verify.engine.counterexample import Counterexample
 from ibverify.verify.explanation.passage import NOTHING, Passage, joined, typeset, words
 
 _MOST_ROWS, _WIDEST_MATRIX, _MOST_CHARACTERS = 6, 50, 900
+_NOUNS = {
+    "real": "real number",
+    "count": "positive whole number",
+    "vector": "vector with {} entries",
+    "unit": "unit vector with {} entries",
+    "simplex": "probability vector with {} entries",
+    "matrix": "real {} matrix",
+    "symmetric": "symmetric {} matrix",
+    "psd": "positive semidefinite {} matrix",
+    "pd": "positive definite {} matrix",
+    "orthogonal": "real orthogonal {} matrix",
+}
 
 
 def declarations(claim: Claim) -> Passage:
     """Return the sentences that introduce a lemma's variables, and what its `let` clauses name."""
     variables = sorted(variables_of(claim), key=lambda it: (it.type == "constant", it.type != "count", it.meaning))
-    groups = groupby(variables, key=lambda it: it.meaning)
-    typed = joined([joined(map(typeset, group), ", ") + f" be {meaning}" for meaning, group in groups], "; ")
+    groups = [list(group) for _, group in groupby(variables, key=lambda it: it.meaning)]
+    typed = joined(
+        (
+            joined(map(typeset, group), ", ") + (" each be " if group[1:] else " be ") + _kind(group[0])
+            for group in groups
+        ),
+        "; let ",
+    )
     named = joined(map(typeset, definitions_of(claim)), "; ")
     return joined(["Let " + typed + "." if typed else "", "Define " + named + "." if named else ""])
+
+
+def _kind(variable: Typed) -> Passage:
+    """Return a variable's type in words, such as "any symmetric n × n matrix"."""
+    if variable.type not in _NOUNS:
+        return words(variable.meaning)
+    sizes = [typeset(size) for size in variable.shape.dims]
+    dims = sizes[1:] if variable.shape.is_list or not TYPES[variable.type] else sizes
+    before, _, after = _NOUNS[variable.type].partition("{}")
+    noun = before + joined(dims, " × ") + after
+    listed = "list of " + sizes[0] + " items, each a " + noun if len(dims) < len(sizes) else noun
+    return ("almost any " if variable.generic else "any ") + listed
 
 
 def values_in(claim: Claim, found: Counterexample) -> Passage:
@@ -54,7 +84,7 @@ def _latex(value: Any) -> str:
         return str(value) if len(str(value)) <= _WIDEST_MATRIX and "e" not in str(value) else ""
     rows = [[str(entry) for entry in row] for row in (value if np.ndim(value) == 2 else [value])]
     width = sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True))
-    if len(rows) > _MOST_ROWS or len(rows[0]) > 10 or width > _WIDEST_MATRIX or "e" in _text(value):
+    if len(rows) > _MOST_ROWS or (rows[1:] and len(rows[0]) > 10) or width > _WIDEST_MATRIX or "e" in _text(value):
         return ""
     if np.ndim(value) == 1:
         return "(" + ", ".join(rows[0]) + ")"

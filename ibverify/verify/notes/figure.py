@@ -12,6 +12,7 @@ from ibverify.verify.engine.sides import Sides
 _INCHES = (6.8, 2.7)
 _LONGEST_LABEL = 26
 _WIDE_RANGE = 300
+_IN_ORDER = "instances measured, in order"
 
 
 def figure_of(result: ClaimResult) -> Figure | None:
@@ -20,7 +21,7 @@ def figure_of(result: ClaimResult) -> Figure | None:
         return result.figures[0]
     if not result.sides:
         return None
-    sides = max(result.sides, key=lambda each: (any(fails for *_, fails in each.points), _distinct(each)))
+    sides = max(reversed(result.sides), key=_interest)
     caption, panel = _both_values(sides) if _distinct(sides) == 1 else _all_instances(sides)
     return Figure(f"{result.id}-note", "", caption, (panel,))
 
@@ -40,6 +41,12 @@ def figure_files(figure: Figure) -> Mapping[str, bytes]:
         canvas.savefig(buffer, format=ending, dpi=160, metadata=metadata)
         files[f"{figure.name}.{ending}"] = buffer.getvalue()
     return files
+
+
+def _interest(sides: Sides) -> tuple[bool, bool, int]:
+    """Rank a comparison that fails first, and then an inequality whose sides vary."""
+    is_varied = _distinct(sides) > 1
+    return any(fails for *_, fails in sides.points), is_varied and sides.relation != "=", _distinct(sides)
 
 
 def _distinct(sides: Sides) -> int:
@@ -64,21 +71,37 @@ def _both_values(sides: Sides) -> tuple[str, Panel]:
 
 
 def _all_instances(sides: Sides) -> tuple[str, Panel]:
-    """Return the caption and the plot of one side against the other, or of their gap if no axis could hold them."""
+    """Return the caption and the plot of one side against the other, if one pair of axes can hold them."""
     values = [value for point in sides.points for value in point[:2]]
     sizes = sorted(abs(value) for value in values if value)
     is_wide = sizes[-1] > _WIDE_RANGE * sizes[len(sizes) // 4]
-    if is_wide and min(values) <= 0:
-        gaps = sorted((_gap(left, right), fails) for left, right, fails in sides.points)
-        points = [(place, gap, fails) for place, (gap, fails) in enumerate(gaps, start=1)]
-        caption = f"For {_comparison(sides)}, the right side less the left, as a share of the larger."
-        series = (*_by_outcome(points), Series("equality", (), [0], "level"))
-        return caption, Panel("instances measured, in order", "relative gap", series)
-    ends = [min(values), max(values)]
-    points = [(right, left, fails) for left, right, fails in sides.points]
-    series = (*_by_outcome(points), Series("equality", ends, ends, "bound"))
-    panel = Panel(_label(sides.right, "right"), _label(sides.left, "left"), series, log_x=is_wide, log_y=is_wide)
+    is_with_zero = "0" in (sides.left, sides.right)
+    if sides.relation != "=" and (is_with_zero or (is_wide and min(values) <= 0)):
+        return _sizes(sides) if is_with_zero and is_wide else _gaps(sides, relative=not is_with_zero)
+    ends, is_log = [min(values), max(values)], is_wide and min(values) > 0
+    series = (*_by_outcome([(y, x, fails) for x, y, fails in sides.points]), Series("equality", ends, ends, "bound"))
+    panel = Panel(_label(sides.right, "right"), _label(sides.left, "left"), series, log_x=is_log, log_y=is_log)
     return f"The two sides of {_comparison(sides)} on the instances measured.", panel
+
+
+def _gaps(sides: Sides, *, relative: bool) -> tuple[str, Panel]:
+    """Return the caption and the plot of an inequality's gap on each instance."""
+    sign = -1 if sides.relation.startswith(">") else 1
+    gaps = [(sign * (_gap(left, right) if relative else right - left), fails) for left, right, fails in sides.points]
+    series = (*_in_order(gaps), Series("equality", (), [0], "level"))
+    caption = f"By how much {_comparison(sides)} holds" + (", as a share of the larger side." if relative else ".")
+    return caption, Panel(_IN_ORDER, "relative gap" if relative else "gap", series)
+
+
+def _sizes(sides: Sides) -> tuple[str, Panel]:
+    """Return the caption and the plot of a term that is compared with 0, and spans many orders of magnitude."""
+    sizes = [(abs(left - right), fails) for left, right, fails in sides.points if left != right]
+    caption = f"How far from equality {_comparison(sides)} is, on the instances where it is not tight."
+    return caption, Panel(_IN_ORDER, "distance from 0", tuple(_in_order(sizes)), log_y=True)
+
+
+def _in_order(values: list[tuple[float, bool]]) -> list[Series]:
+    return _by_outcome([(place, value, fails) for place, (value, fails) in enumerate(sorted(values), start=1)])
 
 
 def _gap(left: float, right: float) -> float:

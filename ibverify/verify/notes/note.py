@@ -5,10 +5,10 @@ from functools import cached_property
 
 from ibverify.output.figure import Figure
 from ibverify.output.table import Table
-from ibverify.theory.ledger import is_built_in
+from ibverify.theory.claim import Claim
 from ibverify.theory.lemmas.variables import is_lemma
 from ibverify.verify.engine.results import ClaimResult
-from ibverify.verify.explanation.account import Explanation, explanation_of
+from ibverify.verify.explanation.account import Explanation, explanation_of, is_typed
 from ibverify.verify.explanation.passage import joined, typeset
 from ibverify.verify.explanation.story import story_of
 from ibverify.verify.notes.figure import figure_files, figure_of
@@ -77,16 +77,11 @@ class Note(Run):
     def _page(self, result: ClaimResult) -> Page:
         claim, explanation = result.claim, self.explanations[result.id]
         sections = explanation.sections()
-        if not (is_lemma(claim) or story_of(result).printed):
-            symbols = joined([typeset(symbol) + f": {symbol.meaning}" for symbol in claim.symbols], "; ")
-            sections[0] = (
-                sections[0][0],
-                joined([sections[0][1], "The symbols are " + symbols + "." if symbols else ""]),
-            )
-        paper = claim.source.paper
-        source = ("On " if is_built_in(claim) else "") + ", ".join(filter(None, (paper.authors, paper.title)))
+        if claim.symbols and not (is_lemma(claim) or story_of(result).printed):
+            meanings = (typeset(symbol) + f": {symbol.meaning.removesuffix('.')}." for symbol in claim.symbols)
+            sections.insert(1, ("The symbols", joined(meanings)))
         figure = explanation.figure or figure_of(result)
-        return Page(explanation.headline, source, sections, figure, self._checks(result))
+        return Page(explanation.headline, _source(claim), sections, figure, self._checks(result))
 
     def _checks(self, result: ClaimResult) -> list[tuple[str, str]]:
         """Return the commands with which a reader can check a page, each with what it does."""
@@ -99,3 +94,11 @@ class Note(Run):
         if not self.replayed:
             checks.append((command_for(result, self), "computes the verdict again."))
         return checks
+
+
+def _source(claim: Claim) -> str:
+    """Return the line under the headline, which names the paper. A lemma has none, and a conjecture has a subject."""
+    paper = claim.source.paper
+    if is_typed(claim):
+        return "" if is_lemma(claim) else paper.title
+    return ", ".join(filter(None, (paper.authors, paper.title)))

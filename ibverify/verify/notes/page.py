@@ -68,11 +68,11 @@ def _markdown_page(page: Page) -> str:
     def text(plain: str) -> str:
         return in_markdown(words(plain))
 
-    blocks = [f"# {text(page.headline)}", f"*{text(page.source.strip())}*"]
+    blocks = [f"# {text(page.headline)}", f"*{text(page.source.strip())}*" if page.source.strip() else ""]
     blocks += [f"**{heading}.** {in_markdown(passage)}" for heading, passage in page.sections]
     if figure := page.figure:
         blocks += [f"![The figure]({figure.name}.png)", text(figure.caption)]
     if page.checks:
         blocks.append("**To check it.**")
         blocks += [f"    {printable(command)}\n\nThis {text(effect)}" for command, effect in page.checks]
-    return "\n\n".join([*blocks, _MADE_BY]) + "\n"
+    return "\n\n".join([*filter(None, blocks), _MADE_BY]) + "\n"

@@ -123,9 +123,9 @@ def _cause(inputs: dict[str, Any]) -> str:
         "The output is a sum over two Fourier modes, constant and alternating, and each is a product of one weight "
         "from every layer. A mode grows faster the larger it already is. So once the constant mode leads by enough, "
         "the other never catches up, even where it is the cheaper way to fit the data. A machine-checked proof shows "
-        "this for an open set of samples, starts and steps, so it is no exception of measure zero. Of "
-        f"{_STARTS} random starts with weights from $N(0, {_SPREAD}^2)$, {trapped} ({100 * trapped / _STARTS:.2g}%) fall "
-        f"into this trap within {_CHECKPOINTS[-1]} steps."
+        "this for an open set of samples, starts and step sizes, so it is no exception of measure zero. Of "
+        f"{_STARTS} random starts with weights from $N(0, {_SPREAD}^2)$, {trapped} ({100 * trapped / _STARTS:.2g}%) "
+        f"fall into this trap within {_CHECKPOINTS[-1]} steps."
     )
 
 
