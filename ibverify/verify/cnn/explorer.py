@@ -147,8 +147,8 @@ class CnnExplorer(Explorer):
                 known |= quantities.sizes(shape) | {"eps_dense": dense_robustness(z, dense)}
                 measurement = Measurement(named(self.claim, known))
         measurement.remarks = _KINDS.get(known["local_minimum"], ())
-        if "kernels" in known:
-            measurement.remarks += (_own_kernels(known["kernels"]),)
+        if kernels := known.get("kernels"):
+            measurement.remarks += (_own_kernels(kernels),)
         return measurement
 
     def rounder(self, instance: Problem | Start) -> Iterator[Problem | Start]:

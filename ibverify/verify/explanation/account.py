@@ -206,7 +206,7 @@ def _failure(violation: Violation) -> Passage:
     return "The claim needs " + typeset(violation.comparison) + prose(f", but {where} ${violation.numbers}$.")
 
 
-def _remedy(claim: Claim, correction: ClaimResult | None, story: Story) -> dict[str, Passage]:
+def _remedy(claim: Claim, correction: ClaimResult | None, story: Story) -> dict[str, Any]:
     """Return the passages on an erratum's correction. Nothing is said to survive unless the correction holds."""
     erratum, passages = claim.erratum, {}
     if erratum and erratum.severity is not Severity.SUBSTANTIVE:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn.kkt import stationary_point
@@ -26,7 +27,7 @@ _TRAINING = (scripts.convolve, scripts.train, scripts.predictor, scripts.is_trap
 class _RandomRuns:
     """Runs from random starts: whether each is `trapped`, and its signed `robustness` at each checkpoint."""
 
-    trapped: Array
+    trapped: NDArray[np.bool_]
     robustness: Array
 
 
@@ -170,7 +171,7 @@ def _landscape(limit: Array, rival: Array) -> Figure:
 def _trajectories(inputs: dict[str, Any], bound: float, dense: float) -> Figure:
     runs = _random_runs(*inputs["sample"], inputs["step_size"])
 
-    def lines(label: str, chosen: Array) -> Series:
+    def lines(label: str, chosen: NDArray[np.bool_]) -> Series:
         """Return one series for several runs, with a gap between each and the next."""
         rows = runs.robustness[chosen][:_RUNS_DRAWN].round(4).tolist()
         steps = [*map(float, _CHECKPOINTS), math.nan] * len(rows)
