@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from textwrap import shorten
 from typing import TypeVar
 
-import sympy
-
 from ibverify.errors import IbverifyError, InputError
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
@@ -25,6 +23,7 @@ from ibverify.theory.logic.arithmetic import is_polynomial, solve
 from ibverify.theory.logic.concrete import UNBOUNDED, World, is_narrow
 from ibverify.theory.logic.example import has_infimum, written_out
 from ibverify.theory.logic.functions import Value, leaves, supplied, table, whole, widened
+from ibverify.theory.logic.infima import equations_of, known_parts, within
 from ibverify.theory.logic.narrowing import alias_of
 from ibverify.theory.logic.proof import Proof, RuleUse, Use
 from ibverify.theory.logic.reading import meanings_of, model_of
@@ -39,6 +38,7 @@ _LONGEST_ARRAY = 4  # That z3 is given entry by entry.
 _WORK_EACH, _WORK_CONDITIONS = 30_000, 3_000  # The operations for one instance, and the most for its conditions.
 _WORK_ENOUGH, _WORK_MOST = 5_000, 60_000  # For all instances: if three have compared everything, and otherwise.
 _TOLERANCES = 1e-9, 1e-3
+_NEAR = Interval.point(-0.01).hull(Interval.point(0.01))
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class _Comparison:
         assert isinstance(proof.target, Claim)
         self.meanings, self.model = meanings_of(proof), model_of(proof)
         self.tolerance = min(max(proof.target.resolution, _TOLERANCES[0]), _TOLERANCES[1])
-        self.witnesses = _witnesses(proof)
+        self.witnesses, self.equations = _witnesses(proof), equations_of(proof)
         mentioned = frozenset().union(*map(lang.free_symbols, (*self.meanings.values(), *self.model)))
         self.objects = {symbol for symbol in mentioned if isinstance(symbol, lang.Local)}
         self.symbols = sorted({*proof.target.symbols, *(mentioned - self.objects)}, key=lambda symbol: symbol.name)
@@ -184,6 +184,8 @@ class _Comparison:
         known = [s for s, meaning in self.meanings.items() if world.covers(meaning) and values.get(s) is not None]
         for symbol in (symbol for symbol in known if not isinstance(symbol, f.Condition)):
             self._compare(symbol, values, world)
+            if symbol in self.with_infimum and symbol not in self.arrays:
+                self._compare_by_equations(symbol, values, world)
         for part in filter(world.covers, self.model):
             if (truth := world.truth(part)) is Truth.FALSE:
                 raise _Mismatch(f"The proof's model assumes {_short(part)}, which fails{self._where(values)}.")
@@ -219,6 +221,21 @@ class _Comparison:
         elif symbol in self.pending and all(meant and _is_upper_bound(meant) for meant, _ in pairs):
             self.pending[symbol] = f"{symbol.name} (an infimum, compared from above only)"
 
+    def _compare_by_equations(self, symbol: f.Named, values: Values, world: World) -> None:
+        """Compare a meaning that has an infimum with the value that the proof's equations leave for it."""
+        meaning, equations = self.meanings[symbol], [each for each in self.equations if world.covers(each)]
+        if not (equations and (measured := _entries(values, symbol)[0])):
+            return
+        facts = [*equations, *(fact for node in (meaning, *equations) for fact in known_parts(node, world))]
+        if solve([*facts, within(meaning, measured)]).is_possible is False:
+            raise _Mismatch(
+                f"By the proof's meanings and steps {symbol.name} cannot be {_text(measured)}, "
+                f"as it is measured{self._where(values)}."
+            )
+        near = measured + abs(measured) * _NEAR
+        if symbol in self.pending and solve([*facts, ~within(meaning, near)]).is_possible is False:
+            del self.pending[symbol]
+
     def _solve(self, values: Values, world: World, open_items: set[Part]) -> None:
         """Ask z3 for values of the symbols that have no object, with which meanings and model fit the measurement."""
         items: dict[Part, Formula] = {part: part for part in self.model}
@@ -237,7 +254,7 @@ class _Comparison:
         }
         if not any(item in open_items and not world.covers(items[item]) for item in facts):
             return
-        known = [_within(s, value) for s, value in world.objects.items() if isinstance(value, Interval)]
+        known = [within(s, value) for s, value in world.objects.items() if isinstance(value, Interval)]
         answer = solve([*known, *facts.values()]).is_possible
         if answer is False:
             needed = dict(facts)
@@ -257,8 +274,8 @@ class _Comparison:
         if not isinstance(measured, tuple):
             return [] if measured is None else [meaning if measured else ~meaning]
         if symbol not in self.arrays:
-            return [_within(meaning, entry) for entry in measured if entry]
-        entries = [_within(meaning.at(i), entry) for i, entry in enumerate(measured[:_LONGEST_ARRAY]) if entry]
+            return [within(meaning, entry) for entry in measured if entry]
+        entries = [within(meaning.at(i), entry) for i, entry in enumerate(measured[:_LONGEST_ARRAY]) if entry]
         return [f.equal(meaning.length, len(measured)), *entries]
 
     def _differs(self, name: str, meant: str, measured: str, values: Values) -> None:
@@ -300,11 +317,6 @@ def _is_count(symbol: Part, value: object) -> bool:
 
 def _is_upper_bound(value: Interval) -> bool:
     return bool(value.low**2 > UNBOUNDED > value.high**2)
-
-
-def _within(term: Part, interval: Interval) -> Formula:
-    low, high = (sympy.Rational(int(end.p), int(end.q)) for end in (interval.low, interval.high))
-    return f.AtLeast(term, low) & f.AtMost(term, high)
 
 
 def _short(part: Formula) -> str:

@@ -102,6 +102,16 @@ def test_an_infimum_is_bounded_from_above():
     assert "a is at most 1" in compared(lowest, {a: 2}).mismatch
 
 
+@pytest.mark.parametrize("extra", [0, 1])
+def test_an_equation_in_the_proof_bounds_an_infimum_from_below_too(extra):
+    lowest = bind(Infimum, [t], t >= x, t)
+    claim = Claim(id="toy", title="", source=Paper("", "").at(""), states=a >= 0)
+    proof = Proof(claim, {a: lowest + extra})
+    proof.have(f.equal(2 * lowest, x + x), rules.infimum_between(lowest, x, x))
+    found = compare_meanings(proof, [Measurement({a: 2}, objects={x: 2})])
+    assert "a cannot be 2" in found.mismatch if extra else found == AGREES
+
+
 def test_a_limit_is_taken_far_out():
     assert compared({a: bind(Limit, [t], (2 * t + 1) / t)}, {a: 2}) == AGREES
     assert compared({a: bind(Limit, [t], (2 * t + 1) / t)}, {a: Fraction(201, 100)}).mismatch
