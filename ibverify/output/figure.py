@@ -8,34 +8,15 @@ from dataclasses import asdict, dataclass, replace
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Literal
 
-from ibverify.output.table import printable
+from ibverify.output.series import Series, draw_series, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Okabe and Ito's palette, which stays distinct under colour blindness.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-_GREY = "#555555"
-_DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))
-_MARKERS = "os^Dvp"
+__all__ = ["Figure", "Panel", "Picture", "Series"]
+
+_LETTERS_ACROSS = 45
 _COLOUR_MAPS = {"sequential": "cividis", "signed": "RdBu_r", "grey": "gray_r"}
-
-
-@dataclass(frozen=True)
-class Series:
-    """One labelled set of values in a panel. Its `role` says what it is, and so how it is drawn.
-
-    A `curve`, joined `points` and loose `dots` are measured. `spread` holds their least and greatest values over
-    seeds, and `uncertain` points are drawn hollow. A `bound` is a theoretical curve. A `mark` is a set of
-    theoretical positions in x alone, and a `level` in y alone.
-    """
-
-    label: str
-    x: Sequence[float]
-    y: Sequence[float] = ()
-    role: Literal["curve", "points", "dots", "bound", "mark", "level"] = "curve"
-    spread: tuple[Sequence[float], Sequence[float]] | None = None
-    uncertain: Sequence[bool] = ()
 
 
 @dataclass(frozen=True)
@@ -57,34 +38,34 @@ class Panel:
             places = [self.x_names[int(x)] for x in series.x] if self.x_names else series.x
             for cells in zip_longest(places, series.y, *(series.spread or ((), ())), series.uncertain):
                 yield [self.title or self.y_label, series.label, series.role, *cells, None]
+            for number, row in enumerate(series.seeds):
+                for x, y in zip(places, row, strict=True):
+                    yield [self.title or self.y_label, series.label, "seed", x, y, None, None, None, number]
 
     def draw(self, ax: "Axes") -> None:
-        """Draw the measured series in colour, and the theoretical ones in grey."""
+        """Draw the series on matplotlib axes, with the legend below them."""
         from matplotlib.ticker import MaxNLocator
+        from matplotlib.transforms import ScaledTranslation
 
-        measured = [series for series in self.series if series.role in ("curve", "points", "dots")]
-        for index, series in enumerate(measured):
-            _draw_measured(ax, series, _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)])
-        if any(any(series.uncertain) for series in measured):
-            ax.plot([], [], "o", color=_GREY, markerfacecolor="white", label="not certified optimal")
-        for index, series in enumerate(series for series in self.series if series not in measured):
-            style: dict[str, Any] = {"color": _GREY, "linestyle": _DASHES[index % len(_DASHES)], "linewidth": 1.2}
-            if series.role == "bound":
-                lone: dict[str, Any] = {"marker": "_", "markersize": 24} if len(series.x) == 1 or self.x_names else {}
-                ax.plot(series.x, series.y, label=_plain(series.label), **style, **lone)
-            for position, x in enumerate(series.x if series.role == "mark" else ()):
-                ax.axvline(x, label=None if position else _plain(series.label), **style)
-            for position, y in enumerate(series.y if series.role == "level" else ()):
-                ax.axhline(y, label=None if position else _plain(series.label), **style)
-        ax.set(xlabel=_plain(self.x_label), ylabel=_plain(self.y_label), title=_plain(self.title))
+        measured = [series for series in self.series if series.is_measured]
+        longest = max(map(len, self.x_names), default=0)
+        upright = (longest + 1) * len(self.x_names) > _LETTERS_ACROSS
+        draw_series(ax, self.series, is_named=bool(self.x_names))
+        ax.set(xlabel=plain(self.x_label), ylabel=plain(self.y_label), title=plain(self.title))
         ax.set(xscale="log" if self.log_x else "linear", yscale="log" if self.log_y else "linear")
         if self.x_names:
-            ax.set_xticks(range(len(self.x_names)), [_plain(name) for name in self.x_names])
+            ax.set_xticks(range(len(self.x_names)), [plain(name) for name in self.x_names])
+            ax.set_xlim(-0.6, len(self.x_names) - 0.4)
+            ax.tick_params("x", labelrotation=90 if upright else 0)
         elif measured and not self.log_x and all(float(x).is_integer() for series in measured for x in series.x):
             ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
         ax.spines[["top", "right"]].set_visible(False)
         if self.series:
-            ax.legend(frameon=False, fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2)
+            inches = 0.45 + (0.085 * longest if upright else 0)
+            below = ax.transAxes + ScaledTranslation(0, -inches, ax.figure.dpi_scale_trans)
+            columns = 2 if max(len(series.label) for series in self.series) <= 28 else 1
+            place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+            ax.legend(frameon=False, fontsize=9, ncols=columns, columnspacing=1, **place)
 
 
 @dataclass(frozen=True)
@@ -126,31 +107,29 @@ class Picture:
         else:
             shown = ax.imshow(self.values, interpolation="nearest", **style)
             ax.set(xticks=[], yticks=[])
-        ax.set_title(_plain(self.title), fontsize=10 if self.x else 9)
+        ax.set_title(plain(self.title), fontsize=10 if self.x else 9)
         if self.value_label:
-            ax.figure.colorbar(shown, ax=ax, label=_plain(self.value_label), shrink=0.9)
-
-
-def _draw_measured(ax: "Axes", series: Series, colour: str, marker: str) -> None:
-    line = {"points": f"{marker}-", "dots": marker}.get(series.role, "-")
-    size = 4 if series.role == "dots" else None
-    ax.plot(series.x, series.y, line, color=colour, markersize=size, label=_plain(series.label), zorder=3)
-    if series.spread:
-        ax.fill_between(series.x, *series.spread, color=colour, alpha=0.2, linewidth=0)
-    for x, y, uncertain in zip(series.x, series.y, series.uncertain, strict=False):
-        if uncertain:
-            ax.plot(x, y, marker, color=colour, markerfacecolor="white", zorder=4)
+            ax.figure.colorbar(shown, ax=ax, label=plain(self.value_label), shrink=0.9)
 
 
 @dataclass(frozen=True)
 class Figure:
-    """Panels under one title. `name` is the stem of its files, and `columns` panels stand in a row, by default all."""
+    """Panels under one title. `name` is the stem of its files, and `columns` panels stand in a row, by default all.
+
+    `data` holds the name and the checksum of each dataset that the numbers come from.
+    """
 
     name: str
     title: str
     caption: str
     panels: tuple[Panel | Picture, ...]
     columns: int = 0
+    data: Sequence[Sequence[str]] = ()
+
+    @property
+    def is_gallery(self) -> bool:
+        """Whether the panels are plain images, which are compared side by side."""
+        return all(isinstance(panel, Picture) and not panel.x for panel in self.panels)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -169,21 +148,30 @@ class Figure:
         return ax
 
     def render(self, file_format: str) -> bytes:
-        """Return the whole figure as a file of the format "pdf" or "png"."""
+        """Return the whole figure as a file of the format "pdf", "png" or "svg". The same figure gives the same file."""
+        from matplotlib import rc_context
         from matplotlib.figure import Figure as Canvas
 
         columns = self.columns or len(self.panels)
         rows = -(-len(self.panels) // columns)
-        images = all(isinstance(panel, Picture) and not panel.x for panel in self.panels)
-        size = (max(5.8, 1.9 * columns), 0.5 + 2.0 * rows) if images else (1.4 + 4.4 * columns, 4.4 * rows)
+        size = (1.4 + 4.4 * columns, 4.5 * rows) if self.title else (4.7 * columns, 4.2 * rows)
+        if self.is_gallery:
+            size = (max(5.8, 1.5 * columns), 0.4 + 1.65 * rows)
         canvas = Canvas(figsize=size, layout="constrained")
         for place, panel in enumerate(self.panels):
             panel.draw(canvas.add_subplot(rows, columns, place + 1))
-        canvas.suptitle(_plain(self.title), wrap=True, fontsize=11)
+        canvas.suptitle(plain(self.title), wrap=True, fontsize=11)
         buffer = io.BytesIO()
-        metadata = {"CreationDate": None} if file_format == "pdf" else None
-        canvas.savefig(buffer, format=file_format, dpi=160, metadata=metadata)
+        undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(file_format)
+        with rc_context({"svg.hashsalt": "ibverify"}):
+            canvas.savefig(buffer, format=file_format, dpi=160, metadata=undated)
         return buffer.getvalue()
+
+    def parts(self) -> list["Figure"]:
+        """Return each panel as a figure without a title, so that a narrow page can stack them. A gallery stays whole."""
+        if self.is_gallery:
+            return [replace(self, title="")]
+        return [replace(self, title="", panels=(panel,), columns=0) for panel in self.panels]
 
     def as_csv(self) -> str:
         buffer = io.StringIO()
@@ -206,18 +194,14 @@ def _panel_from(data: dict[str, Any]) -> Any:
 
     def series(stored: Series) -> Series:
         spread = stored.spread and (numbers(stored.spread[0]), numbers(stored.spread[1]))
-        return replace(stored, x=numbers(stored.x), y=numbers(stored.y), spread=spread)
+        seeds = list(map(numbers, stored.seeds))
+        return replace(stored, x=numbers(stored.x), y=numbers(stored.y), spread=spread, seeds=seeds)
 
     if "values" in data:
         over = data["over"] and _panel_from(data["over"])
         return replace(Picture(**data), values=list(map(numbers, data["values"])), over=over)
     lines = tuple(series(Series(**each)) for each in data["series"])
     return replace(Panel(**data), series=lines, x_names=tuple(data["x_names"]))
-
-
-def _plain(text: str) -> str:
-    """Escape control characters, and dollar signs, between which matplotlib would read mathematics."""
-    return "\n".join(map(printable, text.split("\n"))).replace("$", r"\$")
 
 
 def _inert(cell: object) -> object:
