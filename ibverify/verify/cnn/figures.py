@@ -12,6 +12,7 @@ from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.cnn.trainer import MODES, Protocol
 from ibverify.output.figure import Figure, Panel, Series
+from ibverify.output.series import over_seeds
 from ibverify.studies.cnn import band, gallery
 from ibverify.studies.cnn.margin import Margins, network_name, optima_of
 from ibverify.studies.cnn.train import Training, train_beside
@@ -26,8 +27,8 @@ from ibverify.verify.engine.measurement import Measurement, around, rounded
 from ibverify.verify.engine.settings import Settings
 
 _CAPTION = (
-    "The l2 robustness of the cheapest predictor found for Eq. 5 on {samples:,} images from {name}, between the "
-    "bounds of Theorem 6. A hollow point is a local optimum whose cost is not certified to be the least."
+    "The l2 robustness of the cheapest predictor found for Eq. 5 on {samples:,} images from {name}, by {axis}, between "
+    "the bounds of Theorem 6. A hollow point is a local optimum whose cost is not certified to be the least."
 )
 _AUDITED_SAMPLES = 10
 _PICTURED = (1, 2, 3, 5, 9, 28)
@@ -116,8 +117,7 @@ def photos_by_kernel_size(grid: PhotoGrid) -> Measurement:
     except InputError as error:
         raise UnavailableError(str(error)) from None
     curves = _curves(dataset, grid, by_depth=False)
-    read = f"{dataset.description} Their sha256 is {Settings(data=dataset).data_checksum}."
-    return _trend(curves, "cnn-fig1-photos", "Photos: robustness by kernel size", remarks=(read,))
+    return _trend(curves, "cnn-fig1-photos", "Photos: robustness by kernel size", remarks=(dataset.description,))
 
 
 @measures(claims.falls_trained_and_exact, claims.exact_is_more_robust, claims.seeds_vary_little, cases=subset_grid)
@@ -174,9 +174,9 @@ class _Curve:
     def series(self) -> list[Series]:
         found = [band.optimum_series(f"optimum{self.label}", self.x, self.optima.results)]
         if self.training:
-            spread = self.trained.min(axis=1).tolist(), self.trained.max(axis=1).tolist()
-            found.append(Series(f"trained{self.label}", self.x, self.trained.mean(axis=1).tolist(), "points", spread))
-        return [*found, band.lower_series(f"lower bound{self.label}", self.x, self.optima.results, self.optima.dense)]
+            found.append(over_seeds(f"trained{self.label}", self.x, self.trained.T, joined=True))
+        lower = band.lower_series(f"lower bound{self.label}", self.x, self.optima.results, self.optima.dense)
+        return [*found, replace(lower, belongs_to=found[0].label if self.label else "")]
 
 
 def _curves(dataset: Dataset, grid: Grid, *, by_depth: bool) -> list[_Curve]:
@@ -225,12 +225,14 @@ def _trend(
     optima: list[MaxMargin] = [found for curve in curves for found in curve.optima.results]
     taus = [_tau([found.robustness for found in curve.optima.results]) for curve in curves]
     error = rounding_of(z, min(optima, key=lambda found: found.robustness))
-    upper, caption = band.upper_series(first.x, dense), _CAPTION.format(samples=len(z), name=first.optima.dataset.name)
+    dataset, upper = first.optima.dataset, band.upper_series(first.x, dense)
+    caption = _CAPTION.format(samples=len(z), name=dataset.name, axis=first.axis)
+    data = ((dataset.description, Settings(data=dataset).data_checksum),)
     if first.training:
         runs = first.training.results
         caption += (
             f" Trained networks are signed margins after up to {max(run.steps for run in runs):,} steps in the "
-            f"{first.training.protocol.mode} mode, as the mean and range of {len(runs) // len(first.x)} seed(s). They "
+            f"{first.training.protocol.mode} mode, with a marker for each of {len(runs) // len(first.x)} seed(s). They "
             "are not at their limit, and the bounds do not bind them."
         )
     # With trained networks, several curves on one panel would be a thicket.
@@ -249,6 +251,6 @@ def _trend(
     certified = f"{sum(found.certified_global for found in optima)} of {len(optima)} optima are certified."
     return Measurement(
         measured | (values or {}),
-        figures=(Figure(name, title, caption, panels), *more),
+        figures=(Figure(name, title, caption, panels, data=data), *more),
         remarks=(f"Kendall's tau: {', '.join(f'{tau:.2f}' for tau in taus)}. {certified}", *remarks),
     )

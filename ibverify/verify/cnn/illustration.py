@@ -23,6 +23,7 @@ from ibverify.verify.cnn import quantities
 from ibverify.verify.cnn.generators import Problem
 from ibverify.verify.engine.estimates import TIE, slack
 from ibverify.verify.engine.explorer import Illustration
+from ibverify.verify.engine.settings import Settings
 
 _USUAL_SIZES = range(1, 6)
 _MOST_STORED = 500_000  # Entries of a counterexample.
@@ -138,7 +139,9 @@ def _figure(claim: Claim, optima: Margins, bounds: dict[str, dict[str, list[floa
         panels = (Panel(first.x_label, "cost", (measured, *_series(claim, x, costs)), x_names=first.x_names), *panels)
     outside = outcomes.count(Outcome.EXCLUDED.value)
     note = f" {outside} of the {len(outcomes)} networks do not meet its hypotheses." if outside else ""
-    return replace(figure, caption=f"{figure.caption} The conjecture is {claim.title}.{note}", panels=panels)
+    caption = f"{figure.caption} The conjecture is {claim.title}.{note}"
+    data = ((optima.dataset.description, Settings(data=optima.dataset).data_checksum),)
+    return replace(figure, caption=caption, panels=panels, data=data)
 
 
 def _series(claim: Claim, x: list[int], bounds: dict[str, list[float]]) -> Iterator[Series]:

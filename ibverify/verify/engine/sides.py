@@ -14,7 +14,7 @@ from ibverify.theory.notation import as_text
 
 Guards = tuple[f.Formula, ...]
 
-_MOST_POINTS = 120
+_MOST_INSTANCES, _MOST_POINTS = 80, 120
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,20 @@ class Sides:
 def measured_sides(claim: Claim, instances: Sequence[Values]) -> tuple[Sides, ...]:
     """Return the points for each comparison, from instances that come with the most interesting first.
 
-    An array gives a few of its entries, and its failing ones first.
+    Every instance gives the entry of its arrays that fails, or comes nearest to failing. The other entries fill the
+    room that is left, at even steps.
     """
-    instances = instances[:_MOST_POINTS]
     found = []
     for comparison, guards in _comparisons(claim.states, ()):
         points: list[list[Any]] = []
-        for values in instances:
+        others: list[tuple[Any, ...]] = []
+        for values in instances[:_MOST_INSTANCES]:
             entries = _points(comparison, guards, Evaluation(values, claim.resolution))
-            points += sorted(entries, key=lambda point: not point[2])[: _MOST_POINTS // len(instances)]
+            ranked = [point for _, point in sorted(entries, key=lambda entry: (not entry[1][2], entry[0]))]
+            points += ranked[:1]
+            others += map(tuple, ranked[1:])
+        others = list(dict.fromkeys(others))
+        points += map(list, others[:: max(1, math.ceil(len(others) / (_MOST_POINTS - len(points))))])
         if points:
             left, right = map(as_text, comparison.args)
             found.append(Sides(left, comparison.written.text.strip(), right, points))
@@ -64,7 +69,8 @@ def _comparisons(part: f.Formula, guards: Guards) -> Iterator[tuple[f.Comparison
             yield from _comparisons(each, guards)
 
 
-def _points(comparison: f.Formula, guards: Guards, evaluation: Evaluation) -> Iterator[list[Any]]:
+def _points(comparison: f.Formula, guards: Guards, evaluation: Evaluation) -> Iterator[tuple[float, list[Any]]]:
+    """Yield the slack and the point of each entry for which the guards hold."""
     columns: list[Sequence[Any]] = [*map(evaluation.value, comparison.args)]
     columns += map(evaluation.entries, (comparison, *guards))
     for index in range(max(map(len, columns))):
@@ -72,4 +78,4 @@ def _points(comparison: f.Formula, guards: Guards, evaluation: Evaluation) -> It
         if left and right and all(premise.truth is Truth.TRUE for premise in premises):
             middles = [float(f"{sum(side.floats()) / 2:.9g}") for side in (left, right)]
             if all(map(math.isfinite, middles)):
-                yield [*middles, own.truth is Truth.FALSE]
+                yield own.slack or 0.0, [*middles, own.truth is Truth.FALSE]

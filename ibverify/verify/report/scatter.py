@@ -1,13 +1,16 @@
-"""Where a comparison's measured sides lie on a small plot. The page draws it as SVG; its diagonal is the bound."""
+"""The measured sides of a comparison: in a few words, and as a small plot where that shows more than the words do."""
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
 _DECADES_FOR_LOG = 2
 _LARGEST = 1e300
+_FEWEST_POINTS, _FEWEST_VALUES = 5, 3
+_LETTER = 5.0  # The width of a tick label's letter, in the plot's units.
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,34 @@ class Scatter:
 
     points: list[tuple[float, float, bool]]
     ticks: list[tuple[float, str]]
+
+    @property
+    def margin(self) -> float:
+        """The room that the longest tick label needs."""
+        return _LETTER * max((len(label) for _, label in self.ticks), default=0)
+
+
+def deserves_plot(sides: dict[str, Any]) -> bool:
+    """Tell whether both sides vary. An equation that holds is left out too, as its points only trace the diagonal."""
+    points = sides["points"]
+    if sides["relation"] == "=" and not any(fails for _, _, fails in points):
+        return False
+    counts = [len({f"{point[side]:.4g}" for point in points}) for side in (0, 1)]
+    return min(counts) >= _FEWEST_VALUES and len({tuple(point) for point in points}) >= _FEWEST_POINTS
+
+
+def in_words(sides: dict[str, Any]) -> str:
+    """Return the range of each side, such as "0.2 to 0.9 against 1", and how often the comparison fails."""
+    points = sides["points"]
+    if not points:
+        return ""
+    lefts, rights, fails = zip(*points, strict=True)
+    if len(points) == 1 and lefts != rights:
+        digits = next(count for count in range(4, 18) if f"{lefts[0]:.{count}g}" != f"{rights[0]:.{count}g}")
+        return f"{lefts[0]:.{digits}g} against {rights[0]:.{digits}g}" + (", a violation" if any(fails) else "")
+    left, right = (" to ".join(dict.fromkeys(f"{end:.4g}" for end in (min(it), max(it)))) for it in (lefts, rights))
+    text = f"{left} on both sides" if lefts == rights else f"{left} against {right}"
+    return text + (f", violated by {sum(fails)} of {len(points)} values" if any(fails) else "")
 
 
 def scatter(sides: dict[str, Any]) -> Scatter:
@@ -32,7 +63,10 @@ def scatter(sides: dict[str, Any]) -> Scatter:
     def place(value: float) -> float:
         return round(100 * (value - low) / (high - low), 1)
 
-    marks = [mark for mark in MaxNLocator(4, integer=logarithmic).tick_values(low, high) if low <= mark <= high]
-    ticks = [(place(mark), f"1e{mark:.0f}" if logarithmic else f"{mark + 0.0:.7g}") for mark in marks]
+    for most in (4, 2, 1):  # Long labels leave room for fewer.
+        marks = [it for it in MaxNLocator(most, integer=logarithmic).tick_values(low, high) if low <= it <= high]
+        ticks = [(place(mark), f"1e{mark:.0f}" if logarithmic else f"{mark + 0.0:.7g}") for mark in marks]
+        if all(b - a > _LETTER * (len(one + two) / 2 + 1) for (a, one), (b, two) in pairwise(ticks)):
+            break
     points = dict.fromkeys((place(scale(right)), place(scale(left)), bool(fails)) for left, right, fails in rows)
     return Scatter(sorted(points, key=lambda point: point[2]), ticks)

@@ -2,12 +2,14 @@
 
 import hashlib
 import platform
+from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import ibverify
+from ibverify.output.figure import Figure
 from ibverify.verify.engine.settings import Settings
 
 _PACKAGE = Path(ibverify.__file__).parent
@@ -35,11 +37,14 @@ def code_version(with_torch: bool = True) -> str:
     return digest.hexdigest()
 
 
-def provenance(settings: Settings) -> dict[str, Any]:
-    """Return what a run records of its origin: versions, platform, and checksums of the code and the data."""
-    shipped = sorted(_PACKAGE.rglob("*.npz"))
-    data = [{"name": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()} for path in shipped]
+def provenance(settings: Settings, figures: Iterable[Figure] = ()) -> dict[str, Any]:
+    """Return what a run records of its origin: versions, platform, and checksums of the code and of the data it read.
+
+    That data is the user's, and what the run's `figures` are drawn from.
+    """
+    read = {name: checksum for figure in figures for name, checksum in figure.data}
     if settings.data:
-        data.append({"name": settings.data.description, "sha256": settings.data_checksum})
+        read[settings.data.description] = settings.data_checksum
+    data = [{"name": name, "sha256": checksum} for name, checksum in read.items()]
     machine = f"{platform.system()} {platform.machine()}"
     return {"versions": versions(), "code": code_version(), "platform": machine, "data": data}

@@ -77,7 +77,8 @@ class Verdicts(Result):
             examples=self.settings.examples,
             device=self.settings.device,
             changes=self.settings.claims,
-            provenance=provenance(self.settings) | ({"workers": list(self.workers)} if self.workers else {}),
+            provenance=provenance(self.settings, self.figures)
+            | ({"workers": list(self.workers)} if self.workers else {}),
             false_alarm=sum(result.claim.false_alarm for result in self),
             exit_code=self.exit_code,
             claims=[result.to_json() for result in self],

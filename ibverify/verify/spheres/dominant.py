@@ -11,7 +11,7 @@ from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.output.figure import Figure, Panel
-from ibverify.studies.spheres.presentation import over_seeds
+from ibverify.output.series import over_seeds
 from ibverify.theory.spheres import figures as claims
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, exact
@@ -90,7 +90,8 @@ def dominant_eigenfunction_by_size(case: Decomposition) -> Measurement:
         figure=Figure(
             figure_name(7, case.depth, layers=2),
             f"Dominant eigenfunction: NNGP of {case.depth} weight layers, beta = {kernel.beta:g}, {case.seeds} seeds",
-            "Means over seeds, shaded from the least to the greatest. The eigenfunction takes its sign from v·y.",
+            "Regression on the dominant eigenfunction alone, which takes its sign from v·y, beside regression on all. "
+            "A marker is one seed, and a line joins the means.",
             (Panel("training points n", "accuracy", series),),
         ),
         remarks=tuple(

@@ -21,6 +21,9 @@ from ibverify.verify.engine.settings import Settings
 
 # By depth, starting biases from which training ends below, between and above the two thresholds.
 _JUDGED_BIASES = {3: (11.0, 13.2, 15.5), 2: (16.0, 20.3, 26.0)}
+_AS_FIGURE_2 = "Does the NTK classify fresh points well while it still gets the projected training points wrong?"
+_AS_FIGURE_3 = "Does the NNGP's adversarial accuracy jump just where g crosses the thresholds?"
+_AS_FIGURE_5 = "With the training set held fixed, does a larger output bias remove the effect?"
 _PHASES = (
     (claims.a_adv_low, claims.bias_low),
     (claims.a_adv_middle, claims.bias_middle),
@@ -78,7 +81,7 @@ def ntk_sweep(settings: Settings) -> list[SizeSweep]:
 def ntk_by_sample_size(sweep: SizeSweep) -> Measurement:
     """Measure Figure 2."""
     result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, seed=sweep.seed)
-    return _two_transitions(result, figure_name(2, sweep.kernel.depth, layers=3))
+    return _two_transitions(result, figure_name(2, sweep.kernel.depth, layers=3), _AS_FIGURE_2)
 
 
 def nngp_sweep(settings: Settings) -> list[SizeSweep]:
@@ -90,7 +93,7 @@ def nngp_sweep(settings: Settings) -> list[SizeSweep]:
 def nngp_by_sample_size(sweep: SizeSweep) -> Measurement:
     """Measure Figure 3."""
     result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, seed=sweep.seed)
-    return _two_transitions(result, figure_name(3, sweep.kernel.depth, layers=3))
+    return _two_transitions(result, figure_name(3, sweep.kernel.depth, layers=3), _AS_FIGURE_3)
 
 
 def bias_sweep(settings: Settings) -> list[BiasSweep]:
@@ -103,7 +106,7 @@ def nngp_by_bias(sweep: BiasSweep) -> Measurement:
     """Measure Figure 5."""
     biases = bias_steps((sweep.least, sweep.greatest))
     result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, biases=biases, seed=sweep.seed)
-    return _two_transitions(result, figure_name(5, sweep.kernel.depth, layers=2))
+    return _two_transitions(result, figure_name(5, sweep.kernel.depth, layers=2), _AS_FIGURE_5)
 
 
 def network_sweep(settings: Settings) -> list[NetworkSweep]:
@@ -143,8 +146,11 @@ def _first(reached: NDArray[np.bool_]) -> NDArray[np.intp]:
     return np.asarray(np.where(reached.any(axis=1), reached.argmax(axis=1), reached.shape[1]) + 1)
 
 
-def _two_transitions(result: Transitions, name: str) -> Measurement:
-    """Read from a sweep where the adversarial accuracy jumps, and where g crosses the thresholds."""
+def _two_transitions(result: Transitions, name: str, question: str) -> Measurement:
+    """Read from a sweep where the adversarial accuracy jumps, and where g crosses the thresholds.
+
+    The figure gets this `name`, and its caption opens with the `question` that it answers.
+    """
     if result.warning:
         raise SolverError(result.warning)
     adversarial, g = result.curve("adversarial"), result.curve("g")
@@ -152,7 +158,7 @@ def _two_transitions(result: Transitions, name: str) -> Measurement:
     first_jump = _first(adversarial > 0)
     crossings = [between(_first(g + error > level), _first(g - error > level)) for level in thresholds(result.spheres)]
     before = result.curve("test")[np.arange(len(g)), np.maximum(first_jump - 2, 0)]
-    table, test = result.table(), result.curve("test").mean(axis=0)
+    (figure,), table, test = result.figures, result.table(), result.curve("test").mean(axis=0)
     remarks = (
         f"With {result.kernel.depth} weight layers, the test accuracy goes from {test[0]:.2f} to {test[-1]:.2f}.",
         *(f"{table.header[0].capitalize()}, {source}: {first} and {second}." for source, first, second in table.rows),
@@ -168,6 +174,6 @@ def _two_transitions(result: Transitions, name: str) -> Measurement:
             claims.test_accuracy: rounded(before),
             claims.test_gain: rounded(test[-1] - test[0], 1),
         },
-        figure=replace(result.figures[0], name=name),
+        figure=replace(figure, name=name, caption=f"{question} {figure.caption}"),
         remarks=remarks,
     )

@@ -12,8 +12,8 @@ from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
 from ibverify.numerics.spheres.regression import Regression
 from ibverify.numerics.spheres.spectrum import sphere_spectrum
 from ibverify.output.figure import Figure, Panel, Series
+from ibverify.output.series import over_seeds
 from ibverify.studies.spheres.predictions import Predictor
-from ibverify.studies.spheres.presentation import over_seeds
 from ibverify.theory.formula import Named
 from ibverify.theory.spheres import figures, ridge
 from ibverify.verify.engine.experiment import measures
@@ -103,7 +103,8 @@ def gamma_by_dimension(case: Sizes) -> Measurement:
             _check_prediction(kernel, spheres)
             found.append(1 - expected / rows.mean(axis=1))
             series.append(over_seeds(kind.upper(), case.sizes, rows.T))
-            series.append(Series(f"{kind.upper()}, expected kernel", case.sizes, expected.tolist(), "bound"))
+            label = f"{kind.upper()}, expected kernel"
+            series.append(Series(label, case.sizes, expected.tolist(), "bound", belongs_to=kind.upper()))
         gaps[symbol] = rounded(np.array(found), 1e3)
         panels.append(Panel("training points n", "γ", tuple(series), f"d = {dim}"))
         remarks.append(
@@ -112,7 +113,7 @@ def gamma_by_dimension(case: Sizes) -> Measurement:
         )
     remarks.append(_with_one_weight_layer(max(case.sizes), case.seed))
     title = f"γ beside Theorem 5: one hidden layer, beta = {_BETA:g}, {_SEEDS} seeds"
-    caption = "Means over seeds, shaded from the least to the greatest, and γ of the expected kernel matrix."
+    caption = "γ for each seed, with a line through the means, and in the same colour γ of the expected kernel matrix."
     return Measurement(gaps, figure=Figure("spheres-fig4", title, caption, tuple(panels)), remarks=tuple(remarks))
 
 

@@ -15,7 +15,7 @@ from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
 from ibverify.numerics.spheres.mlp import Descent, Design, Mlp
 from ibverify.numerics.spheres.regression import Regression
 from ibverify.output.figure import Figure, Panel
-from ibverify.studies.spheres.presentation import over_seeds
+from ibverify.output.series import over_seeds
 from ibverify.theory.spheres import infinite_width as claims
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, rounded
@@ -65,7 +65,7 @@ def tangent_kernel_in_training(case: Widths) -> Measurement:
     (drifts,) = _by_width(case, drift)
     means = drifts.mean(axis=0)
     panel = Panel("width", "relative change", (over_seeds("NTK", case.widths, drifts),), log_x=True, log_y=True)
-    caption = "In the Frobenius norm. Means over training sets, shaded from the least to the greatest."
+    caption = "In the Frobenius norm. A marker is one training set, and a line joins the means."
     title = f"How far training moves the tangent kernel, at depth {case.depth}"
     return Measurement(
         {
@@ -95,7 +95,7 @@ def last_layer_in_training(case: Widths) -> Measurement:
     means = to_nngp.mean(axis=0)
     series = over_seeds("NNGP", case.widths, to_nngp), over_seeds("NTK", case.widths, to_ntk)
     panel = Panel("width", "relative gap to kernel regression", series, log_x=True, log_y=True)
-    caption = "On fresh points. Means over training sets, shaded from the least to the greatest."
+    caption = "On fresh points. A marker is one training set, and a line joins the means."
     return Measurement(
         {
             claims.gap_narrower: rounded(means[:-1]),

@@ -8,7 +8,7 @@ from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.finite import Networks
 from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.studies.spheres.presentation import over_seeds
+from ibverify.output.series import over_seeds
 
 _DEPTH, _BETA = 3, 0.1
 _NETWORKS = 6
@@ -41,8 +41,8 @@ def kernels_by_width(widest: int, seed: int) -> Figure:
         Panel("angle between the inputs, in degrees", "NTK", by_angle),
     )
     caption = (
-        f"Kernels by autograd, at initialisation, on {len(points)} points of the unit circle. Means over {_NETWORKS} "
-        "networks, shaded from the least to the greatest. The distance is in the Frobenius norm."
+        f"Kernels by autograd, at initialisation, on {len(points)} points of the unit circle. A marker is one of "
+        f"{_NETWORKS} networks, and a line joins the means. The distance is in the Frobenius norm."
     )
     return Figure("spheres-width", f"Finite ReLU networks of depth {_DEPTH} approach their kernels", caption, panels)
 
