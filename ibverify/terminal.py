@@ -83,6 +83,8 @@ def show_run(run: "Run", *, details: bool) -> None:
 
     for summary in summarise(run, brief=not details):
         say(summary.paper.authors, style="bold")
+        if summary.paper.about:
+            say(summary.paper.about, indent="  ", hang="  ")
         for finding in summary.findings:
             say(f"{finding.heading}: {finding.text}", indent="  ", hang="    ")
         say()

@@ -148,7 +148,7 @@ class Figure:
         return ax
 
     def render(self, file_format: str) -> bytes:
-        """Return the whole figure as a file of the format "pdf", "png" or "svg". The same figure gives the same file."""
+        """Return the whole figure as a file of the format "pdf", "png" or "svg"."""
         from matplotlib import rc_context
         from matplotlib.figure import Figure as Canvas
 
@@ -168,7 +168,7 @@ class Figure:
         return buffer.getvalue()
 
     def parts(self) -> list["Figure"]:
-        """Return each panel as a figure without a title, so that a narrow page can stack them. A gallery stays whole."""
+        """Return each panel as a figure without a title, for a narrow page to stack. A gallery stays whole."""
         if self.is_gallery:
             return [replace(self, title="")]
         return [replace(self, title="", panels=(panel,), columns=0) for panel in self.panels]

@@ -1,7 +1,8 @@
 """A claim: one statement of a paper, with its hypotheses, as data."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from ibverify.errors import InputError, require_choice, require_real
@@ -47,6 +48,10 @@ class Paper:
     title: str
     caveat: str = ""
     """What a reader must know beside any erratum, such as which copy of the text was read."""
+    about: str = ""
+    """One sentence on its subject, for a reader who has not seen it. A summary opens with this."""
+    main: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """The ids of its main results, each with what it says in plain words that can follow "Theorem 1, that"."""
 
     def at(self, place: str, differs: str = "") -> "Source":
         """Return the source for a place in this paper.

@@ -27,8 +27,9 @@ from ibverify.numerics.modules import diagnosis
 from ibverify.numerics.modules.dynamics import LOSSES, Method
 from ibverify.numerics.modules.network import Model, Network
 from ibverify.numerics.norms import NORMS, Norm, converted, name_of
-from ibverify.output.figure import Figure, Series
+from ibverify.output.figure import Figure
 from ibverify.output.result import document
+from ibverify.output.series import over_seeds
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.studies.cnn.checkpoint import Checkpoint
@@ -164,8 +165,7 @@ class Training(StudyResult):
         margins = np.array([run.margin_in(self.optima.norm) for run in self.results]).reshape(
             len(self.optima.results), -1
         )
-        spread = margins.min(axis=1).tolist(), margins.max(axis=1).tolist()
-        trained = Series("trained (signed)", self.optima.positions, margins.mean(axis=1).tolist(), "points", spread)
+        trained = over_seeds("trained (signed)", self.optima.positions, margins.T, joined=True)
         return (self.optima.figure("train", "trained networks beside the optimum", trained),)
 
 

@@ -15,11 +15,12 @@ from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.mlp import Descent, Design, Mlp
 from ibverify.output.figure import Figure, Panel, Series
 from ibverify.output.result import document
+from ibverify.output.series import over_seeds
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.studies.result import StudyResult
 from ibverify.studies.spheres.predictions import thresholds
-from ibverify.studies.spheres.presentation import over_seeds, setting_text
+from ibverify.studies.spheres.presentation import setting_text
 
 _USUAL_BIASES = {"standard": (11.0, 13.2, 15.5), "ntk": (0.1, 0.3, 1.0)}
 
@@ -105,7 +106,7 @@ class TrainedNetworks(StudyResult):
         )
         panels = Panel(label, "accuracy", accuracies, log_x=log_x), Panel(label, "output bias", biases, log_x=log_x)
         caption = (
-            "Gradient descent on the squared loss. Means over seeds, shaded from the least to the greatest. The "
+            "Gradient descent on the squared loss. Each seed is drawn, with a line through the means. The "
             "adversarial accuracy rises where the trained output bias crosses the thresholds."
         )
         return (Figure("spheres-train", self._title, caption, panels),)

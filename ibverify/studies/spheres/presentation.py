@@ -1,17 +1,12 @@
 """What the spheres' results share in their text, JSON and figures."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.gram import UserKernel
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.mlp import Design
-from ibverify.output.figure import Series
-
-_FEW_STEPS = 20
 
 
 def setting_text(
@@ -49,9 +44,3 @@ def kernel_json(kernel: NeuralKernel | UserKernel) -> dict[str, Any]:
     if isinstance(kernel, UserKernel):
         return {"kind": "function", "name": kernel.name, "beta": kernel.beta if kernel.semi_homogeneous else None}
     return asdict(kernel) | {"input_scale": kernel.input_scale}
-
-
-def over_seeds(label: str, x: Sequence[float], rows: Array) -> Series:
-    """Plot the mean of the rows, shaded from the least to the greatest."""
-    spread = rows.min(axis=0).tolist(), rows.max(axis=0).tolist()
-    return Series(label, x, rows.mean(axis=0).tolist(), "points" if len(x) <= _FEW_STEPS else "curve", spread)

@@ -17,10 +17,11 @@ from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
 from ibverify.numerics.spheres.sweep import require_range
 from ibverify.output.figure import Figure, Panel
 from ibverify.output.result import document
+from ibverify.output.series import over_seeds
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.studies.result import StudyResult
-from ibverify.studies.spheres.presentation import kernel_json, over_seeds, setting_text
+from ibverify.studies.spheres.presentation import kernel_json, setting_text
 
 _PARTS = ("clean", "noisy", "whole")
 _SETS = ("train", "test", "adversarial")
@@ -80,7 +81,7 @@ class Split(StudyResult):
             Panel("eigenfunction", label, (over_seeds(label, range(1, self.n + 1), rows),), log_x=True, log_y=log_y)
             for label, rows, log_y in (("eigenvalue μ/n", self.eigenvalues, True), ("|v·y|/√n", self.alignments, False))
         )
-        caption = "Means over seeds, shaded from the least to the greatest. The dominant eigenfunction has most |v·y|."
+        caption = "A thin line is a seed, and the thick one their mean. The dominant eigenfunction has most |v·y|."
         return (Figure("spheres-split", self._title, caption, panels),)
 
 

@@ -17,11 +17,12 @@ from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
 from ibverify.numerics.spheres.sweep import Curves, Sweep, require_room
 from ibverify.output.figure import Figure, Panel, Series
 from ibverify.output.result import document
+from ibverify.output.series import over_seeds
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.studies.result import StudyResult
 from ibverify.studies.spheres.predictions import PREDICTORS, predictors, thresholds
-from ibverify.studies.spheres.presentation import kernel_json, over_seeds, rounded, setting_text
+from ibverify.studies.spheres.presentation import kernel_json, rounded, setting_text
 
 _BIAS_STEPS = 1000
 _NOTABLE_ERROR = 1e-3
@@ -162,7 +163,7 @@ class Transitions(StudyResult):
         label = "output bias β" if by_bias else "training points n"
         panels = Panel(label, "accuracy", accuracies, log_x=by_bias), Panel(label, "g = β²γ", growth, log_x=by_bias)
         caption = (
-            "Means over seeds, shaded from the least to the greatest. Each seed's adversarial accuracy jumps twice, "
+            "A thin line is a seed, and a thick one their mean. Each seed's adversarial accuracy jumps twice, "
             "where its g crosses the thresholds. Theorem 5 predicts g from the expected kernel; the effective "
             "ridge is our heuristic refinement of it."
         )

@@ -37,10 +37,16 @@ def with_lemmas(proof: Proof) -> list[Proof]:
     """Return the proof and the lemmas that it rests on. Claims that it uses have proofs of their own to show."""
     found = [proof]
     for each in found:
-        for reason in (reason for step in _steps(each) for reason in step.reasons):
+        for reason in _cited(each):
             if isinstance(reason, Use) and not isinstance(reason.proof.target, Claim) and reason.proof not in found:
                 found.append(reason.proof)
     return found
+
+
+def cited_claims(proof: Proof) -> list[Claim]:
+    """Return the claims that the steps of a proof cite, or the steps of its lemmas."""
+    uses = (reason for each in with_lemmas(proof) for reason in _cited(each) if isinstance(reason, Use))
+    return list(dict.fromkeys(use.proof.target for use in uses if isinstance(use.proof.target, Claim)))
 
 
 def exposition(proof: Proof) -> list[tuple[str, list[Line]]]:
@@ -63,6 +69,10 @@ def _sections(proof: Proof) -> list[tuple[str, list[Line]]]:
         lines += (Line(str(number), step.statement, _reasons(step)) for number, step in enumerate(_steps(each), 1))
         sections.append(("Proof" if each is proof else f"Lemma: {each.target.id}", lines))
     return sections
+
+
+def _cited(proof: Proof) -> list[Reason]:
+    return [*(reason for step in proof.steps for reason in step.reasons), *proof.closing]
 
 
 def _steps(proof: Proof) -> list[Step]:

@@ -9,6 +9,18 @@ PAPER = Paper(
     "Uniform Convergence, Adversarial Spheres and a Simple Remedy",
     "We read text extracted from the paper, without its figures and appendix. So a typo may be the extraction's, and "
     "a hypothesis may stand in the appendix.",
+    about=(
+        "Why a wide network that tells two concentric spheres apart can misclassify its own training points, once "
+        "each is moved to the other sphere."
+    ),
+    main={
+        "spheres.thm1": "in the kernel of a wide ReLU network, scaling an input scales all but the output bias",
+        "spheres.thm3": "the accuracy on the moved points takes only three values, and jumps between them",
+        "spheres.thm5": "with ever more data, the number that sets off those jumps has one limit for all kernels",
+        "spheres.fig2": "a network can generalise and yet get every moved point wrong, until it has enough data",
+        "spheres.fig5": "a larger output bias removes the effect",
+        "spheres.extra.phase_diagram": "an effective ridge places the jumps better than Theorem 5 does",
+    },
 )
 
 n, n_inner, n_outer, r1, r2, beta, gamma, a_adv = (

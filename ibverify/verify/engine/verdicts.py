@@ -50,7 +50,12 @@ def examine(claim: Claim, experiments: Experiments, laboratory: Laboratory) -> C
     except (Exception, SystemExit) as error:
         trial.cut_short = True
         trial.fall_short(f"The check crashed with {type(error).__name__}: {error}")
-    return replace(_result(trial, violations[-1] if violations else _most_rigorous(trial), obstacle), mismatch=mismatch)
+    violation = violations[-1] if violations else _most_rigorous(trial)
+    result = replace(_result(trial, violation, obstacle), mismatch=mismatch)
+    if violation and result.counterexample:  # A refutation gives the slack of the one instance that can be replayed.
+        alone = replace(trial, judged={violation: judge_sample(claim, violation)})
+        return replace(result, tightest=tuple(alone.tightest()))
+    return result
 
 
 def search(trial: Trial, strategies: Iterable[Strategy]) -> Strategy | None:

@@ -37,10 +37,15 @@ class Graph:
     height: float
 
 
+def premises_of(claim: dict[str, Any]) -> list[str]:
+    """Return the ids of the claims that a claim declares it uses, and of those that its proof cites."""
+    return list(dict.fromkeys([*claim["uses"], *claim["display"].get("cites", ())]))
+
+
 def graph_of(claims: list[dict[str, Any]]) -> Graph:
     """Lay claims out with their premises to the left. An edge that skips columns gets a free row, to cross no box."""
     by_id = {claim["id"]: claim for claim in claims}
-    links = {(used, claim["id"]): "uses" for claim in claims for used in claim["uses"] if used in by_id}
+    links = {(used, claim["id"]): "uses" for claim in claims for used in premises_of(claim) if used in by_id}
     links |= {link: "tainted" for link in links if by_id[link[0]]["verdict"] == "refuted"}
     links |= {(name, f"{name}.corrected"): "corrects" for name in by_id if f"{name}.corrected" in by_id}
     linked = [name for name in by_id if any(name in link for link in links)]
@@ -59,7 +64,8 @@ def graph_of(claims: list[dict[str, Any]]) -> Graph:
     for stop in dict.fromkeys(stop for route in routes.values() for stop in route):
         columns[column[stop] if isinstance(stop, str) else stop[1]].append(stop)
     y = _heights(columns, list(routes.values()))
-    labels = {name: name.partition(".")[2] or name for name in linked}
+    is_shared = len({name.partition(".")[0] for name in linked}) == 1
+    labels = {name: (name.partition(".")[2] if is_shared else "") or name for name in linked}
     widths = [14 + _LETTER * max((len(labels.get(stop, "")) for stop in stops), default=0) for stops in columns]
     lefts = [2 + sum(widths[:place]) + _GAP * place for place in range(len(columns))]
     ends = {stop: (lefts[c], lefts[c] + widths[c]) for c, stops in enumerate(columns) for stop in stops}
@@ -109,6 +115,6 @@ def reach_of_errata(claims: list[dict[str, Any]]) -> list[tuple[dict[str, Any], 
     for refuted in (claim for claim in claims if claim["verdict"] == "refuted"):
         reached = [refuted]
         for each in reached:
-            reached += [claim for claim in claims if each["id"] in claim["uses"] and claim not in reached]
+            reached += [claim for claim in claims if each["id"] in premises_of(claim) and claim not in reached]
         found.append((refuted, reached[1:]))
     return found

@@ -22,6 +22,7 @@ def verdict_table(run: dict[str, Any]) -> str:
             authors = claim["authors"]
             lines.append(rf"\multicolumn{{5}}{{l}}{{\rule{{0pt}}{{3ex}}\textbf{{{_text(authors)}}}}} \\*")
         source = "ours" if claim["display"]["ours"] else claim["place"]
+        source += f" (variant: {claim['differs']})" if claim.get("differs") else ""
         verdict = claim["verdict"].replace("_", " ") + (" (not expected)" if claim["surprising"] else "")
         evidence = claim["evidence"] + (f", {claim['undecided']} undecided" if claim["undecided"] else "")
         cells = map(_text, (claim["id"], source, verdict, evidence, claim["display"]["slack"]))

@@ -7,18 +7,22 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ibverify.errors import InputError
+from ibverify.output.figure import Figure
 from ibverify.output.folders import reserve_folder
 from ibverify.verify.engine.results import Verdict
+from ibverify.verify.report.entries import entries_of
 from ibverify.verify.report.latex import verdict_table
 from ibverify.verify.report.mathml import typeset
 from ibverify.verify.report.papers import paper_section
-from ibverify.verify.report.scatter import scatter
+from ibverify.verify.report.scatter import deserves_plot, in_words, scatter
 from ibverify.verify.runs.record import NAME, StoredRun, save_run
 from ibverify.verify.runs.run import Run
 from ibverify.verify.runs.runner import check_all
 
 PAGE = "index.html"
 TABLE = "verdicts.tex"
+
+_MOST_OPEN = 3  # With no more claims than this, the page shows them all in full, and has no search.
 
 
 def reserve_report(out: str | Path) -> None:
@@ -48,17 +52,43 @@ def report(run: Run | StoredRun | str | Path | None = None, *, out: str | Path) 
     stored = check_all(store=out) if stored is None else stored
     stored = StoredRun.of(stored) if isinstance(stored, Run) else stored
     try:
-        files = stored.files()
+        files, pictures = stored.files(), _pictures(stored.content)
     except (ValueError, IndexError, TypeError) as error:
         raise InputError(f"A figure of this run cannot be drawn ({error}). Repeat the run.") from None
-    written = {PAGE: _page(stored.content, files), TABLE: verdict_table(stored.content)}
+    written = {PAGE: _page(stored.content, pictures), TABLE: verdict_table(stored.content)}
     files |= {name: text.encode(errors="backslashreplace") for name, text in written.items()}
     save_run(out, files, stored.content["changes"])
     return Path(out) / PAGE
 
 
-def _page(run: dict[str, Any], files: dict[str, bytes]) -> str:
-    """Fill the page's template. The figures' PNG `files` are embedded in it."""
+def _pictures(run: dict[str, Any]) -> dict[str, list[dict[str, str]]]:
+    """Draw the run's figures and those of its explanations. Return each one's panels, as SVG, by its name."""
+    explaining = (claim["display"].get("explanation", {}).get("figure") for claim in run["claims"])
+    figures = {stored["name"]: Figure.from_json(stored) for stored in (*filter(None, explaining), *run["figures"])}
+    return {
+        name: [
+            {"svg": base64.b64encode(part.render("svg")).decode(), "kind": "gallery" if part.is_gallery else "panel"}
+            for part in figure.parts()
+        ]
+        for name, figure in figures.items()
+    }
+
+
+def _figures(run: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the run's figures, each with the claims that it comes from. A paper's own figures come before ours."""
+    papers = [claim["paper"] for claim in run["claims"]]
+    figures = [
+        figure | {"claims": [claim for claim in run["claims"] if figure["name"] in claim["display"]["figures"]]}
+        for figure in run["figures"]
+    ]
+    return sorted(
+        figures,
+        key=lambda it: ([papers.index(claim["paper"]) for claim in it["claims"][:1]], "-fig" not in it["name"]),
+    )
+
+
+def _page(run: dict[str, Any], pictures: dict[str, list[dict[str, str]]]) -> str:
+    """Fill the page's template."""
     environment = Environment(
         loader=PackageLoader("ibverify.verify.report"),
         autoescape=True,
@@ -66,10 +96,14 @@ def _page(run: dict[str, Any], files: dict[str, bytes]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"math": typeset, "scatter": scatter}
-    papers = [paper_section(summary, run) for summary in run["summaries"]]
-    pictures = {name: base64.b64encode(content).decode() for name, content in files.items() if name.endswith(".png")}
-    verdicts = [verdict for verdict in Verdict if any(claim["verdict"] == verdict for claim in run["claims"])]
+    environment.filters |= {"math": typeset, "scatter": scatter, "in_words": in_words}
+    environment.tests["worth_plotting"] = deserves_plot
+    entries, titles = entries_of(run), {figure["name"]: figure["title"] for figure in run["figures"]}
+    environment.globals |= {"entries": entries, "pictures": pictures, "titles": titles}
     return environment.get_template("report.html").render(
-        run=run, papers=papers, pictures=pictures, verdicts=verdicts, refuted=Verdict.REFUTED in verdicts
+        run=run,
+        papers=[paper_section(summary, entries) for summary in run["summaries"]],
+        figures=_figures(run),
+        verdicts=[verdict for verdict in Verdict if any(claim["verdict"] == verdict for claim in run["claims"])],
+        is_short=len(entries) <= _MOST_OPEN,
     )

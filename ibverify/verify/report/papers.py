@@ -14,25 +14,34 @@ _KINDS = {
 }
 
 
-def paper_section(summary: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]:
-    """Return a paper's summary with all else that the template shows of it: claims, errata, figures and graph."""
-    claims = [c for c in run["claims"] if (c["authors"], c["paper"]) == (summary["authors"], summary["paper"])]
+def paper_section(summary: dict[str, Any], entries: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Return a paper's summary with all else that the template shows of it: claims, errata and graph."""
+    claims = [c for c in entries.values() if (c["authors"], c["paper"]) == (summary["authors"], summary["paper"])]
     by_id = {claim["id"]: claim for claim in claims}
     printed = [claim for claim in claims if not (claim["display"]["ours"] or claim["id"].endswith(".corrected"))]
     counts = Counter(claim["verdict"] for claim in printed)
     refuted = sorted((claim for claim in claims if claim["verdict"] == Verdict.REFUTED), key=_consequence)
     pairs = [(claim, by_id.get(f"{claim['id']}.corrected")) for claim in refuted]
-    drawn = {name: claim["id"] for claim in reversed(claims) for name in claim["display"]["figures"]}
-    figures = [figure | {"claim": drawn[figure["name"]]} for figure in run["figures"] if figure["name"] in drawn]
     return summary | {
         "claims": claims,
+        "findings": [finding | {"pieces": _pieces(finding, by_id)} for finding in summary["findings"]],
         "counts": [(verdict, counts[verdict]) for verdict in Verdict if counts[verdict]],
-        "refuted": pairs,
+        "is_partly_counted": len(printed) < len(claims),
+        "errata": [(claim, fix) for claim, fix in pairs if claim["erratum"]],
         "weight": _weight([pair for pair in pairs if pair[0] in printed]),
-        "figures": sorted(figures, key=lambda figure: ("-fig" not in figure["name"], figure["name"])),
         "graph": graph_of(claims),
-        "errata": reach_of_errata(claims),
+        "reach": reach_of_errata(claims),
     }
+
+
+def _pieces(finding: dict[str, Any], by_id: dict[str, Any]) -> list[tuple[str, str]]:
+    """Cut a finding's text into pieces, each with the id of the claim that it names, or with nothing."""
+    pieces, rest = [], finding["text"]
+    for words, name in finding.get("links", ()):
+        if words and words in rest and name in by_id:
+            before, _, rest = rest.partition(words)
+            pieces += [(before, ""), (words, name)]
+    return [*pieces, (rest, "")]
 
 
 def _consequence(claim: dict[str, Any]) -> int:

@@ -17,9 +17,10 @@ from ibverify.output.result import FORMAT_VERSION, Result, as_json
 from ibverify.output.table import Table
 from ibverify.theory.formula import conjuncts
 from ibverify.theory.ledger import pattern_of, proof_of
-from ibverify.theory.logic.exposition import Line, exposition
+from ibverify.theory.logic.exposition import Line, cited_claims, exposition
 from ibverify.theory.notation import as_latex
 from ibverify.verify.engine.results import ClaimResult
+from ibverify.verify.explanation.account import explanation_of
 from ibverify.verify.runs.config import read_settings
 from ibverify.verify.runs.store import FOLDER
 from ibverify.verify.runs.summary import closing_line, summarise
@@ -41,7 +42,12 @@ class StoredRun(Result):
     def of(cls, run: Verdicts) -> "StoredRun":
         """Return the stored form of a run, with its summaries, figures and typeset statements."""
         summaries = [
-            {"authors": each.paper.authors, "paper": each.paper.title, "findings": [*map(asdict, each.findings)]}
+            {
+                "authors": each.paper.authors,
+                "paper": each.paper.title,
+                "about": each.paper.about,
+                "findings": [*map(asdict, each.findings)],
+            }
             for each in summarise(run, brief=True)
         ]
         content: dict[str, Any] = run.to_json() | {"summaries": summaries, "closing": closing_line(run)}
@@ -138,7 +144,11 @@ def schema() -> dict[str, Any]:
 def _display(result: ClaimResult, run: Verdicts) -> dict[str, Any]:
     """Return what the report shows of a claim beyond its verdict: formulas as LaTeX, the proof, and the plots."""
     claim, proof = result.claim, proof_of(result.claim)
+    explanation = explanation_of(result, run)
     return {
+        "explanation": explanation.to_json() | {"figure": explanation.figure and explanation.figure.to_json()},
+        "cites": [cited.id for cited in cited_claims(proof)] if proof else [],
+        "claims_file": pattern_of(claim).rpartition("::")[0],
         "ours": claim.is_extra,
         "slack": result.slack_text,
         "command": command_for(result, run),

@@ -1,26 +1,36 @@
-"""A few plain lines for each paper. They follow the computed verdicts, never the expected ones."""
+"""A few plain lines for each paper: its main results in words, and all that fails or stays open.
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+They follow the computed verdicts, never the expected ones.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from ibverify.theory.claim import Kind, Paper, Severity
 from ibverify.theory.ledger import file_of, is_built_in
 from ibverify.verify.engine.results import ClaimResult, Verdict
+from ibverify.verify.explanation.account import explanation_of, subject_of
 from ibverify.verify.runs.verdicts import Verdicts
+
+Row: TypeAlias = tuple[ClaimResult, ClaimResult | None]
 
 _LESSER = {
     Severity.MISSING_HYPOTHESIS: "Holds only with a further hypothesis",
     Severity.TYPO: "Holds once a misprint is corrected",
     Severity.WORDING: "A matter of wording, not an error",
 }
+_MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One line of a summary, such as "Proved" with the places that are."""
+    """One line of a summary. `links` pairs words of its `text`, in their order, with the id of the claim they name."""
 
     heading: str
     text: str
+    links: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ def summarise(run: Verdicts, *, brief: bool = False) -> list[PaperSummary]:
     papers = dict.fromkeys(result.claim.source.paper for result in run)
     rows = run.rows()
     return [
-        PaperSummary(paper, tuple(_findings([row for row in rows if row[0].claim.source.paper == paper], brief)))
+        PaperSummary(paper, tuple(_findings(paper, [r for r in rows if r[0].claim.source.paper == paper], brief)))
         for paper in papers
     ]
 
@@ -56,63 +66,97 @@ def closing_line(run: Verdicts) -> str:
     return "Every verdict is as expected."
 
 
-def _findings(rows: list[tuple[ClaimResult, ClaimResult | None]], brief: bool) -> Iterable[Finding]:
-    """Yield one paper's findings, the most consequential first. A row is a result with that of its correction."""
-    printed = [(result, fix) for result, fix in rows if not result.claim.is_extra]
-    wrong = sorted((row for row in printed if row[0].verdict is Verdict.REFUTED), key=lambda row: _consequence(row[0]))
-    lesser: dict[str, list[str]] = {}
-    for result, correction in wrong:
-        erratum = result.claim.erratum
-        if brief and erratum and erratum.severity in _LESSER and correction and correction.verdict.holds:
-            lesser.setdefault(_LESSER[erratum.severity], []).append(_place(result))
-        else:
-            yield _refutation(result, correction)
-    for heading, places in lesser.items():
-        yield Finding(heading, "; ".join(places) + ".")
-    held = [result for result, _ in printed if result.verdict.holds and not result.claim.clarification]
-    groups = {
-        "Proved": [r for r in held if r.verdict is Verdict.PROVED],
-        "Holds in tests": [r for r in held if r.verdict is Verdict.TESTED and r.claim.kind is not Kind.TREND],
-        "Reproduced": [r for r in held if r.claim.kind is Kind.TREND],
-        "Clarified": [r for r, _ in printed if r.verdict.holds and r.claim.clarification],
-    }
-    for heading, results in groups.items():
-        if results:
-            yield Finding(heading, "; ".join(dict.fromkeys(map(_place, results))) + ".")
-    if ours := [r.id.partition(".extra.")[2] for r, _ in rows if r.claim.is_extra and r.verdict.holds]:
-        yield Finding("Ours, not the authors'", ", ".join(ours) + ".")
-    others = [fix for _, fix in rows if fix] + [result for result, _ in rows if result.claim.is_extra]
-    for result in others:
-        if result.verdict is Verdict.REFUTED:
-            yield Finding("Our statement is refuted", f"{result.id}.")
+def _findings(paper: Paper, rows: list[Row], brief: bool) -> Iterator[Finding]:
+    """Yield one paper's findings: errors, main results, lesser errata, the rest that holds, and what stayed open.
+
+    A row is a result with that of its correction.
+    """
+    wrong = sorted((row for row in rows if row[0].verdict is Verdict.REFUTED), key=lambda row: _consequence(row[0]))
+    lesser = {result.id: heading for result, fix in wrong if brief and (heading := _lesser_heading(result, fix))}
+    yield from (_refutation(result, fix) for result, fix in wrong if result.id not in lesser)
+    for fix in (fix for _, fix in rows if fix and fix.verdict is Verdict.REFUTED):
+        yield _finding("Our statement is refuted", fix)
+    by_id = {result.id: result for result, _ in rows}
+    for result in (by_id[name] for name in paper.main if name in by_id):
+        if result.verdict.holds or result.id in lesser:
+            yield _finding(lesser.pop(result.id, _standing(result)), result)
+    for heading in dict.fromkeys(lesser.values()):
+        links = tuple((_subject(by_id[name]), name) for name in lesser if lesser[name] == heading)
+        yield Finding(heading, "; ".join(subject for subject, _ in links) + ".", links)
+    yield from _others([result for result, _ in rows if result.verdict.holds and result.id not in paper.main])
     for result in (result for row in rows for result in row if result and result.detail):
-        yield Finding(result.verdict.value.replace("_", " ").capitalize(), f"{result.id}. {result.detail}")
-    if wrong and (caveat := wrong[0][0].claim.source.paper.caveat):
-        yield Finding("Note", caveat)
+        yield _finding(_standing(result), result, result.detail)
+    if paper.caveat and any(_severity(result) is Severity.TYPO for result, _ in wrong):
+        yield Finding("Note", paper.caveat)
+
+
+def _others(held: list[ClaimResult]) -> Iterator[Finding]:
+    """Yield a line for each of these claims that hold, or if they are many, their numbers. Ours are counted apart."""
+    if len(held) <= _MOST_NAMED:
+        yield from (_finding(_standing(result), result) for result in held)
+        return
+    for heading, is_extra in (("Other statements", False), ("Other results of our own", True)):
+        counts = Counter(_standing(result) for result in held if result.claim.is_extra == is_extra)
+        if counts:
+            parts = (f"{count} {standing.lower()}" for standing, count in counts.most_common())
+            yield Finding(heading, ", ".join(parts) + ".")
+
+
+def _standing(result: ClaimResult) -> str:
+    """Return the heading for a result's verdict."""
+    if result.verdict is Verdict.TESTED:
+        return {Kind.TREND: "Reproduced", Kind.EXISTENCE: "Shown by example"}.get(result.claim.kind, "Held in tests")
+    return result.verdict.value.replace("_", " ").capitalize()
+
+
+def _severity(result: ClaimResult) -> Severity | None:
+    return result.claim.erratum.severity if result.claim.erratum else None
 
 
 def _is_wording(result: ClaimResult) -> bool:
-    return result.claim.erratum is not None and result.claim.erratum.severity is Severity.WORDING
+    return _severity(result) is Severity.WORDING
 
 
-def _place(result: ClaimResult) -> str:
-    return result.claim.source.place + (" as corrected" if result.id.endswith(".corrected") else "")
+def _lesser_heading(result: ClaimResult, correction: ClaimResult | None) -> str:
+    """Return the heading for a small error whose correction holds, and nothing for any other refutation."""
+    severity = _severity(result)
+    return _LESSER.get(severity, "") if severity and correction and correction.verdict.holds else ""
+
+
+def _subject(result: ClaimResult) -> str:
+    return subject_of(result.claim).removesuffix(",")
+
+
+def _finding(heading: str, result: ClaimResult, *sentences: str) -> Finding:
+    """Return a line that names a claim and says what it states, followed by these sentences."""
+    claim, subject = result.claim, _subject(result)
+    if words := claim.source.paper.main.get(claim.id):
+        opening = f"{subject}, that {words}."
+    else:
+        opening = f"{subject}." if claim.title in ("", claim.source.place) else f'{subject}, "{claim.title}".'
+    return Finding(heading, " ".join(filter(None, (opening, *sentences))), ((subject, claim.id),))
 
 
 def _consequence(result: ClaimResult) -> tuple[int, bool]:
     """Return a refutation's rank: one that nobody expected comes first, and a theorem before a remark."""
-    severity = list(Severity).index(result.claim.erratum.severity) if result.claim.erratum else -1
-    return severity, not result.claim.source.place.startswith("Theorem")
+    severity = _severity(result)
+    return list(Severity).index(severity) if severity else -1, not result.claim.source.place.startswith("Theorem")
 
 
 def _refutation(result: ClaimResult, correction: ClaimResult | None) -> Finding:
-    erratum = result.claim.erratum
-    if erratum is None:
-        if not result.surprising:
-            return Finding("Does not hold", f"{_place(result)}, as expected.")
-        advice = f" See `ibverify check {result.id}`." if is_built_in(result.claim) else ""
-        return Finding("Does not hold", f"{_place(result)}, against expectation.{advice}")
-    survives = f" {erratum.survives}" if correction and correction.verdict.holds else ""
-    if _is_wording(result):
-        return Finding(_LESSER[Severity.WORDING], f"{_place(result)}. {erratum.problem}{survives}")
-    return Finding("Does not hold", f"{_place(result)} ({erratum.severity.value}). {erratum.problem}{survives}")
+    claim = result.claim
+    if claim.erratum is None:
+        numbers = explanation_of(result).numbers
+        return _finding(
+            "Our statement is refuted" if claim.is_extra else "Does not hold",
+            result,
+            f"A counterexample gives {numbers}." if numbers else "",
+            "" if result.surprising else "This was expected.",
+            f"See `ibverify check {claim.id}`." if result.surprising and is_built_in(claim) else "",
+        )
+    heading = _LESSER[Severity.WORDING] if _is_wording(result) else "Does not hold"
+    if not (correction and correction.verdict.holds):
+        return _finding(heading, result, claim.erratum.problem)
+    standing = f"The correction is {correction.verdict}"
+    found = _finding(heading, result, claim.erratum.problem, claim.erratum.survives, f"{standing}.")
+    return replace(found, links=(*found.links, (standing, correction.id)))

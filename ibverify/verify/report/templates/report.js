@@ -1,26 +1,94 @@
+// The address holds the search and the claim last opened. Each history entry holds the open claims and the scroll position.
 const claims = [...document.querySelectorAll(".claim")];
+const groups = [...document.querySelectorAll(".claims")];
 const filter = document.querySelector("form");
+const textOf = (elements) => [...elements].map((element) => element.textContent).join(" ").toLowerCase();
+
+// A claim's names, its heading, and its words without the proof. A match in an earlier one ranks higher.
+const texts = new Map(claims.map((claim) => {
+  const names = `${claim.id} ${claim.dataset.place}`.toLowerCase();
+  const heading = `${names} ${claim.dataset.authors.toLowerCase()} ${textOf([claim.firstElementChild])}`;
+  const body = claim.querySelectorAll(":scope > dl > dd:not(.related, .command, :has(.proof))");
+  return [claim, [names, heading, `${heading} ${textOf(body)}`]];
+}));
+
+// A word matches the beginning of a word. With a number after it, as in "Lemma 2", the two match only together.
+function patternsFor(query) {
+  const escaped = (text) => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+  return [...query.toLowerCase().matchAll(/([a-z]+)\.?\s*(\d+(?:\.\d+)?)(?!\S)|\S+/g)].map(([whole, word, number]) =>
+    new RegExp(`(?<![a-z0-9])${word ? `${word}[a-z]*\\.?\\s*${escaped(number)}(?!\\d)` : escaped(whole)}`));
+}
 
 function applyFilter() {
-  const words = filter.words.value.toLowerCase().split(/\s+/);
+  const patterns = patternsFor(filter.q.value);
+  const phrase = filter.q.value.trim().toLowerCase();
+  const ranks = new Map();
   for (const claim of claims) {
-    const fits = ["", claim.dataset.verdict].includes(filter.verdict.value);
-    claim.hidden = !(fits && words.every((word) => claim.dataset.words.includes(word)));
+    const level = texts.get(claim).findIndex((text) => patterns.every((pattern) => pattern.test(text)));
+    claim.hidden = level < 0 || !["", claim.dataset.verdict].includes(filter.verdict.value);
+    ranks.set(claim, claim.hidden ? 9 : level + (texts.get(claim)[level].includes(phrase) ? 0 : 0.5));
   }
-  for (const group of document.querySelectorAll(".claims")) group.hidden = !group.querySelector(".claim:not([hidden])");
+  for (const claim of [...claims].sort((a, b) => ranks.get(a) - ranks.get(b))) claim.parentNode.append(claim);
+  for (const group of groups) ranks.set(group, ranks.get(group.querySelector(".claim")));
+  for (const group of [...groups].sort((a, b) => ranks.get(a) - ranks.get(b))) {
+    group.hidden = !group.querySelector(".claim:not([hidden])");
+    group.parentNode.append(group);
+  }
   filter.count.value = `${claims.filter((claim) => !claim.hidden).length} of ${claims.length} claims`;
 }
 
-function reveal(hash) {
-  const claim = claims.find((each) => `#${each.id}` === hash);
-  if (!claim) return;
-  if (claim.hidden) {
+function address(hash = location.hash) {
+  const search = new URLSearchParams([...new FormData(filter)].filter(([, value]) => value));
+  return Object.assign(new URL(location), { search, hash });
+}
+
+function remember(hash) {
+  const open = claims.filter((claim) => claim.open).map((claim) => claim.id);
+  history.replaceState({ open, y: scrollY }, "", address(hash));
+}
+
+// Make the page show what the address and the history entry say.
+function restore() {
+  const search = new URLSearchParams(location.search);
+  filter.q.value = search.get("q") ?? "";
+  filter.verdict.value = search.get("verdict") ?? "";
+  filter.verdict.selectedIndex = Math.max(filter.verdict.selectedIndex, 0);
+  applyFilter();
+  const target = document.getElementById(location.hash.slice(1));
+  for (const claim of claims) claim.classList.toggle("current", claim === target);
+  if (history.state) {
+    for (const claim of claims) claim.open = history.state.open.includes(claim.id);
+    return scrollTo(0, history.state.y);
+  }
+  if (target?.hidden) {
     filter.reset();
     applyFilter();
   }
-  claim.open = true;
-  claim.scrollIntoView();
+  if (claims.includes(target)) {
+    target.open = true;
+    target.firstElementChild.focus({ preventScroll: true });
+  }
+  target?.scrollIntoView();
+  remember();
 }
+
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  const claim = event.target.closest(".claim > summary")?.parentNode;
+  const zoom = event.target.closest(".zoom");
+  if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    remember();
+    history.pushState(null, "", address(link.getAttribute("href")));
+    restore();
+  } else if (claim) {
+    event.preventDefault();
+    claim.open = !claim.open;
+    remember(claim.open ? `#${claim.id}` : location.hash === `#${claim.id}` ? "" : location.hash);
+  } else if (zoom) {
+    zoom.setAttribute("aria-pressed", zoom.getAttribute("aria-pressed") !== "true");
+  }
+});
 
 let openedForPrint = [];
 addEventListener("beforeprint", () => {
@@ -30,10 +98,17 @@ addEventListener("beforeprint", () => {
 addEventListener("afterprint", () => {
   for (const claim of openedForPrint) claim.open = false;
 });
-addEventListener("hashchange", () => reveal(location.hash));
-addEventListener("click", (event) => reveal(event.target.closest("a")?.getAttribute("href")));
-filter.addEventListener("input", applyFilter);
+
+filter.addEventListener("input", () => {
+  applyFilter();
+  remember("#the-claims");
+});
 filter.addEventListener("submit", (event) => event.preventDefault());
-filter.hidden = false;
-applyFilter();
-reveal(location.hash);
+filter.hidden = "unneeded" in filter.dataset;
+history.scrollRestoration = "manual";
+addEventListener("popstate", restore);
+// The figures have their sizes only once the page has loaded.
+addEventListener("load", () => {
+  restore();
+  addEventListener("scrollend", () => remember());
+});
