@@ -102,10 +102,8 @@ def _draw_seeds(ax: "Axes", series: Series, style: dict[str, Any]) -> None:
     if series.role == "curve":
         for row in series.seeds:
             ax.plot(series.x, row, color=style["color"], linewidth=0.5, alpha=0.5, zorder=2)
-        ax.plot(series.x, series.y, label=plain(series.label), **style)
-        return
-    style = style | {"markersize": 0.8 * style["markersize"]}
-    for row in series.seeds:
+        ax.plot(series.x, series.seeds[0], **style | {"linestyle": ""})
+    for row in series.seeds if series.role != "curve" else ():
         ax.plot(series.x, row, **style | {"linestyle": "", "alpha": 0.55, "markeredgewidth": 0})
     ax.plot(series.x, series.y, **style | {"marker": ""})
     ax.plot([], [], label=plain(series.label), **style)
@@ -127,7 +125,10 @@ def _outcomes(series: Series) -> Iterator[tuple[float, float, int]]:
 
 
 def _draw_theory(ax: "Axes", series: Series, style: dict[str, Any], is_named: bool) -> None:
-    label = plain(series.label)
+    """Draw dashes with a white rim, which sets them off from a measured curve that they lie on."""
+    from matplotlib.patheffects import withStroke
+
+    label, style = plain(series.label), style | {"path_effects": [withStroke(linewidth=2.6, foreground="white")]}
     if series.role == "bound" and (is_named or len(series.x) == 1):
         starts, ends = ([x + shift for x in series.x] for shift in (-0.35, 0.35))
         ax.hlines(series.y, starts, ends, label=label, **style)

@@ -81,10 +81,8 @@ def _figures(run: dict[str, Any]) -> list[dict[str, Any]]:
         figure | {"claims": [claim for claim in run["claims"] if figure["name"] in claim["display"]["figures"]]}
         for figure in run["figures"]
     ]
-    return sorted(
-        figures,
-        key=lambda it: ([papers.index(claim["paper"]) for claim in it["claims"][:1]], "-fig" not in it["name"]),
-    )
+    figures.sort(key=lambda figure: ("-fig" not in figure["name"], figure["name"]))
+    return sorted(figures, key=lambda figure: [papers.index(claim["paper"]) for claim in figure["claims"][:1]])
 
 
 def _page(run: dict[str, Any], pictures: dict[str, list[dict[str, str]]]) -> str:

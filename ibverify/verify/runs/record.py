@@ -17,6 +17,7 @@ from ibverify.output.result import FORMAT_VERSION, Result, as_json
 from ibverify.output.table import Table
 from ibverify.theory.formula import conjuncts
 from ibverify.theory.ledger import pattern_of, proof_of
+from ibverify.theory.lemmas.definitions import definitions_of
 from ibverify.theory.logic.exposition import Line, cited_claims, exposition
 from ibverify.theory.notation import as_latex
 from ibverify.verify.engine.results import ClaimResult
@@ -153,6 +154,7 @@ def _display(result: ClaimResult, run: Verdicts) -> dict[str, Any]:
         "slack": result.slack_text,
         "command": command_for(result, run),
         "given": [as_latex(part) for part in claim.hypotheses],
+        "definitions": [as_latex(equation) for equation in definitions_of(claim)],
         "states": [as_latex(part) for part in conjuncts(claim.states)],
         "symbols": [[as_latex(symbol), symbol.meaning] for symbol in claim.symbols],
         "witness": result.counterexample.rows() if result.counterexample else (),

@@ -3,13 +3,14 @@
 They follow the computed verdicts, never the expected ones.
 """
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from ibverify.theory.claim import Kind, Paper, Severity
-from ibverify.theory.ledger import file_of, is_built_in
+from ibverify.theory.ledger import is_built_in, pattern_of
 from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.explanation.account import explanation_of, subject_of
 from ibverify.verify.runs.verdicts import Verdicts
@@ -61,7 +62,8 @@ def closing_line(run: Verdicts) -> str:
         worded = sum(map(_is_wording, refuted))
         counts = {"refuted statement{}": len(refuted) - worded, "matter{} of wording": worded}
         statements = " and ".join(f"{n} {noun.format('s' if n > 1 else '')}" for noun, n in counts.items() if n)
-        name = "FILE.py" if all(file_of(result.claim) for result in run) else "ID"
+        files = {pattern_of(result.claim).rpartition("::")[0] for result in refuted}
+        name = shlex.quote(files.pop() or "ID") if len(files) == 1 else "FILE" if all(files) else "ID"
         return f"Every verdict is as expected. That includes {statements}: `ibverify show {name}` explains each."
     return "Every verdict is as expected."
 
@@ -104,8 +106,10 @@ def _others(held: list[ClaimResult]) -> Iterator[Finding]:
 
 def _standing(result: ClaimResult) -> str:
     """Return the heading for a result's verdict."""
+    if result.verdict is Verdict.TESTED and result.claim.kind is Kind.TREND and not result.claim.is_extra:
+        return "Reproduced"
     if result.verdict is Verdict.TESTED:
-        return {Kind.TREND: "Reproduced", Kind.EXISTENCE: "Shown by example"}.get(result.claim.kind, "Held in tests")
+        return "Shown by example" if result.claim.kind is Kind.EXISTENCE else "Held in tests"
     return result.verdict.value.replace("_", " ").capitalize()
 
 
@@ -130,7 +134,8 @@ def _subject(result: ClaimResult) -> str:
 def _finding(heading: str, result: ClaimResult, *sentences: str) -> Finding:
     """Return a line that names a claim and says what it states, followed by these sentences."""
     claim, subject = result.claim, _subject(result)
-    if words := claim.source.paper.main.get(claim.id):
+    title = claim.title[:1].lower() + claim.title[1:] if is_built_in(claim) else ""  # Ours are whole sentences.
+    if words := claim.source.paper.main.get(claim.id, title):
         opening = f"{subject}, that {words}."
     else:
         opening = f"{subject}." if claim.title in ("", claim.source.place) else f'{subject}, "{claim.title}".'

@@ -66,7 +66,7 @@ function restore() {
   }
   if (claims.includes(target)) {
     target.open = true;
-    target.firstElementChild.focus({ preventScroll: true });
+    target.firstElementChild.focus({ preventScroll: true, focusVisible: false });
   }
   target?.scrollIntoView();
   remember();
