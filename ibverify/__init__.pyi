@@ -29,6 +29,8 @@ from .studies.spheres.split import Split as Split
 from .studies.spheres.split import spheres_split as spheres_split
 from .studies.spheres.transitions import Transitions as Transitions
 from .studies.spheres.transitions import spheres as spheres
+from .sweeps.grid import sweep as sweep
+from .sweeps.result import Sweep as Sweep
 from .theory.claim import Claim as Claim
 from .theory.claim_files import ClaimFileError as ClaimFileError
 from .theory.language import ProofError as ProofError

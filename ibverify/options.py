@@ -1,10 +1,10 @@
 """The command line's shared options, and the small languages of --kernels and --sweep."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from typer import Option
 
@@ -59,6 +59,47 @@ def shaped_networks(kernels: list[str] | None, sweep: str | None) -> Iterator[tu
         [shaped_sizes(text) for text in kernels or []],
         networks(None, sweep) if sweep is not None or not kernels else (),
     )
+
+
+def swept_lists(texts: list[str], own_range: str) -> tuple[dict[str, Sequence[int | str]], str | None]:
+    """Read each --sweep NAME=VALUES. Return the values by name, and apart from them the text `own_range`=A..B.
+
+    The values are whole numbers A..B, or a list. Its items are parted by commas, or by semicolons if it has any.
+    """
+    lists: dict[str, Sequence[int | str]] = {}
+    own, names = None, set()
+    for text in texts:
+        name, _, values = (part.strip() for part in text.partition("="))
+        if (name := name.replace("-", "_")) in names:
+            raise InputError(f"--sweep names {name} twice. List all its values in one.")
+        names.add(name)
+        items = [item.strip() for item in values.split(";" if ";" in values else ",") if item.strip()]
+        if not (name and items):
+            raise InputError(f"--sweep {text!r} lacks a name or values. Write it as seed=0..4 or seed=0,1,2.")
+        if name == own_range and ".." in values:
+            own = text
+        elif ends := re.fullmatch(r"([0-9]{1,18})\s*\.\.\s*([0-9]{1,18})", values):
+            lists[name] = range(int(ends[1]), int(ends[2]) + 1)
+        elif re.fullmatch(r"[-+0-9.e]*[0-9]\.\.[-+0-9.e]+", values):
+            raise InputError(f"--sweep {text!r}: only whole numbers make a range. List the values, with commas.")
+        else:
+            lists["kernels" if name == own_range == "s" else name] = items
+    return lists, own
+
+
+def as_option(name: str, text: str, kind: Any) -> Any:
+    """Return a swept value as the option of this name and annotated type would give it."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is list:
+        return [as_option(name, text, parts[0])]
+    if origin is not None and origin is not Literal:  # An annotation, or a type that may be None.
+        return as_option(name, text, parts[0])
+    choices = {"true": True, "false": False} if kind is bool else {part: part for part in parts}
+    try:
+        return choices[text.lower()] if choices else kind(text)
+    except (KeyError, ValueError):
+        wanted = " or ".join(choices) or ("a whole number" if kind is int else "a number")
+        raise InputError(f"--sweep {name}: {text!r} is not {wanted}.") from None
 
 
 def _size_range(text: str) -> range:

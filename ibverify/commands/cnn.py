@@ -8,10 +8,10 @@ from typer import Argument, Context, Option
 import ibverify
 from ibverify import options
 from ibverify.commands.data_options import Reading, reads_data
-from ibverify.commands.study import run_study, was_typed
+from ibverify.commands.study import Study, runs_study, study, was_typed
 from ibverify.commands.user_code import named
 from ibverify.errors import InputError
-from ibverify.options import Data, Device, Json, Out, Seed, Sizes
+from ibverify.options import Data, Device, Json, Out, Seed
 
 Kernels = Annotated[
     list[str] | None,
@@ -22,13 +22,16 @@ Bias = Annotated[bool, Option("--bias", help="Give the output a bias, which cost
 Norm = Annotated[Literal["1", "2", "inf"], Option(help="The norm of the robustness in the table and the figure.")]
 Starts = Annotated[int, Option(help="Starting kernels to try while the optimum is not certified.")]
 
+_EACH_SIZE = "s=1..28 gives a one-layer network of each size."
 
+
+@runs_study("s", _EACH_SIZE)
 @reads_data
 def margin(
     context: Context,
     data: Data = "mnist01",
     kernels: Kernels = None,
-    sweep: Sizes = None,
+    sweep: str | None = None,
     channels: Channels = 1,
     bias: Bias = False,
     norm: Norm = "2",
@@ -42,17 +45,18 @@ def margin(
     json: Json = False,
     *,
     reading: Reading,
-) -> None:
+) -> Study:
     """Solve a linear CNN's max-margin problem, with a certificate."""
-    run_study(ibverify.margin, context, reading, kernels=options.shaped_networks(kernels, sweep))
+    return study(ibverify.margin, context, reading, kernels=options.shaped_networks(kernels, sweep))
 
 
+@runs_study("s", _EACH_SIZE)
 @reads_data
 def train(
     context: Context,
     data: Data = "mnist01",
     kernels: Kernels = None,
-    sweep: Sizes = None,
+    sweep: str | None = None,
     model: Annotated[
         str | None, Option(metavar="FILE.py:NAME", help="Train your own torch module, or what a function builds.")
     ] = None,
@@ -84,18 +88,18 @@ def train(
     json: Json = False,
     *,
     reading: Reading,
-) -> None:
+) -> Study:
     """Train linear CNNs or your own module. With --out, the paper's networks resume."""
     if mode == "normalised" and was_typed(context, "batch_size"):
         raise InputError("The normalised mode steps on all the samples at once. Leave out --batch-size.")
     weights = start if start is None or start in ("own", "random") else _stored("--start", start)
     if model is not None:
         networks = options.shaped_networks(kernels, sweep) if kernels or sweep else None
-        run_study(ibverify.train, context, reading, kernels=networks, model=_model(model, seed), start=weights)
-        return
-    run_study(ibverify.train, context, reading, kernels=options.shaped_networks(kernels, sweep), checkpoint=out)
+        return study(ibverify.train, context, reading, kernels=networks, model=_model(model, seed), start=weights)
+    return study(ibverify.train, context, reading, kernels=options.shaped_networks(kernels, sweep), checkpoint=out)
 
 
+@runs_study()
 def regulariser(
     context: Context,
     predictor: Annotated[str, Argument(metavar="FILE.npy", help="The predictor: a signal or an image.")],
@@ -105,11 +109,11 @@ def regulariser(
     seed: Seed = 0,
     out: Out = None,
     json: Json = False,
-) -> None:
+) -> Study:
     """Find what a given predictor costs a linear CNN, with a lower bound."""
     if isinstance(beta := _stored("The predictor", predictor), dict):
         raise InputError(f"{predictor} holds several arrays. Save the predictor alone, with numpy.save.")
-    run_study(ibverify.induced_regulariser, context, predictor=beta, kernel_sizes=options.shaped_sizes(kernels))
+    return study(ibverify.induced_regulariser, context, predictor=beta, kernel_sizes=options.shaped_sizes(kernels))
 
 
 def _model(text: str, seed: int) -> object:

@@ -3,9 +3,11 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from typer import Option
+
+T = TypeVar("T")
 
 Reading: TypeAlias = dict[str, Any]
 """Keyword arguments for `load_dataset`."""
@@ -32,13 +34,13 @@ _FLAGS = [
 ]
 
 
-def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+def reads_data(command: Callable[..., T]) -> Callable[..., T]:
     """Replace a command's parameter `reading` by the flags. It then receives those that were given."""
 
     @functools.wraps(command)
-    def with_flags(**arguments: object) -> None:
+    def with_flags(**arguments: object) -> T:
         reading = {flag.name: value for flag in _FLAGS if (value := arguments.pop(flag.name)) is not flag.default}
-        command(**arguments, reading=reading)
+        return command(**arguments, reading=reading)
 
     own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "reading"]
     vars(with_flags)["__signature__"] = inspect.Signature([*own, *_FLAGS])

@@ -47,6 +47,7 @@ def deliver(
 
 def _show(result: Result) -> None:
     if result.description:
-        terminal.say(result.description)
+        for line in result.description.splitlines():
+            terminal.say(line)
         terminal.say()
     terminal.show_table(result.table())

@@ -9,7 +9,7 @@ from typer import Context, Option
 
 import ibverify
 from ibverify import options
-from ibverify.commands.study import run_study, was_typed
+from ibverify.commands.study import Study, runs_study, study, was_typed
 from ibverify.commands.user_code import named
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Out, Seed
@@ -29,6 +29,7 @@ TestPoints = Annotated[int, Option(help="Fresh points for the test accuracy.")]
 _ONLY_FOR_MEASURING = ("direct", "sizes", "seeds", "test_points", "ridge", "label_noise")
 
 
+@runs_study("beta", "beta=0.01..1 measures across that range of the bias, at n points.")
 def spheres(
     context: Context,
     kernel: Annotated[
@@ -39,7 +40,7 @@ def spheres(
     ridge: Annotated[float, Option(help="Added to the kernel matrix's diagonal.")] = 0.0,
     label_noise: Annotated[float, Option(help="The probability that a training label is flipped.")] = 0.0,
     n: Annotated[int, Option("--n", help="Training points. Every size up to n is measured.")] = 2000,
-    sweep: Annotated[str | None, Option(metavar="beta=A..B", help="Vary the bias instead, at n points.")] = None,
+    sweep: str | None = None,
     predict: Annotated[
         bool, Option("--predict", help="Measure nothing: estimate the critical n at beta, and beta at n.")
     ] = False,
@@ -59,7 +60,7 @@ def spheres(
     device: Device = "auto",
     out: Out = None,
     json: Json = False,
-) -> None:
+) -> Study:
     """Measure and predict the phase transitions on the adversarial spheres."""
     if sweep is not None and beta is not None:
         raise InputError("--beta fixes the bias and --sweep varies it. Give one of them.")
@@ -68,13 +69,15 @@ def spheres(
     if own and (predict or beta is not None or was_typed(context, "depth")):
         raise InputError("--predict, --beta and --depth are for ntk and nngp. Leave them out for a kernel of your own.")
     if not predict:
-        run_study(ibverify.spheres, context, beta=biases or bias, kernel=named("--kernel", kernel) if own else kernel)
-        return
+        return study(
+            ibverify.spheres, context, beta=biases or bias, kernel=named("--kernel", kernel) if own else kernel
+        )
     if typed := [f"--{name.replace('_', '-')}" for name in _ONLY_FOR_MEASURING if was_typed(context, name)]:
         raise InputError(f"--predict measures nothing, so it cannot use {' or '.join(typed)}. Leave out one or other.")
-    run_study(ibverify.spheres_predict, context, beta=bias, biases=biases)
+    return study(ibverify.spheres_predict, context, beta=bias, biases=biases)
 
 
+@runs_study()
 def spheres_train(
     context: Context,
     beta: Annotated[
@@ -101,11 +104,12 @@ def spheres_train(
     device: Device = "auto",
     out: Out = None,
     json: Json = False,
-) -> None:
+) -> Study:
     """Train finite networks on the spheres, at several output biases."""
-    run_study(ibverify.spheres_train, context, beta=beta or None)
+    return study(ibverify.spheres_train, context, beta=beta or None)
 
 
+@runs_study()
 def spheres_split(
     context: Context,
     keep: Annotated[
@@ -128,9 +132,9 @@ def spheres_split(
     device: Device = "auto",
     out: Out = None,
     json: Json = False,
-) -> None:
+) -> Study:
     """Split the kernel predictor into a set of eigenfunctions and the rest."""
-    run_study(ibverify.spheres_split, context, keep=None if keep.strip() == "dominant" else _index_set(keep))
+    return study(ibverify.spheres_split, context, keep=None if keep.strip() == "dominant" else _index_set(keep))
 
 
 def _index_set(text: str) -> Iterator[int]:

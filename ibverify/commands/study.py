@@ -1,38 +1,144 @@
-"""Running a study from its command, whose options bear the names of the study's arguments."""
+"""Running a study from its command, whose options bear the names of the study's arguments, once or over a grid."""
 
+import copy
+import functools
 import inspect
-from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Context
+import typer
+from typer import Context, Option
 
 import ibverify
+from ibverify import options, terminal
 from ibverify.commands.data_options import Reading
 from ibverify.commands.delivery import deliver
+from ibverify.errors import InputError, suggestion
 from ibverify.progress import Progress
 
 if TYPE_CHECKING:
     from ibverify.output.result import Result
+    from ibverify.sweeps.result import Sweep
+
+_NEVER_SWEPT = ("context", "sweep", "out", "json")
+_MOST_ITEMS = 100_000  # Of a range such as --sweep s=1..1e12, which a study refuses long before its end.
+_SWEEP_HELP = "Vary an option, as in seed=0..4 or kernels='3;3,3'. Repeat for a grid. With --out, it resumes."
 
 
-def run_study(study: "Callable[..., Result]", context: Context, reading: Reading | None = None, **own: object) -> None:
-    """Call a study with the command's options of the same names, and show and save its result.
+@dataclass(frozen=True)
+class Study:
+    """What a command asks for: a study, to be called with the command's options of the same names.
 
     `own` holds the arguments that the command has parsed or renamed. With `reading`, --data is loaded first.
     """
-    options = context.params
 
-    def compute(progress: Progress) -> "Result":
-        given = {**options, "progress": progress, **own}
-        if reading is not None:
-            given["data"] = ibverify.load_dataset(options["data"], progress=progress, **reading)
-        return study(**{name: given[name] for name in inspect.signature(study).parameters if name in given})
+    function: "Callable[..., Result]"
+    context: Context
+    reading: Reading | None
+    own: dict[str, Any]
 
-    deliver(compute, options["json"], options["out"] and Path(options["out"]))
+    def arguments(self, load: Callable[..., Any], **more: object) -> dict[str, Any]:
+        """Return the study's arguments. `load` reads a dataset."""
+        given = {**self.context.params, **self.own, **more}
+        if self.reading is not None:
+            given["data"] = load(given["data"], **self.reading)
+        return {name: given[name] for name in inspect.signature(self.function).parameters if name in given}
+
+
+def study(function: "Callable[..., Result]", context: Context, reading: Reading | None = None, **own: Any) -> Study:
+    """Return the `Study` with these fields, for a command that is marked with `runs_study` to return."""
+    return Study(function, context, reading, own)
+
+
+def runs_study(own_range: str = "", meaning: str = "") -> Callable[[Callable[..., Study]], Callable[..., None]]:
+    """Make a command of a function that returns a `Study`, and give it --sweep, --jobs and --cluster.
+
+    A study may cover a range of one quantity by itself. `--sweep NAME=A..B` for that `own_range` goes to the function's
+    parameter `sweep`, and `meaning` says in the help what it does.
+    """
+
+    def decorate(command: Callable[..., Study]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(context: Context, sweep: list[str] | None, jobs: int, cluster: str | None, **given: Any) -> None:
+            lists, own = options.swept_lists(sweep or [], own_range)
+            given |= {"sweep": own} if own_range else {}
+            if lists:
+                raise typer.Exit(_sweep(command, context, given, lists, jobs, cluster).exit_code)
+            if jobs != 1 or cluster:
+                raise InputError("--jobs and --cluster share out the points of a grid. Give one, as --sweep seed=0..4.")
+            asked = command(context=context, **given)
+
+            def compute(progress: Progress) -> "Result":
+                load = functools.partial(ibverify.load_dataset, progress=progress) if asked.reading is not None else str
+                return asked.function(**asked.arguments(load, progress=progress))
+
+            deliver(compute, given["json"], given["out"])
+
+        flags = (
+            ("sweep", list[str] | None, Option(metavar="NAME=VALUES", help=f"{_SWEEP_HELP} {meaning}"), None),
+            ("jobs", int, Option(metavar="N", help="Local processes for the points of a grid."), 1),
+            ("cluster", str | None, Option(metavar="ADDRESS", help="A Dask scheduler for the points of a grid."), None),
+        )
+        parameters = [each for each in inspect.signature(command).parameters.values() if each.name != "sweep"]
+        parameters += (
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
+            for name, kind, option, default in flags
+        )
+        vars(run)["__signature__"] = inspect.Signature(parameters)
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
 
 
 def was_typed(context: Context, name: str) -> bool:
-    """Say whether the user gave this option, even if with its default value."""
+    """Say whether the user gave this option or swept it, even if with its default value."""
     source = context.get_parameter_source(name)
-    return source is not None and source.name != "DEFAULT"
+    return name in context.meta.get("swept", ()) or (source is not None and source.name != "DEFAULT")
+
+
+def _sweep(
+    command: Callable[..., Study],
+    context: Context,
+    given: dict[str, Any],
+    lists: dict[str, Any],
+    jobs: int,
+    cluster: str | None,
+) -> "Sweep":
+    """Ask the command for its study at each point of the grid, as if those options had been typed, and run them all."""
+    from ibverify.sweeps.grid import Call, combinations, run_grid
+
+    flags = {name: each.annotation for name, each in inspect.signature(command).parameters.items()}
+    flags = {name: annotation for name, annotation in flags.items() if name not in _NEVER_SWEPT}
+    for name in lists:
+        if name not in flags:
+            hint = suggestion(name, flags) or " See --help for the names."
+            raise InputError(f"--sweep {name}: {context.info_name} has no such option to vary.{hint}")
+        if was_typed(context, name):
+            raise InputError(f"--{name.replace('_', '-')} fixes what --sweep varies. Give one of them.")
+    context.meta["swept"] = set(lists)
+    typed = [
+        {name: options.as_option(name, str(text), flags[name]) for name, text in texts.items()}
+        for texts in combinations(lists)
+    ]
+    grid = [{name: it[0] if isinstance(it, list) else it for name, it in changed.items()} for changed in typed]
+
+    def compute(progress: Progress) -> "Sweep":
+        load, calls = functools.cache(functools.partial(ibverify.load_dataset, progress=progress)), []
+        for changed in typed:
+            here = copy.copy(context)
+            here.params = context.params | changed
+            asked = command(context=here, **given | changed | {"out": None})
+            arguments = asked.arguments(load)
+            lazy = {name: list(islice(it, _MOST_ITEMS)) for name, it in arguments.items() if isinstance(it, Iterator)}
+            calls.append(Call(asked.function, arguments | lazy))
+        name = str(context.info_name)
+        return run_grid(name, grid, calls, store=given["out"], jobs=jobs, cluster=cluster, progress=progress)
+
+    try:
+        return deliver(compute, given["json"], given["out"])
+    except KeyboardInterrupt:
+        terminal.tell("Interrupted. With --out DIR, finished points are kept, and the same command resumes.")
+        raise typer.Exit(130) from None

@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,7 +13,7 @@ from ibverify.output.series import Series, draw_series, plain
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["Figure", "Panel", "Picture", "Series"]
+__all__ = ["Figure", "Panel", "Picture", "Series", "as_csv"]
 
 _LETTERS_ACROSS = 45
 _COLOUR_MAPS = {"sequential": "cividis", "signed": "RdBu_r", "grey": "gray_r"}
@@ -174,11 +174,8 @@ class Figure:
         return [replace(self, title="", panels=(panel,), columns=0) for panel in self.panels]
 
     def as_csv(self) -> str:
-        buffer = io.StringIO()
-        writer = csv.writer(buffer, lineterminator="\n")
-        writer.writerow(["panel", "series", "role", "x", "y", "y_least", "y_greatest", "uncertain", "value"])
-        writer.writerows(map(_inert, row) for panel in self.panels for row in panel.rows())
-        return buffer.getvalue()
+        header = ["panel", "series", "role", "x", "y", "y_least", "y_greatest", "uncertain", "value"]
+        return as_csv([header, *(row for panel in self.panels for row in panel.rows())])
 
     def files(self) -> dict[str, bytes]:
         """Return the figure's PDF, PNG and CSV files, by name."""
@@ -202,6 +199,13 @@ def _panel_from(data: dict[str, Any]) -> Any:
         return replace(Picture(**data), values=list(map(numbers, data["values"])), over=over)
     lines = tuple(series(Series(**each)) for each in data["series"])
     return replace(Panel(**data), series=lines, x_names=tuple(data["x_names"]))
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
+    """Return rows as CSV, in which text stays text."""
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    return buffer.getvalue()
 
 
 def _inert(cell: object) -> object:

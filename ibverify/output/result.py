@@ -6,18 +6,22 @@ import math
 import re
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from ibverify import __version__
-from ibverify.errors import InputError
+from ibverify.errors import InputError, UnavailableError
 from ibverify.output.figure import Figure
 from ibverify.output.folders import write_result
 from ibverify.output.table import Table, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 FORMAT_VERSION = 1
+
+Record: TypeAlias = dict[str, Any]
+"""A row of a result by its columns' names. A cell is a number, a truth value, text or None."""
 
 
 def document(kind: str, **content: object) -> dict[str, Any]:
@@ -59,8 +63,39 @@ class JsonNames(ABC):
 class Result(JsonNames):
     """The base of every result. It prints as a table in a terminal or a notebook, and can be plotted and saved."""
 
+    RECORD_KEYS: ClassVar[tuple[str, ...]] = ()
+    """The columns of `records` that tell its rows apart, other than the seed."""
+
     @abstractmethod
     def table(self) -> Table: ...
+
+    def records(self) -> list[Record]:
+        """Return the result as rows whose numbers are not rounded. By default they are those of a table of words."""
+        table = self.table()
+        return [dict(zip(table.header, row, strict=True)) for row in table.rows]
+
+    def to_pandas(self) -> "DataFrame":
+        """Return the `records` as a data frame, in which a missing number is NaN. This needs pandas.
+
+        Example:
+            >>> ibverify.spheres_predict(depth=2).to_pandas().dtypes["critical_n_1"]
+            dtype('float64')
+        """
+        try:
+            import pandas
+        except ImportError:
+            raise UnavailableError("to_pandas needs pandas. Install it, or use records() instead.") from None
+        frame = pandas.DataFrame(self.records())
+        return frame.astype({name: float for name in frame if frame[name].isna().all()})
+
+    def to_latex(self) -> str:
+        r"""Return the printed table as a `tabular`, for a document that has `\usepackage{booktabs}`.
+
+        Example:
+            >>> ibverify.spheres_predict(depth=2).to_latex().splitlines()[1]
+            '\\toprule'
+        """
+        return self.table().as_latex()
 
     @property
     def description(self) -> str:

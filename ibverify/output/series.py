@@ -117,7 +117,7 @@ def _outcomes(series: Series) -> Iterator[tuple[float, float, int]]:
     import numpy as np
 
     values = np.sort(series.seeds, axis=0)
-    gap = _GAP_BETWEEN_OUTCOMES * np.abs(values).max()
+    gap = _GAP_BETWEEN_OUTCOMES * np.abs(values[np.isfinite(values)]).max(initial=0)
     for x, column in zip(series.x, values.T, strict=True):
         groups = np.split(column, np.flatnonzero(np.diff(column) > gap) + 1)
         if 1 < len(groups) <= len(column) / 2 and all(np.ptp(group) < gap / 10 for group in groups):

@@ -1,8 +1,14 @@
 """A small table of text, for terminals, notebooks and reports alike."""
 
 import html
+import re
 import unicodedata
 from dataclasses import dataclass
+
+from ibverify.output.latex import escaped
+
+_LONGEST_UNWRAPPED = 45
+_NUMBER = re.compile(r"-|-?[0-9][0-9,.]*(e[-+]?[0-9]+)?%?|")
 
 
 def printable(text: str) -> str:
@@ -28,9 +34,29 @@ class Table:
     def as_text(self) -> str:
         return "\n".join("".join(line).rstrip() for line in self.padded())
 
+    def as_latex(self) -> str:
+        """Return a `tabular` with the rules of booktabs. Numbers stand to the right, and long text is wrapped."""
+        columns = [[row[place] for row in self.rows] for place in range(len(self.header))]
+        layout = "".join(
+            r"p{0.45\linewidth}"
+            if any(len(cell) > _LONGEST_UNWRAPPED for cell in column)
+            else "r"
+            if all(map(_NUMBER.fullmatch, column))
+            else "l"
+            for column in columns
+        )
+        header, *rows = (" & ".join(map(_latex_cell, row)) + r" \\" for row in (self.header, *self.rows))
+        lines = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+        return "\n".join([*lines, r"\end{tabular}", ""])
+
     def as_html(self) -> str:
         def row(tag: str, cells: tuple[str, ...]) -> str:
             opening = f'<{tag} style="text-align:left;white-space:pre-wrap">'
             return "<tr>" + "".join(f"{opening}{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
         return "<table>" + row("th", self.header) + "".join(row("td", cells) for cells in self.rows) + "</table>"
+
+
+def _latex_cell(text: str) -> str:
+    """Escape a cell, and give its negative numbers a minus sign instead of a hyphen."""
+    return escaped(re.sub(r"(?<![^ (])-(?=[0-9])", "−", text))

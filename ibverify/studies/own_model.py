@@ -20,7 +20,7 @@ from ibverify.numerics.modules.network import Model, Network, private_copy
 from ibverify.numerics.modules.robustness import Robustness, robustness
 from ibverify.numerics.norms import Norm, name_of, order_of
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import document
+from ibverify.output.result import Record, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.studies.result import StudyResult
@@ -127,6 +127,18 @@ class ModelTraining(StudyResult):
             f"{overflowed} of {len(runs)} runs overflowed. Try a smaller --step-size, or --scale max.": overflowed,
         }
         return [note for note, applies in notes.items() if note and applies]
+
+    def records(self) -> list[Record]:
+        return [
+            {
+                "seed": run.seed,
+                "normalised_margin": run.normalised_margin,
+                "robustness_upper": (bounds := run.bounds_in(self.norm)).upper,
+                "robustness_lower": bounds.lower,
+                **{name: getattr(run, name) for name in ("kkt_residual", "steps", "stopped_by")},
+            }
+            for run in self.results
+        ]
 
     def table(self) -> Table:
         def shown(value: float | None) -> str:

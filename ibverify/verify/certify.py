@@ -11,7 +11,7 @@ from typing import Any
 from ibverify.errors import InputError, require_integer, require_real, suggestion
 from ibverify.numerics.device import usable_cores
 from ibverify.output.folders import RESULTS, reserve_folder, write_file
-from ibverify.output.result import Result, document
+from ibverify.output.result import Record, Result, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.theory.claim import Claim
@@ -70,6 +70,8 @@ class Certification(Result):
     _compiled: Mapping[str, bytes]
     _receipts: Mapping[str, Receipt]
 
+    RECORD_KEYS = ("id",)
+
     def __iter__(self) -> Iterator[Certificate]:
         return iter(self.claims)
 
@@ -93,6 +95,9 @@ class Certification(Result):
         if self.passed_over:
             sentences.append(f"Passed over for want of a proof: {len(self.passed_over)}.")
         return " ".join(sentences)
+
+    def records(self) -> list[Record]:
+        return [{"id": each.id, "certified": each.certified, "detail": _detail(each)} for each in self]
 
     def table(self) -> Table:
         rows = tuple((each.id, "yes" if each.certified else "no", _detail(each)) for each in self)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ibverify.errors import InputError, UnavailableError
 from ibverify.numerics.device import single_blas_thread, use_device
-from ibverify.output.result import Result, document
+from ibverify.output.result import Record, Result, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.theory.claim import Claim, Kind
@@ -63,6 +63,8 @@ class Mutations(Result):
     passed_over: tuple[str, ...]
     seed: int
 
+    RECORD_KEYS = ("claim", "mutated")
+
     @property
     def killed(self) -> list[MutantResult]:
         return self._with(Fate.KILLED)
@@ -90,6 +92,9 @@ class Mutations(Result):
         if self.passed_over:
             lines.append(f"Passed over, for lack of a wrong version or of data: {', '.join(self.passed_over)}.")
         return " ".join(lines)
+
+    def records(self) -> list[Record]:
+        return [row | {fate.value: int(row[fate.value]) for fate in Fate} for row in super().records()]
 
     def table(self) -> Table:
         rows = []

@@ -15,7 +15,7 @@ from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import single_blas_thread, use_device
 from ibverify.numerics.seeds import random_stream
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import Result, document
+from ibverify.output.result import Record, Result, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.theory.evaluation import Outcome
@@ -60,9 +60,17 @@ class Tightness(Result):
     results: tuple[Approach, ...]
     seed: int
 
+    RECORD_KEYS = ("id", "network", "inequality")
+
     @property
     def exit_code(self) -> int:
         return int(any(result.tightest.slack < 0 for result in self.results))
+
+    def records(self) -> list[Record]:
+        return [
+            {"id": r.claim, "network": r.network, "inequality": r.tightest.inequality, "slack": r.tightest.slack}
+            for r in self.results
+        ]
 
     def table(self) -> Table:
         rows = tuple((r.claim, r.network, percentage(r.tightest.slack), r.tightest.inequality) for r in self.results)

@@ -20,7 +20,7 @@ from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.numerics.device import use_device
 from ibverify.numerics.norms import NORMS, Norm, name_of
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import document
+from ibverify.output.result import Record, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.studies.cnn import band
@@ -55,6 +55,8 @@ class Margins(StudyResult):
     seed: int
     norm: str = "2"
 
+    RECORD_KEYS = ("kernels",)
+
     @property
     def description(self) -> str:
         reasons = [reason for found in self.results if found.variant for reason in found.variant.differences]
@@ -71,6 +73,18 @@ class Margins(StudyResult):
     def measure(self) -> str:
         """What the table and the figure show."""
         return "robustness" if self.norm == "2" else f"l{self.norm} robustness"
+
+    def records(self) -> list[Record]:
+        bands = (found.band if found.band and self.norm == "2" else (None, None) for found in self.results)
+        return [
+            {
+                "kernels": network_name(found),
+                "robustness": found.robustness_in(self.norm),
+                **{name: getattr(found, name) for name in ("cost", "cost_lower_bound", "certified_global")},
+                **dict(zip(("band_lower", "band_upper"), limits, strict=True)),
+            }
+            for found, limits in zip(self.results, bands, strict=True)
+        ]
 
     def table(self) -> Table:
         rows = tuple(

@@ -17,7 +17,7 @@ from ibverify.numerics.cnn.variant_network import literal_predictor
 from ibverify.numerics.cnn.variant_solver import require_room
 from ibverify.numerics.device import single_blas_thread, use_device
 from ibverify.output.figure import Figure, Panel, Picture, Series
-from ibverify.output.result import document
+from ibverify.output.result import Record, document
 from ibverify.output.table import Table
 from ibverify.studies.result import StudyResult
 
@@ -44,6 +44,13 @@ class InducedRegulariser(StudyResult):
     def squared_norm(self) -> float:
         """‖θ‖² of the weights, which is R of Eq. 6."""
         return self.weights.squared_norm
+
+    RECORD_KEYS = ("kernels", "channels")
+
+    def records(self) -> list[Record]:
+        network = {"kernels": ",".join(map(str, self.kernels)), "channels": self.channels}
+        costs = {name: getattr(self, name) for name in ("cost", "cost_lower_bound", "certified_global")}
+        return [{**network, **costs, "norm": norm(self.predictor)}]
 
     def table(self) -> Table:
         numbers = (f"{value:.8g}" for value in (norm(self.predictor), self.cost, self.cost_lower_bound))

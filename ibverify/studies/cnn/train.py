@@ -28,7 +28,7 @@ from ibverify.numerics.modules.dynamics import LOSSES, Method
 from ibverify.numerics.modules.network import Model, Network
 from ibverify.numerics.norms import NORMS, Norm, converted, name_of
 from ibverify.output.figure import Figure
-from ibverify.output.result import document
+from ibverify.output.result import Record, document
 from ibverify.output.series import over_seeds
 from ibverify.output.table import Table
 from ibverify.progress import Progress
@@ -109,6 +109,8 @@ class Training(StudyResult):
     protocol: Protocol
     loss: str = "exponential"
 
+    RECORD_KEYS = ("kernels",)
+
     @property
     def description(self) -> str:
         loss = "" if self.loss == "exponential" else f", on the {self.loss} loss"
@@ -129,6 +131,18 @@ class Training(StudyResult):
             f"{len(names)} of {len(self.results)} runs (kernels {'; '.join(dict.fromkeys(names))}) "
             f"{_TROUBLES[trouble]}. Try {_remedy(trouble, self.protocol, size)}."
             for trouble, names in failed.items()
+        ]
+
+    def records(self) -> list[Record]:
+        return [
+            {
+                "kernels": network_name(run.optimum),
+                "seed": run.seed,
+                "margin": run.margin_in(self.optima.norm),
+                "optimum": run.optimum.robustness_in(self.optima.norm),
+                **{name: getattr(run, name) for name in ("kkt_residual", "cost_above_optimum", "steps", "stopped_by")},
+            }
+            for run in self.results
         ]
 
     def table(self) -> Table:

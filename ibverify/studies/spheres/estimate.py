@@ -11,7 +11,7 @@ from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import document
+from ibverify.output.result import Record, document
 from ibverify.output.table import Table
 from ibverify.studies.result import StudyResult
 from ibverify.studies.spheres.predictions import PREDICTORS, predictors, thresholds
@@ -36,6 +36,8 @@ class PredictedTransitions(StudyResult):
     critical_n: dict[str, list[float | None]]
     critical_beta: dict[str, list[float | None]]
     biases: Array | None = None
+
+    RECORD_KEYS = ("source",)
 
     @property
     def doubts(self) -> list[str]:
@@ -62,6 +64,13 @@ class PredictedTransitions(StudyResult):
     @property
     def _title(self) -> str:
         return setting_text(self.kernel.kind.upper(), self.kernel, "", self.spheres)
+
+    def records(self) -> list[Record]:
+        names = ("critical_n_1", "critical_n_2", "critical_beta_1", "critical_beta_2")
+        return [
+            {"source": label, **dict(zip(names, (*self.critical_n[key], *self.critical_beta[key]), strict=True))}
+            for key, label in reversed(PREDICTORS.items())
+        ]
 
     def table(self) -> Table:
         rows = (

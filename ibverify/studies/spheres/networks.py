@@ -14,7 +14,7 @@ from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.mlp import Descent, Design, Mlp
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import document
+from ibverify.output.result import Record, document
 from ibverify.output.series import over_seeds
 from ibverify.output.table import Table
 from ibverify.progress import Progress
@@ -55,6 +55,8 @@ class TrainedNetworks(StudyResult):
     betas: tuple[float, ...]
     results: tuple[TrainedNetwork, ...]
 
+    RECORD_KEYS = ("beta",)
+
     def curve(self, name: str) -> Array:
         """Collect a field of `TrainedNetwork`, with a row for each run and a column for each bias."""
         return np.array([getattr(result, name) for result in self.results], dtype=float).reshape(-1, len(self.betas))
@@ -75,6 +77,15 @@ class TrainedNetworks(StudyResult):
         design, runs = self.design, len(self.results) // len(self.betas)
         name = f"Width {design.width}, {'NTK' if design.parametrisation == 'ntk' else 'standard'} parametrisation"
         return setting_text(name, design, f"n = {self.n}", self.spheres, runs)
+
+    def records(self) -> list[Record]:
+        names = ("adversarial", "test", "train", "output_bias", "residual", "steps")
+        curves = {name: self.curve(name).tolist() for name in names}
+        return [
+            {"beta": beta, "run": run, **{name: rows[run][place] for name, rows in curves.items()}}
+            for place, beta in enumerate(self.betas)
+            for run in range(len(curves["test"]))
+        ]
 
     def table(self) -> Table:
         means = (self.curve(name).mean(axis=0) for name in ("train", "test", "adversarial", "output_bias"))

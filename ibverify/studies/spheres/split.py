@@ -16,7 +16,7 @@ from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
 from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
 from ibverify.numerics.spheres.sweep import require_range
 from ibverify.output.figure import Figure, Panel
-from ibverify.output.result import document
+from ibverify.output.result import Record, document
 from ibverify.output.series import over_seeds
 from ibverify.output.table import Table
 from ibverify.progress import Progress
@@ -45,6 +45,8 @@ class Split(StudyResult):
     alignments: Array
     accuracies: Array
 
+    RECORD_KEYS = ("part",)
+
     @property
     def description(self) -> str:
         numbers = sorted(set().union(*self.kept))
@@ -55,6 +57,13 @@ class Split(StudyResult):
     def _title(self) -> str:
         fixed = f"beta = {self.kernel.beta:g}, n = {self.n}"
         return setting_text(self.kernel.kind.upper(), self.kernel, fixed, self.spheres, len(self.kept))
+
+    def records(self) -> list[Record]:
+        return [
+            {"part": part, "run": run, "adversarial": adversarial, "test": test, "train": train}
+            for part, rows in zip(_PARTS, self.accuracies.swapaxes(0, 1).tolist(), strict=True)
+            for run, (train, test, adversarial) in enumerate(rows)
+        ]
 
     def table(self) -> Table:
         means = self.accuracies.mean(axis=0)

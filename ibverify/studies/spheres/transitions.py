@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ibverify.numerics.spheres.gram import GramFunction, UserKernel
 from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
 from ibverify.numerics.spheres.sweep import Curves, Sweep, require_room
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import document
+from ibverify.output.result import Record, document
 from ibverify.output.series import over_seeds
 from ibverify.output.table import Table
 from ibverify.progress import Progress
@@ -50,6 +51,8 @@ class Transitions(StudyResult):
     predicted_g: dict[str, Array]
     ridge: float = 0.0
     label_noise: float = 0.0
+
+    RECORD_KEYS = ("source",)
 
     @property
     def semi_homogeneous(self) -> bool:
@@ -116,6 +119,13 @@ class Transitions(StudyResult):
         if name == "g":
             return self.curve("gamma") * (self.kernel.beta if self.variable == "n" else self.steps) ** 2
         return np.array([getattr(run, name) for run in self.runs])
+
+    def records(self) -> list[Record]:
+        """Return the places of the two jumps in each run, and as predicted. One that was not reached is None."""
+        rows: list[tuple[Any, ...]] = [("measured", *row) for row in zip(count(), *self.by_seed, strict=False)]
+        rows += [(PREDICTORS[key], None, *places) for key, places in self.predicted.items()]
+        names = ("source", "run", f"critical_{self.variable}_1", f"critical_{self.variable}_2")
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     def table(self) -> Table:
         rows = [("measured", *map(self._measured_text, self.by_seed))]

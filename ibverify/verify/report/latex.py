@@ -1,9 +1,8 @@
 """The verdicts as a LaTeX table."""
 
-import unicodedata
 from typing import Any
 
-from ibverify.theory.notation import latex_text
+from ibverify.output.latex import escaped
 
 _HEAD = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
@@ -20,21 +19,11 @@ def verdict_table(run: dict[str, Any]) -> str:
     for claim in run["claims"]:
         if claim["authors"] != authors:
             authors = claim["authors"]
-            lines.append(rf"\multicolumn{{5}}{{l}}{{\rule{{0pt}}{{3ex}}\textbf{{{_text(authors)}}}}} \\*")
+            lines.append(rf"\multicolumn{{5}}{{l}}{{\rule{{0pt}}{{3ex}}\textbf{{{escaped(authors)}}}}} \\*")
         source = "ours" if claim["display"]["ours"] else claim["place"]
         source += f" (variant: {claim['differs']})" if claim.get("differs") else ""
         verdict = claim["verdict"].replace("_", " ") + (" (not expected)" if claim["surprising"] else "")
         evidence = claim["evidence"] + (f", {claim['undecided']} undecided" if claim["undecided"] else "")
-        cells = map(_text, (claim["id"], source, verdict, evidence, claim["display"]["slack"]))
+        cells = map(escaped, (claim["id"], source, verdict, evidence, claim["display"]["slack"]))
         lines.append(r"{} & \raggedright {} & {} & {} & {} \\".format(*cells))
     return "\n".join([*lines, r"\end{longtable}", r"\end{document}", ""])
-
-
-def _text(text: str) -> str:
-    """Escape text for LaTeX, and spell out the characters that pdflatex has no font for."""
-    plain = unicodedata.normalize("NFC", " ".join(text.split()))
-    return latex_text("".join(char if _is_safe(char) else f"[U+{ord(char):04X}]" for char in plain))
-
-
-def _is_safe(char: str) -> bool:
-    return " " <= char <= "~" or char in "·≤≥–—‘’“”" or ("À" <= char <= "ÿ" and char not in "ÐÞðþ")

@@ -12,8 +12,9 @@ import signal
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -34,6 +35,9 @@ Task: TypeAlias = Sequence[Unit]
 
 Finished: TypeAlias = Iterator[tuple[Unit, Outcome, float]]
 
+Answers: TypeAlias = Iterator[tuple[int, str | None]]
+"""The place of each call in its list with the text that it returned, or with None if its process died."""
+
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _SECONDS_TO_CONNECT = 10
 _SECONDS_FOR_A_PROCESS = 12
@@ -45,8 +49,9 @@ _DIED = "The process that ran it died, perhaps for lack of memory. Run it again,
 _log = logging.getLogger("ibverify")
 
 
-def perform(names: list[str], settings: str, code: str) -> str:
-    """Do the named units in a worker, and return their outcomes and CPU times, and where they ran, as JSON."""
+@contextmanager
+def as_worker(code: str) -> Iterator[None]:
+    """Wait for this worker's turn, and refuse the work unless it runs the code with this checksum."""
     with _ONE_AT_A_TIME:
         if code != code_version(with_torch=False):
             theirs = ", ".join(f"{name} {version}" for name, version in versions().items())
@@ -54,6 +59,12 @@ def perform(names: list[str], settings: str, code: str) -> str:
                 f"A worker runs other code than this command ({theirs}). Install the same ibverify and the same "
                 "libraries everywhere, and restart the workers."
             )
+        yield
+
+
+def perform(names: list[str], settings: str, code: str) -> str:
+    """Do the named units in a worker, and return their outcomes and CPU times, and where they ran, as JSON."""
+    with as_worker(code):
         examiner = _examiner(settings)
         timed = (examiner.timed(Unit.named(name)) for name in names)
         units = [(encode(outcome), seconds) for outcome, seconds in timed]
@@ -123,21 +134,31 @@ class Processes(Pool):
         )
         return self._executor
 
-    def run(self, tasks: Sequence[Task], settings: Settings) -> Finished:
-        """Yield the outcomes. If a process dies, each unfinished unit is tried alone, to find the one at fault."""
+    def each(self, function: Callable[..., str], calls: Sequence[tuple[Any, ...]]) -> Answers:
+        """Call a function with each of these arguments. The calls that a death has cut short come last."""
         futures, unfinished = {}, []
-        for task in tasks:
+        for place, arguments in enumerate(calls):
             try:
-                futures[self._started(len(tasks)).submit(perform, *_arguments(task, settings))] = task
+                futures[self._started(len(calls)).submit(function, *arguments)] = place
             except BrokenExecutor:
-                unfinished.append(task)
+                unfinished.append(place)
         for future in as_completed(futures):
             try:
-                yield from self._answers(futures[future], future.result())
+                yield futures[future], future.result()
             except BrokenExecutor:
                 unfinished.append(futures[future])
         if unfinished:
             self.close()
+        yield from ((place, None) for place in unfinished)
+
+    def run(self, tasks: Sequence[Task], settings: Settings) -> Finished:
+        """Yield the outcomes. If a process dies, each unfinished unit is tried alone, to find the one at fault."""
+        unfinished = []
+        for place, text in self.each(perform, [_arguments(task, settings) for task in tasks]):
+            if text is None:
+                unfinished.append(tasks[place])
+            else:
+                yield from self._answers(tasks[place], text)
         if unfinished and len(tasks) == 1 == len(tasks[0]):
             yield tasks[0][0], tasks[0][0].failed(_DIED), 0.0
         elif unfinished:
@@ -203,19 +224,27 @@ class Cluster(Pool):
         self._address = address
 
     def run(self, tasks: Sequence[Task], settings: Settings) -> Finished:
+        for place, text in self.each(perform, [_arguments(task, settings) for task in tasks]):
+            if text is None:
+                yield from ((unit, unit.failed(_DIED), 0.0) for unit in tasks[place])
+            else:
+                yield from self._answers(tasks[place], text)
+
+    def each(self, function: Callable[..., str], calls: Sequence[tuple[Any, ...]]) -> Answers:
+        """Call a function with each of these arguments, the earlier ones first."""
         import distributed
 
         if not self._client.nthreads():
             _log.warning("Waiting for a worker. Start one with `dask worker %s --nthreads 1`.", self._address)
         futures = {
-            self._client.submit(perform, *_arguments(task, settings), pure=False, priority=-place): task
-            for place, task in enumerate(tasks)
+            self._client.submit(function, *arguments, pure=False, priority=-place): place
+            for place, arguments in enumerate(calls)
         }
         for future in distributed.as_completed(futures, loop=self._client.loop):
             try:
-                yield from self._answers(futures[future], future.result())
+                yield futures[future], future.result()
             except distributed.KilledWorker:
-                yield from ((unit, unit.failed(_DIED), 0.0) for unit in futures[future])
+                yield futures[future], None
             except InputError:
                 raise
             except Exception as error:

@@ -13,7 +13,7 @@ import tomli_w
 from ibverify.errors import InputError
 from ibverify.output.figure import Figure
 from ibverify.output.folders import RESULTS, reserve_folder, write_result
-from ibverify.output.result import FORMAT_VERSION, Result, as_json
+from ibverify.output.result import FORMAT_VERSION, Record, Result, as_json
 from ibverify.output.table import Table
 from ibverify.theory.formula import conjuncts
 from ibverify.theory.ledger import pattern_of, proof_of
@@ -25,7 +25,7 @@ from ibverify.verify.explanation.account import explanation_of
 from ibverify.verify.runs.config import read_settings
 from ibverify.verify.runs.store import FOLDER
 from ibverify.verify.runs.summary import closing_line, summarise
-from ibverify.verify.runs.verdicts import Verdicts, table_of
+from ibverify.verify.runs.verdicts import Verdicts, records_of, table_of
 
 NAME = RESULTS
 
@@ -38,6 +38,8 @@ class StoredRun(Result):
     """A run as its `results.json` holds it. `content` follows `run.schema.json`."""
 
     content: dict[str, Any]
+
+    RECORD_KEYS = ("id",)
 
     @classmethod
     def of(cls, run: Verdicts) -> "StoredRun":
@@ -94,6 +96,9 @@ class StoredRun(Result):
     @property
     def description(self) -> str:
         return str(self.content["closing"])
+
+    def records(self) -> list[Record]:
+        return records_of(self.content["claims"])
 
     def table(self) -> Table:
         claims = self.content["claims"]

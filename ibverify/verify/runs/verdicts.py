@@ -1,12 +1,12 @@
 """The verdicts of one run together: their exit status, their table and their JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ibverify.errors import InputError, suggestion
 from ibverify.output.figure import Figure
-from ibverify.output.result import Result, document
+from ibverify.output.result import Record, Result, document
 from ibverify.output.table import Table
 from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.engine.settings import Settings
@@ -29,6 +29,8 @@ class Verdicts(Result):
     data_flags: tuple[str, ...] = ()
     command: tuple[str, ...] = ()
     workers: tuple[str, ...] = ()
+
+    RECORD_KEYS = ("id",)
 
     def __iter__(self) -> Iterator[ClaimResult]:
         return iter(self.claims)
@@ -60,6 +62,9 @@ class Verdicts(Result):
         paired = {result.claim.correction_id for result in self}
         return [(result, by_id.get(result.claim.correction_id)) for result in self if result.id not in paired]
 
+    def records(self) -> list[Record]:
+        return records_of(result.to_json() for result in self)
+
     def table(self) -> Table:
         rows = []
         for result, correction in self.rows():
@@ -83,6 +88,12 @@ class Verdicts(Result):
             exit_code=self.exit_code,
             claims=[result.to_json() for result in self],
         )
+
+
+def records_of(claims: Iterable[dict[str, Any]]) -> list[Record]:
+    """Return a row for the JSON of each claim."""
+    names = ("id", "verdict", "expected", "evidence", "least_slack", "instances", "undecided")
+    return [{name: claim[name] for name in names} for claim in claims]
 
 
 def table_of(rows: Sequence[tuple[str, str, str, str, int]]) -> Table:

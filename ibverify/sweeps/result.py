@@ -1,0 +1,198 @@
+"""What `sweep` returns: its points, as rows for pandas, as a table that sums up the seeds, and as a figure."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import zip_longest
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from ibverify.errors import InputError, suggestion
+from ibverify.output.figure import Figure, Panel, Series, as_csv
+from ibverify.output.result import Record, Result, document
+from ibverify.output.series import over_seeds
+from ibverify.output.table import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_REPEATS = ("seed", "run")
+"""Rows that differ only in these columns are repetitions of one experiment."""
+
+_MOST_PANELS = 2
+_RATIO_FOR_LOG = 30
+
+
+@dataclass(frozen=True)
+class Point:
+    """One call of a sweep, with the swept `parameters`.
+
+    `records` are its result's rows, which differ in the columns that `keys` names. `result` is the study's JSON, and
+    `description` its words, with any warning. If the study refused or failed, there is only its `error`.
+    """
+
+    parameters: dict[str, Any]
+    records: Sequence[Record] = ()
+    keys: Sequence[str] = ()
+    description: str = ""
+    result: dict[str, Any] | None = field(default=None, repr=False)
+    error: str = ""
+
+    @property
+    def name(self) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in self.parameters.items())
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep(Result):
+    """The `points` at which a `function` was called.
+
+    `to_pandas()` has a row for each seed. The table and `to_latex()` give the seeds' mean with their range.
+    """
+
+    function: str
+    points: tuple[Point, ...]
+
+    @property
+    def exit_code(self) -> int:
+        """3 if a point failed, and otherwise 0."""
+        return 3 if any(point.error for point in self.points) else 0
+
+    @property
+    def description(self) -> str:
+        first = next(point for point in self.points if not point.error)
+        lines = [f"{self.function} at {len(self.points)} points, over {' and '.join(first.parameters)}."]
+        if any(len(rows) > 1 for rows in _grouped(self.records(), self._settings).values()):
+            lines[0] += " A cell gives the mean over the seeds, and their range."
+        lines += [f"At {first.name}: {first.description}"] if first.description else []
+        # A study's first sentence gives its setting. Any other that the first point lacks is a warning.
+        for point in self.points:
+            notes = [it for it in point.description.removesuffix(".").split(". ")[1:] if it not in first.description]
+            lines += [f"At {point.name}: {'. '.join(notes)}."] if notes else []
+        return "\n".join([*lines, *(f"Failed at {it.name}: {it.error}" for it in self.points if it.error)])
+
+    def records(self) -> list[Record]:
+        failed = [{"error": point.error} for point in self.points]
+        return [
+            point.parameters | record
+            for point, failure in zip(self.points, failed, strict=True)
+            for record in ([failure] if point.error else point.records)
+        ]
+
+    def table(self) -> Table:
+        groups, rows = _grouped(self.records(), self._settings), []
+        for setting, repeats in groups.items():
+            cells = [_summary([row.get(name) for row in repeats]) for name in self._measures]
+            cells = ["failed", *[""] * len(cells[1:])] if cells and all("error" in row for row in repeats) else cells
+            rows.append((*("-" if value is None else str(value) for value in setting), *cells))
+        return Table((*self._settings, *self._measures), tuple(rows))
+
+    def to_json(self) -> dict[str, Any]:
+        return document("sweep", function=self.function, rows=self.records(), points=[*map(asdict, self.points)])
+
+    @property
+    def figures(self) -> tuple[Figure, ...]:
+        panels = tuple(self._panel(self._axis, name) for name in self._numeric[:_MOST_PANELS])
+        caption = "A marker is one seed, and a line joins the means."
+        return (Figure("sweep", f"{self.function} by {self._axis}", caption, panels),) if panels else ()
+
+    def plot(self, ax: "Axes | None" = None, *, x: str | None = None, y: str | None = None) -> "Axes":
+        """Draw one column against a swept one, with a curve for each value of the others and a marker for each seed.
+
+        Args:
+            ax: The matplotlib axes to draw on, new ones by default. They are returned.
+            x: The column across. By default it is the numeric setting with the most values.
+            y: The column up. By default it is the first numeric result.
+
+        Example:
+            >>> ibverify.sweep(lambda n: {"square": n * n}, n=[1, 2, 3]).plot(y="square").get_ylabel()
+            'square'
+        """
+        x, y = x or self._axis, y or next(iter(self._numeric), "")
+        for name, known in ((x, list(dict.fromkeys([*self._settings, self._axis]))), (y, self._numeric)):
+            if name not in known:
+                raise InputError(f"Cannot plot {name!r}. Choose from: {', '.join(known)}.{suggestion(name, known)}")
+        return Figure("sweep", "", "", (self._panel(x, y),)).plot(ax)
+
+    def files(self) -> dict[str, bytes]:
+        """Return the files to save: beside the results and the figure, every row as CSV and the table as LaTeX."""
+        records = self.records()
+        rows = as_csv([columns := _columns(records), *([row.get(name) for name in columns] for row in records)])
+        return super().files() | {"table.csv": rows.encode(errors="replace"), "table.tex": self.to_latex().encode()}
+
+    @property
+    def _settings(self) -> list[str]:
+        """The columns that say which experiment a row is from: the swept ones, and the results' own keys."""
+        names = dict.fromkeys(name for point in self.points for name in (*point.parameters, *point.keys))
+        return [name for name in names if name not in _REPEATS]
+
+    @property
+    def _measures(self) -> list[str]:
+        others = {*self._settings, *_REPEATS, "error"}
+        return [name for name in _columns(self.records()) if name not in others]
+
+    @property
+    def _numeric(self) -> list[str]:
+        records = self.records()
+        return [name for name in self._measures if _is_numeric(row.get(name) for row in records)]
+
+    @property
+    def _axis(self) -> str:
+        """The swept column that goes across by default. The seed does only if nothing else is swept."""
+        records, swept = self.records(), list(self.points[0].parameters)
+        columns = {name: {row[name] for row in records} for name in swept}
+        return max(swept, key=lambda it: (it not in _REPEATS, _is_numeric(columns[it]), len(columns[it])))
+
+    def _panel(self, x: str, y: str) -> Panel:
+        records = [row for row in self.records() if "error" not in row]
+        values: list[Any] = list(dict.fromkeys(row.get(x) for row in records))
+        is_numeric = None not in values and _is_numeric(values)
+        values = sorted(values) if is_numeric else values
+        others = [name for name in self._settings if name != x and len({row.get(name) for row in records}) > 1]
+        series: list[Series] = []
+        for setting, rows in _grouped(records, others).items():
+            label = ", ".join(map(_legend, others, setting))
+            columns = [[_number(row.get(y)) for row in rows if row.get(x) == value] for value in values]
+            seeds = list(zip_longest(*columns, fillvalue=math.nan))
+            series.append(over_seeds(label or y, values if is_numeric else range(len(values)), seeds, joined=True))
+        is_log = is_numeric and 0 < _RATIO_FOR_LOG * values[0] <= values[-1]
+        return Panel(x, y, tuple(series), log_x=is_log, x_names=() if is_numeric else tuple(map(str, values)))
+
+
+def _columns(records: Iterable[Record]) -> list[str]:
+    return list(dict.fromkeys(name for row in records for name in row))
+
+
+def _grouped(records: Iterable[Record], names: Sequence[str]) -> dict[tuple[Any, ...], list[Record]]:
+    """Return the rows by their values in these columns, in the order in which those first appear."""
+    groups: dict[tuple[Any, ...], list[Record]] = {}
+    for row in records:
+        groups.setdefault(tuple(row.get(name) for name in names), []).append(row)
+    return groups
+
+
+def _is_numeric(cells: Iterable[Any]) -> bool:
+    kinds = {type(cell) for cell in cells if cell is not None}
+    return bool(kinds) and kinds <= {int, float}
+
+
+def _legend(name: str, value: Any) -> str:
+    """Return a setting for a legend. A word speaks for itself, and anything else needs its column's name."""
+    return value if isinstance(value, str) and value[:1].isalpha() else f"{name} = {value}"
+
+
+def _number(cell: Any) -> float:
+    return math.nan if cell is None else float(cell)
+
+
+def _summary(cells: list[Any]) -> str:
+    """Return one cell for the values of several seeds. It has no mean if a seed has no value."""
+    found = [cell for cell in cells if cell is not None]
+    if not _is_numeric(found):
+        return ", ".join(dict.fromkeys(map(str, found))) or "-"
+    numbers = min(found), fmean(found), max(found)
+    least, mean, greatest = (f"{it:.0f}" if 1000 <= abs(it) < 1e9 else f"{it:.4g}" for it in numbers)
+    span = least if least == greatest else f"{least} to {greatest}"
+    if len(found) < len(cells):
+        return f"{span} in {len(found)} of {len(cells)}"
+    return span if least == greatest else f"{mean} ({span})"
