@@ -78,7 +78,7 @@ class Result(JsonNames):
         """Return the `records` as a data frame, in which a missing number is NaN. This needs pandas.
 
         Example:
-            >>> ibverify.spheres_predict(depth=2).to_pandas().dtypes["critical_n_1"]
+            >>> ibverify.spheres_predict(depth=2).to_pandas().dtypes["first_jump_n"]
             dtype('float64')
         """
         try:

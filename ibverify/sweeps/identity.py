@@ -5,6 +5,7 @@ import functools
 import hashlib
 import inspect
 import os
+import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from enum import Enum
@@ -64,6 +65,8 @@ def _parts(value: Any) -> list[Any]:
         return list(value) if isinstance(value, list | tuple) else sorted(value, key=repr)
     if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]
+    if isinstance(value, property | staticmethod | classmethod):
+        return [value.fget if isinstance(value, property) else value.__func__]
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names]
     if isinstance(value, type | ModuleType) or inspect.isroutine(value) or isinstance(value, np.ufunc):
@@ -88,8 +91,12 @@ def _code_parts(value: Any) -> list[Any]:
         file = getattr(value, "__file__", None)
         return [name, None if file is None or _is_installed(file) else Path(file)]
     if isinstance(value, type):
-        methods = [it for it in vars(value).values() if isinstance(it, FunctionType)]
-        return [name, value.__bases__, [it for it in methods if not _is_installed(it.__code__.co_filename)]]
+        file = getattr(sys.modules.get(value.__module__), "__file__", None)
+        if value.__module__ == "builtins" or (file and _is_installed(file)):
+            return [name]
+        # The other special names are Python's own, and a dataclass's __init__ is generated from its fields.
+        special = ("__call__",) if dataclasses.is_dataclass(value) else ("__call__", "__init__")
+        return [name, value.__bases__, {k: v for k, v in vars(value).items() if k in special or k[:2] != "__"}]
     if not isinstance(value, FunctionType) or _is_installed(value.__code__.co_filename):
         return [name, getattr(value, "__wrapped__", None)]
     named = {it: value.__globals__[it] for it in _names(value.__code__) if it in value.__globals__}

@@ -66,10 +66,13 @@ class Sweep(Result):
             lines[0] += " A cell gives the mean over the seeds, and their range."
         lines += [f"At {first.name}: {first.description}"] if first.description else []
         # A study's first sentence gives its setting. Any other that the first point lacks is a warning.
+        places: dict[str, list[str]] = {}
         for point in self.points:
             notes = [it for it in point.description.removesuffix(".").split(". ")[1:] if it not in first.description]
-            lines += [f"At {point.name}: {'. '.join(notes)}."] if notes else []
-        return "\n".join([*lines, *(f"Failed at {it.name}: {it.error}" for it in self.points if it.error)])
+            if notes or point.error:
+                text = f"Failed. {point.error}" if point.error else f"{'. '.join(notes)}."
+                places.setdefault(text, []).append(point.name)
+        return "\n".join([*lines, *(f"At {'; '.join(names)}: {text}" for text, names in places.items())])
 
     def records(self) -> list[Record]:
         failed = [{"error": point.error} for point in self.points]

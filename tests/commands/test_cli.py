@@ -153,7 +153,7 @@ def test_results_display_and_plot(small_data):
         ("spheres --r1 2", "below the outer radius"),
         ("spheres --beta nan", "beta must be"),
         ("spheres --sweep beta=0..1", "beta must be"),
-        ("spheres --sweep n=1..9", "beta=0.01..1"),
+        ("spheres --sweep q=0.1..0.9", "List the values"),
         ("spheres --depth 1 --dim 3 --n 9", "K(X,X) is singular"),
         ("spheres --n 100000000", "GB"),
         ("replay missing.json", "Cannot read"),

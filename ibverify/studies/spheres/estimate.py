@@ -66,7 +66,7 @@ class PredictedTransitions(StudyResult):
         return setting_text(self.kernel.kind.upper(), self.kernel, "", self.spheres)
 
     def records(self) -> list[Record]:
-        names = ("critical_n_1", "critical_n_2", "critical_beta_1", "critical_beta_2")
+        names = ("first_jump_n", "second_jump_n", "first_jump_beta", "second_jump_beta")
         return [
             {"source": label, **dict(zip(names, (*self.critical_n[key], *self.critical_beta[key]), strict=True))}
             for key, label in reversed(PREDICTORS.items())

@@ -121,10 +121,13 @@ class Transitions(StudyResult):
         return np.array([getattr(run, name) for run in self.runs])
 
     def records(self) -> list[Record]:
-        """Return the places of the two jumps in each run, and as predicted. One that was not reached is None."""
+        """Return the places of the two jumps in each run, and as predicted.
+
+        One that was not reached is None, and one that came before the first step is given at that step.
+        """
         rows: list[tuple[Any, ...]] = [("measured", *row) for row in zip(count(), *self.by_seed, strict=False)]
         rows += [(PREDICTORS[key], None, *places) for key, places in self.predicted.items()]
-        names = ("source", "run", f"critical_{self.variable}_1", f"critical_{self.variable}_2")
+        names = ("source", "run", f"first_jump_{self.variable}", f"second_jump_{self.variable}")
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def table(self) -> Table:
