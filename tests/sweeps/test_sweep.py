@@ -12,7 +12,7 @@ import torch
 import ibverify
 from ibverify.sweeps.identity import UnknownValueError, checksum
 
-SMALL = {"kernel": "nngp", "n": 60, "dim": 8, "seeds": 3, "test_points": 10}
+SMALL = {"kernel": "nngp", "n": 120, "dim": 8, "seeds": 3, "test_points": 10}
 
 
 def test_a_sweep_holds_what_each_call_gives():
