@@ -40,13 +40,10 @@ def test_the_table_gives_no_mean_if_a_seed_has_no_value():
 
 
 def test_a_point_that_fails_loses_no_other(cli, tmp_path):
-    status, out, _ = cli(
-        *["spheres", "--n", "30", "--dim", "8", "--seeds", "1", "--sweep", "depth=1..2", "--sweep", "q=0.4,0.5", "--out"], tmp_path
-    )
-    assert (
-        status,
-        "At depth = 1, q = 0.4; depth = 1, q = 0.5: Failed. K(X,X) is singular" in " ".join(out.split()),
-    ) == (3, True)
+    words = "spheres --n 30 --dim 8 --seeds 1 --sweep depth=1..2 --sweep q=0.4,0.5 --out"
+    status, out, _ = cli(*words.split(), tmp_path)
+    assert status == 3
+    assert "At depth = 1, q = 0.4; depth = 1, q = 0.5: Failed. K(X,X) is singular" in " ".join(out.split())
     points = json.loads((tmp_path / "results.json").read_text())["points"]
     assert [point["result"] and point["result"]["spheres"]["q"] for point in points] == [None, None, 0.4, 0.5]
     assert {"table.tex", "table.csv", "sweep.pdf"} <= set(os.listdir(tmp_path))

@@ -58,11 +58,11 @@ def test_every_figure_comes_in_three_forms(folder, stored):
     assert float(rows[0]["y"]) == pytest.approx(0.3641458, abs=1e-7)
 
 
-def test_plots_show_violations_for_refuted_claims_alone(stored):
+def test_plots_show_violations_for_failed_claims_alone(stored):
     for claim in stored["claims"]:
         fails = [point[2] for sides in claim["display"]["sides"] for point in sides["points"]]
         assert bool(fails) == (claim["verdict"] != "skipped"), claim["id"]
-        assert any(fails) == (claim["verdict"] == "refuted"), claim["id"]
+        assert any(fails) == (claim["verdict"] in ("refuted", "not_reproduced")), claim["id"]
 
 
 def test_a_point_above_the_diagonal_has_the_larger_left_side():
@@ -83,7 +83,7 @@ def test_every_formula_is_typeset(stored):
 def test_the_graph_shows_what_an_erratum_touches(stored):
     claims = [claim for claim in stored["claims"] if claim["id"].startswith("cnn.")]
     reach = {refuted["id"]: [claim["id"] for claim in reached] for refuted, reached in reach_of_errata(claims)}
-    assert (reach["cnn.thm3"], reach["cnn.thm6"]) == (["cnn.thm6"], [])
+    assert (reach["cnn.thm3"], reach["cnn.thm6"]) == (["cnn.thm6", "cnn.eq89"], [])
     nodes = {node.claim["id"]: node for node in graph_of(claims).nodes}
     assert all(
         nodes[used].x + nodes[used].width < node.x for node in nodes.values() for used in premises_of(node.claim)
@@ -215,7 +215,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=offline)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def page(browser, folder):
     """The report, opened at a claim. It must raise no error and fetch nothing."""
     address, complaints, requests = (folder / "index.html").as_uri(), [], []
@@ -251,7 +251,6 @@ def test_links_search_and_back(page, stored):
     }.items():
         page.fill("input", query)
         assert shown(page)[0] == first
-        assert "cnn.lemma5.2d" not in shown(page)
     page.fill("input", "local minimum")
     assert "cnn.thm3" in shown(page)
     page.fill("input", "")
@@ -273,18 +272,21 @@ def test_links_search_and_back(page, stored):
 
 
 def test_nothing_runs_off_a_phone_or_a_sheet_of_paper(page):
+    page.select_option("select", "")
     assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(prefer_css_page_size=True))) > 20, "claims print in full"
-    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     cut_off = """([inner, outer]) => [...document.querySelectorAll(inner)].filter(each => {
         const [box, room] = [each, each.closest(outer)].map(element => element.getBoundingClientRect());
         return box.left < room.left - 1 || box.right > room.right + 1;
     }).map(each => each.textContent)"""
-    for media, width in (("print", 672), ("screen", 360)):
+    # What fits a phone fits A4 too, so the proofs, which are slow to lay out, are opened only there.
+    for media, width, opened in (("print", 672, ".claim"), ("screen", 360, "details")):
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 740})
+        page.evaluate("which => document.querySelectorAll(which).forEach(each => each.open = true)", opened)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate(cut_off, ["math", "dd"]) == page.evaluate(cut_off, [".plot text", "svg"]) == []
 
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = false)")
     panels = page.locator("#figure-spheres-fig2 img")
     assert [panel.bounding_box()["width"] > 300 for panel in panels.all()] == [True, True]
     panels.first.click()

@@ -19,6 +19,13 @@ function patternsFor(query) {
     new RegExp(`(?<![a-z0-9])${word ? `${word}[a-z]*\\.?\\s*${escaped(number)}(?!\\d)` : escaped(whole)}`));
 }
 
+// Sort the children by rank. Moving an element makes the browser lay it out again, so those in order stay where they are.
+function arrange(parent, children, ranks) {
+  const sorted = children.filter((child) => !child.hidden).sort((a, b) => ranks.get(a) - ranks.get(b));
+  const current = [...parent.children].filter((child) => sorted.includes(child));
+  if (sorted.some((child, place) => child !== current[place])) parent.append(...sorted);
+}
+
 function applyFilter() {
   const patterns = patternsFor(filter.q.value);
   const phrase = filter.q.value.trim().toLowerCase();
@@ -28,12 +35,13 @@ function applyFilter() {
     claim.hidden = level < 0 || !["", claim.dataset.verdict].includes(filter.verdict.value);
     ranks.set(claim, claim.hidden ? 9 : level + (texts.get(claim)[level].includes(phrase) ? 0 : 0.5));
   }
-  for (const claim of [...claims].sort((a, b) => ranks.get(a) - ranks.get(b))) claim.parentNode.append(claim);
-  for (const group of groups) ranks.set(group, ranks.get(group.querySelector(".claim")));
-  for (const group of [...groups].sort((a, b) => ranks.get(a) - ranks.get(b))) {
-    group.hidden = !group.querySelector(".claim:not([hidden])");
-    group.parentNode.append(group);
+  for (const group of groups) {
+    const own = claims.filter((claim) => claim.parentNode === group);
+    arrange(group, own, ranks);
+    group.hidden = own.every((claim) => claim.hidden);
+    ranks.set(group, Math.min(...own.map((claim) => ranks.get(claim))));
   }
+  arrange(document.querySelector(".list"), groups, ranks);
   filter.count.value = `${claims.filter((claim) => !claim.hidden).length} of ${claims.length} claims`;
 }
 
