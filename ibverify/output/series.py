@@ -99,13 +99,16 @@ def _draw_measured(ax: "Axes", series: Series, style: dict[str, Any]) -> None:
 
 def _draw_seeds(ax: "Axes", series: Series, style: dict[str, Any]) -> None:
     """Draw every seed. A marker stands only where a run ended, so the means are a bare line, or are left out."""
+    markers: dict[str, Any] = {**style, "linestyle": ""}
+    line: dict[str, Any] = {**style, "marker": ""}
     if series.role == "curve":
         for row in series.seeds:
             ax.plot(series.x, row, color=style["color"], linewidth=0.5, alpha=0.5, zorder=2)
-        ax.plot(series.x, series.seeds[0], **style | {"linestyle": ""})
-    for row in series.seeds if series.role != "curve" else ():
-        ax.plot(series.x, row, **style | {"linestyle": "", "alpha": 0.55, "markeredgewidth": 0})
-    ax.plot(series.x, series.y, **style | {"marker": ""})
+        ax.plot(series.x, series.seeds[0], **markers)
+    else:
+        for row in series.seeds:
+            ax.plot(series.x, row, alpha=0.55, markeredgewidth=0, **markers)
+    ax.plot(series.x, series.y, **line)
     ax.plot([], [], label=plain(series.label), **style)
     for x, y, count in _outcomes(series) if len(series.x) <= _MOST_COUNTED else ():
         text = f"{count} of {len(series.seeds)}"

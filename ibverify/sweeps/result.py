@@ -120,7 +120,8 @@ class Sweep(Result):
     def files(self) -> dict[str, bytes]:
         """Return the files to save: beside the results and the figure, every row as CSV and the table as LaTeX."""
         records = self.records()
-        rows = as_csv([columns := _columns(records), *([row.get(name) for name in columns] for row in records)])
+        columns = _columns(records)
+        rows = as_csv([columns, *([row.get(name) for name in columns] for row in records)])
         return super().files() | {"table.csv": rows.encode(errors="replace"), "table.tex": self.to_latex().encode()}
 
     @property
