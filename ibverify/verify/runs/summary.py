@@ -88,7 +88,7 @@ def _findings(paper: Paper, rows: list[Row], brief: bool) -> Iterator[Finding]:
     yield from _others([result for result, _ in rows if result.verdict.holds and result.id not in paper.main])
     for result in (result for row in rows for result in row if result and result.detail):
         yield _finding(_standing(result), result, result.detail)
-    if paper.caveat and any(_severity(result) is Severity.TYPO for result, _ in wrong):
+    if paper.caveat and any(_severity(result) in _LESSER for result, _ in wrong):
         yield Finding("Note", paper.caveat)
 
 
