@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import zip_longest
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -159,6 +159,9 @@ class Sweep(Result):
             columns = [[_number(row.get(y)) for row in rows if row.get(x) == value] for value in values]
             seeds = list(zip_longest(*columns, fillvalue=math.nan))
             series.append(over_seeds(label or y, values if is_numeric else range(len(values)), seeds, joined=True))
+            if all(row.get("run", 0) is None for row in rows):  # A prediction, which follows what it predicts.
+                measured = next((each.label for each in reversed(series[:-1]) if each.is_measured), "")
+                series[-1] = replace(series[-1], role="bound", belongs_to=measured)
         is_log = is_numeric and 0 < _RATIO_FOR_LOG * values[0] <= values[-1]
         return Panel(x, y, tuple(series), log_x=is_log, x_names=() if is_numeric else tuple(map(str, values)))
 

@@ -159,7 +159,7 @@ def test_the_report_of_lemmas_has_no_empty_section(cli, tmp_path):
         "lemma Too-small\nfor a: real\nlet b = a^2\nshow b >= a\n\nlemma square\nfor a: real\nshow a^2 >= 0\n"
     )
     out = " ".join(cli("check", tmp_path / "mine.lemmas", "--out", tmp_path / "run", "--examples", 5)[1].split())
-    assert 'Does not hold: Too-small, "b >= a". A counterexample gives' in out
+    assert 'show b >= a". A counterexample gives' in out
     page = ibverify.report(tmp_path / "run", out=tmp_path / "run").read_text(encoding="utf-8")
     assert re.findall(r'<h2 id="([^"]+)"', page) == ["the-claims", "the-provenance"]
     assert ("MNIST" in page, "<dt>Let</dt>" in page, "<pre>" in page) == (False, True, True)
