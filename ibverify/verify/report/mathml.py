@@ -15,7 +15,7 @@ _ESCAPED = {"textbackslash": "\\", "textasciicircum": "^", "textasciitilde": "~"
 _ESCAPED |= {"textless": "<", "textgreater": ">", "textperiodcentered": "·"}
 _TAGS = {"mrow", "mi", "mn", "mo", "mtext", "msub", "msup", "msubsup", "msqrt", "mfrac", "munder", "mover"}
 _TAGS |= {"munderover", "mtable", "mtr", "mtd"}
-_BREAK_AFTER = set("=<>≤≥⇒∧∨+−·/:,↦")
+_BREAK_AFTER = set("=≠≈<>≤≥⪯⪰⇒∧∨+−·/:,↦")
 _SCRIPTS = {"msub": "_", "msup": "^", "msubsup": "_^", "munder": "_", "munderover": "_^"}
 _WIDEST = 20  # The letters that fit on a line of a phone, beside a step's number.
 
@@ -110,7 +110,7 @@ def _written(node: Element, names: list[str]) -> Markup:
     if node.tag == "mrow" and len(node) == 1:
         return _written(node[0], names)
     tag = node.tag if node.tag in _TAGS else "mrow"
-    fixed = Markup(' stretchy="false"' if tag == "mo" and text in tuple("()[]{}|√^_") else "")
-    fixed += Markup(' lspace="0" rspace="0"' if text == "|" else "")
+    fixed = Markup(' stretchy="false"' if tag == "mo" and text in tuple("()[]{}|‖√^_") else "")
+    fixed += Markup(' lspace="0" rspace="0"' if text in ("|", "‖") else "")
     content = Markup().join([text, *(_written(child, names) for child in node)])
     return Markup("<{0}{1}>{2}</{0}>").format(tag, fixed, content)

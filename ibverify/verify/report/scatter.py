@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 from matplotlib.ticker import MaxNLocator
@@ -50,23 +49,39 @@ def in_words(sides: dict[str, Any]) -> str:
 
 
 def scatter(sides: dict[str, Any]) -> Scatter:
-    """Place a comparison's points and ticks, on a logarithmic scale if they are positive and span decades."""
+    """Place a comparison's points and ticks.
+
+    Values that span decades get a logarithmic scale, which is linear around 0 if they are not all positive.
+    """
     rows = [row for row in sides["points"] if max(abs(row[0]), abs(row[1])) < _LARGEST]
     values = [value for row in rows for value in row[:2]] or [0]
-    logarithmic = min(values) > 0 and max(values) > min(values) * 10**_DECADES_FOR_LOG
-    scale = math.log10 if logarithmic else float
+    sizes = sorted(map(abs, filter(None, values))) or [1]
+    is_positive = min(values) > 0
+    # The scale is linear below the unit, which lies under most values but above those that are only rounding.
+    unit = sizes[0] if is_positive else max(sizes[len(sizes) // 4], 1e-12 * sizes[-1])
+    is_logarithmic = sizes[-1] > unit * 10**_DECADES_FOR_LOG
+
+    def scale(value: float) -> float:
+        return (math.log(value) if is_positive else math.asinh(value / unit)) if is_logarithmic else value
+
     low, high = scale(min(values)), scale(max(values))
     # Sides that agree to rounding are one point, not a cloud of noise.
     padding = 0.07 * (high - low) if high - low > 1e-6 * max(abs(low), abs(high), 1e-6) else abs(high) / 2 or 1
     low, high = low - padding, high + padding
 
     def place(value: float) -> float:
-        return round(100 * (value - low) / (high - low), 1)
+        return round(100 * (scale(value) - low) / (high - low), 1)
 
-    for most in (4, 2, 1):  # Long labels leave room for fewer.
-        marks = [it for it in MaxNLocator(most, integer=logarithmic).tick_values(low, high) if low <= it <= high]
-        ticks = [(place(mark), f"1e{mark:.0f}" if logarithmic else f"{mark + 0.0:.7g}") for mark in marks]
-        if all(b - a > _LETTER * (len(one + two) / 2 + 1) for (a, one), (b, two) in pairwise(ticks)):
-            break
-    points = dict.fromkeys((place(scale(right)), place(scale(left)), bool(fails)) for left, right, fails in rows)
+    if is_logarithmic:
+        powers = range(math.floor(math.log10(sizes[-1])), math.floor(math.log10(unit)) - 1, -1)
+        labels = [f"{sign}1e{power}" for power in powers for sign in (("",) if is_positive else ("", "-"))]
+        labels = labels if is_positive else ["0", *labels]
+    else:
+        labels = [f"{mark + 0.0:.7g}" for mark in MaxNLocator(4).tick_values(low, high)]
+    ticks: list[tuple[float, str]] = []
+    for label in labels:  # A label that would touch an earlier one is left out.
+        at = place(float(label))
+        if 0 <= at <= 100 and all(abs(at - b) > _LETTER * (len(label + other) / 2 + 1) for b, other in ticks):
+            ticks.append((at, label))
+    points = dict.fromkeys((place(right), place(left), bool(fails)) for left, right, fails in rows)
     return Scatter(sorted(points, key=lambda point: point[2]), ticks)

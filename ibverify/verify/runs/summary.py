@@ -95,7 +95,7 @@ def _findings(paper: Paper, rows: list[Row], brief: bool) -> Iterator[Finding]:
 def _others(held: list[ClaimResult]) -> Iterator[Finding]:
     """Yield a line for each of these claims that hold, or if they are many, their numbers. Ours are counted apart."""
     if len(held) <= _MOST_NAMED:
-        yield from (_finding(_standing(result), result) for result in held)
+        yield from (_finding(_standing(r), r, f"{r.evidence}." if r.constant else "") for r in held)
         return
     for heading, is_extra in (("Other statements", False), ("Other results of our own", True)):
         counts = Counter(_standing(result) for result in held if result.claim.is_extra == is_extra)
@@ -155,7 +155,7 @@ def _refutation(result: ClaimResult, correction: ClaimResult | None) -> Finding:
         return _finding(
             "Our statement is refuted" if claim.is_extra else "Does not hold",
             result,
-            f"A counterexample gives {numbers}." if numbers else "",
+            f"In a counterexample, {numbers}." if numbers else "",
             "" if result.surprising else "This was expected.",
             f"See `ibverify check {claim.id}`." if result.surprising and is_built_in(claim) else "",
         )

@@ -72,6 +72,12 @@ def test_a_point_above_the_diagonal_has_the_larger_left_side():
     assert dict(map(reversed, drawn.ticks))["1e3"] == failing_y
 
 
+def test_a_few_large_values_do_not_squeeze_the_others_into_one_point():
+    drawn = scatter({"points": [[-x, x, False] for x in (0, 0.1, 0.5, 1, 3, 1e5)]})
+    assert len({round(x / 3) for x, _, _ in drawn.points}) >= 5
+    assert dict(map(reversed, drawn.ticks))["0"] == 50
+
+
 def test_every_formula_is_typeset(stored):
     for shown in (claim["display"] for claim in stored["claims"]):
         steps = (line[1] for section in shown["proof"] for line in section["lines"] if line[1])
@@ -159,7 +165,7 @@ def test_the_report_of_lemmas_has_no_empty_section(cli, tmp_path):
         "lemma Too-small\nfor a: real\nlet b = a^2\nshow b >= a\n\nlemma square\nfor a: real\nshow a^2 >= 0\n"
     )
     out = " ".join(cli("check", tmp_path / "mine.lemmas", "--out", tmp_path / "run", "--examples", 5)[1].split())
-    assert 'show b >= a". A counterexample gives' in out
+    assert 'show b >= a". In a counterexample, ' in out
     page = ibverify.report(tmp_path / "run", out=tmp_path / "run").read_text(encoding="utf-8")
     assert re.findall(r'<h2 id="([^"]+)"', page) == ["the-claims", "the-provenance"]
     assert ("MNIST" in page, "<dt>Let</dt>" in page, "<pre>" in page) == (False, True, True)
