@@ -1,5 +1,6 @@
 """Write the pages of docs/ that are generated from the ledger. A test fails if they are out of date."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
@@ -81,7 +82,8 @@ def _erratum(result: ClaimResult, fix: ClaimResult) -> Iterator[str]:
     yield f"### {claim.source.place}: `{claim.id}` ({claim.erratum.severity})\n"
     for heading, passage in told.sections():
         if passage is not told.caveat:  # It stands once, under the paper's title.
-            yield f"- **{heading}.** {in_markdown(passage)}"
+            # How many instances are decided can depend on the machine's rounding, and this page must not.
+            yield re.sub(r"all \d+ instances", "all instances", f"- **{heading}.** {in_markdown(passage)}")
     yield ""
 
 

@@ -128,7 +128,8 @@ def headline(result: ClaimResult, correction: ClaimResult | None = None) -> str:
         mended = correction and correction.verdict.holds and _MENDED.get(claim.erratum.severity)
         outcome = mended or "does not hold as printed"
     elif result.verdict is Verdict.TESTED:
-        outcome = {Kind.TREND: "is reproduced", Kind.EXISTENCE: "is shown by an example"}.get(claim.kind, outcome)
+        shown = "shows in our runs" if claim.is_extra or claim.clarification else "is reproduced"
+        outcome = {Kind.TREND: shown, Kind.EXISTENCE: "is shown by an example"}.get(claim.kind, outcome)
     return f"{subject_of(claim)} {outcome}"
 
 

@@ -15,6 +15,7 @@ _SIGNS = {
     **{"Λ": "Lambda", "∀": "forall", "∂": "partial"},
 }
 _BRACKET = r"\(((?:[^()]|\([^()]*\))*)\)"  # It may hold one more level of brackets.
+_LONGEST_GROUP = 55
 _GREEK = "αβγδζηθικμνξπρστυφχψωΓΔΘΞΠΣΦΨΩ"
 
 
@@ -52,8 +53,19 @@ def words(text: str) -> Passage:
 
 
 def typeset(part: Part) -> Passage:
-    """Return a statement or a term as a passage."""
-    return Passage(as_text(part), ("", as_latex(part), ""))
+    """Return a statement or a term as a passage. It stays plain text if LaTeX could not break it into lines."""
+    text, latex = as_text(part), as_latex(part)
+    return Passage(text, ("", latex, "")) if _longest_group(latex) <= _LONGEST_GROUP else words(text)
+
+
+def _longest_group(latex: str) -> int:
+    """Return about how many signs the longest group in braces holds. LaTeX never breaks a line within one."""
+    longest = length = depth = 0
+    for sign in re.sub(r"\\math\w+|[\s_^]", "", re.sub(r"\\(?!math)([A-Za-z]+|.)", "x", latex)):
+        depth += (sign == "{") - (sign == "}")
+        length = length + (sign not in "{}") if depth else 0
+        longest = max(longest, length)
+    return longest
 
 
 def prose(text: str) -> Passage:

@@ -6,12 +6,12 @@ import pytest
 
 import ibverify
 from ibverify.theory.claim import Claim, Paper
-from ibverify.theory.formula import Quantity, all_of, any_of, equal, implies
+from ibverify.theory.formula import Quantity, all_of, any_of, equal, implies, sqrt
 from ibverify.theory.notation import as_text
 from ibverify.verify.engine.counterexample import Counterexample, Rigour
 from ibverify.verify.engine.results import Verdict
 from ibverify.verify.explanation.account import explanation_of, headline
-from ibverify.verify.explanation.passage import prose, words
+from ibverify.verify.explanation.passage import prose, typeset, words
 from ibverify.verify.explanation.violation import violations
 
 x, y = Quantity("x", "a number"), Quantity("y", "another")
@@ -79,6 +79,11 @@ def test_every_headline_speaks_of_the_variant(eq43, verdict):
 def test_differs_must_be_text():
     with pytest.raises(ibverify.InputError, match="a few words"):
         Paper("Me", "Notes").at("Theorem 1", differs=True)
+
+
+def test_a_formula_that_no_line_could_hold_stays_plain_text():
+    long = sum((x * y for _ in range(30)), x)
+    assert [len(typeset(term).parts) for term in (long, sqrt(x), sqrt(long))] == [3, 3, 1]
 
 
 def test_formulas_are_read_in_our_own_text_only():
