@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.optimize import minimize
 
 from ibverify.errors import DisagreementError
 from ibverify.numerics.arrays import Array, norm
@@ -20,6 +21,7 @@ from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_sa
 
 _CONVERGED = 1e-2  # A search that has converged ends near 1e-8. A certified gap of 1e-6 in cost allows about 1e-3.
 _TIGHT = 1e-4
+_BEST = 1e-3
 _MOST_SHIFTS = 1024
 _STARTS, _SWEEPS = 4, 8
 
@@ -42,6 +44,9 @@ def audit_optimum(z: Array, found: MaxMargin) -> None:
     require_same(f"{name} margin on its nearest sample", 1, margins[found.nearest_sample])
     require_same(f"{name} shortest attack", found.perturbation, -beta / norm(beta) ** 2)
     require_same(f"{name} robustness", found.robustness, 1 / norm(beta))
+    # The cheapest attack moves one entry in the norm 1, and every entry alike in the norm inf.
+    require_same(f"{name} robustness in the norm 1", found.robustness_in(1), 1 / np.abs(beta).max())
+    require_same(f"{name} robustness in the norm inf", found.robustness_in("inf"), 1 / np.abs(beta).sum())
     require_same(f"{name} cost", found.cost, literal_cost(found.weights))
     cheapest = found.local_minima[0]
     require_same(f"{name} best local minimum", [cheapest.cost / found.cost, cheapest.robustness * norm(beta)], [1, 1])
@@ -66,9 +71,18 @@ def _audit_certificate(name: str, z: Array, found: MaxMargin) -> None:
     require_same(f"{name} gap", found.gap, 1 - found.cost_lower_bound / found.cost, CERTAINLY)
     if abs(found.gap - CERTIFIED_GAP) > CERTIFIED_GAP / 10 and found.certified_global != (found.gap < CERTIFIED_GAP):
         raise DisagreementError(f"{name} gap of {found.gap:.2g} contradicts what it says of its certificate.")
-    u, side = np.tensordot(multipliers, z, axes=1), z.shape[1]
-    if min(sum(sizes) - len(sizes) + 1, side) ** u.ndim > _MOST_SHIFTS:
+    if min(sum(sizes) - len(sizes) + 1, z.shape[1]) ** (z.ndim - 1) > _MOST_SHIFTS:
         return  # The solver falls back on a looser bound there.
+    bound = _merged_bound(z, multipliers, sizes)
+    if found.certificate == "eigenvalue":
+        require_same(f"{name} lower bound on the cost", found.cost_lower_bound, bound, 10 * CERTAINLY * bound)
+    elif found.certificate == "hull":
+        require_ordered(f"{name} lower bound on the cost", bound, found.cost_lower_bound)
+        require_ordered(f"{name} lower bound on the cost", found.cost_lower_bound, hull_ceiling(z, found))
+
+
+def _merged_bound(z: Array, multipliers: Array, sizes: tuple[int, ...]) -> float:
+    u, side = np.tensordot(multipliers, z, axes=1), z.shape[1]
     ways = np.eye(side)[0]  # Along one axis, how many choices of cells give each shift.
     for size in sizes:
         ways = np.sum([np.roll(ways, cell) for cell in range(size)], axis=0)
@@ -78,12 +92,19 @@ def _audit_certificate(name: str, z: Array, found: MaxMargin) -> None:
             for shift in itertools.product(np.flatnonzero(ways).tolist(), repeat=u.ndim)
         ]
     )
-    bound = multipliers.sum() / math.sqrt(np.linalg.eigvalsh(copies @ copies.T)[-1])
-    if found.certificate == "eigenvalue":
-        require_same(f"{name} lower bound on the cost", found.cost_lower_bound, bound, 10 * CERTAINLY * bound)
-    elif found.certificate == "hull":
-        require_ordered(f"{name} lower bound on the cost", bound, found.cost_lower_bound)
-        require_ordered(f"{name} lower bound on the cost", found.cost_lower_bound, hull_ceiling(z, found))
+    return float(multipliers.sum()) / math.sqrt(np.linalg.eigvalsh(copies @ copies.T)[-1])
+
+
+def audit_multipliers(z: Array, found: MaxMargin) -> None:
+    """Raise `DisagreementError` if a plain search finds multipliers that give a better bound. It suits few samples."""
+    search = minimize(
+        lambda multipliers: -_merged_bound(z, multipliers, found.kernel_sizes) / found.cost,
+        found.multipliers,
+        bounds=[(1e-12, 1)] * len(z),
+        options={"maxfun": 30 * len(z)},
+    )
+    what = f"For kernels {found.kernel_sizes}, the best bound from any multipliers"
+    require_ordered(what, -search.fun * found.cost, found.cost_lower_bound, _BEST)
 
 
 def hull_ceiling(z: Array, found: MaxMargin) -> float:

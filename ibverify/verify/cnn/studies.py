@@ -20,7 +20,7 @@ from ibverify.theory.cnn import consequences as claims
 from ibverify.theory.cnn import vocabulary
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_same
-from ibverify.verify.cnn.optimum_audit import audit_optimum, hull_ceiling
+from ibverify.verify.cnn.optimum_audit import audit_multipliers, audit_optimum, hull_ceiling
 from ibverify.verify.cnn.robustness import dense_robustness, rounding_of, separability_assumed
 from ibverify.verify.cnn.training_audit import audit_report, audit_steps
 from ibverify.verify.engine.draws import Draw
@@ -33,11 +33,16 @@ _GAP = 0.3
 
 @dataclass(frozen=True)
 class MarginCall:
-    """A call of `margin` on `samples` separable points of this `shape`, which their number seeds."""
+    """A call of `margin` on `samples` separable points of this `shape`, which their number seeds.
+
+    The points are `gap` from a boundary. If `smooth`, neighbouring entries are alike, as in images.
+    """
 
     samples: int
     shape: tuple[int, ...]
     networks: tuple[tuple[int, ...], ...]
+    gap: float = _GAP
+    smooth: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,12 +57,14 @@ class TrainCall:
     batch_size: int = 64
 
 
-def _gaussian_points(samples: int, *shape: int) -> Array:
+def _gaussian_points(samples: int, *shape: int, gap: float = _GAP, smooth: bool = False) -> Array:
     """Return Gaussian points z = y·x, labelled by a random direction and moved a little off its boundary."""
     rng = np.random.default_rng(samples)
     points, direction = rng.standard_normal((samples, *shape)), rng.standard_normal(shape)
+    if smooth:
+        points = points.cumsum(axis=-1)
     sides = np.sign(np.tensordot(points, direction, axes=len(shape))).reshape(-1, *(1,) * len(shape))
-    return np.asarray(sides * points + _GAP * direction / norm(direction))
+    return np.asarray(sides * points + gap * direction / norm(direction))
 
 
 def _labelled(z: Array) -> tuple[Array, Array]:
@@ -88,7 +95,8 @@ _MARGIN_CALLS = (
     MarginCall(150, (6, 6), ((2,), (6,), (2, 2))),
     MarginCall(9, (9, 9), ((2,), (3,), (5,), (2, 2))),
     MarginCall(6, (25,), ((2,), (5,), (3, 3))),
-    MarginCall(3000, (4, 4), ((1,), (2,))),  # So many samples are solved from a working set, with warm starts.
+    # So many samples are solved from a working set, with warm starts.
+    MarginCall(5000, (4, 4), ((1,), (2,)), gap=1e-6, smooth=True),
     MarginCall(4, (80,), ((40,),)),  # So wide a kernel is transformed by the FFT.
 )
 
@@ -96,12 +104,12 @@ _MARGIN_CALLS = (
 @measures(claims.excess_cost, cases=_MARGIN_CALLS)
 def optima_as_called(call: MarginCall) -> Measurement:
     """Solve Eq. 5 with the default options, and for few samples again through Gram matrices, as for photos."""
-    z = _gaussian_points(call.samples, *call.shape)
+    z = _gaussian_points(call.samples, *call.shape, gap=call.gap, smooth=call.smooth)
     try:
         optima = margin(_labelled(z), call.networks, device=current_device())
     except (NotSeparableError, SolverError) as error:
         raise DisagreementError(
-            f"The points were built with a margin of {_GAP}, but the solver says: {error}"
+            f"The points were built with a margin of {call.gap}, but the solver says: {error}"
         ) from None
     grams = LagGrams(z, degree=2) if len(z) < z[0].size else None
     for found in optima.results:
@@ -110,11 +118,12 @@ def optima_as_called(call: MarginCall) -> Measurement:
             require_same(
                 "The least cost of one layer on signals", found.cost, found.cost_lower_bound, 1e-4 * found.cost
             )
-        if found.certificate == "hull":  # At these sizes the sums of squares lose nothing.
-            require_same("The hull's bound", found.cost_lower_bound, hull_ceiling(z, found), 1e-3 * found.cost)
+        # At these sizes the bound is that of the convex hull, and its sums of squares lose nothing.
+        require_same("The hull's bound", found.cost_lower_bound, hull_ceiling(z, found), 1e-3 * found.cost)
         if grams:
             again = checked_optimum(z, found.weights.architecture, samples=grams)
             audit_optimum(z, again)
+            audit_multipliers(z, again)
             bounds, costs = (again.cost_lower_bound, found.cost_lower_bound), (again.cost, found.cost)
             require_ordered("The least cost", max(bounds), min(costs))
     return _in_band(optima, [(found, found.robustness, 0.0) for found in optima.results])
