@@ -33,6 +33,7 @@ def vocabulary_help() -> str:
     paragraphs = [_SYNTAX]
     for paper, vocabulary in vocabularies().items():
         words = {**vocabulary.numbers, **{name: f"true if {text}" for name, text in vocabulary.conditions.items()}}
+        words |= {name: f"a vector: {text}" for name, text in vocabulary.vectors.items()}
         lines = (textwrap.fill(f"  {name:<14} {text}", 76, subsequent_indent=" " * 17) for name, text in words.items())
         paragraphs.append("\n".join(["\b", f"{paper}: {vocabulary.subject}", *lines]))
     return "\n\n".join(paragraphs)

@@ -71,13 +71,13 @@ def maximin(
     found = scs.solve(data, cone, eps_abs=accuracy, eps_rel=accuracy, max_iters=iterations, verbose=False)
 
     dual = np.nan_to_num(found["y"], posinf=0, neginf=0)
-    shares = np.maximum(dual[1 : 1 + count], 0) + 1e-300
+    shares = np.maximum(dual[1 : 1 + count], _ROUNDING)
     pieces = np.split(dual[1 + count :], np.cumsum([block.shape[0] for block in blocks[:-1]], dtype=int))
     pulls = np.concatenate([_semidefinite_part(piece) for piece in pieces])
     left = shares @ objectives + pulls @ cones - dual[0] * unit
     terms = shares @ np.abs(objectives) + np.abs(pulls) @ abs(cones)
     bound = (dual[0] + np.linalg.norm(left) + _ROUNDING * np.linalg.norm(terms)) / shares.sum()
-    return Maximin(float(bound), shares / shares.sum(), found["x"][:-1])
+    return Maximin(math.inf if math.isnan(bound) else float(bound), shares / shares.sum(), found["x"][:-1])
 
 
 def _semidefinite_part(vector: Array) -> Array:

@@ -19,7 +19,7 @@ import numpy as np
 from ibverify.errors import NotSeparableError, SolverError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture
-from ibverify.numerics.cnn.fourier import response
+from ibverify.numerics.cnn.fourier import hartley, response
 from ibverify.numerics.cnn.kernel_search import Layers, impulses
 from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin, WrongAnswerError, solve_from
 from ibverify.numerics.cnn.working_set import WorkingSet
@@ -33,12 +33,16 @@ _MOST_CORNERS = 8  # As a power of 2.
 
 @dataclass(frozen=True)
 class Enclosure:
-    """Every global minimiser has a norm between these two, and a cost from `least_cost` to that of `best`."""
+    """Every global minimiser has a norm between these two, and a cost from `least_cost` to that of `best`.
+
+    It lies within `radius` of the predictor of `best`.
+    """
 
     least_norm: float
     greatest_norm: float
     least_cost: float
     best: MaxMargin
+    radius: float
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,18 @@ class _Group:
 
 @dataclass(frozen=True)
 class _Box:
-    """A box of autocorrelations, with bounds on the norm and cost of any global minimiser inside it."""
+    """A box of autocorrelations, with bounds on the norm and cost of any global minimiser inside it.
+
+    The transform of each such minimiser lies within `reach` of `predictor`.
+    """
 
     centre: Array
     radius: Array
     least_norm: float
     greatest_norm: float
     least_cost: float
+    predictor: Array
+    reach: float
 
 
 def enclose_minimisers(
@@ -77,11 +86,13 @@ def enclose_minimisers(
         rival = solve_from(samples, shape, _kernels_near(promising.centre, shape))
         if rival and rival.cost < feasible.cost * (1 - CERTIFIED_GAP):
             feasible, boxes = rival, _surviving_boxes(samples, shape, rival, solves, width)
+    known = hartley(feasible.predictor * samples.scale, shape.dim).ravel()
     return Enclosure(
         min(box.least_norm for box in boxes) / samples.scale,
         max(box.greatest_norm for box in boxes) / samples.scale,
         min(box.least_cost for box in boxes) / samples.scale,
         feasible,
+        max(float(np.linalg.norm(box.predictor - known)) + box.reach for box in boxes) / samples.scale,
     )
 
 
@@ -172,7 +183,11 @@ def _bound(
     near, nearer = (math.sqrt(q.max() * (ceiling - dual)) for dual in duals)
     top, bottom = (math.sqrt(np.vdot(powers * powers, energy)) for powers in (q, least_q))
     low, high = max(top - near, factor * bottom - nearer, 0.0), min(top + near, factor * top + nearer)
-    return _Box(centre, radius, low, high, math.sqrt(max(*duals, 0))) if low <= high else None
+    if not low <= high:
+        return None
+    zeta = factor * separator.multipliers @ samples.rows[separator.support]
+    middle, spread = (q.ravel() + least_q) / 2 * zeta, float(np.linalg.norm((q.ravel() - least_q) / 2 * zeta))
+    return _Box(centre, radius, low, high, math.sqrt(max(*duals, 0)), middle, nearer + spread)
 
 
 @cache

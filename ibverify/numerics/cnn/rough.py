@@ -43,6 +43,24 @@ def rough_optima(first: Array, second: Array, shape: Architecture, nearly: float
     return RoughOptima(1 / np.sqrt(best[:, 0]), np.fmin.reduce(rivals, axis=1), np.fmax.reduce(rivals, axis=1))
 
 
+def rough_predictors(first: Array, second: Array, shape: Architecture, nearly: float) -> list[Array]:
+    """Estimate the predictors of the same problems: the cheapest, and the least and the most robust of its rivals."""
+    q = _powers(shape)[0]
+    products = np.stack([first * first, first * second, second * second])
+    gram = products @ q.T
+    share = _nearest_share(gram)
+    distances, rows = _squared_length(gram, share), np.arange(len(first))
+    robustness = distances / np.sqrt(_squared_length(products @ (q * q).T, share))
+    rivals = distances >= distances.max(axis=1, keepdims=True) * (1 - 2 * nearly - 1e-12)
+    predictors = []
+    for merit in (distances, np.where(rivals, -robustness, -np.inf), np.where(rivals, robustness, -np.inf)):
+        best = merit.argmax(axis=1)
+        own = share[rows, best, None]
+        spectra = q[best] * (own * first + (1 - own) * second) / distances[rows, best, None]
+        predictors.append(hartley(spectra.reshape(-1, *shape.input_shape), shape.dim))
+    return predictors
+
+
 def promising_kernels(z: Array, shape: Architecture) -> Layers:
     """Choose starting kernels for the solver: those that best separate the hardest pair of these few samples."""
     q, rows = _powers(shape)

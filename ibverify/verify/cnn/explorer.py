@@ -21,7 +21,8 @@ from ibverify.numerics.cnn.kkt import stationary_point
 from ibverify.progress import Progress
 from ibverify.studies.cnn.optimum import dense_optimum
 from ibverify.theory.claim import Claim
-from ibverify.verify.cnn import quantities
+from ibverify.theory.formula import Named
+from ibverify.verify.cnn import quantities, summaries
 from ibverify.verify.cnn.generators import Problem
 from ibverify.verify.cnn.illustration import illustrate
 from ibverify.verify.cnn.quantities import Start
@@ -50,11 +51,14 @@ class CnnExplorer(Explorer):
     def __init__(self, claim: Claim) -> None:
         super().__init__(claim)
         self._stationary = not self.symbols.keys().isdisjoint(("eps_kkt", "local_minimum"))
-        self._optimal = not self.symbols.keys().isdisjoint(("eps", "cost"))
+        self._summaries = summaries.summaries_of(claim)
+        self._optimal = bool(self._summaries) or not self.symbols.keys().isdisjoint(("eps", "cost"))
+        inside = (size for summary in self._summaries for size in summary.term.atoms(Named) - {summary.vector})
+        self.symbols |= {size.name: size for size in inside}
         self.instance_type = Start if self._stationary else Problem
         if self._stationary:  # Each estimate is then a run of Newton's method.
             self.population, self.stamina = 4, 0.5
-        elif "eps" in self.symbols:
+        elif "eps" in self.symbols or self._summaries:
             self.cautions = (2e-3, 1e-4, 3e-2)
 
     def grid(self) -> Mapping[str, Array]:
@@ -124,6 +128,13 @@ class CnnExplorer(Explorer):
         if not self._optimal:
             return [shared]
         optima = rough.rough_optima(first, second, _architecture(frame), caution)
+        if self._summaries:
+            rivals = []
+            for predictors in rough.rough_predictors(first, second, _architecture(frame), caution):
+                eps = 1 / np.linalg.norm(predictors.reshape(len(vectors), -1), axis=1)
+                own = {"cost": optima.cost, "eps": eps} | summaries.estimated(self.claim, predictors, frame)
+                rivals.append(shared | {name: values + 0 * dense for name, values in own.items()})
+            return rivals
         ends = optima.least_robustness, optima.greatest_robustness
         return [shared | {"cost": optima.cost + 0 * dense, "eps": end + 0 * dense} for end in ends]
 
@@ -135,7 +146,7 @@ class CnnExplorer(Explorer):
 
     def measure(self, instance: Problem | Start) -> Measurement:
         z, shape = instance.z, instance.architecture
-        if len(z) == shape.size_product == 1 and z.any():
+        if len(z) == shape.size_product == 1 and z.any() and not self._summaries:
             return Measurement(named(self.claim, quantities.sizes(shape) | quantities.of_one_sample(z)), certified=True)
         with separability_assumed():
             dense = dense_optimum(z)

@@ -19,7 +19,7 @@ from ibverify.theory import formula as f
 from ibverify.theory.claim import Claim
 from ibverify.theory.evaluation import Outcome, judge
 from ibverify.theory.notation import as_text
-from ibverify.verify.cnn import quantities
+from ibverify.verify.cnn import quantities, summaries
 from ibverify.verify.cnn.generators import Problem
 from ibverify.verify.engine.estimates import TIE, slack
 from ibverify.verify.engine.explorer import Illustration
@@ -103,6 +103,7 @@ def _bounds(claim: Claim, optima: Margins, names: tuple[str, ...]) -> Iterator[t
                 known = {name: size or np.nan for name, size in quantities.sizes(_shape(optima, found)).items()}
                 known |= dict.fromkeys(_ROBUSTNESS, found.robustness) | {"local_minimum": np.nan}
                 known |= {"eps_dense": optima.dense.robustness, "cost": found.cost}
+                known |= summaries.estimated(claim, found.predictor[None], quantities.sizes(_shape(optima, found)))
                 values.append(_turning_point(_slack_in(order, known, names), known[names[0]]))
             if not np.isnan(values).all():
                 yield as_text(part), values

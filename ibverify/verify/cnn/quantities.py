@@ -14,7 +14,7 @@ from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.enclosure import enclose_minimisers
 from ibverify.numerics.cnn.kkt import stationary_point
-from ibverify.numerics.cnn.one_layer import norm_range
+from ibverify.numerics.cnn.one_layer import norm_range, predictor_radius
 from ibverify.numerics.cnn.rough import promising_kernels
 from ibverify.numerics.cnn.solver import MaxMargin, solve_from
 from ibverify.numerics.cnn.stationarity import stationarity
@@ -23,6 +23,7 @@ from ibverify.studies.cnn.optimum import checked_optimum
 from ibverify.theory.claim import Claim
 from ibverify.theory.evaluation import Outcome, judge
 from ibverify.theory.interval import Interval
+from ibverify.verify.cnn import summaries
 from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_same
 from ibverify.verify.cnn.robustness import dense_robustness, require_consistent, rounding_of
 from ibverify.verify.engine.explorer import Reading, named
@@ -93,7 +94,7 @@ def reading(claim: Claim, z: Array, dense: MaxMargin, found: MaxMargin, known: d
     """
     shape = Architecture.for_input(z.shape[1:], found.kernel_sizes)
     shared = sizes(shape) | {"eps_dense": dense_robustness(z, dense)} | known
-    for stage, (certain, likely) in enumerate(_of_minimisers(z, shape, dense, found)):
+    for stage, (certain, likely) in enumerate(_of_minimisers(claim, z, shape, dense, found)):
         result = Reading(named(claim, {"eps_kkt": certain["eps"]} | certain | shared))
         result.likely = Measurement(named(claim, {"eps_kkt": likely["eps"]} | likely | shared))
         if judge(claim, result.values).outcome is not Outcome.UNDECIDED:
@@ -104,16 +105,21 @@ def reading(claim: Claim, z: Array, dense: MaxMargin, found: MaxMargin, known: d
 
 
 def _of_minimisers(
-    z: Array, shape: Architecture, dense: MaxMargin, found: MaxMargin
+    claim: Claim, z: Array, shape: Architecture, dense: MaxMargin, found: MaxMargin
 ) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """Yield ever narrower intervals for `eps` and `cost`, each time with their values at the best point known.
+    """Yield ever narrower intervals for `eps`, `cost` and the predictor, each time with their best known values.
 
     `eps` covers every global minimiser. Only where branch and bound is out of reach does it lean on results of the
     paper, both proved: Lemma 5, and that no predictor is more robust than the dense one.
     """
     error = rounding_of(z, found) + rounding_of(z, dense)
     least, greatest = norm_range(z, found, error)
-    least_cost = found.cost_lower_bound
+    least_cost, radius = found.cost_lower_bound, math.inf
+    if summaries.summaries_of(claim):
+        # Without a wider kernel the cost is the norm, and the predictors of margin 1 are a convex set.
+        plain = found.cost * math.sqrt(max(1 - (least_cost / found.cost) ** 2, 0) + 10 * error)
+        radius = plain if shape.size_product == 1 else predictor_radius(z, found, error)
+        least, greatest = max(least, norm(found.predictor) - radius), min(greatest, norm(found.predictor) + radius)
 
     def values() -> tuple[dict[str, Any], dict[str, Any]]:
         low, high = 1 - error - _ALLOWANCE, 1 + error + _ALLOWANCE
@@ -124,7 +130,12 @@ def _of_minimisers(
             "cost": between(low * least_cost, high * found.cost),
         }
         best = {"eps": found.robustness, "cost": found.cost}
-        return certain, {name: around(value, (error + 1e-3) * value) for name, value in best.items()}
+        likely = {name: around(value, (error + 1e-3) * value) for name, value in best.items()}
+        doubt, known = error * norm(found.predictor), sizes(shape)
+        return (
+            certain | summaries.enclosed(claim, found.predictor, radius + doubt, known),
+            likely | summaries.enclosed(claim, found.predictor, doubt + 1e-3 / found.robustness, known),
+        )
 
     if shape.size_product == 1 or lags(shape) > MOST_LAGS or z.size > _MOST_ENCLOSED:
         gain = math.exp(shape.dim / 2 * math.log(shape.size_product))
@@ -138,6 +149,7 @@ def _of_minimisers(
         enclosure = enclose_minimisers(WorkingSet(z), shape, found, solves=solves)
         require_consistent(found, enclosure, error)
         least, greatest = max(least, enclosure.least_norm), min(greatest, enclosure.greatest_norm)
+        radius = min(radius + norm(enclosure.best.predictor - found.predictor), enclosure.radius)
         found, least_cost = enclosure.best, max(least_cost, enclosure.least_cost)
         yield values()
 

@@ -32,4 +32,6 @@ VOCABULARY = Vocabulary(
     resolution=1e-3,
     bounds=("cnn.fourier_bound", "cnn.lemma5", "cnn.lemma5.2d", "cnn.thm6.corrected"),
     sizes=_networks,
+    vectors={"predictor": "that of any global minimiser, at margin 1, as in norm(fft(predictor), 1)"},
+    whole_numbers=("n", "dim", "L", "s", "prod_s"),
 )

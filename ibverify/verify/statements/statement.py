@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ibverify.errors import InputError, require_choice
 from ibverify.theory import formula as f
 from ibverify.theory.claim import Claim, Paper
-from ibverify.theory.parsing import parse
+from ibverify.verify.statements import vectors
 from ibverify.verify.statements.vocabulary import vocabularies
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Statement:
     def claim(self) -> Claim:
         """Parse the text into a claim. This loads no numerical library, so a mistake is reported at once."""
         vocabulary = vocabularies()[require_choice("The paper", self.paper, vocabularies())]
+        parse = partial(vectors.parse, vocabulary=vocabulary)
         if len(self.given) > _MOST_HYPOTHESES:
             raise InputError(f"A conjecture may have {_MOST_HYPOTHESES} hypotheses. Leave some out.")
         names: dict[str, f.Named] = {name: f.Quantity(name, meaning) for name, meaning in vocabulary.numbers.items()}

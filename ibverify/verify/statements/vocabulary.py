@@ -29,6 +29,7 @@ class Vocabulary:
 
     `numbers` and `conditions` map each name to its meaning, and `resolution` is as for a claim. `bounds` are the ids
     that `tightness` searches by default, and `sizes` turns that command's n, dim and kernels into sizes to search at.
+    `vectors` maps the names of vectors to their meanings, and only the `whole_numbers` may stand beside one.
     """
 
     subject: str
@@ -37,6 +38,8 @@ class Vocabulary:
     resolution: float
     bounds: tuple[str, ...] = ()
     sizes: Callable[[int, int, Iterable[Iterable[int] | int]], Iterable[Sizes]] | None = None
+    vectors: Mapping[str, str] = field(default_factory=dict)
+    whole_numbers: tuple[str, ...] = ()
 
 
 @cache
