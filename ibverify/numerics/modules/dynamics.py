@@ -3,6 +3,7 @@
 Losses are held as logarithms, so that margins of any size keep their digits.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,7 +25,8 @@ STEPS_PER_EPOCH = 20
 _PLAIN_STEP = 0.05
 _TAIL = 40.0  # From this margin on, the logistic loss is the exponential one in float64.
 _MOMENTUM, _GROW, _SHRINK = 0.99, 1.02, 0.5
-_LEAST_MOVE = 1e-4
+_LEAST_MOVE = 1e-3
+_PACE, _SETTLED = 0.2, 0.1
 _SHORT_STEP, _MOST_LEEWAY = 0.003, 100.0
 
 
@@ -72,6 +74,12 @@ class Point:
     @property
     def finite(self) -> bool:
         return math.isfinite(self.log_loss + self.norm + self.descent @ self.descent)
+
+    @property
+    def turning(self) -> float:
+        """The sine of the angle between the weights and the descent, which is 0 where their direction rests."""
+        across = self.descent - self.descent @ self.theta / (self.norm**2 or 1) * self.theta
+        return float(np.linalg.norm(across) / (np.linalg.norm(self.descent) or 1)) if self.norm else 0.0
 
     def soft_minimum(self, loss: str) -> float:
         """Return the margin at which one sample would have the whole loss. It is just below the least margin.
@@ -132,14 +140,22 @@ def _normalised(network: Network, point: Point, method: Method) -> Iterator[Poin
     """Take heavy-ball steps on the log of the loss. A step that raises it is undone, unless it is minute.
 
     At a ReLU's kink every step raises the loss. Minute ones cross it back and forth, and so slide along it.
+
+    Once the data is fitted, longer weights lower the loss in any direction, and the larger the margins, the harder
+    it is to turn. So while the direction is still turning, the norm may grow only at a fixed pace.
     """
     velocity = np.zeros_like(point.theta)
     step = method.step_size or (point.norm or 1) / (100 * np.linalg.norm(point.descent) or 1)
-    while True:
+    for count in itertools.count():
         velocity = velocity + step * point.descent
+        margin = point.soft_minimum(method.loss)
+        held = margin > 1 + _PACE * count and margin * point.turning > _SETTLED
+        if held:
+            velocity -= velocity @ point.theta / point.norm**2 * point.theta
         move = float(np.linalg.norm(velocity)) / (point.norm or 1)
         reach = 0.1 / max(move, 0.1)  # No step moves the weights by more than a tenth.
-        trial = point_at(network, point.theta + reach * velocity, method.loss)
+        theta = (point.theta + reach * velocity) / (math.hypot(1, reach * move) if held else 1)
+        trial = point_at(network, theta, method.loss)
         minute = move * max(1, abs(point.log_loss)) ** 0.5 < _LEAST_MOVE
         if trial.finite and (trial.log_loss <= point.log_loss or minute):
             point, velocity, step = trial, _MOMENTUM * reach * velocity, min(_GROW * reach * step, 1e100)
