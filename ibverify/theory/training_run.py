@@ -7,7 +7,9 @@ from ibverify.theory.formula import Condition, Quantity
 
 homogeneous = Condition("homogeneous", "scaling the weights by c > 0 scales the output by c^L, for some L > 0")
 fitted = Condition("fitted", "before, the summed loss is below that of one sample at margin 0")
-settled = Condition("settled", "before, the weights' direction has stopped moving, with every sample classified")
+settled = Condition(
+    "settled", "before, every y·f is at least 50, and in 100 steps the weights grew 50 times as much as they turned"
+)
 
 degree = Quantity("degree", "the degree of homogeneity L")
 samples = Quantity("samples", "the number of training samples")

@@ -21,7 +21,7 @@ from ibverify.theory.claim import Claim
 from ibverify.theory.formula import Named
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import Experiment, declared, measures
-from ibverify.verify.engine.measurement import Measurement, around, exact
+from ibverify.verify.engine.measurement import Measurement, around, between, exact
 
 if TYPE_CHECKING:
     from ibverify.numerics.modules.dynamics import Method, Point
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _LOSSES = ("exponential", "logistic")
 _MOST_FLOW_STEPS = 150
 _ROUNDING = 1e-11
+_RESTING_EPOCHS, _RESTING_MARGIN, _RESTING_TURN = 5, 50, 0.02
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ def training_runs(
 ) -> Experiment[TrainingRun]:
     """Test claims on training runs with small random data. They are stated in the quantities of `run`.
 
-    Each run takes some epochs of normalised descent, which is the moment "before". "After" comes a stretch of
+    Each run takes normalised descent for some epochs, or until it is settled, which is the moment "before".
+    "After" comes a stretch of
     training in `mode` later. Error bars allow for rounding, and for the ODE solver by a second, finer solve.
 
     Args:
@@ -116,27 +118,35 @@ def relu_network(dim: int, hidden: Sequence[int]) -> torch.nn.Module:
 def measure_run(instance: TrainingRun, model: Callable[[int], torch.nn.Module] | None, mode: str | None) -> Measurement:
     """Train, and measure the quantities of `run`. Without a `mode` there is no second moment."""
     from ibverify.numerics.modules import diagnosis
-    from ibverify.numerics.modules.dynamics import Method
+    from ibverify.numerics.modules.dynamics import Method, epochs_of, point_at
     from ibverify.numerics.modules.network import Network, private_copy
-    from ibverify.studies.own_model import run_epochs
 
     dim, rng = instance.x.shape[1], np.random.default_rng(instance.seed)
     build = partial(relu_network, dim, instance.hidden) if model is None else partial(model, dim)
     network, loss = Network(private_copy(build, instance.seed), instance.x, instance.y), instance.loss
     with np.errstate(all="ignore"):
-        before, _, stopped_by = run_epochs(network, network.theta, Method("normalised", loss), instance.epochs, 0)
+        path = [point_at(network, network.theta, loss)]
+        for _, point in islice(epochs_of(network, path[0], Method("normalised", loss), 0), instance.epochs):
+            path.append(point)
+            if not point.finite:
+                raise SolverError("Training overflowed.")
+            if _is_settled(path):
+                break
+        before = path[-1]
         degree = diagnosis.homogeneity(network, before.theta, rng)
         power = degree if degree is not None and degree > 0 else math.nan
         values: dict[Named, object] = {
             run.homogeneous: power > 0,
             run.fitted: before.soft_minimum(loss) > 0,
-            run.settled: stopped_by == "stopping_rule",
+            run.settled: _is_settled(path),
             run.degree: None if degree is None else exact(degree),
             run.samples: len(instance.x),
             run.kkt_residual: None,
         }
         if before.margins.min() > 0:
-            values[run.kkt_residual] = around(diagnosis.kkt_residual(network, before.theta, before.margins, rng), 1e-9)
+            at = network, before.theta, before.margins, rng
+            residual = diagnosis.kkt_residual(*at)
+            values[run.kkt_residual] = between(min(residual, diagnosis.lenient_kkt_residual(*at)), residual + 1e-9)
         first = _observed(before, loss, power)
         names = run.log_loss_before, run.norm_before, run.margin_before, run.smoothed_before
         values |= zip(names, around(first, _ROUNDING * np.abs(first) + _ROUNDING), strict=True)
@@ -148,6 +158,17 @@ def measure_run(instance: TrainingRun, model: Callable[[int], torch.nn.Module] |
             names = run.log_loss_after, run.norm_after, run.margin_after, run.smoothed_after
             values |= zip(names, around(ends[-1], errors), strict=True)
     return Measurement(values)
+
+
+def _is_settled(path: Sequence[Point]) -> bool:
+    """Say whether the loss is near 0, and the weights' direction has all but rested for the last epochs.
+
+    Any run turns little once its steps are short. So the turn is measured against the growth of the weights.
+    """
+    first, last = path[-_RESTING_EPOCHS - 1 :][0], path[-1]
+    turn = np.linalg.norm(first.theta / first.norm - last.theta / last.norm)
+    rests = turn < _RESTING_TURN * min(last.norm / first.norm - 1, 0.1)
+    return bool(len(path) > _RESTING_EPOCHS and last.margins.min() >= _RESTING_MARGIN and rests)
 
 
 def _observed(point: Point, loss: str, degree: float) -> Array:

@@ -71,6 +71,18 @@ def kkt_residual(network: Network, theta: Array, margins: Array, rng: np.random.
     return _fit(theta / size, np.vstack(columns), np.concatenate(slacks))[0] if len(columns) > 1 else residual
 
 
+def lenient_kkt_residual(network: Network, theta: Array, margins: Array, rng: np.random.Generator) -> float:
+    """Estimate the same residual from below, for a small network, in case its probes have missed a kink.
+
+    Every sample may use any gradient that is seen within 30 times the distance.
+    """
+    size, samples = float(np.linalg.norm(theta)), np.argsort(margins, kind="stable")[:_PROBED_SAMPLES]
+    shifts = rng.standard_normal((_PROBES, len(theta))) * 30 * KINK_RADIUS * size / math.sqrt(len(theta))
+    columns = [_gradients(network, theta + shift, samples) for shift in (0, *shifts, *-shifts)]
+    slack = np.abs(columns[0] @ theta) * (1 - margins.min() / margins[samples]) / size
+    return _fit(theta / size, np.vstack(columns), np.tile(slack, len(columns)))[0]
+
+
 def _gradients(network: Network, theta: Array, samples: Indices) -> Array:
     network.load(theta)
     return np.array([network.gradient(network.margins(slice(i, i + 1)).sum()) for i in samples.tolist()])

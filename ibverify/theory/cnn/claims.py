@@ -25,6 +25,7 @@ CLAIMS = (
     regulariser.regulariser_bounds_2d,
     consequences.full_width,
     training.homogeneous_limit,
+    training.relu_limit,
     consequences.problems_agree,
     training.limit_is_global,
     training.limit_is_stationary,

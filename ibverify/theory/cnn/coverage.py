@@ -22,7 +22,7 @@ COVERAGE: tuple[tuple[str, tuple[str, ...] | str], ...] = (
     ("Definition 8, Eq. 15", "Defines the network on images, which the checks run as it is written."),
     ("Eq. 16", ("cnn.linearity",)),
     ("Definition 9", ("cnn.homogeneity",)),
-    ("Theorem 10, Eq. 17-18", ("cnn.thm10",)),
+    ("Theorem 10, Eq. 17-18", ("cnn.thm10", "cnn.thm10.relu")),
     ("Definition 11, Eq. 19-20", "Defines the loss and gradient descent, which the checks of training run."),
     ("Eq. 21-22", ("cnn.eq21_22",)),
     ("Lemma 12, Eq. 23", ("cnn.lemma12",)),

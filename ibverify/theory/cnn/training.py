@@ -1,5 +1,6 @@
 """Where gradient descent ends."""
 
+from ibverify.theory import training_run as run
 from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
 from ibverify.theory.cnn.vocabulary import PAPER, cost, least_cost, score, training_limit
 from ibverify.theory.formula import Quantity, all_of, equal, total
@@ -7,6 +8,7 @@ from ibverify.theory.formula import Quantity, all_of, equal, total
 theta = Quantity("theta", "the limit of the weights' direction, scaled to margin 1")
 pull = Quantity("pull", "the sum over samples of multiplier times the gradient of f in the weights")
 multiplier = Quantity("multiplier", "one number for each sample, fitted to those of least margin")
+stationarity = Quantity("stationarity", "1 less the relative error in the KKT conditions, at the limit of training")
 
 limit_is_global = Claim(
     id="cnn.thm3",
@@ -33,9 +35,24 @@ homogeneous_limit = Claim(
     states=_kkt_conditions,
     resolution=1e-2,
     note=(
-        "The paper cites this from Gunasekar et al. and does not prove it. It is tested on small linear CNNs, the "
-        "only homogeneous networks that the paper applies it to. On one sample, gradient descent runs with growing "
+        "The paper cites this from Gunasekar et al. and does not prove it. Here it is tested on small linear CNNs, "
+        "which the paper applies it to. On one sample, gradient descent runs with growing "
         "steps until its direction stops moving, wherever that is. On several, gradient flow takes over."
+    ),
+)
+
+relu_limit = Claim(
+    id="cnn.thm10.relu",
+    title="Training a ReLU network without biases ends at a first-order stationary point",
+    source=PAPER.at("Theorem 10"),
+    given=(run.settled,),
+    states=equal(stationarity, 1),
+    resolution=0.1,
+    note=(
+        "The paper states the theorem for every homogeneous network. These have one or two hidden layers, and up to "
+        "six samples. At a ReLU's kink, stationary is meant in Clarke's sense. Plain descent would take for ever, so "
+        "the steps are divided by the loss and carry momentum. A finite run only comes near its limit, and is "
+        "allowed an error of 0.04 for that."
     ),
 )
 
