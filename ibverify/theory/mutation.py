@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import combinations, pairwise, permutations
+from itertools import pairwise
 
 import sympy
 
@@ -13,9 +13,9 @@ from ibverify.theory.formula import Formula, Part, Quantity
 from ibverify.theory.language import Reduction
 from ibverify.theory.lemmas import derived, mutants
 from ibverify.theory.lemmas.variables import is_lemma
-from ibverify.theory.logic import rules
 from ibverify.theory.logic.arithmetic import NormalForms, Scope, follows
 from ibverify.theory.logic.definedness import obligations
+from ibverify.theory.logic.powers import power_laws
 from ibverify.theory.notation import as_text
 
 TIGHTENING = Fraction(1, 20)
@@ -120,18 +120,4 @@ def is_weaker(mutant: Mutant) -> bool:
     if mutant.dropped is not None:
         return follows(scalar(mutant.dropped), facts, Scope())
     facts.append(scalar(mutant.original.states))
-    return follows(stated, facts + _power_laws([stated, *facts]), Scope())
-
-
-def _power_laws(formulas: list[Formula]) -> list[Formula]:
-    """Return what the trusted rules say about the powers that occur in the formulas."""
-    powers = sorted({power for part in formulas for power in part.atoms(f.Power)}, key=as_text)
-    powers = [power for power in powers if NormalForms().literal_power(power) is None]
-    instances = [rules.small_powers.build(power) for power in powers]
-    for (x, a), (y, b) in permutations((power.args for power in powers), 2):
-        if x == y:
-            instances.append(rules.compare_exponents.build(x, a, b))
-    for (x, a), (y, b) in combinations((power.args for power in powers), 2):
-        if a == b:
-            instances.append(rules.compare_bases.build(x, y, a))
-    return [f.implies(f.all_of(*needs), result) if needs else result for needs, result in instances]
+    return follows(stated, facts + power_laws([stated, *facts]), Scope())

@@ -15,8 +15,10 @@ from ibverify.verify.engine.instances import encode
 from ibverify.verify.engine.results import ClaimResult, Verdict, percentage
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.strategies import SearchedExperiment
+from ibverify.verify.engine.verdicts import with_proof
 from ibverify.verify.runs.run import Run
 from ibverify.verify.runs.runner import run_claims
+from ibverify.verify.statements.derivation import known_of, premises_for
 from ibverify.verify.statements.statement import Statement, listed
 
 
@@ -80,7 +82,7 @@ def conjecture(
     timeout: float | None = None,
     progress: Progress | None = None,
 ) -> Conjecture:
-    """Search for a counterexample to a one-line statement in a paper's vocabulary.
+    """Refute a one-line statement in a paper's vocabulary, or test it and try to derive it from the ledger.
 
     Args:
         paper: Whose names the statement uses, "cnn" or "spheres".
@@ -117,5 +119,21 @@ def conjecture(
     (result,) = run
     if result.counterexample:  # A conjecture is in no ledger, so `replay` needs its text.
         result = replace(result, counterexample=replace(result.counterexample, conjecture=encode(typed)))
+    if result.verdict is Verdict.TESTED:
+        result = _derived(result, typed, settings, progress)
     command = ("conjecture", paper, statement, *(word for text in typed.given for word in ("--given", text)))
     return Conjecture((result,), run.settings, command=command, illustration=illustration)
+
+
+def _derived(tested: ClaimResult, typed: Statement, settings: Settings, progress: Progress | None) -> ClaimResult:
+    """Return the verdict on a tested conjecture, which is proved if it follows from claims that this run proves."""
+    known = known_of(typed.paper)
+    if not known or (premises := premises_for(tested.claim, known, typed.names())) is None:
+        return tested
+    checked = run_claims(premises, settings, progress=progress).claims
+    rules = tuple(dict.fromkeys(rule for premise in checked for rule in premise.trusted_rules))
+    result = with_proof(tested, "", rules, [it.id for it in checked if it.verdict is not Verdict.PROVED])
+    if result.verdict is not Verdict.PROVED:
+        return result
+    sources = ", ".join(claim.id for claim in premises) or "the meanings of its names"
+    return replace(result, evidence=f"z3 from {sources}; {tested.instances} tests")

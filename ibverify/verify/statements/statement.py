@@ -32,8 +32,7 @@ class Statement:
         parse = partial(vectors.parse, vocabulary=vocabulary)
         if len(self.given) > _MOST_HYPOTHESES:
             raise InputError(f"A conjecture may have {_MOST_HYPOTHESES} hypotheses. Leave some out.")
-        names: dict[str, f.Named] = {name: f.Quantity(name, meaning) for name, meaning in vocabulary.numbers.items()}
-        names |= {name: f.Condition(name, meaning) for name, meaning in vocabulary.conditions.items()}
+        names = self.names()
         states, given = parse(self.statement, names), [parse(text, names) for text in self.given]
         while isinstance(states, f.Implies):  # An instance that misses the premise is no evidence.
             given, states = [*given, states.args[0]], states.args[1]
@@ -45,6 +44,12 @@ class Statement:
             given=tuple(part for whole in given for part in f.conjuncts(whole)),
             resolution=vocabulary.resolution,
         )
+
+    def names(self) -> dict[str, f.Named]:
+        """Return the symbol for each name in the paper's vocabulary."""
+        vocabulary = vocabularies()[self.paper]
+        numbers: dict[str, f.Named] = {name: f.Quantity(name, text) for name, text in vocabulary.numbers.items()}
+        return numbers | {name: f.Condition(name, text) for name, text in vocabulary.conditions.items()}
 
     def explorer(self) -> "Explorer":
         """Return the paper's description of the instances that may refute this conjecture."""

@@ -10,7 +10,10 @@ import pytest
 
 import ibverify
 from ibverify.verify.cnn.illustration import illustrate
-from ibverify.verify.statements.statement import Statement
+from ibverify.verify.runs.examiner import Examiner
+from ibverify.verify.runs.units import ProofCheck
+from ibverify.verify.statements.derivation import known_of, premises_for
+from ibverify.verify.statements.statement import Statement, listed
 from ibverify.verify.statements.vocabulary import vocabularies
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "conjectures.md").read_text(encoding="utf-8")
@@ -64,7 +67,8 @@ TRUE = [
 @pytest.mark.parametrize(("paper", "statement", "given"), FALSE + TRUE)
 def test_verdicts_over_seeds(paper, statement, given, seed, tmp_path):
     found = ibverify.conjecture(paper, statement, given=given, seed=seed)
-    assert found.verdict == ("refuted" if (paper, statement, given) in FALSE else "tested"), found
+    passed = "tested" if "cos" in statement else "proved"
+    assert found.verdict == ("refuted" if (paper, statement, given) in FALSE else passed), found
     if found.result.counterexample:
         found.save(tmp_path)
         assert ibverify.replay(tmp_path / "counterexamples" / f"{paper}.conjecture.json").exit_code == 0
@@ -91,10 +95,41 @@ def test_a_counterexample_of_depth_3_is_found_stored_and_replayed(cli, tmp_path)
 
 
 def test_a_true_bound_is_tested_and_nearly_attained():
-    found = ibverify.conjecture("cnn", "eps >= eps_dense / sqrt(2)", given="s = 2, L = 1, dim = 1, n = 2", examples=5)
+    found = ibverify.conjecture("cnn", ODD.format(1), given="s = 2, L = 1, dim = 1, n = 3", examples=5)
     assert (found.verdict, found.exit_code) == ("tested", 0)
     assert found.result.instances >= 5
     assert 0 <= found.result.least_slack < 0.005
+
+
+@pytest.mark.parametrize(("paper", "statement", "given"), TRUE + FALSE[::4])
+def test_z3_derives_the_true_conjectures_that_the_ledger_implies(paper, statement, given):
+    typed = Statement(paper, statement, listed(given))
+    premises = premises_for(typed.claim(), known_of(paper), typed.names())
+    assert (premises is not None) == ((paper, statement, given) in TRUE and "cos" not in statement)
+
+
+def test_an_undefined_conjecture_is_not_derived():
+    typed = Statement("cnn", "1 / (s - 1) == 1 / (s - 1)", ())
+    assert premises_for(typed.claim(), known_of("cnn"), typed.names()) is None
+
+
+def test_a_derived_conjecture_names_its_premises_and_needs_them_proved(monkeypatch):
+    def check():
+        return ibverify.conjecture("spheres", "gamma * (1 + beta^2 * s_C) == gamma_C", given="n == 2", examples=5)
+
+    result = check().result
+    assert (result.verdict, result.evidence.partition(";")[0]) == ("proved", "z3 from spheres.lemma4")
+    monkeypatch.setattr(Examiner, "_proof", lambda *_: ProofCheck("a step fails."))
+    assert check().verdict == "tested"
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("paper", ["cnn", "spheres"])
+def test_what_the_names_mean_holds_of_the_measurements(paper):
+    known = known_of(paper)
+    visible = [text for text in known.definitions if not re.search("|".join((*known.hidden, "^$")), text)]
+    stated = ", ".join(f"({text})" for text in visible).replace(", eps_kkt > 0", "")
+    assert ibverify.conjecture(paper, stated, given="n <= 3").verdict == "proved"  # So the search found no violation.
 
 
 def test_equations_set_parameters_exactly_and_a_seed_repeats():
