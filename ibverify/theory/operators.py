@@ -127,6 +127,10 @@ class Operator(Node):
         """What the notation's pattern is filled with: parts of a statement, or plain text."""
         return self.args
 
+    def _sympystr(self, printer: Any) -> str:
+        """Give `repr` its text. sympy would otherwise take our `Sum` for its own, by the name of the class."""
+        return f"{type(self).__name__}({', '.join(map(printer.doprint, self.args))})"
+
 
 class Derived(Operator):
     """An operator that is defined by others. A reading that has no entry for it reads its expansion instead."""

@@ -54,6 +54,9 @@ def as_term(statement: f.Part, *, denied: bool = False) -> f.Part:
         parts: list[f.Part] = [as_term(part, denied=denied) for part in statement.args]
         return reduce(f.Smaller if isinstance(statement, f.AllOf) != denied else f.Larger, parts)
     small, large = ordered_sides(statement)
-    gap = f.Minus(large, small) / f.Larger(scale(statement), _NEARLY_ZERO)
+    size = scale(statement)
+    if isinstance(statement, f.Equal):  # An entry that should be 0 has no scale of its own.
+        size = -f.least(-size)
+    gap = f.Minus(large, small) / f.Larger(size, _NEARLY_ZERO)
     least = f.least(-abs(gap) if isinstance(statement, f.Equal) else gap)
     return -least if denied else least

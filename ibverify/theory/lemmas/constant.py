@@ -70,7 +70,8 @@ def _solved(small: Part, large: Part, constant: Typed) -> tuple[Part, bool]:
     if (constant in free_symbols(small)) == (constant in free_symbols(large)):
         raise InputError(_FORM)
     is_above = constant in free_symbols(large)
-    node, limit = (large, small) if is_above else (small, large)  # The node must be at least, or at most, the limit.
+    # The node must be at least, or at most, top / bottom. Dividing only at the end keeps 0 <= C·0 from looking hard.
+    node, top, bottom = (large, small, ONE) if is_above else (small, large, ONE)
     while node != constant:
         places = [place for place, part in enumerate(node.args) if constant in free_symbols(part)]
         if isinstance(node, Let | Call):
@@ -80,19 +81,19 @@ def _solved(small: Part, large: Part, constant: Typed) -> tuple[Part, bool]:
             raise InputError(_FORM)
         other, is_second = node.args[-1 - places[0]], places == [1]
         if isinstance(node, f.Root):
-            limit = f.Power(f.Larger(limit, ZERO), f.term(2))
+            top, bottom = (f.Power(f.Larger(part, ZERO), f.term(2)) for part in (top, bottom))
         elif isinstance(node, f.Negative) or (isinstance(node, f.Minus) and is_second):
-            limit, is_above = f.Minus(other, limit) if is_second else f.Negative(limit), not is_above
+            top, is_above = f.Minus(f.Times(other, bottom), top) if is_second else f.Negative(top), not is_above
         elif isinstance(node, f.Plus | f.Minus):
-            limit = (f.Minus if isinstance(node, f.Plus) else f.Plus)(limit, other)
+            top = (f.Minus if isinstance(node, f.Plus) else f.Plus)(top, f.Times(other, bottom))
         elif isinstance(node, f.Quotient) and is_second:
-            limit, is_above = _over(other, limit), not is_above
+            top, bottom, is_above = f.Times(other, bottom), top, not is_above
         elif isinstance(node, f.Quotient):
-            limit = f.Times(limit, other)
+            top = f.Times(top, other)
         else:
-            limit = _over(limit, other)
+            bottom = f.Times(bottom, other)
         node = node.args[places[0]]
-    return (limit, False) if is_above else (_over(ONE, limit), True)
+    return (_over(top, bottom), False) if is_above else (_over(bottom, top), True)
 
 
 def _over(top: Part, bottom: Part) -> Part:

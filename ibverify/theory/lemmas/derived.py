@@ -94,7 +94,10 @@ class VectorNorm(OnArrays, Derived, takes=TWO, written=call("norm", latex=r"\|{0
         x, p = operands
         if p in (1, 2):
             return f.total(Modulus(x)) if p == 1 else Length(x)
-        return f.total(Modulus(x) ** p) ** (1 / p)
+        if p.is_Rational and p <= 8:
+            return f.total(Modulus(x) ** p) ** (1 / p)
+        largest = MaxNorm(x) + f.indicator(MaxNorm(x) <= 0)  # Dividing by it keeps large powers within floats.
+        return largest * f.total((Modulus(x) / largest) ** p) ** (1 / p)
 
 
 class MaxNorm(OnArrays, Derived, written=pattern("norm({0}, inf)", r"\|{0}\|_{{\infty}}")):

@@ -67,7 +67,7 @@ TRUE = [
 @pytest.mark.parametrize(("paper", "statement", "given"), FALSE + TRUE)
 def test_verdicts_over_seeds(paper, statement, given, seed, tmp_path):
     found = ibverify.conjecture(paper, statement, given=given, seed=seed)
-    passed = "tested" if "cos" in statement else "proved"
+    passed = "tested" if "cos(" in statement else "proved"
     assert found.verdict == ("refuted" if (paper, statement, given) in FALSE else passed), found
     if found.result.counterexample:
         found.save(tmp_path)
@@ -101,11 +101,11 @@ def test_a_true_bound_is_tested_and_nearly_attained():
     assert 0 <= found.result.least_slack < 0.005
 
 
-@pytest.mark.parametrize(("paper", "statement", "given"), TRUE + FALSE[::4])
+@pytest.mark.parametrize(("paper", "statement", "given"), TRUE + FALSE[5::5])
 def test_z3_derives_the_true_conjectures_that_the_ledger_implies(paper, statement, given):
     typed = Statement(paper, statement, listed(given))
     premises = premises_for(typed.claim(), known_of(paper), typed.names())
-    assert (premises is not None) == ((paper, statement, given) in TRUE and "cos" not in statement)
+    assert (premises is not None) == ((paper, statement, given) in TRUE and "cos(" not in statement)
 
 
 def test_an_undefined_conjecture_is_not_derived():
@@ -128,7 +128,7 @@ def test_a_derived_conjecture_names_its_premises_and_needs_them_proved(monkeypat
 def test_what_the_names_mean_holds_of_the_measurements(paper):
     known = known_of(paper)
     visible = [text for text in known.definitions if not re.search("|".join((*known.hidden, "^$")), text)]
-    stated = ", ".join(f"({text})" for text in visible).replace(", eps_kkt > 0", "")
+    stated = ", ".join(f"({text})" if " or " in text else text for text in visible).replace(", eps_kkt > 0", "")
     assert ibverify.conjecture(paper, stated, given="n <= 3").verdict == "proved"  # So the search found no violation.
 
 

@@ -23,7 +23,8 @@ from ibverify.verify.statements.lemmas.interpreter import Interpreter, TooLargeE
 from ibverify.verify.statements.lemmas.tape import Recorder, Slot
 
 _WORK_OF_AN_ESTIMATE = 5000.0
-_SAMPLES, _FEWEST_SAMPLES, _QUICK_SAMPLES = 200_000, 20_000, 4000
+_MOST_SAMPLES, _FEWEST_SAMPLES, _QUICK_SAMPLES = 1_600_000, 20_000, 4000
+_WANTED_ERROR = 0.02  # Relative to the mean. The sample doubles until its error is below this.
 _MOST_NUMBERS = 6_000_000
 _MOST_LOOKS = 10_000  # More expectations than a search evaluates, so that their chances to miss add up to less.
 
@@ -79,31 +80,40 @@ def _estimated(node: Part, sizes: Any, frozen: Any, precise: bool) -> tuple[Arra
 
 
 def _sampled(node: Part, sizes: dict[Part, int], data: dict[Part, Array], precise: bool) -> tuple[Array, Array]:
-    """Return the sample mean with Student's interval, or NaN where the sample shows that this interval is unsafe."""
-    from scipy.special import stdtrit
-
+    """Return an expectation with its error, from a sample that is the same for the same data."""
     (symbol,), body = node.args
     outside = Recorder(sizes, {}, 0)
     (n,), entries = outside.dims(symbol), math.prod(outside.dims(node))
-    if (count := min(_SAMPLES, _MOST_NUMBERS // max(n, entries))) < _FEWEST_SAMPLES:
+    if (most := min(_MOST_SAMPLES, _MOST_NUMBERS // max(n, entries))) < _FEWEST_SAMPLES:
         raise TooLargeError
     if any(symbol in free_symbols(inner) for inner in body.atoms(ar.Expectation, ar.Minimiser)):
         raise InputError(
             "An expectation or a program cannot depend on the normals of an outer expectation. For two vectors, take "
             "one g in normal(2 * n) and use its entries."
         )
-    count = count if precise else _QUICK_SAMPLES
     rng, batches = random_stream(0, "normal", [values.tobytes() for values in data.values()] if precise else 0), []
-    for _ in range(max(1, count // _FEWEST_SAMPLES)):
-        recorder = Recorder(sizes, {symbol: tensor(rng.standard_normal((min(count, _FEWEST_SAMPLES), n)))}, 2000)
-        recorder.know({part: recorder.tape.add(tensor(values)[None]) for part, values in data.items()})
-        batches.append(recorder.value(body).recorded.cpu().numpy())
-    samples = np.concatenate(batches)
-    if symbol not in free_symbols(body):
-        return samples[0], 1e-12 * np.abs(samples[0])
+    while True:
+        for _ in range(max(1, len(batches))):
+            normals = rng.standard_normal((_FEWEST_SAMPLES if precise else _QUICK_SAMPLES, n))
+            recorder = Recorder(sizes, {symbol: tensor(normals)}, 2000)
+            recorder.know({part: recorder.tape.add(tensor(values)[None]) for part, values in data.items()})
+            batches.append(recorder.value(body).recorded.cpu().numpy())
+        samples = np.concatenate(batches)
+        if symbol not in free_symbols(body):
+            return samples[0], 1e-12 * np.abs(samples[0])
+        mean, error = _mean_with_error(samples)
+        is_sharp = len(batches) >= 8 and (error <= _WANTED_ERROR * np.abs(mean).max()).all()
+        if not precise or is_sharp or 2 * len(samples) > most:
+            return mean, error
+
+
+def _mean_with_error(samples: Array) -> tuple[Array, Array]:
+    """Return the mean with Student's interval, or with NaN where the sample shows that this interval is unsafe."""
+    from scipy.special import stdtrit
+
     mean, squares = samples.mean(axis=0), (samples - samples.mean(axis=0)) ** 2
     # A heavy tail, or an event too rare to have been seen often, makes the interval too narrow.
     is_unsafe = squares.max(axis=0) >= 0.02 * squares.sum(axis=0)
-    quantile = -stdtrit(len(samples) - 1, FALSE_ALARM / _MOST_LOOKS / 2 / entries)
+    quantile = -stdtrit(len(samples) - 1, FALSE_ALARM / _MOST_LOOKS / 2 / mean.size)
     error = quantile * np.sqrt(squares.mean(axis=0) / len(samples)) + 1e-12 * np.abs(samples).max(axis=0)
     return mean, np.where(is_unsafe, math.nan, error)

@@ -42,9 +42,10 @@ class Growth:
 
     def law(self, *, is_inverted: bool = False) -> str:
         """Return in words how the constant grows, or how its inverse falls."""
+        size = self.name.rpartition(" = ")[2]  # Counts that grow together are named "m = n".
         if self._ratio < 1.08:
-            return f"{'1/' if is_inverted else ''}log({self.name})"
-        return f"{self.name}^{round(-self.exponent if is_inverted else self.exponent, 2):g}"
+            return f"{'1/' if is_inverted else ''}log({size})"
+        return f"{size}^{round(-self.exponent if is_inverted else self.exponent, 2):g}"
 
     @property
     def _ratio(self) -> float:

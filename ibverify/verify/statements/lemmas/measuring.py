@@ -12,7 +12,7 @@ from ibverify.theory.evaluation import Computed, Entries, Evaluation, Truth
 from ibverify.theory.formula import Part
 from ibverify.theory.interval import Interval, UndefinedError
 from ibverify.theory.lemmas import arrays as ar
-from ibverify.theory.lemmas.derived import Let, Precedes
+from ibverify.theory.lemmas.derived import ComplexEqual, Let, Precedes, real_and_imaginary
 from ibverify.theory.lemmas.variables import Typed, TypedLemma, free_symbols
 from ibverify.theory.notation import as_text
 from ibverify.verify.engine.measurement import Measurement
@@ -67,14 +67,15 @@ class LemmaValues(Computed):
 
     def _in_numbers(self, comparison: Part) -> str:
         """Return how a comparison fails, with the values of its sides, or nothing if it does not."""
+        if isinstance(comparison, ComplexEqual):
+            pairs = zip(("real", "imaginary"), *map(real_and_imaginary, comparison.args), strict=True)
+            texts = {part: self._in_numbers(f.Equal(left, right)) for part, left, right in pairs}
+            return next((f"the {part} parts are {text}" for part, text in texts.items() if text), "")
         if isinstance(comparison, Precedes):
             (least,) = self.value(ar.Definiteness(comparison.difference))
-            is_negative = least and least.high < 0
-            return (
-                f"{as_text(comparison.difference)} has the eigenvalue {_texts(least)[0]} < 0"
-                if least and is_negative
-                else ""
-            )
+            if not least or least.high >= 0:
+                return ""
+            return f"{as_text(comparison.difference)} has the eigenvalue {_texts(least)[0]} < 0"
         truths = [entry.truth for entry in Evaluation(self).entries(comparison)]
         if Truth.FALSE not in truths or not isinstance(comparison, f.Comparison):
             return ""

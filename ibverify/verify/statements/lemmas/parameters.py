@@ -4,6 +4,7 @@ Each type is built in, as a positive semidefinite matrix is G·Gᵀ. So is each 
 are rational, so rounded free numbers give values that have their types, and meet those hypotheses, exactly.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
@@ -46,8 +47,11 @@ class Parameters:
         self.arrays = [symbol for symbol in self.variables if symbol.type not in ("count", "constant")]
         self._hypotheses = [it for it in self.claim.hypotheses if not it.atoms(ar.Minimiser, ar.Expectation)]
         self._solved: set[f.Formula] = set()
+        for hypothesis in self._hypotheses:
+            self._put_on_sphere(hypothesis)
         for symbol in reversed(self.arrays):
-            self._terms[symbol] = self._term(symbol)
+            if symbol not in self._terms:
+                self._terms[symbol] = self._term(symbol)
 
     def values(self, interpreter: Interpreter[V]) -> dict[Part, V]:
         """Give each variable its value in an interpreter that has the sizes and the free numbers, and return those."""
@@ -66,6 +70,24 @@ class Parameters:
         free = bound(f"free {symbol.name}", shape or symbol.shape)
         self.owners[free] = symbol
         return free
+
+    def _put_on_sphere(self, equation: Part) -> None:
+        """Build in that the squares of some numbers, or of a vector's entries, add up to the square of a fraction."""
+        if not isinstance(equation, f.Equal):
+            return
+        squares, total = sorted(equation.args, key=lambda side: bool(side.is_Rational))
+        symbols = [symbol for symbol in self.arrays if symbol in free_symbols(squares)]
+        if not (total.is_Rational and (radius := sympy.sqrt(total)).is_Rational) or self._terms.keys() & symbols:
+            return
+        if [symbol.type for symbol in symbols] == ["vector"]:
+            (x,) = symbols
+            if squares in (x @ x, f.total(x**2), *(length**2 for length in _lengths(x))):
+                self._terms[x] = f.Times(radius, ar.OnSphere(self._free(x)))
+        elif symbols and not squares.atoms(f.Minus, f.Negative) and all(it.type == "real" for it in symbols):
+            if Counter(slack.summands(squares)) == Counter(symbol**2 for symbol in symbols):
+                point = f.Times(radius, ar.OnSphere(self._free(symbols[0], Shape((f.term(len(symbols)),)))))
+                self._terms |= {symbol: ar.Item(point, f.term(place)) for place, symbol in enumerate(symbols)}
+        self._solved |= {equation} if self._terms.keys() & symbols else set()
 
     def _term(self, symbol: Typed) -> Part:
         if symbol.shape.is_list:

@@ -21,7 +21,7 @@ from ibverify.theory.notation import as_text
 from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.strategies import Candidate
-from ibverify.verify.engine.trial import Trial, Violated
+from ibverify.verify.engine.trial import Trial, Violated, judge_sample
 from ibverify.verify.statements.lemmas import starts
 from ibverify.verify.statements.lemmas.decide import attempt
 from ibverify.verify.statements.lemmas.descent import descend, wander, work_of_a_step
@@ -43,6 +43,7 @@ _MOST_FIRST_OPERATIONS = 100_000
 _STEPS = 240
 _TIE = 1e-7
 _VIOLATION = -1e-13
+_FALSE_ALARMS = 6
 _CONFIRMATIONS = 4  # Of each kind, for each choice of sizes.
 
 
@@ -60,8 +61,10 @@ class Search:
         self._has_ties = bool(self.claim.states.atoms(f.Below, f.Above, f.Not, f.Indicator, f.Floor, f.Ceiling))
         self._landscapes: dict[tuple[int, ...], Landscape | None] = {}
         self._surveys: dict[Landscape, Survey] = {}
+        self._sampled: dict[Landscape, Survey] = {}
         self._least: dict[Landscape, float] = {}
         self._confirmations = Counter[tuple[Landscape, bool]]()
+        self._false_alarms = 0
         self._proved: list[Sizes] = []
         self._tried_below: set[tuple[int, ...]] = set()
 
@@ -89,7 +92,7 @@ class Search:
         """Try to prove the claim at its three smallest sizes. The search goes on all the same, as a check on that."""
         for sizes in first[:3]:
             proof, lead = attempt(self.claim, sizes)
-            if lead:
+            if lead and not any(symbol.generic for symbol in self.parameters.arrays):
                 self.trial.probe(self.measured(lead))
             if not proof:
                 break
@@ -113,8 +116,20 @@ class Search:
         with suppress(NoValueError, UndefinedError, TooLargeError):
             # There is no measurement of a value that lacks its type, as a singular matrix is not `pd`.
             if np.isfinite(point).all() and (sample := self.measured(landscape.instance(point) | more)).measurement:
+                if landscape.is_generic.any() and self._is_exception(landscape, point, sample, more):
+                    return None
                 return self.trial.probe(sample).outcome
         return None
+
+    def _is_exception(self, landscape: Landscape, point: Array, sample: Sample, more: dict[str, object]) -> bool:
+        """Return whether a sample fails only by a coincidence, which a statement "for almost all" values allows.
+
+        That is so if a tiny random change to those values repairs it.
+        """
+        if (outcome := judge_sample(self.claim, sample).outcome) in (Outcome.SATISFIED, Outcome.EXCLUDED):
+            return False
+        nudged = point + landscape.is_generic * 1e-7 * self.rng.standard_normal(len(point))
+        return judge_sample(self.claim, self.measured(landscape.instance(nudged) | more)).outcome is not outcome
 
     def gather(self, landscapes: list[Landscape], **more: object) -> None:
         """Propose ordinary instances until enough are decided, and tell the trial if that fails."""
@@ -132,7 +147,9 @@ class Search:
         else:
             # Few instances will do if the hypotheses leave few, as when they fix every variable.
             counts = Counter(found.outcome for found in self.trial.judged.values())
-            if offered < most or 2 * counts[Outcome.SATISFIED] < counts.total():
+            if not offered:
+                self.trial.fall_short("The search met the hypotheses nowhere. They may contradict each other.")
+            elif offered < most or 2 * counts[Outcome.SATISFIED] < counts.total():
                 self.trial.fall_short(
                     f"Only {counts[Outcome.SATISFIED]} of the {wanted} instances needed were decided. Of the others, "
                     f"{counts[Outcome.EXCLUDED]} missed the hypotheses and {counts[Outcome.UNDECIDED]} were undecided.",
@@ -148,8 +165,8 @@ class Search:
             for _ in range(8 if self.is_estimated else 2):
                 survey = landscape.survey(landscape.draw(count // 4 + 1 if self.is_estimated else 8 * count, self.rng))
                 yield from ((landscape, point) for point in survey.points[survey.feasible])
-            if last := self._surveys.get(landscape):
-                yield from ((landscape, point) for point in last.points[last.lowest()])
+            for known in filter(None, (self._surveys.get(landscape), self._sampled.get(landscape))):
+                yield from ((landscape, point) for point in known.points[known.lowest()])
 
         return (each for turn in itertools.zip_longest(*map(points, landscapes)) for each in turn if each)
 
@@ -191,11 +208,13 @@ class Search:
         return min((len(it.tape.steps) for it in self._landscapes.values() if it), default=0)
 
     def _propose_at(self, sizes: Sizes) -> None:
-        """Propose an instance of small random integers, without the help of a landscape."""
+        """Propose an instance without the help of a landscape. Its numbers are small integers where they may be."""
         with suppress(NoValueError, UndefinedError, TooLargeError):
-            free = {
-                it: intervals(self.rng.integers(1, 4, Exact(sizes).dims(it)).tolist()) for it in self.parameters.owners
-            }
+            free = {}
+            for symbol, owner in self.parameters.owners.items():
+                dims = Exact(sizes).dims(symbol)
+                drawn = self.rng.random(dims) if owner.generic else self.rng.integers(1, 4, dims)
+                free[symbol] = intervals(drawn.tolist())
             self.trial.probe(self.measured(instance_of(sizes | self.parameters.values(Exact(sizes | free)))))
 
     def _try_sizes_alone(self, first: list[Sizes]) -> None:
@@ -217,7 +236,7 @@ class Search:
         special = landscape.draw(max(count // 8, 3 if self.is_estimated else 9), self.rng, special=True)
         random = landscape.draw(count, self.rng, extreme=0 if self.is_estimated else 0.2)
         survey = landscape.survey(np.vstack([special, *known, random]))
-        self._surveys[landscape] = survey
+        self._surveys[landscape] = self._sampled[landscape] = survey
         self._inspect(landscape, survey)
         if landscape.width <= 100:
             for row in np.flatnonzero(survey.feasible & ~np.isfinite(survey.height))[:_CONFIRMATIONS]:
@@ -241,16 +260,24 @@ class Search:
                 self._confirm(landscape, survey.points[row], is_clear=is_moderate and survey.height[row] < -1e-6)
 
     def _confirm(self, landscape: Landscape, point: Array, *, is_clear: bool) -> None:
+        """Propose the shortest and the longest rounding of a point that still seem to violate the claim."""
+        # Exact arithmetic is slow on many numbers, so after a few false alarms only robust violations get it.
+        if self._false_alarms > _FALSE_ALARMS and landscape.width > 50 and not self._is_robust(landscape, point):
+            return
         digits = (2, 3) if self.is_estimated else (1, 2, 3, 4, 6, 9, 12, 17)
         rounded = np.array([np.where(landscape.is_generic, point, starts.rounded(point, each)) for each in digits])
         rows = sorted(landscape.survey(rounded).lowest(0))
         outcomes = [self.propose(landscape, rounded[row]) for row in dict.fromkeys(rows[:1] + rows[-1:])]
-        if is_clear and outcomes[-1:] == [Outcome.UNDECIDED] and not self.is_estimated:
-            # A real violation survives a small change. One that comes from a nearly singular matrix does not.
-            nearby = point * (1 + 1e-2 * self.rng.standard_normal((8, len(point))))
-            if len(landscape.survey(nearby).lowest(-1e-6)) >= 6:
-                reason = "It is probably false: floats show a violation, which ball arithmetic cannot confirm."
-                self.trial.fall_short(reason)
+        self._false_alarms += len(outcomes)
+        is_open = is_clear and outcomes[-1:] == [Outcome.UNDECIDED] and not self.is_estimated
+        if is_open and self._is_robust(landscape, point):
+            reason = "It is probably false: floats show a violation, which ball arithmetic cannot confirm."
+            self.trial.fall_short(reason)
+
+    def _is_robust(self, landscape: Landscape, point: Array) -> bool:
+        """Return whether a violation survives small changes. One that comes from a nearly singular matrix does not."""
+        nearby = point + 1e-2 * (np.abs(point) + (point == 0)) * self.rng.standard_normal((8, len(point)))
+        return len(landscape.survey(nearby).lowest(-1e-6)) >= 6
 
     def _descend_in_turn(self, small: list[Landscape]) -> None:
         """Spend the budget on rounds of descent. A lemma with many operations gets more, to have as many steps."""
