@@ -74,6 +74,8 @@ class _Writer:
 
     def _filled(self, pattern: str, node: Part) -> str:
         parts = [self.written(part)[1] for part in node.shown]
+        if pattern == "|{0}|" and node.args[0].func is node.func:  # Double bars would be read as a norm.
+            parts = [f"({parts[0]})"]
         if "{head}" in pattern:
             return pattern.format(*parts, head=self._operand(node.shown[0], ATOM), rest=self._listed(node.shown[1:]))
         listed = ", ".join(parts)

@@ -20,7 +20,7 @@ from ibverify.theory.lemmas.constant import need_of
 from ibverify.theory.lemmas.derived import Let
 from ibverify.theory.lemmas.expressions import Function, LemmaBuilder, Syntax
 from ibverify.theory.lemmas.iterations import Equation, Sequences
-from ibverify.theory.lemmas.variables import Typed, TypedLemma, constant, free_symbols, variable, variables_of
+from ibverify.theory.lemmas.variables import Typed, TypedLemma, constant, free_symbols, has_constant, variable
 from ibverify.theory.parsing import ParseError, spelt, syntax_tree
 
 MOST_CLAUSES = 60
@@ -138,7 +138,7 @@ class _Reader:
             text="\n".join(clause.text for clause in self.clauses),
             **how_it_is_measured(states, *given),
         )
-        if any(symbol.type == "constant" for symbol in variables_of(lemma)):
+        if has_constant(lemma):
             try:
                 need_of(lemma)
             except InputError as error:

@@ -24,6 +24,7 @@ from ibverify.theory.parsing import Builder, ParseError, spelt
 Syntax: TypeAlias = Tree[Token]
 
 LONGEST_RANGE = 20_000
+MOST_TURNS = 100_000
 MOST_PERMUTED = 7
 MOST_NODES = 5000
 
@@ -107,7 +108,10 @@ class LemmaBuilder(Builder):
         for leaf in tree.find_data("name"):
             if (name := spelt(str(leaf.children[0]))) not in self.names and self.declared.lookup(name) is None:
                 self.declared.size(name)
-        return self._term(tree, 0)
+        size = self._term(tree, 0)
+        # One such as 10^9 is worked out, so that it can be held against the limits.
+        is_plain = all(isinstance(it, f.Plus | f.Minus | f.Times | f.Power) for it in size.atoms(f.Operator))
+        return f.as_sympy(size) if is_plain and not size.atoms(f.Named) else size
 
     def _built(self, tree: Syntax, depth: int) -> Part:
         own = getattr(self, f"_build_{tree.data}", None) if depth <= parsing.DEEPEST else None
@@ -177,6 +181,8 @@ class LemmaBuilder(Builder):
         return f.MatMul(*(self._term(part, depth) for part in parts)) if tree.children[1] == "@" else None
 
     def _build_magnitude(self, tree: Syntax, parts: list[Syntax], depth: int) -> Part:
+        if parts[0].data == "magnitude" and self.text.startswith("||", tree.meta.start_pos):  # Double bars are a norm.
+            return norm_of(self._term(_subtrees(parts[0])[0], depth), "", lambda: None)
         operand = self._term(parts[0], depth)
         return de.Modulus(operand) if shape_of(operand).is_complex else f.Magnitude(operand)
 
@@ -269,7 +275,9 @@ class LemmaBuilder(Builder):
             raise self._error(f"A range may have {LONGEST_RANGE:,} terms.", source)
         inner = replace(self, names={**self.names, index_name: item})
         value = inner._build_generator(tree, [body, *loops[1:]], depth + 1) if loops[1:] else inner._term(body, depth)
-        return reduced(REDUCTIONS[name], lang.Terms(sympy.Tuple(index), count, value))
+        if _turns(terms := lang.Terms(sympy.Tuple(index), count, value)) > MOST_TURNS:
+            raise InputError(f"Ranges within ranges may have {MOST_TURNS:,} terms in all.")
+        return reduced(REDUCTIONS[name], terms)
 
     def _loop(self, index: lang.Index, source: Syntax, depth: int) -> tuple[Part, Any]:
         """Return the number of turns of a loop over `source`, and what its variable stands for at `index`."""
@@ -353,6 +361,14 @@ def _called(function: Function, arguments: list[Part]) -> Part:
 
 def _subtrees(tree: Syntax) -> list[Syntax]:
     return [child for child in tree.children if isinstance(child, Tree)]
+
+
+@lru_cache(maxsize=1 << 14)
+def _turns(node: Part) -> int:
+    """Count the turns of the most deeply nested loops, as far as their lengths are written as numbers."""
+    count = node.args[1] if isinstance(node, lang.Terms) else de.ONE
+    count = sympy.factorial(*count.args) if isinstance(count, ar.Factorial) and count.args[0].is_Integer else count
+    return max(map(_turns, node.args), default=1) * (max(int(count), 1) if count.is_Integer else 1)
 
 
 @lru_cache(maxsize=1 << 14)

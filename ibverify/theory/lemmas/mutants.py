@@ -11,7 +11,7 @@ from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas import derived as de
 from ibverify.theory.lemmas.constant import need_of
 from ibverify.theory.lemmas.shapes import same_shape, shape_of
-from ibverify.theory.lemmas.variables import Typed, variables_of
+from ibverify.theory.lemmas.variables import Typed, has_constant
 
 NORMS = (de.Length, de.VectorNorm, de.MaxNorm, de.SpectralNorm, de.FrobeniusNorm, de.NuclearNorm)
 
@@ -46,8 +46,3 @@ def is_meaningful(mutant: Claim, change: str) -> bool:
     except InputError:
         return False
     return True
-
-
-def has_constant(lemma: Claim) -> bool:
-    """Return whether the lemma says that there is some constant."""
-    return any(symbol.type == "constant" for symbol in variables_of(lemma))

@@ -170,6 +170,11 @@ def variables_of(claim: Claim) -> list[Typed]:
     return sorted(found, key=lambda symbol: symbol.name)
 
 
+def has_constant(lemma: Claim) -> bool:
+    """Return whether the lemma says that there is some constant."""
+    return any(symbol.type == "constant" for symbol in variables_of(lemma))
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TypedLemma(Claim):
     """A claim that was typed as clauses. Its `text` is stored with a counterexample, so that `replay` can read it."""

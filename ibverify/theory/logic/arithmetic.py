@@ -4,7 +4,11 @@ Sums, applications, symbolic powers, inverses, roots and quantified formulas bec
 are the same unknown only if they are equal up to the names of bound symbols and the ring laws.
 """
 
+import math
+import time
 from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import sympy
@@ -28,6 +32,7 @@ _ATTEMPTS: tuple[_Attempt, ...] = (
 )
 _GUARD_MILLISECONDS = 20_000
 _LARGEST_LITERAL_POWER = 16
+_give_up_at = ContextVar("the time after which z3 is asked nothing", default=math.inf)
 
 # For each operator that z3 understands, its SMT-LIB term. Quotients and literal powers are rewritten to products
 # first, and every other operator becomes an unknown.
@@ -149,6 +154,16 @@ class NormalForms:
         return type(node), tuple(places.values()), *(self.of(part, {**bound, **places}) for part in parts)
 
 
+@contextmanager
+def patience(seconds: float) -> Iterator[None]:
+    """Let z3 give up on every question within the block once this time has passed. Giving up proves nothing."""
+    token = _give_up_at.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _give_up_at.reset(token)
+
+
 def follows(
     goal: Part,
     facts: Sequence[Part],
@@ -190,7 +205,9 @@ def _solve(
     for method, options, work in attempts:
         expand = z3.With("simplify", som=method == "smt", ctx=context)
         solver = z3.Then(expand, z3.With(method, **options, ctx=context), ctx=context).solver()
-        solver.set(rlimit=work, timeout=_GUARD_MILLISECONDS, ctrl_c=False)
+        if (left := min(_GUARD_MILLISECONDS, 1000 * (_give_up_at.get() - time.monotonic()))) < 1:
+            break
+        solver.set(rlimit=work, timeout=int(left), ctrl_c=False)
         solver.add(assertions)
         if (answer := solver.check()) == z3.unsat:
             return Answer(False)

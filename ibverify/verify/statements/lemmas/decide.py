@@ -24,7 +24,7 @@ from ibverify.theory.language import ProofError
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas import derived as de
 from ibverify.theory.lemmas.variables import Typed, variables_of
-from ibverify.theory.logic.arithmetic import solve
+from ibverify.theory.logic.arithmetic import patience, solve
 from ibverify.theory.logic.checker import Checker
 from ibverify.theory.logic.proof import Lemma, Proof
 from ibverify.verify.statements.lemmas.entries import Objects, boxed, entrywise, folded, product, rearranging
@@ -172,10 +172,12 @@ def scalar_proof(claim: Claim) -> Proof | None:
 def attempt(claim: Claim, sizes: Sizes) -> tuple[Proof | None, Instance | None]:
     """Return an accepted proof at these sizes, or an instance that may be a counterexample, or neither.
 
-    A sum of squares is sought only for a lemma without free sizes, since only there it changes the verdict.
+    A proof changes the verdict only of a lemma without free sizes, so for any other just the quick means are tried.
     """
-    with suppress(InputError, NoValueError, TooLargeError, UndefinedError, ProofError):
+    with suppress(InputError, NoValueError, TooLargeError, UndefinedError, ProofError), patience(2 if sizes else 30):
         written = _WrittenOut(claim, sizes)
+        if sizes and len(written.numbers) > _MOST_FOR_Z3 - 1:
+            return None, None
         goals = [part for goal in written.goals for part in f.conjuncts(goal)]
         proof = Proof(Lemma(claim.id, f.all_of(*goals) if goals[1:] else goals[0], tuple(written.facts)))
         steps = []

@@ -1,6 +1,7 @@
 """The reading of a lemma in exact and ball arithmetic, which alone can refute it."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -17,9 +18,10 @@ from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.undefined import OUTSIDE_DOMAIN
 from ibverify.verify.statements.lemmas import matrices
 from ibverify.verify.statements.lemmas.entries import Objects, boxed, entrywise, folded, rearranging
-from ibverify.verify.statements.lemmas.interpreter import Interpreter, NoValueError
+from ibverify.verify.statements.lemmas.interpreter import Interpreter, NoValueError, TooLargeError
 
 _MOST_BITS = 3000
+_MOST_OPERATIONS = 300_000
 _ZERO, _ONE, _EITHER = Interval.point(0), Interval.point(1), Interval(fmpq(0), fmpq(1))
 
 
@@ -75,6 +77,15 @@ class Exact(Interpreter[Objects]):
     """Each value is an array of intervals. `UndefinedError` means that it is unknown."""
 
     table = EXACT
+
+    def __init__(self, values: Mapping[Part, Any]) -> None:
+        super().__init__(values)
+        self._operations = itertools.count()
+
+    def apply(self, kind: type, *operands: Any) -> Objects:
+        if next(self._operations) > _MOST_OPERATIONS:
+            raise TooLargeError
+        return super().apply(kind, *operands)
 
     def number(self, value: Fraction) -> Objects:
         return boxed(Interval.point(value))

@@ -5,9 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from ibverify.errors import InputError
 from ibverify.theory.claim import Claim
 from ibverify.theory.lemmas import arrays as ar
-from ibverify.theory.lemmas.variables import variables_of
+from ibverify.theory.lemmas.variables import has_constant, variables_of
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.engine.strategies import Candidate, SearchedExperiment, Strategy
@@ -26,12 +27,16 @@ class LemmaStrategy(Strategy):
         from ibverify.verify.statements.lemmas.constants import find_constant
         from ibverify.verify.statements.lemmas.search import Search
 
-        with np.errstate(all="ignore"):
-            self._search = Search(trial, self.experiment)
-            if any(symbol.type == "constant" for symbol in self._search.parameters.variables):
-                find_constant(self._search)
-            else:
-                self._search.run()
+        self._search = Search(trial, self.experiment)
+        try:
+            with np.errstate(all="ignore"):
+                if has_constant(trial.claim):
+                    find_constant(self._search)
+                else:
+                    self._search.run()
+        except InputError as error:  # Some mistakes show only with numbers, such as a program that is not convex.
+            trial.cut_short = True
+            trial.fall_short(str(error))
 
     def simpler(self, trial: Trial, violation: Sample) -> Sequence[Candidate]:
         quietly = np.errstate(all="ignore")

@@ -91,7 +91,7 @@ class Landscape:
         points = self.joined(arrays)
         return np.where(self.is_generic, rng.standard_normal(points.shape).round(6), points)
 
-    def heights(self, points: Tensor, noise: torch.Generator | None = None) -> tuple[Tensor, Tensor]:
+    def heights(self, points: Tensor, noise: np.random.Generator | None = None) -> tuple[Tensor, Tensor]:
         """Return the term at each point, and the slack of each hypothesis in the columns of a matrix."""
         outputs = self.tape.run(self._split(points), self._outputs, noise)
         table = torch.stack([output.expand(len(points)) for output in outputs], 1)
@@ -101,7 +101,7 @@ class Landscape:
         with torch.no_grad():
             batch = tensor(points)
             height, margins = (part.cpu().numpy() for part in self.heights(batch))
-            noise = torch.Generator(batch.device).manual_seed(0)
+            noise = np.random.default_rng(0)
             again = self.heights(batch, noise)[0].cpu().numpy() if self.tape.has_gradient else height
         feasible = np.asarray(np.where(self._is_strict, margins > 0, margins > -_ROUNDING).all(axis=1))
         return Survey(points, height, feasible, np.abs(again - height))

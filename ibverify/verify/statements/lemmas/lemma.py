@@ -1,15 +1,23 @@
 """The `lemma` command: a verdict on a statement about numbers, vectors and matrices."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ibverify.errors import InputError
+from ibverify.numerics.seeds import random_stream
 from ibverify.progress import Progress
+from ibverify.theory import slack
 from ibverify.theory.claim import Claim
+from ibverify.theory.interval import UndefinedError
+from ibverify.theory.lemmas.arrays import Expectation, Minimiser
 from ibverify.theory.lemmas.clauses import read_lemmas
 from ibverify.theory.lemmas.variables import is_lemma
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.runs.runner import run_claims
 from ibverify.verify.statements.conjecture import Conjecture
+from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
+from ibverify.verify.statements.lemmas.parameters import Parameters
+from ibverify.verify.statements.lemmas.sizes import SizeSpace
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,5 +65,17 @@ def lemma(
         )
     if not is_lemma(claim):
         raise InputError(f"{claim.id} has quantities without a type. Measure them with @measures, and use `check`.")
+    if any(part.atoms(Minimiser, Expectation) for part in (claim.states, *claim.given)):
+        _require_solvable(claim)
     run = run_claims([claim], settings, progress=progress)
     return LemmaCheck(run.claims, run.settings, command=("lemma", clauses) if isinstance(clauses, str) else ())
+
+
+def _require_solvable(claim: Claim) -> None:
+    """Evaluate the lemma once, so that a program that is not convex is refused as any other mistake is."""
+    from ibverify.verify.statements.lemmas.landscape import Landscape  # It loads torch.
+
+    parameters = Parameters(claim)
+    for sizes in SizeSpace(parameters).first(random_stream(0, "sizes"), 4)[-1:]:
+        with suppress(NoValueError, TooLargeError, UndefinedError):
+            Landscape(parameters, sizes, slack.as_term(claim.states), 10_000)

@@ -79,14 +79,15 @@ class Parameters:
         symbols = [symbol for symbol in self.arrays if symbol in free_symbols(squares)]
         if not (total.is_Rational and (radius := sympy.sqrt(total)).is_Rational) or self._terms.keys() & symbols:
             return
+        summands = [] if squares.atoms(f.Minus, f.Negative) else slack.summands(squares)
+        is_plain_sum = Counter(summands) == Counter(symbol**2 for symbol in symbols)
         if [symbol.type for symbol in symbols] == ["vector"]:
             (x,) = symbols
             if squares in (x @ x, f.total(x**2), *(length**2 for length in _lengths(x))):
                 self._terms[x] = f.Times(radius, ar.OnSphere(self._free(x)))
-        elif symbols and not squares.atoms(f.Minus, f.Negative) and all(it.type == "real" for it in symbols):
-            if Counter(slack.summands(squares)) == Counter(symbol**2 for symbol in symbols):
-                point = f.Times(radius, ar.OnSphere(self._free(symbols[0], Shape((f.term(len(symbols)),)))))
-                self._terms |= {symbol: ar.Item(point, f.term(place)) for place, symbol in enumerate(symbols)}
+        elif is_plain_sum and {symbol.type for symbol in symbols} == {"real"}:
+            point = f.Times(radius, ar.OnSphere(self._free(symbols[0], Shape((f.term(len(symbols)),)))))
+            self._terms |= {symbol: ar.Item(point, f.term(place)) for place, symbol in enumerate(symbols)}
         self._solved |= {equation} if self._terms.keys() & symbols else set()
 
     def _term(self, symbol: Typed) -> Part:

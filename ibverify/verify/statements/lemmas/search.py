@@ -77,7 +77,7 @@ class Search:
             if not self.space.symbols:
                 self._decide(first)
         elif not (small := [it for sizes in first if (it := self._landscape(sizes, is_first=sizes is first[0]))]):
-            self.trial.fall_short("Even at the smallest sizes, the statement is too large to search.")
+            self.trial.fall_short("It cannot be searched at its smallest sizes, where it is undefined or too large.")
         else:
             for landscape in small:
                 self._sample(landscape, self.effort * _SAMPLING / len(small))

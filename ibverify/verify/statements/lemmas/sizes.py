@@ -37,7 +37,7 @@ class SizeSpace:
         self._hypotheses = [part for part in on_sizes if not part.atoms(ar.Minimiser, ar.Expectation)]
         comparisons = (it for part in (claim.states, *claim.given) for it in part.atoms(f.Comparison))
         named = [it for it in comparisons if free_symbols(it) and free_symbols(it).issubset(self.symbols)]
-        constants = {int(math.floor(number)) for it in named for number in it.atoms() if number.is_Rational}
+        constants = {int(number.floor()) for it in named for number in it.atoms() if number.is_Rational}
         self.hints = sorted({size + step for size in constants for step in (-1, 0, 1) if 1 <= size + step <= 10**15})
 
     def allows(self, sizes: Sizes) -> bool:

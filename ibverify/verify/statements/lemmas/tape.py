@@ -74,15 +74,14 @@ class Tape:
         return _WORK_OF_A_CALL * (len(self.steps) + 10) + instances * self.work_for_each
 
     def run(
-        self, inputs: Sequence[Tensor], outputs: Sequence[Slot], noise: torch.Generator | None = None
+        self, inputs: Sequence[Tensor], outputs: Sequence[Slot], noise: np.random.Generator | None = None
     ) -> list[Tensor]:
         """Return the outputs for these inputs. With `noise`, each result is disturbed as rounding might disturb it."""
         values = [*inputs, *(slot.recorded for slot in self.slots[len(inputs) :])]
         for place, function, operands in self.steps:
             result = function(*[values[it.place] if isinstance(it, Slot) else it for it in operands])
             if noise:
-                errors = torch.randn(result.shape, generator=noise, dtype=result.dtype, device=result.device)
-                result = result * (1 + _NOISE * errors)
+                result = result * tensor(1 + _NOISE * noise.uniform(-2, 2, result.shape))
             values[place] = result
         return [values[slot.place] for slot in outputs]
 
