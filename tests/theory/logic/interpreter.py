@@ -1,6 +1,7 @@
 """An interpreter of proof terms for the tests. It shares nothing with the checker or with the product's evaluator.
 
-Unbounded quantifiers and infima range over a small grid. An undefined term raises one of `UNDEFINED`.
+Unbounded quantifiers range over a small grid, and infima also over the numbers that they mention. An undefined term
+raises one of `UNDEFINED`.
 """
 
 import itertools
@@ -77,10 +78,20 @@ def bound_value(node, env):
         return lambda *values: at(body, *values)
     if kind is Limit:
         return at(body, mpmath.mpf(10) ** 40)
-    points = list(itertools.product(GRID, repeat=len(node.args[0])))
     if kind is lang.ForAll:
-        return all(at(body, *point) for point in points)
+        return all(at(body, *point) for point in itertools.product(GRID, repeat=len(node.args[0])))
+    named = [value(part, env) for operand in node.args[1:] for part in terms_without(node.args[0], operand)]
+    points = itertools.product(GRID + named, repeat=len(node.args[0]))
     return min(at(body, *point) for point in points if at(node.args[1], *point))
+
+
+def terms_without(symbols, node):
+    """Yield the largest terms that are free of the symbols, such as the ends of a range and the centre of a square."""
+    if isinstance(node, f.Term | sympy.Rational) and lang.free_symbols(node).isdisjoint(symbols):
+        yield node
+    elif not isinstance(node, lang.Binder):
+        for part in node.args:
+            yield from terms_without(symbols, part)
 
 
 def grid_functions(n, dim):

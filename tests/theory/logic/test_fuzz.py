@@ -81,7 +81,7 @@ class Fuzzer:
         return self.functions[-1]
 
     def infimum(self, centre):
-        """Its least value, if any, is on the interpreter's grid."""
+        """Its least value, if any, is at 0, y or the centre, which the interpreter tries."""
         constraint = self.pick((t >= 0, t >= y, t >= y, (t >= 0) & (t <= y), t * t < 0))
         return bind(lang.Infimum, [t], constraint, (t - centre) ** 2)
 
