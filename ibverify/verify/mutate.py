@@ -173,7 +173,8 @@ def _accepted(proof: Proof, checker: Checker) -> Theorem:
 
 def statement_mutants(claim: Claim, laboratory: Laboratory) -> Iterator[MutantResult]:
     """Yield what the claim's own experiments make of each wrong version of its statement."""
-    for mutant in mutants_of(claim, are_alike if is_lemma(claim) else _measured_alike(claim, laboratory)):
+    alike: Callable[[Any, Any], bool] = are_alike if is_lemma(claim) else _measured_alike(claim, laboratory)
+    for mutant in mutants_of(claim, alike):
         fate, reason = _fate(mutant, laboratory)
         yield MutantResult(claim.id, "statement", mutant.change, as_text(mutant.claim.states), fate, reason)
 
