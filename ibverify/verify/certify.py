@@ -29,7 +29,7 @@ from ibverify.theory.logic.example import at_example
 from ibverify.theory.logic.goal import Goal
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.notation import as_text
-from ibverify.verify.rechecked import Receipt, checksum, fingerprint, keep_receipt
+from ibverify.verify.rechecked import Receipt, checksum, keep_receipt, receipt_for
 
 _KIND = "certificates"
 _GAUSSIANS = "gaussians_rescale"
@@ -269,7 +269,7 @@ class _Work:
         for claim, each in certificates.items():
             if each.certified and self.coq and each.file and each.theorem:
                 own = {name: checksums[name] for file in self._beneath(each.file) for name in (file, f"{file}o")}
-                receipts[claim.id] = Receipt(self.coq, each.theorem, each.file, "", fingerprint(claim), own)
+                receipts[claim.id] = receipt_for(claim, self.coq, each.theorem, each.file, own)
         return Certification(tuple(certificates.values()), tuple(passed_over), self.coq, sources, compiled, receipts)
 
     def _beneath(self, name: str) -> list[str]:

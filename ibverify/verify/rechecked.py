@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from ibverify.cache import cache_root
 from ibverify.errors import IbverifyError, InputError
@@ -18,6 +19,8 @@ from ibverify.output.folders import write_file
 from ibverify.theory.claim import Claim
 from ibverify.theory.description import describe
 from ibverify.theory.ledger import pattern_of, proof_of
+from ibverify.theory.logic.exposition import exposition
+from ibverify.theory.notation import as_latex
 
 _log = logging.getLogger("ibverify")
 
@@ -26,16 +29,17 @@ _log = logging.getLogger("ibverify")
 class Receipt:
     """This version of `coq` accepted the `theorem` in this `file` of the project in `folder`.
 
-    `fingerprint` is the checksum of the claim and its proof. `checksums` are those of the files that the theorem rests
-    on, both as written and as compiled.
+    `checksums` are those of the files that the theorem rests on, both as written and as compiled. `fingerprint` is that
+    of all that they were made from, and `shown` that of the claim and its proof as a stored run holds them.
     """
 
     coq: str
     theorem: str
     file: str
-    folder: str
-    fingerprint: str
     checksums: Mapping[str, str]
+    fingerprint: str
+    shown: str
+    folder: str = ""
 
 
 def checksum(content: bytes) -> str:
@@ -43,12 +47,13 @@ def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def fingerprint(claim: Claim) -> str:
-    """Return a checksum of the claim, its proof, the lemmas that it cites and the Coq library."""
-    from ibverify.theory.coq.project import outline
-
-    proof = proof_of(claim)
-    return checksum(json.dumps([describe(claim), proof and outline(proof)]).encode())
+def receipt_for(claim: Claim, coq: str, theorem: str, file: str, checksums: Mapping[str, str]) -> Receipt:
+    """Return the receipt for a theorem that Coq has just accepted. Its folder is not known yet."""
+    sections = exposition(proof) if (proof := proof_of(claim)) else []
+    lines = [
+        [it.label, "" if it.formula is None else as_latex(it.formula), it.words] for _, its in sections for it in its
+    ]
+    return Receipt(coq, theorem, file, checksums, _fingerprint(claim), _shown(describe(claim), lines))
 
 
 def keep_receipt(claim_id: str, receipt: Receipt) -> None:
@@ -61,21 +66,51 @@ def keep_receipt(claim_id: str, receipt: Receipt) -> None:
 
 def rechecked(claim: Claim) -> Receipt | None:
     """Return the receipt for Coq's compilation of the claim's current proof, or None if there is none."""
-    with suppress(OSError, ValueError, TypeError, AttributeError, IbverifyError):  # A damaged receipt shows nothing.
-        receipt = Receipt(**json.loads(_path(claim.id).read_bytes()))
-        found = {name: checksum(Path(receipt.folder, name).read_bytes()) for name in receipt.checksums}
-        if f"{receipt.file}o" in found and found == receipt.checksums and receipt.fingerprint == fingerprint(claim):
+    with suppress(IbverifyError):  # The proof has since become one that cannot be written in Coq.
+        if (receipt := _intact(claim.id)) and receipt.fingerprint == _fingerprint(claim):
             return receipt
     return None
+
+
+def rechecked_in(run: Mapping[str, Any]) -> dict[str, Receipt]:
+    """Return by id the receipts for those proved claims of a stored run whose very proofs Coq accepted."""
+    receipts = {}
+    for claim in run["claims"]:
+        lines = [line for section in claim["display"]["proof"] for line in section["lines"]]
+        if claim["verdict"] == "proved" and (receipt := _intact(claim["id"])) and receipt.shown == _shown(claim, lines):
+            receipts[claim["id"]] = receipt
+    return receipts
 
 
 def coq_remark(claim: Claim) -> str:
     """Return a sentence on whether Coq has rechecked the claim's current proof, or nothing if it has no proof."""
     if receipt := rechecked(claim):
-        return f"Coq {receipt.coq} has rechecked this proof, as {Path(receipt.folder, receipt.file)}"
+        return f"rechecked by Coq {receipt.coq}, as {Path(receipt.folder, receipt.file)}"
     if proof_of(claim):
         return f"not rechecked here; `ibverify certify {pattern_of(claim)} --out DIR` does that"
     return ""
+
+
+def _intact(claim_id: str) -> Receipt | None:
+    """Return the stored receipt for a claim of this id, if its files are as Coq left them."""
+    with suppress(OSError, ValueError, TypeError):  # There is none, or it is damaged.
+        receipt = Receipt(**json.loads(_path(claim_id).read_bytes()))
+        found = {name: checksum(Path(receipt.folder, name).read_bytes()) for name in receipt.checksums}
+        if f"{receipt.file}o" in found and found == receipt.checksums:
+            return receipt
+    return None
+
+
+def _fingerprint(claim: Claim) -> str:
+    """Return a checksum of the claim, its proof, the results that it cites and the Coq library."""
+    from ibverify.theory.coq.project import outline
+
+    proof = proof_of(claim)
+    return checksum(json.dumps([describe(claim), proof and outline(proof)]).encode())
+
+
+def _shown(described: Mapping[str, Any], lines: list[list[str]]) -> str:
+    return checksum(json.dumps([*map(described.get, ("statement", "setting", "given", "symbols")), lines]).encode())
 
 
 def _path(claim_id: str) -> Path:

@@ -1,15 +1,18 @@
 """Running Coq on the files of a project, and reading its answers."""
 
+import os
 import re
 import shutil
+import signal
 import subprocess
+import sys
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 from ibverify.theory.coq.project import FOLDERS, Source
 
@@ -94,14 +97,27 @@ class Compiler:
         return Answer(compiled=path.with_suffix(".vo").read_bytes(), axioms=axioms)
 
     def _run(self, command: list[str]) -> tuple[int, str, str]:
-        with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        """Return a command's status and what it printed. That goes to files, as its helpers may keep a pipe open."""
+        with TemporaryFile() as out, TemporaryFile() as errors:
+            process = subprocess.Popen(command, cwd=self.folder, stdout=out, stderr=errors, start_new_session=True)
             self._running.add(process)
             try:
-                out, errors = process.communicate(timeout=0 if self._is_stopped else self.timeout)
+                status = process.wait(0 if self._is_stopped else self.timeout)
             finally:
-                process.kill()
                 self._running.discard(process)
-        return process.returncode, out.decode(errors="replace"), errors.decode(errors="replace")
+                _end(process)
+            out.seek(0)
+            errors.seek(0)
+            return status, out.read().decode(errors="replace"), errors.read().decode(errors="replace")
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """End Coq together with any csdp that it started, which would otherwise run on after a tactic's time is up."""
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
 
 
 @contextmanager

@@ -13,8 +13,9 @@ import sympy
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
+from ibverify.theory.coq.known import named
 from ibverify.theory.coq.notation import ANYTHING, PREMISE, Hole, Raised, Writer
-from ibverify.theory.coq.refutation import Search, named
+from ibverify.theory.coq.refutation import Search
 from ibverify.theory.coq.signs import Ring
 from ibverify.theory.formula import Part
 from ibverify.theory.language import substitute

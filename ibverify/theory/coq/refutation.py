@@ -14,44 +14,14 @@ from itertools import combinations_with_replacement, count
 from math import prod
 from operator import sub
 
+from ibverify.theory.coq.cones import Cone, Cuts, cone_of, cuts_for
+from ibverify.theory.coq.known import Known, Script, monomial, multiple, named, scaled_by, square, times, together
 from ibverify.theory.coq.signs import Clause, Junction, Oracle, Polynomial, Relation, Sign, cases, signs_in
 
 _MOST_CASES = 32
 _MOST_MOVES = 1500
 _MOST_TERMS = 300
-
-
-@dataclass(frozen=True, eq=False)
-class Known:
-    """A clause with the Coq term that proves it, in which the named facts `uses` occur. A name uses only itself."""
-
-    clause: Clause
-    term: str
-    uses: "frozenset[str]"
-    derivation: "tuple[Known, ...] | None" = None
-    """The facts from which `lra` is to assert it, if anything needs it."""
-
-    @property
-    def sign(self) -> Sign:
-        assert isinstance(self.clause, Sign)
-        return self.clause
-
-    @property
-    def polynomial(self) -> Polynomial:
-        return self.sign.polynomial
-
-
-def named(name: str, clause: Clause, derivation: Sequence[Known] | None = None) -> Known:
-    """Return the fact of this name."""
-    return Known(clause, name, frozenset({name}), None if derivation is None else tuple(derivation))
-
-
-@dataclass(frozen=True)
-class Script:
-    """Tactics that close a goal, and the names of the facts that they need."""
-
-    text: str
-    uses: frozenset[str]
+_MOST_SIDES = 4
 
 
 class _StuckError(Exception):
@@ -59,50 +29,6 @@ class _StuckError(Exception):
 
 
 _Move = Callable[[], Script]
-
-
-def _together(facts: Sequence[Known]) -> Script:
-    term = reduce(
-        lambda rest, fact: f"(conj {fact.term} {rest})", reversed(facts[:-1]), facts[-1].term if facts else "I"
-    )
-    return Script(term, frozenset().union(*(fact.uses for fact in facts)))
-
-
-def _times(first: Known, second: Known) -> Known:
-    """Return the sign of a product, whose first factor is an inequality's."""
-    relation, product = second.sign.relation, first.polynomial * second.polynomial
-    if relation == "=":
-        return _multiple(first.polynomial, second)
-    if relation == first.sign.relation == "<":
-        return Known(Sign("<", product), f"(times_positive {first.term} {second.term})", first.uses | second.uses)
-    terms = (f"(weaken {each.term})" if each.sign.relation == "<" else each.term for each in (first, second))
-    return Known(Sign("<=", product), f"(times_nonnegative {' '.join(terms)})", first.uses | second.uses)
-
-
-def _scaled(positive: Known, fact: Known) -> Known:
-    """Return the fact times a positive factor. `lra` multiplies by constants itself."""
-    return fact if positive.polynomial.is_constant() else _times(positive, fact)
-
-
-def _multiple(factor: Polynomial, equation: Known) -> Known:
-    return Known(Sign("=", factor * equation.polynomial), f"(times_zero ({factor}) {equation.term})", equation.uses)
-
-
-def _square(root: Polynomial) -> Known:
-    return Known(Sign("<=", root * root), f"(square_sign ({root}))", frozenset())
-
-
-def _monomial(powers: Sequence[int], signed: dict[int, Known], unknowns: Sequence[Polynomial]) -> Known | None:
-    """Return the sign of a product of powers, if each is an even power of an unknown, or any of a `signed` fact."""
-    factors: list[Known] = []
-    for variable, power in enumerate(map(int, powers)):
-        if variable in signed:
-            factors += [signed[variable]] * power
-        elif power % 2:
-            return None
-        elif power:
-            factors.append(_square(unknowns[variable] ** (power // 2)))
-    return reduce(_times, factors)
 
 
 def _unit(polynomial: Polynomial) -> Polynomial:
@@ -129,20 +55,34 @@ def _size(fact: Known) -> tuple[int, int]:
     return max(int(each.total_degree()) for each in polynomials), sum(map(len, polynomials))
 
 
+def _slacks(facts: Sequence[Known]) -> tuple[dict[int, Known], list[Polynomial]]:
+    """Let the slacks of linear bounds take the places of variables. Return the bounds, and each variable in those."""
+    unknowns = facts[0].polynomial.context().gens()
+    slacks, coordinates = dict[int, Known](), list(unknowns)
+    bounds = (fact for fact in facts if fact.sign.relation != "=" and fact.polynomial.total_degree() == 1)
+    for bound in sorted(bounds, key=lambda fact: (len(_variables(fact.polynomial)), fact.sign.relation)):
+        slack = bound.polynomial.compose(*coordinates)
+        if (variable := next((each for each in _variables(slack) if each not in slacks), None)) is not None:
+            slacks[variable], own, change = bound, unknowns[variable], list(unknowns)
+            change[variable] = own + (own - slack) / slack.derivative(variable)
+            coordinates = [each.compose(*change) for each in coordinates]
+    return slacks, coordinates
+
+
 def _divided(dividend: Polynomial, divisor: Polynomial, variable: int, positive: Polynomial) -> tuple[int, Polynomial]:
     """Return k and q for which positive^k·dividend − q·divisor has a lower degree in the variable than the divisor.
 
     `positive` is the divisor's leading coefficient, times a constant of its sign.
     """
     lead, power = _leading(divisor, variable)
-    times, quotient = 0, 0 * dividend
+    repeats, quotient = 0, 0 * dividend
     while _degree(dividend, variable) >= _degree(divisor, variable):
         top, higher = _leading(dividend, variable)
         if top % lead != 0:
-            times, quotient, dividend, top = times + 1, positive * quotient, positive * dividend, positive * top
+            repeats, quotient, dividend, top = repeats + 1, positive * quotient, positive * dividend, positive * top
         term = top / lead * (higher / power)
         quotient, dividend = quotient + term, dividend - term * divisor
-    return times, quotient
+    return repeats, quotient
 
 
 @dataclass
@@ -164,8 +104,8 @@ class Search:
             return Script("lra.", frozenset())  # There is a counterexample, so this fails.
         with suppress(_StuckError):
             return self._with([], [part for fact in core for part in self._parts(fact)], is_minimal=True)
-        needed = _together(core)
-        return Script(f"timeout 30 (generalize {needed.text}; clear; intro; (nra || psatz R 4)).", needed.uses)
+        needed = together(core)
+        return Script(f"timeout 20 (generalize {needed.text}; clear; intro; (nra || psatz R 4)).", needed.uses)
 
     def _linear_core(self, facts: Sequence[Known]) -> list[Known] | None:
         core = self.oracle.linear_core([fact.clause for fact in facts])
@@ -176,7 +116,7 @@ class Search:
         return [fact for fact in facts if fact.clause in core] if core else None
 
     def _linear(self, facts: Sequence[Known]) -> Script:
-        needed = _together(facts)
+        needed = together(facts)
         return Script(f"linear {needed.text}.", needed.uses)
 
     def _fresh(self, clause: Clause, derivation: Sequence[Known] | None = None) -> Known:
@@ -198,7 +138,7 @@ class Search:
     def _asserting(self, derived: Sequence[Known], script: Script) -> Script:
         for fact in reversed(derived):
             if fact.term in script.uses and fact.derivation is not None:
-                needed = _together(fact.derivation)
+                needed = together(fact.derivation)
                 text = f"assert ({fact.term} : {fact.clause}) by linear {needed.text}.\n{script.text}"
                 script = Script(text, script.uses - fact.uses | needed.uses)
         return script
@@ -230,22 +170,14 @@ class Search:
         signs = sorted((fact for fact in facts if isinstance(fact.clause, Sign)), key=_size)
         if not signs:
             return None
-        unknowns = signs[0].polynomial.context().gens()
-        slacks, coordinates = dict[int, Known](), list(unknowns)
-        bounds = (fact for fact in signs if fact.sign.relation != "=" and fact.polynomial.total_degree() == 1)
-        for bound in sorted(bounds, key=lambda fact: (len(_variables(fact.polynomial)), fact.sign.relation)):
-            slack = bound.polynomial.compose(*coordinates)
-            if (variable := next((each for each in _variables(slack) if each not in slacks), None)) is not None:
-                slacks[variable], own, change = bound, unknowns[variable], list(unknowns)
-                change[variable] = own + (own - slack) / slack.derivative(variable)
-                coordinates = [each.compose(*change) for each in coordinates]
+        unknowns, (slacks, coordinates) = signs[0].polynomial.context().gens(), _slacks(signs)
         for fact in (fact for fact in signs if fact.polynomial.total_degree() > 1):
             shifted = fact.polynomial.compose(*coordinates)
             is_negative = all(coefficient < 0 for coefficient in shifted.coeffs())
             if len(shifted) <= _MOST_TERMS and (
                 is_negative or (fact.sign.relation == "=" and min(shifted.coeffs()) > 0)
             ):
-                terms = [_monomial(powers, slacks, unknowns) for powers in shifted.monoms() if any(powers)]
+                terms = [monomial(powers, slacks, unknowns) for powers in shifted.monoms() if any(powers)]
                 if all(terms) and (core := self._linear_core([fact, *filter(None, terms)])):
                     return self._linear(core)
         return None
@@ -254,7 +186,7 @@ class Search:
         """Return likely products: of two inequalities, and of an equation with what makes a term of it another's."""
         signs = [fact for fact in facts if isinstance(fact.clause, Sign)]
         bounds = [fact for fact in signs if fact.sign.relation != "="]
-        products = [_times(*pair) for pair in combinations_with_replacement(bounds, 2)]
+        products = [times(*pair) for pair in combinations_with_replacement(bounds, 2)]
         products = products if sum(len(each.polynomial) for each in products) <= _MOST_TERMS else []
         for equation in (fact for fact in signs if fact not in bounds):
             others = (sign for fact in facts if fact is not equation for sign in signs_in(fact.clause))
@@ -262,13 +194,13 @@ class Search:
             quotients = (tuple(map(sub, whole, part)) for part in equation.polynomial.monoms() for whole in monomials)
             factors = dict.fromkeys(powers for powers in quotients if min(powers) >= 0 and any(powers))
             if len(factors) * len(equation.polynomial) <= 4 * _MOST_TERMS:
-                products += (_multiple(equation.polynomial.context().term(1, powers), equation) for powers in factors)
+                products += (multiple(equation.polynomial.context().term(1, powers), equation) for powers in factors)
         signed = {_variables(fact.polynomial)[0]: fact for fact in bounds if _size(fact) == (1, 1)}
         polynomials = [sign.polynomial for fact in facts for sign in signs_in(fact.clause)]
         monomials = dict.fromkeys(powers for each in polynomials for powers in each.monoms() if sum(powers) > 1)
         return [
             *products,
-            *filter(None, (_monomial(each, signed, polynomials[0].context().gens()) for each in monomials)),
+            *filter(None, (monomial(each, signed, polynomials[0].context().gens()) for each in monomials)),
         ]
 
     def _split(self, choice: Known, parts: Sequence[Clause], go_on: Callable[[Known], Script]) -> Script:
@@ -349,11 +281,13 @@ class Search:
                 if any(_degree(fact.polynomial, variable) >= degree for fact in facts if fact is not ordered[place]):
                     yield move
             yield from self._relaxations(facts)
+            curved = (fact for fact in ordered[::-1] if fact.sign.relation != "=" and _size(fact)[0] > 1)
+            yield from (partial(self._subdivided, facts, fact) for fact in curved)
 
     def _factors(self, facts: Iterable[Known]) -> Iterator[tuple[Known, Polynomial]]:
         for fact in facts:
             factors = fact.polynomial.factor()[1]
-            if sum(times for _, times in factors) > 1:
+            if sum(power for _, power in factors) > 1:
                 yield fact, min((factor for factor, _ in factors), key=len)
 
     def _cancelled(self, facts: list[Known], fact: Known, factor: Polynomial) -> Script:
@@ -362,7 +296,7 @@ class Search:
         def go_on(facts: list[Known], case: Known) -> Script:
             others, rest = [each for each in facts if each is not fact], fact.polynomial / case.polynomial
             if case.sign.relation == "=":
-                return self._with(others, [self._derived(fact.sign.relation, 0 * rest, fact, _multiple(rest, case))])
+                return self._with(others, [self._derived(fact.sign.relation, 0 * rest, fact, multiple(rest, case))])
             same = Known(fact.clause, f"(same_sign ({rest}) {case.term})", case.uses)
             return self._with(others, [self._derived(fact.sign.relation, rest, fact, same)])
 
@@ -371,13 +305,13 @@ class Search:
     def _shortened(self, facts: list[Known], fact: Known, variable: int, zero: Known) -> Script:
         """Drop a fact's highest power of the variable, whose coefficient is zero."""
         top = prod(_leading(fact.polynomial, variable))
-        shorter = self._derived(fact.sign.relation, fact.polynomial - top, fact, _multiple(top / zero.polynomial, zero))
+        shorter = self._derived(fact.sign.relation, fact.polynomial - top, fact, multiple(top / zero.polynomial, zero))
         return self._with([each for each in facts if each is not fact], [shorter])
 
     def _remainder(self, fact: Known, divisor: Known, variable: int, positive: Known) -> tuple[Known, Polynomial]:
         """Return the fact times a power of `positive`, and its quotient by the divisor."""
-        times, quotient = _divided(fact.polynomial, divisor.polynomial, variable, positive.polynomial)
-        return reduce(lambda product, _: _times(positive, product), range(times), fact), quotient
+        repeats, quotient = _divided(fact.polynomial, divisor.polynomial, variable, positive.polynomial)
+        return reduce(lambda product, _: times(positive, product), range(repeats), fact), quotient
 
     def _substituted(self, facts: list[Known], equation: Known, variable: int) -> Script:
         """Use an equation to lower the other facts' degree in the variable."""
@@ -393,7 +327,7 @@ class Search:
                 else:
                     scaled, quotient = self._remainder(fact, equation, variable, case)
                     rest = scaled.polynomial - quotient * equation.polynomial
-                    derived.append(self._derived(fact.sign.relation, rest, scaled, _multiple(quotient, equation)))
+                    derived.append(self._derived(fact.sign.relation, rest, scaled, multiple(quotient, equation)))
             return self._with(kept, derived)
 
         return self._by_sign(facts, _leading(equation.polynomial, variable)[0], go_on)
@@ -403,7 +337,7 @@ class Search:
         costs = {}
         for variable in sorted({variable for fact in facts for variable in _variables(fact.polynomial)}):
             bounds = [fact for fact in facts if _degree(fact.polynomial, variable) > 0]
-            powers = {int(monomial[variable]) for fact in bounds for monomial in fact.polynomial.monoms()} - {0}
+            powers = {int(term[variable]) for fact in bounds for term in fact.polynomial.monoms()} - {0}
             if len(powers) == 1 and all(fact.sign.relation != "=" for fact in bounds):
                 leads = [_leading(fact.polynomial, variable)[0] for fact in bounds]
                 costs[variable] = sum(len(lead) for lead in leads if not lead.is_constant()), len(bounds)
@@ -423,14 +357,14 @@ class Search:
             return self._by_sign(facts, _leading(bound.polynomial, variable)[0], go_on)
         power = _leading(bounds[0].polynomial, variable)[1]
         if power.total_degree() % 2 == 0:
-            signed = [*signed, (_square(power.sqrt()), named("", Sign("<", power**0)))]
+            signed = [*signed, (square(power.sqrt()), named("", Sign("<", power**0)))]
         slopes = [(bound, case, bound.polynomial // power / case.polynomial) for bound, case in signed]
         derived = []
         for lower, rising, up in (each for each in slopes if each[2].leading_coefficient() > 0):
             for upper, falling, down in (each for each in slopes if each[2].leading_coefficient() < 0):
                 total = up * rising.polynomial * upper.polynomial - down * falling.polynomial * lower.polynomial
                 relation: Relation = "<" if "<" in (lower.sign.relation, upper.sign.relation) else "<="
-                derived.append(self._derived(relation, total, _scaled(rising, upper), _scaled(falling, lower)))
+                derived.append(self._derived(relation, total, scaled_by(rising, upper), scaled_by(falling, lower)))
         return self._with([fact for fact in facts if fact not in bounds], derived)
 
     def _relaxations(self, facts: list[Known]) -> Iterator[_Move]:
@@ -454,8 +388,25 @@ class Search:
             if relation != "=" and (lead / case.polynomial).leading_coefficient() > 0:
                 return self._refuted(others)
             discriminant = slope * slope - 4 * lead * fact.polynomial
-            derived = self._derived("<" if relation == "<" else "<=", discriminant, _scaled(case, fact), _square(slope))
-            return self._with(others, [derived])
+            reasons = scaled_by(case, fact), square(slope)
+            derived = self._derived("<" if relation == "<" else "<=", discriminant, *reasons)
+            with suppress(_StuckError):
+                return self._with(others, [derived])
+            for bound in (each for each in others if _size(each)[0] == 1 == _degree(each.polynomial, variable)):
+                with suppress(_StuckError):
+                    return at_vertex_or_bound(others, derived, bound)
+            raise _StuckError
+
+        def at_vertex_or_bound(others: list[Known], discriminant: Known, bound: Known) -> Script:
+            """Either the parabola rises away from a bound on the variable, or it is highest at that bound."""
+
+            def in_case(rise: Known) -> Script:
+                if rise.sign.relation == "<":
+                    return self._with([*others, rise], [discriminant])
+                return self._at_bound([*others, fact, rise], fact, variable, bound)
+
+            rate = bound.polynomial.derivative(variable)
+            return self._by_order((slope - 2 * lead * bound.polynomial / rate) / rate, in_case)
 
         return self._by_sign(facts, lead, go_on)
 
@@ -467,15 +418,53 @@ class Search:
                 return self._shortened(facts, bound, variable, case)
             scaled, quotient = self._remainder(fact, bound, variable, case)
             rest, others = scaled.polynomial - quotient * bound.polynomial, [each for each in facts if each is not fact]
-            falls = Sign("<=", -quotient)
             relation: Relation = "<" if fact.sign.relation == "<" else "<="
 
             def go_on(slope: Known) -> Script:
-                if slope.clause is falls:
-                    return self._with(others, [self._derived(relation, rest, scaled, _times(slope, bound))])
+                if slope.sign.relation == "<=":
+                    return self._with(others, [self._derived(relation, rest, scaled, times(slope, bound))])
                 return self._refuted([*others, slope])
 
-            signs = Sign("<", quotient), falls
-            return self._split(Known(Junction(False, signs), f"(by_order ({quotient}))", frozenset()), signs, go_on)
+            return self._by_order(quotient, go_on)
 
         return self._by_sign(facts, _leading(bound.polynomial, variable)[0], divide)
+
+    def _subdivided(self, facts: list[Known], fact: Known) -> Script:
+        """Give each variable a sign, and cut the space into cones in which the fact has no positive term."""
+        slacks, coordinates = _slacks(facts)
+        shifted, one = fact.polynomial.compose(*coordinates), fact.polynomial**0
+        if len(variables := _variables(shifted)) > _MOST_SIDES:
+            raise _StuckError
+        if unsigned := [each for each in variables if each not in slacks]:
+            value = one.context().gen(unsigned[0])
+            return self._by_order(value, lambda case: self._subdivided([*facts, case], fact))
+        bounds = [each for each in facts if _size(each)[0] <= 1]
+
+        def is_empty(sides: Sequence[Known]) -> bool:
+            return self._linear_core([*bounds, *sides]) is not None
+
+        sides = [*(slacks[each] for each in variables), Known(Sign("<", one), "Rlt_0_1", frozenset())]
+        cone = cone_of(shifted, variables, sides)
+        if (cuts := cuts_for(cone, is_empty)) is None:
+            raise _StuckError
+        return self._within(cone, cuts, [fact, *bounds])
+
+    def _within(self, cone: Cone, cuts: Cuts, facts: list[Known]) -> Script:
+        """Make the first of the cuts, or close the goal in a cone that needs none."""
+        if not cuts:
+            if not (core := self._linear_core([*facts, *cone.sides]) or self._linear_core([*facts, *cone.terms()])):
+                raise _StuckError
+            return self._linear(core)
+
+        above, below = cuts
+
+        def go_on(case: Known) -> Script:
+            pair = above if case.sign.relation == "<" else below
+            return self._within(cone.part(*pair, case), cuts[pair], facts)
+
+        return self._by_order(cone.gap(*above), go_on)
+
+    def _by_order(self, value: Polynomial, go_on: Callable[[Known], Script]) -> Script:
+        """Go on with the fact that the value is positive, and then with the fact that its negative is at least 0."""
+        signs = Sign("<", value), Sign("<=", -value)
+        return self._split(Known(Junction(False, signs), f"(by_order ({value}))", frozenset()), signs, go_on)
