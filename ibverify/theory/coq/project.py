@@ -134,7 +134,12 @@ class Project:
             self.theorems[proof] = identifier(stem, self._defined.values(), self.theorems.values(), ["definitions"])
 
     def _definitions(self) -> Iterator[Piece]:
-        for function in sorted(self._defined, key=lambda each: each.serial):
+        def order(function: Part) -> tuple[int, int]:
+            """As they were made, but after all that they use: a recursion's step may make a function of its own."""
+            used = [each.serial for each in lang.free_symbols(function) if each in self._defined]
+            return max(used), len(used)
+
+        for function in sorted(self._defined, key=order):
             writer, place = Writer(self._defined, self._types), f"the definition of {function.name}"
             if isinstance(function, lang.Definition):
                 yield place, definition_text(writer, function)
