@@ -12,6 +12,7 @@ from ibverify.theory.ledger import Selector, is_built_in, pattern_of, proof_of, 
 from ibverify.theory.lemmas.definitions import definitions_of
 from ibverify.theory.logic.exposition import Line, exposition
 from ibverify.theory.notation import as_text, latex_text
+from ibverify.verify.rechecked import coq_remark, rechecked
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +41,8 @@ class ClaimSheet(Catalogue):
             rows += [("", ""), (claim.id, claim.title), *_sheet(claim)]
             if proof_of(claim) and not self.with_proofs:
                 rows.append(("  proof", f"`ibverify show {pattern_of(claim)} --proof` prints it"))
+            if remark := coq_remark(claim):
+                rows.append(("  Coq", remark))
             for heading, lines in self._proof(claim):
                 rows += [("", ""), ("", heading), *((f"  {line.label}", line.text()) for line in lines)]
         return Table(rows[1], tuple(rows[2:]))
@@ -51,7 +54,11 @@ class ClaimSheet(Catalogue):
                 for heading, lines in self._proof(claim)
             ]
 
-        return document("claims", claims=[describe(claim) | {"proof": proof(claim)} for claim in self.claims])
+        def entry(claim: Claim) -> dict[str, Any]:
+            receipt = rechecked(claim)
+            return describe(claim) | {"proof": proof(claim), "rechecked_by_coq": receipt and receipt.coq}
+
+        return document("claims", claims=[*map(entry, self.claims)])
 
     def as_latex(self) -> str:
         """Return a whole LaTeX document, which needs no package.
