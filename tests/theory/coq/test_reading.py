@@ -63,10 +63,10 @@ Lemma int_part z x : IZR z <= x < IZR z + 1 -> Int_part x = z.
 Proof. intro. unfold Int_part. rewrite <- (tech_up x (z + 1)); [lia | rewrite plus_IZR; lra ..]. Qed.
 Ltac floors := repeat match goal with |- context [Int_part ?x] => first [FLOORS] end.
 Ltac by_computing :=
-  unfold sum, product, minimum; rewrite ?fold_literal; cbn; unfold of_nat; cbn;
+  unfold sum, product, minimum; rewrite ?fold_literal; simpl; unfold of_nat; simpl;
   unfold remainder, ceiling, floor, indicator, power, Rmin, Rmax, Rabs;
-  repeat match goal with |- context [if ?c then _ else _] => destruct c as [?|?no]; try lra; try (now destruct no) end;
-  floors; cbn; lra."""
+  repeat match goal with |- context [if ?c then _ else _] => destruct c; try lra; try (exfalso; now auto) end;
+  floors; cbv [powerRZ Pos.to_nat Pos.iter_op Nat.add pow]; lra."""
 
 
 @needs_coq

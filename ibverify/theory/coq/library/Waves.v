@@ -84,8 +84,8 @@ Proof.
 Qed.
 
 Section Block.
-  Variables n dim s : R.
-  Hypotheses (Wn : whole n) (dims : dim = 1 \/ dim = 2) (Ws : whole s) (Hs : s > 0) (fits : n >= s).
+  (** These become premises of each lemma in this section. *)
+  Context (n dim s : R) (Wn : whole n) (dims : dim = 1 \/ dim = 2) (Ws : whole s) (Hs : s > 0) (fits : n >= s).
 
   Lemma count_cells : (dim = 1 -> cells dim s = s ** 1) /\ (dim = 2 -> cells dim s = s ** 2).
   Proof using All. rewrite power_1, power_2. split; intros ->; auto using cells_1, cells_2. Qed.
