@@ -13,6 +13,7 @@ from ibverify import claims
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.algebra import SYMPY
+from ibverify.theory.coq.notation import COQ
 from ibverify.theory.evaluation import INTERVALS, Evaluation, Truth
 from ibverify.theory.interval import Interval
 from ibverify.theory.ledger import all_claims
@@ -42,6 +43,7 @@ NUMBERS = st.fractions(-4, 4, max_denominator=4)
         (INTERVALS, PROOFS_ONLY | {lang.Terms}),
         (estimates.FLOATS, PROOFS_ONLY | RANGES | STATEMENTS | {f.Indicator}),
         (SMT, PROOFS_ONLY | RANGES | REDUCTIONS | TRANSCENDENTAL | REWRITTEN_FOR_Z3),
+        (COQ, {f.Rounded, lang.Exists}),
         (SYMPY, PROOFS_ONLY | RANGES | REDUCTIONS | TRANSCENDENTAL | STATEMENTS | {f.Indicator, f.Smaller, f.Larger}),
     ],
     ids=lambda value: getattr(value, "arithmetic", ""),
@@ -49,7 +51,7 @@ NUMBERS = st.fractions(-4, 4, max_denominator=4)
 def test_a_reading_has_every_operator_but_those_that_it_is_known_to_lack(reading, lacks):
     assert set(OPERATORS) - set(reading) == lacks
     with pytest.raises(ibverify.InputError, match=f"has no meaning in {reading.arithmetic}"):
-        reading[lang.Infimum]
+        reading[lang.Exists]
 
 
 def simplest(kind):

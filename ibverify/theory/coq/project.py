@@ -136,7 +136,7 @@ class Project:
     def _definitions(self) -> Iterator[Piece]:
         def order(function: Part) -> tuple[int, int]:
             """As they were made, but after all that they use: a recursion's step may make a function of its own."""
-            used = [each.serial for each in lang.free_symbols(function) if each in self._defined]
+            used = [each.serial for each in self._defined if each in function.ambient or each is function]
             return max(used), len(used)
 
         for function in sorted(self._defined, key=order):

@@ -10,6 +10,7 @@ from ibverify.errors import InputError
 from ibverify.output.figure import Figure
 from ibverify.output.folders import reserve_folder
 from ibverify.verify.engine.results import Verdict
+from ibverify.verify.rechecked import rechecked_in
 from ibverify.verify.report.entries import entries_of
 from ibverify.verify.report.latex import verdict_table
 from ibverify.verify.report.mathml import typeset
@@ -97,7 +98,7 @@ def _page(run: dict[str, Any], pictures: dict[str, list[dict[str, str]]]) -> str
     environment.filters |= {"math": typeset, "scatter": scatter, "in_words": in_words}
     environment.tests["worth_plotting"] = deserves_plot
     entries, titles = entries_of(run), {figure["name"]: figure["title"] for figure in run["figures"]}
-    environment.globals |= {"entries": entries, "pictures": pictures, "titles": titles}
+    environment.globals |= {"entries": entries, "pictures": pictures, "titles": titles, "rechecked": rechecked_in(run)}
     return environment.get_template("report.html").render(
         run=run,
         papers=[paper_section(summary, entries) for summary in run["summaries"]],
