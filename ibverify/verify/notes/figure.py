@@ -12,6 +12,7 @@ from ibverify.verify.engine.sides import Sides
 _INCHES = (6.8, 2.7)
 _LONGEST_LABEL = 26
 _WIDE_RANGE = 300
+_LARGEST_DRAWN = 1e15  # Beyond this and its inverse, a plot of the two sides shows only their scale.
 _IN_ORDER = "instances measured, in order"
 
 
@@ -22,7 +23,10 @@ def figure_of(result: ClaimResult) -> Figure | None:
     if not result.sides:
         return None
     sides = max(reversed(result.sides), key=_interest)
-    caption, panel = _both_values(sides) if _distinct(sides) == 1 else _all_instances(sides)
+    if any(value and not 1 / _LARGEST_DRAWN < abs(value) < _LARGEST_DRAWN for it in sides.points for value in it[:2]):
+        caption, panel = _sizes(sides) if _is_with_zero(sides) else _gaps(sides, relative=True)
+    else:
+        caption, panel = _both_values(sides) if _distinct(sides) == 1 else _all_instances(sides)
     return Figure(f"{result.id}-note", "", caption, (panel,))
 
 
@@ -53,6 +57,10 @@ def _distinct(sides: Sides) -> int:
     return len({(left, right) for left, right, _ in sides.points})
 
 
+def _is_with_zero(sides: Sides) -> bool:
+    return "0" in (sides.left, sides.right)
+
+
 def _comparison(sides: Sides) -> str:
     text = f"{sides.left} {sides.relation} {sides.right}"
     return text if len(text) <= 120 else "the comparison"
@@ -75,7 +83,7 @@ def _all_instances(sides: Sides) -> tuple[str, Panel]:
     values = [value for point in sides.points for value in point[:2]]
     sizes = sorted(abs(value) for value in values if value)
     is_wide = sizes[-1] > _WIDE_RANGE * sizes[len(sizes) // 4]
-    is_with_zero = "0" in (sides.left, sides.right)
+    is_with_zero = _is_with_zero(sides)
     if sides.relation != "=" and (is_with_zero or (is_wide and min(values) <= 0)):
         return _sizes(sides) if is_with_zero and is_wide else _gaps(sides, relative=not is_with_zero)
     ends, is_log = [min(values), max(values)], is_wide and min(values) > 0
@@ -85,19 +93,19 @@ def _all_instances(sides: Sides) -> tuple[str, Panel]:
 
 
 def _gaps(sides: Sides, *, relative: bool) -> tuple[str, Panel]:
-    """Return the caption and the plot of an inequality's gap on each instance."""
+    """Return the caption and the plot of a comparison's gap on each instance."""
     sign = -1 if sides.relation.startswith(">") else 1
     gaps = [(sign * (_gap(left, right) if relative else right - left), fails) for left, right, fails in sides.points]
     series = (*_in_order(gaps), Series("equality", (), [0], "level"))
-    caption = f"By how much {_comparison(sides)} holds" + (", as a share of the larger side." if relative else ".")
+    caption = f"The gap between the sides of {_comparison(sides)}" + (", over the larger." if relative else ".")
     return caption, Panel(_IN_ORDER, "relative gap" if relative else "gap", series)
 
 
 def _sizes(sides: Sides) -> tuple[str, Panel]:
     """Return the caption and the plot of a term that is compared with 0, and spans many orders of magnitude."""
-    sizes = [(abs(left - right), fails) for left, right, fails in sides.points if left != right]
+    sizes = [(math.log10(abs(left - right)), fails) for left, right, fails in sides.points if left != right]
     caption = f"How far from equality {_comparison(sides)} is, on the instances where it is not tight."
-    return caption, Panel(_IN_ORDER, "distance from 0", tuple(_in_order(sizes)), log_y=True)
+    return caption, Panel(_IN_ORDER, "log₁₀ of the distance from 0", tuple(_in_order(sizes)))
 
 
 def _in_order(values: list[tuple[float, bool]]) -> list[Series]:
@@ -106,7 +114,7 @@ def _in_order(values: list[tuple[float, bool]]) -> list[Series]:
 
 def _gap(left: float, right: float) -> float:
     larger = max(abs(left), abs(right))
-    return right / larger - left / larger if 0 < larger < math.inf else 0.0
+    return right / larger - left / larger if larger else 0.0
 
 
 def _by_outcome(points: list[tuple[float, float, bool]]) -> list[Series]:

@@ -12,7 +12,9 @@ import pytest
 
 import ibverify
 from ibverify.theory.ledger import all_claims
+from ibverify.verify.engine.sides import Sides
 from ibverify.verify.explanation.story import story_of
+from ibverify.verify.notes.figure import figure_files, figure_of
 from ibverify.verify.notes.script import MOST_LINES, script_for
 
 ERRATA = [claim.id for claim in all_claims() if claim.erratum]
@@ -177,6 +179,19 @@ def test_a_stored_lemma_or_conjecture_is_explained_from_its_folder(tmp_path):
     ibverify.conjecture("cnn", "eps < eps_dense", given="s == 1").save(tmp_path / "conjecture")
     note = ibverify.explain(tmp_path / "conjecture")
     assert note.explanations["cnn.conjecture"].headline == "The conjecture does not hold"
+
+
+@pytest.mark.parametrize(
+    "sides",
+    [
+        Sides("x", "<=", "y", [[1e308, 1e-320, True], [1.0, 2.0, False]]),
+        Sides("x", ">=", "0", [[-1e308, 0.0, True], [5e-324, 0.0, False], [0.0, 0.0, False]]),
+        Sides("x", "=", "y", [[-1e308, 1e308, True]]),
+    ],
+)
+def test_numbers_of_any_size_are_drawn(sides):
+    figure = figure_of(replace(ibverify.check("cnn.eq43")["cnn.eq43"], sides=(sides,)))
+    assert b"fails" in figure_files(figure)[f"{figure.name}.csv"]
 
 
 def test_show_keeps_the_proof_from_a_terminal_unless_it_is_asked_for(cli, monkeypatch):

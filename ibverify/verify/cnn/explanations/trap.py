@@ -19,7 +19,7 @@ from ibverify.verify.explanation.story import Story, measured, one_panel, vector
 
 _STARTS, _SPREAD = 1000, 0.1
 _CHECKPOINTS = np.unique(np.geomspace(1, 2000, 60).astype(int))
-_RUNS_DRAWN = 8
+_RUNS_DRAWN = 5
 _TRAINING = (scripts.convolve, scripts.train, scripts.predictor, scripts.is_trapped)
 
 
@@ -181,8 +181,8 @@ def _trajectories(inputs: dict[str, Any], bound: float, dense: float) -> Figure:
         f"The first {_RUNS_DRAWN} runs of each kind. The distance is negative while the sample is misclassified.",
         "steps of gradient descent",
         "distance to the boundary",
-        lines("not trapped", ~runs.trapped),
         lines("trapped", runs.trapped),
+        lines("not trapped", ~runs.trapped),
         Series("upper bound", (), [dense], "level"),
         Series("lower bound", (), [bound], "level"),
         log_x=True,
