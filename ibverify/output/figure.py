@@ -44,7 +44,7 @@ class Panel:
 
     def draw(self, ax: "Axes") -> None:
         """Draw the series on matplotlib axes, with the legend below them."""
-        from matplotlib.ticker import MaxNLocator
+        from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
         from matplotlib.transforms import ScaledTranslation
 
         measured = [series for series in self.series if series.is_measured]
@@ -59,6 +59,10 @@ class Panel:
             ax.tick_params("x", labelrotation=90 if upright else 0)
         elif measured and not self.log_x and all(float(x).is_integer() for series in measured for x in series.x):
             ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+        elif self.log_x and max(ax.get_xlim()) < 50 * min(ax.get_xlim()):  # The usual labels would overlap.
+            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.xaxis.set_major_formatter("{x:g}")
+            ax.xaxis.set_minor_formatter(NullFormatter())
         ax.spines[["top", "right"]].set_visible(False)
         if self.series:
             inches = 0.45 + (0.085 * longest if upright else 0)

@@ -19,7 +19,7 @@ def entries_of(run: dict[str, Any]) -> dict[str, dict[str, Any]]:
         entries[name] = claim | {
             "headline": explanation["headline"],
             "sections": [section for section in explanation["sections"] if not _is_shown_apart(section, claim)],
-            "figure": explanation["figure"],
+            "figure": explanation["figure"] and explanation["figure"] | {"name": f"of {name}"},
             "replay": shlex.join(replay),
             "rests_on": premises_of(claim),
             "used_by": [other["id"] for other in run["claims"] if name in premises_of(other)],

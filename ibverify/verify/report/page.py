@@ -52,19 +52,20 @@ def report(run: Run | StoredRun | str | Path | None = None, *, out: str | Path) 
     reserve_report(out)
     stored = check_all(store=out) if stored is None else stored
     stored = StoredRun.of(stored) if isinstance(stored, Run) else stored
+    entries = entries_of(stored.content)
     try:
-        files, pictures = stored.files(), _pictures(stored.content)
+        files, pictures = stored.files(), _pictures(stored.content, entries)
     except (ValueError, IndexError, TypeError) as error:
         raise InputError(f"A figure of this run cannot be drawn ({error}). Repeat the run.") from None
-    written = {PAGE: _page(stored.content, pictures), TABLE: verdict_table(stored.content)}
+    written = {PAGE: _page(stored.content, entries, pictures), TABLE: verdict_table(stored.content)}
     files |= {name: text.encode(errors="backslashreplace") for name, text in written.items()}
     save_run(out, files, stored.content["changes"])
     return Path(out) / PAGE
 
 
-def _pictures(run: dict[str, Any]) -> dict[str, list[dict[str, str]]]:
+def _pictures(run: dict[str, Any], entries: dict[str, Any]) -> dict[str, list[dict[str, str]]]:
     """Draw the run's figures and those of its explanations. Return each one's panels, as SVG, by its name."""
-    explaining = (claim["display"].get("explanation", {}).get("figure") for claim in run["claims"])
+    explaining = (entry["figure"] for entry in entries.values())
     figures = {stored["name"]: Figure.from_json(stored) for stored in (*filter(None, explaining), *run["figures"])}
     return {
         name: [
@@ -86,7 +87,7 @@ def _figures(run: dict[str, Any]) -> list[dict[str, Any]]:
     return sorted(figures, key=lambda figure: [papers.index(claim["paper"]) for claim in figure["claims"][:1]])
 
 
-def _page(run: dict[str, Any], pictures: dict[str, list[dict[str, str]]]) -> str:
+def _page(run: dict[str, Any], entries: dict[str, Any], pictures: dict[str, list[dict[str, str]]]) -> str:
     """Fill the page's template."""
     environment = Environment(
         loader=PackageLoader("ibverify.verify.report"),
@@ -97,7 +98,7 @@ def _page(run: dict[str, Any], pictures: dict[str, list[dict[str, str]]]) -> str
     )
     environment.filters |= {"math": typeset, "scatter": scatter, "in_words": in_words}
     environment.tests["worth_plotting"] = deserves_plot
-    entries, titles = entries_of(run), {figure["name"]: figure["title"] for figure in run["figures"]}
+    titles = {figure["name"]: figure["title"] for figure in run["figures"]}
     environment.globals |= {"entries": entries, "pictures": pictures, "titles": titles, "rechecked": rechecked_in(run)}
     return environment.get_template("report.html").render(
         run=run,

@@ -74,7 +74,7 @@ def test_a_point_above_the_diagonal_has_the_larger_left_side():
 
 def test_a_few_large_values_do_not_squeeze_the_others_into_one_point():
     drawn = scatter({"points": [[-x, x, False] for x in (0, 0.1, 0.5, 1, 3, 1e5)]})
-    assert len({round(x / 3) for x, _, _ in drawn.points}) >= 5
+    assert len({round(x) for x, _, _ in drawn.points}) == 6
     assert dict(map(reversed, drawn.ticks))["0"] == 50
 
 
