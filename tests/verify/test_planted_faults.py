@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import ibverify
+from ibverify.numerics import norms
 from ibverify.numerics.cnn import (
     descent,
     fourier,
@@ -166,6 +167,11 @@ def test_a_wrong_bound_from_the_hull_raises_an_alarm(plant, factor, words):
     assert_alarm("cnn.extra.excess_cost", words, studies.optima_as_called)
 
 
+def test_a_wrong_robustness_in_another_norm_raises_an_alarm(plant):
+    plant(norms, "dual_order", lambda right, order: min(right(order), 2.0))
+    assert_alarm("cnn.extra.excess_cost", "in the norm 1", studies.optima_as_called)
+
+
 def test_a_solver_that_gives_up_on_easy_data_raises_an_alarm(plant):
     def refuse(*_):
         raise ibverify.SolverError("The margin is beyond float64.")
@@ -194,9 +200,9 @@ def test_a_stopping_rule_that_fires_early_raises_an_alarm(plant, monkeypatch):
     assert_alarm("cnn.stopping_rule.corrected", "still moved")
 
 
-def test_a_stopping_rule_that_misjudges_the_turn_is_refuted(plant):
+def test_a_stopping_rule_that_misjudges_the_turn_raises_an_alarm(plant):
     plant(trainer.Trainer, "_direction", lambda right, *arguments: 1.01 * right(*arguments))
-    assert result_of("cnn.stopping_rule.corrected").verdict == "refuted"
+    assert_alarm("cnn.stopping_rule.corrected", "as a chord")
 
 
 def test_equations_21_and_22_are_not_measured_by_one_formula(plant):

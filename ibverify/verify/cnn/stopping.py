@@ -13,6 +13,7 @@ from ibverify.numerics.cnn.trainer import Protocol, Stop, Trainer
 from ibverify.theory.cnn import misprints as claims
 from ibverify.theory.cnn.exact_network import dot, grid
 from ibverify.theory.interval import Interval
+from ibverify.verify.cnn.agreement import require_same
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import ROUNDING, Measurement, around
@@ -107,5 +108,7 @@ def rule_in_training(instance: RuleCheck) -> Measurement:
     fired = later.stop is Stop.STOPPING_RULE
     if later.stop is not Stop.RUNNING and chord.floats()[0] ** 2 / 2 > 1.001 * claims.THRESHOLD:
         raise DisagreementError(f"The trainer stopped a run whose direction still moved by {chord.floats()[0]:.3g}.")
+    # A turn that is reported too large would otherwise only keep the claim's hypothesis from being met.
+    require_same("The trainer's turn, as a chord,", np.sqrt(2 * later.turn), chord.floats()[0], 1e-9)
     reported = around(np.sqrt(2 * later.turn), 10 * ROUNDING)
     return Measurement({claims.gamma: cosine, claims.chord: reported, claims.rule_fired: fired})
