@@ -146,7 +146,7 @@ def test_results_display_and_plot(small_data):
         ("check-all --examples 0", "examples must be"),
         ("check-all --profile slow", "quick"),
         ("margin --kernels 29", "wider than the input"),
-        ("margin --kernels 3x3", "3,5"),
+        ("margin --kernels 3by3", "3,5"),
         ("margin --sweep s=5..1", "smaller first"),
         ("margin --sweep s=1..1e12", "wider than the input"),
         ("margin --data mnist", "Did you mean mnist01?"),
@@ -217,7 +217,7 @@ def test_replay_believes_only_the_instance(cli, tmp_path):
 
 
 def test_the_mnist_script_rebuilds_the_shipped_arrays(tmp_path):
-    with np.load(ROOT / "ibverify" / "numerics" / "datasets" / "mnist01.npz") as shipped:
+    with np.load(ROOT / "ibverify" / "data" / "shipped" / "mnist01.npz") as shipped:
         x, y = shipped["x"], shipped["y"]
     images, labels = np.insert(x, [0, 99], 7, axis=0), np.insert(y, [0, 99], [5, 2]).astype(np.uint8)
     (tmp_path / "images").write_bytes(struct.pack(">4I", 0x803, *images.shape) + images.tobytes())

@@ -76,6 +76,10 @@ class Typed(f.Quantity):
         vars(symbol).update(traits)
         return symbol
 
+    def _hashable_content(self) -> tuple[str, str]:
+        """Tell apart two lemmas' constants that depend on different variables of one name."""
+        return self.name, " ".join((self.meaning, *(symbol.meaning for symbol in self.depends)))
+
 
 def variable(
     name: str, type: str, *sizes: f.TermLike, length: "f.TermLike | None" = None, generic: bool = False

@@ -9,6 +9,7 @@ from ibverify.claims import arrays
 from ibverify.theory.lemmas.clauses import read_lemmas
 from ibverify.theory.lemmas.definitions import definitions_of
 from ibverify.theory.lemmas.expressions import functions
+from ibverify.theory.lemmas.variables import variables_of
 from ibverify.theory.notation import as_latex, as_text
 
 HEAD = "for A, B: psd(n); for x: vector(n); for y: vector(m); for a: real; "
@@ -79,6 +80,11 @@ def test_definitions_are_listed_before_what_uses_them():
     text = "for T: count; let f(v) = v^2; let z[0] = 1; let z[t + 1] = z[t] - grad(f, z[t]) / 4; show z[T] > 0"
     shown = [as_text(equation) for equation in definitions_of(*read_lemmas(text))]
     assert shown == ["f(v) = v^2", "z[0] = 1", "z[t + 1] = z[t] - grad(f, z[t]) / 4"]
+
+
+def test_lemmas_do_not_share_a_constant():
+    texts = (f"for z: vector({size}); constant C(z); show sum(z) <= C" for size in (2, 3))
+    assert [variables_of(*read_lemmas(text))[0].depends[0].shape.dims for text in texts] == [(2,), (3,)]
 
 
 def test_python_builds_the_same_terms():

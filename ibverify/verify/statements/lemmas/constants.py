@@ -30,7 +30,7 @@ _DOUBLINGS = [2**power for power in range(15)]
 _WORK = 4e5  # For each size.
 _MOST_OPERATIONS, _MOST_UNSEARCHED, _MOST_CONFIRMED = 3000, 50_000, 1200
 _MOST_NUMBERS = 600
-_DRAWS = 8  # Of the data that a constant may depend on, for each choice of its sizes.
+_DRAWS = 24  # Of the data that a constant may depend on, for each choice of its sizes.
 _UNBOUNDED = 1e12
 
 
@@ -86,7 +86,7 @@ class _Finder:
     def _draws(self, landscape: Landscape) -> Array:
         """Return Gaussian points that meet the hypotheses, or one empty point if the lemma has only counts."""
         points = np.zeros((0, landscape.width))
-        for _ in range(12 if landscape.width else 0):
+        for _ in range(6 if landscape.width else 0):
             drawn = self.search.rng.standard_normal((_DRAWS, landscape.width)).round(4)
             if len(points := np.vstack([points, drawn[landscape.survey(drawn).feasible]])) >= _DRAWS:
                 break

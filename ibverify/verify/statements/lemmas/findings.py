@@ -1,6 +1,7 @@
 """What the least constants at each size mean for a lemma, in words, as numbers and as a figure."""
 
 import math
+import statistics
 
 from ibverify.output.figure import Figure, Panel, Series
 from ibverify.theory.lemmas.constant import Need
@@ -56,10 +57,11 @@ def conclude(trial: Trial, need: Need, growths: list[Growth], unbounded: str) ->
 
 def _for_most_draws(growths: list[Growth], trends: list[Trend]) -> Trend:
     """Return the trend over draws of the data. Some draws take far longer than others to level off."""
-    if trends.count(Trend.GROWING) >= 0.9 * len(trends):
+    growing, bounded = (trends.count(trend) / len(trends) for trend in (Trend.GROWING, Trend.BOUNDED))
+    typical = statistics.median(growth.exponent for growth in growths)
+    if growing >= (2 / 3 if typical >= 0.15 else 0.9):
         return Trend.GROWING
-    is_mild = all(growth.exponent < 0.25 for growth in growths)
-    return Trend.BOUNDED if is_mild and trends.count(Trend.BOUNDED) >= 0.75 * len(trends) else Trend.UNCLEAR
+    return Trend.BOUNDED if bounded >= 2 / 3 and growing <= 0.1 and typical < 0.05 else Trend.UNCLEAR
 
 
 def _figures(name: str, growths: list[Growth], need: Need) -> list[Figure]:

@@ -11,7 +11,8 @@ from ibverify.theory.claim import Claim
 from ibverify.theory.interval import UndefinedError
 from ibverify.theory.lemmas.arrays import Expectation, Minimiser
 from ibverify.theory.lemmas.clauses import read_lemmas
-from ibverify.theory.lemmas.variables import is_lemma
+from ibverify.theory.lemmas.constant import need_of
+from ibverify.theory.lemmas.variables import has_constant, is_lemma
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.runs.runner import run_claims
 from ibverify.verify.statements.conjecture import Conjecture
@@ -75,7 +76,7 @@ def _require_solvable(claim: Claim) -> None:
     """Evaluate the lemma once, so that a program that is not convex is refused as any other mistake is."""
     from ibverify.verify.statements.lemmas.landscape import Landscape  # It loads torch.
 
-    parameters = Parameters(claim)
+    parameters, term = Parameters(claim), need_of(claim).term if has_constant(claim) else slack.as_term(claim.states)
     for sizes in SizeSpace(parameters).first(random_stream(0, "sizes"), 4)[-1:]:
         with suppress(NoValueError, TooLargeError, UndefinedError):
-            Landscape(parameters, sizes, slack.as_term(claim.states), 10_000)
+            Landscape(parameters, sizes, term, 10_000)

@@ -61,6 +61,7 @@ def test_listed_verdicts(lemma, seed, verdict, tmp_path, capsys):
         ("for almost all x: real; show x^2 > 0", "tested", ""),
         ("for almost all x: real; show x > -1", "refuted", ""),
         ("for x: real; constant C; show x^2 <= C * abs(x)", "not_reproduced", "ever more extreme"),
+        ("for n: count; show E(max(g) for g in normal(n)) <= O(sqrt(log(n + 1)))", "tested", ""),
         ("for x: vector(2); constant c; show norm(x, inf) >= c * norm(x)", "tested", ""),
     ],
 )
