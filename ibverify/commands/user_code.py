@@ -1,6 +1,7 @@
 """Flags of the form FILE.py:NAME, which name a torch module or a function in a file of the user's."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,12 +10,15 @@ from ibverify.errors import InputError, suggestion
 
 def named(flag: str, text: str) -> Callable[..., Any]:
     """Run the file, and return what it defines under the name. The file runs only because the user named it."""
+    import cloudpickle
+
     from ibverify.theory.claim_files import load_file
 
     path, _, name = text.rpartition(":")
     if not (path := path.removesuffix(":")).endswith(".py") or not name.isidentifier():
         raise InputError(f"{flag} {text!r} does not name Python code. Write FILE.py:NAME. Pickles are never loaded.")
     file = load_file(path)
+    cloudpickle.register_pickle_by_value(sys.modules[file.namespace["__name__"]])  # A sweep's workers cannot import it.
     if name not in file.namespace:
         raise InputError(f"{path} defines no {name}.{suggestion(name, file.namespace)}")
     if not callable(value := file.namespace[name]):

@@ -13,6 +13,8 @@ from pathlib import Path
 from pickle import PicklingError
 from typing import Any
 
+import cloudpickle
+
 from ibverify.errors import DisagreementError, IbverifyError, InputError, require_integer, suggestion
 from ibverify.output.folders import reserve_folder, write_files
 from ibverify.output.result import Result, as_json, document
@@ -120,13 +122,8 @@ def run_grid(
     return Sweep(name, points)
 
 
-def perform(call: Call, code: str | None = None) -> str:
-    """Make a call, here or in a worker that must have this `code`, and return the fields of its `Point` as JSON."""
-    if code:
-        from ibverify.verify.runs.pools import as_worker
-
-        with as_worker(code):
-            return perform(call)
+def perform(call: Call) -> str:
+    """Make a call, and return the fields of its `Point` as JSON."""
     try:
         value = call.function(**call.arguments)
     except DisagreementError:
@@ -137,6 +134,28 @@ def perform(call: Call, code: str | None = None) -> str:
         told = {"description": value.description, "result": value.to_json()}
         return as_json({"records": value.records(), "keys": value.RECORD_KEYS, **told})
     return as_json({"records": [_record(each) for each in (value if isinstance(value, list) else [value])]})
+
+
+def perform_in_worker(sent: bytes, code: str) -> str:
+    """Make the call that this sweep's own process has pickled, if the worker has the same `code`."""
+    from ibverify.verify.runs.pools import as_worker
+
+    with as_worker(code):
+        try:
+            call = cloudpickle.loads(sent)
+        except ImportError as error:
+            raise InputError(f"A worker cannot load the call ({error}). Install that there, or use one job.") from None
+        return perform(call)
+
+
+@dataclass(frozen=True)
+class _Parcel:
+    """A call that reaches its worker as bytes. It is pickled only as it is sent, since it may hold a dataset."""
+
+    call: Call
+
+    def __reduce__(self) -> tuple[type[bytes], tuple[bytes]]:
+        return bytes, (cloudpickle.dumps(self.call),)
 
 
 def _outcomes(
@@ -151,16 +170,18 @@ def _outcomes(
     from ibverify.verify.runs.pools import Cluster, Processes
     from ibverify.verify.runs.provenance import code_version
 
-    code = code_version(with_torch=False)
+    try:
+        for place in todo:
+            cloudpickle.dumps(calls[place])
+    except (PicklingError, TypeError) as error:
+        raise InputError(f"The function or an argument cannot be sent to a worker ({error}). Use one job.") from None
+    sent = [(_Parcel(calls[place]), code_version(with_torch=False)) for place in todo]
     with closing(Cluster(cluster) if cluster else Processes(jobs)) as pool:
-        try:
-            for index, text in pool.each(perform, [(calls[place], code) for place in todo]):
-                if text is None and not cluster:  # One death ends every process, so each call is tried again alone.
-                    ((_, text),) = pool.each(perform, [(calls[todo[index]], code)])
-                report(todo[index])
-                yield todo[index], text or as_json({"error": _DIED})
-        except PicklingError:
-            raise InputError("The function or an argument cannot be sent to another process. Use one job.") from None
+        for index, text in pool.each(perform_in_worker, sent):
+            if text is None and not cluster:  # One death ends every process, so each call is tried again alone.
+                ((_, text),) = pool.each(perform_in_worker, [sent[index]])
+            report(todo[index])
+            yield todo[index], text or as_json({"error": _DIED})
 
 
 def _require_arguments(function: Callable[..., Any], arguments: dict[str, Any]) -> None:

@@ -64,7 +64,8 @@ class Sweep(Result):
         lines = [f"{self.function} at {len(self.points)} points, over {' and '.join(first.parameters)}."]
         if any(len(rows) > 1 for rows in _grouped(self.records(), self._settings).values()):
             lines[0] += " A cell gives the mean over the seeds, and their range."
-        lines += [f"At {first.name}: {first.description}"] if first.description else []
+        if first.description:
+            lines += [f"At {first.name}: {first.description}", "The other points' notes follow only where they differ."]
         # A study's first sentence gives its setting. Any other that the first point lacks is a warning.
         places: dict[str, list[str]] = {}
         for point in self.points:

@@ -120,6 +120,28 @@ def test_workers_give_the_serial_rows_and_a_death_costs_one_point():
     assert found.records()[1:] == ibverify.sweep(study, depth=[2, 3]).records()
 
 
+@pytest.mark.soak
+def test_workers_get_a_kernel_from_a_file_of_the_users(cli, tmp_path):
+    (tmp_path / "own.py").write_text("def gram(a, b):\n    return (1 + a @ b.T) ** 5\n")
+    words = ["spheres", "--kernel", f"{tmp_path / 'own.py'}:gram", "--n", 30, "--dim", 5, "--sweep", "ridge=0.1,1"]
+    assert cli(*words, "--jobs", 2)[:2] == (0, cli(*words)[1])
+
+
+@pytest.mark.soak
+def test_a_cluster_gives_the_serial_rows():
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        found = ibverify.sweep(ibverify.spheres, depth=[2, 3], cluster=cluster.scheduler_address, **SMALL)
+    assert found.records() == ibverify.sweep(ibverify.spheres, depth=[2, 3], **SMALL).records()
+
+
+def test_what_cannot_be_sent_to_a_worker_is_refused():
+    with pytest.raises(ibverify.InputError, match="cannot be sent"):
+        ibverify.sweep(lambda a, b: a, a=[1, 2], b=(n for n in ()), jobs=2)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [({"depth": 2}, "Nothing is swept"), ({"depth": []}, "is empty"), ({"dept": [2]}, "Did you mean depth")],
