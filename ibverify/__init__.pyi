@@ -38,8 +38,8 @@ from .verify.catalogue import Catalogue as Catalogue
 from .verify.catalogue import ClaimSheet as ClaimSheet
 from .verify.catalogue import list_claims as list_claims
 from .verify.catalogue import show as show
-from .verify.certify import Certificate as Certificate
-from .verify.certify import Certification as Certification
+from .verify.certificates import Certificate as Certificate
+from .verify.certificates import Certification as Certification
 from .verify.certify import certify as certify
 from .verify.engine.counterexample import Counterexample as Counterexample
 from .verify.engine.counterexample import Rigour as Rigour

@@ -1,18 +1,14 @@
 """The `certify` command: Coq rechecks proofs, so that nobody has to trust our checker's steps or its rules."""
 
-import os
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ibverify.errors import InputError, require_integer, require_real, suggestion
+from ibverify.errors import require_integer, require_real
 from ibverify.numerics.device import usable_cores
-from ibverify.output.folders import RESULTS, reserve_folder, write_file
-from ibverify.output.result import Record, Result, document
-from ibverify.output.table import Table
+from ibverify.output.folders import RESULTS, reserve_folder
 from ibverify.progress import Progress
 from ibverify.theory.claim import Claim
 from ibverify.theory.coq.compiler import Answer, Compiler, compiling, coq_version
@@ -29,111 +25,8 @@ from ibverify.theory.logic.example import at_example
 from ibverify.theory.logic.goal import Goal
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.notation import as_text
-from ibverify.verify.rechecked import Receipt, checksum, keep_receipt, receipt_for
-
-_KIND = "certificates"
-_GAUSSIANS = "gaussians_rescale"
-_NO_COQ = "Coq is not installed."
-_HOW_TO_INSTALL = "On Debian or Ubuntu, run `sudo apt-get install coq coinor-csdp`, and then this command again."
-
-
-@dataclass(frozen=True)
-class Certificate:
-    """What Coq made of one claim's proof.
-
-    `file` and `theorem` say where it stands in the project. `assumptions` are the premises that stand for unproved
-    mathematics, and then the axioms that `Print Assumptions` gives. `not_in_example` are the hypotheses that the
-    example's theorem leaves out. If the claim is not `certified`, `stopped_at` names the step and `reason` says why.
-    """
-
-    id: str
-    certified: bool = False
-    file: str | None = None
-    theorem: str | None = None
-    assumptions: tuple[str, ...] = ()
-    not_in_example: tuple[str, ...] = ()
-    stopped_at: str | None = None
-    reason: str = ""
-
-
-@dataclass(frozen=True, repr=False)
-class Certification(Result):
-    """A certificate for each claim, and the Coq project. `certification["cnn.lemma5"]` picks one.
-
-    `coq` is Coq's version, or None if it is not installed. `passed_over` are the chosen claims that have no proof.
-    """
-
-    claims: tuple[Certificate, ...]
-    passed_over: tuple[str, ...]
-    coq: str | None
-    _sources: Mapping[str, bytes]
-    _compiled: Mapping[str, bytes]
-    _receipts: Mapping[str, Receipt]
-
-    RECORD_KEYS = ("id",)
-
-    def __iter__(self) -> Iterator[Certificate]:
-        return iter(self.claims)
-
-    def __getitem__(self, claim_id: str) -> Certificate:
-        for certificate in self:
-            if certificate.id == claim_id:
-                return certificate
-        near = suggestion(str(claim_id), (each.id for each in self))
-        raise InputError(f"There is no certificate for {claim_id!r}.{near}")
-
-    @property
-    def exit_code(self) -> int:
-        """0 if every claim is certified, and otherwise 3. A proof that fails says nothing about its claim."""
-        return 0 if all(each.certified for each in self) else 3
-
-    @property
-    def description(self) -> str:
-        if not self.coq:
-            return f"{_NO_COQ} The project is written, but nothing is certified. {_HOW_TO_INSTALL}"
-        sentences = [f"Coq {self.coq} certified {sum(each.certified for each in self)} of {len(self.claims)}."]
-        if self.passed_over:
-            sentences.append(f"Passed over for want of a proof: {len(self.passed_over)}.")
-        return " ".join(sentences)
-
-    def records(self) -> list[Record]:
-        return [{"id": each.id, "certified": each.certified, "detail": _detail(each)} for each in self]
-
-    def table(self) -> Table:
-        rows = tuple((each.id, "yes" if each.certified else "no", _detail(each)) for each in self)
-        return Table(("claim", "certified", "detail"), rows)
-
-    def to_json(self) -> dict[str, Any]:
-        claims = [{key: list(it) if isinstance(it, tuple) else it for key, it in asdict(each).items()} for each in self]
-        return document(
-            _KIND, coq=self.coq, exit_code=self.exit_code, claims=claims, passed_over=list(self.passed_over)
-        )
-
-    def files(self) -> dict[str, bytes]:
-        return {**super().files(), **self._sources}
-
-    def save(self, folder: str | Path) -> None:
-        """Write the project, what Coq compiled and `results.json`. `show` and the report then know of it."""
-        before = reserve_folder(folder, self.files(), kind=_KIND)
-        for name in (*before, *self._sources):
-            if name.endswith(".v"):
-                Path(folder, f"{name}o").unlink(missing_ok=True)
-        older = time.time() - 60  # Than the sources, so that `make` compiles everything itself.
-        super().save(folder)
-        for name, content in self._compiled.items():
-            write_file(Path(folder, name), content)
-            os.utime(Path(folder, name), (older, older))
-        for claim_id, receipt in self._receipts.items():
-            keep_receipt(claim_id, replace(receipt, folder=str(Path(folder).resolve())))
-
-
-def _detail(certificate: Certificate) -> str:
-    if not certificate.certified:
-        return f"{certificate.stopped_at}: {certificate.reason}" if certificate.stopped_at else certificate.reason
-    notes = ["given that Gaussians rescale"] if _GAUSSIANS in certificate.assumptions else []
-    if certificate.not_in_example:
-        notes.append(f"its example leaves out {', '.join(certificate.not_in_example)}")
-    return "; ".join([str(certificate.file), *notes])
+from ibverify.verify.certificates import GAUSSIANS, KIND, NO_COQ, Certificate, Certification
+from ibverify.verify.rechecked import checksum, receipt_for
 
 
 def certify(
@@ -172,7 +65,7 @@ def certify(
     wanted = [claim for claim in chosen if claim in tried or not tried or _is_named(claim, patterns)]
     if out:
         names = (RESULTS, LISTING, *work.project.sources, *map(work.project.file_of, work.project.statements))
-        reserve_folder(out, names, kind=_KIND)
+        reserve_folder(out, names, kind=KIND)
     with compiling(jobs, timeout) as compiler:
         work.translate(compiler, progress)
         work.consult_checker()
@@ -284,7 +177,7 @@ class _Work:
             objection = self.objections.get(claim, Answer(reason="It has no proof."))
             return Certificate(claim.id, stopped_at=objection.place or None, reason=objection.reason)
         name, statement = self.project.file_of(proof), self.project.statements[proof]
-        answer = self.answers.get(name, Answer(reason=_NO_COQ))
+        answer = self.answers.get(name, Answer(reason=NO_COQ))
         refusal = answer if answer.reason else self.objections.get(claim)
         is_written = name in self.project.sources
         return Certificate(
@@ -292,7 +185,7 @@ class _Work:
             certified=refusal is None,
             file=name if is_written else None,
             theorem=self.project.theorems[proof] if is_written else None,
-            assumptions=(*([_GAUSSIANS] if statement.has_gaussians else []), *answer.axioms),
+            assumptions=(*([GAUSSIANS] if statement.has_gaussians else []), *answer.axioms),
             not_in_example=tuple(map(as_text, left_out(statement))),
             stopped_at=refusal.place or None if refusal else None,
             reason=refusal.reason if refusal else "",

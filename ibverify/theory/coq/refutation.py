@@ -1,7 +1,9 @@
 """Finding a Coq script that derives a contradiction from facts about polynomials.
 
 z3 decides such questions but gives no proof, and Coq's `nra` closes only some. So the unknowns are eliminated here
-one by one, as by hand: split on a sign, cancel a factor, substitute an equation, combine a lower and an upper bound.
+one by one, as by hand: split on a sign, cancel a factor, substitute an equation, combine a lower and an upper bound,
+complete a square, or put the unknowns in order.
+
 Each move is a product of known signs followed by linear arithmetic, which Coq's `lra` always decides. z3 keeps the
 search small by naming the facts that matter.
 """
