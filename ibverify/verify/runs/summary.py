@@ -138,7 +138,7 @@ def _finding(heading: str, result: ClaimResult, *sentences: str) -> Finding:
     if words := claim.source.paper.main.get(claim.id, title):
         opening = f"{subject}, that {words}."
     else:
-        opening = f"{subject}." if claim.title in ("", claim.source.place) else f'{subject}, "{claim.title}".'
+        opening = f"{subject}." if claim.title in subject else f'{subject}, "{claim.title}".'
     return Finding(heading, " ".join(filter(None, (opening, *sentences))), ((subject, claim.id),))
 
 
