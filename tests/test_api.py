@@ -28,7 +28,8 @@ def test_a_public_function_documents_its_arguments_and_shows_a_call(name):
 )
 def test_the_example_in_a_docstring_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("IBVERIFY_CACHE", str(tmp_path))
+    if name == "certify":  # Its example holds without Coq too, and test_certify.py spends the time to compile.
+        monkeypatch.setenv("PATH", str(tmp_path))
     scope = SHOWN | {"ibverify": ibverify, "np": np}
     example = doctest.DocTestParser().get_doctest(inspect.getdoc(SHOWN[name]), scope, name, None, None)
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(example).failed == 0

@@ -1,12 +1,12 @@
 """Results that a refutation rests on. They are no claims of the ledger, but `certify` takes them by their ids."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 from ibverify.theory.claim import Claim
 from ibverify.theory.cnn.proofs import trap_step as step
 from ibverify.theory.cnn.proofs.trap import CONVERGES, START, T
 from ibverify.theory.cnn.vocabulary import PAPER
-from ibverify.theory.logic.proof import Proof
 
 _trap = Claim(
     id="cnn.extra.trap",
@@ -23,4 +23,4 @@ _EXAMPLE = {  # The sample is (2, −1), and every weight starts at 1.
     **{step.tilt: 4, step.error: 10, T: 0},
 }
 
-PROOFS = (Proof(_trap, example=_EXAMPLE).qed(CONVERGES()),)
+PROOFS = (replace(CONVERGES, target=_trap, example=_EXAMPLE),)
