@@ -11,6 +11,6 @@ def laplace(x1, x2):
 
 
 if __name__ == "__main__":
-    study = ibverify.spheres(kernel=laplace, ridge=1e-3, n=600, dim=30, seeds=2, test_points=300)
+    study = ibverify.spheres(kernel=laplace, ridge=1e-3, n=600, dim=6, seeds=2, test_points=300)
     print(study)
     study.save("laplace_kernel")

@@ -188,8 +188,8 @@ class ModelTraining(StudyResult):
                 margins.append(Series(label + seed, path.steps[shown].tolist(), values[shown].tolist()))
             norms.append(Series("‖θ‖" + seed, path.steps[1:].tolist(), path.weight_norm[1:].tolist()))
         panels = (
-            Panel("steps", "margin over ‖θ‖^L" if homogeneous else "margin", tuple(margins), log_x=True),
-            Panel("steps", "norm of the weights", tuple(norms), log_x=True),
+            Panel("steps", "margin over ‖θ‖^L" if homogeneous else "margin", tuple(margins)),
+            Panel("steps", "norm of the weights", tuple(norms)),
         )
         return (Figure("train", "The margin along training", self.description, panels),)
 

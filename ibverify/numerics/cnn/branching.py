@@ -3,6 +3,7 @@
 A layer's power is p = φᵀAφ + ψᵀBψ, for its even and odd responses and matrices A, B ⪰ 0 of total trace 1. It depends
 on them through the autocorrelations r alone. Averaging the two layers raises q = p₁·p₂ at every frequency, so they may
 share one (A, B). A witness's Σ energy·q is then a quadratic form in r, and linear in the second moments of (A, B).
+With channels, q is at most the product of the layers' summed powers, which have the same form.
 
 A region is cut out by inequalities h·r ≥ 0. The product of any two of A, B and those inequalities is positive
 semidefinite, and linear in the moments too. A program over these bounds the region, which is then split along the
@@ -12,6 +13,7 @@ direction in which the program's moments are least like those of a single point.
 import heapq
 import itertools
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -21,13 +23,12 @@ from scipy import linalg, sparse
 from ibverify.errors import InputError, SolverError
 from ibverify.numerics import conic
 from ibverify.numerics.arrays import Array
-from ibverify.numerics.cnn.hull import Hull, parity_bases
+from ibverify.numerics.cnn.hull import parity_bases
 from ibverify.numerics.cnn.power_search import Witness
 from ibverify.numerics.cnn.variant import Shape
 from ibverify.numerics.cnn.working_set import WorkingSet
 
 _MOST_ENTRIES = 9  # Of a kernel. A program has about entries⁴/32 unknowns.
-_SPLITS = 55
 _ITERATIONS = 400
 _DOUBT = 1e-3
 _ROUNDS = 2
@@ -47,26 +48,30 @@ class _Region:
     moments: Array = field(compare=False)
 
 
-def applies(hull: Hull) -> bool:
+def applies(kernel_shapes: Sequence[Shape]) -> bool:
     """Say whether a network can be branched on. Kernels of one entry do not count."""
-    shapes = hull.kernel_shapes
-    return hull.gain == 1 and len(shapes) == 2 and shapes[0] == shapes[1] and math.prod(shapes[0]) <= _MOST_ENTRIES
+    shapes = [shape for shape in kernel_shapes if math.prod(shape) > 1]
+    return len(shapes) == 2 and shapes[0] == shapes[1] and math.prod(shapes[0]) <= _MOST_ENTRIES
 
 
-def branch(samples: WorkingSet, kernel_shape: Shape, q: Array, cost: float, gap: float, penalty: float = 0.0) -> float:
+def branch(
+    samples: WorkingSet, kernel_shape: Shape, q: Array, cost: float, gap: float, splits: int, penalty: float = 0.0
+) -> float:
     """Bound √(cost² + penalty·‖β‖²) from below for two layers of this shape, in the units of the scaled data.
 
-    The region of the least bound is split until that is within `gap` of `cost`, or the budget is spent. `q` is the
-    power of any network that separates the data.
+    The region of the least bound is split up to `splits` times, until that is within `gap` of `cost` or has reached
+    the relaxation's own optimum. `q` is the power of any network that separates the data.
     """
     relaxation = _Relaxation(samples, kernel_shape, cost, penalty)
     form = relaxation.form(q)
     heap = [relaxation.bounded(_Region(0.0, (), form[None], form), ())]
-    for _ in range(_SPLITS):
-        if heap[0].bound >= cost * (1 - gap):
+    reachable = math.inf
+    for _ in range(splits):
+        stuck = reachable < cost * (1 - 2 * _DOUBT) and heap[0].bound >= reachable * (1 - _DOUBT / 2)
+        if stuck or heap[0].bound >= cost * (1 - gap):
             break
         region = heapq.heappop(heap)
-        cost, cut = min(cost, relaxation.cost_at_mean(region)), relaxation.cut(region)
+        reachable, cut = min(reachable, relaxation.cost_at_mean(region)), relaxation.cut(region)
         for side in (cut, -cut):
             heapq.heappush(heap, relaxation.bounded(region, (*region.cuts, side)))
     return heap[0].bound
@@ -132,7 +137,7 @@ class _Relaxation:
         q = self._power(np.outer(mean, mean))
         with suppress(InputError, SolverError):
             if math.isclose(mean @ self._trace, 1, rel_tol=1e-3):
-                return float(np.linalg.norm(self._samples.solve(q / (1 + self._penalty * q)).w)) * (1 + _DOUBT)
+                return float(np.linalg.norm(self._samples.solve(q / (1 + self._penalty * q)).w))
         return math.inf
 
     def cut(self, region: _Region) -> Array:

@@ -15,11 +15,16 @@ from ibverify.numerics.cnn.variant import Variant
 from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.numerics.device import single_blas_thread
 
+_USUAL_GAP = 0.01
+_SPLITS, _UNASKED_SPLITS, _ENTRIES_FOR_A_SPLIT = 90, 10, 10**6
 _PENALTY = 0.5  # The share of μ·‖β‖² beside cost², at the point found.
 
 
 def tightened(samples: WorkingSet, variant: Variant, found: MaxMargin, gap: float | None, seed: int = 0) -> MaxMargin:
-    """Raise an optimum's lower bound by the hull, and with a `gap` branch until it is that near to the cost."""
+    """Raise an optimum's lower bound by the hull, and branch until it is within `gap` of the cost.
+
+    A split can take half a second however small the data is. So without a `gap` only large data gets any, and few.
+    """
     if found.certified_global or gap == 1:
         return found
     hull = Hull(variant.input_shape, variant.kernel_shapes)
@@ -37,14 +42,13 @@ def tightened(samples: WorkingSet, variant: Variant, found: MaxMargin, gap: floa
         except (InputError, SolverError):
             return found  # The data is too badly scaled for these SVMs. The first bound still holds.
         found = _raised(found, bound / samples.scale, witness.multipliers, "hull")
-        if (
-            gap is not None
-            and found.gap > max(gap, CERTIFIED_GAP)
-            and variant.channels == 1
-            and branching.applies(hull)
-        ):
+        splits = _SPLITS
+        if gap is None:
+            entries = samples.count * math.prod(samples.input_shape)
+            gap, splits = _USUAL_GAP, min(_UNASKED_SPLITS, entries // _ENTRIES_FOR_A_SPLIT)
+        if splits and found.gap > max(gap, CERTIFIED_GAP) and branching.applies(variant.kernel_shapes):
             goal = found.cost * samples.scale, max(gap, CERTIFIED_GAP / 2)
-            bound = branching.branch(samples, hull.kernel_shapes[0], q, *goal)
+            bound = branching.branch(samples, hull.kernel_shapes[0], q, *goal, splits)
             found = _raised(found, bound / samples.scale, found.multipliers, "branching")
     return found
 
@@ -55,14 +59,14 @@ def robustness_ceiling(samples: WorkingSet, variant: Variant, found: MaxMargin, 
     If cost² + μ·‖β‖² is at least B² for every network of margin 1, a minimiser has ‖β‖² ≥ (B² − cost²)/μ. This takes
     two layers that can be branched on, and is infinite for others: the hull alone is too loose.
     """
-    hull, cost = Hull(variant.input_shape, variant.kernel_shapes), found.cost * samples.scale
-    if variant.channels > 1 or not branching.applies(hull) or found.robustness >= goal:
+    kernel_shape, cost = max(variant.kernel_shapes, key=math.prod), found.cost * samples.scale
+    if not branching.applies(variant.kernel_shapes) or found.robustness >= goal:
         return math.inf
     penalty = _PENALTY * (found.cost * found.robustness) ** 2
     enough = math.sqrt(cost**2 + penalty * (samples.scale / goal) ** 2)
     q = variant.power(np.concatenate([kernel.ravel() for kernel in found.weights.kernels]))[0]
     with single_blas_thread():
-        bound = branching.branch(samples, hull.kernel_shapes[0], q, 1.002 * enough, 1e-3, penalty)
+        bound = branching.branch(samples, kernel_shape, q, 1.002 * enough, 1e-3, _SPLITS, penalty)
     return samples.scale * math.sqrt(penalty / (bound**2 - cost**2)) if bound > cost else math.inf
 
 

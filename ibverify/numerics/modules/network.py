@@ -40,7 +40,7 @@ def private_copy(model: Model, seed: int, *, redraw: bool = False) -> torch.nn.M
                 raise InputError(f"model must be a torch.nn.Module or build one, but it is a {type(built).__name__}.")
             if any(map(torch.nn.parameter.is_lazy, built.parameters())):
                 raise InputError("The model has lazy layers, whose sizes are not known yet. Call it on a sample first.")
-            module = copy.deepcopy(built).cpu().double().eval()
+            module = _copied(built, "cpu", {}).eval()
         except IbverifyError:
             raise
         except Exception as error:
@@ -48,6 +48,20 @@ def private_copy(model: Model, seed: int, *, redraw: bool = False) -> torch.nn.M
         if redraw and built is model:
             _redraw(module)
     return module
+
+
+def _copied(module: torch.nn.Module, device: str, given: Mapping[int, torch.Tensor]) -> torch.nn.Module:
+    """Copy a module to a device, in float64. `given` holds what some parameters become, by their `id`.
+
+    Unlike `Module.to`, this also reaches constants that are plain attributes, and makes no copy on the old device.
+    """
+    attributes = (value for layer in module.modules() for value in vars(layer).values())
+    memo: dict[int, object] = {}
+    for old in (*module.parameters(), *module.buffers(), *filter(torch.is_tensor, attributes)):
+        kind = torch.complex128 if old.is_complex() else torch.float64 if old.is_floating_point() else old.dtype
+        new = given[id(old)] if id(old) in given else old.detach().to(device).to(kind).clone()
+        memo[id(old)] = torch.nn.Parameter(new, old.requires_grad) if isinstance(old, torch.nn.Parameter) else new
+    return copy.deepcopy(module, memo)
 
 
 def _redraw(module: torch.nn.Module) -> None:
@@ -63,21 +77,21 @@ def _redraw(module: torch.nn.Module) -> None:
 
 
 class Network:
-    """A module with its training data. It takes the module over, so give it a `private_copy`.
+    """A module with its training data. `module` is a copy of the one given, on the device in use.
 
     The module's trainable parameters are views of one vector θ. Its output is one score for each sample, or two
     logits, of which the second is the positive class's.
     """
 
     def __init__(self, module: torch.nn.Module, x: Array, y: Array) -> None:
-        self.module, self.x, self.y = module.to(current_device()), x.reshape(len(x), -1), y
-        self._parameters = [weight for weight in self.module.parameters() if weight.requires_grad]
-        if not self._parameters or any(weight.is_complex() for weight in self._parameters):
+        trainable = [weight for weight in module.parameters() if weight.requires_grad]
+        if not trainable or any(weight.is_complex() for weight in trainable):
             raise InputError("The model must have real parameters that require a gradient. Unfreeze some of them.")
-        self._flat = torch.cat([weight.detach().reshape(-1) for weight in self._parameters])
-        pieces = self._flat.split([weight.numel() for weight in self._parameters])
-        for weight, piece in zip(self._parameters, pieces, strict=True):
-            weight.data = piece.view(weight.shape)
+        self._flat = torch.cat([weight.detach().reshape(-1) for weight in trainable]).to(current_device())
+        pieces = self._flat.split([weight.numel() for weight in trainable])
+        views = {id(weight): piece.view(weight.shape) for weight, piece in zip(trainable, pieces, strict=True)}
+        self.module, self.x, self.y = _copied(module, current_device(), views), x.reshape(len(x), -1), y
+        self._parameters = [weight for weight in self.module.parameters() if weight.requires_grad]
         self.inputs, self._labels = tensor(self.x), tensor(y)
         self.rows = max(1, _CHUNK // self.x.shape[1])
         self._shape = self._accepted_shape(x.shape[1:])

@@ -45,7 +45,7 @@ def max_margin(
         channels: The number of channels in each hidden layer.
         bias: Whether the output has a bias, which costs nothing.
         gap: Two layers of one small size are branched on until the lower bound is within this share of the cost, for
-            about a minute at most. 1 skips that and the convex hull, and leaves a deep network a loose bound.
+            about a minute at most. Without it, only large data gets some branching. 1 skips the convex hull too.
         seed: Fixes the random kernels that the search starts from.
         starts: How many starting kernels to try while the optimum is not certified.
 
@@ -64,10 +64,8 @@ def max_margin(
         (1.4142, True)
     """
     z, signs, kernel_sizes = _signed_data(x, y, kernel_sizes)
-    variant, gap = (
-        Variant.for_input(z.shape[1:], kernel_sizes, channels, bias),
-        None if gap is None else require_real("gap", gap, 0, 1),
-    )
+    variant = Variant.for_input(z.shape[1:], kernel_sizes, channels, bias)
+    gap = None if gap is None else require_real("gap", gap, 0, 1)
     seed, starts = require_integer("seed", seed, 0), require_integer("starts", starts, 1)
     if shape := variant.architecture:
         samples = samples_for(z, [shape], signs)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, cast, overload
 
 import numpy as np
 
@@ -309,7 +309,7 @@ def _trained_alone(
     else:
         step = protocol.step_for(Architecture(max(variant.input_shape), len(variant.input_shape), optimum.kernel_sizes))
         method = Method("plain", loss, step, protocol.clip_norm, protocol.batch_size)
-    network = Network(module := LinearCnn(variant, seed), dataset.x, dataset.y)
+    network = Network(LinearCnn(variant, seed), dataset.x, dataset.y)
     with np.errstate(all="ignore"):
         point, records, stopped_by = run_epochs(network, network.theta, method, epochs, seed, progress)
     least = float(point.margins.min())
@@ -317,6 +317,7 @@ def _trained_alone(
         diagnosis.kkt_residual(network, point.theta, point.margins, np.random.default_rng(seed)) if least > 0 else None
     )
     network.load(point.theta)
+    module = cast(LinearCnn, network.module)
     predictor = variant.predictor(weights := module.weights())
     return TrainedNetwork(
         kernel_sizes=optimum.kernel_sizes,

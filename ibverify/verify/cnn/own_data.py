@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from ibverify.data.datasets import Dataset
-from ibverify.errors import UnavailableError
+from ibverify.errors import InputError, UnavailableError
 from ibverify.numerics.arrays import norm, sha256_of
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
@@ -38,7 +38,12 @@ class OwnNetwork:
 
 
 def require_separable(dataset: Dataset) -> None:
-    """Raise `NotSeparableError` unless some predictor classifies every sample."""
+    """Raise `NotSeparableError` unless some predictor classifies every sample, or `InputError` for oblong images."""
+    if len(set(dataset.z.shape[1:])) > 1:
+        raise InputError(
+            f"{dataset.name} has oblong images, and the paper's claims are about square ones. Crop them, or read them "
+            f"as signals with --shape {dataset.z[0].size}."
+        )
     optima_of(dataset, [1], seed=0)
 
 

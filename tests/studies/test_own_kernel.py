@@ -1,0 +1,104 @@
+"""The spheres' study on a user's Gram function, with a ridge and noisy labels, against fresh linear solves."""
+
+import json
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.distance import cdist
+
+import ibverify
+from ibverify import InputError
+from ibverify.numerics.seeds import random_stream
+from ibverify.numerics.spheres.distribution import Spheres
+
+SMALL = {"n": 60, "dim": 4, "r2": 1.5, "seeds": 1, "test_points": 50}
+NTK = partial(ibverify.neural_kernel, kind="ntk", depth=3, beta=0.3)
+
+
+def laplace(x1, x2):
+    return np.exp(-cdist(x1, x2))
+
+
+@pytest.mark.parametrize(("ridge", "noise"), [(0, 0), (0.3, 0), (0.1, 0.2)])
+@pytest.mark.parametrize(
+    ("options", "gram"), [({"kernel": laplace}, laplace), ({"beta": 0.3}, NTK)], ids=["own", "ntk"]
+)
+def test_the_accuracies_are_those_of_kernel_ridge_regression(options, gram, ridge, noise):
+    study = ibverify.spheres(ridge=ridge, label_noise=noise, **options, **SMALL)
+    spheres, rng = Spheres(4, 1.0, 1.5, 0.5), random_stream(0, "spheres", 0)
+    (test, truth), (x, y) = spheres.sample(50, rng), spheres.sample(60, rng)
+    given = y * np.where(rng.spawn(1)[0].random(60) < noise, -1, 1)
+    assert (given != y).any() == (noise > 0)
+    for n in (7, 30, 60):
+        dual = np.linalg.solve(gram(x[:n], x[:n]) + ridge * np.eye(n), given[:n])
+        sets = {"train": (x[:n], given[:n]), "test": (test, truth), "adversarial": (spheres.place(x, -y)[:n], -y[:n])}
+        for name, (points, labels) in sets.items():
+            assert study.curve(name)[0, n - 1] == pytest.approx(np.mean(gram(points, x[:n]) @ dual * labels > 0))
+        assert study.curve("gamma")[0, n - 1] == pytest.approx(dual.sum(), rel=1e-6)
+
+
+def test_a_semi_homogeneous_function_gets_the_papers_predictions():
+    own, ours = ibverify.spheres(kernel=NTK, **SMALL).to_json(), ibverify.spheres(beta=0.3, **SMALL).to_json()
+    assert own["semi_homogeneous"] is True
+    assert own["kernel"]["beta"] == pytest.approx(0.3)
+    for key in ("measured", "theorem5", "effective_ridge"):
+        assert own["critical_n"][key] == pytest.approx(ours["critical_n"][key], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("gram", "semi_homogeneous"),
+    [
+        (laplace, False),
+        (lambda a, b: (1 + a @ b.T) ** 3, False),
+        (lambda a, b: NTK(a, b) + 1e-3 * (a @ b.T) ** 2, False),
+        (lambda a, b: torch.exp(-torch.cdist(a, b)), False),
+        (lambda a, b: NTK(a * [1, 2, 3, 4], b * [1, 2, 3, 4]), True),
+    ],
+)
+def test_other_kernels_get_no_predicted_sizes(gram, semi_homogeneous):
+    found = ibverify.spheres(kernel=gram, ridge=1e-3, **SMALL).to_json()
+    assert (found["semi_homogeneous"], found["critical_n"]["theorem5"]) == (semi_homogeneous, None)
+    assert (found["thresholds"] is not None) == semi_homogeneous
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kernel": lambda a, b: laplace(b, a)}, "returned shape"),
+        ({"kernel": lambda a, b: 1.0}, "returned shape"),
+        ({"kernel": lambda a, b: np.sqrt(a @ b.T)}, "NaN"),
+        ({"kernel": cdist}, "not positive semidefinite"),
+        ({"kernel": lambda a, b: np.tanh(3 * a @ b.T), "ridge": 1e3}, "not positive semidefinite"),
+        ({"kernel": lambda a, b: laplace(a, 2 * b)}, "not symmetric"),
+        ({"kernel": lambda a: a}, "raised TypeError"),
+        ({"kernel": laplace, "depth": 2}, "Set yours in its function"),
+        ({"ridge": -1}, "ridge"),
+        ({"label_noise": 0.7}, "label_noise"),
+    ],
+)
+def test_a_function_that_is_no_kernel_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        ibverify.spheres(**options, **SMALL)
+
+
+def test_too_few_features_ask_for_a_ridge():
+    with pytest.raises(ibverify.SingularKernelError, match="ridge"):
+        ibverify.spheres(kernel=lambda a, b: a @ b.T, **SMALL)
+
+
+@pytest.mark.parametrize("gram", [laplace, NTK], ids=["laplace", "ntk"])
+def test_the_gpu_agrees_with_the_cpu(gpu, gram):
+    options = {"kernel": gram, "ridge": 0.01, "label_noise": 0.1, **SMALL}
+    cpu, cuda = (ibverify.spheres(device=device, **options) for device in ("cpu", "cuda"))
+    for name in ("train", "test", "adversarial", "gamma"):
+        np.testing.assert_allclose(cuda.curve(name), cpu.curve(name), rtol=1e-6)
+
+
+def test_the_flags(cli, tmp_path):
+    (file := tmp_path / "mine.py").write_text("def cubic(a, b):\n    return (1 + a @ b.T) ** 3\n")
+    flags = "--ridge", 0.1, "--label-noise", 0.2, "--n", 20, "--seeds", 1, "--json"
+    found = json.loads(cli("spheres", "--kernel", f"{file}:cubic", *flags)[1])
+    assert (found["kernel"]["name"], found["ridge"], found["label_noise"]) == ("cubic", 0.1, 0.2)
+    assert found["semi_homogeneous"] is False
