@@ -57,7 +57,7 @@ def graph_of(claims: list[dict[str, Any]]) -> Graph:
         if not column[name]:
             column[name] = max(0, min(column[target] for source, target in links if source == name) - 1)
     # A waypoint is named by its source and its column, so edges from one claim share their way.
-    routes = {
+    routes: dict[tuple[str, str], list[Any]] = {
         link: [link[0], *((link[0], c) for c in range(column[link[0]] + 1, column[link[1]])), link[1]] for link in links
     }
     columns: list[list[Any]] = [[] for _ in range(max(column.values(), default=0) + 1)]
