@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
+from ibverify.theory.claim import Claim
 from ibverify.theory.formula import ATOM, NUMBER, TRUTH, Notation, Operator, Part, Sort, Term, call
 from ibverify.theory.lemmas.variables import WholeNumber
 from ibverify.theory.notation import as_text
@@ -195,3 +196,8 @@ class OnSphere(OfVector, written=pattern("normalised({0})")):
 
 class OnOrthogonalGroup(OfSquare, written=pattern("orthogonalised({0})")):
     """A matrix with its columns made orthonormal. In exact arithmetic it is a rational orthogonal matrix near that."""
+
+
+def is_estimated(lemma: Claim) -> bool:
+    """Return whether a lemma has a convex program or an expectation, whose error bars are only estimates."""
+    return any(part.atoms(Minimiser, Expectation) for part in (lemma.states, *lemma.hypotheses))

@@ -191,7 +191,8 @@ class Precedes(f.Formula, Derived, takes=TWO, written=infix(4, "<<", r"\preceq",
 
     def expand(self, *operands: Part) -> Part:
         # The size of the matrices is added to both sides, so that slack and ties are measured against it.
-        size = reduce(f.Plus, (f.total(f.Magnitude(part)) for side in operands for part in slack.summands(side)))
+        sizes: list[Part] = [f.total(f.Magnitude(part)) for side in operands for part in slack.summands(side)]
+        size = reduce(f.Plus, sizes)
         return f.AtLeast(ar.Definiteness(self.difference) + size, size)
 
 
@@ -247,4 +248,5 @@ def real_and_imaginary(node: Part) -> tuple[Part, Part]:
 
 def _squared_moduli(node: Part) -> Part:
     parts = real_and_imaginary(node) if shape_of(node).is_complex else (node,)
-    return reduce(f.Plus, (f.Power(part, sympy.Integer(2)) for part in parts))
+    squares: list[Part] = [f.Power(part, sympy.Integer(2)) for part in parts]
+    return reduce(f.Plus, squares)

@@ -5,6 +5,7 @@ At a kink, such as that of relu or of a norm at 0, the gradient is taken as the 
 
 from collections.abc import Callable, Iterator
 from functools import reduce
+from typing import Any
 
 from ibverify.errors import InputError
 from ibverify.theory import formula as f
@@ -92,39 +93,38 @@ def _chosen(g: Part, first_wins: f.Formula, second_wins: f.Formula) -> tuple[Par
     return g * share, g * (1 - share)
 
 
-GRADIENTS = f.Reading[Callable[..., tuple[Part, ...]]](
-    "grad",
-    {
-        f.Plus: lambda g, *_: (g, g),
-        f.Minus: lambda g, *_: (g, f.Negative(g)),
-        f.Negative: lambda g, *_: (f.Negative(g),),
-        f.Times: lambda g, _, a, b: (f.Times(g, b), f.Times(g, a)),
-        f.Quotient: lambda g, node, _, b: (f.Quotient(g, b), -(g * node) / b),
-        f.Power: _power,
-        f.Root: lambda g, node, _: (g / (2 * node),),
-        f.Magnitude: lambda g, _, x: (g * de.Sign(x),),
-        f.Exponential: lambda g, node, _: (g * node,),
-        f.Logarithm: lambda g, _, x: (g / x,),
-        f.Sine: lambda g, _, x: (g * f.cos(x),),
-        f.Cosine: lambda g, _, x: (-(g * f.sin(x)),),
-        f.Smaller: lambda g, _, a, b: _chosen(g, f.Below(a, b), f.Below(b, a)),
-        f.Larger: lambda g, _, a, b: _chosen(g, f.Above(a, b), f.Above(b, a)),
-        f.MatMul: _matrix_product,
-        lang.Sum: lambda g, _, x: (g + 0 * x,),
-        lang.Minimum: _least,
-        ar.Tanh: lambda g, node, _: (g * (1 - node**2),),
-        ar.Item: _item,
-        ar.Transpose: lambda g, *_: (ar.Transpose(g),),
-        ar.Diagonal: lambda g, *_: (ar.Diagonal(g),),
-        ar.Roll: lambda g, _, x, shift: (ar.Roll(g, f.Negative(shift)),),
-        ar.Outer: lambda g, _, a, b: (g @ b, a @ g),
-        ar.Determinant: lambda g, node, x: (g * node * ar.Transpose(ar.Inverse(x)),),
-        ar.Inverse: lambda g, node, _: (-(ar.Transpose(node) @ g @ ar.Transpose(node)),),
-        de.Relu: lambda g, _, x: (g * f.indicator(x > 0),),
-        de.Sigmoid: lambda g, node, x: (g * node * de.Sigmoid(-x),),
-        de.LogSumExp: lambda g, _, x: (g * de.Softmax(x),),
-        de.Softmax: lambda g, node, _: (node * (g - g @ node),),
-        de.Length: _length,
-        de.FrobeniusNorm: _length,
-    },
-)
+# Each rule takes the gradient in a node, the node and its operands, and gives the gradient in each operand.
+_RULES: dict[type, Any] = {
+    f.Plus: lambda g, *_: (g, g),
+    f.Minus: lambda g, *_: (g, f.Negative(g)),
+    f.Negative: lambda g, *_: (f.Negative(g),),
+    f.Times: lambda g, _, a, b: (f.Times(g, b), f.Times(g, a)),
+    f.Quotient: lambda g, node, _, b: (f.Quotient(g, b), -(g * node) / b),
+    f.Power: _power,
+    f.Root: lambda g, node, _: (g / (2 * node),),
+    f.Magnitude: lambda g, _, x: (g * de.Sign(x),),
+    f.Exponential: lambda g, node, _: (g * node,),
+    f.Logarithm: lambda g, _, x: (g / x,),
+    f.Sine: lambda g, _, x: (g * f.cos(x),),
+    f.Cosine: lambda g, _, x: (-(g * f.sin(x)),),
+    f.Smaller: lambda g, _, a, b: _chosen(g, f.Below(a, b), f.Below(b, a)),
+    f.Larger: lambda g, _, a, b: _chosen(g, f.Above(a, b), f.Above(b, a)),
+    f.MatMul: _matrix_product,
+    lang.Sum: lambda g, _, x: (g + 0 * x,),
+    lang.Minimum: _least,
+    ar.Tanh: lambda g, node, _: (g * (1 - node**2),),
+    ar.Item: _item,
+    ar.Transpose: lambda g, *_: (ar.Transpose(g),),
+    ar.Diagonal: lambda g, *_: (ar.Diagonal(g),),
+    ar.Roll: lambda g, _, x, shift: (ar.Roll(g, f.Negative(shift)),),
+    ar.Outer: lambda g, _, a, b: (g @ b, a @ g),
+    ar.Determinant: lambda g, node, x: (g * node * ar.Transpose(ar.Inverse(x)),),
+    ar.Inverse: lambda g, node, _: (-(ar.Transpose(node) @ g @ ar.Transpose(node)),),
+    de.Relu: lambda g, _, x: (g * f.indicator(x > 0),),
+    de.Sigmoid: lambda g, node, x: (g * node * de.Sigmoid(-x),),
+    de.LogSumExp: lambda g, _, x: (g * de.Softmax(x),),
+    de.Softmax: lambda g, node, _: (node * (g - g @ node),),
+    de.Length: _length,
+    de.FrobeniusNorm: _length,
+}
+GRADIENTS = f.Reading[Callable[..., tuple[Part, ...]]]("grad", _RULES)

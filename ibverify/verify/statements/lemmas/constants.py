@@ -52,7 +52,7 @@ def find_constant(search: Search) -> None:
     if (spare := conclude(search.trial, finder.need, growths, finder.unbounded)) is not None:
         # Ordinary instances are judged with a constant to spare, so that the statement itself is seen to hold.
         landscapes = [landscape for sizes in first if (landscape := finder.landscape(sizes))]
-        search.gather(landscapes, **{finder.need.constant.name: spare})
+        search.proposer.gather(dict.fromkeys(landscapes, ()), **{finder.need.constant.name: spare})
 
 
 @dataclass

@@ -91,7 +91,8 @@ def _sampled(node: Part, sizes: dict[Part, int], data: dict[Part, Array], precis
             "An expectation or a program cannot depend on the normals of an outer expectation. For two vectors, take "
             "one g in normal(2 * n) and use its entries."
         )
-    rng, batches = random_stream(0, "normal", [values.tobytes() for values in data.values()] if precise else 0), []
+    rng = random_stream(0, "normal", [values.tobytes() for values in data.values()] if precise else 0)
+    batches: list[Array] = []
     while True:
         for _ in range(max(1, len(batches))):
             normals = rng.standard_normal((_FEWEST_SAMPLES if precise else _QUICK_SAMPLES, n))

@@ -25,9 +25,10 @@ class LemmaStrategy(Strategy):
     def search(self, trial: Trial) -> None:
         # These load torch and z3, which replaying a counterexample does without.
         from ibverify.verify.statements.lemmas.constants import find_constant
+        from ibverify.verify.statements.lemmas.proposer import Proposer
         from ibverify.verify.statements.lemmas.search import Search
 
-        self._search = Search(trial, self.experiment)
+        self._search = Search(Proposer(trial, self.experiment))
         try:
             with np.errstate(all="ignore"):
                 if has_constant(trial.claim):
@@ -46,11 +47,10 @@ class LemmaStrategy(Strategy):
 @lru_cache(maxsize=256)
 def experiment_for(claim: Claim) -> SearchedExperiment:
     """Return the experiment that checks a lemma."""
-    is_estimated = any(part.atoms(ar.Minimiser, ar.Expectation) for part in (claim.states, *claim.hypotheses))
     variables, strategy = variables_of(claim), LemmaStrategy()
 
     def measured(instance: Instance) -> Measurement:
-        return measure(instance, variables, certified=not is_estimated)
+        return measure(instance, variables, certified=not ar.is_estimated(claim))
 
     strategy.experiment = SearchedExperiment("lemma", measured, (claim,), None, lambda _: (), 1, 0, strategy=strategy)
     return strategy.experiment

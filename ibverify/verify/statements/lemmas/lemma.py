@@ -9,7 +9,7 @@ from ibverify.progress import Progress
 from ibverify.theory import slack
 from ibverify.theory.claim import Claim
 from ibverify.theory.interval import UndefinedError
-from ibverify.theory.lemmas.arrays import Expectation, Minimiser
+from ibverify.theory.lemmas.arrays import is_estimated
 from ibverify.theory.lemmas.clauses import read_lemmas
 from ibverify.theory.lemmas.constant import need_of
 from ibverify.theory.lemmas.variables import has_constant, is_lemma
@@ -66,7 +66,7 @@ def lemma(
         )
     if not is_lemma(claim):
         raise InputError(f"{claim.id} has quantities without a type. Measure them with @measures, and use `check`.")
-    if any(part.atoms(Minimiser, Expectation) for part in (claim.states, *claim.given)):
+    if is_estimated(claim):
         _require_solvable(claim)
     run = run_claims([claim], settings, progress=progress)
     return LemmaCheck(run.claims, run.settings, command=("lemma", clauses) if isinstance(clauses, str) else ())
