@@ -131,7 +131,7 @@ def test_a_version_1_run_opens_whole(tmp_path):
     page = ibverify.report(FIXTURE, out=tmp_path).read_text(encoding="utf-8")
     assert StoredRun.read(tmp_path).content == stored
     assert all(f'id="{claim["id"]}"' in page for claim in stored["claims"])
-    assert page.count("data:image/png") == len(stored["figures"]) == 1
+    assert page.count("data:image/svg+xml") == len(stored["figures"]) == 1
     assert ibverify.replay(FIXTURE / "counterexamples" / "cnn.eq43.json").verdict == "refuted"
     for path in (FIXTURE / "units").iterdir():
         unit = json.loads(path.read_text(encoding="utf-8"))
