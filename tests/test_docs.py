@@ -36,7 +36,7 @@ def blocks(*languages):
     return [(page.name, block) for page in PAGES for block in re.findall(pattern, page.read_text("utf-8"), re.DOTALL)]
 
 
-@pytest.mark.parametrize("page", ["commands.md", "data.md", "lemmas.md"])
+@pytest.mark.parametrize("page", ["commands.md", "data.md", "own-models.md", "lemmas.md"])
 def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "example.py").write_text(dict(blocks("python"))[page], encoding="utf-8")

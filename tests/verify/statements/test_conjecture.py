@@ -195,7 +195,7 @@ def test_bad_input(cli, arguments, says):
 def test_help_and_the_manual_list_every_name(cli):
     out = cli("conjecture", "--help")[1]
     for vocabulary in vocabularies().values():
-        for name in (*vocabulary.numbers, *vocabulary.conditions):
+        for name in (*vocabulary.numbers, *vocabulary.conditions, *vocabulary.vectors):
             assert f"\n    {name} " in out
             assert f"`{name}`" in MANUAL
 
