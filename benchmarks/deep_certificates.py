@@ -2,7 +2,7 @@
 
 python benchmarks/deep_certificates.py [gaps] [order] [small]
 
-By default all three run. `small` takes about ten minutes.
+By default all three run. `small` takes about five minutes.
 """
 
 import sys
@@ -44,7 +44,7 @@ def order():
 
 def small():
     """The robustness of every global minimiser for kernels of size 2, by branch and bound over boxes."""
-    for depth in (2, 3, 4, 5):
+    for depth in (2, 3):
         found, start = ibverify.max_margin(DIGITS, (2,) * depth, gap=1), time.process_time()
         box = enclose_minimisers(WorkingSet(DIGITS.z), found.weights.architecture, found, solves=SOLVES)
         seconds = time.process_time() - start

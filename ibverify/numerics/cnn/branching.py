@@ -67,8 +67,7 @@ def branch(
     heap = [relaxation.bounded(_Region(0.0, (), form[None], form), ())]
     reachable = math.inf
     for _ in range(splits):
-        stuck = reachable < cost * (1 - 2 * _DOUBT) and heap[0].bound >= reachable * (1 - _DOUBT / 2)
-        if stuck or heap[0].bound >= cost * (1 - gap):
+        if heap[0].bound >= min(cost * (1 - gap), reachable * (1 + _DOUBT)):
             break
         region = heapq.heappop(heap)
         reachable, cut = min(reachable, relaxation.cost_at_mean(region)), relaxation.cut(region)
@@ -150,7 +149,8 @@ class _Relaxation:
         return np.asarray(plane / (np.linalg.norm(plane) or 1))
 
     def _power(self, moments: Array) -> Array:
-        return np.maximum((self._waves @ moments * self._waves).sum(axis=1), 1e-9).reshape(self._samples.input_shape)
+        q: Array = np.maximum((self._waves @ moments * self._waves).sum(axis=1), 1e-9)
+        return q.reshape(self._samples.input_shape)
 
     def _product(self, first: Array, second: Array) -> sparse.csr_array:
         """Return the map from the moments to the packed Kronecker product of two matrices that are linear in x."""

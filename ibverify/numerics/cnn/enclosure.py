@@ -186,8 +186,8 @@ def _bound(
     if not low <= high:
         return None
     zeta = factor * separator.multipliers @ samples.rows[separator.support]
-    middle, spread = (q.ravel() + least_q) / 2 * zeta, float(np.linalg.norm((q.ravel() - least_q) / 2 * zeta))
-    return _Box(centre, radius, low, high, math.sqrt(max(*duals, 0)), middle, nearer + spread)
+    predictor, swing = (q.ravel() + least_q) / 2 * zeta, float(np.linalg.norm((q.ravel() - least_q) / 2 * zeta))
+    return _Box(centre, radius, low, high, math.sqrt(max(*duals, 0)), predictor, nearer + swing)
 
 
 @cache

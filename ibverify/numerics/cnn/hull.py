@@ -131,7 +131,7 @@ class Hull:
         amplitudes = [own[0][0] for own in pieces]
         networks = [self._networks(bases, own[1:]) for bases, own in zip(self._parities, pieces, strict=True)]
         total = sum(own @ own for own in amplitudes)
-        q = sum(powers @ own**2 for own, (powers, _) in zip(amplitudes, networks, strict=True)) / total
+        q = np.sum([powers @ own**2 for own, (powers, _) in zip(amplitudes, networks, strict=True)], axis=0) / total
 
         def pull_back(weight: Array) -> Array:
             weight, gradients = weight.ravel() / total, []

@@ -64,7 +64,7 @@ def predictor_radius(z: Array, found: MaxMargin, rounding: float) -> float:
     responses = fourier.response(vectors.T[::-1].reshape(-1, *(size,) * dim), side, dim).reshape(size**dim, -1)
     gaps = np.append(eigenvalues[-1] - eigenvalues[-2::-1] - 2 * noise, math.inf)[:_MOST_TIED]
     radius, zeta = math.inf, zeta.ravel()
-    for tied in np.flatnonzero(gaps > excess) + 1:
+    for tied in (np.flatnonzero(gaps > excess) + 1).tolist():
         # Outside the span, v has the coordinates r with Σ gap·r² ≤ excess.
         falls = eigenvalues[-1] - eigenvalues[::-1][tied:] - 2 * noise
         inside = np.linalg.norm(responses[:tied], axis=0)

@@ -90,7 +90,8 @@ def _gradients(network: Network, theta: Array, samples: Indices) -> Array:
 
 def _fit(direction: Array, gradients: Array, slack: Array) -> tuple[float, Array]:
     system = np.column_stack([gradients, slack]).T
-    reduced = np.linalg.qr(np.column_stack([system / (np.abs(system).max() or 1), np.append(direction, 0)]), "r")
+    whole = np.column_stack([system / (np.abs(system).max() or 1), np.append(direction, 0)])
+    reduced = np.asarray(np.linalg.qr(whole, "r"))
     try:
         multipliers, residual = nnls(reduced[:, :-1], reduced[:, -1], maxiter=30 * len(gradients))
     except (RuntimeError, ValueError):

@@ -189,7 +189,7 @@ def train(data: DataLike = ..., *, model: Model, **options: Any) -> ModelTrainin
 def train(data: DataLike = ..., kernels: Networks | None = ..., **options: Any) -> Training: ...
 
 
-def train(
+def train(  # type: ignore[misc]
     data: DataLike = MNIST,
     kernels: Networks | None = None,
     *,

@@ -159,6 +159,7 @@ def _two_transitions(result: Transitions, name: str, question: str) -> Measureme
     crossings = [between(_first(g + error > level), _first(g - error > level)) for level in thresholds(result.spheres)]
     before = result.curve("test")[np.arange(len(g)), np.maximum(first_jump - 2, 0)]
     (figure,), table, test = result.figures, result.table(), result.curve("test").mean(axis=0)
+    assert isinstance(result.kernel, NeuralKernel)
     remarks = (
         f"With {result.kernel.depth} weight layers, the test accuracy goes from {test[0]:.2f} to {test[-1]:.2f}.",
         *(f"{table.header[0].capitalize()}, {source}: {first} and {second}." for source, first, second in table.rows),

@@ -49,7 +49,8 @@ def parse(text: str, names: Mapping[str, f.Named], vocabulary: Vocabulary) -> f.
         return parsing.parse(text, names)
     vectors = {name: variable(name, "vector", ENTRIES) for name in named}
     builder = _Builder(text, {**names, **vectors}, _NothingDeclared(), vocabulary)
-    return _summarised(builder.statement(parsing.syntax_tree(text), 0))
+    statement: f.Formula = _summarised(builder.statement(parsing.syntax_tree(text), 0))
+    return statement
 
 
 class _NothingDeclared:
