@@ -136,7 +136,9 @@ class Figure:
         return all(isinstance(panel, Picture) and not panel.x for panel in self.panels)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        """Return the figure as plain data. Fields that older runs lack are left out while they are empty."""
+        optional = ("seeds", "belongs_to", "data")
+        return asdict(self, dict_factory=lambda fields: {name: it for name, it in fields if it or name not in optional})
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Figure":
