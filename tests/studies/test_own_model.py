@@ -162,6 +162,15 @@ def test_tied_weights_and_plain_constants_survive_the_copy():
     assert (found.degree, len(weights(found.model))) == (2, 4)
 
 
+def test_a_module_that_would_not_see_its_new_weights_is_refused():
+    class Private(nn.Linear):
+        def __deepcopy__(self, memo):
+            return Private(2, 1).double()
+
+    with pytest.raises(InputError, match="copies its own weights"):
+        trained(Private(2, 1))
+
+
 def test_a_given_start_is_used():
     other = mlp(4, seed=1)
     assert trained(mlp(4), start=other.state_dict(), epochs=1).log_loss == trained(other, epochs=1).log_loss

@@ -61,7 +61,10 @@ def _copied(module: torch.nn.Module, device: str, given: Mapping[int, torch.Tens
         kind = torch.complex128 if old.is_complex() else torch.float64 if old.is_floating_point() else old.dtype
         new = given[id(old)] if id(old) in given else old.detach().to(device).to(kind).clone()
         memo[id(old)] = torch.nn.Parameter(new, old.requires_grad) if isinstance(old, torch.nn.Parameter) else new
-    return copy.deepcopy(module, memo)
+    wanted, copied = {id(new) for new in memo.values()}, copy.deepcopy(module, memo)
+    if not all(id(weight) in wanted for weight in copied.parameters()):
+        raise InputError("The model copies its own weights, as TorchScript does. Give the plain torch.nn.Module.")
+    return copied
 
 
 def _redraw(module: torch.nn.Module) -> None:
