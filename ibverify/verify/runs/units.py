@@ -10,6 +10,8 @@ from ibverify.verify.engine.counterexample import Counterexample, Rigour
 from ibverify.verify.engine.results import ClaimResult, Tightest, Verdict
 from ibverify.verify.engine.sides import Sides
 
+_UNSET = (("entry", None), ("numbers", None), ("code", ""))  # Older units lack these fields of a counterexample.
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -84,7 +86,7 @@ def encode(outcome: Outcome) -> dict[str, Any]:
         **{name: getattr(outcome, name) for name in plain},
         **({"mismatch": outcome.mismatch} if outcome.mismatch else {}),
         **{name: [asdict(item) for item in getattr(outcome, name)] for name in ("tightest", "sides")},
-        "counterexample": found and {k: v for k, v in asdict(found).items() if (k, v) != ("entry", None)},
+        "counterexample": found and {k: v for k, v in asdict(found).items() if (k, v) not in _UNSET},
         "figures": [figure.to_json() for figure in outcome.figures],
     }
 
