@@ -18,6 +18,9 @@ settings.register_profile(
 )
 settings.load_profile("ibverify")
 
+# Our pytest plugin would collect these files of lemmas, many of which are false. test_lemma.py reads them instead.
+collect_ignore_glob = ["data/lemmas/*"]
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 import ibverify
+from ibverify.errors import IbverifyError
 
 _INSTALLED = (
     Path(ibverify.__file__).parent,
@@ -24,7 +25,7 @@ _INSTALLED = (
 )
 
 
-class UnknownValueError(Exception):
+class UnknownValueError(IbverifyError):
     """A value cannot be told from a changed one."""
 
 

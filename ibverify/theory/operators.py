@@ -317,7 +317,7 @@ class Larger(Binary, written=call("max")): ...
 class Remainder(Binary, written=call("mod", "%")): ...
 
 
-class MatMul(Term, Operator, takes=(NUMBER, NUMBER), written=infix(6, "@", r"\cdot")):
+class MatMul(Term, Operator, takes=(NUMBER, NUMBER), written=Notation("infix", 6, " @ ", r" \cdot ", ("@",))):
     """The product of vectors and matrices, as in numpy. Only the variables of a lemma have the shapes for it."""
 
 

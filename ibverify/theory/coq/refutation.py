@@ -16,6 +16,7 @@ from itertools import combinations_with_replacement, count
 from math import prod
 from operator import sub
 
+from ibverify.errors import IbverifyError
 from ibverify.theory.coq.cones import Cone, Cuts, cone_of, cuts_for
 from ibverify.theory.coq.known import Known, Script, monomial, multiple, named, scaled_by, square, times, together
 from ibverify.theory.coq.signs import Clause, Junction, Oracle, Polynomial, Relation, Sign, cases, signs_in
@@ -26,7 +27,7 @@ _MOST_TERMS = 300
 _MOST_SIDES = 4
 
 
-class _StuckError(Exception):
+class _StuckError(IbverifyError):
     """No move leads to a contradiction."""
 
 

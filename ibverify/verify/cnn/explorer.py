@@ -157,7 +157,7 @@ class CnnExplorer(Explorer):
             else:
                 known |= quantities.sizes(shape) | {"eps_dense": dense_robustness(z, dense)}
                 measurement = Measurement(named(self.claim, known))
-        measurement.remarks = _KINDS.get(known["local_minimum"], ())
+        measurement.remarks = (_SAMPLES, *_KINDS.get(known["local_minimum"], ()))
         if kernels := known.get("kernels"):
             measurement.remarks += (_own_kernels(kernels),)
         return measurement
@@ -195,6 +195,7 @@ class CnnExplorer(Explorer):
 
 EXPLORER = CnnExplorer
 
+_SAMPLES = "The rows of z are the samples, each multiplied by its label."
 _KINDS: dict[bool | None, tuple[str, ...]] = {
     True: ("The stationary point is a strict local minimum, so training can end there.",),
     False: ("The stationary point is a saddle, which training usually leaves. Try --given local_minimum.",),

@@ -97,8 +97,8 @@ def records_of(claims: Iterable[dict[str, Any]]) -> list[Record]:
 
 
 def table_of(rows: Sequence[tuple[str, str, str, str, int]]) -> Table:
-    """Return the table of verdicts. Its last column, of undecided instances, is there only if a claim has any."""
-    header = ("claim", "verdict", "evidence", "least slack")
-    if any(row[-1] for row in rows):
-        return Table((*header, "undecided"), tuple((*row[:-1], str(row[-1] or "")) for row in rows))
-    return Table(header, tuple(row[:-1] for row in rows))
+    """Return the table of verdicts. A row ends in its count of undecided instances, which gets a line of its own."""
+    lines: list[tuple[str, ...]] = []
+    for row in rows:
+        lines += [row[:-1], ("", "", f"{row[-1]} undecided", "")] if row[-1] else [row[:-1]]
+    return Table(("claim", "verdict", "evidence", "least slack"), tuple(lines))

@@ -28,7 +28,9 @@ def test_a_file_changes_settings_and_flags_take_precedence(cli, tmp_path):
     claims = "cnn.linearity", "cnn.homogeneity", "spheres.fig3"
     run = json.loads(cli("check", *claims, "--config", configured(tmp_path, text), "--seed", 6, "--json")[1])
     linearity, homogeneity, figure = run["claims"]
-    assert (run["seed"], linearity["instances"], homogeneity["instances"]) == (6, 7, 3)
+    alone = (ibverify.check(name, seed=6, examples=count)[name] for name, count in zip(claims, (7, 3), strict=False))
+    assert [run["seed"], linearity["instances"], homogeneity["instances"]] == [6, *(it.instances for it in alone)]
+    assert homogeneity["instances"] < linearity["instances"] < 100
     assert figure["verdict"] == "not_reproduced"
     assert figure["remarks"][0] == "Settings changed: n = 20, kernel = { beta = 0.2 }."
 
