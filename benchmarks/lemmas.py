@@ -3,7 +3,7 @@
 python benchmarks/lemmas.py [SECONDS]
 
 Hypothesis gets the same help as our search: types and hypotheses are built into the numbers that it draws, and it
-targets the same slack. It has SECONDS for each lemma, 20 by default. Its time is that of the first violation in floats,
+targets the same slack. It has SECONDS for each lemma, 10 by default. Its time is that of the first violation in floats,
 and ours includes confirming and shrinking.
 """
 
@@ -55,13 +55,13 @@ def by_hypothesis(lemma, budget):
     )
     @given(st.data())
     def search(data):
-        if time.process_time() - start > budget:
-            raise Finished
         if landscape := landscape_at(tuple(data.draw(st.integers(1, 5) | st.integers(1, 32)) for _ in space.symbols)):
             point = data.draw(arrays(float, (1, landscape.width), elements=st.floats(-10, 10)))
             survey = landscape.survey(point)
             if survey.lowest(-1e-9):
                 found.append(time.process_time() - start)
+                raise Finished
+            if time.process_time() - start > budget:
                 raise Finished
             if survey.lowest():
                 target(-float(survey.height[0]))
@@ -78,7 +78,7 @@ def by_ibverify(lemma):
 
 
 if __name__ == "__main__":
-    budget = float(sys.argv[1]) if sys.argv[1:] else 20
+    budget = float(sys.argv[1]) if sys.argv[1:] else 10
     lemmas = read_lemmas((FOLDER / "false.lemmas").read_text("utf-8"))
     lemmas += [it for it in read_lemmas((FOLDER / "textbook.lemmas").read_text("utf-8")) if it.expected == "fails"]
     ibverify.lemma("for x: real; show min(abs(v) for v: real if v >= x) >= 1")  # This loads the libraries.

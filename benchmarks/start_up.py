@@ -10,7 +10,7 @@ import sys
 import time
 
 ROUNDS = 5
-CLAIMS = ("cnn.eq43", "cnn.stopping_rule", "spheres.thm5")
+CLAIMS = ("cnn.eq43", "spheres.thm5")
 
 
 def seconds(*arguments):
