@@ -189,7 +189,7 @@ def test_an_instance_that_is_not_separable_is_undecided_and_counted(cli, written
     status, out, _ = cli("check", name, "--out", "run")
     (claim,) = ibverify.StoredRun.read("run").claims
     assert (status, claim["verdict"], claim["undecided"]) == (0, "tested", 1)
-    assert re.search(r"undecided\nmine.square +tested .* 1\n", out)
+    assert re.search(r"mine.square +tested .*\n +1 undecided\n", out)
     assert "1 undecided" in ibverify.report("run", out="run").read_text(encoding="utf-8")
     assert "1 undecided" in Path("run/verdicts.tex").read_text(encoding="utf-8")
 
