@@ -25,10 +25,18 @@ COMMANDS = [
     "report run --out report",
     "show cnn.lemma5 --latex",
     "conjecture cnn eps<=eps_dense*2 --examples 10",
+    "check some.lemmas",
+    "explain cnn.thm6 --out note",
+    "margin --limit 300 --kernels 3,3",
     "margin --data table.csv --kernels 2 --kernels 2,2 --out margin",
     "train --limit 100 --kernels 3 --epochs 2",
     "spheres --n 300 --seeds 1",
 ]
+LEMMAS = """\
+lemma squares; for u, v: vector(3); show (u @ v)^2 <= (u @ u) * (v @ v)
+lemma spectra; for A, B: psd(n); given A << B; show expm(A) << expm(B); expect fails
+lemma convolution; for k, x: vector(n); show norm(conv(k, x)) <= norm(k) * norm(x); expect fails
+"""
 
 
 def oldest(requirements):
@@ -77,5 +85,6 @@ def test_the_lower_bounds_work(tmp_path):
     torch = torch or borrow_torch(Path(sysconfig.get_path("platlib", "venv", home)))
     run("-m", "pip", "install", "--quiet", "--no-compile", "--only-binary", ":all:", *pins.values(), *torch)
     (tmp_path / "table.csv").write_text("größe,b,c,label\n2,1,0,1\n0,1,2,0\n3,1,1,1\n", encoding="cp1252")
+    (tmp_path / "some.lemmas").write_text(LEMMAS, encoding="utf-8")
     for command in COMMANDS:
         run("-m", "ibverify", *command.split())
