@@ -33,6 +33,7 @@ def measure(number: Number) -> Measurement:
 def written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
 
     def write(text, name="my_claims.py"):
         (tmp_path / name).write_text(text, encoding="utf-8")

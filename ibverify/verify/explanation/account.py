@@ -156,6 +156,9 @@ def subject_of(claim: Claim) -> str:
         return f"The correction of {source.place}{variant}{closing}"
     if claim.clarification:
         return f"Our reading of {source.place}{variant}{closing}"
+    if source.place.startswith("Definition"):
+        # A definition is neither true nor false, so the verdict is on what the claim says about it.
+        return f"The statement about {source.place}{variant}{closing}"
     return source.subject + closing
 
 

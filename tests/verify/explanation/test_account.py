@@ -76,6 +76,12 @@ def test_every_headline_speaks_of_the_variant(eq43, verdict):
     assert "a variant of Theorem 1 (fixed steps)" in repr(ibverify.show(claim))
 
 
+def test_no_headline_calls_a_definition_proved():
+    assert (
+        headline(ibverify.check("cnn.homogeneity")["cnn.homogeneity"]) == "The statement about Definition 9 is proved"
+    )
+
+
 def test_differs_must_be_text():
     with pytest.raises(ibverify.InputError, match="a few words"):
         Paper("Me", "Notes").at("Theorem 1", differs=True)
