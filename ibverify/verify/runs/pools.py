@@ -11,6 +11,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
@@ -129,6 +130,8 @@ class Processes(Pool):
         """loky starts fresh interpreters that do not import `__main__`, so a script needs no guard."""
         from loky import ProcessPoolExecutor
 
+        # loky replaces a worker that has grown, as one does by loading torch or data. That loses no work.
+        warnings.filterwarnings("ignore", "A worker was restarted while", UserWarning, "loky")
         self._executor = self._executor or ProcessPoolExecutor(
             min(self.size, tasks), initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
         )

@@ -1,9 +1,11 @@
 """Local processes and a Dask cluster give the serial results, also when a worker is killed."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -45,6 +47,24 @@ def test_a_unit_that_kills_its_process_is_inconclusive(monkeypatch):
     pool = pools.Processes(2)
     outcomes = list(pool.run([[Unit.named("cnn.eq43"), Unit.named("cnn.eq46")]], Settings()))
     assert [(outcome.verdict, "died" in outcome.detail) for _, outcome, _ in outcomes] == [("inconclusive", True)] * 2
+
+
+def test_a_worker_that_has_grown_is_replaced_without_a_warning(monkeypatch, recwarn):
+    monkeypatch.setenv("LOKY_MAX_MEMORY_LEAK_SIZE", "1e6")
+    monkeypatch.setattr(pools, "_serve", abs)
+
+    def grow():
+        sys.kept = [*getattr(sys, "kept", ()), b"x" * 10**7]
+        time.sleep(0.4)
+        return str(os.getpid())
+
+    pool = pools.Processes(1)
+    workers = dict(pool.each(grow, [()] * 6))
+    pool.close()
+    assert len(workers) == 6
+    assert None not in workers.values()
+    assert len(set(workers.values())) > 1
+    assert not [warning for warning in recwarn if "worker" in str(warning.message)]
 
 
 def test_a_worker_with_other_code_is_refused():
