@@ -80,7 +80,7 @@ def test_claims_that_use_torch_are_as_expected(gpu):
 
 @pytest.mark.soak
 def test_the_ledger_is_as_expected(gpu):
-    run = ibverify.check_all(device="cuda")
+    run = ibverify.check_all(device="cuda", jobs=1)  # The stand-in exists in this process alone.
     assert run.exit_code == 0, run
 
 

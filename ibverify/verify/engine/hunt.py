@@ -43,12 +43,16 @@ class Hunt(Strategy):
     """Breeds instances on an explorer's quick estimates, and proposes the most promising ones and some ordinary ones.
 
     `leads` are further instances to measure if the search itself finds nothing, and `doubt` is a reason from outside
-    why finding nothing would mean too little.
+    why finding nothing would mean too little. A strict inequality whose sides come too near to be told apart sets
+    `met_tie` and rules out a pass, unless `allows_ties` says that a proof will show that they differ.
     """
 
     _trial: Trial
 
-    def __init__(self, explorer: Explorer, seed: int, leads: Iterable[object] = (), doubt: str = "") -> None:
+    def __init__(
+        self, explorer: Explorer, seed: int, leads: Iterable[object] = (), doubt: str = "", *, allows_ties: bool = False
+    ) -> None:
+        self._allows_ties, self.met_tie = allows_ties, False
         self.explorer, self.claim, self._leads, self._outside_doubt = explorer, explorer.claim, leads, doubt
         self._experiment = explorer.experiment()
         self._frames_of: dict[Sample, Frame] = {}
@@ -107,7 +111,12 @@ class Hunt(Strategy):
             assert sample.measurement is not None
             is_rough = not sample.measurement.certified and 0 not in part.args
             if isinstance(part, f.Below | f.Above) and is_rough and least < 2 * self.claim.resolution:
-                yield _TIE.format(as_text(part))
+                yield self._tie(part)
+
+    def _tie(self, part: f.Formula) -> str:
+        """Record that the sides of this part may be equal, and return the doubt that this raises, if any."""
+        self.met_tie = True
+        return "" if self._allows_ties else _TIE.format(as_text(part))
 
     def simpler(self, trial: Trial, violation: Sample) -> Sequence[Candidate]:
         """Offer a new search among smaller sizes, and then the same instance with rounder numbers."""
@@ -280,7 +289,7 @@ class Hunt(Strategy):
                 strict = part.args[0] if isinstance(part, f.Not) else part
                 unsure = isinstance(strict, f.Comparison) and evaluation.truth(part) is Truth.UNKNOWN
                 if unsure and evaluation.truth(f.Equal(*strict.args)) is Truth.TIED:
-                    return _TIE.format(as_text(part))
+                    return self._tie(part)
         return ""
 
 

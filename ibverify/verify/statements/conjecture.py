@@ -9,6 +9,7 @@ from ibverify.numerics.device import single_blas_thread, use_device
 from ibverify.output.figure import Figure
 from ibverify.output.table import Table
 from ibverify.progress import Progress
+from ibverify.theory.claim import Claim
 from ibverify.verify.engine.explorer import Illustration
 from ibverify.verify.engine.hunt import Hunt
 from ibverify.verify.engine.instances import encode
@@ -113,23 +114,38 @@ def conjecture(
     if data is not None or kernels is not None:
         with use_device(device), single_blas_thread():
             illustration = explorer.illustrate(data, kernels, settings.seed, progress)
-    hunt = Hunt(explorer, settings.seed, *((illustration.instances, illustration.doubt) if illustration else ()))
-    experiment = SearchedExperiment(**vars(explorer.experiment()), strategy=hunt)
-    run = run_claims([explorer.claim], settings, lambda _: [experiment], progress)
+    leads, doubt = (illustration.instances, illustration.doubt) if illustration else ((), "")
+    hunt = Hunt(explorer, settings.seed, leads, doubt)
+    run = _searched(hunt, settings, progress)
     (result,) = run
     if result.counterexample:  # A conjecture is in no ledger, so `replay` needs its text.
         result = replace(result, counterexample=replace(result.counterexample, conjecture=encode(typed)))
-    if result.verdict is Verdict.TESTED:
-        result = _derived(result, typed, settings, progress)
+    if result.verdict is Verdict.TESTED and (premises := _premises(typed)) is not None:
+        result = _derived(result, premises, settings, progress)
+    elif result.verdict is Verdict.INCONCLUSIVE and hunt.met_tie and (premises := _premises(typed)) is not None:
+        # Measurements cannot show that two near sides differ, but a proof can. Every other doubt still counts.
+        (tested,) = _searched(Hunt(explorer, settings.seed, leads, doubt, allows_ties=True), settings, progress)
+        derived = _derived(tested, premises, settings, progress)
+        result = derived if derived.verdict is Verdict.PROVED else result
     command = ("conjecture", paper, statement, *(word for text in typed.given for word in ("--given", text)))
     return Conjecture((result,), run.settings, command=command, illustration=illustration)
 
 
-def _derived(tested: ClaimResult, typed: Statement, settings: Settings, progress: Progress | None) -> ClaimResult:
-    """Return the verdict on a tested conjecture, which is proved if it follows from claims that this run proves."""
+def _searched(hunt: Hunt, settings: Settings, progress: Progress | None) -> Run:
+    experiment = SearchedExperiment(**vars(hunt.explorer.experiment()), strategy=hunt)
+    return run_claims([hunt.claim], settings, lambda _: [experiment], progress)
+
+
+def _premises(typed: Statement) -> Sequence[Claim] | None:
+    """Return the claims of the ledger from which z3 derives the conjecture, or None if it does not."""
     known = known_of(typed.paper)
-    if not known or (premises := premises_for(tested.claim, known, typed.names())) is None:
-        return tested
+    return premises_for(typed.claim(), known, typed.names()) if known else None
+
+
+def _derived(
+    tested: ClaimResult, premises: Sequence[Claim], settings: Settings, progress: Progress | None
+) -> ClaimResult:
+    """Return the verdict on a tested conjecture, which is proved if this run proves the claims that it follows from."""
     checked = run_claims(premises, settings, progress=progress).claims
     rules = tuple(dict.fromkeys(rule for premise in checked for rule in premise.trusted_rules))
     result = with_proof(tested, "", rules, [it.id for it in checked if it.verdict is not Verdict.PROVED])

@@ -165,6 +165,14 @@ def test_a_strict_inequality_between_equal_sides_is_no_pass():
     assert "can be equal" in found.result.detail
 
 
+@pytest.mark.soak
+def test_a_tie_stays_inconclusive_if_the_premises_are_not_proved(monkeypatch):
+    monkeypatch.setattr(Examiner, "_proof", lambda *_: ProofCheck("a step fails."))
+    found = ibverify.conjecture("spheres", "g > t1", given="a_adv > 0")
+    assert found.verdict == "inconclusive"
+    assert "can be equal" in found.result.detail
+
+
 def test_the_figure_has_the_bound_whichever_way_it_is_written(tmp_path):
     np.savez(tmp_path / "data.npz", x=[[2, -1, 2, 0, 0], [-4, 2, -4, 0, 0]], y=[1, -1])
     claim = Statement("cnn", "(eps / eps_dense)^2 * s^0.2 >= 1 and cost <= 1 / eps_dense", ()).claim()
