@@ -130,11 +130,12 @@ class Processes(Pool):
         """loky starts fresh interpreters that do not import `__main__`, so a script needs no guard."""
         from loky import ProcessPoolExecutor
 
-        # loky replaces a worker that has grown, as one does by loading torch or data. That loses no work.
-        warnings.filterwarnings("ignore", "A worker was restarted while", UserWarning, "loky")
-        self._executor = self._executor or ProcessPoolExecutor(
-            min(self.size, tasks), initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
-        )
+        if not self._executor:
+            # loky replaces a worker that has grown, as one does by loading torch or data. That loses no work.
+            warnings.filterwarnings("ignore", "A worker was restarted while", UserWarning, "loky")
+            self._executor = ProcessPoolExecutor(
+                min(self.size, tasks), initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+            )
         return self._executor
 
     def each(self, function: Callable[..., str], calls: Sequence[tuple[Any, ...]]) -> Answers:
