@@ -32,6 +32,7 @@ _ATTEMPTS: tuple[_Attempt, ...] = (
 )
 _GUARD_MILLISECONDS = 20_000
 _LARGEST_LITERAL_POWER = 16
+_SIGNIFICANT_DIGITS = 40
 _give_up_at = ContextVar("the time after which z3 is asked nothing", default=math.inf)
 
 # For each operator that z3 understands, its SMT-LIB term. Quotients and literal powers are rewritten to products
@@ -84,10 +85,16 @@ class Scope:
 
 @dataclass(frozen=True)
 class Answer:
-    """Whether some facts can hold together, or None if z3 gave up. `values` are those of a solution, or near it."""
+    """Whether some facts can hold together, or None if z3 gave up.
+
+    `values` are those of the wanted terms in one solution. An irrational value is given as a fraction that agrees with
+    it to 40 significant digits, and `polynomials` then has the whole coefficients, constant first, of a polynomial of
+    which it is a root.
+    """
 
     is_possible: bool | None
     values: dict[Part, Part] = field(default_factory=dict)
+    polynomials: dict[Part, tuple[int, ...]] = field(default_factory=dict)
 
 
 class NormalForms:
@@ -178,12 +185,12 @@ def follows(
 
 
 def solve(facts: Sequence[Part], wanted: Sequence[Part] = ()) -> Answer:
-    """Ask z3, with little effort, for a solution of the facts in which counts are whole, and for the `wanted` numbers.
+    """Ask z3, with little effort, for a solution of the facts in which counts are whole, and for the `wanted` terms.
 
     Only the answer that there is none is certain. A solution gives the unknowns values that they may be unable to have.
     """
     problem = _Problem(Scope(is_broad=True), (), NormalForms())
-    return _solve(facts, problem, _ATTEMPTS[:2], [symbol for symbol in wanted if isinstance(symbol, f.Term)])
+    return _solve(facts, problem, _ATTEMPTS[:2], [term for term in wanted if isinstance(term, f.Term | sympy.Rational)])
 
 
 def is_polynomial(node: Part) -> bool:
@@ -199,7 +206,7 @@ def _solve(
 ) -> Answer:
     context = z3.Context()  # A new one each time, so that earlier questions cannot change the answer.
     text = "".join(f"(assert {problem.translate(fact)})" for fact in facts)
-    text += "".join(f"(assert (<= {problem.translate(symbol)} 0.0))" for symbol in wanted)  # Read back, not asserted.
+    text += "".join(f"(assert (<= {problem.translate(term)} 0.0))" for term in wanted)  # Read back, not asserted.
     parsed = list(z3.parse_smt2_string("".join(problem.commands) + text, ctx=context))
     assertions, probes = parsed[: len(parsed) - len(wanted)], parsed[len(parsed) - len(wanted) :]
     for method, options, work in attempts:
@@ -212,10 +219,23 @@ def _solve(
         if (answer := solver.check()) == z3.unsat:
             return Answer(False)
         if answer == z3.sat:
-            numbers = (solver.model().eval(probe.arg(0), model_completion=True) for probe in probes)
-            fractions = ((n.approx(20) if z3.is_algebraic_value(n) else n).as_fraction() for n in numbers)
-            return Answer(True, dict(zip(wanted, map(f.term, fractions), strict=True)))
+            numbers = [solver.model().eval(probe.arg(0), model_completion=True) for probe in probes]
+            return _solution(dict(zip(wanted, numbers, strict=True)))
     return Answer(None)
+
+
+def _solution(numbers: Mapping[Part, z3.ArithRef]) -> Answer:
+    values, polynomials = {}, {}
+    for term, number in numbers.items():
+        if z3.is_algebraic_value(number):
+            coefficients = tuple(coefficient.as_long() for coefficient in number.poly())
+            polynomials[term] = coefficients
+            # z3 counts decimal places. By Cauchy's bound, a root other than 0 exceeds 1/(1 + the largest coefficient).
+            leading_zeros = math.ceil(math.log10(1 + max(map(abs, coefficients))))
+            values[term] = f.term(number.approx(_SIGNIFICANT_DIGITS + leading_zeros).as_fraction())
+        else:
+            values[term] = f.term(number.as_fraction())
+    return Answer(True, values, polynomials)
 
 
 class _Problem:
