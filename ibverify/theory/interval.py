@@ -1,11 +1,14 @@
 """Closed intervals with rational ends.
 
 Sums, products and quotients are exact, so a tie between exact values is seen as a tie. Roots and
-real powers go through flint's ball arithmetic and round outward.
+real powers go through flint's ball arithmetic and round outward, and so does a whole power with
+very many digits.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Integral
@@ -19,14 +22,30 @@ Rational: TypeAlias = Any  # flint.fmpq
 Ball: TypeAlias = Any  # flint.arb
 Real: TypeAlias = "int | float | Fraction | Rational"
 
-_BITS = 128
-_LARGEST_EXPONENT = 1000
+_BITS = ContextVar("bits", default=128)
 _LEAST_EXPONENT = 2000
 _MOST_BITS = 1 << 18
+_EXTREME = 100_000  # No fraction is made of a number above 2 to this power, or below its inverse.
+_TINY = fmpq(2) ** -_EXTREME
 
 
 class UndefinedError(IbverifyError, ArithmeticError):
     """The result may not be a real number: a division by a possible zero, a NaN, a negative root."""
+
+
+def working_bits() -> int:
+    """Return the precision to which an operation rounds if its result is no fraction."""
+    return _BITS.get()
+
+
+@contextmanager
+def precision(bits: int) -> Iterator[None]:
+    """Raise the working precision to at least this many bits."""
+    token = _BITS.set(max(bits, working_bits()))
+    try:
+        yield
+    finally:
+        _BITS.reset(token)
 
 
 def rational(value: Real) -> Rational:
@@ -48,11 +67,34 @@ def nearest_float(value: Rational) -> float:
         return math.inf if value > 0 else -math.inf
 
 
-def _dyadic(point: Ball) -> Rational:
+def _dyadic(point: Ball) -> tuple[Rational, Rational]:
+    """Return fractions below and above a binary number. They equal it, unless it is too small to hold."""
     mantissa, exponent = point.man_exp()
-    if abs(exponent) > 100 * _LARGEST_EXPONENT:
-        raise UndefinedError("the value is too extreme to hold as a fraction")
-    return fmpq(mantissa) * fmpq(2) ** int(exponent)
+    magnitude = exponent + mantissa.bit_length()
+    if magnitude > _EXTREME:
+        raise UndefinedError("the value is too large to hold as a fraction")
+    if magnitude < -_EXTREME:
+        return (fmpq(0), _TINY) if mantissa > 0 else (-_TINY, fmpq(0))
+    exact = fmpq(mantissa) * fmpq(2) ** int(exponent)
+    return exact, exact
+
+
+def _power(base: Rational, exponent: Rational) -> "Interval":
+    """Return base^exponent, exactly if that is a fraction of a usable length. A negative base has a whole exponent."""
+    if base < 0:
+        size = _power(-base, exponent)
+        return -size if exponent.p % 2 else size
+    if exponent == 0 or base in (0, 1):
+        return Interval.point(base if exponent else 1)
+    if exponent.q <= base.height_bits() and abs(exponent) * base.height_bits() <= _MOST_BITS:
+        degree = int(exponent.q)
+        root = base if degree == 1 else fmpq(base.p.root(degree), base.q.root(degree))
+        if root**degree == base:
+            return Interval.point(root ** int(exponent.p))
+    # The exponent multiplies the relative error of the base, so its digits are added to the precision.
+    with ctx.workprec(working_bits() + abs(exponent).floor().bit_length()):
+        power = Interval.from_ball(arb(base) ** arb(exponent))
+    return Interval(max(power.low, fmpq(0)), power.high)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,8 +118,9 @@ class Interval:
     def from_ball(cls, ball: Ball) -> "Interval":
         if not ball.is_finite():
             raise UndefinedError("the ball is not finite")
-        middle, radius = _dyadic(ball.mid()), _dyadic(ball.rad())
-        return cls(middle - radius, middle + radius)
+        (low, high), (_, radius) = _dyadic(ball.mid()), _dyadic(ball.rad())
+        low, high = low - radius, high + radius
+        return cls(max(low, fmpq(0)) if ball > 0 else low, min(high, fmpq(0)) if ball < 0 else high)
 
     @property
     def width(self) -> Rational:
@@ -91,6 +134,14 @@ class Interval:
     def floats(self) -> tuple[float, float]:
         """Return the ends, each to the nearest float. They are for display, and not for further arithmetic."""
         return nearest_float(self.low), nearest_float(self.high)
+
+    def shortened(self) -> "Interval":
+        """Round outward if the ends have thousands of bits, so that a value which is fed back does not grow."""
+        bits = working_bits() + 872
+        if max(self.low.height_bits(), self.high.height_bits()) <= 3 * bits:
+            return self
+        with precision(bits):
+            return self._at_ends(lambda end: end)
 
     def hull(self, other: "Interval") -> "Interval":
         """Return the narrowest interval that covers both."""
@@ -123,32 +174,21 @@ class Interval:
         return self * Interval(1 / other.high, 1 / other.low)
 
     def __pow__(self, exponent: "Interval") -> "Interval":
-        if abs(exponent).high > _LARGEST_EXPONENT:
-            raise UndefinedError("the exponent is too large to evaluate")
+        base = self
         if exponent.width == 0 and exponent.low.q == 1:
-            return self._whole_power(int(exponent.low.p))
-        if self.low < 0 or (self.low == 0 and exponent.low <= 0):
+            if exponent.low < 0:
+                return (Interval.point(1) / self) ** -exponent
+            base = self if exponent.low.p % 2 else abs(self)
+        elif self.low < 0 or (self.low == 0 and exponent.low <= 0):
             raise UndefinedError("a real power needs a positive base")
         # On this domain a power is monotone in each argument, so its extremes lie at corners.
-        with ctx.workprec(_BITS):
-            corners = [
-                Interval.from_ball(arb(base) ** arb(power)) if base else Interval.point(0)
-                for base in {self.low, self.high}
-                for power in {exponent.low, exponent.high}
-            ]
+        corners = [_power(end, power) for end in base._ends() for power in exponent._ends()]
         return Interval(min(c.low for c in corners), max(c.high for c in corners))
 
-    def _whole_power(self, power: int) -> "Interval":
-        if power < 0:
-            return Interval.point(1) / self._whole_power(-power)
-        if power * max(self.low.height_bits(), self.high.height_bits()) > _MOST_BITS:
-            raise UndefinedError("the power has too many digits")
-        base = self if power % 2 else abs(self)
-        return Interval(base.low**power, base.high**power)
+    def _ends(self) -> tuple[Rational, ...]:
+        return (self.low,) if self.low == self.high else (self.low, self.high)
 
     def sqrt(self) -> "Interval":
-        if self.width == 0 and self.low >= 0 and (self.low.p * self.low.q).is_square():
-            return Interval.point((self.low.p * self.low.q).isqrt() / fmpq(self.low.q))
         return self ** Interval.point(Fraction(1, 2))
 
     def log(self) -> "Interval":
@@ -173,13 +213,14 @@ class Interval:
 
     @classmethod
     def pi(cls) -> "Interval":
-        with ctx.workprec(_BITS):
+        with ctx.workprec(working_bits()):
             return cls.from_ball(arb.pi())
 
     def _at_ends(self, rising: Callable[[Ball], Ball]) -> "Interval":
-        with ctx.workprec(_BITS):
-            return Interval.from_ball(rising(arb(self.low))).hull(Interval.from_ball(rising(arb(self.high))))
+        with ctx.workprec(working_bits()):
+            values = [Interval.from_ball(rising(arb(end))) for end in self._ends()]
+        return values[0].hull(values[-1])
 
     def _on_ball(self, function: Callable[[Ball], Ball]) -> "Interval":
-        with ctx.workprec(_BITS):
+        with ctx.workprec(working_bits()):
             return Interval.from_ball(function(arb(self.low).union(arb(self.high))))
