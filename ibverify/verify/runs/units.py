@@ -1,6 +1,6 @@
 """A unit of work is one claim's numerics, or the check of its proof. Its outcome can be written as JSON."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, TypeAlias
 
 from ibverify.output.figure import Figure
@@ -11,6 +11,7 @@ from ibverify.verify.engine.results import ClaimResult, Tightest, Verdict
 from ibverify.verify.engine.sides import Sides
 
 _UNSET = (("entry", None), ("numbers", None), ("code", ""))  # Older units lack these fields of a counterexample.
+_ALWAYS_WRITTEN = ("instances", "undecided", "evidence", "detail", "remarks", "cut_short")
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,9 @@ def encode(outcome: Outcome) -> dict[str, Any]:
         check = {"objection": outcome.objection, "rules": outcome.rules, "uses": [used.id for used in outcome.uses]}
         return {**check, **({"assumes": outcome.assumes} if outcome.assumes else {})}
     found = outcome.counterexample
-    plain = ("verdict", "evidence", "instances", "undecided", "detail", "remarks", "cut_short")
+    held = {field.name: getattr(outcome, field.name) for field in fields(outcome) if field.name != "claim"}
     return {
-        **{name: getattr(outcome, name) for name in plain},
-        **({"mismatch": outcome.mismatch} if outcome.mismatch else {}),
+        **{name: value for name, value in held.items() if value or name in _ALWAYS_WRITTEN},
         **{name: [asdict(item) for item in getattr(outcome, name)] for name in ("tightest", "sides")},
         "counterexample": found and {k: v for k, v in asdict(found).items() if (k, v) not in _UNSET},
         "figures": [figure.to_json() for figure in outcome.figures],
@@ -99,7 +99,7 @@ def decode(unit: Unit, data: dict[str, Any]) -> Outcome:
     found = data["counterexample"]
     rebuilt: dict[str, Any] = {
         "verdict": Verdict(data["verdict"]),
-        "remarks": tuple(data["remarks"]),
+        **{name: tuple(value) for name, value in data.items() if isinstance(value, list)},
         "tightest": tuple(Tightest(**item) for item in data["tightest"]),
         "sides": tuple(Sides(**item) for item in data["sides"]),
         "counterexample": found and Counterexample(**(found | {"rigour": Rigour(found["rigour"])})),

@@ -49,7 +49,7 @@ def test_every_result_of_the_ledger_survives_storage(ledger_run):
         text = as_json(units.encode(result))
         read = units.decode(units.Unit(result.claim), json.loads(text))
         assert as_json(units.encode(read)) == text
-        assert as_json(read.to_json()) == as_json(replace(result, trusted_rules=(), assumes=()).to_json())
+        assert as_json(read.to_json()) == as_json(result.to_json())
         assert [figure.as_csv() for figure in read.figures] == [figure.as_csv() for figure in result.figures]
 
 
