@@ -162,7 +162,7 @@ class _Reader:
     def big_o(self) -> Typed:
         declared = [symbol for symbol in self.variables.values() if symbol.type == "constant"]
         name = next(name for name in ("C", "K", "C_big_o") if name not in self.known())
-        return declared[0] if declared else self.variables.setdefault(name, constant(name))
+        return declared[0] if declared else self.variables.setdefault(name, constant(name, eventual=True))
 
     def known(self) -> list[str]:
         return [*self.variables, *self.lets, *self.sequences.equations]

@@ -68,6 +68,7 @@ class Typed(f.Quantity):
     type: str
     shape: Shape
     generic = False
+    eventual = False
     depends: "tuple[Typed, ...]" = ()
 
     @classmethod
@@ -116,15 +117,18 @@ def variable(
     return Typed.of(name, meaning, type=type, shape=shape, generic=generic)
 
 
-def constant(name: str, *depends: Typed) -> Typed:
+def constant(name: str, *depends: Typed, eventual: bool = False) -> Typed:
     """Return a constant that is the same for all sizes, and for all values but those that it `depends` on.
+
+    An `eventual` one, as in O(…), has to hold only from some size on.
 
     Example:
         >>> arrays.constant("C").meaning
         'some constant'
     """
     meaning = "some constant" + (f", which may depend on {', '.join(it.name for it in depends)}" if depends else "")
-    return Typed.of(name, meaning, type="constant", shape=Shape(), depends=depends)
+    meaning += ", as in O" if eventual else ""
+    return Typed.of(name, meaning, type="constant", shape=Shape(), depends=depends, eventual=eventual)
 
 
 def bound(name: str, shape: Shape, type: str = "") -> lang.Variable:
