@@ -1,0 +1,80 @@
+"""A lemma's text as its clauses, each parsed and no more."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from ibverify.reference.numbers import Unknown
+from ibverify.syntax import syntax_tree
+
+# A tree of lark, whose children are trees and tokens.
+Tree = Any
+
+_LETTERS = str.maketrans({"ε": "eps", "ϵ": "eps", "γ": "gamma", "β": "beta", "π": "pi", "\\": ""})
+
+
+@dataclass
+class Clauses:
+    """A lemma's clauses, by kind. A variable has its type, and its length if it is a list. A step has its index."""
+
+    variables: dict[str, tuple[Tree, Tree | None]] = field(default_factory=dict)
+    values: dict[str, Tree] = field(default_factory=dict)
+    functions: dict[str, tuple[list[str], Tree]] = field(default_factory=dict)
+    steps: dict[str, list[tuple[Tree, Tree]]] = field(default_factory=dict)
+    given: list[Tree] = field(default_factory=list)
+    shown: list[Tree] = field(default_factory=list)
+    programs: list[Tree] = field(default_factory=list)
+
+
+def spelled(name: str) -> str:
+    return re.sub(r"^(var)?epsilon", "eps", name.translate(_LETTERS))
+
+
+def name_of(tree: Tree) -> str:
+    """Return the name that a tree consists of, or "" if it is anything else."""
+    return spelled(tree.children[0]) if tree.data == "name" else ""
+
+
+def split(text: str) -> Clauses:
+    clauses = Clauses()
+    for clause in (piece for line in text.splitlines() for piece in line.partition("#")[0].split(";")):
+        keyword, rest = re.findall(r"\s*(\w*)\s*(.*)", clause)[0]
+        if not clause.strip() or keyword in ("lemma", "expect", "constant"):
+            continue
+        if keyword == "for":
+            _declare(clauses, rest)
+            continue
+        if keyword == "let":
+            head, _, rest = rest.partition("=")
+            tree = syntax_tree(rest)
+            _define(clauses, syntax_tree(head.removesuffix(":")), tree)
+        else:
+            tree = syntax_tree(rest if keyword in ("given", "show") else clause)
+            (clauses.given if keyword == "given" else clauses.shown).append(tree)
+        clauses.programs += tree.find_data("program")
+    return clauses
+
+
+def _declare(clauses: Clauses, text: str) -> None:
+    names, _, kind = re.sub(r"^(almost\s+)?all\s", "", text).partition(":")
+    for head in syntax_tree(f"f({names})").children[1:]:
+        name, length = head.children if head.data == "item" else (head, None)
+        clauses.variables[name_of(name)] = (syntax_tree(kind), length)
+
+
+def _define(clauses: Clauses, head: Tree, body: Tree) -> None:
+    first, *rest = head.children
+    if head.data == "name":
+        clauses.values[spelled(first)] = body
+    elif head.data == "call":
+        clauses.functions[spelled(first)] = ([name_of(parameter) for parameter in rest], body)
+    elif head.data == "item":
+        clauses.steps.setdefault(name_of(first), []).append((rest[0], body))
+    else:
+        raise Unknown("a definition has a form that the manual does not give")
+
+
+def step_index(index: Tree) -> tuple[str, int]:
+    """Return the index of a step, such as 0 or t + 1, as its variable, if any, and what is added to that."""
+    names = [name_of(tree) for tree in index.find_data("name")]
+    return "".join(names), sum(int(tree.children[0]) for tree in index.find_data("number"))
