@@ -1,8 +1,11 @@
 """The exceptions that ibverify raises on purpose. Each message names a cause and a remedy."""
 
+import sysconfig
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral, Real
+from pathlib import Path
 
 
 class IbverifyError(Exception):
@@ -95,6 +98,18 @@ class SingularKernelError(SolverError):
 
 class DisagreementError(IbverifyError):
     """Two ways of computing one quantity certainly differ, so one of them is wrong. The claim then never passes."""
+
+
+def raised(error: BaseException) -> str:
+    """Describe an exception from a user's code, with the deepest line that is neither ours nor a library's."""
+    others = (Path(__file__).parent, *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [
+        f" ({frame.filename}, line {frame.lineno})"
+        for frame in frames
+        if not any(Path(frame.filename).is_relative_to(folder) for folder in others)
+    ]
+    return f"{type(error).__name__}: {error}".rstrip(".: ") + (places[-1] if places else "")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

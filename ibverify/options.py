@@ -15,7 +15,7 @@ DeviceName = Literal["auto", "cpu", "cuda"]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Write results.json there, and figures as PDF, PNG and CSV.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
-Device = Annotated[DeviceName, Option(help="Where torch computes.")]
+Device = Annotated[DeviceName, Option(help="Where torch computes. auto takes a GPU only for large work.")]
 Examples = Annotated[int | None, Option(metavar="N", help="Decided instances that each generator must supply.")]
 Kernels = Annotated[
     list[str] | None, Option(metavar="SIZES", help="One network: 3,3 has two layers. Repeat for more networks.")

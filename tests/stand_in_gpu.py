@@ -11,11 +11,15 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from ibverify.numerics import device
+
 CUDA = torch.device("cuda", 0)
 
 _PROPERTIES = {Tensor.device.__get__: CUDA, Tensor.is_cuda.__get__: True, Tensor.is_cpu.__get__: False}
 _INDEXING = (Tensor.__getitem__, Tensor.__setitem__, Tensor.index_put_, Tensor.index_put)
 _TO_NUMPY = (Tensor.numpy, Tensor.__array__)
+_RECURRENT = (torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu)
+_EIGENPROBLEMS = (torch.linalg.eigh, torch.linalg.eigvalsh)
 
 
 def on_device(tensor):
@@ -32,18 +36,33 @@ def is_cuda(place):
     return on_device(place) if isinstance(place, Tensor) else torch.device(place).type == "cuda"
 
 
+def refuse_backward(gradient):
+    raise RuntimeError("cudnn RNN backward can only be called in training mode")
+
+
 class StandInGpu(TorchFunctionMode):
-    """Has `free` bytes for any one tensor. `calls` counts the operations that ran on it."""
+    """Has `free` bytes for any one tensor. `calls` counts the operations that ran on it, but for the trial kernel.
+
+    Without `has_kernels` it is a GPU that torch counts but was not built for.
+    """
 
     def __init__(self, free=8 * 10**9):
         super().__init__()
-        self.free, self.calls = free, 0
+        self.free, self.calls, self.has_kernels = free, 0, True
 
     def pose_as_cuda(self, monkeypatch):
         monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (self.free, 80 * 10**9))
         for name in ("memory_reserved", "memory_allocated"):
             monkeypatch.setattr(torch.cuda, name, lambda: 0)
+        try_kernel = device._gpu_fault
+
+        def uncounted():
+            calls, fault = self.calls, try_kernel()
+            self.calls = calls
+            return fault
+
+        monkeypatch.setattr(device, "_gpu_fault", uncounted)
 
     def __torch_function__(self, function, types, arguments=(), options=None):
         options = dict(options or {})
@@ -59,12 +78,20 @@ class StandInGpu(TorchFunctionMode):
             there, options["device"] = is_cuda(options["device"]), "cpu"
         if there and options.get("generator") is not None:
             raise RuntimeError("Expected a 'cuda' device type for generator but found 'cpu'")
+        if there and not self.has_kernels:
+            raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nFor debugging...")
         result = function(*arguments, **options)
+        if there and function in _RECURRENT and torch.backends.cudnn.enabled and result[0].requires_grad:
+            training = arguments[6]
+            if not training:
+                result[0].register_hook(refuse_backward)
         return self._place(result) if there and function is not Tensor.copy_ else result
 
     def _refuse_like_cuda(self, function, arguments, tensors):
         if function in _TO_NUMPY:
             raise TypeError("can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() first.")
+        if function in _EIGENPROBLEMS and arguments[0].shape[:-2].numel() >= 32768:
+            raise RuntimeError("cusolver error: CUSOLVER_STATUS_INVALID_VALUE")
         if function is Tensor.copy_:
             return
         if function in _INDEXING and on_device(arguments[0]):

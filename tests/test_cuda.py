@@ -5,14 +5,16 @@ import pytest
 import torch
 
 import ibverify
-from ibverify.numerics import memory
+from ibverify.numerics import device, memory
+from ibverify.theory.lemmas import arrays
+from ibverify.verify.statements.lemmas.floats import FLOATS
 
 DIGITS = ibverify.load_dataset("mnist01", limit=150)
 CLAIMS = ["cnn.eq21_22", "spheres.bias_parametrisation", "spheres.input_scale.corrected", "spheres.only_bias"]
 
 
 def on_both(function, *arguments, **options):
-    return [function(*arguments, device=device, **options) for device in ("cpu", "cuda")]
+    return [function(*arguments, device=name, **options) for name in ("cpu", "cuda")]
 
 
 @pytest.mark.parametrize(
@@ -67,8 +69,8 @@ def test_long_kernels_agree(gpu):
 
 def test_a_checkpoint_moves_between_devices_and_past_the_stopping_rule(gpu, tmp_path):
     data = [[2, 1, 0], [0, 1, 2]], [1, -1]
-    for epochs, device in ((10, "cuda"), (20, "cpu"), (30, "auto")):
-        resumed = ibverify.train(data, [2], epochs=epochs, checkpoint=tmp_path, device=device)
+    for epochs, name in ((10, "cuda"), (20, "cpu"), (30, "auto")):
+        resumed = ibverify.train(data, [2], epochs=epochs, checkpoint=tmp_path, device=name)
     whole = ibverify.train(data, [2], epochs=30, device="cpu")
     assert resumed.results[0].turn == pytest.approx(whole.results[0].turn, rel=1e-6)
 
@@ -82,6 +84,60 @@ def test_claims_that_use_torch_are_as_expected(gpu):
 def test_the_ledger_is_as_expected(gpu):
     run = ibverify.check_all(device="cuda", jobs=1)  # The stand-in exists in this process alone.
     assert run.exit_code == 0, run
+
+
+SMALL_WORK = {
+    "lemma": lambda: ibverify.lemma("for x: real; show exp(x) <= 2 + x"),
+    "check": lambda: ibverify.check("spheres.only_bias", examples=2),
+    "margin": lambda: ibverify.margin(DIGITS),
+    "train": lambda: ibverify.train(DIGITS, epochs=1),
+    "model": lambda: ibverify.train(DIGITS, model=torch.nn.Linear(784, 1), mode="plain", epochs=1),
+    "spheres": lambda: ibverify.spheres(n=50, seeds=1, test_points=10),
+    "split": lambda: ibverify.spheres_split(n=20, seeds=1, test_points=10),
+    "networks": lambda: ibverify.spheres_train(beta=1, n=4, width=5, max_steps=3),
+    "kernel": lambda: ibverify.neural_kernel(np.eye(3)),
+}
+
+
+@pytest.mark.parametrize("work", SMALL_WORK)
+def test_auto_keeps_small_work_on_the_cpu(stand_in_gpu, work):
+    SMALL_WORK[work]()
+    assert stand_in_gpu.calls == 0
+
+
+@pytest.mark.parametrize("work", ["train", "model", "spheres", "split", "networks", "kernel"])
+def test_auto_takes_a_gpu_for_large_work_only_if_a_kernel_runs_there(stand_in_gpu, monkeypatch, work):
+    monkeypatch.setattr(device, "_LEAST_STEP", 1)
+    monkeypatch.setattr(device, "_LEAST_TOTAL", 1)
+    stand_in_gpu.has_kernels = False
+    SMALL_WORK[work]()
+    assert stand_in_gpu.calls == 0
+    stand_in_gpu.has_kernels = True
+    SMALL_WORK[work]()
+    assert stand_in_gpu.calls > 0
+
+
+def test_work_is_large_if_each_step_is_and_the_whole_is(stand_in_gpu):
+    sizes = {(1e12, 1): "cuda", (1e9, 1000): "cuda", (1e9, 1): "cpu", (1e5, 10**9): "cpu"}
+    assert {size: device.device_for("auto", *size) for size in sizes} == sizes
+    assert device.device_for("cpu", 1e12) == device.resolve_device("auto") == "cpu"
+
+
+def test_a_gpu_without_kernels_is_refused_by_name(stand_in_gpu):
+    stand_in_gpu.has_kernels = False
+    with pytest.raises(ibverify.InputError, match=r"no kernel image .* device\. Use --device cpu"):
+        ibverify.neural_kernel(np.eye(3), device="cuda")
+
+
+@pytest.mark.parametrize(
+    ("operator", "powers"), [(arrays.Eigenvalues, 0), (arrays.MatrixPower, 1), (arrays.MatrixPower, 33_000)]
+)
+def test_large_batches_of_eigenproblems_agree(gpu, operator, powers):
+    rng = np.random.default_rng(0)
+    roots = rng.standard_normal((33_000, 2, 2))
+    arguments = [roots @ roots.swapaxes(1, 2) + np.eye(2), *([rng.random(powers)] if powers else [])]
+    cpu, cuda = (FLOATS[operator](*(torch.tensor(each).to(name) for each in arguments)) for name in ("cpu", "cuda"))
+    torch.testing.assert_close(cuda.cpu(), cpu)
 
 
 def test_room_is_checked_against_free_memory(stand_in_gpu, cli):
@@ -98,7 +154,7 @@ def test_running_out_of_memory_all_the_same_is_a_message(stand_in_gpu, cli, monk
     """As when another program takes the memory after the check."""
     stand_in_gpu.free = 1000
     monkeypatch.setattr(memory, "memory_size", lambda device: 10**10)
-    status, _, err = cli(*command.split())
+    status, _, err = cli(*command.split(), "--device", "cuda")
     assert status == 2
     assert "The GPU ran out of memory" in err
     assert "--device cpu" in " ".join(err.split())

@@ -118,7 +118,7 @@ def regulariser(
 
 def _model(text: str, seed: int) -> object:
     """Run the user's file under the seed, so that a module built there has the same weights on every run."""
-    from ibverify.numerics.modules.network import seeded
+    from ibverify.numerics.modules.copies import seeded
 
     with seeded(seed):
         return named("--model", text)

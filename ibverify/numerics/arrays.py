@@ -26,9 +26,9 @@ def as_numpy(name: str, values: Any) -> NDArray[Any]:
     A masked or missing entry becomes NaN, or an empty string among text. Errors call the argument `name`.
     """
     if hasattr(values, "detach"):
-        tensor = values.detach().cpu()
-        _require_room(name, tensor.shape)
-        return np.asarray((tensor.double() if tensor.is_floating_point() else tensor).to_dense().numpy(force=True))
+        _require_room(name, values.shape)
+        tensor = values.detach().cpu().to_dense()  # Until it is dense, GPyTorch's lazy matrix is no tensor.
+        return np.asarray((tensor.double() if tensor.is_floating_point() else tensor).numpy(force=True))
     if hasattr(values, "toarray"):
         _require_room(name, values.shape)
         return np.asarray(values.toarray())

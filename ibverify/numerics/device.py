@@ -3,11 +3,10 @@
 Importing torch takes longer than many a claim, so nothing here imports it before a tensor is wanted.
 """
 
-import ctypes
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING
@@ -25,37 +24,45 @@ _THREAD_VARIABLES = ("MKL_NUM_THREADS", "OMP_NUM_THREADS")  # What torch reads a
 # torch has no one exception for this: its own allocators, the CUDA runtime and cuBLAS each have their words.
 _GPU_IS_FULL = ("out of memory", "_ALLOC_FAILED")
 _HOST_IS_FULL = "DefaultCPUAllocator"
+# Floating-point operations. A core does about 3e10 a second, a GPU takes seconds to start, and each step waits a
+# fraction of a millisecond for it. These are estimates from those figures, and were not measured on a GPU.
+_LEAST_STEP, _LEAST_TOTAL = 1e8, 1e11
 
 
 def resolve_device(name: str) -> str:
-    """Return "cpu" or "cuda" for a device's name. "auto" takes the GPU where there is one."""
-    if require_choice("device", name, ("auto", "cpu", "cuda")) == "cpu":
-        return name
-    if name == "auto" and "torch" not in sys.modules and not _has_gpu_driver():
+    """Return "cpu" or "cuda" for a device's name. "auto" is the CPU: large work asks `device_for` first."""
+    if require_choice("device", name, ("auto", "cpu", "cuda")) != "cuda":
         return "cpu"
-    import torch
-
-    if torch.cuda.is_available():
-        return "cuda"
-    if name == "cuda":
+    if fault := _gpu_fault():
         raise InputError(
-            f"Device cuda was asked for, but torch {torch.__version__} finds no GPU. Use --device cpu, "
-            "or install a CUDA build of torch on a machine that has one."
+            f"Device cuda was asked for, but {fault}. Use --device cpu, or install a CUDA build of torch that suits "
+            "the machine's GPU."
         )
-    return "cpu"
+    return name
+
+
+def device_for(name: str, operations: float, steps: int = 1) -> str:
+    """Replace "auto" by the device for some `steps` of about so many floating-point `operations` each.
+
+    That is the GPU if the work is large enough to gain from it, and a kernel runs there.
+    """
+    if name != "auto":
+        return name
+    is_large = operations >= _LEAST_STEP and operations * steps >= _LEAST_TOTAL
+    return "cuda" if is_large and not _gpu_fault() else "cpu"
 
 
 @contextmanager
 def use_device(name: str) -> Iterator[str]:
     """Run a block of torch work on the named device, whatever modes the caller has switched on.
 
-    Within the block, `tensor` places its results on that device. "auto" is resolved only once a tensor is wanted,
-    and the block is given the name as it stands. Running out of memory becomes an `InputError`.
+    Within the block, `tensor` places its results on that device. The block is given its name, "cpu" or "cuda".
+    Running out of memory becomes an `InputError`.
     """
-    token = _device.set(name if name == "auto" else resolve_device(name))
+    token = _device.set(resolve_device(name))
     try:
         with _plain_torch():
-            yield name
+            yield _device.get()
     except RuntimeError as error:
         if _HOST_IS_FULL in str(error):
             raise InputError("This machine ran out of memory. Use fewer samples, seeds or networks.") from None
@@ -71,8 +78,12 @@ def use_device(name: str) -> Iterator[str]:
 
 def current_device() -> str:
     """Return the device that `tensor` places its results on."""
-    name = _device.get()
-    return resolve_device(name) if name == "auto" else name
+    return _device.get()
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Say whether an exception only reports that memory ran out, on the host or on the GPU."""
+    return isinstance(error, MemoryError) or any(words in str(error) for words in (*_GPU_IS_FULL, _HOST_IS_FULL))
 
 
 def tensor(values: "ArrayLike") -> "torch.Tensor":
@@ -141,12 +152,22 @@ def _plain_torch() -> Iterator[None]:
         yield
 
 
-@cache
-def _has_gpu_driver() -> bool:
-    """Say whether NVIDIA's or AMD's driver is installed. Without one, torch need not be asked for a GPU."""
-    with suppress(OSError):
-        return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"))
-    return any(map(os.path.exists, ("/dev/kfd", "/dev/dxg")))
+def _gpu_fault() -> str:
+    """Run a small product on the GPU, and return what went wrong, if anything.
+
+    torch also counts a GPU for which its build has no kernels, or which another program has to itself.
+    """
+    import torch
+
+    if not torch.cuda.is_available():
+        return f"torch {torch.__version__} finds no GPU"
+    try:
+        ones = torch.ones(2, 2, dtype=torch.float64, device="cuda")
+        (ones @ ones).cpu()
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        return f"torch {torch.__version__} cannot compute on the GPU: {cause}"
+    return ""
 
 
 @cache

@@ -13,10 +13,12 @@ import torch
 from ibverify.data.datasets import DataLike, Dataset, load_dataset
 from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
-from ibverify.numerics.device import current_device, use_device
+from ibverify.numerics.device import current_device, device_for, use_device
+from ibverify.numerics.modules.assumptions import require_faithful, require_trainable
+from ibverify.numerics.modules.copies import Model, built, private_copy
 from ibverify.numerics.modules.diagnosis import homogeneity, kkt_residual
-from ibverify.numerics.modules.dynamics import Method, Point, epochs_of, point_at
-from ibverify.numerics.modules.network import Model, Network, private_copy
+from ibverify.numerics.modules.dynamics import STEPS_PER_EPOCH, Method, Point, epochs_of, point_at
+from ibverify.numerics.modules.network import Network
 from ibverify.numerics.modules.robustness import Robustness, robustness
 from ibverify.numerics.norms import Norm, name_of, order_of
 from ibverify.output.figure import Figure, Panel, Series
@@ -203,9 +205,10 @@ def train_model(
     seeds: Sequence[int],
     start: object = None,
     norm: Norm = 2,
+    device: str = "cpu",
     progress: Progress | None = None,
 ) -> ModelTraining:
-    """Train a copy of the model from each seed, on the device in use. `train` documents the arguments."""
+    """Train a copy of the model from each seed. `train` documents the arguments."""
     if start is None:
         start = "own" if len(seeds) == 1 else "random"
     if isinstance(start, str) and start not in ("own", "random"):
@@ -213,10 +216,21 @@ def train_model(
     norm, dataset, x = name_of(norm), *_samples(data)
     runs = []
     for seed in seeds:
-        network = Network(private_copy(model, seed, redraw=isinstance(start, str) and start == "random"), x, dataset.y)
-        theta = network.theta if isinstance(start, str) else network.given_start(start)
-        runs.append(train_network(network, theta, method, epochs, seed, progress))
+        original = built(model, seed)
+        module = private_copy(original, seed, redraw=original is model and isinstance(start, str) and start == "random")
+        with use_device(device_for(device, *_work(module, x, method, epochs))):
+            network = Network(module, x, dataset.y)
+            theta = network.theta if isinstance(start, str) else network.given_start(start)
+            require_trainable(network, original, theta)
+            runs.append(train_network(network, original, theta, method, epochs, seed, progress))
     return ModelTraining(tuple(runs), dataset, method, norm)
+
+
+def _work(module: torch.nn.Module, x: Array, method: Method, epochs: int) -> tuple[int, int]:
+    """Estimate the operations of a step, and the steps. Convolutions are allowed 20 products for each entry of x."""
+    batch = min(len(x), method.batch_size or len(x))
+    products = sum(weight.numel() for weight in module.parameters()) + 20 * x[0].size
+    return 6 * batch * products, epochs * (len(x) // batch if method.mode == "plain" else STEPS_PER_EPOCH)
 
 
 def _samples(data: DataLike) -> tuple[Dataset, Array]:
@@ -230,12 +244,19 @@ def _samples(data: DataLike) -> tuple[Dataset, Array]:
 
 
 def train_network(
-    network: Network, theta: Array, method: Method, epochs: int, seed: int, progress: Progress | None = None
+    network: Network,
+    original: torch.nn.Module,
+    theta: Array,
+    method: Method,
+    epochs: int,
+    seed: int,
+    progress: Progress | None = None,
 ) -> TrainedModel:
-    """Train one network from these weights, and measure where it ends."""
+    """Train a copy of the `original` from these weights, and measure where it ends."""
     rng, device = np.random.default_rng(seed), current_device()
     with np.errstate(all="ignore"):  # A run that overflows is stopped, and says so.
         point, records, stopped_by = run_epochs(network, theta, method, epochs, seed, progress)
+        require_faithful(network, original, point.theta)
         degree = homogeneity(network, theta, rng)
         degree = degree if degree == homogeneity(network, point.theta, rng) else None
         residual = kkt_residual(network, point.theta, point.margins, rng) if point.margins.min() > 0 else None

@@ -14,12 +14,11 @@ LATE_IMPORT = """
 import os, sys
 from ibverify.numerics import device
 
-device._has_gpu_driver = lambda: True
 with device.use_device("auto"), device.single_thread():
     assert "torch" not in sys.modules
     place = device.tensor([1]).device.type
     import torch
-    assert place == ("cuda" if torch.cuda.is_available() else "cpu")
+    assert place == "cpu"
     assert torch.get_num_threads() == 1
 assert torch.get_num_threads() == 2
 assert os.environ["OMP_NUM_THREADS"] == "2" and "MKL_NUM_THREADS" not in os.environ

@@ -102,3 +102,62 @@ def test_the_flags(cli, tmp_path):
     found = json.loads(cli("spheres", "--kernel", f"{file}:cubic", *flags)[1])
     assert (found["kernel"]["name"], found["ridge"], found["label_noise"]) == ("cubic", 0.1, 0.2)
     assert found["semi_homogeneous"] is False
+
+
+def with_white_noise(a, b=None):
+    """As scikit-learn's `RBF() + WhiteKernel(0.25)`, which has the noise only when it is given one array."""
+    return laplace(a, a) + 0.25 * np.eye(len(a)) if b is None else laplace(a, b)
+
+
+def random_features(a, b):
+    weights = np.random.default_rng().standard_normal((a.shape[1], 300))
+    return np.cos(a @ weights) @ np.cos(b @ weights).T
+
+
+@pytest.mark.parametrize(
+    ("gram", "message"),
+    [
+        (lambda a, b: laplace(a, b) + 0.5 * np.eye(len(a), len(b)), "give ridge=0.5"),
+        (lambda a, b: laplace(a, b) + 1e-9 * np.eye(len(a), len(b)), "give ridge=1e-09"),
+        (lambda a, b: laplace(a, b) + (0.1 * np.eye(len(a)) if a is b else 0), "give ridge=0.1"),
+        (lambda a, b: laplace(a, b) + (0.1 * np.eye(len(a)) if np.array_equal(a, b) else 0), "give ridge=0.1"),
+        (with_white_noise, "give ridge=0.25"),
+        (lambda a, b: np.exp(-cdist(a, b) / np.median(cdist(a, b))), "other points of the call"),
+        (lambda a, b: laplace(a - a.mean(0), b - b.mean(0)), "other points of the call"),
+        (lambda a, b: laplace(a, b) / len(a), "other points of the call"),
+        (random_features, "from call to call"),
+        (lambda a, b: {}["width"], r"raised KeyError: 'width' \(.*test_own_kernel.py, line \d+\)"),
+        (lambda a, b: a.exp() @ b.exp(), r"raised RuntimeError: .*shapes.*test_own_kernel.py"),
+    ],
+)
+def test_a_kernel_that_cannot_be_computed_in_tiles_is_refused_with_the_cause(gram, message):
+    with pytest.raises(InputError, match=message):
+        ibverify.spheres(kernel=gram, **SMALL)
+
+
+class LazyMatrix:
+    """As what a GPyTorch kernel returns: it has a few of a tensor's methods, and is evaluated on demand."""
+
+    def __init__(self, a, b):
+        self.shape, self.to_dense = (a.size(0), b.size(0)), lambda: torch.exp(-torch.cdist(a, b)).requires_grad_()
+        self.detach = self.cpu = lambda: self
+
+
+def by_products(a, b):
+    return np.exp(-np.sqrt(np.maximum((a * a).sum(1)[:, None] + (b * b).sum(1) - 2 * a @ b.T, 0)))
+
+
+@pytest.mark.parametrize(
+    "gram",
+    [
+        LazyMatrix,
+        by_products,
+        lambda a, b=None: laplace(a, a if b is None else b),
+        lambda a, b: laplace(a, b).squeeze(),
+        lambda a, b: by_products(a.astype("f4"), b.astype("f4")),
+    ],
+)
+def test_one_kernel_in_any_form_gives_the_same_accuracies(gram):
+    options = SMALL | {"n": 257, "ridge": 0.1, "sizes": 3}
+    found, plain = (ibverify.spheres(kernel=kernel, **options) for kernel in (gram, laplace))
+    np.testing.assert_array_equal(found.curve("adversarial"), plain.curve("adversarial"))

@@ -1,82 +1,28 @@
 """A private float64 copy of a user's torch module, as a function of one flat vector of weights."""
 
-import copy
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import TypeAlias
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.parametrize import ParametrizationList
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.overrides import TorchFunctionMode
 
-from ibverify.errors import IbverifyError, InputError
+from ibverify.errors import IbverifyError, InputError, raised
 from ibverify.numerics.arrays import Array, real_array
-from ibverify.numerics.device import current_device, tensor
-
-Model: TypeAlias = torch.nn.Module | Callable[[], torch.nn.Module]
-"""A module, or a function of no arguments that builds one."""
+from ibverify.numerics.device import current_device, is_out_of_memory, tensor
+from ibverify.numerics.modules.copies import copied
+from ibverify.numerics.modules.copies import private_copy as private_copy
 
 _CHUNK = 1 << 20  # Entries of data in one forward pass.
+_BATCH_SIZES = (1, 2, 3, 64)  # These are checked, and the largest that is used.
 
 
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's generator on the CPU within a block, and give the caller's state back afterwards."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed % 2**63)
-        yield
-
-
-def private_copy(model: Model, seed: int, *, redraw: bool = False) -> torch.nn.Module:
-    """Return a float64 copy of the module, in evaluation mode on the CPU. A function is called under the seed.
-
-    With `redraw` each layer initialises itself anew. A parameter that no layer resets gets Gaussian entries of the
-    size that it had. Frozen parameters and buffers keep their values.
-    """
-    with seeded(seed):
-        try:
-            built = model if isinstance(model, torch.nn.Module) or not callable(model) else model()
-            if not isinstance(built, torch.nn.Module):
-                raise InputError(f"model must be a torch.nn.Module or build one, but it is a {type(built).__name__}.")
-            if any(map(torch.nn.parameter.is_lazy, built.parameters())):
-                raise InputError("The model has lazy layers, whose sizes are not known yet. Call it on a sample first.")
-            module = _copied(built, "cpu", {}).eval()
-        except IbverifyError:
-            raise
-        except Exception as error:
-            raise InputError(f"The model cannot be built or copied: {type(error).__name__}: {error}") from error
-        if redraw and built is model:
-            _redraw(module)
-    return module
-
-
-def _copied(module: torch.nn.Module, device: str, given: Mapping[int, torch.Tensor]) -> torch.nn.Module:
-    """Copy a module to a device, in float64. `given` holds what some parameters become, by their `id`.
-
-    Unlike `Module.to`, this also reaches constants that are plain attributes, and makes no copy on the old device.
-    """
-    attributes = (value for layer in module.modules() for value in vars(layer).values())
-    memo: dict[int, object] = {}
-    for old in (*module.parameters(), *module.buffers(), *filter(torch.is_tensor, attributes)):
-        kind = torch.complex128 if old.is_complex() else torch.float64 if old.is_floating_point() else old.dtype
-        new = given[id(old)] if id(old) in given else old.detach().to(device).to(kind).clone()
-        memo[id(old)] = torch.nn.Parameter(new, old.requires_grad) if isinstance(old, torch.nn.Parameter) else new
-    wanted, copied = {id(new) for new in memo.values()}, copy.deepcopy(module, memo)
-    if not all(id(weight) in wanted for weight in copied.parameters()):
-        raise InputError("The model copies its own weights, as TorchScript does. Give the plain torch.nn.Module.")
-    return copied
-
-
-def _redraw(module: torch.nn.Module) -> None:
-    before = copy.deepcopy(module.state_dict())
-    drawn = {name for name, weight in module.named_parameters(remove_duplicate=False) if weight.requires_grad}
-    with torch.no_grad():
-        for weight in module.parameters():
-            weight.normal_(0, float(weight.square().mean().sqrt()))
-        for layer in module.modules():
-            if callable(reset := getattr(layer, "reset_parameters", None)):
-                reset()
-    module.load_state_dict({name: value for name, value in before.items() if name not in drawn}, strict=False)
+class _CallError(InputError):
+    """The user's module raised an exception, or returned neither scores nor logits."""
 
 
 class Network:
@@ -93,18 +39,29 @@ class Network:
         self._flat = torch.cat([weight.detach().reshape(-1) for weight in trainable]).to(current_device())
         pieces = self._flat.split([weight.numel() for weight in trainable])
         views = {id(weight): piece.view(weight.shape) for weight, piece in zip(trainable, pieces, strict=True)}
-        self.module, self.x, self.y = _copied(module, current_device(), views), x.reshape(len(x), -1), y
+        self.module, self.x, self.y = copied(module, current_device(), views), x.reshape(len(x), -1), y
         self._parameters = [weight for weight in self.module.parameters() if weight.requires_grad]
         self.inputs, self._labels = tensor(self.x), tensor(y)
         self.rows = max(1, _CHUNK // self.x.shape[1])
-        self._shape = self._accepted_shape(x.shape[1:])
+        self._spectral_norms = list(_spectral_norms(self.module))
+        self._is_recurrent = any(isinstance(layer, torch.nn.RNNBase) for layer in self.module.modules())
+        self._needs_pairs = False
+        self.load(self.theta)
+        self._find_shape(x.shape[1:])
+        self.require_function()
 
     @property
     def theta(self) -> Array:
         return np.array(self._flat.cpu().numpy())
 
     def load(self, theta: Array) -> None:
+        """Set the weights. A spectral normalisation gets the singular vectors that its power iteration tends to."""
         self._flat.copy_(torch.from_numpy(theta))
+        for weight, axis, left, right in self._spectral_norms:
+            matrix = weight.detach().movedim(axis, 0).reshape(len(left), -1).nan_to_num(0, 0, 0)
+            columns, _, rows = torch.linalg.svd(matrix, full_matrices=False)
+            left.copy_(columns[:, 0])
+            right.copy_(rows[0])
 
     def given_start(self, start: object) -> Array:
         """Check a user's starting weights, a state dict or a flat vector, and return θ."""
@@ -119,10 +76,29 @@ class Network:
             raise InputError(f"start has {len(theta)} entries, and the model has {len(self._flat)} trainable weights.")
         return theta.copy()
 
-    def scores(self, inputs: torch.Tensor) -> torch.Tensor:
-        """Return f for each flattened sample. The module gets a copy, since it may work in place."""
-        output = self.module(inputs.reshape(len(inputs), *self._shape).clone()).reshape(len(inputs), -1)
-        return output[:, 0] if output.shape[1] == 1 else output[:, 1] - output[:, 0]  # type: ignore[no-any-return]
+    def output(self, inputs: torch.Tensor, module: torch.nn.Module | None = None) -> torch.Tensor:
+        """Return a row of one score or two logits for each flattened sample, from our module or another like it.
+
+        The module gets a copy of the samples, since it may work in place. cuDNN is off for a recurrent one: it has no
+        backward pass in evaluation mode, and it would move the weights out of θ.
+        """
+        count = len(inputs)
+        if count == 1 and self._needs_pairs:
+            return self.output(torch.cat([inputs, inputs]), module)[:1]
+        batch = inputs.reshape(count, *self._shape).clone()
+        when = f"On a batch of shape {tuple(batch.shape)}"
+        with _their_code(when), torch.backends.cudnn.flags(enabled=False) if self._is_recurrent else nullcontext():
+            output = (self.module if module is None else module)(batch)
+        if not isinstance(output, torch.Tensor):
+            raise _CallError(f"{when} the model returned a {type(output).__name__}.")
+        if output.numel() not in (count, 2 * count) or (count > 1 and len(output) != count):
+            raise _CallError(f"{when} the model returned shape {tuple(output.shape)}.")
+        return output.reshape(count, -1)
+
+    def scores(self, inputs: torch.Tensor, module: torch.nn.Module | None = None) -> torch.Tensor:
+        """Return f for each flattened sample."""
+        output = self.output(inputs, module)
+        return output[:, 0] if output.shape[1] == 1 else output[:, 1] - output[:, 0]
 
     def outputs(self, points: Array | None = None) -> Array:
         """Return f at flattened points, by default the samples."""
@@ -136,7 +112,8 @@ class Network:
 
     def gradient(self, value: torch.Tensor, weights: torch.Tensor | None = None) -> Array:
         """Return the gradient in θ of a number, or of the weighted sum of a vector."""
-        parts = torch.autograd.grad(value, self._parameters, weights, allow_unused=True, materialize_grads=True)
+        with _their_code("In the backward pass"):
+            parts = torch.autograd.grad(value, self._parameters, weights, materialize_grads=True)
         return np.asarray(torch.cat([part.reshape(-1) for part in parts]).cpu().numpy())
 
     def slopes(self, points: Array) -> tuple[Array, Array]:
@@ -144,42 +121,111 @@ class Network:
         values, gradients = [], []
         for part in tensor(points).split(self.rows):
             scores = self.scores(leaf := part.clone().requires_grad_())
-            gradients.append(torch.autograd.grad(scores.sum(), leaf, allow_unused=True, materialize_grads=True)[0])
+            with _their_code("In the backward pass"):
+                gradients.append(torch.autograd.grad(scores.sum(), leaf, materialize_grads=True)[0])
             values.append(scores.detach())
         return torch.cat(values).cpu().numpy(), torch.cat(gradients).cpu().numpy()
 
-    def _accepted_shape(self, own: tuple[int, ...]) -> tuple[int, ...]:
+    def require_function(self) -> None:
+        """Refuse a module whose score for a sample, at the present weights, does not depend on that sample alone."""
+        with torch.no_grad():
+            most = min(self.rows, max(len(self.x), *_BATCH_SIZES))
+            samples = torch.cat([2 * self._first(3) + 1, self._first(most)])
+            together = self.scores(samples)
+            for size in (*_BATCH_SIZES, min(self.rows, len(self.x))):
+                if not agree(together, torch.cat([together[:-size], self.scores(samples[-size:])])):
+                    raise InputError(
+                        "The model's score for a sample is random, or depends on earlier calls or on the rest of the "
+                        "batch, even in evaluation mode. Margins need a fixed function: remove that layer."
+                    )
+
+    def _first(self, count: int) -> torch.Tensor:
+        """Return the first samples, repeated if there are too few."""
+        return self.inputs[tensor(np.arange(count) % len(self.x)).long()]
+
+    def _find_shape(self, own: tuple[int, ...]) -> None:
         """Find how the module takes a sample: as it is, with an axis for its one channel, or flattened."""
-        batch, faults = self.inputs[tensor(np.arange(3) % len(self.x)).long()], []
+        faults = []
         for self._shape in dict.fromkeys([own, (1, *own), (math.prod(own),)]):
             try:
-                output = self.module(batch.reshape(3, *self._shape).clone())
-            except torch.cuda.OutOfMemoryError:
-                raise
-            except Exception as error:
-                faults.append(f"On samples of shape {self._shape} it raises {type(error).__name__}: {error}")
-                continue
-            found = tuple(output.shape) if isinstance(output, torch.Tensor) else None
-            if found and found[0] == 3 and math.prod(found[1:]) in (1, 2):
-                self._require_function(batch)
-                return self._shape
-            returned = f"shape {found}" if found is not None else f"a {type(output).__name__}"
-            faults.append(f"For 3 samples of shape {self._shape} it returns {returned}")
-        raise InputError(
-            f"The model does not fit the data. {'. '.join(fault.rstrip('.') for fault in faults)}. It must map a "
-            "float64 batch to one score for each sample, or to two logits."
-        )
-
-    def _require_function(self, batch: torch.Tensor) -> None:
-        """Refuse a module whose score for a sample is not a finite, differentiable function of that sample alone."""
-        together = self.scores(batch)
-        if not (together.requires_grad and bool(together.isfinite().all())):
+                with _OwnWeightsOnly(self._parameters):
+                    scores = self.scores(self._first(3))
+                break
+            except _CallError as error:
+                faults.append(str(error))
+        else:
+            raise InputError(
+                f"The model does not fit the data. {' '.join(faults)} It must map a float64 batch to one score for "
+                "each sample, or to two logits."
+            )
+        if not (scores.requires_grad and bool(scores.isfinite().all())):
             raise InputError(
                 "The model's output must be finite, and differentiable in its parameters. Check `forward`."
             )
-        apart = self.scores(torch.cat([batch, 2 * batch + 1]))[:3]
-        if not bool(((together - apart).abs() <= 1e-6 * together.abs().max() + 1e-12).all()):
-            raise InputError(
-                "The model's score for a sample is random, or depends on the rest of the batch, even in evaluation "
-                "mode. Margins need a fixed function: remove that layer."
-            )
+        # A bare `squeeze()` drops the axis of a batch of one, so such a module is given that sample twice.
+        try:
+            self._needs_pairs = not agree(scores, torch.cat([self.scores(self._first(1)), scores[1:]]))
+        except _CallError:
+            self._needs_pairs = True
+
+
+def agree(first: torch.Tensor, second: torch.Tensor) -> bool:
+    """Say whether two vectors of scores are the same but for rounding."""
+    size = float(first.detach().nan_to_num(0, 0, 0).abs().max())
+    return torch.allclose(first, second.to(first.dtype), rtol=0, atol=1e-6 * size + 1e-12, equal_nan=True)
+
+
+class _OwnWeightsOnly(TorchFunctionMode):
+    """Refuses any use of a trainable tensor that is not one of these weights."""
+
+    def __init__(self, weights: list[torch.nn.Parameter]) -> None:
+        super().__init__()
+        self._own = set(map(id, weights))
+
+    def __torch_function__(
+        self, function: Callable[..., Any], _: Collection[type], arguments: Any = (), options: Any = None
+    ) -> Any:
+        for item in tensors_among(arguments, options):
+            if item.requires_grad and item.is_leaf and id(item) not in self._own:
+                raise InputError(
+                    f"The model uses a trainable tensor of shape {tuple(item.shape)} that is not among its "
+                    "parameters, so training would leave it behind. Reach each weight through `self` in `forward`, "
+                    "and not through a global, a plain list or a view made earlier. Freeze it if it is a constant."
+                )
+        return function(*arguments, **options or {})
+
+
+def tensors_among(arguments: Any, options: Any) -> list[torch.Tensor]:
+    """Return the tensors that a torch function is given, also in lists."""
+    given = [*arguments, *(options or {}).values()]
+    flat = (item for each in given for item in (each if isinstance(each, list | tuple) else [each]))
+    return [item for item in flat if isinstance(item, torch.Tensor)]
+
+
+@contextmanager
+def _their_code(when: str) -> Iterator[None]:
+    """Report an exception from the user's module as theirs."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, IbverifyError) or is_out_of_memory(error):
+            raise
+        raise _CallError(f"{when} the model raised {raised(error)}.") from error
+
+
+def _spectral_norms(module: torch.nn.Module) -> Iterator[tuple[Any, ...]]:
+    """Yield the weight, its axis of outputs and both singular vectors, for either of torch's spectral normalisations.
+
+    They update those vectors only in training mode, so ours would otherwise stay as they began.
+    """
+    for layer in module.modules():
+        for hook in layer._forward_pre_hooks.values():
+            if isinstance(hook, SpectralNorm):
+                weight, left, right = (getattr(layer, f"{hook.name}_{part}") for part in ("orig", "u", "v"))
+                yield weight, hook.dim, left, right
+        if (
+            isinstance(layer, ParametrizationList)
+            and type(layer[0]).__name__ == "_SpectralNorm"
+            and layer.original.ndim > 1
+        ):
+            yield layer.original, layer[0].dim, layer[0]._u, layer[0]._v

@@ -18,9 +18,10 @@ from torch.overrides import TorchFunctionMode
 from ibverify.errors import IbverifyError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
-from ibverify.numerics.modules.network import Network
+from ibverify.numerics.modules.network import Network, tensors_among
 
-# Those with two varying arguments, such as x·x, are polynomials, which the test at random points finds out.
+# Those with two varying arguments, such as x·x, are polynomials, which the test at random points finds out. So it does
+# with log_softmax, unless that comes last, where it leaves the difference of two logits as it is.
 _AFFINE = frozenset(
     """linear conv1d conv2d conv3d conv_transpose1d conv_transpose2d matmul rmatmul mm bmm mv addmm dot einsum tensordot
     add radd iadd sub rsub isub mul rmul imul div truediv itruediv neg sum mean cumsum avg_pool1d avg_pool2d avg_pool3d
@@ -28,7 +29,12 @@ _AFFINE = frozenset(
     reshape view view_as flatten unflatten squeeze unsqueeze permute transpose t movedim contiguous clone expand repeat
     pad roll flip cat concat stack split chunk unbind unfold getitem narrow to double get size dim len numel
     fft_fft fft_ifft fft_rfft fft_irfft fft_fftn fft_ifftn fft_rfftn fft_irfftn fft_fft2 fft_ifft2 fft_rfft2 fft_irfft2
-    conj real""".split()  # noqa: SIM905
+    conj real imag complex view_as_real view_as_complex fft_fftshift fft_ifftshift type_as type cpu is_floating_point
+    interpolate upsample_nearest1d upsample_nearest2d pixel_shuffle pixel_unshuffle fold conv_transpose3d alpha_dropout
+    expand_as reshape_as ravel tile repeat_interleave index_select gather select take swapaxes swapdims moveaxis rot90
+    hstack vstack column_stack tensor_split diff tril triu diagonal diag_embed inner outer kron addmv baddbmm addcmul
+    multiply divide subtract negative pos lerp setitem copy where masked_fill zeros_like ones_like
+    new_zeros new_ones log_softmax""".split()  # noqa: SIM905
 )
 _MOST_ENTRIES = 4e7
 _TIGHT_WORK = 2e7  # Products for one sample, up to which the inner ranges get CROWN's bounds too.
@@ -52,19 +58,18 @@ class _Opened(TorchFunctionMode):
         self, function: Callable[..., Any], _: Collection[type], arguments: Any = (), options: Any = None
     ) -> Any:
         options, name = options or {}, getattr(function, "__name__", "").strip("_")
-        given = [*arguments, *options.values()]
-        flat = [item for each in given for item in (each if isinstance(each, list | tuple) else [each])]
-        if not any(isinstance(item, torch.Tensor) and item.requires_grad for item in flat):
+        given = tensors_among(arguments, options)
+        if not any(item.requires_grad for item in given) or name in _AFFINE:
             return function(*arguments, **options)
-        if name in ("relu", "leaky_relu"):
-            slope = options.get("negative_slope", arguments[1] if len(arguments) > 1 else 0.01)
-            self.inputs.append(given[0].detach().reshape(len(given[0]), -1).clone())
-            self.slopes.append(float(slope) if name == "leaky_relu" else 0.0)
-            if self.outputs is not None:
-                return self.outputs[len(self.inputs) - 1].reshape(given[0].shape).clone().requires_grad_() * 1
-        elif name not in _AFFINE:
-            raise NotReluError(f"it uses {name}, which is neither affine nor a ReLU")
-        return function(*arguments, **options)
+        if name not in ("relu", "leaky_relu"):
+            raise NotReluError(f"it uses {name}, which is not known to be affine or a ReLU")
+        slope = options.get("negative_slope", arguments[1] if len(arguments) > 1 else 0.01)
+        self.inputs.append(given[0].detach().reshape(len(given[0]), -1).clone())
+        self.slopes.append(float(slope) if name == "leaky_relu" else 0.0)
+        result = function(*arguments, **options)
+        if self.outputs is not None:  # Written into the result, which for a ReLU in place is also its input.
+            result.copy_(self.outputs[len(self.inputs) - 1].reshape(result.shape))
+        return result
 
 
 @dataclass(frozen=True)
@@ -95,14 +100,14 @@ class ReluLayers:
         for points in (network.x[:64], noise):
             scores, terms = layers._scores(points)
             if not (np.abs(scores - network.outputs(points)) <= 1e-9 * terms).all():
-                raise NotReluError("it is not affine between its ReLUs")
+                raise NotReluError("affine maps between its ReLUs do not reproduce its scores")
         return layers
 
     @classmethod
     def _read(cls, network: Network) -> "ReluLayers":
         width = network.x.shape[1]
         with _Opened() as opened:
-            network.scores(network.inputs[:1].clone().requires_grad_())
+            network.scores(tensor(network.x[[0, 0]]).requires_grad_())
         if not opened.inputs:
             with torch.no_grad():
                 offset = network.outputs(np.zeros((1, width)))
@@ -120,11 +125,11 @@ class ReluLayers:
                 score = network.scores(sample.clone().requires_grad_())
             return [own.detach().cpu().numpy() for own in (*run.inputs, score[:, None])]
 
-        offsets = [own[0] for own in inputs_at(np.zeros((1, total)))]
+        offsets = [own[0] for own in inputs_at(np.zeros((2, total)))]
         matrices = [np.empty((len(offset), end)) for offset, end in zip(offsets, ends, strict=True)]
         far = 2.0**20  # A long step along each axis keeps the matrices' digits beside large offsets.
         for first in range(0, total, 256):
-            found = inputs_at(far * np.eye(min(256, total - first), total, first))
+            found = inputs_at(far * np.eye(np.clip(total - first, 2, 256), total, first))
             for matrix, offset, own in zip(matrices, offsets, found, strict=True):
                 columns = matrix[:, first : first + 256]
                 columns[:] = (own[: columns.shape[1]] - offset).T / far

@@ -10,14 +10,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ibverify.errors import InputError
+from ibverify.errors import InputError, raised
 from ibverify.numerics.arrays import Array, as_numpy
 from ibverify.numerics.device import tensor
 from ibverify.numerics.lazy_torch import torch
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import Polar
 
-GramFunction: TypeAlias = Callable[[Any, Any], Any]
+GramFunction: TypeAlias = Callable[..., Any]
 """From points (m, d) and (n, d) to their (m, n) matrix."""
 
 _TILE = 256  # A function that broadcasts holds d numbers for each pair.
@@ -46,7 +46,9 @@ class UserKernel:
         # Random directions are all nearly orthogonal, so some pairs are brought closer.
         right[:6] = spheres.place(left[:6] * np.array([[3], [1], [0.3], [-0.3], [-1], [-3]]) + right[:6], np.ones(6))
         plain = kernel.matrix(left, right)
-        kernel.require_semidefinite(spheres.sample(_TILE, rng)[0])
+        tile = spheres.sample(_TILE, rng)[0]
+        kernel.require_pairwise(tile)
+        kernel.require_semidefinite(tile)
         mirror = rng.standard_normal((spheres.dim, 2))
         mirror = np.linalg.qr(mirror)[0]
         turned = kernel.matrix(*(points - 2 * points @ mirror @ mirror.T for points in (left, right)))
@@ -80,6 +82,34 @@ class UserKernel:
         circle = np.column_stack([function(angles.cpu().numpy()) for function in (np.cos, np.sin)])
         return tensor(self.matrix(np.eye(1, dim), circle @ np.eye(2, dim))[0] - self.beta**2)
 
+    def require_pairwise(self, points: Array) -> None:
+        """Raise `InputError` unless each entry of the matrix of these points depends on its two points alone.
+
+        The matrix is computed in small uneven blocks with the columns reversed, and compared with each way of asking
+        for it whole. One array given twice, or alone as scikit-learn allows, is how a function knows to add noise.
+        Noise of any size counts, since a nearly singular matrix magnifies it, but only if the whole diagonal has it.
+        """
+        rows, columns = np.split(points, [3, 40]), np.split(points[::-1], [2, 90])
+        apart = np.block([[self._tile(row, column) for column in columns] for row in rows])[:, ::-1]
+        wholes = [self._tile(points, points.copy()), self._tile(points, points)]
+        with suppress(InputError):
+            wholes.append(self._tile(points))
+        distinct = ~np.eye(len(points), dtype=bool)
+        for whole in wholes:
+            excess, entries = whole - apart, whole[distinct]
+            if np.quantile(np.diag(excess), 0.1) > _noise(whole) + 10 * np.quantile(np.abs(excess), 0.9):
+                size = float(np.median(np.diag(excess)))
+                raise InputError(
+                    f"The kernel {self.name} adds {size:.3g} to the diagonal of some matrices, as a nugget or a "
+                    f"WhiteKernel does. We compute the matrix in tiles, so leave that out and give ridge={size:.3g}."
+                )
+            change = np.abs(excess[distinct]).max()
+            if change > 1e-4 * np.ptp(entries) + _TOLERANCE * np.abs(entries).max() + _noise(whole):
+                raise InputError(
+                    f"An entry of the kernel {self.name} changes by {change:.3g} with the other points of the call, or "
+                    "from call to call. Fix any bandwidth, centring or random features outside the function."
+                )
+
     def require_semidefinite(self, points: Array) -> None:
         """Raise `InputError` unless the matrix of these points is symmetric and has no clearly negative eigenvalue."""
         matrix = self.matrix(points, points)
@@ -95,17 +125,21 @@ class UserKernel:
                 f"eigenvalue {least:.3g}. It must return inner products of features, and not distances."
             )
 
-    def _tile(self, left: Array, right: Array) -> Array:
+    def _tile(self, *points: Array) -> Array:
+        """Return the function's checked matrix for two arrays of points, or for one."""
+        left, right = points[0], points[-1]
         try:
             with np.errstate(all="ignore"):  # Whatever goes wrong shows in the values.
-                values = as_numpy(f"The matrix of the kernel {self.name}", self._called(left, right))
+                values = as_numpy(f"The matrix of the kernel {self.name}", self._called(points))
         except (InputError, MemoryError):
             raise
         except Exception as error:
             raise InputError(
-                f"The kernel {self.name} raised {type(error).__name__}: {error}. It must take points of shapes "
-                f"{left.shape} and {right.shape}, and return their matrix."
+                f"The kernel {self.name} raised {raised(error)}. It must take points of shapes {left.shape} and "
+                f"{right.shape}, and return their matrix."
             ) from error
+        if values.shape == tuple(size for size in (len(left), len(right)) if size > 1):  # The function squeezes.
+            values = values.reshape(len(left), len(right))
         if values.shape != (len(left), len(right)) or values.dtype.kind not in "biuf":
             raise InputError(
                 f"The kernel {self.name} returned shape {values.shape} of type {values.dtype} for {len(left)} and "
@@ -118,13 +152,18 @@ class UserKernel:
             )
         return values.astype(np.float64)
 
-    def _called(self, left: Array, right: Array) -> Any:
+    def _called(self, points: tuple[Array, ...]) -> Any:
         """Call the function on copies: numpy arrays, or tensors if it is written for those."""
+
+        def call(convert: Callable[[Array], Any]) -> Any:
+            copies = {id(each): convert(each.copy()) for each in points}
+            return self.function(*(copies[id(each)] for each in points))
+
         try:
-            return self.function(left.copy(), right.copy())
+            return call(np.asarray)
         except (TypeError, AttributeError):
-            with suppress(Exception):
-                return self.function(torch.tensor(left), torch.tensor(right))
+            with suppress(TypeError, AttributeError):
+                return call(torch.from_numpy)
             raise
 
 

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from ibverify.errors import InputError, require_choice, require_integer, require_real
 from ibverify.numerics.arrays import Array, real_array
-from ibverify.numerics.device import tensor, use_device
+from ibverify.numerics.device import device_for, tensor, use_device
 from ibverify.numerics.lazy_torch import torch
 from ibverify.numerics.memory import require_fit_on_both
 
@@ -223,7 +223,7 @@ def neural_kernel(
         raise InputError(
             f"x1 has {left.shape[1]} columns and x2 has {right.shape[1]}. Give points of one dimension, one a row."
         )
-    with use_device(device):
+    with use_device(device_for(device, 2 * len(left) * len(right) * (left.shape[1] + 50 * kernel.depth))):
         needed = 8 * len(left) * len(right) + 24 * (left.size + right.size)
         require_fit_on_both(needed, f"A {len(left):,} × {len(right):,} kernel matrix", "Compute it in parts.")
         points = tensor(left)

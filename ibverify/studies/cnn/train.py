@@ -22,10 +22,11 @@ from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.cnn.trainer import CHECK_EVERY, Protocol, Stop, Trainer, require_room
 from ibverify.numerics.cnn.variant import KernelSize, Variant
 from ibverify.numerics.cnn.variant_network import LinearCnn
-from ibverify.numerics.device import use_device
+from ibverify.numerics.device import device_for, use_device
 from ibverify.numerics.modules import diagnosis
-from ibverify.numerics.modules.dynamics import LOSSES, Method
-from ibverify.numerics.modules.network import Model, Network
+from ibverify.numerics.modules.copies import Model
+from ibverify.numerics.modules.dynamics import LOSSES, STEPS_PER_EPOCH, Method
+from ibverify.numerics.modules.network import Network
 from ibverify.numerics.norms import NORMS, Norm, converted, name_of
 from ibverify.output.figure import Figure
 from ibverify.output.result import Record, document
@@ -266,16 +267,29 @@ def train(  # type: ignore[misc]
         method = Method(mode or "normalised", loss, step_size, clip, batch_size)
         with use_device(device):
             return train_model(
-                data, model, method, epochs=epochs, seeds=numbers, start=start, norm=norm, progress=progress
+                data,
+                model,
+                method,
+                epochs=epochs,
+                seeds=numbers,
+                start=start,
+                norm=norm,
+                device=device,
+                progress=progress,
             )
     if start is not None:
         raise InputError("start is for a model of your own. The linear CNNs start at random, by the seed.")
     protocol = Protocol("paper" if mode is None else mode, step_size, clip, 64 if batch_size is None else batch_size)
     require_choice("loss", loss, LOSSES)
     warn_if_meant_as_layers(kernels := (1,) if kernels is None else kernels)
-    with use_device(device):
-        dataset = load_dataset(data)
-        variants = variants_for(dataset, kernels, channels, bias)
+    dataset = load_dataset(data)
+    variants = variants_for(dataset, kernels, channels, bias)
+    samples = len(dataset.z)
+    batch = samples if protocol.mode == "normalised" else min(samples, protocol.batch_size)
+    # For each run and entry, a step takes two products with the batch, and FFTs that cost as much as 50 samples.
+    operations = 4 * len(variants) * seeds * dataset.z[0].size * (batch + 50)
+    steps = epochs * (STEPS_PER_EPOCH if protocol.mode == "normalised" else samples // batch)
+    with use_device(device_for(device, operations, steps)):
         shapes = [shape for variant in variants if (shape := variant.architecture)]
         together = len(shapes) == len(variants) and loss == "exponential"
         if together:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ibverify.errors import InputError, require_integer, require_real
 from ibverify.numerics.arrays import Array, real_array
-from ibverify.numerics.device import use_device
+from ibverify.numerics.device import device_for, use_device
 from ibverify.numerics.memory import require_fit_on_both
 from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
@@ -186,12 +186,14 @@ def spheres_train(
     """
     design = Design(parametrisation, width, depth, negative_slope, input_scale)
     given = real_array("beta", _USUAL_BIASES[parametrisation] if beta is None else beta)
-    with use_device(device):
+    n, descent = require_integer("n", n, 1), Descent(step, momentum, tolerance, max_steps)
+    spheres = Spheres(dim, r1, r2, q)
+    with use_device(device_for(device, 6 * n * width * (dim + (depth - 2) * width), max_steps)):
         return train_networks(
             design,
-            Descent(step, momentum, tolerance, max_steps),
-            Spheres(dim, r1, r2, q),
-            require_integer("n", n, 1),
+            descent,
+            spheres,
+            n,
             tuple(require_real("beta", value, -1e6, 1e6) for value in np.unique(given).tolist()),
             seeds=require_integer("seeds", seeds, 1),
             test_points=require_integer("test_points", test_points, 1),

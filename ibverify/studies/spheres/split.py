@@ -8,7 +8,7 @@ import numpy as np
 
 from ibverify.errors import InputError, require_integer
 from ibverify.numerics.arrays import Array
-from ibverify.numerics.device import use_device
+from ibverify.numerics.device import device_for, use_device
 from ibverify.numerics.memory import require_fit_on_both
 from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
@@ -149,7 +149,7 @@ def spheres_split(
     model, spheres = scaled_kernel(kernel, depth, beta, negative_slope, input_scale), Spheres(dim, r1, r2, q)
     for name, value, least in (("n", n, 1), ("seeds", seeds, 1), ("test_points", test_points, 1), ("seed", seed, 0)):
         require_integer(name, value, least)
-    with use_device(device):
+    with use_device(device_for(device, 10 * int(n) ** 3, seeds)):
         _require_room(n, dim, seeds, test_points)
         require_range(model, spheres)
         numbers = None if keep is None else _numbers(keep, n)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ibverify.errors import InputError, require_integer, require_real
 from ibverify.numerics.arrays import Array
-from ibverify.numerics.device import use_device
+from ibverify.numerics.device import device_for, use_device
 from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.gram import GramFunction, UserKernel
@@ -271,13 +271,14 @@ def spheres(
         network = UserKernel.examined(kernel, distribution)
     if swept and sizes is not None:
         raise InputError("A sweep over beta has one sample size. Leave out sizes.")
-    with use_device(device):
+    n, seeds = require_integer("n", n, 1), require_integer("seeds", seeds, 1)
+    with use_device(device_for(device, n * n * (n + 2 * dim), seeds)):
         return sweep_spheres(
             network,
             distribution,
-            require_integer("n", n, 1),
+            n,
             biases=bias_steps(beta) if swept else None,  # type: ignore[arg-type]
-            seeds=require_integer("seeds", seeds, 1),
+            seeds=seeds,
             test_points=require_integer("test_points", test_points, 1),
             sizes=None if sizes is None else require_integer("sizes", sizes, 1),
             direct=direct,

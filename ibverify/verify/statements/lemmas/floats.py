@@ -52,9 +52,16 @@ def _kronecker(left: Tensor, right: Tensor) -> Tensor:
 
 
 def _on_finite(function: Callable[..., Tensor], largest: float = 1e150) -> Callable[..., Tensor]:
-    """Return the function for matrices. LAPACK fails a whole batch for one NaN, so such a matrix is kept from it."""
+    """Return the function for matrices. LAPACK fails a whole batch for one NaN, so such a matrix is kept from it.
+
+    cuSOLVER refuses batches of some tens of thousands, so a GPU gets them in parts.
+    """
+    most = 8192
 
     def apply(matrix: Tensor, *others: Tensor) -> Tensor:
+        if matrix.is_cuda and len(matrix) > most:
+            parts = (each.expand(len(matrix), *each.shape[1:]).split(most) for each in (matrix, *others))
+            return torch.cat([apply(*part) for part in zip(*parts, strict=True)])
         usable = _flat(matrix).abs().amax(1) < largest
         result = function(torch.where(usable[:, None, None], matrix, 0.0), *others)
         return _unless(~usable, result)
