@@ -270,14 +270,15 @@ class _Reader:
 def how_it_is_measured(*statements: f.Formula) -> dict[str, Part]:
     """Return the kind, the resolution and the like for a claim with these statements, as arguments for `Claim`.
 
-    Sampling and solvers give wider error bars than ball arithmetic does. An instance on which a program is infeasible
-    is outside the statement.
+    Sampling and solvers give wider error bars than ball arithmetic does, but sides that differ by 1% never tie. An
+    instance on which a program is infeasible is outside the statement.
     """
     programs = sorted(
         {it for part in statements for it in part.atoms(ar.Minimiser)}, key=lambda it: it.args[0][0].serial
     )
     closed = [program for program in programs if all(isinstance(symbol, Typed) for symbol in free_symbols(program))]
     setting = {"setting": tuple(ar.Feasible(program) > 0 for program in closed)}
-    if any(part.atoms(ar.Expectation) for part in statements):
-        return setting | {"kind": Kind.STATISTICAL, "false_alarm": FALSE_ALARM, "resolution": 0.05}
-    return setting | {"resolution": 5e-3 if programs else 1e-10}
+    normals = {it.args[0][0].shape.dims[0] for part in statements for it in part.atoms(ar.Expectation)}
+    if normals - {sympy.Integer(1), sympy.Integer(2)}:  # More than these are sampled.
+        return setting | {"kind": Kind.STATISTICAL, "false_alarm": FALSE_ALARM, "resolution": 5e-3}
+    return setting | {"resolution": 5e-3 if programs or normals else 1e-10}

@@ -200,9 +200,12 @@ class Succeeds(Precedes, written=infix(4, ">>", r"\succeq", "⪰", "≽")): ...
 
 
 class Optimum(
-    OnArrays, Derived, written=pattern("min({0} for {1}: {2} if {3})", r"\min\{{{0} \mid {1}\colon {2},\ {3}\}}")
+    ar.Feasible, Derived, written=pattern("min({0} for {1}: {2} if {3})", r"\min\{{{0} \mid {1}\colon {2},\ {3}\}}")
 ):
-    """The least value of the program of a `Minimiser`."""
+    """The least value of the program of a `Minimiser`.
+
+    Like `Feasible` it comes from the solver, which knows it far more sharply than it knows the minimiser.
+    """
 
     def expand(self, *operands: Part) -> Part:
         (symbol,), objective, _ = operands[0].args

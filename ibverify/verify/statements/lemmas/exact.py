@@ -13,7 +13,7 @@ from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.evaluation import ENTRYWISE
 from ibverify.theory.formula import Part
-from ibverify.theory.interval import Interval, UndefinedError
+from ibverify.theory.interval import Interval
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.undefined import OUTSIDE_DOMAIN
 from ibverify.verify.statements.lemmas import matrices
@@ -99,13 +99,7 @@ class Exact(Interpreter[Objects]):
     def opaque(self, node: Part) -> Objects:
         from ibverify.verify.statements.lemmas.estimated import estimate
 
-        values, errors = estimate(node, self, partial(_middles, self), precise=True)
-        if not np.isfinite(values + errors).all():
-            raise UndefinedError("the solver or the sample gave no answer")
-        spread = entrywise(
-            lambda value, error: Interval.point(value) + Interval.point(error) * (_EITHER + _EITHER - _ONE)
-        )
-        return spread(np.asarray(values, dtype=object), np.asarray(errors, dtype=object))
+        return error_bars(*estimate(node, self, partial(middles, self), precise=True))
 
 
 def intervals(values: Any) -> Objects:
@@ -113,12 +107,20 @@ def intervals(values: Any) -> Objects:
     return entrywise(Interval.point)(np.asarray(values, dtype=object))
 
 
-def _middles(interpreter: Exact, node: Part) -> Any:
+def error_bars(values: Any, errors: Any) -> Objects:
+    """Return floats with their errors as an array of intervals."""
+    spread = entrywise(lambda value, error: Interval.point(value) + Interval.point(error) * (_EITHER + _EITHER - _ONE))
+    return spread(np.asarray(values, dtype=object), np.asarray(errors, dtype=object))
+
+
+def middles(interpreter: Exact, node: Part) -> Any:
     """Return a term's value as floats, for a solver or a sample that cannot take an error bar along."""
     array = interpreter.value(node)
     low, high = np.moveaxis(np.array([entry.floats() for entry in array.flat]).reshape(*array.shape, 2), -1, 0)
-    if not (high - low <= 1e-9 * np.abs(high).max()).all():
-        raise UndefinedError("the data of a program or an expectation is too uncertain")
+    if not (high - low <= 1e-14 * np.abs(high).max()).all():
+        from ibverify.verify.statements.lemmas.problems import UnsolvedError
+
+        raise UnsolvedError("A program or an expectation needs exact data, and cannot use the result of another.")
     return (low + high) / 2
 
 

@@ -1,10 +1,18 @@
-"""The reading of a convex program in cvxpy, and its solution with an estimate of the error."""
+"""Solving a convex program, with an answer that does not rest on the solver's status.
 
-import math
-import operator
+The solver's point is checked against the typed objective and constraints. Then the program is solved twice more, in a
+box around that point and with ±δ·t·v added to the objective, for a random direction t. That pushes v to opposite edges
+of the set on which the objective is within about δ of its least value, and every minimiser lies in this convex set. If
+both edges are inside the box, the set is bounded, so the infimum is attained, and their distance is an error bar that
+is as wide as the minimum is flat. If both edges are as good as the first point, there is a tie between minimisers.
+
+With a duality gap ε the edges are off by up to ε / δ, and the tilt moves a smooth minimum by about δ. So δ is √ε,
+in units of the objective over the size of the point, both of which count as at least 1.
+"""
+
 import warnings
-from collections.abc import Callable
-from fractions import Fraction
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import cvxpy as cp
@@ -12,157 +20,246 @@ import numpy as np
 
 from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
+from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream
 from ibverify.theory import formula as f
-from ibverify.theory import language as lang
 from ibverify.theory import slack
 from ibverify.theory.formula import Part
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas import derived as de
 from ibverify.theory.notation import as_text
-from ibverify.verify.statements.lemmas.interpreter import Interpreter
+from ibverify.verify.statements.lemmas.convex import Convex
+from ibverify.verify.statements.lemmas.interpreter import NoValueError
+from ibverify.verify.statements.lemmas.problems import Problem, UnsolvedError
 
-_ERROR = 2e-4  # Of a minimiser, relative to its largest entry. The solver's tolerance is about the square of this.
-_MODERATE = 1e4  # Data or solutions further than this from 1 are beyond the solver's absolute tolerances.
-
-
-def _power(base: Any, exponent: Any) -> Any:
-    return (
-        cp.exp(cp.multiply(np.log(base.value), exponent))
-        if base.is_constant() and not exponent.is_constant()
-        else cp.power(base, float(exponent.value))
-    )
+_GAPS = (1e-12, 1e-10, 1e-8)  # The solver's tolerances, of which it takes the first that it can reach.
+_SETTLED = (cp.OPTIMAL, cp.INFEASIBLE, cp.UNBOUNDED)
+_BOX, _LARGEST = 100.0, 1e6
 
 
-def _roll(vector: Any, shift: int) -> Any:
-    return vector[np.roll(np.arange(vector.size), shift)]
+def convex_expression(term: Part, symbol: Part, sizes: dict[Part, int], data: dict[Part, Array]) -> tuple[Any, Any]:
+    """Return cvxpy's variable for `symbol`, and the expression in it that has the value and the domain of `term`.
 
+    `data` gives the values of the other variables, or of any parts of the term that do not depend on `symbol`.
 
-def _convolution(first: Any, second: Any) -> Any:
-    kernel, signal = (first, second) if first.is_constant() else (second, first)
-    return cp.vstack([_roll(kernel, shift) for shift in range(kernel.size)]).T @ signal
-
-
-def _product(left: Any, right: Any) -> Any:
-    return cp.sum_squares(left) if left is right and left.ndim == 1 else left @ right
-
-
-CVXPY = f.Reading[Callable[..., Any]](
-    "a convex program",
-    {
-        f.Plus: operator.add,
-        f.Minus: operator.sub,
-        f.Times: cp.multiply,
-        f.Quotient: lambda top, bottom: top / bottom if bottom.is_constant() else cp.multiply(top, cp.inv_pos(bottom)),
-        f.Power: _power,
-        f.Negative: operator.neg,
-        f.Magnitude: cp.abs,
-        f.Root: cp.sqrt,
-        f.Logarithm: cp.log,
-        f.Exponential: cp.exp,
-        f.Smaller: cp.minimum,
-        f.Larger: cp.maximum,
-        f.MatMul: _product,
-        lang.Sum: cp.sum,
-        lang.Minimum: cp.min,
-        ar.Item: operator.getitem,
-        ar.Transpose: lambda matrix: matrix.T,
-        ar.Roll: _roll,
-        ar.Eye: lambda n: cp.Constant(np.eye(n)),
-        ar.Diagonal: cp.diag,
-        ar.Outer: cp.outer,
-        ar.Kronecker: cp.kron,
-        ar.Convolution: _convolution,
-        de.LogSumExp: cp.log_sum_exp,
-        de.Length: lambda x: cp.norm(x, 2) if x.ndim else cp.abs(x),
-        de.VectorNorm: lambda x, p: cp.norm(x, float(p.value)) if x.ndim else cp.abs(x),
-        de.SpectralNorm: cp.sigma_max,
-        de.FrobeniusNorm: lambda matrix: cp.norm(matrix, "fro"),
-        de.NuclearNorm: cp.normNuc,
-        de.LeastEigenvalue: cp.lambda_min,
-        de.GreatestEigenvalue: cp.lambda_max,
-    },
-)
-
-
-class _Convex(Interpreter[Any]):
-    table = CVXPY
-
-    def number(self, value: Fraction) -> Any:
-        return cp.Constant(float(value))
-
-    def stacked(self, items: list[Any]) -> Any:
-        return cp.vstack(items) if items[0].ndim else cp.hstack(items)
-
-    def _evaluated(self, node: Part) -> Any:
-        """Recognise the convex forms that cvxpy does not see in their parts."""
-        first, second = (*node.args, None, None)[:2]
-        if isinstance(node, f.Logarithm) and isinstance(first, f.Plus) and first.args[0] == 1:
-            if isinstance(first.args[1], f.Exponential):
-                return cp.logistic(self.value(first.args[1].args[0]))
-        elif isinstance(node, f.MatMul) and isinstance(first, f.MatMul) and first.args[0] == second:
-            vector, matrix = self.value(second), self.value(first.args[1])
-            if vector.ndim == 1 and matrix.is_constant():
-                return cp.quad_form(vector, (matrix.value + matrix.value.T) / 2)
-        elif isinstance(node, f.Times) and second == f.Logarithm(first):
-            return -cp.entr(self.value(first))
-        return super()._evaluated(node)
-
-    def constraint(self, statement: Part) -> Any:
-        if isinstance(statement, de.Precedes):
-            return self.value(statement.difference) >> 0
-        if not isinstance(statement, f.AtMost | f.AtLeast | f.Equal):
-            raise InputError(f"{as_text(statement)} is no constraint of a convex program. Use <=, >=, == or <<.")
-        small, large = map(self.value, slack.ordered_sides(statement))
-        return small == large if isinstance(statement, f.Equal) else small <= large
-
-
-def minimiser(
-    node: Part, sizes: dict[Part, int], data: dict[Part, Array], *, precise: bool
-) -> tuple[Array, Array, float]:
-    """Return a minimiser, its error, and 1 or 0 for whether the program is feasible. What is not known is NaN.
-
-    A statement is about every minimiser. So where there are many, a `precise` answer is one near the edge of their set,
-    in a direction that is drawn anew for each instance.
+    Raises:
+        InputError: If cvxpy has no such expression, as for v^3.
+        NoValueError: If a part that does not depend on `symbol` is undefined.
     """
-    (symbol,), objective, constraints = node.args
-    dims = _Convex(sizes).dims(symbol)
-    v = cp.Variable(
-        dims, symmetric=symbol.type == "symmetric", PSD=symbol.type == "psd", nonneg=symbol.type == "simplex"
-    )
-    convex = _Convex({**sizes, symbol: v})
-    convex.know({part: cp.Constant(values) for part, values in data.items()})
-    rules = [convex.constraint(part) for part in f.conjuncts(constraints)]
-    rules += [cp.sum(v) == 1] if symbol.type == "simplex" else []
-    goal, unknown = convex.value(objective), np.full(dims, math.nan)
-    if not (problem := cp.Problem(cp.Minimize(goal), rules)).is_dcp():
-        raise InputError(
-            f"cvxpy cannot see that {as_text(node)} is convex. Build it from norms, sums, maxima, exp and log, with a "
-            "convex objective and convex sides below concave ones."
-        )
-    scales = [np.abs(values).max() for values in data.values() if values.any()]
-    status = _solved(problem) if all(1 / _MODERATE < scale < _MODERATE for scale in scales) else ""
-    if status != cp.OPTIMAL or (size := np.abs(centre := np.array(v.value)).max()) > _MODERATE:
-        return unknown, unknown, 0.0 if status == cp.INFEASIBLE else math.nan
-    error = np.full(dims, _ERROR * max(size, 0.05))
-    if not precise:
-        return centre, error, 1.0
-    tilt = random_stream(0, "tilt", centre.round(3).tolist()).standard_normal(dims)
-    optimal = [*rules, goal <= problem.value + 1e-9 * abs(problem.value), cp.abs(v - centre) <= 10 * max(size, 1)]
-    if _solved(cp.Problem(cp.Minimize(cp.sum(cp.multiply(tilt, v))), optimal)) != cp.OPTIMAL:
-        return centre, error, 1.0
-    # Around a single minimiser the second point moves only a little, which then shows how flat the minimum is.
-    edge = np.array(v.value)
-    if (distance := np.abs(edge - centre).max()) > 100 * error.max():
-        return centre + 0.9 * (edge - centre), error, 1.0
-    return centre, np.maximum(error, distance), 1.0
+    convex = Convex(symbol, sizes, data)
+    expression = convex.value(term)
+    _require_signs(convex, [])
+    return convex.variable, expression
 
 
-def _solved(problem: Any) -> str:
+class Program:
+    """The program of a `Minimiser` on one instance. Unless it is `precise`, only its `point` and `value` are found.
+
+    Every minimiser is within `error` of `point`. If `has_ties`, there are many, and `edge` finds others. `failure` is
+    the reason if no minimiser was shown.
+    """
+
+    def __init__(self, problem: Problem, *, precise: bool) -> None:
+        self.problem, self.is_feasible, self.has_ties = problem, True, False
+        self.point, self.error, self.value, self.value_error = np.zeros(()), 0.0, 0.0, 0.0
+        self.failure: Exception | None = None
+        try:
+            self._solve(precise)
+        except (InputError, NoValueError, UnsolvedError) as error:
+            self.failure = error
+
+    def edge(self, direction: Array, box: float = _BOX) -> tuple[Array, float, float]:
+        """Return a minimiser that lies furthest along a direction within a box, the solver's error, and its overshoot.
+
+        The tilt drives it a little beyond the minimisers, by about as much as it gains from that. So the objective's
+        excess there, over the tilt's slope, measures the overshoot.
+        """
+        self._radius.value = box * self._size
+        for gap in _GAPS:
+            slope = gap**0.5 * self._unit / self._size
+            self._tilt.value = -slope * direction / np.abs(direction).max()
+            if _solved(self._tilted, gap) == cp.OPTIMAL:
+                point = np.array(self._convex.variable.value)
+                excess = max(self._typed_value(point)[0] - self._least, 0)
+                return point, 2 * gap**0.5 * self._size, 4 * excess / slope
+        raise self.unsolved("the solver could not tell how flat the minimum is")
+
+    def is_far(self, point: Array, box: float = _BOX) -> bool:
+        """Return whether a point is near the side of the box, beyond which the minimisers may go on."""
+        return bool(np.abs(point - self.point).max() > box * self._size / 2)
+
+    def _solve(self, precise: bool) -> None:
+        (symbol,), objective, constraints = self.problem.node.args
+        convex = self._convex = Convex(symbol, self.problem.sizes, self.problem.data)
+        self._direction = np.array(random_stream(0, "tilt").standard_normal(convex.variable.shape))
+        rules, trusted = [], []
+        for part in f.conjuncts(constraints):
+            rules.append(convex.constraint(part))
+            trusted += rules[-1:] if not convex.unsigned or rules[-1].expr.is_affine() else []
+        self._objective, power = _stripped(objective)
+        goal = convex.value(self._objective)
+        rules += convex.domain
+        program = self._program = cp.Problem(cp.Minimize(goal), rules)
+        if not program.is_dcp():
+            raise InputError(
+                f"cvxpy cannot see that {as_text(self.problem.node)} is convex. Build it from norms, sums, maxima, exp "
+                "and log, with a convex objective and convex sides below concave ones."
+            )
+        _require_signs(convex, trusted + convex.domain)
+        status, gap = "", 0.0
+        if not (precise or convex.curved):  # A slight tilt lets the search see the edge of a tie, and not its middle.
+            program = cp.Problem(cp.Minimize(goal + 1e-8 * self._along(self._direction)), rules)
+            status, gap = _best_solved(program)
+        if status not in (cp.OPTIMAL, cp.INFEASIBLE):
+            program = self._program
+            status, gap = _best_solved(program)
+        if status == cp.INFEASIBLE and (not precise or self._is_infeasible(rules)):
+            self.is_feasible = False
+            raise self.unsolved("it has no feasible point")
+        if status == cp.UNBOUNDED and self._has_distinct_numbers():
+            raise NoValueError
+        self.point = self._point(status)
+        self._size = max(np.abs(self.point).max(), 1.0)
+        self._least, error = self._typed_value(self.point)
+        self._unit = max(abs(program.solution.opt_val), 1)
+        mismatch = abs(self._least - program.solution.opt_val)
+        if precise and mismatch > 1e-6 * self._unit:
+            raise self.unsolved("the solver's value is not that of the objective at its point")
+        error += 10 * (mismatch + gap * self._unit)
+        self.value = self._least**power
+        self.value_error = power * (abs(self._least) + error) ** (power - 1) * error
+        if precise:
+            self._bracket(goal, rules)
+
+    def _bracket(self, goal: Any, rules: list[Any]) -> None:
+        """Find the error of the point, and show that the infimum is attained."""
+        v = self._convex.variable
+        self._tilt, self._radius = cp.Parameter(v.shape), cp.Parameter()
+        box = [v - self.point <= self._radius, self.point - v <= self._radius]
+        self._tilted = cp.Problem(cp.Minimize(goal + self._along(self._tilt)), rules + box)
+        edges, errors, overshoots = zip(self.edge(self._direction), self.edge(-self._direction), strict=True)
+        spread = max(np.abs(edge - self.point).max() for edge in edges)
+        self.error = 2 * spread + max(errors)
+        is_level = max(errors + overshoots) < 0.01 * min(spread, self._size) and self._has_distinct_numbers()
+        self.has_ties = is_level and not self._convex.curved
+        far = [self.is_far(edge) or self._goes_on(edge) for edge in edges]
+        if any(far):
+            if not (self.has_ties or (is_level and all(far))):
+                raise self.unsolved("no minimiser was shown, since the objective may go on falling far away")
+            self.error = np.inf
+
+    def _along(self, direction: Any) -> Any:
+        return cp.sum(cp.multiply(direction, self._convex.variable))
+
+    def _goes_on(self, edge: Array) -> bool:
+        """Return whether the solver stopped short of the true edge, as it may where the objective fades like 1/v."""
+        with suppress(UnsolvedError):
+            if np.abs(edge - self.point).max() > 0.01 * self._size:
+                return self._typed_value(self.point + 3 * (edge - self.point))[0] <= self._least
+        return False
+
+    def _point(self, status: str) -> Array:
+        if status != cp.OPTIMAL or np.abs(self._convex.variable.value).max() > _LARGEST:
+            raise self.unsolved("the solver found no minimiser of moderate size")
+        return np.array(self._convex.variable.value)
+
+    def _typed_value(self, point: Array) -> tuple[float, float]:
+        """Return the typed objective at a point, and how much it varies nearby.
+
+        The point must meet each typed constraint, up to how much that varies nearby. No scaling changes this test.
+        """
+        (symbol,), _, constraints = self.problem.node.args
+        steps = random_stream(0, "nearby").standard_normal((16, *point.shape))
+        steps = (steps + steps.swapaxes(1, 2)) / 2 if symbol.type in ("symmetric", "psd") else steps
+        reach = 1e-8 * max(np.abs(point).max(), 1)
+        points = np.concatenate([point[None], point + reach * steps])
+        # An entry that should be 0 may come out just below it, where a root or a logarithm has no value.
+        recorder = self.problem.recorder(tensor(np.where(np.abs(point) < reach, np.abs(points) + 1e-300, points)))
+        for part, gap in _violations(constraints):
+            gaps = recorder.value(gap).recorded
+            if not (gaps[0] <= (gaps - gaps[0]).abs().nan_to_num().amax(0) + 1e-14).all():
+                raise self.unsolved(f"the solver's point does not meet {as_text(part)}")
+        values = recorder.value(self._objective).recorded
+        if not values[0].isfinite():
+            raise self.unsolved("the objective has no value at the solver's point")
+        return float(values[0]), float((values - values[0]).abs().nan_to_num().max())
+
+    def _is_infeasible(self, rules: list[Any]) -> bool:
+        """Return whether the least possible violation of the constraints is clearly positive."""
+        gaps = [_VIOLATION[type(rule)](rule.expr) for rule in rules]
+        program = cp.Problem(cp.Minimize(cp.maximum(0, *map(cp.max, gaps))))
+        self._point(_best_solved(program)[0])
+        return bool(program.value > 1e-7) and self._has_distinct_numbers()
+
+    def _has_distinct_numbers(self) -> bool:
+        """Return whether the solver can tell apart those of the program's numbers that differ, and each from 0.
+
+        Otherwise a small slope could pass for none. The singular values of a matrix count among its numbers.
+        """
+        data = [np.asarray(constant.value) for constant in self._program.constants()]
+        spectra = [np.linalg.svd(it, compute_uv=False) for it in data if it.ndim == 2]
+        pools = [np.zeros(1), *data, *(it[it > 1e-14 * it[0]] for it in spectra)]
+        numbers = np.unique(np.abs(np.concatenate([np.ravel(pool) for pool in pools])))
+        gaps = np.diff(numbers)
+        is_clear = (gaps > 1e-6 * np.maximum(numbers[1:], 1)) | (gaps < 1e-14 * numbers[1:])
+        return bool(is_clear.all() and numbers[-1] <= _LARGEST)
+
+    def unsolved(self, cause: str) -> UnsolvedError:
+        return UnsolvedError(f"For {as_text(self.problem.node)}, {cause}. Bound its variable, or rescale its data.")
+
+
+_VIOLATION: dict[type, Any] = {
+    cp.constraints.Inequality: lambda gap: gap,
+    cp.constraints.Equality: cp.abs,
+    cp.constraints.PSD: lambda matrix: -cp.lambda_min(matrix),
+}
+
+
+def _violations(constraints: Part) -> Iterator[tuple[Part, Part]]:
+    """Yield each constraint with a term that is positive in the entries where it fails."""
+    for part in f.conjuncts(constraints):
+        if isinstance(part, de.Precedes):
+            yield part, f.Negative(ar.Definiteness(f.Plus(part.difference, ar.Transpose(part.difference))))
+        else:
+            gap = f.Minus(*slack.ordered_sides(part))
+            yield part, f.Magnitude(gap) if isinstance(part, f.Equal) else gap
+
+
+def _stripped(objective: Part) -> tuple[Part, int]:
+    """Return an objective as a base and an odd exponent. Such a power is not convex, but it moves no minimiser."""
+    if isinstance(objective, de.Let | de.Call):
+        return _stripped(f.expansion(objective))
+    if isinstance(objective, f.Negative):
+        base, power = _stripped(objective.args[0])
+        return f.Negative(base), power
+    if isinstance(objective, f.Power) and objective.args[1] in range(1, 20, 2):
+        return objective.args[0], int(objective.args[1])
+    return objective, 1
+
+
+def _require_signs(convex: Convex, rules: list[Any]) -> None:
+    """Refuse a term unless these constraints keep each entry of its `unsigned` operands from being negative."""
+    for node, operand in convex.unsigned:
+        for entry in () if operand.is_nonneg() else operand.flatten(order="C"):
+            least = cp.Problem(cp.Minimize(entry), rules)
+            if not (least.is_dcp() and _best_solved(least)[0] in _SETTLED and least.value >= -1e-10):
+                raise InputError(
+                    f"A convex program can take this power, quotient or norm of {as_text(node)} only where that is not "
+                    f"negative, and the constraints do not show it. Add {as_text(node)} >= 0 to them, or take abs(...)."
+                )
+
+
+def _best_solved(problem: Any) -> tuple[str, float]:
+    """Return the solver's status with the least gap at which it settles on one."""
+    attempts = ((_solved(problem, gap), gap) for gap in _GAPS)
+    return next((attempt for attempt in attempts if attempt[0] in _SETTLED), ("", np.inf))
+
+
+def _solved(problem: Any, gap: float) -> str:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # An inaccurate solution has a status of its own.
         try:
-            problem.solve(solver=cp.CLARABEL, tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-9)
+            problem.solve(solver=cp.CLARABEL, tol_gap_abs=gap, tol_gap_rel=gap, tol_feas=gap)
         except cp.SolverError:
             return ""
     return str(problem.status)

@@ -1,0 +1,122 @@
+"""Judging a whole lemma that has programs or expectations: which minimiser to take, and why it stays undecided."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.device import tensor
+from ibverify.numerics.seeds import random_stream
+from ibverify.theory import formula as f
+from ibverify.theory import slack
+from ibverify.theory.claim import Claim
+from ibverify.theory.evaluation import Outcome, judge
+from ibverify.theory.formula import Part
+from ibverify.theory.interval import UndefinedError
+from ibverify.theory.lemmas import arrays as ar
+from ibverify.theory.lemmas.variables import free_symbols, is_whole
+from ibverify.verify.engine.measurement import Measurement
+from ibverify.verify.engine.trial import Trial
+from ibverify.verify.statements.lemmas.estimated import EstimatingRecorder, solved
+from ibverify.verify.statements.lemmas.exact import Exact, error_bars, middles
+from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
+from ibverify.verify.statements.lemmas.problems import UnsolvedError
+
+_MOST_AXES = 12
+_TOO_WIDE = (
+    "The error bars are too wide to tell the sides apart. A sample of three or more normals settles no equation and "
+    "no tight bound, and a flat minimum has no sharp minimiser."
+)
+
+
+def settle(claim: Claim, measurement: Measurement) -> None:
+    """Give each tied program its worst minimiser, in a measurement that has evaluated nothing yet.
+
+    If the instance is undecided all the same, the cause becomes the measurement's remark.
+    """
+    exact: Exact = measurement.values.exact  # type: ignore[attr-defined]
+    term = slack.as_term(f.Implies(f.all_of(*claim.given), claim.states) if claim.given else claim.states)
+    cause = _TOO_WIDE
+    try:
+        _break_ties(term, exact)
+        exact.value(term)
+    except (NoValueError, TooLargeError, UndefinedError) as error:
+        cause = str(error) if isinstance(error, UnsolvedError) else ""
+    if cause and judge(claim, measurement.values).outcome is Outcome.UNDECIDED:
+        measurement.remarks = (cause,)
+
+
+def report_undecided(trial: Trial) -> None:
+    """Tell the reader the commonest cause that `settle` noted, and rule out a pass if there were many."""
+    measurements = [sample.measurement for sample in trial.having(Outcome.UNDECIDED) if sample.measurement]
+    causes = Counter(cause for measurement in measurements for cause in measurement.remarks)
+    for cause, _ in causes.most_common(1):
+        text = f"{causes.total()} of the instances stayed undecided. {cause}"
+        is_common = 4 * causes.total() > len(trial.having(Outcome.SATISFIED))
+        (trial.shortfalls if is_common or trial.shortfalls else trial.remarks).append(text)
+
+
+def _break_ties(term: Part, exact: Exact) -> None:
+    """Make the slack `term` as small as the minimisers allow, for one program after another."""
+    programs = {}
+    for node in dict.fromkeys(_minimisers(term)):
+        if free_symbols(node) <= exact.values.keys():
+            with suppress(NoValueError, TooLargeError, UndefinedError):
+                programs[node] = solved(node, exact, partial(middles, exact), precise=True)
+    points = {node: program.point for node, program in programs.items() if not program.failure}
+    for node in (node for node in points if programs[node].has_ties):
+        points[node], error = _worst_minimiser(programs[node], partial(_slacks, term, exact, points, node))
+        exact.know({node: error_bars(points[node], np.asarray(error))})
+
+
+def _worst_minimiser(program: Any, slacks_at: Any) -> tuple[Array, float]:
+    """Return the minimiser of least slack with its error.
+
+    It tries the edges of the set along axes and in random directions, and mixtures of these. From the worst it goes on
+    to the edge that lies against the slack's gradient, as the method of Frank and Wolfe does.
+    """
+    rng, shape = random_stream(0, "ties"), program.point.shape
+    axes = [np.arange(program.point.size) == place for place in rng.permutation(program.point.size)[:_MOST_AXES]]
+    directions = [it.reshape(shape) * sign for it in (*axes, rng.standard_normal(shape)) for sign in (1, -1)]
+    edges = [program.edge(direction) for direction in directions]
+    at_centre = slacks_at(program.point[None])[0][0]
+    for turn in range(5):
+        corners, errors = np.array([edge[0] for edge in edges]), np.array([sum(edge[1:]) for edge in edges])
+        weights = np.vstack([np.eye(len(edges)), rng.dirichlet(np.full(len(edges), 2 / len(edges)), 300)])
+        points = np.tensordot(weights, corners, 1)
+        slacks, gradients = slacks_at(points)
+        worst = np.nan_to_num(slacks, nan=-np.inf).argmin()
+        is_falling = program.is_far(points[worst]) and 0 < slacks[worst] < at_centre - 1e-7
+        if not gradients[worst].any():
+            break
+        edges.append(program.edge(-gradients[worst], **({"box": 1e5} if is_falling and turn else {})))
+    if is_falling:
+        raise program.unsolved("the minimisers go on further than can be searched")
+    return points[worst], float(weights[worst] @ errors)
+
+
+def _slacks(term: Part, exact: Exact, points: dict[Part, Array], node: Part, tried: Array) -> tuple[Array, Array]:
+    """Return the slack and its gradient at each point that is tried for one program. The others keep their points."""
+    sizes = {symbol: exact.whole(symbol) for symbol in exact.values if is_whole(symbol)}
+    known = {symbol: middles(exact, symbol) for symbol in exact.values if symbol not in sizes} | points
+    recorder, batch = EstimatingRecorder(sizes, {}, 100_000), tensor(tried).requires_grad_()
+    inputs = {part: tensor(np.array(values))[None] for part, values in known.items()} | {node: batch}
+    recorder.know({part: recorder.tape.add(values) for part, values in inputs.items()})
+    with torch.enable_grad():
+        slacks = recorder.value(term).recorded + 0 * batch.reshape(len(batch), -1).sum(1)
+        (gradients,) = torch.autograd.grad(slacks.sum(), batch)
+    return slacks.detach().cpu().numpy(), gradients.nan_to_num(0, 0, 0).cpu().numpy()
+
+
+def _minimisers(node: Part) -> Iterator[Part]:
+    """Yield the programs whose minimisers a term uses, with its functions written out."""
+    if isinstance(node, ar.Minimiser):
+        yield node
+    elif isinstance(node, f.Operator) and node.has(ar.Minimiser) and not isinstance(node, ar.Feasible):
+        for part in [f.expansion(node)] if isinstance(node, f.Derived) else node.args:
+            yield from _minimisers(part)
