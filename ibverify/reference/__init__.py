@@ -2,5 +2,5 @@
 
 Nothing here is optimised, and nothing rewrites, types or differentiates a term. `numbers` is the arithmetic,
 `functions` the named functions, `analysis` gradients, expectations and programs, `clauses` splits a text, `reading`
-evaluates it, and `printing` writes the same reading as a program.
+evaluates it, and `printing` writes the same reading as a program, with the definitions from `prelude`.
 """

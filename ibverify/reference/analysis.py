@@ -88,7 +88,7 @@ def checked_minimiser(cost: Function, excluded: Callable[[Value], bool], feasibl
     bar = costs[0].middle - max(found.error for found in costs) - SOLVER_ERROR * (1 + abs(costs[0].middle))
     for reach in (0.03, 0.3, 3) * 10:
         offsets = [number(f"{work.noise.gauss(0, reach * float(size)):.3g}") for _ in np.ravel(point)]
-        sample = point + np.reshape(offsets, np.shape(point))[()]
+        sample = point + np.array(offsets).reshape(np.shape(point))[()]
         try:
             found = cost(sample) if feasible(sample) else None
         except NoValue:

@@ -15,15 +15,19 @@ _LETTERS = str.maketrans({"ε": "eps", "ϵ": "eps", "γ": "gamma", "β": "beta",
 
 @dataclass
 class Clauses:
-    """A lemma's clauses, by kind. A variable has its type, and its length if it is a list. A step has its index."""
+    """A lemma's clauses, by kind. A variable has its type, and its length if it is a list.
+
+    A step such as `x[t + 1]` has its variable and what is added to that. A start has no variable, and comes first.
+    """
 
     variables: dict[str, tuple[Tree, Tree | None]] = field(default_factory=dict)
     values: dict[str, Tree] = field(default_factory=dict)
     functions: dict[str, tuple[list[str], Tree]] = field(default_factory=dict)
-    steps: dict[str, list[tuple[Tree, Tree]]] = field(default_factory=dict)
+    steps: dict[str, list[tuple[str, int, Tree]]] = field(default_factory=dict)
     given: list[Tree] = field(default_factory=list)
     shown: list[Tree] = field(default_factory=list)
     programs: list[Tree] = field(default_factory=list)
+    constant: str = ""
 
 
 def spelled(name: str) -> str:
@@ -39,7 +43,10 @@ def split(text: str) -> Clauses:
     clauses = Clauses()
     for clause in (piece for line in text.splitlines() for piece in line.partition("#")[0].split(";")):
         keyword, rest = re.findall(r"\s*(\w*)\s*(.*)", clause)[0]
-        if not clause.strip() or keyword in ("lemma", "expect", "constant"):
+        if not clause.strip() or keyword in ("lemma", "expect"):
+            continue
+        if keyword == "constant":
+            clauses.constant = spelled(rest.partition("(")[0].strip())
             continue
         if keyword == "for":
             _declare(clauses, rest)
@@ -51,13 +58,25 @@ def split(text: str) -> Clauses:
         else:
             tree = syntax_tree(rest if keyword in ("given", "show") else clause)
             (clauses.given if keyword == "given" else clauses.shown).append(tree)
+        for chain in tree.find_data("chain"):
+            _unfold_big_o(chain)
         clauses.programs += tree.find_data("program")
+    # `a <= O(b)` is short for `constant C` and `a <= C * b`, if that name is free.
+    clauses.constant = clauses.constant or ("" if re.search(r"\bC\b", text) else "C")
     return clauses
+
+
+def _unfold_big_o(chain: Tree) -> None:
+    """Read `a == O(b)` as `abs(a) <= O(b)`."""
+    left, relation, right = chain.children[-3:]
+    if relation in ("=", "==") and right.data == "call" and right.children[0] == "O":
+        chain.children[-3:-1] = [type(chain)("call", ["abs", left]), "<="]
 
 
 def _declare(clauses: Clauses, text: str) -> None:
     names, _, kind = re.sub(r"^(almost\s+)?all\s", "", text).partition(":")
-    for head in syntax_tree(f"f({names})").children[1:]:
+    listed: Tree = syntax_tree(f"f({names})")
+    for head in listed.children[1:]:
         name, length = head.children if head.data == "item" else (head, None)
         clauses.variables[name_of(name)] = (syntax_tree(kind), length)
 
@@ -69,12 +88,9 @@ def _define(clauses: Clauses, head: Tree, body: Tree) -> None:
     elif head.data == "call":
         clauses.functions[spelled(first)] = ([name_of(parameter) for parameter in rest], body)
     elif head.data == "item":
-        clauses.steps.setdefault(name_of(first), []).append((rest[0], body))
+        variable = "".join(map(name_of, rest[0].find_data("name")))
+        offset = sum(int(tree.children[0]) for tree in rest[0].find_data("number"))
+        steps = clauses.steps.setdefault(name_of(first), [])
+        steps.insert(len(steps) if variable else 0, (variable, offset, body))
     else:
         raise Unknown("a definition has a form that the manual does not give")
-
-
-def step_index(index: Tree) -> tuple[str, int]:
-    """Return the index of a step, such as 0 or t + 1, as its variable, if any, and what is added to that."""
-    names = [name_of(tree) for tree in index.find_data("name")]
-    return "".join(names), sum(int(tree.children[0]) for tree in index.find_data("number"))

@@ -1,10 +1,11 @@
 """The named functions of the manual, each by its textbook definition.
 
 They use only arithmetic and the names imported from `numbers`, so they run on plain fractions or on mpmath's numbers
-too. That is how `printing` shows them to users, without their annotations and docstrings.
+too. That is how `printing` shows them to users, without their annotations, docstrings and checks.
 """
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from ibverify.reference.numbers import (
     Value,
     by_mpmath,
     exp,
+    is_symmetric,
     larger,
     log,
     may_be_zero,
@@ -26,17 +28,12 @@ from ibverify.reference.numbers import (
     rounded,
     sign,
     turn,
+    whole,
 )
 
 
 def each(function: Callable[[Value], Value], x: Value) -> Value:
     return np.frompyfunc(function, 1, 1)(x)
-
-
-def whole(x: Value) -> int:
-    if sign(x - floor(x)) != 0:
-        raise NoValue("a number is not whole")
-    return int(floor(x))
 
 
 def at(x: Value, *indices: Value) -> Value:
@@ -81,6 +78,10 @@ def factorial(n: Value) -> Value:
     return math.prod(map(number, range(1, whole(n) + 1)), start=number(1))
 
 
+def permutation(n: Value, k: Value, i: Value) -> Value:
+    return number(at(list(itertools.permutations(range(whole(n)))), k, i))
+
+
 def items(x: Value) -> list[Value]:
     """Return what `sum` and its kin run over: the members of a list, or the entries of an array."""
     return x if isinstance(x, list) else list(np.ravel(x))
@@ -123,7 +124,7 @@ def roll(x: Value, shift: Value) -> Value:
 
 
 def eye(n: Value) -> Value:
-    return each(number, np.eye(whole(n), dtype=int).astype(object))
+    return np.eye(whole(n), dtype=object) * number(1)
 
 
 def diag(x: Value) -> Value:
@@ -163,18 +164,14 @@ def inv(a: Value) -> Value:
     return adjugate / minors[-1]
 
 
-def is_symmetric(a: Value) -> bool:
-    return all(may_be_zero(a[i, j] - a[j, i]) for i in range(len(a)) for j in range(i))
-
-
 def is_psd(a: Value) -> bool:
     """Tell whether a >> 0. Real eigenvalues are all at least 0 just if no sum of principal minors is negative."""
     minors = characteristic((a + a.T) / 2)[0]
-    if any(sign(minor) < 0 for minor in sorted(minors, key=may_be_zero)):
-        return False
-    if not is_symmetric(a):
+    minors.sort(key=may_be_zero)  # One that is certainly negative settles it.
+    holds = all(sign(minor) >= 0 for minor in minors)
+    if holds and not is_symmetric(a):
         raise NoValue("a matrix in the Loewner order is not symmetric")
-    return True
+    return holds
 
 
 def spectrum(a: Value) -> Value:
@@ -229,14 +226,15 @@ def logm(a: Value) -> Value:
     if is_symmetric(a):
         inv(a)  # A singular matrix has no logarithm.
         return of_psd(mp.log, a)
-    gap = by_mpmath(lambda m: [min(abs(z) if mp.re(z) > 0 else abs(mp.im(z)) for z in mp.eig(m)[0])], a)
-    if may_be_zero(gap[0]):
+    if may_be_zero(by_mpmath(lambda m: [min(abs(z if mp.re(z) > 0 else mp.im(z)) for z in mp.eig(m)[0])], a)[0]):
         raise Unknown("an eigenvalue may be 0 or negative")
     return re(by_mpmath(lambda m: mp.logm(m).tolist(), a))
 
 
 def sqrtm(a: Value) -> Value:
-    return of_psd(mp.sqrt, a) if is_symmetric(a) else expm(logm(a) / 2)
+    if is_symmetric(a):
+        return of_psd(mp.sqrt, a)
+    return expm(logm(a) / 2)
 
 
 def whole_power(a: Value, k: Value) -> Value:
@@ -245,7 +243,9 @@ def whole_power(a: Value, k: Value) -> Value:
     return np.linalg.matrix_power(a if sign(k) > 0 else inv(a), abs(whole(k)))
 
 
-def matrix_power(a: Value, p: Value) -> Value:
+def power(a: Value, p: Value) -> Value:
+    if np.ndim(a) < 2:
+        return np.power(a, p)
     if sign(p - floor(p)) == 0:
         return whole_power(a, p)
     if is_symmetric(a):

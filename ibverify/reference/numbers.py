@@ -39,11 +39,17 @@ class NoValue(Exception):
 
 @dataclass
 class Work:
-    """What the current evaluation may still spend, and what it has met. A step of `budget` is about 4 microseconds."""
+    """What the current evaluation may still spend, and what it has met. A step of `budget` is about 4 microseconds.
+
+    With `ties_are_equal`, numbers that cannot be told apart count as equal, as they do in a printed program.
+    """
 
     budget: float = 0
     noise: random.Random = field(default_factory=lambda: random.Random(0))
+    ties_are_equal: bool = False
     rational: bool = True
+    longest_fraction: int = 0
+    asymmetric: bool = False
     tied: bool = False
     least_gap: Any = 1
     jumps: int = 0
@@ -125,6 +131,7 @@ class Number:
         result = Number(operation(self.value, other.value))
         bits = _bits(result.value)
         work.spend(1 + bits / 200)
+        work.longest_fraction = max(work.longest_fraction, bits)
         return result if bits < _LONGEST_FRACTION else Number(*result.twins())
 
     def _plus(self, other: "Number") -> "Number":
@@ -144,21 +151,19 @@ class Number:
     def _to_the(self, power: "Number") -> "Number":
         if power.exact and power.value.denominator == 1:
             if power.value < 0:
-                return (1 / self)._to_the(-power)
+                return number(1)._over(self)._to_the(-power)
             if power.value == 0:
                 return number(1)
             if self.exact and (_bits(self.value) - 1) * power.value < _LONGEST_FRACTION:
-                return Number(self.value**power.value.numerator)
+                return self._combined(operator.pow, power)
             work.spend(_bits(power.value) ** 2 / 100)
             _require_moderate(Number(*self.twins()).error * power.middle / (abs(self.middle) or mp.inf), power)
             return _inexact(lambda base: base**power.value.numerator, self)
         work.rational = False
         if sign(self) < 0:
-            nearest = int(power + number("1/2") * sign(power))
-            is_zero(power - nearest)  # An inexact power that may be whole is unknown.
-            raise NoValue("a fractional power of a negative number")
+            return self._to_the(number(whole(power)))
         if sign(self) == 0:
-            return self if sign(power) > 0 else 1 / self
+            return self if sign(power) > 0 else number(1)._over(self)
         if self.exact and power.exact and power.value.denominator < 100:
             parts = (int(mp.nint(mp.root(part, power.value.denominator))) for part in self.value.as_integer_ratio())
             root = Fraction(*parts)
@@ -217,7 +222,7 @@ def is_zero(x: Number) -> bool:
     """Tell whether x is 0. Only a fraction can certainly be."""
     if x.is_exactly(0) or (not x.exact and abs(x.value) <= x.error):
         work.tied = True
-        if x.exact:
+        if x.exact or work.ties_are_equal:
             return True
         raise Unknown("two numbers are too near to tell apart")
     work.least_gap = min(work.least_gap, abs(x.middle))
@@ -237,6 +242,23 @@ def sign(x: Number) -> int:
     if is_zero(x):
         return 0
     return 1 if x.value > 0 else -1
+
+
+def whole(x: Number) -> int:
+    if x.exact and x.value.denominator == 1:
+        return int(x)
+    nearest = int(x + number("1/2") * sign(x))
+    if not is_zero(x - nearest):
+        raise NoValue("a number that must be whole is not")
+    return nearest
+
+
+def is_symmetric(a: Value) -> bool:
+    """Tell whether a matrix is symmetric, as far as its precision shows."""
+    gaps = (a[i, j] - a[j, i] for i in range(len(a)) for j in range(i))
+    symmetric = all(gap.is_exactly(0) or (not gap.exact and abs(gap.value) <= gap.error) for gap in gaps)
+    work.asymmetric |= not symmetric
+    return symmetric
 
 
 def _larger(a: Number, b: Number) -> Number:

@@ -5,7 +5,6 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -13,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from ibverify.reference import analysis, functions, numbers
-from ibverify.reference.clauses import Clauses, Tree, name_of, spelled, split, step_index
-from ibverify.reference.functions import at, each, whole
-from ibverify.reference.numbers import NoValue, Number, Unknown, Value, is_zero, number, sign, work
+from ibverify.reference.clauses import Clauses, Tree, name_of, spelled, split
+from ibverify.reference.functions import at, each
+from ibverify.reference.numbers import NoValue, Number, Unknown, Value, is_zero, number, sign, whole, work
 
 BITS = 256
 BUDGET = 100_000
 
-# A name in scope is evaluated when it is first used, so an unused one need have no value.
-Scope = Mapping[str, Callable[[], Value]]
+# An argument without a value is held as the `Truth` that says so, and matters only if it is used.
+Scope = Mapping[str, Value]
 
 _SPELLINGS = {
     "-": "− –",
@@ -36,7 +35,6 @@ _SPELLINGS = {
 }
 SYMBOLS = {spelling: symbol for symbol, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 RAISED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
-STATEMENTS = ("chain", "conjunction", "disjunction", "denial", "implication", "every", "ranged")
 REDUCTIONS = {
     "sum": functions.total,
     "mean": functions.mean,
@@ -46,12 +44,13 @@ REDUCTIONS = {
 }
 _OWN = "sqrt relu sigmoid floor ceil factorial softmax logsumexp roll eye diag fft ifft conv det inv eigvals eigmin"
 FUNCTIONS: dict[str, Callable[..., Value]] = {
-    **{name: getattr(functions, name) for name in f"{_OWN} eigmax svals expm logm sqrtm".split()},
+    **{name: getattr(functions, name) for name in f"{_OWN} eigmax svals expm logm sqrtm permutation".split()},
     **{name: getattr(numbers, name) for name in ("exp", "log", "sin", "cos", "tanh", "re", "im", "conj")},
     **{"abs": abs, "sign": functions.signum, "tr": np.trace, "outer": np.outer, "kron": np.kron},
     **{"hadamard": np.multiply, "ln": numbers.log, "trace": np.trace, "mod": functions.modulo},
 }
 _INFIX = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "@": operator.matmul}
+_COSTS = {"eye": lambda n: n * n, "factorial": lambda n: n, "permutation": lambda n: math.factorial(min(n, 20))}
 _SIGNS = {"<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
 
 
@@ -106,10 +105,6 @@ def _required(found: Value) -> Value:
     return found
 
 
-def _known(value: Value) -> Callable[[], Value]:
-    return lambda: value
-
-
 def _compared(left: Value, relation: str, right: Value) -> Any:
     """Return the truth of a comparison in each entry, or of the Loewner order as a whole."""
     missing = [side for side in (left, right) if isinstance(side, Truth)]
@@ -140,7 +135,7 @@ class Reading:
     """A lemma on an instance. It must be used inside `numbers.working`.
 
     `minimisers` are a solver's answers to the convex programs, by the name that `let` gives each, or by "" if there is
-    only one. For `printing`, it notes the value that each tree last had, and the trees that once had none.
+    only one. For `printing`, it notes the trees that once had no value, and the values of empty ranges.
     """
 
     def __init__(self, clauses: Clauses, instance: Mapping[str, Any], minimisers: Mapping[str, Any]) -> None:
@@ -149,7 +144,8 @@ class Reading:
         programs = clauses.values | ({"": clauses.programs[0]} if len(clauses.programs) == 1 else {})
         self.minimisers = {id(programs[it]): given_value(minimisers[it]) for it in programs.keys() & minimisers.keys()}
         self.comparisons: list[Comparison] = []
-        self.last: dict[int, Value] = {}
+        self.empty: dict[int, Value] = {}
+        self._busy: set[str] = set()
         self.failed: set[int] = set()
         self._values: dict[str, Value] = {}
         self._steps: dict[str, list[Value]] = {name: [] for name in clauses.steps}
@@ -210,10 +206,6 @@ class Reading:
                         found = _denied(np.min(_denied(found))) if relation == "!=" else np.min(found)
                     truths.append(found)
                 return _all(truths)
-            case "name" if name_of(tree) in self.clauses.values and name_of(tree) not in scope:
-                return part(self.clauses.values[name_of(tree)], {})
-            case "call" if spelled(children[0]) in self.clauses.functions:
-                return part(*self._body(children[0], children[1:], scope))
         # A conjecture may name what is true or false, and measures it as 1 or 0.
         return _truth(lambda: not is_zero(self.value(tree, scope)))
 
@@ -225,11 +217,6 @@ class Reading:
 
     def value(self, tree: Tree, scope: Scope) -> Value:
         work.spend(1)
-        found = self._value(tree, scope)
-        self.last[id(tree)] = found
-        return found
-
-    def _value(self, tree: Tree, scope: Scope) -> Value:
         children = tree.children
         match tree.data:
             case "number":
@@ -240,7 +227,9 @@ class Reading:
                 return self.value(children[0], scope)
             case "prefix":
                 operand = self.value(children[1], scope)
-                return {"+": copy, "-": operator.neg, "√": functions.sqrt}[symbol(children[0])](operand)
+                if children[0] == "√":
+                    return functions.sqrt(operand)
+                return operand if children[0] == "+" else -operand
             case "infix":
                 left, right = self.value(children[0], scope), self.value(children[2], scope)
                 work.jumps += children[1] == "%"
@@ -250,7 +239,7 @@ class Reading:
             case "power":
                 base, raised = self.value(children[0], scope), children[1]
                 power = number(raised.translate(RAISED)) if isinstance(raised, str) else self.value(raised, scope)
-                return functions.matrix_power(base, power) if np.ndim(base) == 2 else base**power
+                return functions.power(base, power)
             case "transposed":
                 return np.transpose(self.value(children[0], scope))[()]
             case "magnitude" if children[0].data == "magnitude":
@@ -269,16 +258,22 @@ class Reading:
             case "generator" if children[0] == "E":
                 variable, normal = children[2].children
                 dimension = whole(self.value(normal.children[1], scope))
-                return analysis.expectation(self._bound(variable, children[1], scope), dimension)
+                return self.expectation(self._bound(variable, children[1], scope), dimension)
             case "generator":
                 return self._reduced(spelled(children[0]), children[1], children[2:], scope)
             case "program":
-                return self._program(tree, scope)
+                return self.program(tree, scope)
         raise Unknown(f"the manual gives no value to {tree.data}")
+
+    def grad(self, function: analysis.Function, point: Value) -> Value:
+        return analysis.grad(function, point)
+
+    def expectation(self, function: analysis.Function, dimension: int) -> Value:
+        return analysis.expectation(function, dimension)
 
     def _named(self, name: str, scope: Scope) -> Value:
         if name in scope:
-            return _required(scope[name]())
+            return _required(scope[name])
         if name in self.clauses.values:
             if name not in self._values:
                 self._values[name] = self._attempt(self.clauses.values[name], {})
@@ -303,31 +298,33 @@ class Reading:
         if time < 0:
             raise NoValue("an iteration has no step before 0")
         values = self._steps[name]
-        rules = sorted(((*step_index(index), body) for index, body in self.clauses.steps[name]), key=lambda r: r[0])
         while len(values) <= time:
+            if name in self._busy:
+                raise Unknown("a step of an iteration needs a later one")
             work.spend(1)
-            for variable, offset, body in rules:
+            self._busy.add(name)
+            found = Truth.NO_VALUE
+            for variable, offset, body in self.clauses.steps[name]:
                 if len(values) == offset or (variable and len(values) > offset):
-                    values.append(self._attempt(body, {variable: _known(number(len(values) - offset))}))
+                    found = self._attempt(body, {variable: number(len(values) - offset)})
                     break
-            else:
-                raise Unknown("no clause gives this step")
+            self._busy.remove(name)
+            values.append(found)
         return _required(values[time])
 
-    def _body(self, name: str, arguments: Sequence[Tree], scope: Scope) -> tuple[Tree, Scope]:
-        parameters, body = self.clauses.functions[spelled(name)]
-        values = [_known(self._attempt(argument, scope)) for argument in arguments]
-        return body, dict(zip(parameters, values, strict=True))
-
     def _bound(self, variable: str, body: Tree, scope: Scope) -> analysis.Function:
-        return lambda value: self.value(body, {**scope, spelled(variable): _known(value)})
+        return lambda value: self.value(body, {**scope, spelled(variable): value})
 
     def _call(self, name: str, arguments: Sequence[Tree], scope: Scope) -> Value:
         if name in self.clauses.functions:
-            return self.value(*self._body(name, arguments, scope))
+            parameters, body = self.clauses.functions[name]
+            values = [self._attempt(argument, scope) for argument in arguments]
+            return self.value(body, dict(zip(parameters, values, strict=True)))
         if name in ("grad", "entrywise"):
             function, point = self._function(name_of(arguments[0])), self.value(arguments[1], scope)
-            return analysis.grad(function, point) if name == "grad" else each(function, point)
+            return self.grad(function, point) if name == "grad" else each(function, point)
+        if name == "O":
+            return self._named(self.clauses.constant, {}) * self.value(arguments[0], scope)
         if name == "norm":
             return self._norm(self.value(arguments[0], scope), arguments[1:], scope)
         if name in REDUCTIONS and arguments[0].data in ("ranged", "every"):
@@ -337,8 +334,8 @@ class Reading:
             return REDUCTIONS[name](values if len(values) > 1 else values[0])
         if name == "eye" and whole(values[0]) < 1:
             raise Unknown("the manual has no empty matrices")
-        if name in ("eye", "factorial"):
-            work.spend(min(abs(int(values[0])), 10**6) ** (2 if name == "eye" else 1))
+        if name in _COSTS:
+            work.spend(_COSTS[name](min(abs(int(values[0])), 10**6)))
         return self._function(name)(*values)
 
     def _function(self, name: str) -> Callable[..., Value]:
@@ -346,7 +343,7 @@ class Reading:
             parameters, body = self.clauses.functions[name]
             return self._bound(parameters[0], body, {})
         if name not in FUNCTIONS:
-            raise Unknown(f"{name} has no value on one instance")
+            raise Unknown(f"the manual has no function {name}")
         work.jumps += name in ("floor", "ceil", "sign", "mod")
         return FUNCTIONS[name]
 
@@ -356,13 +353,13 @@ class Reading:
             return functions.norm(x)
         if word == "nuc":
             return functions.total(functions.svals(x))
-        if word in ("inf", "infty"):
-            return functions.greatest(abs(x).sum(axis=1) if np.ndim(x) == 2 else abs(x))
+        if word in ("inf", "infty") and np.ndim(x) < 2:
+            return functions.greatest(abs(x))
         p = self.value(order[0], scope)
         if np.ndim(x) < 2 and sign(p) > 0:
             return functions.norm(x, p)
-        if np.ndim(x) == 2 and (p.is_exactly(1) or p.is_exactly(2)):
-            return functions.svals(x)[0] if p.is_exactly(2) else functions.greatest(abs(x).sum(axis=0))
+        if np.ndim(x) == 2 and p.is_exactly(2):
+            return functions.svals(x)[0]
         raise Unknown("the manual has no such norm")
 
     def _scopes(self, loops: Sequence[Tree], scope: Scope) -> Iterator[Scope]:
@@ -372,16 +369,16 @@ class Reading:
         variable, values = self._range(loops[0], scope)
         for value in values:
             work.spend(1)
-            yield from self._scopes(loops[1:], {**scope, variable: _known(value)})
+            yield from self._scopes(loops[1:], {**scope, variable: value})
 
     def _range(self, loop: Tree, scope: Scope) -> tuple[str, Iterable[Value]]:
         """Return the variable and the values of `for i in ...`, or of `i < n`."""
 
         def end(tree: Tree) -> int:
-            value = self.value(tree, scope)
-            if not is_zero(value - functions.floor(value)):
+            found = _tried(whole, self.value(tree, scope))
+            if isinstance(found, Truth):
                 raise Unknown("the manual has no range with a fractional end")
-            return whole(value)
+            return int(found)
 
         if loop.data == "chain":
             if loop.children[1:-1] != ["<"]:
@@ -405,22 +402,21 @@ class Reading:
         # The shape of an empty sum or product is that of a term, at any index for which it has a value.
         variables = [name_of(loop.children[0]) if loop.data == "chain" else loop.children[0] for loop in loops]
         for index in (0, 1, 2, -1):
-            term = _tried(self.value, body, {**scope, **dict.fromkeys(map(spelled, variables), _known(number(index)))})
+            term = _tried(self.value, body, {**scope, **dict.fromkeys(map(spelled, variables), number(index))})
             if not isinstance(term, Truth):
-                self.failed.add(id(loops[0]))
-                if name == "prod" and np.ndim(term) == 2:
-                    return functions.eye(number(len(term)))
-                return term * 0 + int(name == "prod")
+                unit = functions.eye(number(len(term))) if np.ndim(term) == 2 else 1
+                self.empty[id(body)] = term * 0 + unit * int(name == "prod")
+                return self.empty[id(body)]
         raise Unknown("the shape of an empty range is not known")
 
-    def _program(self, tree: Tree, scope: Scope) -> Value:
+    def program(self, tree: Tree, scope: Scope) -> Value:
         name, body, variable, kind, *constraints = tree.children
         if id(tree) not in self.minimisers or scope:
             raise Unknown("no minimiser was supplied")
         objective = self._bound(variable, body, scope)
 
         def feasible(point: Value) -> Truth:
-            truths = [self.truth(constraint, {spelled(variable): _known(point)}) for constraint in constraints]
+            truths = [self.truth(constraint, {spelled(variable): point}) for constraint in constraints]
             return Truth(_all([*truths, _truth(_belongs, point, kind.children[0])]))
 
         point = analysis.checked_minimiser(
@@ -437,7 +433,7 @@ class Reading:
 
 def _belongs(x: Value, kind: str) -> bool:
     if kind == "count":
-        return is_zero(x - functions.floor(x)) and sign(x) > 0
+        return is_zero(x - int(x)) and sign(x) > 0
     if kind == "unit":
         return is_zero(x @ x - 1)
     if kind == "simplex":
@@ -445,8 +441,8 @@ def _belongs(x: Value, kind: str) -> bool:
     if kind == "orthogonal":
         return all(is_zero(entry) for entry in (x.T @ x - functions.eye(number(len(x)))).flat)
     if kind in ("psd", "pd"):
-        return functions.is_symmetric(x) and functions.is_psd(x) and (kind == "psd" or not is_zero(functions.det(x)))
-    return kind != "symmetric" or functions.is_symmetric(x)
+        return numbers.is_symmetric(x) and functions.is_psd(x) and (kind == "psd" or not is_zero(functions.det(x)))
+    return kind != "symmetric" or numbers.is_symmetric(x)
 
 
 @dataclass(frozen=True)

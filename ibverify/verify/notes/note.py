@@ -89,7 +89,8 @@ class Note(Run):
         if result.id in self._scripts:
             name, script = self._scripts[result.id]
             replays = "replays the example through ibverify, since its measurement cannot be rewritten in numpy."
-            recomputes = "recomputes the violation with numpy alone, and fails if it does not show."
+            libraries = "numpy and mpmath" if "import mpmath" in script.source else "numpy"
+            recomputes = f"recomputes the violation with {libraries} alone, and fails if it does not show."
             checks.append((f"python {name}", replays if script.needs_ibverify else recomputes))
         if not self.replayed:
             checks.append((command_for(result, self), "computes the verdict again."))

@@ -7,8 +7,6 @@ from ibverify.theory.ledger import file_of
 from ibverify.verify.engine.results import ClaimResult
 from ibverify.verify.explanation.story import Story, story_of
 
-MOST_LINES = 60
-
 _VERDICT = 'sys.exit(0 if shows else "The violation does not show.")\n'
 
 _REPLAY = '''"""Recheck the counterexample to {id}.
@@ -26,12 +24,12 @@ found = ibverify.replay(Path(__file__).parent / "counterexamples" / "{id}.json",
 print("Replayed through ibverify, with the measurement that found it.", found, sep="\\n")
 shows = found.verdict == "refuted"
 '''
-_HOLDS = '"holds:", '
+_HOLDS = "print('holds:', holds)\n"
 
 
 @dataclass(frozen=True)
 class Script:
-    """The `source` of a program, and whether it `needs_ibverify` or runs on numpy alone."""
+    """The `source` of a program, and whether it `needs_ibverify` or runs without it."""
 
     source: str
     needs_ibverify: bool = False
@@ -43,8 +41,8 @@ def script_for(result: ClaimResult) -> Script | None:
         return None
     if (story := story_of(result)).script:
         return Script(_from_story(result.id, story))
-    if found.code and (source := _from_lemma(result.id, found.code)).count("\n") <= MOST_LINES:
-        return Script(source)
+    if found.code.endswith(_HOLDS):
+        return Script(_from_lemma(result.id, found.code))
     return Script(_replay(result), needs_ibverify=True)
 
 
@@ -57,21 +55,8 @@ def _from_story(claim_id: str, story: Story) -> str:
 
 def _from_lemma(claim_id: str, code: str) -> str:
     """Give an exit status to a lemma's code, whose last line prints whether the statement holds."""
-    body, _, test = code.rpartition(_HOLDS)
-    *lines, printing = body.split("\n")
-    sides = " and np.isfinite(left).all() and np.isfinite(right).all()" if "left" in printing else ""
-    return "\n".join(
-        [
-            f'"""Recompute the counterexample to {claim_id} with numpy alone.\n',
-            "Its hypotheses were checked in exact arithmetic. `ibverify replay` does so again, and also confirms a",
-            'violation that is too small for floats.\n"""\n\nimport sys',
-            *lines,
-            f"holds = {test.strip().removesuffix(')')}",
-            f"{printing}{_HOLDS}holds)",
-            f"shows = not holds{sides}",
-            _VERDICT,
-        ]
-    )
+    head = f'"""Recompute the counterexample to {claim_id} without ibverify."""\n\nimport sys\n'
+    return f"{head}{code}shows = not holds\n{_VERDICT}"
 
 
 def _replay(result: ClaimResult) -> str:

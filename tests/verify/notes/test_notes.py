@@ -15,7 +15,7 @@ from ibverify.theory.ledger import all_claims
 from ibverify.verify.engine.sides import Sides
 from ibverify.verify.explanation.story import story_of
 from ibverify.verify.notes.figure import figure_files, figure_of
-from ibverify.verify.notes.script import MOST_LINES, script_for
+from ibverify.verify.notes.script import script_for
 
 ERRATA = [claim.id for claim in all_claims() if claim.erratum]
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
@@ -80,7 +80,7 @@ def only(run, ids):
 @pytest.mark.parametrize("claim", ERRATA)
 def test_each_erratum_is_recomputed_by_numpy_alone(claim, ledger_run, tmp_path):
     source = script_for(ledger_run[claim]).source
-    assert len(source.splitlines()) <= MOST_LINES
+    assert len(source.splitlines()) <= 60
     assert re.findall(r"(?m)^\s*(?:import|from) (\w+)", source) == ["sys", "numpy"]
     (tmp_path / "reproduce.py").write_text(source, encoding="utf-8")
     done = subprocess.run([sys.executable, "-W", "error", "reproduce.py"], cwd=tmp_path, capture_output=True, text=True)
@@ -166,9 +166,7 @@ def test_a_false_lemma_has_its_matrices_a_figure_and_a_script(tmp_path, monkeypa
     script = tmp_path / "reproduce.py"
     assert "import ibverify" not in script.read_text()
     assert status_of(script, monkeypatch) == 0
-    script.write_text(
-        re.sub(r"(?m)^A = .*", "A = 0 * np.eye(2)", re.sub(r"(?m)^B = .*", "B = np.eye(2)", script.read_text()))
-    )
+    script.write_text(re.sub(r"(?m)^([AB]) = .*", r"\1 = numbers([[1, 0], [0, 1]])", script.read_text()))
     assert status_of(script, monkeypatch) == "The violation does not show."
 
 

@@ -19,7 +19,7 @@ from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.statements.lemmas.exact import Exact
 from ibverify.verify.statements.lemmas.instances import Instance, has_type, values_of
 from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
-from ibverify.verify.statements.lemmas.snippet import numpy_lines
+from ibverify.verify.statements.lemmas.snippet import program_for
 
 _MOST_SHOWN = 16
 
@@ -61,7 +61,7 @@ class LemmaValues(Computed):
                 as_text(it): [entry and list(entry.floats()) for entry in self.value(it)]
                 for it in (*claim.symbols, *named)
             },
-            "code": numpy_lines(violated, self.instance, self.exact),
+            "code": program_for(claim, self.instance, self.exact),
             "conjecture": {"lemma": claim.text} if isinstance(claim, TypedLemma) else None,
         }
 
