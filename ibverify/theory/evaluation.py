@@ -40,6 +40,14 @@ class Computed(ABC, dict[f.Named, Entries | bool | None]):
         """Return an interval for each entry of a term, row by row."""
 
     @abstractmethod
+    def within(self, index: lang.Index, place: int) -> "Computed":
+        """Return the same values, inside a range whose index is at this place."""
+
+    @abstractmethod
+    def is_met(self, comparison: f.Comparison) -> bool:
+        """Return whether the two sides are known to be equal, although their intervals cannot show that."""
+
+    @abstractmethod
     def undefined_in(self, node: Part) -> Part | None:
         """Return the part of a term that certainly has no value, if there is one."""
 
@@ -86,6 +94,7 @@ class _Entry:
 
 
 _LONGEST_RANGE = 100_000
+_ZERO = Interval.point(0)
 _OPPOSITE = {Truth.TRUE: Truth.FALSE, Truth.FALSE: Truth.TRUE}
 _INDICATED = {Truth.TRUE: Interval.point(1), Truth.FALSE: Interval.point(0)}
 
@@ -148,6 +157,8 @@ class Evaluation:
         if others or not count or count.width or count.low.q != 1 or count.low > _LONGEST_RANGE:
             return None
         places = range(int(count.low))
+        if isinstance(self.values, Computed):
+            return [Evaluation(self.values.within(index, i), self.resolution) for i in places]
         return [Evaluation({**self.values, index: (Interval.point(i),)}, self.resolution) for i in places]
 
     def _measured(self, symbol: f.Named) -> Entries | bool | None:
@@ -180,14 +191,23 @@ def _reduction(combine: Callable[[Interval, Interval], Interval], empty: int | N
 
 
 def _connective(combine: Callable[..., _Entry]) -> Rule:
-    """Return the rule that joins statements. In a claim they go entry by entry, and in a lemma each is taken whole."""
+    """Return the rule that joins statements, each taken whole.
+
+    A `Quantity` without a type stands for any one entry of what was measured. So a statement about such quantities is
+    one for all entries, and its parts are joined at each entry.
+    """
 
     def rule(at: Evaluation, node: Part) -> list[_Entry]:
         parts = [at.entries(part) for part in node.args]
-        rows = [tuple(map(_all, parts))] if isinstance(at.values, Computed) else _aligned(parts)
+        is_for_all_entries = not isinstance(at.values, Computed) and not any(map(_has_type, at.values))
+        rows = _aligned(parts) if is_for_all_entries else [tuple(map(_all, parts))]
         return [combine(*row) for row in rows]
 
     return rule
+
+
+def _has_type(symbol: f.Named) -> bool:
+    return isinstance(symbol, f.Quantity) and hasattr(symbol, "shape")
 
 
 def _indicated(at: Evaluation, node: Part) -> Entries:
@@ -216,7 +236,12 @@ def _compare(at: Evaluation, node: f.Comparison) -> list[_Entry]:
     if is_difference:  # a - b = 0 is resolved as a = b is.
         scale = max((size.least_magnitude / 2 for size in sizes if size), default=scale)
     tie_width = scale * rational(at.resolution)
-    return [_compared(node, tie_width, *row) for row in _aligned([small, large, sizes])]
+    entries = [_compared(node, tie_width, *row) for row in _aligned([small, large, sizes])]
+    is_open = any(entry.truth in (Truth.UNKNOWN, Truth.TIED) for entry in entries)
+    if is_open and isinstance(at.values, Computed) and at.values.is_met(node):
+        truth = Truth.FALSE if isinstance(node, f.Below | f.Above) else Truth.TRUE
+        return [_Entry(truth, None if isinstance(node, f.Equal) else 0.0)] * len(entries)
+    return entries
 
 
 def _compared(node: f.Comparison, tie_width: Rational, *row: Interval | None) -> _Entry:
@@ -231,6 +256,9 @@ def _compared(node: f.Comparison, tie_width: Rational, *row: Interval | None) ->
         truth = Truth.TRUE if gap.low > 0 else Truth.FALSE if gap.high <= 0 else Truth.UNKNOWN
     else:
         truth = Truth.TRUE if gap.low >= 0 else Truth.FALSE if gap.high < 0 else overlap
+    is_zero = small == large == _ZERO and (not size.high or 0 not in node.args)
+    if is_zero and truth is Truth.TRUE:  # 0 <= 0 says nothing about how tight a bound is.
+        return _Entry(truth)
     return _Entry(truth, nearest_float(gap.high / size.high) if size.high and truth is not Truth.TIED else 0.0)
 
 

@@ -38,6 +38,12 @@ def _latex_name(name: str) -> str:
     return rf"{{{written}}}_{{\mathrm{{{suffix}}}}}" if suffix else f"{{{written}}}"
 
 
+def _has_arrays(node: Part) -> bool:
+    """Return whether a term of a lemma holds a vector or a matrix, which may be hidden in an operator such as eye."""
+    is_array = bool(getattr(getattr(node, "shape", None), "dims", ())) or hasattr(node, "needs")
+    return is_array or any(map(_has_arrays, node.args))
+
+
 @dataclass
 class _Writer:
     """Prints each operator as its declaration says. `names` holds the bound symbols that had to take a prime."""
@@ -70,10 +76,14 @@ class _Writer:
         left = self._operand(first, precedence + (is_power or is_mixed or isinstance(node, f.Implies)))
         if self.latex and is_power:
             return precedence, f"{{{left}}}^{{{self.written(others[0])[1]}}}"
+        if is_power and self.written(others[0])[1] == "T" and _has_arrays(first):  # A^T would be a transpose.
+            return precedence, f"{left}^(T)"
         return precedence, sign.join([left, *(self._operand(other, precedence + 1) for other in others)])
 
     def _filled(self, pattern: str, node: Part) -> str:
         parts = [self.written(part)[1] for part in node.shown]
+        if pattern == "|{0}|" and _has_arrays(node):  # Bars around a vector would be read as its length.
+            return f"abs({parts[0]})"
         if pattern == "|{0}|" and node.args[0].func is node.func:  # Double bars would be read as a norm.
             parts = [f"({parts[0]})"]
         if "{head}" in pattern:

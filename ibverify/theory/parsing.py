@@ -1,12 +1,14 @@
 """A statement as people type it. The text is parsed by a grammar, and never reaches Python or sympy as text."""
 
 import re
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fractions import Fraction
 from functools import reduce
+from itertools import pairwise
 from typing import Any, cast
 
 import sympy
@@ -30,6 +32,22 @@ _SCALAR = [kind for kind in f.OPERATORS if kind.__module__ in (f.Plus.__module__
 _LETTERS = str.maketrans({"ε": "eps", "ϵ": "eps", "γ": "gamma", "β": "beta", "π": "pi", "\\": ""})
 _DIGITS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _MOST_DIGITS = 40
+_RECURSION_LIMIT = 8000
+
+
+class AmbiguityError(ParseError):
+    """A spelling could mean two things. Stored counterexamples may hold it, in the sense that `stored_as` spells out."""
+
+    stored_as = ""
+
+    def spelt_out(self) -> str:
+        """Return the whole text, with the place at fault in the sense that it has in a stored counterexample."""
+        return self.text[: self.start] + self.stored_as + self.text[self.end :]
+
+
+def allow_deep_terms() -> None:
+    """Raise Python's limit on recursion, which a walk through a term a few hundred operators deep would exceed."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
 
 
 def parse(text: str, names: Mapping[str, Named]) -> Formula:
@@ -74,6 +92,7 @@ class Builder:
             return self._named(tokens[0], tree)
         if tree.data == "number":
             return self._number(tokens[0], tree)
+        self._require_clear_logic(tree, parts)
         if connective := _CONNECTIVES.get(tree.data):
             return connective(*(self.statement(part, depth + 1) for part in parts))
         if tree.data in ("ranged", "every"):
@@ -83,9 +102,29 @@ class Builder:
             may_range = issubclass(kind, lang.Reduction)
             operands = [self._term(part, depth + len(parts), may_range=may_range) for part in parts]
             node = kind(*operands) if len(operands) == len(kind.takes) else reduce(kind, operands)
+        elif tree.data == "infix":  # a + b + c is nested in the tree, but not to its reader.
+            if _chain_length(tree) > DEEPEST:
+                allow_deep_terms()
+            node = self._operation(tree, tokens, [self._term(parts[0], depth), self._term(parts[1], depth + 1)])
         else:
             node = self._operation(tree, tokens, [self._term(part, depth + 1) for part in parts])
         return self._checked(node, tree)
+
+    def _require_clear_logic(self, tree: Tree[Token], parts: list[Tree[Token]]) -> None:
+        """Refuse a comma beside =>, which binds less tightly than a reader would think, and a chain of !=."""
+        for part in parts if tree.data == "conjunction" else ():
+            if part.data == "implication":
+                problem = (
+                    "A comma beside => could mean two things. Write (F and G) => H for one implication, "
+                    "or F, (G => H) for two statements."
+                )
+                raise self._ambiguous(problem, part, f"({self._source(part)})")
+        signs = list(map(str, tree.children[1::2])) if tree.data == "chain" else []
+        if any(first in _UNEQUAL and second in _UNEQUAL for first, second in pairwise(signs)):
+            problem = "a != b != c could mean two things. Write a != b, b != c, and add a != c if all three differ."
+            sides = pairwise(map(self._source, parts))
+            links = (f"{left} {sign} {right}" for sign, (left, right) in zip(signs, sides, strict=True))
+            raise self._ambiguous(problem, tree, f"({' and '.join(links)})")
 
     def _checked(self, node: Part, tree: Tree[Token]) -> Part:
         if isinstance(node, f.Term) and not lang.free_symbols(node) and _constant(node) is None:
@@ -151,6 +190,23 @@ class Builder:
 
     def _error(self, problem: str, tree: Tree[Token]) -> ParseError:
         return ParseError(problem, self.text, tree.meta.start_pos, tree.meta.end_pos)
+
+    def _ambiguous(self, problem: str, tree: Tree[Token], stored_as: str) -> AmbiguityError:
+        error = AmbiguityError(problem, self.text, tree.meta.start_pos, tree.meta.end_pos)
+        error.stored_as = stored_as
+        return error
+
+    def _source(self, tree: Tree[Token]) -> str:
+        """Return the text that a tree was parsed from."""
+        return self.text[tree.meta.start_pos : tree.meta.end_pos]
+
+
+def _chain_length(tree: Any) -> int:
+    """Count the operators in a run such as a + b - c * d, which groups to the left."""
+    length = 0
+    while tree.data == "infix":
+        tree, length = tree.children[0], length + 1
+    return length
 
 
 _CONNECTIVES: dict[str, Callable[..., Any]] = {

@@ -5,11 +5,12 @@ lies between -2 and 2. Verdicts evaluate it in intervals, and searches in floats
 """
 
 import operator
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 
 from ibverify.theory import formula as f
+from ibverify.theory import language as lang
 
-_NEARLY_ZERO = f.term(1e-300)
+_NEARLY_ZERO, _TIE = f.term(1e-300), f.term(1e-6)
 
 
 def ordered_sides(comparison: f.Formula) -> tuple[f.Part, f.Part]:
@@ -39,24 +40,40 @@ def summands(node: f.Part) -> list[f.Part]:
     return [node]
 
 
-def as_term(statement: f.Part, *, denied: bool = False) -> f.Part:
+class BestSlack(f.Larger):
+    """The larger slack of two alternatives. One is enough, so in floats the other may be NaN."""
+
+
+class LeastSlack(lang.Minimum):
+    """The least slack over a range. An empty range cannot fail, and has the slack 1."""
+
+
+def as_term(statement: f.Part, *, denied: bool = False, for_ties: bool = False) -> f.Part:
     """Return the slack of a statement, or with `denied` that of its negation, as a term that any reading can evaluate.
 
     It is the least over the entries of an array, and over parts that must all hold. An equation has none to spare.
+    With `for_ties`, a comparison that may tie gets 1 more, so that the slack nears 0 only where one ties that may not.
     """
+    inner = partial(as_term, denied=denied, for_ties=for_ties)
     if isinstance(statement, f.Derived):
-        return as_term(f.expansion(statement), denied=denied)
+        return inner(f.expansion(statement))
     if isinstance(statement, f.Not):
-        return as_term(statement.args[0], denied=not denied)
+        return inner(statement.args[0], denied=not denied)
     if isinstance(statement, f.Implies):
-        return as_term(f.AnyOf(f.Not(statement.args[0]), statement.args[1]), denied=denied)
+        return inner(f.AnyOf(f.Not(statement.args[0]), statement.args[1]))
     if isinstance(statement, f.AllOf | f.AnyOf):
-        parts: list[f.Part] = [as_term(part, denied=denied) for part in statement.args]
-        return reduce(f.Smaller if isinstance(statement, f.AllOf) != denied else f.Larger, parts)
+        parts: list[f.Part] = [inner(part) for part in statement.args]
+        return reduce(f.Smaller if isinstance(statement, f.AllOf) != denied else BestSlack, parts)
+    if isinstance(statement, lang.Every):
+        each = inner(statement.args[2])
+        worst = LeastSlack(lang.Terms(*statement.args[:2], -each if denied else each))
+        return -worst if denied else worst
     small, large = ordered_sides(statement)
     size = scale(statement)
     if isinstance(statement, f.Equal):  # An entry that should be 0 has no scale of its own.
         size = -f.least(-size)
     gap = f.Minus(large, small) / f.Larger(size, _NEARLY_ZERO)
     least = f.least(-abs(gap) if isinstance(statement, f.Equal) else gap)
-    return -least if denied else least
+    own = -least if denied else least
+    is_strict = isinstance(statement, f.Below | f.Above) != denied
+    return own + f.indicator(own >= -_TIE) if for_ties and not is_strict else own

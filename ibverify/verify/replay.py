@@ -14,6 +14,7 @@ from ibverify.theory.deadline import OutOfTime, deadline
 from ibverify.theory.evaluation import Outcome
 from ibverify.theory.ledger import all_claims, select_claims
 from ibverify.theory.lemmas.clauses import read_lemmas
+from ibverify.theory.parsing import AmbiguityError
 from ibverify.verify.engine.counterexample import Counterexample, counterexample_from
 from ibverify.verify.engine.experiment import Experiment, experiments_for
 from ibverify.verify.engine.instances import decode
@@ -132,11 +133,29 @@ def _claim(stored: dict[str, Any], file: str | Path | None) -> tuple[Claim, Expe
 
 def _conjecture(stored: dict[str, Any]) -> tuple[Claim, Experiment[Any], type]:
     """Read a conjecture or a lemma from the text that its counterexample holds."""
-    if isinstance(stored["conjecture"], dict) and "lemma" in stored["conjecture"]:
-        claim = read_lemmas(stored["conjecture"]["lemma"])[0]
-        return claim, experiments_for(claim)[0], dict
-    explorer = decode(Statement, stored["conjecture"], "conjecture").explorer()
-    return explorer.claim, explorer.experiment(), explorer.instance_type
+    while True:
+        try:
+            if isinstance(stored["conjecture"], dict) and "lemma" in stored["conjecture"]:
+                claim = read_lemmas(stored["conjecture"]["lemma"])[0]
+                return claim, experiments_for(claim)[0], dict
+            explorer = decode(Statement, stored["conjecture"], "conjecture").explorer()
+            return explorer.claim, explorer.experiment(), explorer.instance_type
+        except AmbiguityError as error:
+            migrated = _spelt_out(stored["conjecture"], error)
+            if migrated == stored["conjecture"]:
+                raise
+            stored["conjecture"] = migrated
+
+
+def _spelt_out(stored: Any, error: AmbiguityError) -> Any:
+    """Return stored texts with an ambiguous spelling replaced by the one that says how it was read when it was stored."""
+    if isinstance(stored, dict):
+        return {key: _spelt_out(value, error) for key, value in stored.items()}
+    if isinstance(stored, list):
+        return [_spelt_out(value, error) for value in stored]
+    if stored == error.text:
+        return error.spelt_out()
+    return "\n".join(error.spelt_out() if line == error.text else line for line in stored.split("\n"))
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -190,6 +190,13 @@ class Expectation(
         return body, symbol, symbol.shape.dims[0]
 
 
+class Derivative(OnArrays, takes=(NUMBER,) * 3, written=pattern("{0}")):
+    """A gradient: (its formula, the function's value, the number of kinks at which the formula may be wrong).
+
+    It has no value where the function has none. Where there is such a kink, or the formula has no value, it is unknown.
+    """
+
+
 class OnSphere(OfVector, written=pattern("normalised({0})")):
     """A vector over its length. In exact arithmetic it is a rational point of the unit sphere near that one."""
 

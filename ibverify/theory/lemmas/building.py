@@ -24,6 +24,7 @@ from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas import derived as de
 from ibverify.theory.lemmas.clauses import how_it_is_measured
 from ibverify.theory.lemmas.expressions import CALLED, REDUCTIONS, norm_of, reduced
+from ibverify.theory.lemmas.expressions import entrywise as entrywise
 from ibverify.theory.lemmas.gradient import Gradient
 from ibverify.theory.lemmas.shapes import require_unambiguous, shape_of
 from ibverify.theory.lemmas.variables import ENDLESS, Shape, Typed, bound, listed
@@ -98,9 +99,11 @@ def lemma(name: str, states: f.Formula, *given: f.Formula, **options: Any) -> Cl
     The `options` are further arguments of `Claim`, such as `expected="fails"`.
     """
     for statement in (states, *given):
+        said_entrywise = {part.args[0] for part in f.formula(statement).atoms(de.Entrywise)}
         for part in sympy.postorder_traversal(f.formula(statement)):
             if isinstance(part, f.Operator):
-                require_unambiguous(part)
+                if part not in said_entrywise:
+                    require_unambiguous(part)
                 shape_of(part)
             elif isinstance(part, f.Quantity | f.Condition) and not isinstance(part, Typed):
                 raise InputError(f"{part.name} has no type. Make each variable of a lemma with `arrays.variable`.")

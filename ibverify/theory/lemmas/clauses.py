@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import partial
-from itertools import groupby
 
 import sympy
 
@@ -18,7 +17,7 @@ from ibverify.theory.formula import Part
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas.constant import need_of
 from ibverify.theory.lemmas.derived import Let
-from ibverify.theory.lemmas.expressions import Function, LemmaBuilder, Syntax
+from ibverify.theory.lemmas.expressions import TOO_DEEP, Function, LemmaBuilder, Syntax
 from ibverify.theory.lemmas.iterations import Equation, Sequences
 from ibverify.theory.lemmas.variables import Typed, TypedLemma, constant, free_symbols, has_constant, variable
 from ibverify.theory.parsing import ParseError, spelt, syntax_tree
@@ -59,6 +58,8 @@ class _Clause:
         except ParseError as error:
             error.origin = error.origin or self.origin
             raise
+        except RecursionError:
+            raise self.error(TOO_DEEP) from None
 
     def new_name(self, tree: Syntax) -> str:
         if tree.data != "name":
@@ -82,10 +83,11 @@ def read_lemmas(text: str, file: str = "") -> list[TypedLemma]:
     ]
     if not clauses:
         raise InputError(f"{file or 'The text'} holds no lemma. Write one such as: for x: real; show exp(x) >= 1 + x")
-    starts = [sum(it.word == "lemma" for it in clauses[: place + 1]) for place in range(len(clauses))]
-    groups = [
-        [clause for _, clause in group] for _, group in groupby(zip(starts, clauses, strict=True), lambda it: it[0])
-    ]
+    groups: list[list[_Clause]] = []
+    for clause in clauses:
+        if clause.word == "lemma" or not groups:
+            groups.append([])
+        groups[-1].append(clause)
     paper = Paper("Your lemmas", file or "Typed")
     return [_Reader(group).lemma(paper) for group in groups]
 
@@ -136,6 +138,7 @@ class _Reader:
             given=tuple(given),
             expected=self._expected(),
             text="\n".join(clause.text for clause in self.clauses),
+            chosen_first=frozenset(self._chosen_first()),
             **how_it_is_measured(states, *given),
         )
         if has_constant(lemma):
@@ -144,6 +147,11 @@ class _Reader:
             except InputError as error:
                 raise self._having("show")[-1].error(str(error)) from None
         return lemma
+
+    def _chosen_first(self) -> list[str]:
+        """Return the names that are declared before the last variable "for almost all"."""
+        places = [place for place, symbol in enumerate(self.variables.values()) if symbol.generic]
+        return list(self.variables)[: max(places, default=0)]
 
     def lookup(self, name: str) -> Part | Function | None:
         if name in self.sequences.equations:

@@ -63,7 +63,9 @@ class Maximum(lang.Reduction, Derived, written=call("max", latex=r"\max{subscrip
 class Mean(lang.Reduction, Derived, written=call("mean", latex=r"\mathrm{{mean}}{subscripted}")):
     def expand(self, *operands: Part) -> Part:
         (x,) = operands
-        return lang.Sum(x) / (x.args[1] if isinstance(x, lang.Terms) else reduce(f.Times, shape_of(x).dims or [ONE]))
+        if isinstance(x, lang.Terms):
+            return lang.Sum(x) / f.Larger(x.args[1], ZERO)
+        return lang.Sum(x) / reduce(f.Times, shape_of(x).dims or [ONE])
 
 
 class LogSumExp(OfVector, Derived, written=call("logsumexp")):
@@ -132,6 +134,28 @@ class Hadamard(OnArrays, Derived, takes=TWO, written=call("hadamard")):
 
     def expand(self, *operands: Part) -> Part:
         return f.Times(*operands)
+
+
+class Entrywise(OnArrays, Derived, written=pattern("entrywise({0}, {1})", r"\mathrm{{entrywise}}({0}, {1})")):
+    """Its operand, such as exp(A), with the word that this is meant entry by entry."""
+
+    def expand(self, *operands: Part) -> Part:
+        return operands[0]
+
+    @property
+    def shown(self) -> tuple[Part, ...]:
+        return self.args[0].written.spellings[0], self.args[0].args[0]
+
+
+class Cofactors(OfSquare, Derived, written=pattern("cofactors({0})", r"\mathrm{{cofactors}}({0})")):
+    """The gradient of the determinant. That is linear in each entry, so adding 1 to one adds its cofactor."""
+
+    def expand(self, *operands: Part) -> Part:
+        (matrix,), i, j = operands, lang.Index("i"), lang.Index("j")
+        n = shape_of(matrix).dims[0]
+        unit = ar.Outer(ar.Item(ar.Eye(n), i), ar.Item(ar.Eye(n), j))
+        entry = (ar.Determinant(matrix + unit) - ar.Determinant(matrix)) * unit
+        return lang.Sum(lang.Terms(sympy.Tuple(i), n, lang.Sum(lang.Terms(sympy.Tuple(j), n, entry))))
 
 
 class LeastEigenvalue(OfSquare, Derived, written=call("eigmin", latex=r"\lambda_{{\min}}({0})")):

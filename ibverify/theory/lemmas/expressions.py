@@ -12,13 +12,13 @@ from lark import Token, Tree
 from ibverify.errors import InputError
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
-from ibverify.theory import parsing, slack
+from ibverify.theory import parsing
 from ibverify.theory.formula import Part
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas import derived as de
 from ibverify.theory.lemmas.gradient import Gradient
-from ibverify.theory.lemmas.shapes import require_unambiguous, shape_of
-from ibverify.theory.lemmas.variables import ENDLESS, TYPES, Typed, bound, is_whole, variable
+from ibverify.theory.lemmas.shapes import MATRIX_FUNCTIONS, require_unambiguous, shape_of
+from ibverify.theory.lemmas.variables import ENDLESS, TYPES, Typed, bound, may_be_size, variable
 from ibverify.theory.parsing import Builder, ParseError, spelt
 
 Syntax: TypeAlias = Tree[Token]
@@ -27,6 +27,8 @@ LONGEST_RANGE = 20_000
 MOST_TURNS = 100_000
 MOST_PERMUTED = 7
 MOST_NODES = 5000
+MOST_LEVELS = 500
+TOO_DEEP = f"Written out, an expression may be {MOST_LEVELS} operators deep. For many steps, use an iteration."
 
 REDUCTIONS: dict[str, type[lang.Reduction]] = {
     "sum": lang.Sum,
@@ -51,7 +53,9 @@ _MATRIX_NORMS = {"2": de.SpectralNorm, "fro": de.FrobeniusNorm, "nuc": de.Nuclea
 
 def functions() -> list[str]:
     """Return the names of all functions that a lemma may call."""
-    return sorted({*parsing.functions(), *CALLED, *REDUCTIONS, "norm", "grad", "argmin", "argmax", "E", "O"})
+    return sorted(
+        {*parsing.functions(), *CALLED, *REDUCTIONS, "norm", "entrywise", "grad", "argmin", "argmax", "E", "O"}
+    )
 
 
 class Declarations(Protocol):
@@ -111,7 +115,8 @@ class LemmaBuilder(Builder):
         size = self._term(tree, 0)
         # One such as 10^9 is worked out, so that it can be held against the limits.
         is_plain = all(isinstance(it, f.Plus | f.Minus | f.Times | f.Power) for it in size.atoms(f.Operator))
-        return f.as_sympy(size) if is_plain and not size.atoms(f.Named) else size
+        number = f.as_sympy(size) if is_plain and not size.atoms(f.Named) else size
+        return number if number.is_Rational else size
 
     def _built(self, tree: Syntax, depth: int) -> Part:
         own = getattr(self, f"_build_{tree.data}", None) if depth <= parsing.DEEPEST else None
@@ -131,6 +136,16 @@ class LemmaBuilder(Builder):
     def _checked(self, node: Part, tree: Syntax) -> Part:
         if _node_count(node) > MOST_NODES:
             raise self._error(f"Written out, an expression may have {MOST_NODES} operators. Simplify it.", tree)
+        if _level_count(node) > MOST_LEVELS:
+            raise self._error(TOO_DEEP, tree)
+        if _level_count(node) > 2 * parsing.DEEPEST:
+            parsing.allow_deep_terms()
+        if isinstance(node, MATRIX_FUNCTIONS):
+            try:
+                require_unambiguous(node)
+            except InputError as error:
+                operand = self._source(_subtrees(tree)[0])
+                raise self._ambiguous(str(error), tree, f"entrywise({node.written.spellings[0]}, {operand})") from None
         for part in f.conjuncts(node) if isinstance(node, f.Formula) else (node,):
             self._located(partial(require_unambiguous, part), tree)
             self._located(partial(shape_of, part), tree)
@@ -178,22 +193,39 @@ class LemmaBuilder(Builder):
         return ar.Transpose(node)
 
     def _build_infix(self, tree: Syntax, parts: list[Syntax], depth: int) -> Part:
-        return f.MatMul(*(self._term(part, depth) for part in parts)) if tree.children[1] == "@" else None
+        sign = str(tree.children[1])
+        if sign != "@" and sign not in f.Times.written.spellings[1:]:
+            return None
+        left, right = (self._term(part, depth) for part in parts)
+        if sign == "@":
+            return f.MatMul(left, right)
+        if shape_of(left).kind == shape_of(right).kind == "vector":
+            problem = f"{sign} could mean two things. Write x @ y for the inner product, or x * y entry by entry."
+            raise self._ambiguous(problem, tree, " * ".join(map(self._source, parts)))
+        return f.Times(left, right)
 
     def _build_magnitude(self, tree: Syntax, parts: list[Syntax], depth: int) -> Part:
         if parts[0].data == "magnitude" and self.text.startswith("||", tree.meta.start_pos):  # Double bars are a norm.
             return norm_of(self._term(_subtrees(parts[0])[0], depth), "", lambda: None)
         operand = self._term(parts[0], depth)
-        return de.Modulus(operand) if shape_of(operand).is_complex else f.Magnitude(operand)
+        if shape_of(operand).dims:
+            whole = "norm(x) for the length" if shape_of(operand).kind == "vector" else "det(A) or a norm"
+            problem = f"Bars around an array could mean two things. Write {whole}, or abs(...) entry by entry."
+            raise self._ambiguous(problem, tree, f"abs({self._source(parts[0])})")
+        return _absolute(operand)
 
     def _build_power(self, tree: Syntax, parts: list[Syntax], depth: int) -> Part:
-        if parts[1:] and parts[1].data == "name" and parts[1].children[0] == "T" and self._meaning("T") is None:
-            raise InputError("Write A.T for the transpose, or declare T with `for T: count`.")
+        base = self._term(parts[0], depth)
+        if parts[1:] and self._source(parts[1]).strip("{ }") == "T" and shape_of(base).dims:
+            transpose = "A.T for the transpose" if shape_of(base).kind == "matrix" else "x @ y for the inner product"
+            problem = f"^T could mean two things. Write {transpose}, or ^(T) for a power."
+            raise self._ambiguous(problem, tree, f"{self._source(parts[0])}^(T)")
         signs = [str(child) for child in tree.children if isinstance(child, Token)]
-        power = self._operation(tree, signs, [self._term(part, depth) for part in parts])
-        return ar.MatrixPower(*power.args) if shape_of(power.args[0]).kind == "matrix" else power
+        power = self._operation(tree, signs, [base, *(self._term(part, depth) for part in parts[1:])])
+        return ar.MatrixPower(*power.args) if shape_of(base).kind == "matrix" else power
 
     def _build_chain(self, tree: Syntax, parts: list[Syntax], depth: int) -> Part:
+        self._require_clear_logic(tree, parts)
         sides, links = [self._term(part, depth) for part in parts], list[Part]()
         for place, sign in enumerate(map(str, tree.children[1::2])):
             left, right = sides[place : place + 2]
@@ -209,13 +241,7 @@ class LemmaBuilder(Builder):
 
     def _ranged(self, tree: Syntax, head: Syntax, body: Syntax, depth: int) -> Part:
         node = super()._ranged(tree, head, body, depth)
-        if not isinstance(node, lang.Every):
-            return node
-        if type(inequality := node.args[2]) not in f.OPPOSITE:
-            raise self._error("`for i < n:` must be followed by one inequality.", tree)
-        small, large = slack.ordered_sides(inequality)
-        worst = de.Maximum(de.Maximum(lang.Terms(*node.args[:2], f.Minus(small, large))))
-        return self._checked((f.Below if isinstance(inequality, f.Below | f.Above) else f.AtMost)(worst, de.ZERO), tree)
+        return self._checked(node, tree) if isinstance(node, lang.Every) else node
 
     def _build_call(self, tree: Syntax, parts: list[Syntax], depth: int) -> Part:
         name = spelt(str(tree.children[0]))
@@ -226,7 +252,9 @@ class LemmaBuilder(Builder):
         if name == "norm" and len(parts) <= 2:
             return self._norm(parts, depth)
         if name == "abs" and len(parts) == 1:
-            return self._build_magnitude(tree, parts, depth)
+            return _absolute(self._term(parts[0], depth))
+        if name == "entrywise" and len(parts) == 2:
+            return entrywise(spelt(self._source(parts[0])), self._term(parts[1], depth))
         if name == "O" and len(parts) == 1:
             return f.Times(self.declared.big_o(), self._term(parts[0], depth))
         if name in REDUCTIONS and len(parts) == 1:
@@ -283,6 +311,8 @@ class LemmaBuilder(Builder):
         """Return the number of turns of a loop over `source`, and what its variable stands for at `index`."""
         called = str(source.children[0]) if source.data == "call" else ""
         if called == "range" and len(ends := [self.size(part) for part in _subtrees(source)]) <= 2:
+            if not all(map(may_be_size, ends)):
+                raise self._error("The ends of a range must be whole numbers that the sizes determine.", source)
             return (ends[0], index) if len(ends) == 1 else (ends[1] - ends[0], ends[0] + index)
         if called == "permutations" and len(ends := [self.size(part) for part in _subtrees(source)]) == 1:
             if ends[0].is_Integer and not 0 <= ends[0] <= MOST_PERMUTED:
@@ -320,6 +350,18 @@ class LemmaBuilder(Builder):
         return program if "arg" in goal else de.Optimum(program) if goal == "min" else -de.Optimum(program)
 
 
+def _absolute(operand: Part) -> Part:
+    return de.Modulus(operand) if shape_of(operand).is_complex else f.Magnitude(operand)
+
+
+def entrywise(name: str, operand: Part) -> Part:
+    """Return a function of each entry, as in `entrywise("exp", A)`. For a square matrix, exp(A) alone is refused."""
+    kinds = {spelling: kind for kind in MATRIX_FUNCTIONS for spelling in kind.written.spellings}
+    if name not in kinds:
+        raise InputError("entrywise takes exp, log, sqrt, sin or cos, and then an array. Other functions need none.")
+    return de.Entrywise(kinds[name](operand))
+
+
 def norm_of(operand: Part, word: str, order: Callable[[], Part]) -> Part:
     """Return the norm whose order is written as `word`. If that names none, `order` gives it as a term, or None."""
     if shape_of(operand).kind == "matrix":
@@ -355,7 +397,7 @@ def _called(function: Function, arguments: list[Part]) -> Part:
         raise InputError(f"{function.name} was defined as {function.name}({', '.join(function.parameters)}).")
     symbols = [bound(name, shape_of(value)) for name, value in zip(function.parameters, arguments, strict=True)]
     # A whole number may be a size or an index in the body, so the body must see it.
-    values = {it.name: value if is_whole(value) else it for it, value in zip(symbols, arguments, strict=True)}
+    values = {it.name: value if may_be_size(value) else it for it, value in zip(symbols, arguments, strict=True)}
     return de.Call(sympy.Tuple(lang.Variable(function.name), *symbols), function.build(values), *arguments)
 
 
@@ -376,3 +418,10 @@ def _node_count(node: Part) -> int:
     """Count the operators of a term as if every name and call in it were written out."""
     own = 1 + sum(map(_node_count, node.args))
     return max(own, _node_count(f.expansion(node))) if isinstance(node, de.Call) and own <= MOST_NODES else own
+
+
+@lru_cache(maxsize=1 << 14)
+def _level_count(node: Part) -> int:
+    """Count the operators on the longest path through a term, with every name and call in it written out."""
+    levels = 1 + max(map(_level_count, node.args), default=0)
+    return levels + max(map(_level_count, node.args[2:])) if isinstance(node, de.Call) else levels

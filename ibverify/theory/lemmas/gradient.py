@@ -1,11 +1,22 @@
 """Gradients as terms of the language, by reverse differentiation, so that every reading has them without further code.
 
-At a kink, such as that of relu or of a norm at 0, the gradient is taken as the subgradient of least length.
+The chain rule can fail at a kink. Give each kink k, such as abs(u) at u = 0, one of its slopes s, and let g be the
+gradient of the function in k that the reverse pass finds. The derivative in a direction h is then
+
+    (the formula) · h  +  the sum over the kinks of  g · (k'(u'(h)) − s · u'(h)).
+
+For a convex kink the bracket is never negative. So if no g is negative, the formula is a subgradient, and the derivative
+if there is one. Kinks at the same u are all multiples of |u| plus a linear part, so only the sum of their g matters: that
+is how relu(v) − relu(−v) gets the slope 1. A negative sum, or a jump, is counted as a doubt, and leaves the gradient unknown.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
+
+import sympy
 
 from ibverify.errors import InputError
 from ibverify.theory import formula as f
@@ -13,7 +24,7 @@ from ibverify.theory import language as lang
 from ibverify.theory.formula import NUMBER, Part
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas import derived as de
-from ibverify.theory.lemmas.derived import ONE, ZERO
+from ibverify.theory.lemmas.derived import HALF, ONE, ZERO
 from ibverify.theory.lemmas.shapes import shape_of
 from ibverify.theory.lemmas.variables import free_symbols
 
@@ -31,37 +42,139 @@ class Gradient(
         (name, parameter), body, point = operands
         if shape_of(body).dims:
             raise InputError(f"grad needs a function whose value is a number, but {name.name} gives {shape_of(body)}.")
-        parts = [*_pulled_back(body, ONE, parameter)] or [f.Times(ZERO, parameter)]
-        return reduce(f.Plus, parts).xreplace({parameter: point})
+        counts = Counter(_kink(node)[0] for node in _kinks_in(body))
+        reverse = _ReversePass(parameter, {place for place, count in counts.items() if count > 1})
+        reverse.pull(body, ONE)
+        formula = reduce(f.Plus, reverse.summands or [f.Times(ZERO, parameter)])
+        return ar.Derivative(formula, body, reverse.doubt_count()).xreplace({parameter: point})
 
     @property
     def shown(self) -> tuple[Part, ...]:
         return self.args[0][0], self.args[2]
 
 
-def _pulled_back(node: Part, g: Part, parameter: Part) -> Iterator[Part]:
-    """Yield the summands of the gradient in `parameter`, given the gradient `g` in `node`."""
-    if node == parameter:
-        yield g
-    elif parameter not in free_symbols(node) or isinstance(node, f.Indicator | f.Floor | f.Ceiling):
+@dataclass
+class _ReversePass:
+    """Collects the `summands` of a gradient in the `parameter`. `shared` are the terms u at which several kinks lie.
+
+    `weights` holds, for each kink, the term that is 0 there and the multiple of |u| that the function has in it.
+    """
+
+    parameter: Part
+    shared: set[Part]
+    summands: list[Part] = field(default_factory=list)
+    doubts: list[Part] = field(default_factory=list)
+    weights: dict[Part, tuple[Part, Part]] = field(default_factory=dict)
+
+    def doubt_count(self) -> Part:
+        """Return the term that counts the jumps, and the kinks that bend the wrong way, at the parameter."""
+        concave = [
+            f.total(f.indicator(f.equal(u, 0)) * f.indicator(f.Below(g, ZERO))) for u, g in self.weights.values()
+        ]
+        return reduce(f.Plus, [*self.doubts, *concave] or [ZERO])
+
+    def pull(self, node: Part, g: Part) -> None:
+        """Add what a node contributes, given the gradient `g` in it."""
+        if node == self.parameter:
+            self.summands.append(g)
+        elif self.parameter not in free_symbols(node):
+            return
+        elif isinstance(node, f.Indicator | f.Floor | f.Ceiling):
+            self.doubts += _jumps(node, self.parameter)
+        elif isinstance(node, lang.Sum) and isinstance(node.args[0], lang.Terms):
+            self._pull_terms(node.args[0], g)
+        elif (plainer := self._rewritten(node)) is not None:
+            self.pull(plainer, g)
+        else:
+            self._note_kink(node, g)
+            rule = GRADIENTS[lang.Terms if isinstance(node.args[0], lang.Terms) else type(node)]
+            for operand, pulled in zip(node.args, rule(g, node, *node.args), strict=False):
+                was_broadcast = isinstance(node, f.Binary) and shape_of(node).dims and not shape_of(operand).dims
+                self.pull(operand, f.total(pulled) if was_broadcast else pulled)
+
+    def _rewritten(self, node: Part) -> Part | None:
+        """Return an equal term that is differentiated in place of this one, if there is any."""
+        if isinstance(node, ar.MatrixPower) and node.args[1].is_Integer and node.args[1] > 0:
+            return reduce(f.MatMul, [node.args[0]] * node.args[1])
+        if isinstance(node, f.Power) and isinstance(node.args[0], de.Length | de.FrobeniusNorm) and node.args[1] == 2:
+            return f.expansion(node.args[0]).args[0]
+        if isinstance(node, de.Relu) and _kink(node)[0] in self.shared:  # Its slope at 0 is then that of (u + |u|) / 2.
+            return f.expansion(node)
+        return f.expansion(node) if isinstance(node, f.Derived) and type(node) not in GRADIENTS else None
+
+    def _pull_terms(self, terms: lang.Terms, g: Part) -> None:
+        (index,), count, body = terms.args
+        if index in free_symbols(g):  # This is a copy of a sum that we are inside of, whose index it must not capture.
+            fresh = index.renamed()
+            index, body = fresh, body.xreplace({index: fresh})
+        inner = _ReversePass(self.parameter, self.shared)
+        inner.pull(body, g)
+        self.summands += (lang.Sum(lang.Terms(sympy.Tuple(index), count, part)) for part in inner.summands)
+        if inner.doubt_count() != 0:
+            self.doubts.append(lang.Sum(lang.Terms(sympy.Tuple(index), count, inner.doubt_count())))
+
+    def _note_kink(self, node: Part, g: Part) -> None:
+        if isinstance(node, de.Relu):
+            key, u, weight = node, node.args[0], g
+        elif isinstance(node, f.Magnitude | f.Larger | f.Smaller):
+            u, factor = _kink(node)
+            key, weight = u, f.Times(factor, g)
+        elif isinstance(node, de.Length | de.FrobeniusNorm):
+            key, u, weight = (node, "length"), node, g
+        elif isinstance(node, lang.Minimum) and not isinstance(node.args[0], lang.Terms):
+            key, u, weight = (node, "tie"), f.indicator(f.total(f.indicator(node >= node.args[0])) <= 1), f.Negative(g)
+        else:
+            return
+        self.weights[key] = u, f.Plus(self.weights[key][1], weight) if key in self.weights else weight
+
+
+def _kink(node: Part) -> tuple[Part, Part]:
+    """Return u and c such that an abs, a relu, or a max or min of two terms, is c·|u| plus a linear function of them."""
+    factor = ONE if isinstance(node, f.Magnitude) else -HALF if isinstance(node, f.Smaller) else HALF
+    sides = [side for side in node.args if side != 0] or [ZERO]
+    u = f.Minus(*sides) if sides[1:] else sides[0]
+    while True:
+        if isinstance(u, de.Let | de.Call):
+            u = f.expansion(u)
+        elif isinstance(u, f.Negative):
+            u = u.args[0]
+        elif isinstance(u, f.Times) and u.args[0].is_Rational and u.args[0] != 0:
+            factor, u = factor * abs(u.args[0]), u.args[1]
+        else:
+            return f.Minus(*sorted(u.args, key=str)) if isinstance(u, f.Minus) else u, factor
+
+
+def _kinks_in(body: Part) -> set[Part]:
+    """Return each abs, relu, and max or min of two terms, also in the functions that the body calls."""
+    if isinstance(body, de.Let | de.Call):
+        return _kinks_in(f.expansion(body))
+    own = {body} if isinstance(body, f.Magnitude | f.Larger | f.Smaller | de.Relu) else set()
+    return own.union(*map(_kinks_in, body.args))
+
+
+def _jumps(node: Part, parameter: Part) -> Iterator[Part]:
+    """Yield terms that count the places in a node where it may jump as the parameter moves."""
+    if parameter not in free_symbols(node):
         return
-    elif isinstance(node, lang.Sum) and isinstance(terms := node.args[0], lang.Terms):
-        yield from (lang.Sum(lang.Terms(*terms.args[:2], it)) for it in _pulled_back(terms.args[2], g, parameter))
-    elif isinstance(node, ar.MatrixPower) and node.args[1].is_Integer and node.args[1] > 0:
-        yield from _pulled_back(reduce(f.MatMul, [node.args[0]] * node.args[1]), g, parameter)
-    elif isinstance(node, f.Derived) and type(node) not in GRADIENTS:
-        yield from _pulled_back(f.expansion(node), g, parameter)
+    if isinstance(node, f.Derived):
+        yield from _jumps(f.expansion(node), parameter)
+    elif isinstance(node, lang.Ranged):
+        yield from (lang.Sum(lang.Terms(*node.args[:2], count)) for count in _jumps(node.args[2], parameter))
+    elif isinstance(node, lang.Binder):
+        raise InputError("grad cannot pass through a program, an expectation or an iteration.")
     else:
-        has_range = isinstance(node.args[0], lang.Terms)
-        for operand, pull in zip(
-            node.args, GRADIENTS[lang.Terms if has_range else type(node)](g, node, *node.args), strict=False
-        ):
-            was_broadcast = isinstance(node, f.Binary) and shape_of(node).dims and not shape_of(operand).dims
-            yield from _pulled_back(operand, f.total(pull) if was_broadcast else pull, parameter)
+        if isinstance(node, f.Comparison):
+            yield f.total(f.indicator(f.Equal(*node.args)))
+        elif isinstance(node, f.Floor | f.Ceiling | f.Remainder):
+            ratio = f.Quotient(*node.args) if isinstance(node, f.Remainder) else node.args[0]
+            yield f.total(f.indicator(f.equal(f.Floor(ratio), ratio)))
+        for part in node.args:
+            yield from _jumps(part, parameter)
 
 
 def _power(g: Part, node: Part, base: Part, exponent: Part) -> tuple[Part, Part]:
-    lower = exponent - 1
+    is_zero = int(exponent == 0) if exponent.is_Rational else f.indicator(f.equal(exponent, 0))
+    lower = exponent - 1 + is_zero  # The slope of v^0 is 0 also at v = 0, where v^-1 has no value.
     return f.Times(g, f.Times(exponent, f.Power(base, lower))), g * node * f.log(base)
 
 
@@ -118,7 +231,9 @@ _RULES: dict[type, Any] = {
     ar.Diagonal: lambda g, *_: (ar.Diagonal(g),),
     ar.Roll: lambda g, _, x, shift: (ar.Roll(g, f.Negative(shift)),),
     ar.Outer: lambda g, _, a, b: (g @ b, a @ g),
-    ar.Determinant: lambda g, node, x: (g * node * ar.Transpose(ar.Inverse(x)),),
+    ar.Determinant: lambda g, _, x: (g * de.Cofactors(x),),
+    ar.Derivative: lambda g, *_: (g,),
+    lang.Product: lambda g, node, x: (g * node / x,),
     ar.Inverse: lambda g, node, _: (-(ar.Transpose(node) @ g @ ar.Transpose(node)),),
     de.Relu: lambda g, _, x: (g * f.indicator(x > 0),),
     de.Sigmoid: lambda g, node, x: (g * node * de.Sigmoid(-x),),

@@ -10,13 +10,17 @@ import sympy
 from ibverify.errors import InputError
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
+from ibverify.theory import slack
 from ibverify.theory.algebra import SYMPY
 from ibverify.theory.formula import Part
 from ibverify.theory.lemmas import arrays as ar
-from ibverify.theory.lemmas.variables import Shape, is_whole
+from ibverify.theory.lemmas.variables import Shape, may_be_size
 from ibverify.theory.notation import as_text
 
 NUMBER = Shape()
+MATRIX_FUNCTIONS = (f.Exponential, f.Logarithm, f.Root, f.Sine, f.Cosine)
+"""The functions of each entry that mathematicians also apply to a square matrix as a whole."""
+
 _ON_COMPLEX = (f.Plus, f.Minus, f.Times, f.Quotient, f.Negative, ar.Item, ar.Fourier, ar.InverseFourier, ar.Conjugate)
 
 
@@ -52,6 +56,10 @@ def same_shape(first: Shape, second: Shape) -> bool:
 
 def require_unambiguous(node: Part) -> None:
     """Refuse an operation on matrices that could mean two things, and name the spelling of each."""
+    if isinstance(node, MATRIX_FUNCTIONS) and _is_square(shape_of(node.args[0])):
+        name, matrix = node.written.spellings[0], _short(node.args[0])
+        twin = f"{name}m({matrix})" if name in ("exp", "log", "sqrt") else "its power series in @"
+        _ambiguous(f"{twin} for the function of a matrix, or entrywise({name}, {matrix}) entry by entry")
     if not isinstance(node, f.Binary | f.Comparison):
         return
     (left, right), kinds = map(_short, node.args), [shape_of(operand).kind for operand in node.args]
@@ -133,7 +141,7 @@ def _item(node: Part, whole: Shape, _: Shape) -> Shape:
 
 
 def _terms(node: Part, count: Shape, body: Shape) -> Shape:
-    if not is_whole(node.args[1]):
+    if not may_be_size(node.args[1]):
         raise InputError(f"A range needs a whole number that the sizes determine, and {_short(node.args[1])} is none.")
     return body
 
@@ -154,7 +162,7 @@ def _is_square(shape: Shape) -> bool:
 
 _MEETS: dict[str, Callable[[Part, Shape], bool]] = {
     "a number": lambda _, shape: shape == NUMBER,
-    "a whole number": lambda node, _: is_whole(node),
+    "a whole number": lambda node, _: may_be_size(node),
     "a vector": lambda _, shape: shape.kind == "vector",
     "a number or a vector": lambda _, shape: shape.kind in ("number", "vector"),
     "a matrix": lambda _, shape: shape.kind == "matrix",
@@ -169,6 +177,9 @@ SHAPES = f.Reading[Callable[..., Shape]](
         f.MatMul: _product,
         **dict.fromkeys((lang.Sum, lang.Product, lang.Minimum, ar.MatrixProduct), _reduced),
         lang.Terms: _terms,
+        lang.Every: lambda node, count, _: _terms(node, count, NUMBER),
+        slack.LeastSlack: _reduced,
+        ar.Derivative: lambda _, formula, *others: formula,
         ar.Item: _item,
         ar.Transpose: lambda _, shape: Shape(shape.dims[::-1]),
         ar.Eye: lambda node, _: Shape(node.args * 2),

@@ -105,7 +105,7 @@ def variable(
     given = tuple(map(f.term, sizes))
     shape = Shape(given * 2 if type in SQUARE_TYPES else given)
     shape = shape if length is None else listed(f.term(length), shape)
-    if not all(map(is_whole, shape.dims)):
+    if not all(map(may_be_size, shape.dims)):
         raise InputError("A size must be a whole number, or be made of counts by +, - and *.")
     if any(dim.is_Integer and not 1 <= dim <= LARGEST_SIZE for dim in shape.dims):
         raise InputError(f"A size may be from 1 to {LARGEST_SIZE}.")
@@ -140,25 +140,41 @@ class WholeNumber(f.Operator):
     """An operator whose values are whole numbers if its operands are."""
 
 
+_KEEP_WHOLE = f.Plus | f.Minus | f.Times | f.Negative | f.Magnitude | f.Smaller | f.Larger | f.Remainder | WholeNumber
+
+
 @lru_cache(maxsize=1 << 14)
-def is_whole(node: f.Part) -> bool:
-    """Return whether a term is a whole number that the sizes and the indices determine."""
+def is_of_sizes(node: f.Part) -> bool:
+    """Return whether a term is one number, which plain arithmetic makes of constants, counts and indices."""
     if isinstance(node, f.Named | sympy.Rational):
-        return isinstance(node, lang.Index | sympy.Integer) or getattr(node, "type", "") == "count"
+        return isinstance(node, lang.Index | sympy.Rational) or getattr(node, "type", "") == "count"
+    if isinstance(node, f.Derived):
+        return is_of_sizes(f.expansion(node))
+    return isinstance(node, f.Unary | f.Binary | f.Pi | WholeNumber) and all(map(is_of_sizes, node.args))
+
+
+@lru_cache(maxsize=1 << 14)
+def may_be_size(node: f.Part) -> bool:
+    """Return whether a term may stand for a size or an index.
+
+    That is no promise that it is whole, as 2^(n - 3) shows. Where it is not, what it sizes or indexes has no value.
+    """
+    if isinstance(node, f.Derived):
+        return may_be_size(f.expansion(node))
+    if isinstance(node, _KEEP_WHOLE | f.Power):
+        return all(map(may_be_size, node.args))
+    return isinstance(node, f.Named | sympy.Integer | f.Floor | f.Ceiling) and is_of_sizes(node)
+
+
+def is_whole(node: f.Part) -> bool:
+    """Return whether a term in the counts and indices is certainly a whole number wherever it has a value."""
     if isinstance(node, f.Derived):
         return is_whole(f.expansion(node))
-    if isinstance(node, f.Floor | f.Ceiling):
-        is_scalar = all(isinstance(part, f.Unary | f.Binary | f.Pi) for part in node.atoms(f.Operator))
-        return is_scalar and all(map(is_whole, free_symbols(node)))
     if isinstance(node, f.Power):
-        return (
-            is_whole(node.args[0])
-            and is_whole(node.args[1])
-            and not node.args[1].atoms(f.Minus, f.Negative)
-            and not (node.args[1].is_Integer and node.args[1] < 0)
-        )
-    kinds = f.Plus | f.Minus | f.Times | f.Negative | f.Magnitude | f.Smaller | f.Larger | f.Remainder | WholeNumber
-    return isinstance(node, kinds) and all(map(is_whole, node.args))
+        base, exponent = node.args
+        is_natural = exponent >= 0 if exponent.is_Integer else isinstance(exponent, f.Named) and is_of_sizes(exponent)
+        return bool(is_natural) and is_whole(base)
+    return all(map(is_whole, node.args)) if isinstance(node, _KEEP_WHOLE) else may_be_size(node)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -185,9 +201,13 @@ def has_constant(lemma: Claim) -> bool:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TypedLemma(Claim):
-    """A claim that was typed as clauses. Its `text` is stored with a counterexample, so that `replay` can read it."""
+    """A claim that was typed as clauses. Its `text` is stored with a counterexample, so that `replay` can read it.
+
+    `chosen_first` names the variables that are declared before one "for almost all", and so cannot depend on it.
+    """
 
     text: str
+    chosen_first: frozenset[str] = frozenset()
 
 
 def is_lemma(claim: Claim) -> bool:

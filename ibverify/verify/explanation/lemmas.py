@@ -1,5 +1,6 @@
 """A lemma's statement and its counterexample as passages. Its variables are few and exact, so they are typeset."""
 
+import re
 from itertools import groupby
 from typing import Any
 
@@ -81,10 +82,15 @@ def _text(value: Any) -> str:
 def _latex(value: Any) -> str:
     """Return a number, a vector or a matrix as LaTeX, or nothing if it would not fit on a line."""
     if np.ndim(value) == 0:
-        return str(value) if len(str(value)) <= _WIDEST_MATRIX and "e" not in str(value) else ""
+        return str(value) if len(str(value)) <= _WIDEST_MATRIX and not re.search("[a-z]", str(value)) else ""
     rows = [[str(entry) for entry in row] for row in (value if np.ndim(value) == 2 else [value])]
     width = sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True))
-    if len(rows) > _MOST_ROWS or (rows[1:] and len(rows[0]) > 10) or width > _WIDEST_MATRIX or "e" in _text(value):
+    if (
+        len(rows) > _MOST_ROWS
+        or (rows[1:] and len(rows[0]) > 10)
+        or width > _WIDEST_MATRIX
+        or re.search("[a-z]", _text(value))
+    ):
         return ""
     if np.ndim(value) == 1:
         return "(" + ", ".join(rows[0]) + ")"

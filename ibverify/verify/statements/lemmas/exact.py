@@ -1,26 +1,28 @@
 """The reading of a lemma in exact and ball arithmetic, which alone can refute it."""
 
-import itertools
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from typing import Any
 
 import numpy as np
-from flint import ctx, fmpq
+from flint import fmpq
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
+from ibverify.theory import slack
 from ibverify.theory.evaluation import ENTRYWISE
 from ibverify.theory.formula import Part
 from ibverify.theory.interval import Interval
 from ibverify.theory.lemmas import arrays as ar
+from ibverify.theory.lemmas import derived as de
+from ibverify.theory.lemmas.variables import is_of_sizes
 from ibverify.theory.undefined import OUTSIDE_DOMAIN
 from ibverify.verify.statements.lemmas import matrices
 from ibverify.verify.statements.lemmas.entries import Objects, boxed, entrywise, folded, rearranging
 from ibverify.verify.statements.lemmas.interpreter import Interpreter, NoValueError, TooLargeError
 
-_MOST_BITS = 3000
 _MOST_OPERATIONS = 300_000
 _ZERO, _ONE, _EITHER = Interval.point(0), Interval.point(1), Interval(fmpq(0), fmpq(1))
 
@@ -53,12 +55,14 @@ EXACT = f.Reading[Callable[..., Any]](
     {
         **{kind: entrywise(_guarded(kind, operation)) for kind, operation in (ENTRYWISE | _COMPARISONS).items()},
         **rearranging(_ZERO, _ONE),
+        slack.BestSlack: entrywise(ENTRYWISE[f.Larger]),
         f.MatMul: matrices.product,
         ar.Convolution: matrices.convolution,
         lang.Minimum: folded(Interval.minimum),
         ar.Tanh: entrywise(Interval.tanh),
         ar.Determinant: matrices.determinant,
         ar.Inverse: matrices.inverse,
+        de.Cofactors: matrices.cofactors,
         ar.MatrixExponential: matrices.exponential,
         ar.MatrixLogarithm: matrices.logarithm,
         ar.MatrixPower: matrices.real_power,
@@ -80,12 +84,35 @@ class Exact(Interpreter[Objects]):
 
     def __init__(self, values: Mapping[Part, Any]) -> None:
         super().__init__(values)
-        self._operations = itertools.count()
+        self._operations = [0]  # One count for this interpreter and all those within it.
 
     def apply(self, kind: type, *operands: Any) -> Objects:
-        if next(self._operations) > _MOST_OPERATIONS:
+        self._operations[0] += 1
+        if self._operations[0] > _MOST_OPERATIONS:
             raise TooLargeError
         return super().apply(kind, *operands)
+
+    def work(self) -> int:
+        """Return the number of operations so far."""
+        return self._operations[0]
+
+    def _evaluated(self, node: Part) -> Any:
+        return boxed(self._enclosed(node)) if is_of_sizes(node) else super()._evaluated(node)
+
+    def _truth(self, node: Part) -> Objects:
+        """Let one part settle a statement although another has no value."""
+        errors: list[Exception] = []
+        parts = []
+        for part in node.args:
+            try:
+                parts.append(self.value(part))
+            except (NoValueError, UndefinedError) as error:
+                errors.append(error)
+                parts.append(np.broadcast_to(boxed(_EITHER), self.dims(part)))
+        truth = self._joined(node, parts)
+        if errors and not matrices.is_exact(truth):
+            raise errors[0]
+        return truth
 
     def number(self, value: Fraction) -> Objects:
         return boxed(Interval.point(value))
@@ -94,7 +121,18 @@ class Exact(Interpreter[Objects]):
         return np.stack(items)
 
     def tidied(self, value: Objects) -> Objects:
-        return entrywise(_shortened)(value)
+        return entrywise(Interval.shortened)(value)
+
+    def derivative(self, formula: Part, function: Part, doubts: Part) -> Objects:
+        self.value(function)
+        with suppress(NoValueError):
+            if self.value(doubts).item() == _ZERO:
+                return self.value(formula)
+        raise UndefinedError("the function may have no gradient here")
+
+    def whole_exponent(self, node: Part) -> int | None:
+        power = self.value(node).item()
+        return int(power.low.p) if not power.width and power.low.q == 1 else None
 
     def opaque(self, node: Part) -> Objects:
         from ibverify.verify.statements.lemmas.estimated import estimate
@@ -122,11 +160,3 @@ def middles(interpreter: Exact, node: Part) -> Any:
 
         raise UnsolvedError("A program or an expectation needs exact data, and cannot use the result of another.")
     return (low + high) / 2
-
-
-def _shortened(entry: Interval) -> Interval:
-    """Round an interval outward once its ends have very many digits."""
-    if max(entry.low.height_bits(), entry.high.height_bits()) <= _MOST_BITS:
-        return entry
-    with ctx.workprec(_MOST_BITS // 3):
-        return Interval.from_ball(matrices.ball(entry))

@@ -1,14 +1,12 @@
 """The experiment of a lemma, whose variables' types take the place of a generator and a measuring function."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
 from ibverify.errors import InputError
 from ibverify.theory.claim import Claim
-from ibverify.theory.lemmas import arrays as ar
-from ibverify.theory.lemmas.variables import has_constant, variables_of
+from ibverify.theory.lemmas.variables import has_constant
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.engine.strategies import Candidate, SearchedExperiment, Strategy
@@ -44,13 +42,12 @@ class LemmaStrategy(Strategy):
         return [quietly(candidate) for candidate in quietly(self._search.simpler)(violation)]
 
 
-@lru_cache(maxsize=256)
 def experiment_for(claim: Claim) -> SearchedExperiment:
     """Return the experiment that checks a lemma."""
-    variables, strategy = variables_of(claim), LemmaStrategy()
+    strategy = LemmaStrategy()
 
     def measured(instance: Instance) -> Measurement:
-        return measure(instance, variables, certified=not ar.is_estimated(claim))
+        return measure(instance, claim)
 
     strategy.experiment = SearchedExperiment("lemma", measured, (claim,), None, lambda _: (), 1, 0, strategy=strategy)
     return strategy.experiment

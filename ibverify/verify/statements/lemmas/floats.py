@@ -12,7 +12,9 @@ from torch import Tensor
 
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
+from ibverify.theory import slack
 from ibverify.theory.lemmas import arrays as ar
+from ibverify.theory.lemmas import derived as de
 
 
 def _entrywise(function: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
@@ -90,13 +92,13 @@ def _definiteness(matrix: Tensor) -> Tensor:
 
 
 def _of_eigenvalues(matrix: Tensor, function: Callable[[Tensor], Tensor], slope: Callable[[Tensor], Tensor]) -> Tensor:
-    """Apply a function to a positive semidefinite matrix.
+    """Apply a function to a matrix. Only for a symmetric one does the result have a gradient.
 
     torch's gradient through eigenvectors is NaN at repeated eigenvalues, so that of Daleckii and Krein is attached.
     """
     symmetric = (matrix + matrix.mT) / 2
     values, vectors = torch.linalg.eigh(symmetric.detach())
-    undefined = _is_skewed(matrix) | (values[:, 0] < -1e-12 * values[:, -1].abs())
+    undefined = values[:, 0] < -1e-12 * values[:, -1].abs()
     values = values.clamp(min=0)
     images = function(values)
     inner = torch.diag_embed(images)
@@ -107,11 +109,15 @@ def _of_eigenvalues(matrix: Tensor, function: Callable[[Tensor], Tensor], slope:
             gaps.abs() > 1e-8 * values[:, -1:, None], ratios, (slopes[:, :, None] + slopes[:, None]) / 2
         )
         inner = inner + ratios.detach() * (vectors.mT @ (symmetric - symmetric.detach()) @ vectors)
-    return _unless(undefined, vectors @ inner @ vectors.mT)
+    result, is_skewed = _unless(undefined, vectors @ inner @ vectors.mT), _is_skewed(matrix)
+    if not is_skewed.any():
+        return result
+    return torch.where(is_skewed[:, None, None], _principal(matrix.detach(), function), result)
 
 
 def _real_power(matrix: Tensor, exponent: Tensor) -> Tensor:
     power = exponent[:, None]
+    matrix = matrix.expand(max(len(matrix), len(power)), -1, -1)
     return _of_eigenvalues(matrix, lambda values: values**power, lambda values: power * values ** (power - 1))
 
 
@@ -125,6 +131,25 @@ def _inverse(matrix: Tensor) -> Tensor:
     return _unless(singular != 0, inverse)
 
 
+def _cofactors(matrix: Tensor) -> Tensor:
+    """Return det(A)·inv(A)ᵀ, and for a singular A its limit, as the mean of the values on either side of it."""
+
+    def regular(each: Tensor) -> Tensor:
+        return torch.linalg.det(each)[:, None, None] * torch.linalg.inv_ex(each)[0].mT  # type: ignore[no-any-return]
+
+    size = _flat(matrix).abs().amax(1)[:, None, None].detach() + 1e-100
+    shift = 1e-6 * size * torch.eye(matrix.shape[1], dtype=matrix.dtype, device=matrix.device)
+    is_singular = (torch.linalg.det(matrix.detach() / size).abs() < 1e-14)[:, None, None]
+    return (regular(matrix + is_singular * shift) + regular(matrix - is_singular * shift)) / 2
+
+
+def _principal(matrix: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
+    """Apply a function to the eigenvalues of any matrix that has none on the negative axis."""
+    values, vectors = torch.linalg.eig(matrix)
+    result = (vectors * function(values)[:, None] @ torch.linalg.inv_ex(vectors)[0]).real
+    return _unless(((values.imag == 0) & (values.real <= 0)).any(1), result)
+
+
 FLOATS = f.Reading[Callable[..., Any]](
     "the search for a counterexample to a lemma",
     {
@@ -135,6 +160,7 @@ FLOATS = f.Reading[Callable[..., Any]](
         f.Power: _entrywise(torch.pow),
         f.Smaller: _entrywise(torch.minimum),
         f.Larger: _entrywise(torch.maximum),
+        slack.BestSlack: _entrywise(torch.fmax),
         f.Remainder: _entrywise(torch.remainder),
         f.Negative: torch.neg,
         f.Magnitude: torch.abs,
@@ -167,6 +193,7 @@ FLOATS = f.Reading[Callable[..., Any]](
         ar.Sines: lambda x: torch.fft.fft(x, norm="ortho").imag,
         ar.Determinant: _on_finite(torch.linalg.det),
         ar.Inverse: _on_finite(_inverse),
+        de.Cofactors: _on_finite(_cofactors),
         ar.MatrixExponential: _on_finite(lambda x: torch.linalg.matrix_exp(x.contiguous()), 300),
         ar.MatrixLogarithm: _on_finite(lambda x: _of_eigenvalues(x, torch.log, torch.reciprocal)),
         ar.MatrixPower: _on_finite(_real_power),
@@ -179,7 +206,7 @@ FLOATS = f.Reading[Callable[..., Any]](
 )
 
 DECOMPOSITIONS: dict[type, int] = {
-    **dict.fromkeys((ar.Determinant, ar.Inverse), 1),
+    **dict.fromkeys((ar.Determinant, ar.Inverse, de.Cofactors), 1),
     **dict.fromkeys((ar.Eigenvalues, ar.SingularValues, ar.Definiteness, ar.OnOrthogonalGroup), 3),
     **dict.fromkeys((ar.MatrixExponential, ar.MatrixLogarithm, ar.MatrixPower), 5),
 }

@@ -4,23 +4,27 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from fractions import Fraction
 from functools import cache, reduce
 from itertools import permutations
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import sympy
+from flint import fmpq
 
 from ibverify.errors import IbverifyError
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
+from ibverify.theory import slack
 from ibverify.theory.evaluation import ENTRYWISE
 from ibverify.theory.formula import Part
 from ibverify.theory.interval import Interval, UndefinedError
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas.expressions import LONGEST_RANGE, MOST_PERMUTED
 from ibverify.theory.lemmas.shapes import shape_of
-from ibverify.theory.lemmas.variables import MOST_ENTRIES, free_symbols, is_whole
+from ibverify.theory.lemmas.variables import MOST_ENTRIES, WholeNumber, free_symbols, is_of_sizes
+from ibverify.theory.undefined import OUTSIDE_DOMAIN
 
 V = TypeVar("V")
 
@@ -36,6 +40,9 @@ class TooLargeError(IbverifyError):
 
 
 _COMBINED = {lang.Sum: f.Plus, lang.Product: f.Times, lang.Minimum: f.Smaller, ar.MatrixProduct: f.MatMul}
+_COMBINED |= {slack.LeastSlack: f.Smaller}
+_ON_NUMBERS = ENTRYWISE | {ar.Tanh: Interval.tanh, slack.BestSlack: ENTRYWISE[f.Larger]}
+_MOST_BITS = 4000  # A longer fraction is left to each reading's own arithmetic.
 _OPAQUE = (ar.Minimiser, ar.Feasible, ar.Expectation)
 
 
@@ -63,6 +70,10 @@ class Interpreter(ABC, Generic[V]):
     def opaque(self, node: Part) -> V:
         """Return the value of a convex program or an expectation, which no formula gives."""
         return self.apply(type(node))
+
+    def derivative(self, formula: Part, function: Part, doubts: Part) -> V:
+        """Return the value of a `Derivative`. A reading that decides verdicts must look at more than its formula."""
+        return self.value(formula)
 
     def apply(self, kind: type, *operands: Any) -> V:
         """Return the value of an operator. A size, an index or a shift among its operands is an int."""
@@ -95,25 +106,21 @@ class Interpreter(ABC, Generic[V]):
         return self._known[node]  # type: ignore[no-any-return]
 
     def whole(self, node: Part) -> int:
-        """Return the value of a size, an index or another term that `is_whole`."""
+        """Return the value of a size or an index.
+
+        Raises:
+            NoValueError: If it is not whole.
+        """
         if isinstance(node, f.Named):
             return int(self.values[node]) if node in self.values or not self._outer else self._outer.whole(node)
         if isinstance(node, sympy.Integer):
             return int(node)
-        if isinstance(node, f.Plus):
-            return self.whole(node.args[0]) + self.whole(node.args[1])
-        if isinstance(node, f.Derived):
-            return self.whole(f.expansion(node))
-        if isinstance(node, ar.Factorial | ar.Permuted):
-            n, *place = map(self.whole, node.args)
-            if n > (MOST_PERMUTED if place else 1000):
-                raise TooLargeError
-            if n < 0 or (place and not (0 <= place[0] < math.factorial(n) and 0 <= place[1] < n)):
-                raise NoValueError
-            return _permutations(n)[place[0]][place[1]] if place else math.factorial(n)
-        if (enclosure := self._enclosed(node)).width:
+        enclosure = self._enclosed(node)
+        if enclosure.low.ceil() > enclosure.high:
+            raise NoValueError
+        if enclosure.width:
             raise UndefinedError("a whole number cannot be told from its neighbour")
-        return int(enclosure.low)
+        return int(enclosure.low.p)
 
     def dims(self, node: Part) -> tuple[int, ...]:
         """Return the sizes of a term's value along its axes."""
@@ -125,18 +132,46 @@ class Interpreter(ABC, Generic[V]):
         return dims
 
     def _enclosed(self, node: Part) -> Interval:
+        """Return an interval for a term that `is_of_sizes`."""
         if isinstance(node, sympy.Rational):
-            return Interval.point(Fraction(node.p, node.q))
-        if type(node) in ENTRYWISE:
-            return ENTRYWISE[type(node)](*map(self._enclosed, node.args))
-        return Interval.point(self.whole(node))
+            return Interval.point(fmpq(node.p, node.q))
+        if isinstance(node, f.Named):
+            return Interval.point(self.whole(node))
+        if (Interval, node) not in self._known:
+            self._known[Interval, node] = self._of_operands(node)
+        return self._known[Interval, node]  # type: ignore[no-any-return]
+
+    def _of_operands(self, node: Part) -> Interval:
+        if isinstance(node, f.Derived):
+            return self._enclosed(f.expansion(node))
+        if isinstance(node, WholeNumber):
+            return Interval.point(_counted(*map(self.whole, node.args)))
+        operands = [self._enclosed(part) for part in node.args]
+        if type(node) in OUTSIDE_DOMAIN and OUTSIDE_DOMAIN[type(node)](*operands):
+            error = NoValueError()
+            error.term = node
+            raise error
+        return _ON_NUMBERS[type(node)](*operands)
+
+    def _fraction(self, node: Part) -> Fraction | None:
+        """Return the exact value of a term, if the sizes alone give it one."""
+        if is_of_sizes(node):
+            with suppress(UndefinedError):
+                enclosure = self._enclosed(node)
+                if not enclosure.width and (enclosure.low.height_bits() <= _MOST_BITS or isinstance(node, WholeNumber)):
+                    return Fraction(int(enclosure.low.p), int(enclosure.low.q))
+        return None
 
     def _evaluated(self, node: Part) -> Any:
-        kind = type(node)
+        kind, fraction = type(node), self._fraction(node)
+        if fraction is not None:
+            return self.number(fraction)
         if isinstance(node, sympy.Rational):
             return self.number(Fraction(node.p, node.q))
-        if is_whole(node):
-            return self.number(Fraction(self.whole(node)))
+        if isinstance(node, WholeNumber):
+            raise UndefinedError("a whole number cannot be told from its neighbour")
+        if isinstance(node, ar.Derivative):
+            return self.derivative(*node.args)
         if isinstance(node, f.Named):
             return self.values[node] if node in self.values or not self._outer else self._outer.value(node)
         if isinstance(node, _OPAQUE):
@@ -149,8 +184,13 @@ class Interpreter(ABC, Generic[V]):
             return self._sequences(node)[node.args[1]]
         if isinstance(node, ar.Item):
             return self._item(node)
-        if isinstance(node, ar.MatrixPower) and is_whole(node.args[1]):
-            return self._power(node.args[0], self.whole(node.args[1]))
+        if isinstance(node, ar.MatrixPower):
+            power = self.whole_exponent(node.args[1])
+            if power is not None:
+                return self._power(node.args[0], power)
+        if isinstance(node, lang.Every):
+            each = lang.Terms(*node.args[:2], lang.Minimum(f.Indicator(node.args[2])))
+            return self.value(slack.LeastSlack(each))
         if isinstance(node, f.Formula | f.Indicator) and not isinstance(node, f.Comparison):
             return self._truth(node)
         if isinstance(node, ar.Eye | ar.Outer | ar.Kronecker):
@@ -159,8 +199,17 @@ class Interpreter(ABC, Generic[V]):
         read = (self.whole if need == "a whole number" else self.value for need in needs)
         return self.apply(kind, *(how(operand) for how, operand in zip(read, node.args, strict=False)))
 
+    def whole_exponent(self, node: Part) -> int | None:
+        """Return the exponent of a matrix power, if it is known to be whole."""
+        power = self._fraction(node)
+        return int(power) if power is not None and power.denominator == 1 else None
+
     def _truth(self, node: Part) -> V:
-        parts, one = [self.value(part) for part in node.args], self.number(Fraction(1))
+        return self._joined(node, [self.value(part) for part in node.args])
+
+    def _joined(self, node: Part, parts: list[V]) -> V:
+        """Return the truth of a connective, from those of its parts."""
+        one = self.number(Fraction(1))
         if isinstance(node, f.Not | f.Implies):
             parts[0] = self.apply(f.Minus, one, parts[0])
         combine = f.Times if isinstance(node, f.AllOf) else f.Larger
@@ -172,7 +221,9 @@ class Interpreter(ABC, Generic[V]):
             raise TooLargeError
         if length > 0:
             terms = (self.within({index: place}).value(body) for place in range(length))
-            return reduce(lambda first, second: self.apply(_COMBINED[type(node)], first, second), terms)
+            return reduce(lambda first, second: self.tidied(self.apply(_COMBINED[type(node)], first, second)), terms)
+        if isinstance(node, slack.LeastSlack):
+            return self.number(Fraction(1))
         if isinstance(node, lang.Minimum):
             raise NoValueError
         if isinstance(node, ar.MatrixProduct):
@@ -190,6 +241,7 @@ class Interpreter(ABC, Generic[V]):
 
     def _power(self, base: Part, power: int) -> V:
         if power == 0:
+            self.value(base)  # The power has a value only if its base has.
             return self.apply(ar.Eye, self.dims(base)[0])
         result = factor = self.value(base) if power > 0 else self.value(ar.Inverse(base))
         for digit in bin(abs(power))[3:]:
@@ -236,7 +288,7 @@ def parameters_of(node: Part) -> list[Part]:
     outside, found = free_symbols(node), dict[Part, None]()
 
     def visit(part: Part) -> None:
-        is_value = isinstance(part, f.Term) and not (is_whole(part) or shape_of(part).is_complex)
+        is_value = isinstance(part, f.Term) and not (is_of_sizes(part) or shape_of(part).is_complex)
         if is_value and free_symbols(part) <= outside and not isinstance(part, ar.Iteration) and part is not top:
             found[part] = None
         else:
@@ -245,6 +297,15 @@ def parameters_of(node: Part) -> list[Part]:
 
     visit(top := node.args[0] if isinstance(node, ar.Feasible) else node)
     return list(found)
+
+
+def _counted(n: int, *place: int) -> int:
+    """Return n!, or for the place (k, j) entry j of the k-th permutation of n indices."""
+    if n > (MOST_PERMUTED if place else LONGEST_RANGE):
+        raise TooLargeError
+    if n < 0 or (place and not (0 <= place[0] < math.factorial(n) and 0 <= place[1] < n)):
+        raise NoValueError
+    return _permutations(n)[place[0]][place[1]] if place else math.factorial(n)
 
 
 @cache

@@ -20,9 +20,12 @@ from ibverify.verify.statements.lemmas.entries import entrywise
 from ibverify.verify.statements.lemmas.estimated import EstimatingRecorder
 from ibverify.verify.statements.lemmas.exact import Exact, intervals
 from ibverify.verify.statements.lemmas.instances import Instance, Sizes, instance_of
+from ibverify.verify.statements.lemmas.newton import newton_step
 from ibverify.verify.statements.lemmas.parameters import Parameters
+from ibverify.verify.statements.lemmas.roots import MOST_EQUATIONS, equations_of, gaps
 
 _ROUNDING = 1e-13
+_MOST_MOVED, _NEWTON_STEPS = 600, 20
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,16 @@ class Landscape:
         NoValueError: If it is undefined whatever the numbers are, as for an index out of range.
     """
 
-    def __init__(self, parameters: Parameters, sizes: Sizes, term: Part, limit: int, *, direct: bool = False) -> None:
+    def __init__(
+        self,
+        parameters: Parameters,
+        sizes: Sizes,
+        term: Part,
+        limit: int,
+        *,
+        direct: bool = False,
+        also_given: Sequence[Part] = (),
+    ) -> None:
         self.parameters, self.sizes = parameters, sizes
         self.inputs = list(parameters.arrays if direct else parameters.owners)
         self.shapes = [Exact(sizes).dims(symbol) for symbol in self.inputs]
@@ -63,9 +75,13 @@ class Landscape:
             sizes, dict(zip(self.inputs, self._split(tensor(np.ones((1, self.width)))), strict=True)), limit
         )
         self._values = [] if direct else list(parameters.values(recorder).values())
-        hypotheses = [part for whole in parameters.claim.hypotheses for part in f.conjuncts(whole)]
-        self._is_strict = [isinstance(part, f.Below | f.Above | f.Not) for part in hypotheses]
+        hypotheses = [part for whole in (*parameters.claim.hypotheses, *also_given) for part in f.conjuncts(whole)]
+        self.is_strict = np.array([bool(part.atoms(f.Below, f.Above, f.Not)) for part in hypotheses], dtype=bool)
+        self._may_tie = [not isinstance(part, f.Below | f.Above | f.Not) for part in hypotheses]
+        self._equations = [place for place, part in enumerate(hypotheses) if isinstance(part, f.Equal)]
         self._outputs = [recorder.value(part) for part in (term, *map(slack.as_term, hypotheses))]
+        differences = [] if direct else gaps(equations_of(parameters.claim), Exact(sizes))
+        self._gaps = [recorder.value(gap) for gap in differences if len(differences) <= MOST_EQUATIONS]
         self.tape = recorder.tape
 
     @property
@@ -98,12 +114,14 @@ class Landscape:
         return table[:, 0], table[:, 1:]
 
     def survey(self, points: Array) -> Survey:
+        """Return what floats say of the points, after moving them onto the equations among the hypotheses."""
+        points = self._on_equations(points) if self._gaps and self.tape.has_gradient else points
         with torch.no_grad():
             batch = tensor(points)
             height, margins = (part.cpu().numpy() for part in self.heights(batch))
             noise = np.random.default_rng(0)
             again = self.heights(batch, noise)[0].cpu().numpy() if self.tape.has_gradient else height
-        feasible = np.asarray(np.where(self._is_strict, margins > 0, margins > -_ROUNDING).all(axis=1))
+        feasible = np.asarray(np.where(self._may_tie, margins > -_ROUNDING, margins > 0).all(axis=1))
         return Survey(points, height, feasible, np.abs(again - height))
 
     def entries(self, points: Array) -> Array:
@@ -122,6 +140,21 @@ class Landscape:
         return instance_of(
             {**self.sizes, **(self.parameters.values(Exact(self.sizes | arrays)) if self._values else arrays)}
         )
+
+    def _on_equations(self, points: Array) -> Array:
+        def residuals(batch: Tensor) -> Tensor:
+            return torch.stack([gap.expand(len(batch)) for gap in self.tape.run(self._split(batch), self._gaps)], 1)
+
+        with torch.no_grad():
+            is_off = (self.heights(tensor(points))[1][:, self._equations] < -_ROUNDING / 10).any(1).cpu().numpy()
+        points, rows = points.astype(float), np.flatnonzero(is_off)[:_MOST_MOVED]
+        for _ in range(_NEWTON_STEPS):
+            if not len(rows):
+                break
+            before = points[rows]
+            points[rows] = newton_step(residuals, before, self.is_generic)
+            rows = rows[(np.abs(points[rows] - before) > 1e-14 * np.abs(before)).any(axis=1)]
+        return points
 
     def _split(self, points: Tensor) -> list[Tensor]:
         pieces = points.split(self.widths, 1) if self.widths else ()

@@ -5,16 +5,18 @@ whose residual bounds their error by Weyl's inequality.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import wraps
+from itertools import combinations
 from typing import Any
 
 import mpmath
 import numpy as np
-from flint import acb, arb, arb_mat, arb_poly, ctx, fmpq, fmpq_mat, fmpq_poly
+from flint import acb, acb_mat, arb, arb_mat, arb_poly, ctx, fmpq, fmpq_mat, fmpq_poly
 
-from ibverify.theory.interval import Ball, Interval, Rational, UndefinedError, nearest_float, rational
+from ibverify.theory.interval import Ball, Interval, Rational, UndefinedError, nearest_float, rational, working_bits
 from ibverify.verify.statements.lemmas.entries import Objects, boxed, entrywise
 from ibverify.verify.statements.lemmas.interpreter import NoValueError
 
@@ -28,7 +30,7 @@ def precisely(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def run(*arguments: Any) -> Any:
-        with ctx.workprec(_BITS):
+        with ctx.workprec(max(_BITS, working_bits())):
             return function(*arguments)
 
     return run
@@ -87,6 +89,18 @@ def inverse(matrix: Objects) -> Objects:
         return _intervals((_rationals if is_exact(matrix) else _balls)(matrix).inv())
     except ZeroDivisionError:
         raise NoValueError if is_exact(matrix) else UndefinedError("the matrix may be singular") from None
+
+
+def cofactors(matrix: Objects) -> Objects:
+    with suppress(NoValueError, UndefinedError):
+        return entrywise(Interval.__mul__)(determinant(matrix), inverse(matrix).T)
+    if len(matrix) == 1:
+        return boxed([Interval.point(1)], (1, 1))
+    places = list(np.ndindex(matrix.shape))
+    minors = (determinant(np.delete(np.delete(matrix, i, 0), j, 1)).item() for i, j in places)
+    return boxed(
+        (-minor if sum(place) % 2 else minor for place, minor in zip(places, minors, strict=True)), matrix.shape
+    )
 
 
 @precisely
@@ -185,12 +199,25 @@ def eigenvalues(matrix: Objects) -> Objects:
     if may_be_symmetric(matrix):
         return boxed(_decomposed(matrix).values, matrix.shape[:1])
     if not is_exact(matrix):
-        raise UndefinedError("the eigenvalues may not be real")
+        return _real_eigenvalues(matrix)
     roots = [root for root, count in _rationals(matrix).charpoly().complex_roots() for _ in range(count)]
     if any(root.imag != 0 for root in roots):
         raise NoValueError
     values = sorted((Interval.from_ball(root.real) for root in roots), key=lambda value: value.low)
     return boxed(values, matrix.shape[:1])
+
+
+def _real_eigenvalues(matrix: Objects) -> Objects:
+    """Enclose distinct eigenvalues. One whose mirror image meets no other's enclosure is its own, and so real."""
+    try:
+        found = acb_mat(_balls(matrix)).eig()
+    except ValueError:
+        raise UndefinedError("the eigenvalues may not be distinct") from None
+    if any(it.imag > 0 for it in found):
+        raise NoValueError
+    if any(a.real.overlaps(b.real) for a, b in combinations(found, 2)):
+        raise UndefinedError("the eigenvalues may not be real")
+    return boxed(sorted((Interval.from_ball(it.real) for it in found), key=lambda it: it.low), matrix.shape[:1])
 
 
 @precisely
@@ -211,6 +238,10 @@ def definiteness(matrix: Objects) -> Objects:
 @precisely
 def real_power(matrix: Objects, exponent: Objects) -> Objects:
     power = exponent.item()
+    if power.low.ceil() <= power.high and _decomposed(matrix).values[0].low <= 0:
+        raise UndefinedError("the exponent may be whole, and then the matrix may have any eigenvalues")
+    if not may_be_symmetric(matrix):
+        return _principal(matrix, lambda value: value ** acb(ball(power)))
 
     def moved(least: Interval, greatest: Interval, error: Interval) -> Interval:
         """Return how far the power can move when the matrix moves by `error`."""
@@ -226,15 +257,33 @@ def real_power(matrix: Objects, exponent: Objects) -> Objects:
 
 @precisely
 def logarithm(matrix: Objects) -> Objects:
+    if not may_be_symmetric(matrix):
+        return _principal(matrix, acb.log)
     return _function(matrix, Interval.log, lambda least, _, error: error / least, is_strict=True)
+
+
+def _principal(matrix: Objects, function: Callable[[Any], Any]) -> Objects:
+    """Apply a function with a cut along the negative axis to a matrix whose eigenvalues are distinct and off that cut."""
+    if is_exact(matrix):
+        roots = (root for root, _ in _rationals(matrix).charpoly().complex_roots())
+        if any(root.imag == 0 and root.real < 0 for root in roots):
+            raise NoValueError
+    try:
+        values, left, right = acb_mat(_balls(matrix)).eig(left=True, right=True)
+    except ValueError:
+        raise UndefinedError("the eigenvalues may not be distinct") from None
+    if not all(value.real > 0 or value.imag > 0 or value.imag < 0 for value in values):
+        raise UndefinedError("an eigenvalue may be 0 or negative")
+    images = acb_mat([[function(it) if i == j else 0 for j in range(len(values))] for i, it in enumerate(values)])
+    return _intervals((right * images * left).real)
 
 
 def _function(
     matrix: Objects, function: Callable[[Interval], Interval], moved: Callable[..., Interval], *, is_strict: bool
 ) -> Objects:
     """Apply a function to the eigenvalues of a matrix that is positive semidefinite, or definite if `is_strict`."""
-    found = _decomposed(matrix) if may_be_symmetric(matrix) else None
-    if not found or found.values[0].high < 0 or (is_strict and found.values[0].high == 0):
+    found = _decomposed(matrix)
+    if found.values[0].high < 0 or (is_strict and found.values[0].high == 0):
         raise NoValueError
     if found.values[0].low < 0:
         raise UndefinedError("the matrix may not be positive semidefinite")

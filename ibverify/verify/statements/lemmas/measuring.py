@@ -1,5 +1,7 @@
 """Measuring an instance of a lemma, which needs no code of the user's: its terms are evaluated as the engine asks."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import mpmath
@@ -7,45 +9,73 @@ import numpy as np
 
 from ibverify.errors import SolverError
 from ibverify.theory import formula as f
+from ibverify.theory import language as lang
 from ibverify.theory.claim import Claim
 from ibverify.theory.evaluation import Computed, Entries, Evaluation, Truth
 from ibverify.theory.formula import Part
-from ibverify.theory.interval import Interval, UndefinedError
+from ibverify.theory.interval import Interval, UndefinedError, precision
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas.derived import ComplexEqual, Let, Precedes, real_and_imaginary
-from ibverify.theory.lemmas.variables import Typed, TypedLemma, free_symbols
+from ibverify.theory.lemmas.variables import TypedLemma, free_symbols, variables_of
 from ibverify.theory.notation import as_text
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.statements.lemmas.exact import Exact
 from ibverify.verify.statements.lemmas.instances import Instance, has_type, values_of
 from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.statements.lemmas.snippet import program_for
+from ibverify.verify.statements.lemmas.roots import met_by
 
 _MOST_SHOWN = 16
+_HIGHER_PRECISION = 1500
+_MOST_REPEATED = 3000  # An instance that takes more operations than this is not evaluated again.
 
 
 class LemmaValues(Computed):
-    """The values of a lemma's variables on one instance, and of any term in them."""
+    """The values of a lemma's variables on one instance, and of any term in them, computed to so many `bits`."""
 
-    def __init__(self, instance: Instance, exact: Exact) -> None:
-        self.instance, self.exact, self._missing = instance, exact, dict[Part, Part]()
+    def __init__(self, claim: Claim, instance: Instance, exact: Exact, bits: int = 0) -> None:
+        self.claim, self.instance, self.exact, self.bits = claim, instance, exact, bits
+        self._missing: dict[Part, Part] = {}
+        self._met: dict[Part, bool] = {}
         super().__init__({symbol: self.value(symbol) for symbol in exact.values})
 
     def value(self, node: Part) -> Entries:
         try:
-            return (None,) if node in self._missing else tuple(self.exact.value(node).flat)
+            with precision(self.bits):
+                return (None,) if node in self._missing else tuple(self.exact.value(node).flat)
         except (NoValueError, UndefinedError, TooLargeError) as error:
             self._missing[node] = getattr(error, "term", None)
             return (None,)
+
+    def within(self, index: lang.Index, place: int) -> "LemmaValues":
+        return LemmaValues(self.claim, self.instance, self.exact.within({index: place}), self.bits)
+
+    def is_met(self, comparison: f.Comparison) -> bool:
+        if comparison not in self._met:
+            sides = [entry for side in comparison.args for entry in self.value(side)]
+            is_in_reach = all(sides) and not ar.is_estimated(self.claim) and free_symbols(comparison) <= self.keys()
+            self._met[comparison] = is_in_reach and self._has_equal_sides(comparison)
+        return self._met[comparison]
+
+    def _has_equal_sides(self, comparison: f.Comparison) -> bool:
+        """Ask Krawczyk's test if the instance is the solution of equations, and z3 if its numbers are algebraic."""
+        text = str(self.instance)
+        if "about" in text and "root" not in text:
+            return any(set(comparison.args) == set(each.args) for each in met_by(self.exact.values, self.claim))
+        if comparison in f.conjuncts(self.claim.states) and not isinstance(comparison, f.Below | f.Above):
+            return False  # A tie satisfies it anyway.
+        from ibverify.verify.statements.lemmas.written_out import are_equal  # It loads z3.
+
+        return are_equal(comparison.args, self.instance, self.exact.values)
 
     def undefined_in(self, node: Part) -> Part | None:
         self.value(node)
         return self._missing.get(node)
 
     def explanation(self, claim: Claim, violated: f.Formula) -> dict[str, Any]:
-        sides = [side for part in _comparisons(violated) for side in part.args]
+        sides = [entry for at, part in self._comparisons(violated) for side in part.args for entry in at.value(side)]
         estimated = any(part.atoms(ar.Minimiser, ar.Expectation) for part in (violated, *claim.hypotheses))
-        is_rounded = any(entry and entry.width for side in sides for entry in self.value(side))
+        is_rounded = any(entry and entry.width for entry in (*sides, *chain(*self.values())))
         named = sorted(
             (
                 it
@@ -56,7 +86,7 @@ class LemmaValues(Computed):
         )
         return {
             "rigour": "observed" if estimated else "interval" if is_rounded else "exact",
-            "numbers": "; ".join(filter(None, map(self._in_numbers, _comparisons(violated, expand=False)))),
+            "numbers": self._failure(violated),
             "values": {
                 as_text(it): [entry and list(entry.floats()) for entry in self.value(it)]
                 for it in (*claim.symbols, *named)
@@ -64,6 +94,43 @@ class LemmaValues(Computed):
             "code": program_for(claim, self.instance, self.exact),
             "conjecture": {"lemma": claim.text} if isinstance(claim, TypedLemma) else None,
         }
+
+    def _comparisons(self, statement: Part) -> Iterator[tuple["LemmaValues", Part]]:
+        """Yield each comparison in a statement, with the values inside the ranges around it."""
+        if isinstance(statement, f.Derived):
+            yield from self._comparisons(f.expansion(statement))
+        elif isinstance(statement, f.Comparison):
+            yield self, statement
+        elif isinstance(statement, lang.Every):
+            for _, inside in self._inside(statement):
+                yield from inside._comparisons(statement.args[2])
+        else:
+            for part in statement.args:
+                yield from self._comparisons(part)
+
+    def _inside(self, statement: lang.Every) -> Iterator[tuple[int, "LemmaValues"]]:
+        for place in range(len(Evaluation(self).over_range(statement) or ())):
+            yield place, self.within(statement.args[0][0], place)
+
+    def _failure(self, statement: Part) -> str:
+        """Return how a statement fails, with the values of the sides of its comparisons."""
+        if isinstance(statement, lang.Every):
+            (index,), _, body = statement.args
+            failing = ((i, at) for i, at in self._inside(statement) if Evaluation(at).truth(body) is Truth.FALSE)
+            return next((f"{at._failure(body)} at {index.name} = {i}" for i, at in failing), "")
+        if isinstance(statement, f.Not) and isinstance(statement.args[0], f.Equal):
+            first, *others = self.value(statement.args[0].args[0])
+            is_equal = first and Evaluation(self).truth(statement) is Truth.FALSE
+            return (
+                ""
+                if not first or not is_equal
+                else "the sides are equal"
+                if others
+                else f"both sides are {_texts(first)[0]}"
+            )
+        if isinstance(statement, f.Comparison | f.Derived):
+            return self._in_numbers(statement)
+        return "; ".join(filter(None, map(self._failure, statement.args)))
 
     def _in_numbers(self, comparison: Part) -> str:
         """Return how a comparison fails, with the values of its sides, or nothing if it does not."""
@@ -83,29 +150,35 @@ class LemmaValues(Computed):
         left, right = (entries[place % len(entries)] for entries in map(self.value, comparison.args))
         assert left
         assert right
+        if self._met.get(comparison):
+            return f"both sides are {_texts(left)[0]}"
         sign = f.OPPOSITE[type(comparison)].written.text if type(comparison) in f.OPPOSITE else " != "
         shape = np.broadcast_shapes(*(self.exact.value(side).shape for side in comparison.args))
         where = f" in entry {list(map(int, np.unravel_index(place, shape)))}" if shape else ""
         return sign.join(_texts(left, right)) + where
 
 
-def measure(instance: Instance, variables: list[Typed], *, certified: bool) -> Measurement:
-    """Return the measurement of an instance, which is refused unless each value has its variable's type."""
+def measure(instance: Instance, claim: Claim) -> Measurement:
+    """Return the measurement of an instance, which is refused unless each value has its variable's type.
+
+    Sides that cannot be told apart, as tanh(100) and 1 cannot at first, get a second look at a higher precision.
+    """
+    variables = variables_of(claim)
     values = values_of(instance, variables)
     for symbol in variables:
         if symbol.type != "count" and not has_type(symbol, values[symbol]):
             raise SolverError(f"The value of {symbol.name} is not of its type, {symbol.meaning.partition('any ')[2]}.")
-    measurement = Measurement({}, certified=certified)
-    measurement.values = LemmaValues(instance, Exact(values))
+    measurement = Measurement({}, certified=not ar.is_estimated(claim))
+    measurement.values = first = LemmaValues(claim, instance, Exact(values))
+    if measurement.certified and "about" not in str(instance):
+        truth = Evaluation(first).truth(f.any_of(*map(f.Not, claim.hypotheses), claim.states))
+        if truth is Truth.UNKNOWN and first.exact.work() <= _MOST_REPEATED and _is_small(values):
+            measurement.values = LemmaValues(claim, instance, Exact(values), _HIGHER_PRECISION)
     return measurement
 
 
-def _comparisons(statement: Part, *, expand: bool = True) -> list[Part]:
-    if isinstance(statement, f.Derived):
-        return _comparisons(f.expansion(statement)) if expand else [statement]
-    if isinstance(statement, f.Comparison):
-        return [statement]
-    return [found for part in statement.args for found in _comparisons(part, expand=expand)]
+def _is_small(values: dict[Part, Any]) -> bool:
+    return sum(map(np.size, values.values())) <= _MOST_SHOWN
 
 
 def _texts(*entries: Interval) -> list[str]:

@@ -1,7 +1,7 @@
 """The variables of a lemma as terms in free numbers, so that a search can move those numbers without constraints.
 
 Each type is built in, as a positive semidefinite matrix is G·Gᵀ. So is each hypothesis whose form allows it. The terms
-are rational, so rounded free numbers give values that have their types, and meet those hypotheses, exactly.
+of the types are rational, so rounded free numbers give values that have their types exactly.
 """
 
 from collections import Counter
@@ -23,7 +23,7 @@ from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas import derived as de
 from ibverify.theory.lemmas.gradient import Gradient
 from ibverify.theory.lemmas.shapes import shape_of
-from ibverify.theory.lemmas.variables import Shape, Typed, bound, free_symbols, is_whole, variables_of
+from ibverify.theory.lemmas.variables import Shape, Typed, bound, free_symbols, variables_of
 from ibverify.verify.statements.lemmas.interpreter import Interpreter
 
 V = TypeVar("V")
@@ -34,9 +34,14 @@ _SYMMETRIC = ("symmetric", "psd", "pd")
 
 @dataclass
 class Parameters:
-    """`owners` maps each array of free numbers to its variable. A `constant` has none, and neither has a size."""
+    """`owners` maps each array of free numbers to its variable. A `constant` has none, and neither has a size.
+
+    Solving an equation for one variable can lose solutions, as y = 0/x does for x·y = 0. Without `solves_equations`,
+    they are all left to Newton's method.
+    """
 
     claim: Claim
+    solves_equations: bool = True
     owners: dict[Part, Typed] = field(default_factory=dict)
     _terms: dict[Typed, Part] = field(default_factory=dict)
     _items: dict[Typed, tuple[Part, Part]] = field(default_factory=dict)
@@ -46,6 +51,7 @@ class Parameters:
         self.sizes = [symbol for symbol in self.variables if symbol.type == "count"]
         self.arrays = [symbol for symbol in self.variables if symbol.type not in ("count", "constant")]
         self._hypotheses = [it for it in self.claim.hypotheses if not it.atoms(ar.Minimiser, ar.Expectation)]
+        self._hypotheses = [it for it in self._hypotheses if self.solves_equations or not isinstance(it, f.Equal)]
         self._solved: set[f.Formula] = set()
         for hypothesis in self._hypotheses:
             self._put_on_sphere(hypothesis)
@@ -132,7 +138,7 @@ class Parameters:
             else:
                 continue
             limit, measure = sides[side], sides[1 - side]
-            is_usable = symbol not in free_symbols(limit) and self._may_use(symbol, limit) and _is_rational(limit)
+            is_usable = symbol not in free_symbols(limit) and self._may_use(symbol, limit)
             if measure in measures and is_usable and shape_of(limit).kind in ("number", shape_of(measure).kind):
                 yield limit
 
@@ -223,14 +229,3 @@ def _multiples(matrices: list[Part]) -> Iterator[Part]:
             yield f.term(int(matrix != 0))
         elif isinstance(matrix, f.Times) and isinstance(matrix.args[1], ar.Eye):
             yield matrix.args[0]
-
-
-def _is_rational(node: Part) -> bool:
-    """Return whether a term has rational values wherever its symbols do."""
-    if isinstance(node, f.Derived):
-        return _is_rational(f.expansion(node))
-    if isinstance(node, f.Power):
-        return is_whole(node.args[1]) and _is_rational(node.args[0])
-    kinds = f.Plus | f.Minus | f.Times | f.Quotient | f.Negative | f.Magnitude | f.Smaller | f.Larger | f.MatMul
-    is_structural = isinstance(node, kinds | ar.Eye | ar.Item | ar.Transpose | ar.Diagonal | lang.Reduction)
-    return not node.args or (is_structural and all(map(_is_rational, node.args)))

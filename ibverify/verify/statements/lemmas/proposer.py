@@ -9,21 +9,20 @@ import numpy as np
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.seeds import random_stream
-from ibverify.theory import formula as f
-from ibverify.theory.evaluation import Evaluation, Outcome, Truth
+from ibverify.theory.evaluation import Outcome
 from ibverify.theory.interval import UndefinedError
 from ibverify.theory.lemmas.arrays import is_estimated
-from ibverify.theory.lemmas.variables import free_symbols
-from ibverify.theory.notation import as_text
 from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.trial import Trial, judge_sample
 from ibverify.verify.statements.lemmas import starts
+from ibverify.verify.statements.lemmas.coverage import sizes_in_words
 from ibverify.verify.statements.lemmas.exact import Exact, intervals
-from ibverify.verify.statements.lemmas.instances import Instance, Sizes, instance_of
+from ibverify.verify.statements.lemmas.instances import Instance, Sizes, in_words, instance_of
 from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.statements.lemmas.landscape import Landscape, Survey
 from ibverify.verify.statements.lemmas.parameters import Parameters
+from ibverify.verify.statements.lemmas.roots import equations_of, solved
 
 EXAMPLES = 100
 VIOLATION = -1e-13
@@ -31,6 +30,7 @@ VIOLATION = -1e-13
 
 _FEWER_EXAMPLES = 40  # Where each takes a solver or a large sample.
 _FALSE_ALARMS = 6
+_MODERATE = 100
 _CONFIRMATIONS = 4  # Of each kind, for each choice of sizes.
 
 
@@ -42,6 +42,7 @@ class Proposer:
         self.parameters = Parameters(self.claim)
         self.rng = random_stream(trial.laboratory.settings.seed, "lemma")
         self.is_estimated = is_estimated(self.claim)
+        self.equations = equations_of(self.claim)
         self.confirmations = Counter[tuple[Landscape, bool]]()
         self._false_alarms = 0
 
@@ -49,11 +50,44 @@ class Proposer:
         """Return the instance with its exact values, without judging it."""
         return self.trial.laboratory.measured(self.experiment, instance)
 
+    def _measured_at(self, landscape: Landscape, point: Array, more: dict[str, object]) -> Sample:
+        """Return the sample at a point, after moving it exactly onto the equations among the hypotheses."""
+        instance = landscape.instance(point) | more
+        if self.equations:
+            movable = [symbol for symbol in self.parameters.arrays if not symbol.generic]
+            instance = solved(instance, self.parameters.variables, self.equations, movable)
+        return self.measured(instance)
+
+    def propose_typical(self, landscape: Landscape, point: Array, **more: object) -> Outcome | None:
+        """Propose a point that stands for those around it, and rule out a pass if they all stay undecided.
+
+        A region is excused only if its numbers are large and overflow in floats, as the search then never reached it.
+        """
+        outcome = self.propose(landscape, starts.rounded(point, 3), **more)
+        if outcome is Outcome.EXCLUDED or (outcome is not Outcome.SATISFIED and not self.is_estimated):
+            outcome = self.propose(landscape, point, **more)
+        if outcome is Outcome.UNDECIDED and not self.is_estimated and not self.trial.shortfalls:
+            is_in_reach = np.abs(point).max(initial=0) <= _MODERATE or bool(landscape.survey(point[None]).lowest())
+            nearby = point + 1e-2 * (np.abs(point) + 1e-2) * self.rng.standard_normal((3, len(point)))
+            if is_in_reach and all(self.propose(landscape, it, **more) is Outcome.UNDECIDED for it in nearby):
+                self.trial.fall_short(
+                    f"Around {in_words(landscape.instance(point), digits=3)} the statement stayed undecided: its sides "
+                    "cannot be told apart there, or are too large to compute."
+                )
+        return outcome
+
+    def doubt_larger_sizes(self, reached: Sizes) -> None:
+        """Rule out a pass, because the slack is on its way to 0 at the largest sizes that could be evaluated."""
+        self.trial.fall_short(
+            f"It holds as far as {sizes_in_words([reached])}, but the slack falls so steadily that it probably fails "
+            "at larger sizes, which are out of reach."
+        )
+
     def propose(self, landscape: Landscape, point: Array, **more: object) -> Outcome | None:
         """Have the trial judge the exact instance at a point, unless the point gives none. `more` is added to it."""
         with suppress(NoValueError, UndefinedError, TooLargeError):
             # There is no measurement of a value that lacks its type, as a singular matrix is not `pd`.
-            if np.isfinite(point).all() and (sample := self.measured(landscape.instance(point) | more)).measurement:
+            if np.isfinite(point).all() and (sample := self._measured_at(landscape, point, more)).measurement:
                 if landscape.is_generic.any() and self._is_exception(landscape, point, sample, more):
                     return None
                 return self.trial.probe(sample).outcome
@@ -89,26 +123,30 @@ class Proposer:
         usual = (_FEWER_EXAMPLES if self.is_estimated else EXAMPLES) * self.trial.effort
         wanted = self.trial.laboratory.settings.examples or usual
         wanted = wanted if self.parameters.owners else len(landscapes)
-        before, most = set(self.trial.judged), 4 * max(wanted, 10)
-        offered = 0
-        for offered, (landscape, point) in enumerate(itertools.islice(self._ordinary(landscapes, most), most), 1):
-            if self.propose(landscape, starts.rounded(point, 3), **more) is Outcome.EXCLUDED:
-                self.propose(landscape, point, **more)
-            outcomes = [found.outcome for sample, found in self.trial.judged.items() if sample not in before]
-            if outcomes.count(Outcome.SATISFIED) >= wanted and offered >= len(landscapes):
+        before, most = len(self.trial.having(Outcome.SATISFIED)), 4 * max(wanted, 10)
+        outcomes, satisfied_draws = Counter[Outcome | None](), 0
+        for landscape, point, is_drawn in itertools.islice(self._ordinary(landscapes, most), most):
+            outcome = self.propose_typical(landscape, point, **more)
+            outcomes[outcome] += 1
+            # Draws may all give the same few instances, as when the hypotheses fix every variable. They count anyway.
+            satisfied_draws += is_drawn and outcome is Outcome.SATISFIED
+            decided = max(len(self.trial.having(Outcome.SATISFIED)) - before, satisfied_draws // 2)
+            if decided >= wanted and outcomes.total() >= len(landscapes):
                 break
-        else:
-            # Few instances will do if the hypotheses leave few, as when they fix every variable.
-            counts = Counter(found.outcome for found in self.trial.judged.values())
-            if not offered:
-                self.trial.fall_short("The search met the hypotheses nowhere. They may contradict each other.")
-            elif offered < most or 2 * counts[Outcome.SATISFIED] < counts.total():
-                self.trial.fall_short(
-                    f"Only {counts[Outcome.SATISFIED]} of the {wanted} instances needed were decided. Of the others, "
-                    f"{counts[Outcome.EXCLUDED]} missed the hypotheses and {counts[Outcome.UNDECIDED]} were undecided.",
-                    self.trial.judged,
-                )
-        self._require_equations_met(middle(landscapes))
+        if not outcomes:
+            self.trial.fall_short(
+                f"The search met the hypotheses nowhere. They may contradict each other.{self._advice()}"
+            )
+        elif max(decided, satisfied_draws) < wanted or outcomes[Outcome.UNDECIDED] > outcomes[Outcome.SATISFIED]:
+            self.trial.fall_short(
+                f"Too few instances were decided: {decided}, where {wanted} are needed. Of the others, "
+                f"{outcomes[Outcome.EXCLUDED]} missed the hypotheses and {outcomes[Outcome.UNDECIDED]} were "
+                f"undecided.{self._advice()}",
+                self.trial.judged,
+            )
+
+    def _advice(self) -> str:
+        return " If an equation cannot be met exactly, solve it for one variable with `let`." if self.equations else ""
 
     def _is_exception(self, landscape: Landscape, point: Array, sample: Sample, more: dict[str, object]) -> bool:
         """Return whether a sample fails only by a coincidence, which a statement "for almost all" values allows.
@@ -118,7 +156,7 @@ class Proposer:
         if (outcome := judge_sample(self.claim, sample).outcome) in (Outcome.SATISFIED, Outcome.EXCLUDED):
             return False
         nudged = point + landscape.is_generic * 1e-7 * self.rng.standard_normal(len(point))
-        return judge_sample(self.claim, self.measured(landscape.instance(nudged) | more)).outcome is not outcome
+        return judge_sample(self.claim, self._measured_at(landscape, nudged, more)).outcome is not outcome
 
     def _confirm(self, landscape: Landscape, point: Array, *, is_clear: bool) -> None:
         """Propose the shortest and the longest rounding of a point that still seem to violate the claim."""
@@ -142,33 +180,18 @@ class Proposer:
 
     def _ordinary(
         self, landscapes: Mapping[Landscape, Sequence[Survey]], total: int
-    ) -> Iterator[tuple[Landscape, Array]]:
-        """Yield points that seem to meet the hypotheses from each landscape in turn, the random ones first."""
+    ) -> Iterator[tuple[Landscape, Array, bool]]:
+        """Yield points that seem to meet the hypotheses from each landscape in turn, with whether they are random."""
         count = total // len(landscapes) + 1
 
-        def points(landscape: Landscape) -> Iterator[tuple[Landscape, Array]]:
+        def points(landscape: Landscape) -> Iterator[tuple[Landscape, Array, bool]]:
             for _ in range(8 if self.is_estimated else 2):
                 survey = landscape.survey(landscape.draw(count // 4 + 1 if self.is_estimated else 8 * count, self.rng))
-                yield from ((landscape, point) for point in survey.points[survey.feasible])
+                yield from ((landscape, point, True) for point in survey.points[survey.feasible])
             for known in landscapes[landscape]:
-                yield from ((landscape, point) for point in known.points[known.lowest()])
+                yield from ((landscape, point, False) for point in known.points[known.lowest()])
 
         return (each for turn in itertools.zip_longest(*map(points, landscapes)) for each in turn if each)
-
-    def _require_equations_met(self, landscape: Landscape) -> None:
-        """Rule out a pass if an equation among the hypotheses is met only by special points, such as 0."""
-        for equation in self.claim.given if not self.trial.proof else ():
-            if isinstance(equation, f.Equal) and not free_symbols(equation).issubset(self.parameters.sizes):
-                truths = []
-                for point in self.rng.standard_normal((12, landscape.width)).round(3):
-                    with suppress(NoValueError, UndefinedError, TooLargeError):
-                        measurement = self.measured(landscape.instance(point)).measurement
-                        truths += [Evaluation(measurement.values).truth(equation)] if measurement else []
-                if Truth.TRUE not in truths:
-                    self.trial.fall_short(
-                        f"The search cannot meet {as_text(equation)} exactly, but at special points. Solve it for one "
-                        "variable with a `let` clause."
-                    )
 
 
 def middle(landscapes: Iterable[Landscape]) -> Landscape:

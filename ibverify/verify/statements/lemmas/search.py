@@ -2,31 +2,40 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
+from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
 from ibverify.theory import formula as f
 from ibverify.theory import slack
 from ibverify.theory.evaluation import Outcome
 from ibverify.theory.interval import UndefinedError
+from ibverify.theory.lemmas.variables import free_symbols
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.strategies import Candidate
 from ibverify.verify.engine.trial import Violated
 from ibverify.verify.statements.lemmas import starts
-from ibverify.verify.statements.lemmas.decide import attempt
+from ibverify.verify.statements.lemmas.counts import CountSearch
+from ibverify.verify.statements.lemmas.coverage import is_heading_for_failure, sizes_in_words
+from ibverify.verify.statements.lemmas.decide import leads_at, proof_at
 from ibverify.verify.statements.lemmas.descent import descend, wander, work_of_a_step
-from ibverify.verify.statements.lemmas.instances import Sizes
+from ibverify.verify.statements.lemmas.instances import Sizes, in_words
 from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.statements.lemmas.landscape import Landscape, Survey
+from ibverify.verify.statements.lemmas.parameters import Parameters
 from ibverify.verify.statements.lemmas.proposer import VIOLATION, Proposer, middle
 from ibverify.verify.statements.lemmas.shrinking import simpler_instances
 from ibverify.verify.statements.lemmas.sizes import LARGER, SizeSpace, all_equal
+from ibverify.verify.statements.lemmas.ties import seek_ties
 
 # Budgets of work, in the units of `tape`.
 _SAMPLING, _DESCENT, _GROWTH, _SHRINKING = 8e5, 3e6, 1.2e6, 1.5e5
+_AROUND = 4e5
+_STEPS_UP = (*LARGER, 16_384, *(10**power for power in (5, 6, 8, 12)))
 _MOST_OPERATIONS = 6000
 _MOST_FIRST_OPERATIONS = 100_000
 _STEPS = 240
@@ -57,27 +66,38 @@ class Search:
         if not first:
             self.trial.fall_short("No sizes within reach meet the hypotheses.")
         elif not self.parameters.owners:
-            self._try_sizes_alone(first)
-            if not self.space.symbols:
-                self._decide(first)
+            self._decide(first[:0] if self.space.symbols else first)
+            CountSearch(self.proposer, self.space).run(first)
         elif not (small := [it for sizes in first if (it := self._landscape(sizes, is_first=sizes is first[0]))]):
             self.trial.fall_short("It cannot be searched at its smallest sizes, where it is undefined or too large.")
         else:
             for landscape in small:
                 self._sample(landscape, self.effort * _SAMPLING / len(small))
             self._decide(first)
-            ladders = [self._sampled_ladder(rungs) for _, rungs in self.space.ladders(middle(small).sizes)]
+            self._sample_other_solutions(small)
+            self._sample_around(first)
+            ladders = [self._sampled_ladder(rungs) for _, rungs in self.space.ladders(middle(small).sizes, _STEPS_UP)]
             self._descend_in_turn(small)
-            self._grow(ladders)
+            self._grow(small, ladders)
+            if self.claim.states.atoms(f.Below, f.Above, f.Not) and not (self.trial.proof or self.is_estimated):
+                for landscape in dict.fromkeys([*small[:3], middle(small)]):
+                    seek_ties(self.proposer, landscape.sizes)
             self.proposer.gather({it: (self._surveys[it], self._sampled[it]) for it in small})
         self._report_sizes()
 
     def _decide(self, first: list[Sizes]) -> None:
-        """Try to prove the claim at its three smallest sizes. The search goes on all the same, as a check on that."""
+        """Ask z3 for a counterexample, and try to prove the claim at its three smallest sizes.
+
+        The search goes on all the same, as a check on that.
+        """
+        lengths = {count for symbol in self.parameters.arrays for count in free_symbols(symbol)}
+        if not lengths.issuperset(self.space.symbols):  # The other counts may be plain numbers, which z3 can choose.
+            self._follow_leads(
+                {count: size for sizes in first[:1] for count, size in sizes.items() if count in lengths}
+            )
         for sizes in first[:3]:
-            proof, lead = attempt(self.claim, sizes)
-            if lead and not any(symbol.generic for symbol in self.parameters.arrays):
-                self.trial.probe(self.proposer.measured(lead))
+            self._follow_leads(sizes)
+            proof = proof_at(self.claim, sizes)
             if not proof:
                 break
             if sizes:
@@ -85,6 +105,40 @@ class Search:
             else:
                 self.trial.proof = "sum of squares" if proof.steps else "z3"
                 self.effort /= 8
+
+    def _follow_leads(self, sizes: Sizes) -> None:
+        for lead in leads_at(self.claim, sizes, self.rng):
+            with suppress(InputError, NoValueError, TooLargeError):  # A count may be past the limit.
+                self.trial.probe(self.proposer.measured(lead.instance))
+            if lead.is_certain:
+                self.trial.fall_short(
+                    f"z3 finds that it fails near {in_words(lead.instance, digits=6)}, which ball arithmetic cannot confirm."
+                )
+
+    def _sample_other_solutions(self, small: list[Landscape]) -> None:
+        """Sample with no equation solved for a variable, since that may have lost some of its solutions."""
+        parameters = Parameters(self.claim, solves_equations=False)
+        for sizes in [it.sizes for it in small[:3]] if self.proposer.equations and not self.is_estimated else ():
+            with suppress(NoValueError, TooLargeError, UndefinedError):
+                landscape = Landscape(parameters, sizes, self._slack, _MOST_OPERATIONS)
+                self.proposer.confirm_violations(landscape, landscape.survey(landscape.draw(400, self.rng)))
+
+    def _sample_around(self, first: list[Sizes]) -> None:
+        """Sample a little at each further size in turn, which exhausts a small range."""
+        budget = self.effort * _AROUND * (6 if self.space.is_restricted else 1)
+        for sizes in self.space.around(first) if not self.is_estimated else ():
+            landscape = self._landscape(sizes)
+            if landscape and landscape.width <= 300:
+                self._sample(landscape, 500)
+                self._propose_lowest(landscape)
+            budget -= 20 * landscape.tape.work(8) + 300 * landscape.width if landscape else _AROUND / 8
+            if budget <= 0:
+                return
+
+    def _propose_lowest(self, landscape: Landscape) -> None:
+        survey = self._surveys[landscape]
+        for row in survey.lowest()[:1]:
+            self.proposer.propose(landscape, starts.rounded(survey.points[row], 6))
 
     def simpler(self, violation: Sample) -> Sequence[Candidate]:
         """Offer short searches at smaller sizes, and then the same sizes with rounder numbers."""
@@ -111,30 +165,24 @@ class Search:
     def _fewest_operations(self) -> int:
         return min((len(it.tape.steps) for it in self._landscapes.values() if it), default=0)
 
-    def _try_sizes_alone(self, first: list[Sizes]) -> None:
-        """Try a lemma whose only variables are counts, at every small size and then at ever larger ones."""
-        dense = range(9, 17 if self.is_estimated else 65)
-        steps = sorted({*dense, *LARGER, *(10**power for power in range(2, 13))})
-        for rungs in (first, *(rungs for _, rungs in self.space.ladders(first[len(first) // 4], steps))):
-            for sizes in rungs:
-                if not self._landscape(sizes, is_first=sizes is first[0]) and rungs is not first:
-                    break
-                self.proposer.propose_at(sizes)
-        if len(self.trial.having(Outcome.UNDECIDED)) > len(self.trial.having(Outcome.SATISFIED)):
-            self.trial.fall_short("At most sizes the two sides could not be told apart.")
-
     def _sample(self, landscape: Landscape, work: float, *known: Array) -> None:
         """Survey special points, these known ones, and as many random ones as the work allows."""
         each = 2 * landscape.tape.work_for_each + 0.4 * landscape.width + 2
         count = int(np.clip(work / each, 6 if self.is_estimated else 16, 20_000))
         special = landscape.draw(max(count // 8, 3 if self.is_estimated else 9), self.rng, special=True)
         random = landscape.draw(count, self.rng, extreme=0 if self.is_estimated else 0.2)
+        if not self.is_estimated and any(symbol.shape.is_list for symbol in self.parameters.arrays):
+            copies = landscape.joined(starts.shifted_copies(landscape.shapes, min(count, 200), self.rng))
+            random = np.vstack([random, np.where(landscape.is_generic, random[: len(copies)], copies)])
         survey = landscape.survey(np.vstack([special, *known, random]))
         self._surveys[landscape] = self._sampled[landscape] = survey
         self._inspect(landscape, survey)
         if landscape.width <= 100:
-            for row in np.flatnonzero(survey.feasible & ~np.isfinite(survey.height))[:_MOST_UNDEFINED]:
-                self.proposer.propose(landscape, starts.rounded(survey.points[row], 2))
+            unknown = survey.points[survey.feasible & ~np.isfinite(survey.height)]
+            for point in unknown[
+                np.argsort(np.maximum(np.abs(unknown).max(axis=1), 3), kind="stable")[:_MOST_UNDEFINED]
+            ]:
+                self.proposer.propose_typical(landscape, point)
             for row in np.flatnonzero(survey.feasible & (np.abs(survey.height) < _TIE))[: 10 if self._has_ties else 1]:
                 self.proposer.propose(landscape, starts.rounded(survey.points[row], 3))
 
@@ -180,16 +228,21 @@ class Search:
         """Sample at ever larger sizes for as long as that is cheap, and return their landscapes."""
         reached, limit = [], (1e6 if self.is_estimated else 1e5) * self.trial.effort
         for sizes in rungs[:2] if self.is_estimated else rungs:
-            if not (landscape := self._landscape(sizes)) or landscape.tape.work(32) > limit:
+            landscape = self._landscape(sizes)
+            if not landscape or landscape.tape.work(32) > (1 if self.is_estimated else 25) * limit:
                 break
-            self._sample(landscape, 2e4 * self.effort)
+            if landscape.tape.work(32) > limit:  # Only the special points, such as the identity, are still cheap.
+                self._inspect(landscape, landscape.survey(landscape.draw(9, self.rng, special=True)))
+            else:
+                self._sample(landscape, 2e4 * self.effort)
             reached.append(landscape)
         return reached
 
-    def _grow(self, ladders: list[list[Landscape]]) -> None:
+    def _grow(self, small: list[Landscape], ladders: list[list[Landscape]]) -> None:
         """Descend at ever larger sizes while that lowers the least slack, and say so if it never stops doing that."""
-        for ladder in ladders:
-            before, is_falling = min((least for it, least in self._least.items() if it not in ladder), default=2), False
+        for reached in ladders:
+            ladder = [landscape for landscape in reached if landscape in self._surveys]
+            before, is_falling = min((self._least.get(it, 2) for it in small), default=2), False
             for place, landscape in enumerate(ladder):
                 if is_falling or place == 0 or self._least.get(landscape, 2) < before - _TIE:
                     self._descend(landscape, self.effort * _GROWTH / len(ladders) / 4, _STEPS // 2)
@@ -199,10 +252,18 @@ class Search:
                 self.trial.remarks.append(
                     "The slack was still falling at the largest sizes, so it may fail beyond them."
                 )
+            by_size = {max(it.sizes.values()): self._least[it] for it in reached if it in self._least}
+            if is_heading_for_failure(by_size) and max(by_size) < _STEPS_UP[-1] and not self._is_last(reached[-1]):
+                self.proposer.doubt_larger_sizes(reached[-1].sizes)
             for landscape in (it for it in ladder if it.width <= 300 and len(it.tape.steps) <= 1000):
-                survey = self._surveys[landscape]
-                for row in survey.lowest()[:1]:
-                    self.proposer.propose(landscape, starts.rounded(survey.points[row], 6))
+                self._propose_lowest(landscape)
+
+    def _is_last(self, landscape: Landscape) -> bool:
+        """Return whether the hypotheses themselves rule out sizes that are some way beyond these."""
+        top = max(landscape.sizes.values())
+        return not self.space.meets_hypotheses(
+            {it: 4 * size if size == top else size for it, size in landscape.sizes.items()}
+        )
 
     def _search_below(self, sizes: Sizes) -> Sample | None:
         """Return a counterexample at these smaller sizes, if a short search finds one."""
@@ -228,18 +289,9 @@ class Search:
                 yield target.joined([np.array(starts.resized(array, dims)) for array, dims in pairs])
 
     def _report_sizes(self) -> None:
-        searched = [it.sizes for it in self._landscapes.values() if it and (it in self._surveys or not it.width)]
-        spans = []
-        for symbol in self.space.symbols if searched else ():
-            least, greatest = (extreme(sizes[symbol] for sizes in searched) for extreme in (min, max))
-            spans.append(f"{symbol.name} = {least}" + (f" to {greatest}" if greatest > least else ""))
-        remarks = [f"The search covered {', '.join(spans)}."] if spans else []
+        instances = (sample.instance for sample in self.trial.having(Outcome.SATISFIED))
+        decided = [{symbol: instance[symbol.name] for symbol in self.space.symbols} for instance in instances]
+        remarks = [f"The decided instances had {sizes_in_words(decided)}."] if decided and self.space.symbols else []
         if self._proved:
-            names, *values = (_tuple_text(row) for row in (self._proved[0], *(it.values() for it in self._proved)))
-            remarks.append(f"It is proved for {names} = {', '.join(values)}.")
+            remarks.append(f"It is proved for {'; '.join(sizes_in_words([sizes]) for sizes in self._proved)}.")
         self.trial.remarks[:] = dict.fromkeys([*remarks, *self.trial.remarks])
-
-
-def _tuple_text(items: Collection[object]) -> str:
-    text = ", ".join(map(str, items))
-    return f"({text})" if len(items) > 1 else text

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,19 +10,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from ibverify.theory import formula as f
-from ibverify.theory.evaluation import Evaluation, Truth
 from ibverify.theory.formula import Part
+from ibverify.theory.interval import UndefinedError
 from ibverify.theory.lemmas import arrays as ar
-from ibverify.theory.lemmas.variables import LARGEST_SIZE, MOST_ENTRIES, free_symbols
+from ibverify.theory.lemmas.variables import LARGEST_SIZE, MOST_ENTRIES, free_symbols, is_of_sizes
 from ibverify.verify.statements.lemmas.exact import Exact
-from ibverify.verify.statements.lemmas.instances import Sizes
+from ibverify.verify.statements.lemmas.instances import LARGEST_COUNT, Sizes
 from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
-from ibverify.verify.statements.lemmas.measuring import LemmaValues
 from ibverify.verify.statements.lemmas.parameters import Parameters
 
 SMALL = (1, 2, 3, 4, 5, 6, 7, 8)
 LARGER = (11, 16, 23, 32, 64, 128, 256, 1024, LARGEST_SIZE)
 _MOST_TRIED = 2000
+_MOST_VISITED = 30_000
 
 
 @dataclass
@@ -35,18 +36,26 @@ class SizeSpace:
         claim = self.parameters.claim
         on_sizes = (part for part in claim.hypotheses if free_symbols(part).issubset(self.symbols))
         self._hypotheses = [part for part in on_sizes if not part.atoms(ar.Minimiser, ar.Expectation)]
+        self.is_restricted = any(map(free_symbols, self._hypotheses))
         comparisons = (it for part in (claim.states, *claim.given) for it in part.atoms(f.Comparison))
         named = [it for it in comparisons if free_symbols(it) and free_symbols(it).issubset(self.symbols)]
-        constants = {int(number.floor()) for it in named for number in it.atoms() if number.is_Rational}
-        self.hints = sorted({size + step for size in constants for step in (-1, 0, 1) if 1 <= size + step <= 10**15})
+        constants = {size for part in named for size in _constants_in(part)}
+        near = {size + step for size in constants for step in (-1, 0, 1)}
+        self.hints = sorted(size for size in near if 1 <= size <= LARGEST_COUNT)
 
     def allows(self, sizes: Sizes) -> bool:
         """Return whether these sizes meet the hypotheses, and give every variable a shape of a usable size."""
-        with suppress(NoValueError, TooLargeError):
+        with suppress(NoValueError, TooLargeError, UndefinedError):
             exact = Exact(sizes)
-            if all(math.prod(exact.dims(symbol)) <= MOST_ENTRIES for symbol in self.parameters.arrays):
-                at = Evaluation(LemmaValues({}, exact))
-                return all(at.truth(hypothesis) is Truth.TRUE for hypothesis in self._hypotheses)
+            is_usable = all(math.prod(exact.dims(symbol)) <= MOST_ENTRIES for symbol in self.parameters.arrays)
+            return is_usable and self.meets_hypotheses(sizes)
+        return False
+
+    def meets_hypotheses(self, sizes: Sizes) -> bool:
+        """Return whether these sizes may meet the hypotheses on sizes alone. If that is open, the trial will see it."""
+        with suppress(NoValueError, TooLargeError, UndefinedError):
+            exact = Exact(sizes)
+            return all(entry.high > 0 for part in self._hypotheses for entry in exact.value(part).flat)
         return False
 
     def first(self, rng: np.random.Generator, most: int) -> list[Sizes]:
@@ -56,6 +65,28 @@ class SizeSpace:
                 kept = {*range(most // 2), *rng.permutation(len(found))[: most // 2].tolist()}
                 return [it for place, it in enumerate(found) if place in kept or len(found) <= most or all_equal(it)]
         return []
+
+    def around(self, known: list[Sizes]) -> Iterator[Sizes]:
+        """Yield the other allowed sizes, those nearest to the known ones first. A small finite range is thus exhausted.
+
+        The walk crosses a few sizes that are not allowed, as it must for a count that is odd.
+        """
+        seen = {tuple(sizes.values()) for sizes in known}
+        queue = deque((row, 0) for row in sorted(seen))
+        widest_gap = max(2, 24 // max(len(self.symbols), 1) ** 2)
+        while queue and len(seen) < _MOST_VISITED:
+            row, gap = queue.popleft()
+            for place, step in itertools.product(range(len(row)), (1, -1)):
+                following = (*row[:place], row[place] + step, *row[place + 1 :])
+                if following in seen or not 1 <= following[place] <= LARGEST_COUNT:
+                    continue
+                seen.add(following)
+                sizes = dict(zip(self.symbols, following, strict=True))
+                if self.allows(sizes):
+                    queue.append((following, 0))
+                    yield sizes
+                elif gap < widest_gap:
+                    queue.append((following, gap + 1))
 
     def ladders(self, base: Sizes, steps: Iterable[int] = LARGER) -> Iterator[tuple[list[Part], list[Sizes]]]:
         """Yield for each count alone, and for all together, ever larger sizes with the others as in `base`."""
@@ -75,7 +106,7 @@ class SizeSpace:
 
     def _near(self, base: Sizes, group: list[Part], size: int) -> Sizes | None:
         """Return allowed sizes with the group at this size or just above, as for a count that must be odd."""
-        return next(filter(self.allows, (base | dict.fromkeys(group, size + step) for step in range(4))), None)
+        return next(filter(self.allows, (base | dict.fromkeys(group, size + step) for step in range(8))), None)
 
     def _among(self, values: list[int], rng: np.random.Generator) -> list[Sizes]:
         count = len(self.symbols)
@@ -84,6 +115,15 @@ class SizeSpace:
             rows = [*([value] * count for value in values), *rng.choice(values, (_MOST_TRIED, count)).tolist()]
         ordered = sorted({tuple(row) for row in rows}, key=lambda row: (sum(row), row))
         return [sizes for row in ordered if self.allows(sizes := dict(zip(self.symbols, row, strict=True)))]
+
+
+def _constants_in(node: Part) -> Iterator[int]:
+    """Yield the whole part of each term in a node that names no variable, such as 10^6 and its operands."""
+    if is_of_sizes(node) and not free_symbols(node):
+        with suppress(NoValueError, TooLargeError, UndefinedError):
+            yield abs(int(Exact({}).value(node).item().low.floor()))
+    for part in node.args:
+        yield from _constants_in(part)
 
 
 def all_equal(sizes: Sizes) -> bool:

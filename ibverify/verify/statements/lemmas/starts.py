@@ -43,6 +43,34 @@ def random_points(shapes: Sequence[Dims], count: int, rng: np.random.Generator, 
     return batches
 
 
+def shifted_copies(shapes: Sequence[Dims], count: int, rng: np.random.Generator) -> list[Array]:
+    """Return for each shape `count` arrays, in which the items of a list are one item under a group of symmetries.
+
+    Item k is the first with its rows shifted k places, or turned by k steps of a rotation that has the list's length as
+    its period. Large violations hide among such instances, which draws and descent seldom come near. The first item is
+    sparse, of low rank, or any draw.
+    """
+    batches = random_points(shapes, count, rng)
+    for batch, dims in zip(batches, shapes, strict=True):
+        if len(dims) < 2:
+            continue
+        length, side = dims[:2]
+        for row, first in enumerate(batch[:, 0].copy()):
+            style = rng.random(3)
+            if style[0] < 0.6:
+                first = rng.integers(-2, 3, first.shape) if style[1] < 0.5 else rng.standard_normal(first.shape)
+            if style[0] < 0.8 and first.ndim == 2:
+                first = first * (np.arange(first.shape[1]) < rng.integers(1, 4))
+            turn = np.roll(np.eye(side), 1, 0)
+            if side != length or style[2] < 0.3:
+                turn = np.eye(side)
+                for plane, angle in enumerate(2 * np.pi / length * rng.integers(0, length, side // 2)):
+                    cosine, sine = math.cos(angle), math.sin(angle)
+                    turn[2 * plane : 2 * plane + 2, 2 * plane : 2 * plane + 2] = [[cosine, -sine], [sine, cosine]]
+            batch[row] = [np.linalg.matrix_power(turn, k) @ first for k in range(length)]
+    return batches
+
+
 def small_integers(shapes: Sequence[Dims], count: int, rng: np.random.Generator) -> list[Array]:
     """Return for each shape `count` arrays of small whole numbers, many of them 0."""
     top, density = rng.choice([1, 1, 2, 2, 3, 5], count), rng.uniform(0.3, 1, count)
