@@ -48,6 +48,10 @@ class Computed(ABC, dict[f.Named, Entries | bool | None]):
         """Return whether the two sides are known to be equal, although their intervals cannot show that."""
 
     @abstractmethod
+    def tie_width(self, comparison: f.Comparison) -> Rational:
+        """Return a width below which the two sides tie even if they are 0, and so have no scale of their own."""
+
+    @abstractmethod
     def undefined_in(self, node: Part) -> Part | None:
         """Return the part of a term that certainly has no value, if there is one."""
 
@@ -236,6 +240,8 @@ def _compare(at: Evaluation, node: f.Comparison) -> list[_Entry]:
     if is_difference:  # a - b = 0 is resolved as a = b is.
         scale = max((size.least_magnitude / 2 for size in sizes if size), default=scale)
     tie_width = scale * rational(at.resolution)
+    if isinstance(at.values, Computed) and at.resolution:
+        tie_width = max(tie_width, at.values.tie_width(node))
     entries = [_compared(node, tie_width, *row) for row in _aligned([small, large, sizes])]
     is_open = any(entry.truth in (Truth.UNKNOWN, Truth.TIED) for entry in entries)
     if is_open and isinstance(at.values, Computed) and at.values.is_met(node):

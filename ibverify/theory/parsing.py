@@ -36,7 +36,7 @@ _RECURSION_LIMIT = 8000
 
 
 class AmbiguityError(ParseError):
-    """A spelling could mean two things. Stored counterexamples may hold it, in the sense that `stored_as` spells out."""
+    """A spelling could mean two things. In a stored counterexample it means what `stored_as` spells out."""
 
     stored_as = ""
 

@@ -148,7 +148,7 @@ def _conjecture(stored: dict[str, Any]) -> tuple[Claim, Experiment[Any], type]:
 
 
 def _spelt_out(stored: Any, error: AmbiguityError) -> Any:
-    """Return stored texts with an ambiguous spelling replaced by the one that says how it was read when it was stored."""
+    """Return stored texts with an ambiguous spelling replaced by one that says what it meant there."""
     if isinstance(stored, dict):
         return {key: _spelt_out(value, error) for key, value in stored.items()}
     if isinstance(stored, list):

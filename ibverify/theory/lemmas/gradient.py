@@ -5,9 +5,10 @@ gradient of the function in k that the reverse pass finds. The derivative in a d
 
     (the formula) · h  +  the sum over the kinks of  g · (k'(u'(h)) − s · u'(h)).
 
-For a convex kink the bracket is never negative. So if no g is negative, the formula is a subgradient, and the derivative
-if there is one. Kinks at the same u are all multiples of |u| plus a linear part, so only the sum of their g matters: that
-is how relu(v) − relu(−v) gets the slope 1. A negative sum, or a jump, is counted as a doubt, and leaves the gradient unknown.
+For a convex kink the bracket is never negative. So if no g is negative, the formula is a subgradient, and it is the
+derivative if there is one. Kinks at the same u are all multiples of |u| plus a linear part, so only the sum of their g
+matters: that is how relu(v) − relu(−v) gets the slope 1. A negative sum, or a jump, is counted as a doubt, and leaves
+the gradient unknown.
 """
 
 from collections import Counter
@@ -104,7 +105,7 @@ class _ReversePass:
 
     def _pull_terms(self, terms: lang.Terms, g: Part) -> None:
         (index,), count, body = terms.args
-        if index in free_symbols(g):  # This is a copy of a sum that we are inside of, whose index it must not capture.
+        if index in free_symbols(g):  # We are inside a copy of this sum, whose index it must not capture.
             fresh = index.renamed()
             index, body = fresh, body.xreplace({index: fresh})
         inner = _ReversePass(self.parameter, self.shared)

@@ -30,11 +30,10 @@ def entrywise(function: Callable[..., Any]) -> Callable[..., Objects]:
     """Return the function for arrays of one shape, where a single number goes with every entry."""
 
     def apply(*arrays: Objects) -> Objects:
+        if not any(array.ndim for array in arrays):
+            return boxed(function(*(array.item() for array in arrays)))
         spread = np.broadcast_arrays(*arrays)
-        results = (
-            [function(*row) for row in zip(*(array.flat for array in spread), strict=True)] if arrays else [function()]
-        )
-        return boxed(results, spread[0].shape) if arrays and spread[0].ndim else boxed(results[0])
+        return boxed((function(*row) for row in zip(*(array.flat for array in spread), strict=True)), spread[0].shape)
 
     return apply
 

@@ -1,8 +1,8 @@
 """An instance of a lemma: a value for each variable, as exact numbers that a person can read and JSON can hold.
 
 A number is an int, a float that stands for the decimal which it prints as, or a string such as "1/3". An irrational
-one is a string such as "about 1.41421356237309504880168872421", perhaps followed by ", a root of x^2 - 2". It stands for
-that root, or for the solution of the lemma's equations, that agrees with it to 28 digits.
+one is a string such as "about 1.41421356237309504880168872421", perhaps followed by ", a root of x^2 - 2". It stands
+for that root, or for the solution of the lemma's equations, which agrees with it to 28 digits.
 """
 
 import json

@@ -1,6 +1,5 @@
 """Evaluating the terms of a lemma at given sizes. Every reading shares these ranges, iterations and indices."""
 
-import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -89,7 +88,8 @@ class Interpreter(ABC, Generic[V]):
 
     def within(self, values: Mapping[Part, Any]) -> Self:
         """Return an interpreter that also binds these symbols, and leaves to this one what does not depend on them."""
-        inner = copy.copy(self)
+        inner = object.__new__(type(self))  # copy.copy takes as long as a turn of a short loop.
+        vars(inner).update(vars(self))
         inner.values, inner._known, inner._outer = dict(values), {}, self
         return inner
 

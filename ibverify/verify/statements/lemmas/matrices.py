@@ -153,7 +153,7 @@ def _decomposed(matrix: Objects) -> _Decomposition:
         for pair in zip(matrix, matrix.T, strict=True)
     ]
     if n <= _MOST_IN_DIGITS:
-        with mpmath.workdps(_DIGITS):
+        with mpmath.workdps(_DIGITS if working_bits() <= _BITS else 2 * _DIGITS):
             found, columns = mpmath.eigsy(
                 mpmath.matrix([[mpmath.mpf(int(x.p)) / int(x.q) for x in row] for row in scaled])
             )
@@ -263,7 +263,7 @@ def logarithm(matrix: Objects) -> Objects:
 
 
 def _principal(matrix: Objects, function: Callable[[Any], Any]) -> Objects:
-    """Apply a function with a cut along the negative axis to a matrix whose eigenvalues are distinct and off that cut."""
+    """Apply a function with a cut along the negative axis to a matrix with distinct eigenvalues off that cut."""
     if is_exact(matrix):
         roots = (root for root, _ in _rationals(matrix).charpoly().complex_roots())
         if any(root.imag == 0 and root.real < 0 for root in roots):

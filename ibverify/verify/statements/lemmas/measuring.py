@@ -6,6 +6,7 @@ from typing import Any
 
 import mpmath
 import numpy as np
+from flint import fmpq
 
 from ibverify.errors import SolverError
 from ibverify.theory import formula as f
@@ -13,7 +14,7 @@ from ibverify.theory import language as lang
 from ibverify.theory.claim import Claim
 from ibverify.theory.evaluation import Computed, Entries, Evaluation, Truth
 from ibverify.theory.formula import Part
-from ibverify.theory.interval import Interval, UndefinedError, precision
+from ibverify.theory.interval import Interval, Rational, UndefinedError, precision
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas.derived import ComplexEqual, Let, Precedes, real_and_imaginary
 from ibverify.theory.lemmas.variables import TypedLemma, free_symbols, variables_of
@@ -28,27 +29,39 @@ from ibverify.verify.statements.lemmas.roots import met_by
 _MOST_SHOWN = 16
 _HIGHER_PRECISION = 1500
 _MOST_REPEATED = 3000  # An instance that takes more operations than this is not evaluated again.
+_MOST_ENTRIES_REPEATED = {Truth.TIED: 16, Truth.UNKNOWN: 300}
 
 
 class LemmaValues(Computed):
-    """The values of a lemma's variables on one instance, and of any term in them, computed to so many `bits`."""
+    """The values of a lemma's variables on one instance, and of any term in them.
 
-    def __init__(self, claim: Claim, instance: Instance, exact: Exact, bits: int = 0) -> None:
-        self.claim, self.instance, self.exact, self.bits = claim, instance, exact, bits
+    If there are `coarser` values, these are a second look at the same instance, at a higher precision.
+    """
+
+    def __init__(self, claim: Claim, instance: Instance, exact: Exact, coarser: "LemmaValues | None" = None) -> None:
+        self.claim, self.instance, self.exact, self.coarser = claim, instance, exact, coarser
         self._missing: dict[Part, Part] = {}
         self._met: dict[Part, bool] = {}
         super().__init__({symbol: self.value(symbol) for symbol in exact.values})
 
     def value(self, node: Part) -> Entries:
         try:
-            with precision(self.bits):
+            with precision(0 if self.coarser is None else _HIGHER_PRECISION):
                 return (None,) if node in self._missing else tuple(self.exact.value(node).flat)
         except (NoValueError, UndefinedError, TooLargeError) as error:
             self._missing[node] = getattr(error, "term", None)
             return (None,)
 
     def within(self, index: lang.Index, place: int) -> "LemmaValues":
-        return LemmaValues(self.claim, self.instance, self.exact.within({index: place}), self.bits)
+        coarser = None if self.coarser is None else self.coarser.within(index, place)
+        return LemmaValues(self.claim, self.instance, self.exact.within({index: place}), coarser)
+
+    def tie_width(self, comparison: f.Comparison) -> Rational:
+        """Call it a tie if the error shrinks as rounding errors do. That of a value too small to hold does not."""
+        if self.coarser is None:
+            return fmpq(0)
+        before = (entry for side in comparison.args for entry in self.coarser.value(side))
+        return max((entry.width for entry in before if entry), default=fmpq(0)) / 2**150
 
     def is_met(self, comparison: f.Comparison) -> bool:
         if comparison not in self._met:
@@ -171,14 +184,11 @@ def measure(instance: Instance, claim: Claim) -> Measurement:
     measurement = Measurement({}, certified=not ar.is_estimated(claim))
     measurement.values = first = LemmaValues(claim, instance, Exact(values))
     if measurement.certified and "about" not in str(instance):
-        truth = Evaluation(first).truth(f.any_of(*map(f.Not, claim.hypotheses), claim.states))
-        if truth is Truth.UNKNOWN and first.exact.work() <= _MOST_REPEATED and _is_small(values):
-            measurement.values = LemmaValues(claim, instance, Exact(values), _HIGHER_PRECISION)
+        whole, size = f.any_of(*map(f.Not, claim.hypotheses), claim.states), sum(map(np.size, values.values()))
+        truth = Evaluation(first, claim.resolution).truth(whole)
+        if size <= _MOST_ENTRIES_REPEATED.get(truth, -1) and first.exact.work() <= _MOST_REPEATED:
+            measurement.values = LemmaValues(claim, instance, Exact(values), first)
     return measurement
-
-
-def _is_small(values: dict[Part, Any]) -> bool:
-    return sum(map(np.size, values.values())) <= _MOST_SHOWN
 
 
 def _texts(*entries: Interval) -> list[str]:

@@ -112,7 +112,8 @@ class Search:
                 self.trial.probe(self.proposer.measured(lead.instance))
             if lead.is_certain:
                 self.trial.fall_short(
-                    f"z3 finds that it fails near {in_words(lead.instance, digits=6)}, which ball arithmetic cannot confirm."
+                    f"z3 finds that it fails near {in_words(lead.instance, digits=6)}, which ball arithmetic cannot "
+                    "confirm."
                 )
 
     def _sample_other_solutions(self, small: list[Landscape]) -> None:

@@ -1,9 +1,9 @@
 """Looking for an instance on which the sides of a strict inequality, or of !=, are equal.
 
 Such instances have no volume, so neither draws nor descent hit them. Newton's method drives the slack to 0 instead.
-The sides of a true statement may also come ever nearer without meeting, as those of tanh(x) < 1 do far out, and those of
-exp(x) > 1 + x toward an x = 0 that a hypothesis excludes. So a tie counts only if the points settle on their way to it,
-keep their distance from every strict hypothesis, and have neighbours with real slack.
+The sides of a true statement may also come ever nearer without meeting, as those of tanh(x) < 1 do far out, and those
+of exp(x) > 1 + x toward an x = 0 that a hypothesis excludes. So a tie counts only if the points settle on their way to
+it, keep their distance from every strict hypothesis, and have neighbours with real slack.
 """
 
 from contextlib import suppress
@@ -105,7 +105,7 @@ def _strict_margins(landscape: Landscape, points: Array) -> Array:
 def _confirm(
     proposer: Proposer, landscape: Landscape, point: Array, is_held: Array, movable: list[Part], term: Part
 ) -> None:
-    """Propose the tie in round numbers, and then as the root of an equation. If neither refutes, say that it is open."""
+    """Propose the tie in round numbers, and then as the root of an equation. If neither refutes, it stays open."""
     simple = np.array([float(Fraction(entry).limit_denominator(20)) for entry in point])
     for rounder in (simple, *(starts.rounded(point.round(digits + 2), digits) for digits in (1, 2, 3, 4, 5))):
         proposer.propose(landscape, np.where(is_held, point, rounder))

@@ -218,7 +218,7 @@ class WrittenOut(OverNumbers):
 
 
 def are_equal(sides: Sequence[Part], instance: Instance, values: Mapping[Part, Any]) -> bool:
-    """Return whether z3 shows two terms to be equal, on an instance whose numbers are fractions or roots of polynomials.
+    """Return whether z3 shows two terms to be equal, on an instance of fractions and roots of polynomials.
 
     `values` are its exact values, in which such a root is an interval.
     """

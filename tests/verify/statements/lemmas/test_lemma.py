@@ -51,7 +51,7 @@ def test_listed_verdicts(lemma, seed, verdict, tmp_path, capsys):
     [
         ("for x: real; show log(x) <= x - 1", "inconclusive", "log(x) has no real value"),
         ("for x: real; given x > 1, x < 0; show x == 5", "inconclusive", "contradict"),
-        ("for x, y: real; given exp(x) + exp(y) == 3; show x <= 1", "inconclusive", "`let`"),
+        ("for x, y: real; given exp(x) + exp(y) == 3; show x <= 1", "refuted", ""),
         ("for x: real; show x / x == 1", "inconclusive", "undefined"),
         ("for x, y: real; given x^2 + y^2 == 1; show x + y <= 1.4", "refuted", ""),
         ("for x, y: real; given x^2 + y^2 == 1; show x + y <= 1.42", "proved", ""),
