@@ -56,6 +56,10 @@ class Computed(ABC, dict[f.Named, Entries | bool | None]):
         """Return the part of a term that certainly has no value, if there is one."""
 
     @abstractmethod
+    def recheck(self, *, violated: bool) -> None:
+        """Raise `DisagreementError` if a second, independent reading of the claim says otherwise of these values."""
+
+    @abstractmethod
     def explanation(self, claim: Claim, violated: f.Formula) -> dict[str, Any]:
         """Return the fields that a counterexample on these values has besides the usual ones, or instead of them."""
 

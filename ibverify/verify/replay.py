@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ibverify.errors import InputError
+from ibverify.errors import DisagreementError, InputError
 from ibverify.numerics.device import use_device
 from ibverify.output.result import FORMAT_VERSION, Result, document
 from ibverify.output.table import Table
@@ -22,7 +22,7 @@ from ibverify.verify.engine.laboratory import measure
 from ibverify.verify.engine.results import Verdict
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.sides import Sides, measured_sides
-from ibverify.verify.engine.trial import judge_sample
+from ibverify.verify.engine.trial import judge_sample, recheck
 from ibverify.verify.statements.statement import Statement
 
 _REMEDY = "Give a file from the counterexamples folder that `ibverify check --out DIR` writes."
@@ -98,6 +98,10 @@ def replay(path: str | Path, claims: str | Path | None = None, *, device: str = 
             with deadline(Settings().seconds_per_claim):
                 sample = measure(experiment, instance)
             judgement = judge_sample(claim, sample)
+            if judgement.outcome is Outcome.VIOLATED:
+                recheck(sample, violated=True)
+        except DisagreementError as error:
+            return Replay(claim, Outcome.UNDECIDED, None, str(error))
         except OutOfTime:
             return Replay(claim, Outcome.UNDECIDED, None, "The measurement timed out.")
         except Exception as error:

@@ -97,7 +97,7 @@ def test_an_error_points_at_its_place(text, place, says):
     assert line[carets.index("^") : len(carets)] == place
 
 
-@pytest.mark.parametrize("text", ["(" * 450 + "s" + ")" * 450, "-" * 900 + "s", "s+" * 450 + "s", "s" * 10**6])
+@pytest.mark.parametrize("text", ["(" * 450 + "s" + ")" * 450, "-" * 900 + "s", "s^" * 450 + "s", "s" * 10**6])
 def test_depth_and_length_are_limited(text):
     with pytest.raises(ParseError, match=r"40 deep|1000 characters") as caught:
         parse(f"{text} > 0", NAMES)

@@ -130,7 +130,7 @@ class _ReversePass:
 
 
 def _kink(node: Part) -> tuple[Part, Part]:
-    """Return u and c such that an abs, a relu, or a max or min of two terms, is c·|u| plus a linear function of them."""
+    """Return u and c such that an abs, a relu, or a max or min of two terms, is c·|u| plus a linear part."""
     factor = ONE if isinstance(node, f.Magnitude) else -HALF if isinstance(node, f.Smaller) else HALF
     sides = [side for side in node.args if side != 0] or [ZERO]
     u = f.Minus(*sides) if sides[1:] else sides[0]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ibverify.errors import DisagreementError
 from ibverify.output.figure import Figure
 from ibverify.theory.claim import Claim, Kind
-from ibverify.theory.evaluation import Judgement, Outcome, judge
+from ibverify.theory.evaluation import Computed, Judgement, Outcome, judge
 from ibverify.theory.formula import Formula, Part, conjuncts
 from ibverify.theory.notation import as_text
 from ibverify.theory.undefined import undefined_term
@@ -35,6 +35,12 @@ def judge_sample(claim: Claim, sample: Sample) -> Judgement:
     if claim.kind is Kind.EXISTENCE and not (sample.measurement.certified and judgement.outcome is Outcome.SATISFIED):
         return Judgement(Outcome.UNDECIDED)
     return judgement
+
+
+def recheck(sample: Sample, *, violated: bool) -> None:
+    """Have the reference evaluator read a lemma's instance too. If it disagrees, raise `DisagreementError`."""
+    if sample.measurement and isinstance(sample.measurement.values, Computed):
+        sample.measurement.values.recheck(violated=violated)
 
 
 @dataclass

@@ -17,9 +17,10 @@ from ibverify.verify.engine.laboratory import Laboratory, Sample
 from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.engine.sides import measured_sides
 from ibverify.verify.engine.strategies import Experiments, Strategy, strategies_for
-from ibverify.verify.engine.trial import Trial, Violated, judge_sample
+from ibverify.verify.engine.trial import Trial, Violated, judge_sample, recheck
 
 _SHRINK_BUDGET = 150
+_RECHECKED = 3
 
 
 def examine(claim: Claim, experiments: Experiments, laboratory: Laboratory) -> ClaimResult:
@@ -51,11 +52,23 @@ def examine(claim: Claim, experiments: Experiments, laboratory: Laboratory) -> C
         trial.cut_short = True
         trial.fall_short(f"The check crashed with {type(error).__name__}: {error}")
     violation = violations[-1] if violations else _most_rigorous(trial)
+    obstacle = obstacle or _second_opinion(trial, violation)
     result = replace(_result(trial, violation, obstacle), mismatch=mismatch)
     if violation and result.counterexample:  # A refutation gives the slack of the one instance that can be replayed.
         alone = replace(trial, judged={violation: judge_sample(claim, violation)})
         return replace(result, tightest=tuple(alone.tightest()))
     return result
+
+
+def _second_opinion(trial: Trial, violation: Sample | None) -> DisagreementError | None:
+    """Return the reference evaluator's objection to the counterexample, or else to a few instances that passed."""
+    satisfied = [] if trial.cut_short else trial.having(Outcome.SATISFIED)
+    try:
+        for sample in [violation] if violation else satisfied[:1] + satisfied[-_RECHECKED:]:
+            recheck(sample, violated=sample is violation)
+    except DisagreementError as error:
+        return error
+    return None
 
 
 def search(trial: Trial, strategies: Iterable[Strategy]) -> Strategy | None:

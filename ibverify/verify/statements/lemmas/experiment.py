@@ -6,6 +6,7 @@ import numpy as np
 
 from ibverify.errors import InputError
 from ibverify.theory.claim import Claim
+from ibverify.theory.lemmas.arrays import is_estimated
 from ibverify.theory.lemmas.variables import has_constant
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.measurement import Measurement
@@ -36,6 +37,10 @@ class LemmaStrategy(Strategy):
         except InputError as error:  # Some mistakes show only with numbers, such as a program that is not convex.
             trial.cut_short = True
             trial.fall_short(str(error))
+        if is_estimated(trial.claim):
+            from ibverify.verify.statements.lemmas.settling import report_undecided
+
+            report_undecided(trial)
 
     def simpler(self, trial: Trial, violation: Sample) -> Sequence[Candidate]:
         quietly = np.errstate(all="ignore")

@@ -23,8 +23,9 @@ from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.statements.lemmas.exact import Exact
 from ibverify.verify.statements.lemmas.instances import Instance, has_type, values_of
 from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
-from ibverify.verify.statements.lemmas.snippet import program_for
 from ibverify.verify.statements.lemmas.roots import met_by
+from ibverify.verify.statements.lemmas.snippet import minimisers_of, program_for
+from ibverify.verify.statements.recheck import require_agreement
 
 _MOST_SHOWN = 16
 _HIGHER_PRECISION = 1500
@@ -84,6 +85,10 @@ class LemmaValues(Computed):
     def undefined_in(self, node: Part) -> Part | None:
         self.value(node)
         return self._missing.get(node)
+
+    def recheck(self, *, violated: bool) -> None:
+        minimisers = minimisers_of(self.claim, self.exact)
+        require_agreement(self.claim, self.instance, violated=violated, minimisers=minimisers)
 
     def explanation(self, claim: Claim, violated: f.Formula) -> dict[str, Any]:
         sides = [entry for at, part in self._comparisons(violated) for side in part.args for entry in at.value(side)]
@@ -183,7 +188,11 @@ def measure(instance: Instance, claim: Claim) -> Measurement:
             raise SolverError(f"The value of {symbol.name} is not of its type, {symbol.meaning.partition('any ')[2]}.")
     measurement = Measurement({}, certified=not ar.is_estimated(claim))
     measurement.values = first = LemmaValues(claim, instance, Exact(values))
-    if measurement.certified and "about" not in str(instance):
+    if not measurement.certified:
+        from ibverify.verify.statements.lemmas.settling import settle  # It loads torch.
+
+        settle(claim, measurement)
+    elif "about" not in str(instance):
         whole, size = f.any_of(*map(f.Not, claim.hypotheses), claim.states), sum(map(np.size, values.values()))
         truth = Evaluation(first, claim.resolution).truth(whole)
         if size <= _MOST_ENTRIES_REPEATED.get(truth, -1) and first.exact.work() <= _MOST_REPEATED:

@@ -28,6 +28,7 @@ from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLarge
 from ibverify.verify.statements.lemmas.landscape import Landscape, Survey
 from ibverify.verify.statements.lemmas.parameters import Parameters
 from ibverify.verify.statements.lemmas.proposer import VIOLATION, Proposer, middle
+from ibverify.verify.statements.lemmas.second_reading import require_same_sides
 from ibverify.verify.statements.lemmas.shrinking import simpler_instances
 from ibverify.verify.statements.lemmas.sizes import LARGER, SizeSpace, all_equal
 from ibverify.verify.statements.lemmas.ties import seek_ties
@@ -100,6 +101,8 @@ class Search:
             proof = proof_at(self.claim, sizes)
             if not proof:
                 break
+            if self.claim in self.proposer.experiment.claims:  # A mutant has no text of its own to read.
+                require_same_sides(self.claim, sizes, self.rng)
             if sizes:
                 self._proved.append(sizes)
             else:

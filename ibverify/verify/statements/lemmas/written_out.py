@@ -106,6 +106,8 @@ class OverNumbers(Interpreter[Objects]):
 class WrittenOut(OverNumbers):
     """A lemma with one unknown for each number in it. `facts` are its types and hypotheses, and `goals` its conclusion.
 
+    `compared` holds each comparison with its two sides, in the order of the text.
+
     A count that is not among the `sizes` is an unknown too. It can then stand only as a number, and size nothing.
     """
 
@@ -113,6 +115,7 @@ class WrittenOut(OverNumbers):
         super().__init__(sizes)
         self.numbers: list[lang.Variable] = []
         self.facts: list[Formula] = []
+        self.compared: list[tuple[Formula, Objects, Objects]] = []
         self._counts = {symbol for symbol in variables_of(claim) if symbol.type == "count" and symbol not in sizes}
         for symbol in variables_of(claim):
             if symbol not in sizes:
@@ -175,6 +178,8 @@ class WrittenOut(OverNumbers):
 
     def _statement(self, node: Part, *, is_given: bool | None) -> Formula:
         """Return a statement over single numbers. `is_given` is None inside one that is neither assumed nor shown."""
+        if isinstance(node, f.Comparison | de.Precedes):
+            self.compared.append((node, self.value(node.args[0]), self.value(node.args[1])))
         if isinstance(node, f.Comparison):
             return f.all_of(*entrywise(type(node))(*map(self.value, node.args)).flat)
         if isinstance(node, lang.Every):
