@@ -144,7 +144,8 @@ def _check(
         run = deliver(compute, json, out if save else None, lambda run: terminal.show_run(run, details=details))
     except KeyboardInterrupt:
         kept = f"Finished work is in {out}, and the same command resumes." if out else "With --out DIR, a run resumes."
-        terminal.tell(f"Interrupted. {kept}")
+        own = " Claims from .py files start again." if any(".py" in pattern.lower() for pattern in patterns) else ""
+        terminal.tell(f"Interrupted. {kept}{own}")
         raise typer.Exit(130) from None
     if junit:
         write_file(junit, as_junit(run))

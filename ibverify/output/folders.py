@@ -2,10 +2,11 @@
 
 A folder holds one result: `results.json` and the files that belong to it. Another kind of result is refused. A new
 result of the same kind first moves the earlier one aside, whole. Beside the result lie working files, from which a
-command resumes. The manifest lists every file that ibverify has written, a result's with its checksum, so that a file
+command resumes. The manifest lists the files that ibverify has written, a result's with its checksum, so that a file
 which the user has put there or edited is never replaced.
 """
 
+import errno
 import hashlib
 import json
 import logging
@@ -20,13 +21,15 @@ from typing import Any
 from ibverify.errors import InputError
 
 RESULTS = "results.json"
+UNITS = "units"
 
 _MANIFEST = ".ibverify-files"
 _COMMAND = ".ibverify-command"
 _EARLIER = ".ibverify-earlier"
 _LOCK = ".ibverify-lock"
 _PARTIAL = ".ibverify-partial"
-_WORKING = ("units/", "checkpoint.npz")
+_WORKING = (f"{UNITS}/", "checkpoint.npz")
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 _log = logging.getLogger("ibverify")
 
@@ -66,7 +69,10 @@ def write_result(folder: str | Path, files: Mapping[str, bytes], keep: Collectio
         if earlier != new:
             _move_aside(path, manifest, keep)
         names = sorted((name for name in files if name not in keep), key=lambda name: name == RESULTS)
-        _write(path, manifest, {_free_name(path, manifest, name): files[name] for name in names})
+        free = {name: _free_name(path, manifest, name) for name in names}
+        for name in (name for name in names if free[name] != name):
+            _log.warning("%s is yours and stays as it is. The new one is %s.", path / name, path / free[name])
+        _write(path, manifest, {free[name]: files[name] for name in names})
 
 
 def write_files(folder: str | Path, contents: Mapping[str, bytes]) -> None:
@@ -75,6 +81,23 @@ def write_files(folder: str | Path, contents: Mapping[str, bytes]) -> None:
         manifest = _manifest(path)
         _require_ours(path, manifest, contents)
         _write(path, manifest, contents)
+
+
+def write_unit(folder: str | Path, name: str, content: bytes) -> None:
+    """Write a piece of finished work, whole or not at all.
+
+    Its name holds a checksum, so it is no file of the user's. The manifest leaves it out, or each of many pieces would
+    cost more than the one before.
+    """
+    with _locked(Path(folder)) as path:
+        _replace(path, f"{UNITS}/{name}", content)
+
+
+def free_names(folder: str | Path, names: Iterable[str]) -> dict[str, str]:
+    """Return the name under which `write_result` would write each of these files, for a document that cites them."""
+    with _locked(Path(folder)) as path:
+        manifest = _manifest(path)
+        return {name: _free_name(path, manifest, name) for name in names}
 
 
 def write_file(path: str | Path, content: bytes) -> None:
@@ -142,10 +165,7 @@ def _require_same(path: Path, ours: str, theirs: str) -> None:
 def _free_name(path: Path, manifest: Mapping[str, set[str]], name: str) -> str:
     stem, ending = os.path.splitext(name)
     names = chain([name], (f"{stem}-{number}{ending}" for number in count(2)))
-    free = next(each for each in names if not _is_users(path, manifest, each))
-    if free != name:
-        _log.warning("%s is yours and stays as it is. The new one is %s.", path / name, path / free)
-    return free
+    return next(each for each in names if not _is_users(path, manifest, each))
 
 
 def _move_aside(path: Path, manifest: dict[str, set[str]], keep: Collection[str]) -> None:
@@ -194,4 +214,9 @@ def _replace(folder: Path, name: str, content: bytes) -> None:
 
 
 def _unwritable(path: Path, error: OSError) -> InputError:
+    if error.errno in _NO_LOCKS:
+        return InputError(
+            f"Cannot lock {path}, because its file system has no locks ({error.strerror}). Choose a folder on a "
+            "local disk, or have this one mounted with locks."
+        )
     return InputError(f"Cannot write to {path}: {error.strerror}. Choose a writable folder with free space.")

@@ -4,26 +4,26 @@ import inspect
 import json
 import logging
 import math
-from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, fields, is_dataclass
-from itertools import product
+from itertools import product, starmap
 from numbers import Real
 from pathlib import Path
-from pickle import PicklingError
 from typing import Any
 
-import cloudpickle
-
-from ibverify.errors import DisagreementError, IbverifyError, InputError, require_integer, suggestion
-from ibverify.output.folders import reserve_folder, write_files
-from ibverify.output.result import Result, as_json, document
+from ibverify.errors import DisagreementError, IbverifyError, InputError, raised, suggestion
+from ibverify.output.folders import reserve_folder
+from ibverify.output.result import Result, as_json
 from ibverify.progress import Progress
-from ibverify.sweeps.identity import UnknownValueError, checksum
+from ibverify.sweeps.identity import Identities
+from ibverify.sweeps.labels import labelled
 from ibverify.sweeps.result import Point, Sweep
+from ibverify.verify.runs.pools import pool_for
+from ibverify.verify.runs.store import Store
+from ibverify.verify.runs.stored_map import DIED, Job, StoredMap
 
 _MOST_POINTS = 100_000
-_DIED = "The process that ran it died, perhaps for lack of memory. Run it again, with fewer jobs."
 
 _log = logging.getLogger("ibverify")
 
@@ -34,6 +34,21 @@ class Call:
 
     function: Callable[..., Any]
     arguments: dict[str, Any]
+
+    def __call__(self) -> tuple[dict[str, Any], bool]:
+        """Make the call. Return the fields of its `Point`, and whether it succeeded."""
+        try:
+            value = self.function(**self.arguments)
+        except DisagreementError:
+            raise
+        except (Exception, SystemExit) as error:
+            return {"error": str(error) if isinstance(error, IbverifyError) else raised(error)}, False
+        if isinstance(value, Result):
+            found: dict[str, Any] = {"records": value.records(), "keys": value.RECORD_KEYS}
+            found |= {"description": value.description, "result": value.to_json()}
+        else:
+            found = {"records": [_record(each) for each in (value if isinstance(value, list) else [value])]}
+        return json.loads(as_json(found)), True
 
 
 def sweep(
@@ -58,7 +73,7 @@ def sweep(
         **arguments: The function's. A list or a range is swept. All else is passed as it is, tuples and arrays too.
 
     Returns:
-        The points, the last list varying fastest. One at which a study refused or failed holds its `error`.
+        The points, the last list varying fastest. One at which the function refused or raised holds its `error`.
 
     Raises:
         InputError: If nothing is swept, or the function does not take these arguments.
@@ -70,7 +85,7 @@ def sweep(
     """
     _require_arguments(function, arguments)
     grid = combinations({name: values for name, values in arguments.items() if isinstance(values, list | range)})
-    calls = [Call(function, arguments | parameters) for parameters in grid]
+    calls = (Call(function, arguments | parameters) for parameters in grid)
     name = getattr(function, "__name__", "function")
     return run_grid(name, grid, calls, store=store, jobs=jobs, cluster=cluster, progress=progress)
 
@@ -89,7 +104,7 @@ def combinations(lists: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 def run_grid(
     name: str,
     grid: Sequence[dict[str, Any]],
-    calls: Sequence[Call],
+    calls: Iterable[Call],
     *,
     store: str | Path | None,
     jobs: int,
@@ -97,91 +112,23 @@ def run_grid(
     progress: Progress | None,
 ) -> Sweep:
     """Make the call for each point of the grid that is not in the store. The options are those of `sweep`."""
-    if require_integer("jobs", jobs, 1) > 1 and cluster:
-        raise InputError("jobs counts local processes, and a cluster has its own workers. Give one of them.")
-    shown = [{key: _label(values[key], [it[key] for it in grid]) for key in values} for values in grid]
-    files = _stored_names(store, calls) if store is not None else {}
-    outcomes = {place: found for place, file in files.items() if store and (found := _load(Path(store) / file))}
-    if outcomes:
-        _log.info("%d of %d points are done already.", len(outcomes), len(calls))
-    todo = [place for place in range(len(calls)) if place not in outcomes]
+    if store is not None:
+        reserve_folder(store, kind="sweep")
+    shown, identities = labelled(grid), None if store is None else Identities()
 
-    def report(place: int) -> None:
-        if progress:
-            progress(len(outcomes), len(calls), Point(shown[place]).name)
+    def job(place: int, call: Call) -> Job:
+        inputs, files = identities.of(call.function, call.arguments) if identities else (None, [])
+        return Job(place, Point(shown[place]).name, call, inputs, files)
 
-    with closing(_outcomes(calls, todo, jobs, cluster, report)) as finished:
-        for place, text in finished:
-            outcomes[place] = outcome = json.loads(text)
-            if store and place in files and not outcome.get("error"):
-                stored = document("point", sha256=checksum(json.dumps(outcome).encode()), outcome=outcome)
-                write_files(store, {files[place]: as_json(stored).encode()})
-    points = tuple(Point(parameters, **outcomes[place]) for place, parameters in enumerate(shown))
+    kept, pool = None if store is None else Store(store), pool_for(jobs, cluster, len(grid))
+    with closing(StoredMap(kept, pool, progress, records_reads=True, planned=len(grid))) as work:
+        work.compute([it] for it in work.missing(starmap(job, enumerate(calls))))
+    if work.reused:
+        _log.info("%d of %d points are done already, and were read from %s.", work.reused, len(grid), store)
+    points = tuple(Point(it, **(work.outcomes[place] or {"error": DIED})) for place, it in enumerate(shown))
     if all(point.error for point in points):
         raise InputError(f"Every point of the sweep failed. At {points[0].name}: {points[0].error}")
     return Sweep(name, points)
-
-
-def perform(call: Call) -> str:
-    """Make a call, and return the fields of its `Point` as JSON."""
-    try:
-        value = call.function(**call.arguments)
-    except DisagreementError:
-        raise
-    except IbverifyError as error:
-        return as_json({"error": str(error)})
-    if isinstance(value, Result):
-        told = {"description": value.description, "result": value.to_json()}
-        return as_json({"records": value.records(), "keys": value.RECORD_KEYS, **told})
-    return as_json({"records": [_record(each) for each in (value if isinstance(value, list) else [value])]})
-
-
-def perform_in_worker(sent: bytes, code: str) -> str:
-    """Make the call that this sweep's own process has pickled, if the worker has the same `code`."""
-    from ibverify.verify.runs.pools import as_worker
-
-    with as_worker(code):
-        try:
-            call = cloudpickle.loads(sent)
-        except ImportError as error:
-            raise InputError(f"A worker cannot load the call ({error}). Install that there, or use one job.") from None
-        return perform(call)
-
-
-@dataclass(frozen=True)
-class _Parcel:
-    """A call that reaches its worker as bytes. It is pickled only as it is sent, since it may hold a dataset."""
-
-    call: Call
-
-    def __reduce__(self) -> tuple[type[bytes], tuple[bytes]]:
-        return bytes, (cloudpickle.dumps(self.call),)
-
-
-def _outcomes(
-    calls: Sequence[Call], todo: list[int], jobs: int, cluster: str | None, report: Callable[[int], None]
-) -> Generator[tuple[int, str], None, None]:
-    """Yield the place of each call that is still to do, with its outcome, as it finishes."""
-    if not (todo and (cluster or jobs > 1)):
-        for place in todo:
-            report(place)
-            yield place, perform(calls[place])
-        return
-    from ibverify.verify.runs.pools import Cluster, Processes
-    from ibverify.verify.runs.provenance import code_version
-
-    try:
-        for place in todo:
-            cloudpickle.dumps(calls[place])
-    except (PicklingError, TypeError) as error:
-        raise InputError(f"The function or an argument cannot be sent to a worker ({error}). Use one job.") from None
-    sent = [(_Parcel(calls[place]), code_version(with_torch=False)) for place in todo]
-    with closing(Cluster(cluster) if cluster else Processes(jobs)) as pool:
-        for index, text in pool.each(perform_in_worker, sent):
-            if text is None and not cluster:  # One death ends every process, so each call is tried again alone.
-                ((_, text),) = pool.each(perform_in_worker, [sent[index]])
-            report(todo[index])
-            yield todo[index], text or as_json({"error": _DIED})
 
 
 def _require_arguments(function: Callable[..., Any], arguments: dict[str, Any]) -> None:
@@ -209,48 +156,3 @@ def _record(value: Any) -> dict[str, Any]:
                 "result, a number, or a dict of numbers."
             )
     return row
-
-
-def _label(value: Any, column: list[Any]) -> Any:
-    """Return a swept value as a cell. One that is neither a number nor short text is named by its place in the list."""
-    if isinstance(value, int | float | str | None):
-        return value
-    if isinstance(value, Real):
-        return value.item() if hasattr(value, "item") else float(value)
-    place = list(dict.fromkeys(map(id, column))).index(id(value)) + 1
-    text = str(getattr(value, "__name__", value))
-    if text == "<lambda>" or len(text) > 40 or "\n" in text or " at 0x" in text:
-        return f"{type(value).__name__} {place}"
-    return text
-
-
-def _stored_names(store: str | Path, calls: Sequence[Call]) -> dict[int, str]:
-    """Return the file for each call, by its place. Its name is a checksum of the call and of ibverify's code."""
-    from ibverify.verify.runs.provenance import code_version
-
-    reserve_folder(store, kind="sweep")
-    # The points share most values, such as a large dataset, which are therefore read only once.
-    values = {id(it): it for call in calls for it in (call.function, *call.arguments.values())}
-    try:
-        sums = {key: checksum(value).encode() for key, value in values.items()}
-    except UnknownValueError as error:
-        _log.warning("This sweep cannot resume, because it depends on a %s, which may change unseen.", error)
-        return {}
-    names = {}
-    for place, call in enumerate(calls):
-        arguments = sorted((name.encode(), sums[id(value)]) for name, value in call.arguments.items())
-        key = checksum([code_version().encode(), sums[id(call.function)], arguments])
-        names[place] = f"units/point.{key[:24]}.json"
-    return names
-
-
-def _load(path: Path) -> dict[str, Any] | None:
-    """Return a stored outcome, or None if there is none or it is damaged."""
-    if not path.exists():
-        return None
-    with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
-        stored = json.loads(path.read_bytes())
-        if stored["sha256"] == checksum(json.dumps(stored["outcome"]).encode()):
-            return dict(stored["outcome"])
-    _log.warning("%s is damaged, and is computed again.", path)
-    return None

@@ -1,124 +1,131 @@
-"""A checksum of all that a call depends on, so that a stored result is used only for the same call."""
+"""A checksum of what a call holds in memory, so that a stored result is used only for the same call.
 
-import dataclasses
+What the call reads as it runs is recorded then. This covers what was there before: its arguments, its code, and the
+variables and modules of the user's that it can reach, with any data that those have loaded or cached.
+"""
+
 import functools
+import gc
 import hashlib
-import inspect
+import logging
 import os
+import pickle
+import random
 import sys
-import sysconfig
-from collections.abc import Iterator, Mapping
-from enum import Enum
-from numbers import Number
-from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from collections.abc import Callable, Mapping
+from types import CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-import ibverify
-from ibverify.errors import IbverifyError
+from ibverify.verify.runs.provenance import code_version
+from ibverify.verify.runs.reads import INSTALLED, UNSEEN_READERS, Read, stamp
+from ibverify.verify.runs.store import digest
 
-_INSTALLED = (
-    Path(ibverify.__file__).parent,
-    *(Path(sysconfig.get_path(it)) for it in ("stdlib", "purelib", "platlib")),
-)
+_log = logging.getLogger("ibverify")
 
 
-class UnknownValueError(IbverifyError):
-    """A value cannot be told from a changed one."""
+class Identities:
+    """Names the calls of one sweep. They share most values, such as a large dataset, each of which is read once."""
+
+    def __init__(self) -> None:
+        self._sums: dict[int, _Checksum] = {}
+        self._modules: dict[str, list[ModuleType]] = {}
+        self._is_possible, sources = True, [code_version()]
+        # Importing a module again leaves no trace, so the source of each that is loaded counts for every call.
+        for name, module in sorted(sys.modules.copy().items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if isinstance(file, str) and not file.startswith(INSTALLED) and module is not sys.modules["__main__"]:
+                self._modules.setdefault(name.rpartition(".")[2], []).append(module)
+                sources.append(stamp("file", file))
+        self._code = digest(sources)
+
+    def of(self, function: Callable[..., Any], arguments: Mapping[str, Any]) -> tuple[Any, list[Read]]:
+        """Return a call's inputs for the store, or None if it holds what may change unseen, and the files it names."""
+        try:
+            for value in (function, *arguments.values()):
+                if self._is_possible and id(value) not in self._sums:
+                    self._sums[id(value)] = _Checksum(value, self._modules)
+        except Exception as error:  # A value's own way to pickle itself may raise anything.
+            self._is_possible = False
+            _log.warning("This sweep cannot resume, because it uses what may change unseen: %s.", error)
+        if not self._is_possible:
+            return None, []
+        sums = {name: self._sums[id(value)] for name, value in {"": function, **arguments}.items()}
+        call = digest({name: found.hash.hexdigest() for name, found in sums.items()})
+        return {"unit": "point", "code": self._code, "call": call}, [it for each in sums.values() for it in each.files]
 
 
-def checksum(value: object) -> str:
-    """Return a checksum of plain data, arrays, files, torch modules and functions, or raise `UnknownValueError`.
+class _Checksum(pickle.Pickler):
+    """Pickles a value into a `hash`, in a form that is the same in every process. Nothing is ever loaded from it.
 
-    A function of the user's counts with its code, its defaults, and the variables and functions that it names. An
-    installed one counts by its name. Text that is the path of a file or a folder counts with what lies there.
+    The user's code counts by its content, and a library's by its name and its installation. Text, in a value or in
+    code, counts with the environment variable and the user's module that it names, and adds to `files` if it names one.
     """
-    digest = hashlib.sha256()
-    for piece in _pieces(value, {}):
-        content = piece if isinstance(piece, bytes) else piece.encode(errors="backslashreplace")
-        digest.update(hashlib.sha256(content).digest())
-    return digest.hexdigest()
+
+    def __init__(self, value: object, modules: Mapping[str, list[ModuleType]]) -> None:
+        self.hash, self.files = hashlib.sha256(), set[Read]()
+        self._value, self._modules = value, modules  # While the value lives, no other can take its id.
+        super().__init__(SimpleNamespace(write=self.hash.update))
+        self.dump(value)
+
+    def persistent_id(self, value: Any) -> Any:
+        """Return what stands for a value that is not pickled as it is, and None for any other."""
+        if type(value) is str:
+            if value.partition(".")[0] in UNSEEN_READERS:
+                raise ValueError(f"the files that {value} reads")
+            if os.path.isfile(value):
+                self.files.add(("file", value, stamp("file", value)))
+            variable = os.environ.get(value) if value.isidentifier() else None
+            return [ascii((value, variable)).encode(), *self._modules.get(value.rpartition(".")[2], ())]
+        if type(value) in (set, frozenset):
+            return sorted(value, key=repr)
+        if isinstance(value, ModuleType | type | FunctionType | functools._lru_cache_wrapper):
+            module = value.__name__ if isinstance(value, ModuleType) else str(value.__module__)
+            name, package = getattr(value, "__qualname__", ""), module.partition(".")[0]
+            file = getattr(sys.modules.get(package), "__file__", None) or ""
+            is_installed = file.startswith(INSTALLED) or package in sys.builtin_module_names
+            is_named = isinstance(value, ModuleType | type) or getattr(sys.modules.get(module), name, None) is value
+            if is_installed and is_named and package != "__main__" and "<" not in name:
+                return [
+                    module if package in UNSEEN_READERS else None,
+                    f"{module}:{name} {stamp('file', file)}".encode(),
+                ]
+        return None
+
+    def reducer_override(self, value: Any) -> Any:
+        """Give the parts of a value as its state, which is written after the value itself, so that circles end."""
+        parts = _parts(value)
+        return NotImplemented if parts is None else (list, (), [type(value), *parts])
 
 
-def _pieces(value: Any, seen: dict[int, object]) -> Iterator[str | bytes]:
-    yield type(value).__qualname__
-    if value is None or value is ... or isinstance(value, Number | bytes | range | Enum | np.generic | np.dtype):
-        yield repr(value)
-    elif isinstance(value, str | os.PathLike):
-        yield from (os.fspath(value), *_files_at(os.fspath(value)))
-    elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        yield from (f"{value.shape} {value.dtype}", value.tobytes(), np.ma.getmask(value).tobytes())
-    elif id(value) in seen:  # Functions may name each other in a circle.
-        yield str(list(seen).index(id(value)))
-    else:
-        for part in _parts(value):
-            yield from _pieces(part, seen | {id(value): value})
-        yield "end"
-
-
-def _parts(value: Any) -> list[Any]:
-    """Return what a compound value is made of."""
-    if isinstance(value, Mapping):
-        return list(value.items())
-    if isinstance(value, list | tuple | set | frozenset):
-        return list(value) if isinstance(value, list | tuple) else sorted(value, key=repr)
-    if isinstance(value, functools.partial):
-        return [value.func, value.args, value.keywords]
-    if isinstance(value, property | staticmethod | classmethod):
-        return [value.fget if isinstance(value, property) else value.__func__]
+def _parts(value: Any) -> list[Any] | None:
+    """Return what a value is made of, or None if pickle's own account of it will do."""
+    torch = sys.modules.get("torch")
+    if isinstance(value, (np.random.Generator, np.random.RandomState, random.Random, torch.Generator if torch else ())):
+        raise ValueError("a random generator")  # Its state passes from point to point, so none may be skipped.
+    if isinstance(value, type | ModuleType):
+        members = {name: it for name, it in vars(value).items() if callable(it) or not name.startswith("__")}
+        return [getattr(value, "__bases__", ()), members]
+    if isinstance(value, FunctionType):
+        names = [] if value.__code__.co_filename.startswith(INSTALLED) else _names(value.__code__)
+        named = {name: value.__globals__[name] for name in names if name in value.__globals__}
+        captured = gc.get_referents(*value.__closure__ or ())
+        return [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), captured, named]
     if isinstance(value, CodeType):
-        return [value.co_code, value.co_consts, value.co_names]
-    if isinstance(value, type | ModuleType) or inspect.isroutine(value) or isinstance(value, np.ufunc):
-        return _code_parts(value)
-    if dataclasses.is_dataclass(value):
-        return [type(value), *(getattr(value, field.name) for field in dataclasses.fields(value))]
-    if hasattr(value, "state_dict"):  # A torch module.
-        return [type(value), vars(value)]
-    if hasattr(value, "detach"):  # A tensor.
-        return [str(value.dtype).encode(), value.detach().cpu().double().numpy()]
-    if hasattr(value, "to_numpy"):  # A pandas table or column.
-        return [list(getattr(value, "columns", ())), value.to_numpy().tolist()]
-    raise UnknownValueError(type(value).__name__)
-
-
-def _code_parts(value: Any) -> list[Any]:
-    """Return what a function, a class or a module is made of. What is installed has only its name."""
-    name = f"{getattr(value, '__module__', '')}:{getattr(value, '__qualname__', value.__name__)}".encode()
-    if inspect.ismethod(value):
-        return [value.__func__, value.__self__]
-    if isinstance(value, ModuleType):
-        file = getattr(value, "__file__", None)
-        return [name, None if file is None or _is_installed(file) else Path(file)]
-    if isinstance(value, type):
-        file = getattr(sys.modules.get(value.__module__), "__file__", None)
-        if value.__module__ == "builtins" or (file and _is_installed(file)):
-            return [name]
-        # The other special names are Python's own, and a dataclass's __init__ is generated from its fields.
-        special = ("__call__",) if dataclasses.is_dataclass(value) else ("__call__", "__init__")
-        return [name, value.__bases__, {k: v for k, v in vars(value).items() if k in special or k[:2] != "__"}]
-    if not isinstance(value, FunctionType) or _is_installed(value.__code__.co_filename):
-        return [name, getattr(value, "__wrapped__", None)]
-    named = {it: value.__globals__[it] for it in _names(value.__code__) if it in value.__globals__}
-    captured = [cell.cell_contents for cell in value.__closure__ or ()]
-    return [value.__code__, value.__defaults__, value.__kwdefaults__, captured, named]
+        return [value.co_code, value.co_exceptiontable, value.co_consts, value.co_names, repr(value.co_varnames)]
+    if isinstance(value, property | staticmethod | classmethod | MappingProxyType | functools._lru_cache_wrapper):
+        return gc.get_referents(value)  # Their functions, and a cache's entries.
+    if isinstance(value, functools.cached_property) or type(value).__name__ in ("_abc_data", "_lru_list_elem"):
+        return [getattr(value, "func", None)]
+    if isinstance(value, os.PathLike):
+        return [os.fspath(value)]
+    if torch and isinstance(value, torch.Tensor):  # Its own pickle holds its address.
+        entries = value.detach().cpu().to_dense().flatten().contiguous().view(torch.uint8).numpy()
+        return [repr((value.shape, value.dtype, value.device, value.requires_grad)), entries]
+    return [vars(value)] if torch and isinstance(value, torch.nn.Module) else None
 
 
 def _names(code: CodeType) -> list[str]:
-    return [
-        *code.co_names,
-        *(name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names(inner)),
-    ]
-
-
-def _is_installed(file: str) -> bool:
-    return file.startswith("<frozen") or any(Path(file).is_relative_to(folder) for folder in _INSTALLED)
-
-
-def _files_at(text: str) -> Iterator[str]:
-    """Yield the name, the size and the time of change of the file at this path, or of each file in the folder."""
-    if not (text.strip("./\\") and os.path.exists(text)):
-        return
-    for path in sorted(filter(Path.is_file, [Path(text), *Path(text).rglob("*")])):
-        yield f"{path} {path.stat().st_size} {path.stat().st_mtime_ns}"
+    inner = (name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names(constant))
+    return [*code.co_names, *inner]

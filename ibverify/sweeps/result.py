@@ -1,8 +1,10 @@
 """What `sweep` returns: its points, as rows for pandas, as a table that sums up the seeds, and as a figure."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from itertools import zip_longest
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -16,9 +18,11 @@ from ibverify.output.table import Table
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_REPEATS = ("seed", "run")
+_RETURNED = "{} (returned)"
+_REPEATS = ("seed", "run", _RETURNED.format("seed"), _RETURNED.format("run"))
 """Rows that differ only in these columns are repetitions of one experiment."""
 
+_PLACE = "row no."
 _MOST_PANELS = 2
 _RATIO_FOR_LOG = 30
 
@@ -62,7 +66,7 @@ class Sweep(Result):
     def description(self) -> str:
         first = next(point for point in self.points if not point.error)
         lines = [f"{self.function} at {len(self.points)} points, over {' and '.join(first.parameters)}."]
-        if any(len(rows) > 1 for rows in _grouped(self.records(), self._settings).values()):
+        if any(len(rows) > 1 for rows in _grouped(self._rows, self._settings).values()):
             lines[0] += " A cell gives the mean over the seeds, and their range."
         if first.description:
             lines += [f"At {first.name}: {first.description}", "The other points' notes follow only where they differ."]
@@ -76,18 +80,15 @@ class Sweep(Result):
         return "\n".join([*lines, *(f"At {'; '.join(names)}: {text}" for text, names in places.items())])
 
     def records(self) -> list[Record]:
-        failed = [{"error": point.error} for point in self.points]
-        return [
-            point.parameters | record
-            for point, failure in zip(self.points, failed, strict=True)
-            for record in ([failure] if point.error else point.records)
-        ]
+        """Return the rows. A returned column that contradicts a swept one of its name is called `NAME (returned)`."""
+        return [row for point in self.points for row in self._records_of(point)]
 
     def table(self) -> Table:
-        groups, rows = _grouped(self.records(), self._settings), []
-        for setting, repeats in groups.items():
+        rows = []
+        for setting, repeats in _grouped(self._rows, self._settings).items():
             cells = [_summary([row.get(name) for row in repeats]) for name in self._measures]
-            cells = ["failed", *[""] * len(cells[1:])] if cells and all("error" in row for row in repeats) else cells
+            if cells and all(self._failure in row for row in repeats):
+                cells = ["failed", *[""] * len(cells[1:])]
             rows.append((*("-" if value is None else str(value) for value in setting), *cells))
         return Table((*self._settings, *self._measures), tuple(rows))
 
@@ -121,35 +122,62 @@ class Sweep(Result):
     def files(self) -> dict[str, bytes]:
         """Return the files to save: beside the results and the figure, every row as CSV and the table as LaTeX."""
         records = self.records()
-        columns = _columns(records)
+        columns = list(dict.fromkeys(name for row in records for name in row))
         rows = as_csv([columns, *([row.get(name) for name in columns] for row in records)])
         return super().files() | {"table.csv": rows.encode(errors="replace"), "table.tex": self.to_latex().encode()}
 
-    @property
+    def _records_of(self, point: Point) -> list[Record]:
+        if point.error:
+            return [point.parameters | {self._failure: point.error}]
+        return [point.parameters | {self._returned[name]: row[name] for name in row} for row in point.records]
+
+    @cached_property
+    def _returned(self) -> dict[str, str]:
+        """The column for each name that the function returned."""
+        cells = [(name, row[name], point) for point in self.points for row in point.records for name in row]
+        clashing = {name for name, cell, point in cells if point.parameters.get(name, cell) != cell}
+        return {name: _RETURNED.format(name) if name in clashing else name for name, _, _ in cells}
+
+    @cached_property
+    def _failure(self) -> str:
+        """The column for the message of a point that failed."""
+        return "error (of the sweep)" if "error" in (*self._returned, *self.points[0].parameters) else "error"
+
+    @cached_property
+    def _rows(self) -> list[Record]:
+        """The records. Where neither a key nor a seed tells one point's rows apart, their place in its list does."""
+        rows = []
+        for point in self.points:
+            places = Counter[tuple[Any, ...]]()
+            for own, row in zip(point.records or [{}], self._records_of(point), strict=False):
+                key = tuple(own.get(name) for name in (*point.keys, *_REPEATS))
+                places[key] += 1
+                rows.append(row | {_PLACE: places[key]})
+        return rows
+
+    @cached_property
     def _settings(self) -> list[str]:
         """The columns that say which experiment a row is from: the swept ones, and the results' own keys."""
-        names = dict.fromkeys(name for point in self.points for name in (*point.parameters, *point.keys))
-        return [name for name in names if name not in _REPEATS]
+        keys = [self._returned.get(name, name) for point in self.points for name in point.keys]
+        keys += [_PLACE] if any(row[_PLACE] > 1 for row in self._rows) else []
+        return [name for name in dict.fromkeys([*self.points[0].parameters, *keys]) if name not in _REPEATS]
 
-    @property
+    @cached_property
     def _measures(self) -> list[str]:
-        others = {*self._settings, *_REPEATS, "error"}
-        return [name for name in _columns(self.records()) if name not in others]
+        return [name for name in self._returned.values() if name not in (*self._settings, *_REPEATS)]
 
-    @property
+    @cached_property
     def _numeric(self) -> list[str]:
-        records = self.records()
-        return [name for name in self._measures if _is_numeric(row.get(name) for row in records)]
+        return [name for name in self._measures if _is_numeric(row.get(name) for row in self._rows)]
 
-    @property
+    @cached_property
     def _axis(self) -> str:
         """The swept column that goes across by default. The seed does only if nothing else is swept."""
-        records, swept = self.records(), list(self.points[0].parameters)
-        columns = {name: {row[name] for row in records} for name in swept}
-        return max(swept, key=lambda it: (it not in _REPEATS, _is_numeric(columns[it]), len(columns[it])))
+        columns = {name: {row[name] for row in self._rows} for name in self.points[0].parameters}
+        return max(columns, key=lambda it: (it not in _REPEATS, _is_numeric(columns[it]), len(columns[it])))
 
     def _panel(self, x: str, y: str) -> Panel:
-        records = [row for row in self.records() if "error" not in row]
+        records = [row for row in self._rows if self._failure not in row]
         values: list[Any] = list(dict.fromkeys(row.get(x) for row in records))
         is_numeric = None not in values and _is_numeric(values)
         values = sorted(values) if is_numeric else values
@@ -157,7 +185,8 @@ class Sweep(Result):
         series: list[Series] = []
         for setting, rows in _grouped(records, others).items():
             label = ", ".join(map(_legend, others, setting))
-            columns = [[_number(row.get(y)) for row in rows if row.get(x) == value] for value in values]
+            at = _grouped(rows, [x])
+            columns = [[_number(row.get(y)) for row in at.get((value,), ())] for value in values]
             seeds = list(zip_longest(*columns, fillvalue=math.nan))
             series.append(over_seeds(label or y, values if is_numeric else range(len(values)), seeds, joined=True))
             if all(row.get("run", 0) is None for row in rows):  # A prediction, which follows what it predicts.
@@ -165,10 +194,6 @@ class Sweep(Result):
                 series[-1] = replace(series[-1], role="bound", belongs_to=measured)
         is_log = is_numeric and 0 < _RATIO_FOR_LOG * values[0] <= values[-1]
         return Panel(x, y, tuple(series), log_x=is_log, x_names=() if is_numeric else tuple(map(str, values)))
-
-
-def _columns(records: Iterable[Record]) -> list[str]:
-    return list(dict.fromkeys(name for row in records for name in row))
 
 
 def _grouped(records: Iterable[Record], names: Sequence[str]) -> dict[tuple[Any, ...], list[Record]]:

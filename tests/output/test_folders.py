@@ -1,5 +1,6 @@
 """A folder of results: nothing in it is lost, and nothing is stale."""
 
+import errno
 import json
 import shutil
 from pathlib import Path
@@ -115,3 +116,26 @@ def test_another_programs_junit_file_is_kept(cli):
     Path("junit.xml").write_text('<testsuites name="pytest tests"/>')
     assert cli("check", "cnn.eq43", "--junit", "junit.xml")[0] == 2
     assert "pytest" in Path("junit.xml").read_text()
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_is_named_as_such(monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, "Not here")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    with pytest.raises(ibverify.InputError, match=r"has no locks.*local disk"):
+        folders.reserve_folder("d")
+
+
+def test_a_note_includes_its_own_figure_and_not_the_users_of_that_name():
+    Path("d").mkdir()
+    for ending in ("png", "pdf"):
+        Path(f"d/lemma-note.{ending}").write_text("mine")
+    Path("d/lemma-note-2.pdf").write_text("mine")
+    ibverify.explain("for x: real; show x^2 >= 1", out="d", examples=5)
+    assert "(lemma-note-2.png)" in Path("d/note.md").read_text()
+    assert "{{lemma-note-3}.pdf}" in Path("d/note.tex").read_text()
+    assert Path("d/lemma-note-2.png").read_bytes().startswith(b"\x89PNG")
+    assert Path("d/lemma-note-3.pdf").read_bytes().startswith(b"%PDF")
+    assert Path("d/lemma-note.png").read_text() == "mine"

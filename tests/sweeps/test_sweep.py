@@ -3,14 +3,12 @@ import os
 import signal
 import subprocess
 import sys
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
-import torch
 
 import ibverify
-from ibverify.sweeps.identity import UnknownValueError, checksum
+from ibverify.verify.runs.store import Store
 
 SMALL = {"kernel": "nngp", "n": 120, "dim": 8, "seeds": 3, "test_points": 10}
 
@@ -77,37 +75,88 @@ def test_a_killed_sweep_resumes(tmp_path):
 
 def test_a_damaged_point_is_computed_again(tmp_path):
     ibverify.sweep(lambda n: 7 * n, n=[111], store=tmp_path)
-    (file,) = (tmp_path / "units").iterdir()
+    (file,) = tmp_path.glob("units/point*")
     file.write_text(file.read_text().replace('"value": 777', '"value": 778'))
     assert ibverify.sweep(lambda n: 7 * n, n=[111], store=tmp_path).records() == [{"n": 111, "value": 777}]
 
 
-def test_the_checksum_changes_with_all_that_a_call_depends_on(tmp_path):
-    def scaled(factor):
-        @dataclass
-        class Scale:
-            def of(self, x):
-                return factor * x
+def scaling(factor):
+    def kernel(x):
+        return factor * x
 
-        return lambda x: Scale().of(x)
+    return kernel
 
-    def values():
-        layer = torch.nn.Linear(1, 1)
-        layer.load_state_dict({"weight": torch.ones(1, 1), "bias": torch.ones(1)})
-        arrays = [np.zeros(2), np.zeros((2, 1)), np.arange(2000), np.arange(2000) % 1999, layer]
-        return [1, 1.0, "1", (1,), [1], [[1], 2], [[1, 2]], *arrays, scaled(2), scaled(3), lambda x: 1, lambda x: 2]
 
-    sums = list(map(checksum, values()))
-    assert (len(set(sums)), list(map(checksum, values()))) == (len(sums), sums)
-    trained = values()[11]
-    torch.nn.init.zeros_(trained.bias)
-    assert checksum(trained) != sums[11]
-    (path := tmp_path / "data.csv").write_text("1")
-    before = checksum(str(path))
-    path.write_text("12")
-    assert checksum(str(path)) != before
-    with pytest.raises(UnknownValueError):
-        checksum(np.random.default_rng())
+class Alike:
+    def __init__(self, factor):
+        self.factor = factor
+
+    def __call__(self, x):
+        return self.factor * x
+
+    def __repr__(self):
+        return "Alike()"
+
+
+@pytest.mark.parametrize("make", [scaling, Alike])
+def test_values_that_print_alike_are_not_averaged_as_seeds(make):
+    first, second = make(304), make(151)
+    found = ibverify.sweep(lambda kernel, seed: kernel(1) + seed, kernel=[first, second, first], seed=[0, 1])
+    assert [row[1] for row in found.table().rows] == ["304.5 (304 to 305)", "151.5 (151 to 152)"]
+    assert len({row["kernel"] for row in found.records()}) == 2
+
+
+def test_arrays_that_round_to_one_text_are_apart_and_equal_tuples_together():
+    close = [np.array([1.0]), np.array([1.0 + 1e-12])]
+    assert len(ibverify.sweep(lambda a: a[0], a=close).table().rows) == 2
+    equal = [(1, n) for n in (2, 2, 3)]
+    assert ibverify.sweep(lambda a: a[1], a=equal).table().rows == (("(1, 2)", "2"), ("(1, 3)", "3"))
+
+
+def test_a_returned_name_does_not_replace_a_swept_one():
+    found = ibverify.sweep(lambda n, k: {"n": min(n, 10), "k": k, "cost": n}, n=[100, 300], k=[1])
+    assert found.records()[1] == {"n": 300, "k": 1, "n (returned)": 10, "cost": 300}
+    assert found.table().rows == (("100", "1", "10", "100"), ("300", "1", "10", "300"))
+
+
+def test_the_rows_of_one_call_are_averaged_only_over_seeds():
+    found = ibverify.sweep(lambda n, seed: [{"norm": n + seed}, {"norm": 100 * n}], n=[1], seed=[0, 2])
+    assert found.table().rows == (("1", "1", "2 (1 to 3)"), ("1", "2", "100"))
+    found = ibverify.sweep(lambda n: [{"seed": seed, "norm": n + seed} for seed in (0, 2)], n=[1])
+    assert found.table().rows == (("1", "2 (1 to 3)"),)
+
+
+def test_a_column_named_error_is_a_result_like_any_other():
+    found = ibverify.sweep(lambda n: {"error": 1 / n}, n=[2, 4, 0])
+    assert found.table().rows == (("2", "0.5"), ("4", "0.25"), ("0", "failed"))
+    assert [row.get("error") for row in found.records()] == [0.5, 0.25, None]
+    assert found.plot().get_ylabel() == "error"
+    assert ibverify.sweep(lambda error: 2 * error, error=[0.5]).table().rows == (("0.5", "1"),)
+
+
+@pytest.mark.parametrize("fail", [lambda: np.ones(2) @ np.ones(3), lambda: sys.exit("no")])
+def test_an_exception_in_the_users_code_names_their_line_and_costs_one_point(fail, tmp_path):
+    found = ibverify.sweep(lambda n: fail() if n == 1 else n, n=range(3), store=tmp_path)
+    assert ([row.get("value") for row in found.records()], found.exit_code) == ([0, None, 2], 3)
+    assert f"{__file__}, line {fail.__code__.co_firstlineno}" in found.points[1].error
+    assert len(list(tmp_path.glob("units/point*"))) == 2
+
+
+def test_the_first_of_very_many_points_starts_before_the_others_are_looked_at(tmp_path, monkeypatch):
+    def stop(seed):
+        raise KeyboardInterrupt
+
+    looked_up = []
+    monkeypatch.setattr(Store, "load", lambda _, inputs: looked_up.append(inputs))
+    with pytest.raises(KeyboardInterrupt):
+        ibverify.sweep(stop, seed=range(100_000), store=tmp_path)
+    assert len(looked_up) == 1
+
+
+def test_the_size_of_a_stored_point_does_not_grow_with_those_before_it(tmp_path):
+    ibverify.sweep(lambda n: os.path.exists(f"absent{n}"), n=range(100, 160), store=tmp_path)
+    sizes = [path.stat().st_size for path in tmp_path.rglob("*") if path.is_file()]
+    assert max(sizes) < 600
 
 
 @pytest.mark.soak

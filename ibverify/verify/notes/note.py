@@ -1,9 +1,12 @@
 """What `explain` returns: a run that can also write itself as a note."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from ibverify.output.figure import Figure
+from ibverify.output.folders import free_names
 from ibverify.output.table import Table
 from ibverify.theory.claim import Claim
 from ibverify.theory.lemmas.variables import is_lemma
@@ -14,7 +17,7 @@ from ibverify.verify.explanation.story import story_of
 from ibverify.verify.notes.figure import figure_files, figure_of
 from ibverify.verify.notes.page import Page, latex_document, markdown_document
 from ibverify.verify.notes.script import Script, script_for
-from ibverify.verify.runs.record import command_for
+from ibverify.verify.runs.record import command_for, save_run
 from ibverify.verify.runs.run import Run
 
 FILES = ("note.tex", "note.md", "reproduce.py")
@@ -37,16 +40,16 @@ class Note(Run):
     @property
     def figures(self) -> tuple[Figure, ...]:
         """The figures of the pages, followed by any others that the run drew."""
-        own = (page.figure for page in self._pages if page.figure)
+        own = (figure for figure in self._figures.values() if figure)
         return tuple({figure.name: figure for figure in (*own, *super().figures)}.values())
 
     def as_latex(self) -> str:
         """Return the note as a document for pdflatex. It includes the figure that `save` writes beside it."""
-        return latex_document(self._pages)
+        return latex_document(self._pages({}))
 
     def as_markdown(self) -> str:
         """Return the note as Markdown, with formulas between dollar signs."""
-        return markdown_document(self._pages)
+        return markdown_document(self._pages({}))
 
     def table(self) -> Table:
         rows: list[tuple[str, str]] = []
@@ -58,11 +61,22 @@ class Note(Run):
     def files(self) -> dict[str, bytes]:
         """Return the files to save: those of a run, the note in both formats, its figures and its scripts."""
         files = Run(**{name: getattr(self, name) for name in Run.__dataclass_fields__}).files()
-        for page in self._pages:
-            files |= figure_files(page.figure) if page.figure else {}
-        texts = {name: script.source for name, script in self._scripts.values()}
-        texts |= {"note.tex": self.as_latex(), "note.md": self.as_markdown()}
-        return files | {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
+        for figure in self._figures.values():
+            files |= figure_files(figure) if figure else {}
+        return files | self._texts({})
+
+    def save(self, folder: str | Path) -> None:
+        """Write the note beside its run. If the user has taken the name of one of our files, it cites the new name."""
+        files = self.files()
+        save_run(folder, files | self._texts(free_names(folder, files)), self.settings.claims)
+
+    def _texts(self, names: Mapping[str, str]) -> dict[str, bytes]:
+        """Return the note and its scripts, which cite a file by its entry in `names` if it has one."""
+        texts = {"note.tex": latex_document(self._pages(names)), "note.md": markdown_document(self._pages(names))}
+        for id, (name, script) in self._scripts.items():
+            counterexample = Path(names.get(f"counterexamples/{id}.json", f"{id}.json"))
+            texts[name] = script.source.replace(f'"{id}.json"', f'"{counterexample.name}"')
+        return {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
 
     @cached_property
     def _scripts(self) -> dict[str, tuple[str, Script]]:
@@ -71,19 +85,24 @@ class Note(Run):
         return {id: ("reproduce.py" if len(scripts) == 1 else f"reproduce-{id}.py", it) for id, it in scripts.items()}
 
     @cached_property
-    def _pages(self) -> list[Page]:
-        return [self._page(result) for result, _ in self.rows()]
+    def _figures(self) -> dict[str, Figure | None]:
+        return {result.id: self.explanations[result.id].figure or figure_of(result) for result, _ in self.rows()}
 
-    def _page(self, result: ClaimResult) -> Page:
+    def _pages(self, names: Mapping[str, str]) -> list[Page]:
+        return [self._page(result, names) for result, _ in self.rows()]
+
+    def _page(self, result: ClaimResult, names: Mapping[str, str]) -> Page:
         claim, explanation = result.claim, self.explanations[result.id]
         sections = explanation.sections()
         if claim.symbols and not (is_lemma(claim) or story_of(result).printed):
             meanings = (typeset(symbol) + f": {symbol.meaning.removesuffix('.')}." for symbol in claim.symbols)
             sections.insert(1, ("The symbols", joined(meanings)))
-        figure = explanation.figure or figure_of(result)
-        return Page(explanation.headline, _source(claim), sections, figure, self._checks(result))
+        figure = self._figures[result.id]
+        usual = {ending: f"{figure.name}.{ending}" for ending in ("pdf", "png")} if figure else {}
+        pictures = {ending: Path(names.get(name, name)).stem for ending, name in usual.items()}
+        return Page(explanation.headline, _source(claim), sections, figure, self._checks(result, names), pictures)
 
-    def _checks(self, result: ClaimResult) -> list[tuple[str, str]]:
+    def _checks(self, result: ClaimResult, names: Mapping[str, str]) -> list[tuple[str, str]]:
         """Return the commands with which a reader can check a page, each with what it does."""
         checks = []
         if result.id in self._scripts:
@@ -91,7 +110,7 @@ class Note(Run):
             replays = "replays the example through ibverify, since its measurement cannot be rewritten in numpy."
             libraries = "numpy and mpmath" if "import mpmath" in script.source else "numpy"
             recomputes = f"recomputes the violation with {libraries} alone, and fails if it does not show."
-            checks.append((f"python {name}", replays if script.needs_ibverify else recomputes))
+            checks.append((f"python {names.get(name, name)}", replays if script.needs_ibverify else recomputes))
         if not self.replayed:
             checks.append((command_for(result, self), "computes the verdict again."))
         return checks

@@ -1,6 +1,6 @@
 """The layout of a note, in LaTeX and in Markdown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ibverify import __version__
@@ -24,13 +24,17 @@ _MADE_BY = f"Written by ibverify {__version__} from the numbers of its own run."
 
 @dataclass(frozen=True)
 class Page:
-    """All that a note says of one claim. Each of the `checks` is a command, with a sentence on what it does."""
+    """All that a note says of one claim. Each of the `checks` is a command, with a sentence on what it does.
+
+    `pictures` holds the names of the figure's files without their endings, for "pdf" and for "png".
+    """
 
     headline: str
     source: str
     sections: Sequence[tuple[str, Passage]]
     figure: Figure | None
     checks: Sequence[tuple[str, str]]
+    pictures: Mapping[str, str]
 
 
 def latex_document(pages: Sequence[Page]) -> str:
@@ -52,9 +56,8 @@ def _latex_page(page: Page) -> str:
         *(rf"\textbf{{{heading}.}} {in_latex(passage)}" for heading, passage in page.sections),
     ]
     if figure := page.figure:
-        picture = (
-            rf"\includegraphics[width=0.9\linewidth,height=0.33\textheight,keepaspectratio]{{{{{figure.name}}}.pdf}}"
-        )
+        name = page.pictures["pdf"]
+        picture = rf"\includegraphics[width=0.9\linewidth,height=0.33\textheight,keepaspectratio]{{{{{name}}}.pdf}}"
         blocks.append(
             f"\\begin{{center}}\n{picture}\\par\\nopagebreak\n\\small {text(figure.caption)}\n\\end{{center}}"
         )
@@ -71,7 +74,7 @@ def _markdown_page(page: Page) -> str:
     blocks = [f"# {text(page.headline)}", f"*{text(page.source.strip())}*" if page.source.strip() else ""]
     blocks += [f"**{heading}.** {in_markdown(passage)}" for heading, passage in page.sections]
     if figure := page.figure:
-        blocks += [f"![The figure]({figure.name}.png)", text(figure.caption)]
+        blocks += [f"![The figure]({page.pictures['png']}.png)", text(figure.caption)]
     if page.checks:
         blocks.append("**To check it.**")
         blocks += [f"    {printable(command)}\n\nThis {text(effect)}" for command, effect in page.checks]

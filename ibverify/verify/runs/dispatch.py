@@ -1,130 +1,110 @@
-"""Gets the outcome of each unit: it is read from the store, sent to a pool of workers, or computed here."""
+"""Turns units into jobs of the stored map, and decides which are stored, and which go to a worker together."""
 
+import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any
 
-from ibverify.progress import Progress
+from ibverify.theory.claim_files import measured_in
+from ibverify.theory.description import describe
 from ibverify.theory.ledger import is_built_in
+from ibverify.theory.lemmas.variables import TypedLemma
 from ibverify.verify.engine.experiment import own_data_cases
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.runs.config import names_a_file
 from ibverify.verify.runs.durations import expected_seconds, spoken
 from ibverify.verify.runs.examiner import Examiner
-from ibverify.verify.runs.pools import Pool, Processes, Task, useful_jobs
-from ibverify.verify.runs.provenance import versions
-from ibverify.verify.runs.store import Store
-from ibverify.verify.runs.units import Outcome, Unit
+from ibverify.verify.runs.pools import Cluster, pool_for, useful_jobs
+from ibverify.verify.runs.provenance import code_version, versions
+from ibverify.verify.runs.stored_map import DIED, Job, StoredMap
+from ibverify.verify.runs.units import Outcome, Unit, decode, encode, is_settled
 
 _WORTH_A_WARNING = 180
 
 _log = logging.getLogger("ibverify")
 
 
-@dataclass
-class Dispatcher:
-    """Collects the `outcomes` of a run's units.
+def complete(units: Sequence[Unit], examiner: Examiner, work: StoredMap, chooses_jobs: bool) -> dict[Unit, Outcome]:
+    """Return the outcomes of these units. With `chooses_jobs`, local processes are started if the work is worth it."""
+    settings, is_first = examiner.settings, not work.outcomes
+    jobs = [_job(unit, examiner, is_kept=work.store is not None) for unit in units]
+    # A cluster's workers have their own builds of torch, whose results count only on a cluster.
+    todo = list(work.missing(jobs, lambda it: isinstance(work.pool, Cluster) or it["torch"] == versions()["torch"]))
+    if len(todo) < len(units):
+        _log.info("%d of %d units are done already.", len(units) - len(todo), len(units))
+    sent = {job.key: job for job in todo if _is_portable(job.key, examiner)}
+    if chooses_jobs and not work.pool:
+        count = useful_jobs([expected_seconds(unit, settings) for unit in sent], settings.device)
+        work.pool = pool_for(count, None, len(sent))
+    if is_first and todo:
+        _announce([expected_seconds(job.key, settings) for job in todo], settings, work)
+    work.planned = max(work.planned, len(work.outcomes) + len(todo))
+    work.compute([[job for job in todo if not (work.pool and job.key in sent)]], here=True)
+    if work.pool:
+        remote = partial(_perform_named, json.dumps(settings.to_json()))
+        batches = _batches(list(sent), examiner)
+        work.compute([replace(sent[unit], call=partial(remote, unit.name)) for unit in batch] for batch in batches)
+    found = {unit: work.outcomes[unit] or unit.failed(DIED) for unit in units}
+    return {unit: decode(unit, it["encoded"]) if isinstance(it, dict) else it for unit, it in found.items()}
 
-    Only the ledger's own units are stored or sent away, since the checksum of the code covers nothing else. With
-    `chooses_jobs`, a `pool` of local processes is started if the work is worth it. A cluster has its own
-    `remote_settings`, in which the device may still be "auto", and its own `remote_store`. `planned` is the number of
-    units that the whole run is expected to have.
-    """
 
-    examiner: Examiner
-    store: Store | None = None
-    pool: Pool | None = None
-    progress: Progress | None = None
-    chooses_jobs: bool = False
-    remote_settings: Settings | None = None
-    remote_store: Store | None = None
-    planned: int = 0
-    outcomes: dict[Unit, Outcome] = field(default_factory=dict)
+def _job(unit: Unit, examiner: Examiner, *, is_kept: bool) -> Job:
+    """Return the job that does a unit here. It can be stored if it depends on no code of the user's, and on no file."""
+    claim, settings = unit.claim, examiner.settings
+    text = claim.text if isinstance(claim, TypedLemma) and claim not in measured_in and not unit.is_proof else ""
+    changes = settings.claims.get(claim.id, {})
+    if not (is_kept and (text or is_built_in(claim))) or names_a_file(changes):
+        return Job(unit, unit.name, lambda: (examiner.timed(unit)[0], False))
+    inputs: dict[str, Any] = {"unit": unit.name, "code": code_version(), "claim": describe(claim), "text": text}
+    if not unit.is_proof:
+        inputs |= {name: getattr(settings, name) for name in ("seed", "profile", "examples", "device")}
+        inputs |= {"changes": changes, "data": settings.data_checksum if _reads_data(unit, examiner) else ""}
+    return Job(unit, unit.name, partial(_perform, examiner, unit), inputs)
 
-    def complete(self, units: Sequence[Unit]) -> None:
-        """Add the outcomes of these units, and store each as soon as it is there."""
-        is_first = not self.outcomes
-        for unit in filter(self._is_ours, units):
-            stored = (store.load(unit, self._data_of(unit)) for store in (self.store, self.remote_store) if store)
-            if outcome := next(filter(None, stored), None):
-                self.outcomes[unit] = outcome
-        todo = [unit for unit in units if unit not in self.outcomes]
-        if len(todo) < len(units):
-            _log.info("%d of %d units are done already.", len(units) - len(todo), len(units))
-        sent = self._to_send(todo)
-        if is_first:
-            self._announce(todo)
-        self.planned = max(self.planned, len(self.outcomes) + len(todo))
-        for unit in todo:
-            if unit not in sent:
-                self._report(unit)
-                self._keep(self.store, unit, *self.examiner.timed(unit))
-        if self.pool and sent:
-            for finished in self.pool.run(self._tasks(sent), self.remote_settings or self.examiner.settings):
-                self._report(finished[0])
-                self._keep(self.remote_store if self.other_places() else self.store, *finished)
 
-    def other_places(self) -> list[tuple[str, str]]:
-        """Return each device and version of torch that a cluster has used, and that is not this process's."""
-        if not (self.pool and self.remote_settings):
-            return []
-        return sorted(self.pool.places - {(self.examiner.settings.device, versions()["torch"])})
+def _is_portable(unit: Unit, examiner: Examiner) -> bool:
+    """Tell whether a worker can do a unit from its name and the settings alone."""
+    changes = examiner.settings.claims.get(unit.claim.id, {})
+    return is_built_in(unit.claim) and not names_a_file(changes) and not _reads_data(unit, examiner)
 
-    def close(self) -> None:
-        """Stop the workers."""
-        if self.pool:
-            self.pool.close()
 
-    def _to_send(self, units: Sequence[Unit]) -> list[Unit]:
-        """Return the units that go to the pool, and have its workers start up."""
-        settings = self.examiner.settings
-        sent = [unit for unit in units if self._is_ours(unit) and not self._data_of(unit)]
-        if self.chooses_jobs and not self.pool:
-            jobs = useful_jobs([expected_seconds(unit, settings) for unit in sent], settings.device)
-            self.pool = Processes(jobs) if jobs > 1 else None
-        if not (self.pool and sent):
-            return []
-        self.pool.prepare(sent)
-        return sent
+def _reads_data(unit: Unit, examiner: Examiner) -> bool:
+    return bool(examiner.settings.data and not unit.is_proof and own_data_cases(examiner.experiments_of(unit.claim)))
 
-    def _keep(self, store: Store | None, unit: Unit, outcome: Outcome, seconds: float) -> None:
-        self.outcomes[unit] = outcome
-        if store and self._is_ours(unit):
-            store.save(unit, outcome, seconds, self._data_of(unit))
 
-    def _report(self, unit: Unit) -> None:
-        if self.progress:
-            self.progress(len(self.outcomes), self.planned, unit.name)
+def _announce(seconds: Sequence[float], settings: Settings, work: StoredMap) -> None:
+    """Say how long units of these durations will take, if that is long or the profile is `paper`."""
+    wait = max(sum(seconds) / (work.pool.size if work.pool else 1), *seconds)
+    if wait > _WORTH_A_WARNING or settings.profile == "paper":
+        changed = " Changed settings are not counted." if settings.claims or settings.examples else ""
+        resuming = "" if work.store else " With --out DIR it can be stopped and resumed."
+        _log.info("This will take roughly %s on a recent CPU.%s%s", spoken(wait), changed, resuming)
 
-    def _announce(self, units: Sequence[Unit]) -> None:
-        """Say how long the units will take, if that is long or the profile is `paper`."""
-        settings = self.examiner.settings
-        seconds = [expected_seconds(unit, settings) for unit in units] or [0.0]
-        wait = max(sum(seconds) / (self.pool.size if self.pool else 1), *seconds)
-        if units and (wait > _WORTH_A_WARNING or settings.profile == "paper"):
-            changed = " Changed settings are not counted." if settings.claims or settings.examples else ""
-            resuming = "" if self.store else " With --out DIR it can be stopped and resumed."
-            _log.info("This will take roughly %s on a recent CPU.%s%s", spoken(wait), changed, resuming)
 
-    def _is_ours(self, unit: Unit) -> bool:
-        """Tell whether a unit depends on nothing of the user's: neither on code, nor on a file in its settings."""
-        changes = self.examiner.settings.claims.get(unit.claim.id, {})
-        return is_built_in(unit.claim) and not names_a_file(changes)
+def _batches(units: Sequence[Unit], examiner: Examiner) -> list[list[Unit]]:
+    """Group the units for the workers, longest first. Those that share an experiment or lemmas go together."""
+    settings, experiments_of = examiner.settings, examiner.experiments_of
+    groups: list[tuple[set[object], list[Unit]]] = []
+    for unit in units:
+        shared = set[object]([unit.claim.source.paper] if unit.is_proof else experiments_of(unit.claim))
+        joined = [group for group in groups if group[0] & shared]
+        groups = [group for group in groups if not group[0] & shared]
+        groups.append((shared.union(*(keys for keys, _ in joined)), [u for _, us in joined for u in us] + [unit]))
+    return sorted((us for _, us in groups), key=lambda us: -sum(expected_seconds(unit, settings) for unit in us))
 
-    def _data_of(self, unit: Unit) -> str:
-        """Return the checksum of the user's dataset if the unit reads it, and otherwise nothing."""
-        settings = self.examiner.settings
-        if unit.is_proof or not settings.data:
-            return ""
-        return settings.data_checksum if own_data_cases(self.examiner.experiments_of(unit.claim)) else ""
 
-    def _tasks(self, units: Sequence[Unit]) -> list[Task]:
-        """Group the units for the workers, longest first. Those that share an experiment or lemmas go together."""
-        settings, experiments_of = self.examiner.settings, self.examiner.experiments_of
-        groups: list[tuple[set[object], list[Unit]]] = []
-        for unit in units:
-            shared = set[object]([unit.claim.source.paper] if unit.is_proof else experiments_of(unit.claim))
-            joined = [group for group in groups if group[0] & shared]
-            groups = [group for group in groups if not group[0] & shared]
-            groups.append((shared.union(*(keys for keys, _ in joined)), [u for _, us in joined for u in us] + [unit]))
-        return sorted((us for _, us in groups), key=lambda us: -sum(expected_seconds(unit, settings) for unit in us))
+def _perform(examiner: Examiner, unit: Unit) -> tuple[dict[str, Any], bool]:
+    outcome, _ = examiner.timed(unit)
+    return {"encoded": encode(outcome), "torch": versions()["torch"]}, is_settled(outcome)
+
+
+def _perform_named(settings: str, name: str) -> tuple[dict[str, Any], bool]:
+    return _perform(_examiner(settings), Unit.named(name))
+
+
+@lru_cache(maxsize=1)
+def _examiner(settings: str) -> Examiner:
+    """Return a worker's examiner, which lives on so that units share their measurements."""
+    return Examiner(Settings(**json.loads(settings)))

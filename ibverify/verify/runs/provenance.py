@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ibverify
 from ibverify.output.figure import Figure
-from ibverify.verify.engine.settings import Settings
+
+if TYPE_CHECKING:
+    from ibverify.verify.engine.settings import Settings
 
 _PACKAGE = Path(ibverify.__file__).parent
 _LIBRARIES = ("numpy", "scipy", "torch", "sympy", "z3-solver", "python-flint")
@@ -37,7 +39,7 @@ def code_version(with_torch: bool = True) -> str:
     return digest.hexdigest()
 
 
-def provenance(settings: Settings, figures: Iterable[Figure] = ()) -> dict[str, Any]:
+def provenance(settings: "Settings", figures: Iterable[Figure] = ()) -> dict[str, Any]:
     """Return what a run records of its origin: versions, platform, and checksums of the code and of the data it read.
 
     That data is the user's, and what the run's `figures` are drawn from.

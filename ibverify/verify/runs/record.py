@@ -12,7 +12,7 @@ import tomli_w
 
 from ibverify.errors import InputError
 from ibverify.output.figure import Figure
-from ibverify.output.folders import RESULTS, reserve_folder, write_result
+from ibverify.output.folders import RESULTS, UNITS, reserve_folder, write_result
 from ibverify.output.result import FORMAT_VERSION, Record, Result, as_json
 from ibverify.output.table import Table
 from ibverify.theory.formula import conjuncts
@@ -23,7 +23,6 @@ from ibverify.theory.notation import as_latex
 from ibverify.verify.engine.results import ClaimResult
 from ibverify.verify.explanation.account import explanation_of
 from ibverify.verify.runs.config import read_settings
-from ibverify.verify.runs.store import FOLDER
 from ibverify.verify.runs.summary import closing_line, summarise
 from ibverify.verify.runs.verdicts import Verdicts, records_of, table_of
 
@@ -65,7 +64,7 @@ class StoredRun(Result):
         import jsonschema
 
         path = Path(source) / NAME if Path(source).is_dir() else Path(source)
-        if not path.exists() and (path.parent / FOLDER).is_dir():
+        if not path.exists() and (path.parent / UNITS).is_dir():
             raise InputError(f"The run in {source} is not finished. Repeat the command that began it, to resume it.")
         try:
             content = json.loads(path.read_bytes(), parse_constant=lambda _: None)

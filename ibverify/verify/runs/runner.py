@@ -1,13 +1,12 @@
 """Running claims: those of the ledger, and those of users' files."""
 
-import sys
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from ibverify.data.datasets import DataLike, Dataset, load_dataset
-from ibverify.errors import InputError, require_integer
+from ibverify.errors import InputError
 from ibverify.numerics.device import resolve_device, usable_cores
 from ibverify.progress import Progress
 from ibverify.theory.claim import Claim
@@ -15,13 +14,15 @@ from ibverify.theory.ledger import Selector, all_claims, select_claims
 from ibverify.verify.engine.experiment import experiments_for, own_data_cases
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.runs.config import read_settings, require_valid_changes
-from ibverify.verify.runs.dispatch import Dispatcher
+from ibverify.verify.runs.dispatch import complete
 from ibverify.verify.runs.examiner import Examiner, ExperimentsOf, final_result, possible_premises, premises
-from ibverify.verify.runs.pools import Cluster, Processes
+from ibverify.verify.runs.pools import pool_for
+from ibverify.verify.runs.provenance import versions
 from ibverify.verify.runs.record import reserve_run
 from ibverify.verify.runs.run import Run
 from ibverify.verify.runs.store import Store
-from ibverify.verify.runs.units import Unit, units_of
+from ibverify.verify.runs.stored_map import StoredMap
+from ibverify.verify.runs.units import Outcome, Unit, units_of
 
 
 def check(
@@ -68,16 +69,17 @@ def check(
         (['refuted', 'tested'], 0)
     """
     settings = read_settings(config, seed=seed, profile=profile, examples=examples, device=device, timeout=timeout)
-    if jobs is not None and require_integer("jobs", jobs, 1) > 1 and cluster is not None:
-        raise InputError("--jobs uses this machine and --cluster uses Dask's workers. Give one of them.")
     claims = select_claims(patterns, settings.timeout)
     require_valid_changes(settings, claims)
     if store is not None:
         reserve_run(store, settings.claims)
     if data is not None:
         settings = _with_data(settings, load_dataset(data, progress=progress), claims)
-    with closing(_dispatcher(settings, store, jobs, cluster, progress)) as dispatcher:
-        run = _run(claims, dispatcher)
+    if cluster is None or settings.device == "auto":  # A cluster's workers may have a GPU where this machine has none.
+        settings = replace(settings, device=resolve_device(settings.device))
+    pool = pool_for(1 if jobs is None else jobs, cluster, usable_cores())
+    with closing(StoredMap(None if store is None else Store(store), pool, progress)) as work:
+        run = _run(claims, Examiner(settings), work, chooses_jobs=jobs is None)
     on_data = frozenset(claim.id for claim in claims if settings.data and own_data_cases(experiments_for(claim)))
     named = frozenset(claim.id for claim in claims if claim in patterns or claim.id in patterns)
     return replace(run, named=named, on_data=on_data)
@@ -133,48 +135,19 @@ def run_claims(
 ) -> Run:
     """Check any claims with any experiments, in this process."""
     examiner = Examiner(replace(settings, device=resolve_device(settings.device)), experiments_of)
-    return _run(claims, Dispatcher(examiner, progress=progress))
+    return _run(claims, examiner, StoredMap(progress=progress))
 
 
-def _dispatcher(
-    asked: Settings, store: str | Path | None, jobs: int | None, cluster: str | None, progress: Progress | None
-) -> Dispatcher:
-    """Return the dispatcher of a run, with its stores and its workers.
-
-    Asking for a GPU imports torch, so "auto" is resolved here only if stored units must name their device. A cluster's
-    workers resolve it for themselves, and may have a GPU where this machine has none.
-    """
-    resolves = (store is not None or cluster is not None) if asked.device == "auto" else cluster is None
-    settings = replace(asked, device=resolve_device(asked.device)) if resolves else asked
-    kept = None if store is None else Store(store, settings)
-    dispatcher = Dispatcher(Examiner(settings), kept, progress=progress, chooses_jobs=jobs is None)
-    if cluster is not None:
-        dispatcher.remote_store = None if store is None else Store(store, asked, elsewhere=True)
-        dispatcher.pool, dispatcher.remote_settings = Cluster(cluster), asked
-    elif jobs is not None and jobs > 1:
-        dispatcher.pool = Processes(min(jobs, usable_cores()))
-    return dispatcher
-
-
-def _run(claims: Sequence[Claim], dispatcher: Dispatcher) -> Run:
+def _run(claims: Sequence[Claim], examiner: Examiner, work: StoredMap, *, chooses_jobs: bool = False) -> Run:
     """Do the claims' units, and then those of the claims that their proofs use. Report only the claims asked for."""
-    outcomes, wanted = dispatcher.outcomes, dict.fromkeys(claims)
-    dispatcher.planned = sum(len(units_of(claim)) for claim in possible_premises(claims))
+    outcomes, wanted = dict[Unit, Outcome](), dict.fromkeys(claims)
+    work.planned = sum(len(units_of(claim)) for claim in possible_premises(claims))
     while wanted:
-        dispatcher.complete([unit for claim in wanted for unit in units_of(claim)])
+        outcomes |= complete([unit for claim in wanted for unit in units_of(claim)], examiner, work, chooses_jobs)
         wanted = {used: None for claim in wanted for used in premises(claim, outcomes) if Unit(used) not in outcomes}
-    settings = replace(dispatcher.examiner.settings, device=_device_used(dispatcher))
-    workers = tuple(f"{device}, torch {version}" for device, version in dispatcher.other_places())
-    return Run(tuple(final_result(claim, outcomes) for claim in claims), settings, workers=workers)
-
-
-def _device_used(dispatcher: Dispatcher) -> str:
-    """Return the device that the work was done on, or "auto" if a cluster's workers had different ones."""
-    if dispatcher.pool and (devices := {device for device, _ in dispatcher.pool.places}):
-        return devices.pop() if len(devices) == 1 else "auto"
-    if (device := dispatcher.examiner.settings.device) != "auto":
-        return device
-    return resolve_device(device) if "torch" in sys.modules else "cpu"
+    builds = sorted({found["torch"] for found in work.outcomes.values() if isinstance(found, dict)})
+    workers = tuple(f"{examiner.settings.device}, torch {build}" for build in builds if build != versions()["torch"])
+    return Run(tuple(final_result(claim, outcomes) for claim in claims), examiner.settings, workers=workers)
 
 
 def _with_data(settings: Settings, data: Dataset, claims: Sequence[Claim]) -> Settings:

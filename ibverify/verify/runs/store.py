@@ -1,71 +1,67 @@
-"""Finished units in a folder. Each file is named by all that its outcome depends on, and carries a checksum."""
+"""Finished work in a folder. Each file is named by the inputs of its outcome, and carries a checksum."""
 
 import hashlib
 import json
 import logging
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ibverify.output.folders import reserve_folder, write_files
-from ibverify.output.result import FORMAT_VERSION, as_json, document
-from ibverify.theory.description import describe
-from ibverify.verify.engine.settings import Settings
-from ibverify.verify.runs.provenance import code_version
-from ibverify.verify.runs.units import Outcome, Unit, decode, encode, is_settled
-
-FOLDER = "units"
+from ibverify.output.folders import UNITS, write_unit
+from ibverify.output.result import document
+from ibverify.verify.runs.reads import stamp
 
 _log = logging.getLogger("ibverify")
 
 
 class Store:
-    """The finished units of runs in one folder, from which a run with the same settings resumes.
+    """The outcomes in one folder, each of which is given out only while all that it read is unchanged.
 
-    Units from `elsewhere`, a cluster with another device or build of torch, are kept apart from this machine's.
+    Many outcomes depend on the same reads, so those are kept apart. A recording is stored in parts as it grows, and an
+    outcome names its recording and the length that this had reached. Each part is then written and compared once.
     """
 
-    def __init__(self, folder: str | Path, settings: Settings, *, elsewhere: bool = False) -> None:
-        self._folder, self._settings, self._elsewhere = Path(folder), settings, elsewhere
-        reserve_folder(folder)
+    def __init__(self, folder: str | Path) -> None:
+        self._folder = Path(folder).absolute()
+        self._unchanged_length = cache(self._count_unchanged)
 
-    def load(self, unit: Unit, data: str = "") -> Outcome | None:
-        """Return a unit's stored outcome, or None. `data` is the checksum of the user's data, if the unit reads it."""
-        inputs = self._inputs(unit, data)
-        path = self._folder / _name(unit, inputs)
-        if not path.exists():
-            return None
+    def load(self, inputs: dict[str, Any]) -> Any:
+        """Return the outcome that is stored for these inputs, or None if it is missing, damaged or out of date."""
+        path = self._folder / UNITS / _name(inputs)
         try:
-            stored = json.loads(path.read_bytes())
-            if (stored["format_version"], stored["inputs"]) != (FORMAT_VERSION, inputs):
-                raise ValueError("it is not the unit that its name says")
-            if stored["sha256"] != _digest(stored["outcome"]):
+            stored = dict(json.loads(path.read_bytes()))
+            if stored.pop("sha256") != digest(stored | {"inputs": inputs}):
                 raise ValueError("its checksum does not match")
-            return decode(unit, stored["outcome"])
+        except FileNotFoundError:
+            return None
         except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
             _log.warning("%s is damaged (%s), and is computed again.", path, error)
             return None
+        if "recording" in stored and self._unchanged_length(stored["recording"][0]) < stored["recording"][1]:
+            return None
+        return stored["outcome"] if all(stamp(kind, name) == was for kind, name, was in stored["reads"]) else None
 
-    def save(self, unit: Unit, outcome: Outcome, seconds: float, data: str = "") -> None:
-        """Store an outcome, unless another try might give a better one."""
-        if is_settled(outcome):
-            inputs, content = self._inputs(unit, data), json.loads(as_json(encode(outcome)))
-            stored = document("unit", inputs=inputs, seconds=seconds, sha256=_digest(content), outcome=content)
-            write_files(self._folder, {_name(unit, inputs): as_json(stored).encode()})
+    def save(self, inputs: dict[str, Any], **content: Any) -> None:
+        """Store an `outcome` with its own `reads`, and perhaps with the id and the length of its `recording`."""
+        stored = json.loads(json.dumps(document("unit", inputs=inputs, **content), default=lambda it: it.tolist()))
+        write_unit(self._folder, _name(inputs), json.dumps(stored | {"sha256": digest(stored)}).encode())
 
-    def _inputs(self, unit: Unit, data: str) -> dict[str, Any]:
-        """Return all that a unit's outcome depends on."""
-        inputs: dict[str, Any] = {"unit": unit.name, "code": code_version(), "claim": _digest(describe(unit.claim))}
-        if self._elsewhere:
-            inputs["elsewhere"] = True
-        if unit.is_proof:
-            return inputs
-        shared = {name: getattr(self._settings, name) for name in ("seed", "profile", "examples", "device")}
-        return inputs | shared | {"changes": self._settings.claims.get(unit.claim.id, {}), "data": data}
+    def save_reads(self, reads: list[Any], recording: str, length: int) -> None:
+        """Store the reads with which a recording has grown to this length."""
+        self.save({"unit": "reads", "of": recording, "from": length - len(reads)}, outcome=length, reads=reads)
 
-
-def _name(unit: Unit, inputs: dict[str, Any]) -> str:
-    return f"{FOLDER}/{unit.name}.{_digest(inputs)[:16]}.json"
+    def _count_unchanged(self, recording: str) -> int:
+        """Return how many of a recording's first reads would find the same again."""
+        length = 0
+        while longer := self.load({"unit": "reads", "of": recording, "from": length}):
+            length = longer
+        return length
 
 
-def _digest(content: Any) -> str:
+def digest(content: Any) -> str:
+    """Return a checksum of what JSON can hold."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _name(inputs: dict[str, Any]) -> str:
+    return f"{inputs['unit'][:100]}.{digest(inputs)[:24]}.json"

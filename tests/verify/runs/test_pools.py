@@ -1,22 +1,20 @@
 """Local processes and a Dask cluster give the serial results, also when a worker is killed."""
 
-import json
 import os
 import socket
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
 
 import psutil
 import pytest
 
 import ibverify
-from ibverify.verify.engine.settings import Settings
-from ibverify.verify.runs import pools, provenance, runner
+from ibverify.verify.runs import dispatch, pools, provenance, stored_map
 from ibverify.verify.runs.record import StoredRun
-from ibverify.verify.runs.units import Unit
+from ibverify.verify.runs.stored_map import Job, StoredMap
 
 CLAIMS = ("cnn.linearity", "cnn.eq43*", "spheres.invariance*", "spheres.cor2_1", "spheres.fig3")
 
@@ -41,12 +39,18 @@ def test_jobs_give_the_serial_results_though_a_worker_is_killed(serial, monkeypa
 
 
 def test_a_unit_that_kills_its_process_is_inconclusive(monkeypatch):
-    monkeypatch.setattr(pools, "perform", exec)
-    monkeypatch.setattr(pools, "_arguments", lambda *_: ("import os; os._exit(1)", {}))
-    monkeypatch.setattr(pools, "_serve", abs)
-    pool = pools.Processes(2)
-    outcomes = list(pool.run([[Unit.named("cnn.eq43"), Unit.named("cnn.eq46")]], Settings()))
-    assert [(outcome.verdict, "died" in outcome.detail) for _, outcome, _ in outcomes] == [("inconclusive", True)] * 2
+    monkeypatch.setattr(dispatch, "_perform_named", lambda *_: os._exit(1))
+    run = ibverify.check("cnn.eq43", "cnn.eq46", jobs=2)
+    assert [(result.verdict, "died" in result.detail) for result in run] == [("inconclusive", True)] * 2
+
+
+def test_a_death_costs_one_job_though_more_are_waiting():
+    def job(n):
+        return Job(n, "", lambda: os._exit(1) if n == 1 else ([n], True))
+
+    with closing(StoredMap(pool=pools.Processes(2))) as work:
+        work.compute([job(n), job(n + 1)] for n in range(0, 20, 2))
+    assert work.outcomes == {n: None if n == 1 else [n] for n in range(20)}
 
 
 def test_a_worker_that_has_grown_is_replaced_without_a_warning(monkeypatch, recwarn):
@@ -56,11 +60,11 @@ def test_a_worker_that_has_grown_is_replaced_without_a_warning(monkeypatch, recw
     def grow():
         sys.kept = [*getattr(sys, "kept", ()), b"x" * 10**7]
         time.sleep(0.4)
-        return str(os.getpid())
+        return os.getpid(), True
 
-    pool = pools.Processes(1)
-    workers = dict(pool.each(grow, [()] * 6))
-    pool.close()
+    with closing(StoredMap(pool=pools.Processes(1))) as work:
+        work.compute([Job(n, "", grow)] for n in range(6))
+    workers = work.outcomes
     assert len(workers) == 6
     assert None not in workers.values()
     assert len(set(workers.values())) > 1
@@ -69,7 +73,7 @@ def test_a_worker_that_has_grown_is_replaced_without_a_warning(monkeypatch, recw
 
 def test_a_worker_with_other_code_is_refused():
     with pytest.raises(ibverify.InputError, match="other code"):
-        pools.perform(["cnn.eq43"], json.dumps(Settings().to_json()), "another")
+        stored_map._work([], "another", "")
 
 
 def test_a_cluster_gives_the_serial_results_though_a_worker_is_killed(serial, tmp_path):
@@ -109,36 +113,35 @@ def test_a_scheduler_that_does_not_answer_is_a_clear_error(cli, monkeypatch):
     assert "dask scheduler" in err
 
 
-def test_workers_have_their_own_torch_and_resolve_auto_themselves(monkeypatch, tmp_path):
+def test_a_clusters_workers_have_their_own_torch(monkeypatch, tmp_path):
     sent = []
 
-    class GpuCluster(pools.Pool):
+    class OtherBuild(pools.Cluster):
+        size = most_sent = 1
+
         def __init__(self, address):
-            super().__init__(1)
+            pass
 
         def close(self):
-            pools._examiner.cache_clear()
             provenance.code_version.cache_clear()
 
-        def run(self, tasks, settings):
-            for task in tasks:
-                sent.append(arguments := pools._arguments(task, settings))
-                with monkeypatch.context() as worker, ThreadPoolExecutor(1) as thread:
-                    self.close()
-                    worker.setitem(provenance.versions(), "torch", "2.4.0+cu121")
-                    worker.setattr(pools, "resolve_device", lambda name: "cuda")
-                    worker.setattr("ibverify.numerics.device.resolve_device", lambda name: "cpu")
-                    answer = thread.submit(pools.perform, *arguments).result()
+        def submit(self, call):
+            sent.append(future := Future())
+            with monkeypatch.context() as worker:
                 self.close()
-                yield from self._answers(task, answer)
+                worker.setitem(provenance.versions(), "torch", "2.4.0+cu121")
+                future.set_result(call())
+            self.close()
+            return future
 
-    monkeypatch.setattr(runner, "Cluster", GpuCluster)
-    run = ibverify.check("cnn.eq43", cluster="a stand-in", store=tmp_path)
-    assert (json.loads(sent[0][1])["device"], run.device, run.exit_code) == ("auto", "cuda", 0)
-    assert run.provenance["workers"] == ["cuda, torch 2.4.0+cu121"]
-    ibverify.check("cnn.eq43", cluster="a stand-in", store=tmp_path)
-    ibverify.check("cnn.eq43", store=tmp_path)
-    assert (len(sent), len(list(tmp_path.glob("units/*")))) == (1, 2), "each resumes from its own units alone"
+        def result(self, future):
+            return future.result()
+
+    monkeypatch.setattr(pools, "Cluster", OtherBuild)
+    for _ in range(2):
+        run = ibverify.check("cnn.eq43", cluster="a stand-in", store=tmp_path, device="cpu")
+        assert (len(sent), run.provenance["workers"], run.exit_code) == (1, ["cpu, torch 2.4.0+cu121"], 0)
+    assert "workers" not in ibverify.check("cnn.eq43", store=tmp_path, device="cpu").provenance
 
 
 def test_processes_are_started_only_where_they_pay(monkeypatch):

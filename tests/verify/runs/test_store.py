@@ -17,7 +17,7 @@ import ibverify
 from ibverify.output.result import as_json
 from ibverify.theory.ledger import find_claim
 from ibverify.verify.engine.settings import Settings
-from ibverify.verify.runs import provenance, store, units
+from ibverify.verify.runs import dispatch, provenance, store, units
 from ibverify.verify.runs.examiner import Examiner
 from ibverify.verify.runs.record import StoredRun
 
@@ -86,13 +86,47 @@ def test_a_damaged_unit_is_named_and_recomputed(cli, tmp_path, computed, damage)
 def test_no_unit_answers_for_other_inputs(tmp_path, monkeypatch):
     claim, settings = find_claim("cnn.eq43"), Settings(device="cpu")
     ibverify.check(claim.id, store=tmp_path, device="cpu")
-    assert store.Store(tmp_path, settings).load(units.Unit(claim))
+
+    def stored(claim, **changes):
+        job = dispatch._job(units.Unit(claim), Examiner(replace(settings, **changes)), is_kept=True)
+        return store.Store(tmp_path).load(job.inputs)
+
+    assert stored(claim)
     for change in [{"seed": 1}, {"profile": "paper"}, {"examples": 3}, {"claims": {claim.id: {"search": 0}}}]:
-        assert not store.Store(tmp_path, replace(settings, **change)).load(units.Unit(claim))
-    assert not store.Store(tmp_path, settings).load(units.Unit(claim), "other data")
-    assert not store.Store(tmp_path, settings).load(units.Unit(replace(claim, states=~claim.states)))
-    monkeypatch.setattr(store, "code_version", lambda: "another")
-    assert not store.Store(tmp_path, settings).load(units.Unit(claim))
+        assert not stored(claim, **change)
+    for name, other in (("_reads_data", True), ("describe", {}), ("code_version", "another")):
+        with monkeypatch.context() as patch:
+            patch.setattr(dispatch, name, lambda *_, other=other: other)
+            assert not stored(claim, data=ibverify.load_dataset(([[1.0], [2.0]], [0, 1])))
+
+
+def test_a_file_of_lemmas_resumes_and_only_an_edited_lemma_starts_again(tmp_path, computed):
+    def run(last, **options):
+        (tmp_path / "own.lemmas").write_text(
+            "lemma rate; for x: vector(2); show norm(x, 1) <= O(norm(x))\n"
+            f"lemma edited; let c = {last}; for x: real; show x^2 >= c\n"
+        )
+        return ibverify.check(tmp_path / "own.lemmas", examples=5, store=tmp_path / "kept", **options)
+
+    def interrupt(done, total, name):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(1, progress=interrupt)
+    first, again = run(1), run(1)
+    assert (computed, first["edited"].verdict) == (["rate", "edited"], "refuted")
+    assert StoredRun.of(again).content == StoredRun.of(first).content
+    assert again["rate"].constant["greatest"] == pytest.approx(2**0.5, rel=1e-3)
+    assert run(-1)["edited"].verdict.holds
+    assert computed == ["rate", "edited", "edited"]
+
+
+def test_a_version_1_run_can_be_repeated_in_its_folder(tmp_path):
+    folder = shutil.copytree(FIXTURE, tmp_path / "run")
+    before = {path: path.read_bytes() for path in folder.glob("units/*")}
+    assert ibverify.check("cnn.eq43", store=folder).exit_code == 0
+    assert {path: path.read_bytes() for path in before} == before
 
 
 def test_the_code_version_follows_every_source_file(tmp_path, monkeypatch):

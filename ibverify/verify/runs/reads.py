@@ -1,0 +1,142 @@
+"""What a piece of work reads from the disk, as Python's audit hooks report it.
+
+A read is noted with a stamp of what was found, which may be that nothing was there. A result is out of date as soon as
+one stamp differs. A process may keep in memory whatever it has read, in a module or a cache, and use it later without
+opening anything. So a result depends on all reads of its process up to its end, and not only on its own.
+"""
+
+import os
+import site
+import sys
+import sysconfig
+import traceback
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from importlib.util import find_spec
+from itertools import takewhile
+from stat import S_ISREG
+from typing import Any, TypeAlias
+
+import ibverify
+
+Read: TypeAlias = tuple[str, str, str]
+"""The kind of a read, the name of what was read, and its stamp."""
+
+UNSEEN = "unseen"
+"""The kind of a read that cannot be followed, such as a child process's. It never counts as unchanged."""
+
+UNSEEN_READERS = ("ctypes", "cv2", "duckdb", "h5py", "lmdb", "netCDF4", "polars", "pyarrow", "safetensors", "xarray")
+"""Libraries that open files in compiled code, where no audit hook is called."""
+
+_FOLDERS = (*site.getsitepackages(), site.getusersitepackages(), *ibverify.__path__)
+_LIBRARIES = tuple(os.path.join(folder, "") for folder in _FOLDERS)
+INSTALLED = (*_LIBRARIES, os.path.join(sysconfig.get_path("stdlib"), ""), "<frozen")
+"""How the files of Python, of libraries and of ibverify begin. Any other file is the user's own."""
+
+# Neither what else lies in the folders that an import searches is an input, nor the line that a warning quotes.
+_NO_INPUT = ("<frozen importlib._bootstrap>", f"importlib{os.sep}metadata", f"{os.sep}warnings.py", "traceback.py")
+_FILE_EVENTS = ("open", "exec", "sqlite3.connect", "ibverify.stat", "os.listdir", "os.scandir")
+_UNSEEN_EVENTS = ("os.fork", "os.system", "subprocess.Popen", "socket.connect")
+_STAT = {"stat": os.stat, "lstat": os.lstat}
+
+
+def stamp(kind: str, name: str) -> str:
+    """Return text that changes when a "file" does, or the names in a "folder", or the place of a "module"."""
+    try:
+        if kind == "module":
+            spec = find_spec(name)
+            return f"{spec.origin} {stamp('file', spec.origin or '')}" if spec else "absent"
+        if kind == "folder":
+            return ascii(sorted(set(os.listdir(name)) - {"__pycache__"}))
+        found = os.stat(name)
+        return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}" if S_ISREG(found.st_mode) else "there"
+    except (OSError, ValueError):
+        return "absent"
+
+
+class Recording:
+    """The reads of one process, each once. It begins with those that are `known`, and adds to that set."""
+
+    def __init__(self, known: set[Read]) -> None:
+        self._id, self._directory = uuid.uuid4().hex, os.getcwd()
+        self._known, self._new, self._length = known, list(known), 0
+        self._products: set[str] = set()
+
+    @contextmanager
+    def running(self, answer: dict[str, Any]) -> Iterator[None]:
+        """Record what any thread reads in a `with` block. Add the new `reads` to the `answer`, and their place.
+
+        Python reports no test for a file's existence. Those end in `os.stat` or `os.lstat`, which are therefore
+        replaced for the while by functions that do report it.
+        """
+        self._stamped: set[tuple[str, str]] = set()
+        self._written = answer["written"]
+        _listening().append(self)
+        vars(os).update({name: partial(_reporting, function) for name, function in _STAT.items()})
+        try:
+            yield
+        finally:
+            _listening().remove(self)
+            if not _listening():
+                vars(os).update(_STAT)
+        self._length += len(self._new)
+        answer |= {"reads": self._new, "recording": [self._id, self._length]}
+        self._new = []
+
+    def notice(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Record the read that an audit event stands for, if it is one."""
+        if event in _FILE_EVENTS:
+            target = arguments[0].co_filename if event == "exec" else arguments[0] or "."
+            if not isinstance(target, int):
+                self._notice_path(event, os.fsdecode(target), arguments[2] if event == "open" else os.O_RDONLY)
+        # What a library imports or starts for itself is its own affair, but for the forks of a data loader.
+        elif event == "os.fork" or (event in ("import", *_UNSEEN_EVENTS) and not _comes_through(_LIBRARIES)):
+            name = arguments[0].partition(".")[0] if event == "import" else event
+            self._add(UNSEEN if name in UNSEEN_READERS + _UNSEEN_EVENTS else "module", name)
+
+    def _notice_path(self, event: str, path: str, flags: int) -> None:
+        if not os.path.isabs(path) and os.getcwd() != self._directory:
+            path = os.path.abspath(path)
+        if flags & (os.O_TRUNC | os.O_EXCL):  # Nothing of its earlier content can be read from now on.
+            self._products.add(path)
+        if flags & os.O_WRONLY or path in self._products:
+            self._written.add(path)
+        elif path.startswith((*INSTALLED, "/proc/", "/sys/")) or "__pycache__" in path:
+            return
+        elif event == "exec" or not _comes_through(_NO_INPUT):
+            self._add("folder" if event in ("os.listdir", "os.scandir") else "file", path)
+
+    def _add(self, kind: str, name: str) -> None:
+        if (kind, name) not in self._stamped:
+            self._stamped.add((kind, name))  # First, because taking the stamp is a read too.
+            read = (kind, name, "like no stamp" if kind == UNSEEN else stamp(kind, name))
+            if read not in self._known:
+                self._known.add(read)
+                self._new.append(read)
+
+
+@cache
+def _listening() -> list[Recording]:
+    """Return the recordings that are running. The first call adds the audit hook, which cannot be taken away."""
+    recordings: list[Recording] = []
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        for recording in recordings:
+            recording.notice(event, arguments)
+
+    sys.addaudithook(hook)
+    return recordings
+
+
+def _reporting(stat: Callable[..., os.stat_result], path: Any, **options: Any) -> os.stat_result:
+    sys.audit("ibverify.stat", path)
+    return stat(path, **options)
+
+
+def _comes_through(places: tuple[str, ...]) -> bool:
+    """Tell whether code in one of these places is among the calls from the user's nearest line to this event."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    callers = takewhile(lambda file: file.startswith(INSTALLED), files)
+    return any(place in file for file in callers if file != __file__ for place in places)
