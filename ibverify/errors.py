@@ -102,7 +102,7 @@ class DisagreementError(IbverifyError):
 
 def raised(error: BaseException) -> str:
     """Describe an exception from a user's code, with the deepest line that is neither ours nor a library's."""
-    others = (Path(__file__).parent, *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+    others = (str(Path(__file__).parent), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
     frames = traceback.extract_tb(error.__traceback__)
     places = [
         f" ({frame.filename}, line {frame.lineno})"

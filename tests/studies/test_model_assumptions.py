@@ -69,6 +69,7 @@ def with_hook(net):
         lambda: Net(lambda net, x: net.layer(x.mul_(2)).squeeze()),
         lambda: Net(lambda net, x: net.layer(x) * net.gains[0], lambda net: setattr(net, "gains", [torch.ones(1)])),
         lambda: nn.Sequential(nn.Dropout(), nn.Linear(2, 1, bias=False)),
+        torch.inference_mode()(lambda: nn.Linear(2, 1, bias=False)),
         lambda: nn.utils.weight_norm(nn.Linear(2, 1, bias=False)),
         lambda: parametrizations.weight_norm(nn.Linear(2, 1, bias=False)),
     ],
@@ -270,3 +271,11 @@ def test_a_recurrent_model_trains_alike_on_the_gpu(gpu, kind):
     cpu, cuda = (trained(build, mode="plain", device=device) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(cuda.trajectory.log_loss, cpu.trajectory.log_loss)
     assert torch.backends.cudnn.enabled
+
+
+def test_the_users_module_can_be_trained_afterwards():
+    model = mlp(nn.BatchNorm1d(6), nn.ReLU())
+    ibverify.train((X, Y), model=model, epochs=1)
+    model(X.float()).sum().backward()
+    torch.optim.SGD(model.parameters(), 0.1).step()
+    assert all(weight.grad.dtype == torch.float32 and not weight.is_inference() for weight in model.parameters())

@@ -52,8 +52,8 @@ def require_faithful(network: Network, original: torch.nn.Module, theta: Array) 
     batch = network.inputs[:_PROBED]
     with torch.no_grad():
         ours = network.scores(batch).cpu()
-        with borrowed(original, network.module) as module:
-            theirs = network.scores(batch.cpu(), module)
+    with torch.inference_mode(), borrowed(original, network.module) as module:  # It may have been built in that mode.
+        theirs = network.scores(batch.cpu(), module)
     if not agree(ours, theirs):
         raise InputError(
             "With the same weights, our copy of the model computes other scores than yours. A result that is kept "

@@ -21,7 +21,7 @@ _CHUNK = 1 << 20  # Entries of data in one forward pass.
 _BATCH_SIZES = (1, 2, 3, 64)  # These are checked, and the largest that is used.
 
 
-class _CallError(InputError):
+class ModelCallError(InputError):
     """The user's module raised an exception, or returned neither scores nor logits."""
 
 
@@ -90,9 +90,9 @@ class Network:
         with _their_code(when), torch.backends.cudnn.flags(enabled=False) if self._is_recurrent else nullcontext():
             output = (self.module if module is None else module)(batch)
         if not isinstance(output, torch.Tensor):
-            raise _CallError(f"{when} the model returned a {type(output).__name__}.")
+            raise ModelCallError(f"{when} the model returned a {type(output).__name__}.")
         if output.numel() not in (count, 2 * count) or (count > 1 and len(output) != count):
-            raise _CallError(f"{when} the model returned shape {tuple(output.shape)}.")
+            raise ModelCallError(f"{when} the model returned shape {tuple(output.shape)}.")
         return output.reshape(count, -1)
 
     def scores(self, inputs: torch.Tensor, module: torch.nn.Module | None = None) -> torch.Tensor:
@@ -151,7 +151,7 @@ class Network:
                 with _OwnWeightsOnly(self._parameters):
                     scores = self.scores(self._first(3))
                 break
-            except _CallError as error:
+            except ModelCallError as error:
                 faults.append(str(error))
         else:
             raise InputError(
@@ -165,7 +165,7 @@ class Network:
         # A bare `squeeze()` drops the axis of a batch of one, so such a module is given that sample twice.
         try:
             self._needs_pairs = not agree(scores, torch.cat([self.scores(self._first(1)), scores[1:]]))
-        except _CallError:
+        except ModelCallError:
             self._needs_pairs = True
 
 
@@ -210,7 +210,7 @@ def _their_code(when: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, IbverifyError) or is_out_of_memory(error):
             raise
-        raise _CallError(f"{when} the model raised {raised(error)}.") from error
+        raise ModelCallError(f"{when} the model raised {raised(error)}.") from error
 
 
 def _spectral_norms(module: torch.nn.Module) -> Iterator[tuple[Any, ...]]:
