@@ -49,7 +49,7 @@ SAME = {
     "CR": (CLEAN.replace("\n", "\r"), ""),
     "CRCRLF": (CLEAN.replace("\n", "\r\r\n"), ""),
     "UTF-16 with tabs": (CLEAN.replace(",", "\t").encode("utf-16"), ""),
-    "UTF-16 without a BOM": (BODY.encode("utf-16-be"), "give --encoding utf-16-le or utf-16-be"),
+    "UTF-16 without a BOM": (BODY.encode("utf-16-be"), "'dog' as +1"),
     "Windows-1252": (CLEAN.replace("dog", "été").encode("cp1252"), "'été' as +1"),
     "accents composed or not": (CLEAN.replace("dog", "e\u0301", 1).replace("dog", "é"), ""),
     "gzip": (gzip.compress(CLEAN.encode("utf-16")), ""),
@@ -85,7 +85,7 @@ SAME = {
     "a number and a word": (BODY.replace("dog", "other").replace("cat", "0"), ""),
     "bzip2": (bz2.compress(CLEAN.encode()), ""),
     "xz": (lzma.compress(CLEAN.encode()), ""),
-    "a BOM and a Latin-1 byte": (b"\xef\xbb\xbflabel,a,b\n#\xe9\n" + label_first(BODY).encode(), "column 1 ('label')"),
+    "a BOM and a Latin-1 byte": (b"\xef\xbb\xbflabel,a,b\n#\xe9\n" + label_first(BODY).encode(), "read as cp1252"),
     "a BOM before quotes": ("\ufeff" + each(BODY.replace(",", '","'), '"{}"'), ""),
     "UTF-16 without a BOM, from Windows": (
         CLEAN.replace("dog", "été").replace("\n", "\r\n").encode("utf-16-le"),
@@ -145,7 +145,9 @@ REFUSED = [
     (bz2.compress(CLEAN.encode())[:-12], "damaged bzip2"),
     (lzma.compress(CLEAN.encode())[:20] + bytes(40), "damaged xz"),
     (gzip.compress(CLEAN.encode())[:-12], "damaged gzip"),
-    (CLEAN.encode("utf-16")[:-1], "UTF-16 but is damaged"),
+    (BODY.encode("utf-16")[:-1], "row 1, column 1 holds 'ÿþ1.5', which is not a number"),
+    ("% Pets\r\n@RELATION pets\r\n@attribute a numeric\r\n@data\r\n" + BODY, r"ARFF format.*\.txt or \.tsv"),
+    ("#Pets\n\n@problemName Pets\n@data\n1.5,2:1\n3,4:2\n".encode("utf-16"), r"\.ts format.*\.txt or \.tsv"),
     (bytes(range(256)) * 4, "neither text"),
     (b"\x80\x04K\x01.", "pickle"),
 ]

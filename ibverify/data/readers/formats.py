@@ -1,5 +1,6 @@
 """Choose the reader for a path. The content decides, since names mislead."""
 
+import re
 from pathlib import Path
 
 from ibverify.data.readers import idx, libsvm, streams
@@ -10,6 +11,7 @@ from ibverify.data.readers.table import read_table
 from ibverify.errors import InputError
 
 _CONVERT = "Save the data as CSV, or with numpy.savez(path, x=samples, y=labels)."
+_DECLARATION = rb"(?:\s|[%#].*\n)*@(relation|problemname)\s"  # The first line that is no comment.
 _OTHERS = {
     (b"\x89PNG", b"\xff\xd8\xff"): "is one image. Give a folder that has a subfolder of images for each class.",
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): f"is a pickle, which could run code. {_CONVERT}",
@@ -50,4 +52,10 @@ def read_path(path: Path, name: str, request: Request) -> Samples:
         if start.startswith(marks):
             raise InputError(f"{name} {cause}")
     text = streams.read_text(path, name, request.encoding)
+    if declared := re.match(_DECLARATION, text.content[:1_000_000].replace(b"\r", b"\n"), re.IGNORECASE):
+        kind = "Weka's ARFF" if declared[1].lower() == b"relation" else "sktime's .ts"
+        raise InputError(
+            f"{name} is in {kind} format. From the UCR archive, give the .txt or .tsv file. "
+            "Otherwise save the data as CSV."
+        )
     return libsvm.read_libsvm(text, request) if libsvm.is_libsvm(text) else read_table(text, request)

@@ -1,7 +1,6 @@
 """Open a file as bytes or text, compressed or not, in whatever encoding it was saved."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -27,7 +26,7 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[Path], Any]]] = {
     "bzip2": (rb"BZh[1-9]", bz2.open),
     "xz": (rb"\xfd7zXZ", lzma.open),
 }
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def compression(path: Path) -> str | None:
@@ -95,42 +94,28 @@ class Text:
 
 
 def read_text(path: Path, name: str, encoding: str | None) -> Text:
-    """Read a text file in the given encoding, or else in the one that it appears to have."""
+    """Read a text file in the given encoding, or else in the first of `_ENCODINGS` in which it is valid."""
+    from charset_normalizer import from_bytes
+
     _require_within_limits(path, name)
     with opened(path) as stream:
-        saved = stream.read().removeprefix(codecs.BOM_UTF8)
-    used = encoding or _detected_encoding(saved)
+        saved = stream.read()
     try:
+        # The library's statistics are made for prose and misread tables of numbers, so they get one character.
+        used = encoding or from_bytes(saved, 1, 1, math.inf, _ENCODINGS, preemptive_behaviour=False)[0].encoding
         text = saved.decode(used)
+    except IndexError:
+        raise InputError(
+            f"{name} is neither text in Unicode or Windows-1252, nor an .npz or IDX file. Name its encoding with "
+            "--encoding, or save the data as CSV or with numpy.savez."
+        ) from None
     except UnicodeDecodeError as error:
         row = saved[: error.start].decode(used, "replace").count("\n") + 1
         raise InputError(f"{name}, row {row} is not {used} text. Correct it, or give another --encoding.") from None
-    if text.startswith(("ÿþ", "þÿ")):
-        raise InputError(f"{name} starts as UTF-16 but is damaged, or --encoding is wrong. Save it again as UTF-8.")
-    notes = []
-    if not encoding and not used.startswith("utf"):
-        notes.append(f"The text is not UTF-8, and was read as {used}; --encoding names another.")
-    if "\0" in text:
-        notes.append("Dropped NUL characters. If names or labels look wrong, give --encoding utf-16-le or utf-16-be.")
-    # NULs pad fixed-width exports. They are also all that sets Latin text in UTF-16 without a BOM apart from cp1252.
-    text = text.removeprefix("\ufeff").replace("\0", "")
-    if len(re.findall("[\x01-\x08\x0e-\x1a]", start := text[:4096])) > 4 + len(start) // 50:
-        raise InputError(
-            f"{name} is neither text nor an .npz or IDX file. Save the data as CSV or with numpy.savez, or name the "
-            "text's encoding with --encoding."
-        )
-    return Text(path, name, text.encode(errors="backslashreplace"), tuple(notes))
-
-
-def _detected_encoding(saved: bytes) -> str:
-    """Return the encoding that a byte-order mark declares, or else the first of `_ENCODINGS` that fits."""
-    from charset_normalizer import from_bytes
-
-    # Its statistics are made for prose. On tables of numbers they reject valid UTF-8, so they get one character.
-    matches = from_bytes(
-        saved, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    )
-    return matches[0].encoding
+    note = f"The text is not UTF-8, and was read as {used}; --encoding names another."
+    # A NUL means nothing in a table. Without its NULs, Latin text in UTF-16 is the same text in Windows-1252.
+    content = text.removeprefix("\ufeff").replace("\0", "").encode(errors="backslashreplace")
+    return Text(path, name, content, () if encoding or used.startswith("utf") else (note,))
 
 
 def _require_within_limits(path: Path, name: str) -> None:
