@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,6 +56,11 @@ class Dataset:
     def x(self) -> Array:
         """The samples without their signs, as a new array."""
         return self.z * _column(self.y, self.z)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what a study's JSON says of its data."""
+        size = {"data": self.name, "samples": len(self.z), "shape": list(self.z.shape[1:])}
+        return size | {"classes": self.classes, "scaling": self.scaling, "notes": list(self.notes)}
 
     @property
     def description(self) -> str:

@@ -25,7 +25,7 @@ from ibverify.output.figure import Figure, Panel, Series
 from ibverify.output.result import Record, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
-from ibverify.studies.result import StudyResult
+from ibverify.studies.result import StudyResult, bounds_text
 
 _CHECK_EVERY = 25
 _SETTLED = 1e-8
@@ -149,9 +149,7 @@ class ModelTraining(StudyResult):
         rows = []
         for run in self.results:
             bounds = run.bounds_in(self.norm)
-            distance = shown(bounds.upper)
-            if bounds.method != "exact":
-                distance = f"at most {distance}" if bounds.lower is None else f"{bounds.lower:.4g} to {distance}"
+            distance = shown(bounds.upper) if bounds.method == "exact" else bounds_text(bounds.lower, bounds.upper, 3)
             numbers = map(shown, (run.normalised_margin, run.kkt_residual))
             rows.append((str(run.seed), distance, *numbers, f"{run.steps:,}", run.stopped_by))
         return Table(
@@ -171,9 +169,7 @@ class ModelTraining(StudyResult):
             }
             for run in self.results
         ]
-        data = self.dataset
-        read = {"data": data.name, "samples": len(data.z), "shape": list(data.z.shape[1:]), "classes": data.classes}
-        read |= {"scaling": data.scaling, "notes": list(data.notes)}
+        read = self.dataset.to_json()
         return document("train-model", **read, protocol=asdict(self.method), results=results, warnings=self.warnings)
 
     @property

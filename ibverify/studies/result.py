@@ -1,6 +1,7 @@
 """The base of every study's result."""
 
 from abc import ABC
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TYPE_CHECKING
 
 from ibverify.output.result import Result
@@ -24,3 +25,11 @@ class StudyResult(Result, ABC):
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self.to_json()})
+
+
+def bounds_text(lower: float | None, upper: float, digits: int) -> str:
+    """Word an interval with so many significant digits, rounded outwards so that it still holds."""
+    high = float(Context(digits, ROUND_CEILING).create_decimal(upper))
+    if lower is None:
+        return f"at most {high:g}"
+    return f"{float(Context(digits, ROUND_FLOOR).create_decimal(lower)):g} to {high:g}"

@@ -103,7 +103,7 @@ def test_margin(cli, small_data, tmp_path):
         "margin.pdf",
         "margin.png",
     }
-    assert "layers" in cli(*arguments)[1]
+    assert "robustness" in cli(*arguments)[1]
 
 
 def test_spheres_over_sizes(cli):

@@ -1,6 +1,7 @@
 """The `margin` command: Eq. 5 on a dataset, for several architectures, beside Theorem 6's band."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -25,7 +26,7 @@ from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.studies.cnn import band
 from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum, variant_optimum
-from ibverify.studies.result import StudyResult
+from ibverify.studies.result import StudyResult, bounds_text
 
 Networks: TypeAlias = Iterable[Sizes]
 """Several networks, each a kernel size or one size for each layer."""
@@ -74,6 +75,31 @@ class Margins(StudyResult):
         """What the table and the figure show."""
         return "robustness" if self.norm == "2" else f"l{self.norm} robustness"
 
+    def robustness_range(self, found: MaxMargin) -> tuple[float, float]:
+        """Bound the robustness, in `norm`, of the true optimum of a network for which `found` may not be it.
+
+        A small gap in the cost does not make the predictors near, so the bounds do not use it. A unit kernel of m
+        entries magnifies by at most √m, so the optimum has ‖β‖ ≤ √(Πm)·cost, at the cost found. And no predictor is
+        more robust than the dense one. Other norms are within a factor √n of ℓ2, for samples of n entries.
+        """
+        shapes = Variant.for_input(found.predictor.shape, found.kernels).kernel_shapes
+        gain = math.prod(math.sqrt(math.prod(shape)) for shape in shapes)
+        root = math.sqrt(found.predictor.size)
+        lower, upper = 1 / (gain * found.cost), self.dense.robustness
+        return lower / root if self.norm == "inf" else lower, upper * root if self.norm == "1" else upper
+
+    def robustness_text(self, found: MaxMargin, digits: int) -> str:
+        """Word a certified optimum's robustness with so many digits, and another's roughly and with its range."""
+        value = found.robustness_in(self.norm)
+        if found.certified_global:
+            return f"{value:.{digits}g}"
+        return f"~{value:.2g} ({bounds_text(*self.robustness_range(found), 2)})"
+
+    def range_record(self, found: MaxMargin) -> Record:
+        """Return the columns that a sweep adds for an optimum that is not certified."""
+        names = "optimum_at_least", "optimum_at_most"
+        return {} if found.certified_global else dict(zip(names, self.robustness_range(found), strict=True))
+
     def records(self) -> list[Record]:
         bands = (found.band if found.band and self.norm == "2" else (None, None) for found in self.results)
         return [
@@ -81,6 +107,7 @@ class Margins(StudyResult):
                 "kernels": network_name(found),
                 "robustness": found.robustness_in(self.norm),
                 **{name: getattr(found, name) for name in ("cost", "cost_lower_bound", "certified_global")},
+                **self.range_record(found),
                 **dict(zip(("band_lower", "band_upper"), limits, strict=True)),
             }
             for found, limits in zip(self.results, bands, strict=True)
@@ -90,8 +117,7 @@ class Margins(StudyResult):
         rows = tuple(
             (
                 network_name(found),
-                str(found.layers),
-                f"{found.robustness_in(self.norm):.7g}",
+                self.robustness_text(found, 7),
                 " to ".join(f"{limit:.4g}" for limit in found.band) if found.band and self.norm == "2" else "-",
                 f"{found.cost:.8g}",
                 _certainty(found),
@@ -99,7 +125,7 @@ class Margins(StudyResult):
             )
             for found in self.results
         )
-        return Table(("kernels", "layers", self.measure, "Theorem 6's band", "cost", "optimum", "minima"), rows)
+        return Table(("kernels", self.measure, "Theorem 6's band", "cost", "optimum", "minima"), rows)
 
     def to_json(self) -> dict[str, Any]:
         results = [
@@ -122,18 +148,7 @@ class Margins(StudyResult):
             }
             for found in self.results
         ]
-        data = self.dataset
-        return document(
-            "margin",
-            data=data.name,
-            samples=len(data.z),
-            shape=list(data.z.shape[1:]),
-            classes=data.classes,
-            scaling=data.scaling,
-            notes=list(data.notes),
-            seed=self.seed,
-            results=results,
-        )
+        return document("margin", **self.dataset.to_json(), seed=self.seed, results=results)
 
     def files(self) -> dict[str, bytes]:
         """Return the usual files and `margin.npz`, which has arrays with names such as `3,3/predictor`."""

@@ -141,6 +141,7 @@ class Training(StudyResult):
                 "seed": run.seed,
                 "margin": run.margin_in(self.optima.norm),
                 "optimum": run.optimum.robustness_in(self.optima.norm),
+                **self.optima.range_record(run.optimum),
                 **{name: getattr(run, name) for name in ("kkt_residual", "cost_above_optimum", "steps", "stopped_by")},
             }
             for run in self.results
@@ -152,7 +153,7 @@ class Training(StudyResult):
                 network_name(run.optimum),
                 str(run.seed),
                 f"{run.margin_in(self.optima.norm):.4g}",
-                f"{run.optimum.robustness_in(self.optima.norm):.4g}",
+                self.optima.robustness_text(run.optimum, 4),
                 "-" if run.kkt_residual is None else f"{run.kkt_residual:.2g}",
                 _excess(run.cost_above_optimum),
                 f"{run.steps:,}",
@@ -170,8 +171,7 @@ class Training(StudyResult):
             | {"robustness_in": {name: run.robustness_in(name) for name in NORMS}}
             for run in self.results
         ]
-        exact = self.optima.to_json()
-        data = {key: exact[key] for key in ("data", "samples", "shape", "classes", "scaling", "notes")}
+        exact, data = self.optima.to_json(), self.optima.dataset.to_json()
         outcome = {"results": results, "warnings": self.warnings, "optima": exact["results"]}
         return document("train", **data, protocol=asdict(self.protocol), loss=self.loss, **outcome)
 
