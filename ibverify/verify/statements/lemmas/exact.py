@@ -14,7 +14,7 @@ from ibverify.theory import language as lang
 from ibverify.theory import slack
 from ibverify.theory.evaluation import ENTRYWISE
 from ibverify.theory.formula import Part
-from ibverify.theory.interval import Interval
+from ibverify.theory.interval import Interval, UndefinedError
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas import derived as de
 from ibverify.theory.lemmas.variables import is_of_sizes

@@ -36,8 +36,8 @@ def require_same_sides(claim: Claim, sizes: Sizes, rng: np.random.Generator) -> 
             for side, other in zip(ours, (comparison.left, comparison.right), strict=True):
                 if _differ(evaluated(side), other):
                     raise DisagreementError(
-                        f"At {in_words(instance, digits=6) or 'its one instance'}, the reference evaluator gives a side "
-                        f"of {as_text(statement)} another value than the form that was proved. This is a fault in "
+                        f"At {in_words(instance, digits=6) or 'its one instance'}, the reference evaluator gives a "
+                        f"side of {as_text(statement)} another value than the form that was proved. This is a fault in "
                         "ibverify. Please report it with the statement."
                     )
 

@@ -116,7 +116,7 @@ def _confirm(
             met = solved(instance, variables, [*equations_of(claim), comparison], movable)
             if met != instance:
                 proposer.trial.probe(proposer.measured(met))
-    if Exact(values_of(instance, variables)).value(term).item().least_magnitude < 1000 * _TIED:
+    if Exact(values_of(instance, variables)).value(term).item().floats()[0] < 1000 * _TIED:
         proposer.trial.fall_short(
             f"The sides of a strict inequality seem to meet near {in_words(instance, digits=6)}, where ball arithmetic "
             "cannot tell them apart. Try <= or >=."
