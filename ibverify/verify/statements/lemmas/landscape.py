@@ -80,7 +80,7 @@ class Landscape:
         self._may_tie = [not isinstance(part, f.Below | f.Above | f.Not) for part in hypotheses]
         self._equations = [place for place, part in enumerate(hypotheses) if isinstance(part, f.Equal)]
         self._outputs = [recorder.value(part) for part in (term, *map(slack.as_term, hypotheses))]
-        differences = [] if direct else gaps(equations_of(parameters.claim), Exact(sizes))
+        differences = gaps(equations_of(parameters.claim), Exact(sizes))
         self._gaps = [recorder.value(gap) for gap in differences if len(differences) <= MOST_EQUATIONS]
         self.tape = recorder.tape
 

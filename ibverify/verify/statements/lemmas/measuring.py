@@ -173,7 +173,9 @@ class LemmaValues(Computed):
         sign = f.OPPOSITE[type(comparison)].written.text if type(comparison) in f.OPPOSITE else " != "
         shape = np.broadcast_shapes(*(self.exact.value(side).shape for side in comparison.args))
         where = f" in entry {list(map(int, np.unravel_index(place, shape)))}" if shape else ""
-        return sign.join(_texts(left, right)) + where
+        texts = _texts(left, right)
+        by = f", by {_texts(abs(left - right))[0]}" if texts[0] == texts[1] and left != right else ""
+        return sign.join(texts) + by + where
 
 
 def measure(instance: Instance, claim: Claim) -> Measurement:

@@ -21,6 +21,7 @@ from ibverify.verify.statements.lemmas.exact import Exact, intervals
 from ibverify.verify.statements.lemmas.instances import Instance, Sizes, in_words, instance_of
 from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.statements.lemmas.landscape import Landscape, Survey
+from ibverify.verify.statements.lemmas.measuring import LemmaValues
 from ibverify.verify.statements.lemmas.parameters import Parameters
 from ibverify.verify.statements.lemmas.roots import equations_of, solved
 
@@ -45,18 +46,26 @@ class Proposer:
         self.equations = equations_of(self.claim)
         self.confirmations = Counter[tuple[Landscape, bool]]()
         self._false_alarms = 0
+        self._readings: dict[Sample, Exact] = {}
 
     def measured(self, instance: Instance) -> Sample:
         """Return the instance with its exact values, without judging it."""
-        return self.trial.laboratory.measured(self.experiment, instance)
+        sample = self.trial.laboratory.measured(self.experiment, instance)
+        if sample.measurement and isinstance(sample.measurement.values, LemmaValues):
+            self._readings[sample] = sample.measurement.values.exact
+        return sample
+
+    def exact_work(self) -> int:
+        """Return the operations of exact arithmetic that all instances have taken so far."""
+        return sum(exact.work() for exact in self._readings.values())
+
+    def on_equations(self, instance: Instance) -> Instance:
+        """Return the instance, moved exactly onto the equations among the hypotheses if that can be done."""
+        movable = [symbol for symbol in self.parameters.arrays if not symbol.generic]
+        return solved(instance, self.parameters.variables, self.equations, movable) if self.equations else instance
 
     def _measured_at(self, landscape: Landscape, point: Array, more: dict[str, object]) -> Sample:
-        """Return the sample at a point, after moving it exactly onto the equations among the hypotheses."""
-        instance = landscape.instance(point) | more
-        if self.equations:
-            movable = [symbol for symbol in self.parameters.arrays if not symbol.generic]
-            instance = solved(instance, self.parameters.variables, self.equations, movable)
-        return self.measured(instance)
+        return self.measured(self.on_equations(landscape.instance(point) | more))
 
     def propose_typical(self, landscape: Landscape, point: Array, **more: object) -> Outcome | None:
         """Propose a point that stands for those around it, and rule out a pass if they all stay undecided.

@@ -23,7 +23,7 @@ from ibverify.verify.statements.lemmas.counts import CountSearch
 from ibverify.verify.statements.lemmas.coverage import is_heading_for_failure, sizes_in_words
 from ibverify.verify.statements.lemmas.decide import leads_at, proof_at
 from ibverify.verify.statements.lemmas.descent import descend, wander, work_of_a_step
-from ibverify.verify.statements.lemmas.instances import Sizes, in_words
+from ibverify.verify.statements.lemmas.instances import Instance, Sizes, complexity, in_words
 from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.statements.lemmas.landscape import Landscape, Survey
 from ibverify.verify.statements.lemmas.parameters import Parameters
@@ -36,6 +36,7 @@ from ibverify.verify.statements.lemmas.ties import seek_ties
 # Budgets of work, in the units of `tape`.
 _SAMPLING, _DESCENT, _GROWTH, _SHRINKING = 8e5, 3e6, 1.2e6, 1.5e5
 _AROUND = 4e5
+_EXACT_SHRINKING = 120_000  # In operations of exact arithmetic.
 _STEPS_UP = (*LARGER, 16_384, *(10**power for power in (5, 6, 8, 12)))
 _MOST_OPERATIONS = 6000
 _MOST_FIRST_OPERATIONS = 100_000
@@ -59,6 +60,7 @@ class Search:
         self._sampled: dict[Landscape, Survey] = {}
         self._least: dict[Landscape, float] = {}
         self._proved: list[Sizes] = []
+        self._shrinking_began = 0
         self._tried_below: set[tuple[int, ...]] = set()
 
     def run(self) -> None:
@@ -69,11 +71,9 @@ class Search:
         elif not self.parameters.owners:
             self._decide(first[:0] if self.space.symbols else first)
             CountSearch(self.proposer, self.space).run(first)
-        elif not (small := [it for sizes in first if (it := self._landscape(sizes, is_first=sizes is first[0]))]):
+        elif not (small := self._sampled_first(first)):
             self.trial.fall_short("It cannot be searched at its smallest sizes, where it is undefined or too large.")
         else:
-            for landscape in small:
-                self._sample(landscape, self.effort * _SAMPLING / len(small))
             self._decide(first)
             self._sample_other_solutions(small)
             self._sample_around(first)
@@ -85,6 +85,22 @@ class Search:
                     seek_ties(self.proposer, landscape.sizes)
             self.proposer.gather({it: (self._surveys[it], self._sampled[it]) for it in small})
         self._report_sizes()
+
+    def _sampled_first(self, first: list[Sizes]) -> list[Landscape]:
+        """Sample at each of the first sizes, and return their landscapes.
+
+        After the smallest come those that equal the length of a list, where the list can be most symmetric.
+        """
+        lengths = {symbol.shape.dims[0] for symbol in self.parameters.arrays if symbol.shape.is_list}
+        found, limit = {}, _MOST_FIRST_OPERATIONS
+        for place in sorted(range(len(first)), key=lambda k: (k > 0, lengths.isdisjoint(first[k].values()))):
+            landscape = self._landscape(first[place], limit)
+            if place == 0:
+                limit = max(_MOST_OPERATIONS, 2 * landscape.tape.calls if landscape else 0)
+            if landscape:
+                found[place] = landscape
+                self._sample(landscape, self.effort * _SAMPLING / len(first), symmetric=300)
+        return [found[place] for place in sorted(found)]
 
     def _decide(self, first: list[Sizes]) -> None:
         """Ask z3 for a counterexample, and try to prove the claim at its three smallest sizes.
@@ -149,14 +165,23 @@ class Search:
         sizes = {symbol: violation.instance[symbol.name] for symbol in self.space.symbols}
         below = [partial(self._search_below, each) for each in self.space.smaller(sizes)]
         rounder = simpler_instances(violation.instance, self._landscape(sizes), self._slack, self.rng)
-        return [*below, *(partial(self.proposer.measured, instance) for instance in rounder)]
+        candidates = [*below, *(partial(self._if_simpler, instance, violation.instance) for instance in rounder)]
+        return [partial(self._if_affordable, candidate) for candidate in candidates]
 
-    def _landscape(self, sizes: Sizes, *, is_first: bool = False) -> Landscape | None:
+    def _if_simpler(self, instance: Instance, current: Instance) -> Sample | None:
+        instance = self.proposer.on_equations(instance)
+        return self.proposer.measured(instance) if complexity(instance) < complexity(current) else None
+
+    def _if_affordable(self, candidate: Candidate) -> Sample | None:
+        """Try a simpler instance, unless shrinking has already had its share of exact arithmetic."""
+        self._shrinking_began = self._shrinking_began or self.proposer.exact_work()
+        return candidate() if self.proposer.exact_work() - self._shrinking_began < _EXACT_SHRINKING else None
+
+    def _landscape(self, sizes: Sizes, limit: int = _MOST_OPERATIONS) -> Landscape | None:
         self.trial.laboratory.poll()
         if (key := tuple(sizes.values())) not in self._landscapes:
             self._landscapes[key] = None
             try:
-                limit = _MOST_FIRST_OPERATIONS if is_first else max(_MOST_OPERATIONS, 2 * self._fewest_operations)
                 self._landscapes[key] = Landscape(self.parameters, sizes, self._slack, limit)
             except NoValueError:  # Any instance shows the reader where the statement is undefined.
                 for _ in range(8):
@@ -169,15 +194,15 @@ class Search:
     def _fewest_operations(self) -> int:
         return min((len(it.tape.steps) for it in self._landscapes.values() if it), default=0)
 
-    def _sample(self, landscape: Landscape, work: float, *known: Array) -> None:
-        """Survey special points, these known ones, and as many random ones as the work allows."""
+    def _sample(self, landscape: Landscape, work: float, *known: Array, symmetric: int = 0) -> None:
+        """Survey special points, these known ones, so many `symmetric` ones, and as many others as the work allows."""
         each = 2 * landscape.tape.work_for_each + 0.4 * landscape.width + 2
         count = int(np.clip(work / each, 6 if self.is_estimated else 16, 20_000))
         special = landscape.draw(max(count // 8, 3 if self.is_estimated else 9), self.rng, special=True)
         random = landscape.draw(count, self.rng, extreme=0 if self.is_estimated else 0.2)
-        if not self.is_estimated and any(symbol.shape.is_list for symbol in self.parameters.arrays):
-            copies = landscape.joined(starts.shifted_copies(landscape.shapes, min(count, 200), self.rng))
-            random = np.vstack([random, np.where(landscape.is_generic, random[: len(copies)], copies)])
+        if symmetric and not self.is_estimated and any(symbol.shape.is_list for symbol in self.parameters.arrays):
+            lists = landscape.joined(starts.symmetric_lists(landscape.shapes, symmetric, self.rng))
+            random = np.vstack([random, np.where(landscape.is_generic, landscape.draw(symmetric, self.rng), lists)])
         survey = landscape.survey(np.vstack([special, *known, random]))
         self._surveys[landscape] = self._sampled[landscape] = survey
         self._inspect(landscape, survey)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -43,32 +44,43 @@ def random_points(shapes: Sequence[Dims], count: int, rng: np.random.Generator, 
     return batches
 
 
-def shifted_copies(shapes: Sequence[Dims], count: int, rng: np.random.Generator) -> list[Array]:
+def symmetric_lists(shapes: Sequence[Dims], count: int, rng: np.random.Generator) -> list[Array]:
     """Return for each shape `count` arrays, in which the items of a list are one item under a group of symmetries.
 
-    Item k is the first with its rows shifted k places, or turned by k steps of a rotation that has the list's length as
-    its period. Large violations hide among such instances, which draws and descent seldom come near. The first item is
-    sparse, of low rank, or any draw.
+    Large violations hide among such instances, which draws and descent seldom come near. Item k is the first with its
+    rows shifted by k places, or turned by k steps of a rotation. Or its entries depend only on which of their indices
+    equal each other or k, so that every permutation of the coordinates only reorders the list.
+    Half the lists are then put in isotropic position, where the mean of their items' Gram matrices is the identity.
     """
     batches = random_points(shapes, count, rng)
     for batch, dims in zip(batches, shapes, strict=True):
         if len(dims) < 2:
             continue
-        length, side = dims[:2]
-        for row, first in enumerate(batch[:, 0].copy()):
-            style = rng.random(3)
-            if style[0] < 0.6:
-                first = rng.integers(-2, 3, first.shape) if style[1] < 0.5 else rng.standard_normal(first.shape)
-            if style[0] < 0.8 and first.ndim == 2:
-                first = first * (np.arange(first.shape[1]) < rng.integers(1, 4))
-            turn = np.roll(np.eye(side), 1, 0)
-            if side != length or style[2] < 0.3:
-                turn = np.eye(side)
-                for plane, angle in enumerate(2 * np.pi / length * rng.integers(0, length, side // 2)):
-                    cosine, sine = math.cos(angle), math.sin(angle)
-                    turn[2 * plane : 2 * plane + 2, 2 * plane : 2 * plane + 2] = [[cosine, -sine], [sine, cosine]]
-            batch[row] = [np.linalg.matrix_power(turn, k) @ first for k in range(length)]
+        kinds = sum(2**bit * (a == b) for bit, (a, b) in enumerate(combinations(np.indices(dims), 2)))
+        for row, style in enumerate(rng.random(count)):
+            if style < 0.6:
+                batch[row] = (rng.standard_normal(64) * 10 ** rng.uniform(-1, 0, 64))[kinds]
+                continue
+            turn = np.roll(np.eye(dims[1]), 1, 0) if style < 0.8 else _rotation(dims[1], dims[0], rng)
+            batch[row] = [np.linalg.matrix_power(turn, k) @ batch[row, 0] for k in range(dims[0])]
+        batch[::2] = _isotropic(batch[::2].reshape(-1, *dims[:2], math.prod(dims[2:]))).reshape(-1, *dims)
     return batches
+
+
+def _isotropic(lists: Array) -> Array:
+    """Return lists of matrices G, each multiplied from the left so that the mean of G·Gᵀ over its list is I."""
+    values, vectors = np.linalg.eigh((lists @ lists.mT).mean(axis=1))
+    roots = np.sqrt(np.maximum(values, 1e-12 * values[:, -1:] + 1e-200))
+    return np.asarray((vectors / roots[:, None] @ vectors.mT)[:, None] @ lists)
+
+
+def _rotation(side: int, period: int, rng: np.random.Generator) -> Array:
+    """Return a random rotation of this period, in the planes of neighbouring coordinates."""
+    turn = np.eye(side)
+    for plane, angle in enumerate(2 * np.pi / period * rng.integers(0, period, side // 2)):
+        block = slice(2 * plane, 2 * plane + 2)
+        turn[block, block] = [[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]
+    return turn
 
 
 def small_integers(shapes: Sequence[Dims], count: int, rng: np.random.Generator) -> list[Array]:

@@ -38,6 +38,7 @@ class Tape:
     """Operations in order. The first slots are the inputs, and recording stops after `limit` operations."""
 
     limit: int
+    calls: int = 0
     slots: list[Slot] = field(default_factory=list)
     steps: list[tuple[int, Callable[..., Tensor], tuple[Slot | int, ...]]] = field(default_factory=list)
     work_for_each: float = 0.0
@@ -57,8 +58,8 @@ class Tape:
 
     def record(self, function: Callable[..., Tensor], *operands: Slot | int, weight: float = 1) -> Slot:
         """Return the slot of a function's result. One that is on the tape already is not computed again."""
-        self.limit -= 1
-        if self.limit < 0:
+        self.calls += 1
+        if self.calls > self.limit:
             raise TooLargeError
         if (key := (function, *operands)) not in self._seen:
             slots = [operand for operand in operands if isinstance(operand, Slot)]
