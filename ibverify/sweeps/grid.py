@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -20,12 +19,9 @@ from ibverify.sweeps.identity import Identities
 from ibverify.sweeps.labels import labelled
 from ibverify.sweeps.result import Point, Sweep
 from ibverify.verify.runs.pools import pool_for
-from ibverify.verify.runs.store import Store
 from ibverify.verify.runs.stored_map import DIED, Job, StoredMap
 
 _MOST_POINTS = 100_000
-
-_log = logging.getLogger("ibverify")
 
 
 @dataclass(frozen=True)
@@ -120,11 +116,9 @@ def run_grid(
         inputs, files = identities.of(call.function, call.arguments) if identities else (None, [])
         return Job(place, Point(shown[place]).name, call, inputs, files)
 
-    kept, pool = None if store is None else Store(store), pool_for(jobs, cluster, len(grid))
-    with closing(StoredMap(kept, pool, progress, records_reads=True, planned=len(grid))) as work:
-        work.compute([it] for it in work.missing(starmap(job, enumerate(calls))))
-    if work.reused:
-        _log.info("%d of %d points are done already, and were read from %s.", work.reused, len(grid), store)
+    with closing(StoredMap(store, pool_for(jobs, cluster, len(grid)), progress)) as work:
+        work.planned = len(grid)
+        work.compute(([it] for it in work.missing(starmap(job, enumerate(calls)), "points")), records_reads=True)
     points = tuple(Point(it, **(work.outcomes[place] or {"error": DIED})) for place, it in enumerate(shown))
     if all(point.error for point in points):
         raise InputError(f"Every point of the sweep failed. At {points[0].name}: {points[0].error}")

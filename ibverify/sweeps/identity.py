@@ -4,6 +4,7 @@ What the call reads as it runs is recorded then. This covers what was there befo
 variables and modules of the user's that it can reach, with any data that those have loaded or cached.
 """
 
+import dis
 import functools
 import gc
 import hashlib
@@ -12,7 +13,7 @@ import os
 import pickle
 import random
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -29,9 +30,9 @@ class Identities:
     """Names the calls of one sweep. They share most values, such as a large dataset, each of which is read once."""
 
     def __init__(self) -> None:
-        self._sums: dict[int, _Checksum] = {}
+        self._sums: dict[int, tuple[object, str, set[Read]]] = {}
         self._modules: dict[str, list[ModuleType]] = {}
-        self._is_possible, sources = True, [code_version()]
+        sources = [code_version()]
         # Importing a module again leaves no trace, so the source of each that is loaded counts for every call.
         for name, module in sorted(sys.modules.copy().items()):
             file = getattr(module, "__dict__", {}).get("__file__")
@@ -42,40 +43,40 @@ class Identities:
 
     def of(self, function: Callable[..., Any], arguments: Mapping[str, Any]) -> tuple[Any, list[Read]]:
         """Return a call's inputs for the store, or None if it holds what may change unseen, and the files it names."""
-        try:
-            for value in (function, *arguments.values()):
-                if self._is_possible and id(value) not in self._sums:
-                    self._sums[id(value)] = _Checksum(value, self._modules)
-        except Exception as error:  # A value's own way to pickle itself may raise anything.
-            self._is_possible = False
-            _log.warning("This sweep cannot resume, because it uses what may change unseen: %s.", error)
-        if not self._is_possible:
-            return None, []
-        sums = {name: self._sums[id(value)] for name, value in {"": function, **arguments}.items()}
-        call = digest({name: found.hash.hexdigest() for name, found in sums.items()})
-        return {"unit": "point", "code": self._code, "call": call}, [it for each in sums.values() for it in each.files]
+        sums, files = {}, list[Read]()
+        for name, value in {"": function, **arguments}.items():
+            if id(value) not in self._sums:  # The value is kept too, so that no other can take its id.
+                self._sums[id(value)] = (value, *_Checksum(self._modules).of(value))
+            _, sums[name], named = self._sums[id(value)]
+            files += named
+        return ({"unit": "point", "code": self._code, "call": digest(sums)} if all(sums.values()) else None), files
 
 
 class _Checksum(pickle.Pickler):
-    """Pickles a value into a `hash`, in a form that is the same in every process. Nothing is ever loaded from it.
+    """Pickles a value into a checksum, in a form that is the same in every process. Nothing is ever loaded from it.
 
     The user's code counts by its content, and a library's by its name and its installation. Text, in a value or in
-    code, counts with the environment variable and the user's module that it names, and adds to `files` if it names one.
+    code, counts with the environment variable, the user's module and the file that it names.
     """
 
-    def __init__(self, value: object, modules: Mapping[str, list[ModuleType]]) -> None:
-        self.hash, self.files = hashlib.sha256(), set[Read]()
-        self._value, self._modules = value, modules  # While the value lives, no other can take its id.
-        super().__init__(SimpleNamespace(write=self.hash.update))
-        self.dump(value)
+    def __init__(self, modules: Mapping[str, list[ModuleType]]) -> None:
+        self._hash, self._files, self._modules = hashlib.sha256(), set[Read](), modules
+        super().__init__(SimpleNamespace(write=self._hash.update))
+
+    def of(self, value: object) -> tuple[str, set[Read]]:
+        """Return the checksum, which is empty if the value may change unseen, and the files that it names."""
+        try:
+            self.dump(value)
+        except Exception as error:  # A value's own way to pickle itself may raise anything.
+            _log.warning("This sweep cannot resume, because it uses what may change unseen: %s.", error)
+            return "", set()
+        return self._hash.hexdigest(), self._files
 
     def persistent_id(self, value: Any) -> Any:
         """Return what stands for a value that is not pickled as it is, and None for any other."""
         if type(value) is str:
-            if value.partition(".")[0] in UNSEEN_READERS:
-                raise ValueError(f"the files that {value} reads")
             if os.path.isfile(value):
-                self.files.add(("file", value, stamp("file", value)))
+                self._files.add(("file", value, stamp("file", value)))
             variable = os.environ.get(value) if value.isidentifier() else None
             return [ascii((value, variable)).encode(), *self._modules.get(value.rpartition(".")[2], ())]
         if type(value) in (set, frozenset):
@@ -87,10 +88,8 @@ class _Checksum(pickle.Pickler):
             is_installed = file.startswith(INSTALLED) or package in sys.builtin_module_names
             is_named = isinstance(value, ModuleType | type) or getattr(sys.modules.get(module), name, None) is value
             if is_installed and is_named and package != "__main__" and "<" not in name:
-                return [
-                    module if package in UNSEEN_READERS else None,
-                    f"{module}:{name} {stamp('file', file)}".encode(),
-                ]
+                _require_seen([package])
+                return f"{module}:{name} {stamp('file', file)}".encode()
         return None
 
     def reducer_override(self, value: Any) -> Any:
@@ -108,11 +107,14 @@ def _parts(value: Any) -> list[Any] | None:
         members = {name: it for name, it in vars(value).items() if callable(it) or not name.startswith("__")}
         return [getattr(value, "__bases__", ()), members]
     if isinstance(value, FunctionType):
-        names = [] if value.__code__.co_filename.startswith(INSTALLED) else _names(value.__code__)
+        names = [] if value.__code__.co_filename.startswith(INSTALLED) else _global_names(value.__code__)
+        if {"globals", "eval", "exec"}.intersection(names):  # It may reach any variable.
+            names = [name for name in value.__globals__ if not name.startswith("__")]
         named = {name: value.__globals__[name] for name in names if name in value.__globals__}
         captured = gc.get_referents(*value.__closure__ or ())
         return [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), captured, named]
     if isinstance(value, CodeType):
+        _require_seen(value.co_names)
         return [value.co_code, value.co_exceptiontable, value.co_consts, value.co_names, repr(value.co_varnames)]
     if isinstance(value, property | staticmethod | classmethod | MappingProxyType | functools._lru_cache_wrapper):
         return gc.get_referents(value)  # Their functions, and a cache's entries.
@@ -126,6 +128,12 @@ def _parts(value: Any) -> list[Any] | None:
     return [vars(value)] if torch and isinstance(value, torch.nn.Module) else None
 
 
-def _names(code: CodeType) -> list[str]:
-    inner = (name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names(constant))
-    return [*code.co_names, *inner]
+def _global_names(code: CodeType) -> list[str]:
+    names = [it.argval for it in dis.get_instructions(code) if it.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+    return names + [name for inner in code.co_consts if isinstance(inner, CodeType) for name in _global_names(inner)]
+
+
+def _require_seen(names: Iterable[str]) -> None:
+    for name in names:
+        if name.partition(".")[0] in UNSEEN_READERS:
+            raise ValueError(f"the files that {name} reads")

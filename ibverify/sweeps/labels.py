@@ -24,12 +24,12 @@ def _column(values: list[Any]) -> list[Any]:
 
 
 def _key(value: Any) -> Hashable:
-    """Return what two values share if they are one configuration: an equal value, or else the same object."""
+    """Return what two values share only if they are equal and of one type, or else are the same object."""
     try:
         hash(value)
     except TypeError:
         return id(value)
-    return (value,)
+    return type(value), value
 
 
 def _cell(value: Any, place: int) -> Any:

@@ -96,6 +96,11 @@ EDITS = {
     "an image in a linked folder": ("", IMAGES, image("elsewhere/0.png", 200)),
     "a further image": ("", IMAGES, image("elsewhere/1.png", 200)),
     "a __post_init__": (CONFIG, "return Config().scale * n", change("script.py", "*= 3", "*= 4")),
+    "a function that is looked up by name": (
+        "def k1(): return 3",
+        "return globals()['k%d' % 1]()",
+        change("script.py", "return 3", "return 4"),
+    ),
     "a file of a computed name": ("", "return " + READ("f'w{n}.txt'"), IN_FILE),
     "a file of the same size and date": ("", "return " + READ("f'w{n}.txt'"), keeping_size_and_date),
     "a file that an earlier point cached": (
@@ -162,7 +167,9 @@ def run(store="kept", kills=False):
     context.set_forkserver_preload(["ibverify.sweeps.grid", "ibverify.data.datasets", "filelock", "PIL.Image"])
     Path("calls.log").write_text("")
     start = (
-        f"import runpy, sys; sys.store, sys.kills = {store!r}, {kills}; runpy.run_path('script.py', None, '__main__')"
+        f"import runpy, sys; sys.store, sys.kills = {store!r}, {kills}\n"
+        "sys.modules['ibverify.sweeps.identity'].code_version = str  # It would take most of the time.\n"
+        "runpy.run_path('script.py', None, '__main__')"
     )
     process = context.Process(target=exec, args=(start, {}))
     process.start()
@@ -278,6 +285,27 @@ def test_the_name_of_a_call_changes_with_all_that_it_holds():
 
     names = [name_of(value)["call"] for value in values()]
     assert (len(set(names)), [name_of(value)["call"] for value in values()]) == (len(names), names)
+
+
+def test_a_data_frame_and_a_sparse_matrix_have_names_too():
+    pandas, sparse = pytest.importorskip("pandas"), pytest.importorskip("scipy.sparse")
+
+    def names():
+        frames = [pandas.DataFrame({"x": [0.5, 1], "label": ["a", label]}) for label in "bc"]
+        return [name_of(value)["call"] for value in (*frames, sparse.eye_array(2), 2 * sparse.eye_array(2))]
+
+    assert (len(set(names())), names()) == (4, names())
+
+
+def test_recording_leaves_the_standard_library_as_it_was(tmp_path):
+    stat, link = os.stat, tmp_path / "link"
+    link.symlink_to("nowhere")
+
+    def copy(n):
+        return os.readlink(shutil.copy2(link, tmp_path / str(n), follow_symlinks=False))
+
+    assert ibverify.sweep(copy, n=[1], store=tmp_path / "kept").records() == [{"n": 1, "value": "nowhere"}]
+    assert os.stat is stat
 
 
 @pytest.mark.parametrize("make", [np.random.default_rng, torch.Generator, lambda: (n for n in ())])

@@ -109,6 +109,7 @@ def test_values_that_print_alike_are_not_averaged_as_seeds(make):
 def test_arrays_that_round_to_one_text_are_apart_and_equal_tuples_together():
     close = [np.array([1.0]), np.array([1.0 + 1e-12])]
     assert len(ibverify.sweep(lambda a: a[0], a=close).table().rows) == 2
+    assert len(ibverify.sweep(lambda a: isinstance(a, int), a=[1, 1.0]).table().rows) == 2
     equal = [(1, n) for n in (2, 2, 3)]
     assert ibverify.sweep(lambda a: a[1], a=equal).table().rows == (("(1, 2)", "2"), ("(1, 3)", "3"))
 

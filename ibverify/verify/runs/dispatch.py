@@ -31,9 +31,8 @@ def complete(units: Sequence[Unit], examiner: Examiner, work: StoredMap, chooses
     settings, is_first = examiner.settings, not work.outcomes
     jobs = [_job(unit, examiner, is_kept=work.store is not None) for unit in units]
     # A cluster's workers have their own builds of torch, whose results count only on a cluster.
-    todo = list(work.missing(jobs, lambda it: isinstance(work.pool, Cluster) or it["torch"] == versions()["torch"]))
-    if len(todo) < len(units):
-        _log.info("%d of %d units are done already.", len(units) - len(todo), len(units))
+    anywhere = isinstance(work.pool, Cluster)
+    todo = list(work.missing(jobs, "units", lambda found: anywhere or found["torch"] == versions()["torch"]))
     sent = {job.key: job for job in todo if _is_portable(job.key, examiner)}
     if chooses_jobs and not work.pool:
         count = useful_jobs([expected_seconds(unit, settings) for unit in sent], settings.device)

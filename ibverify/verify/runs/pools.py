@@ -9,6 +9,7 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
+from functools import partial
 from itertools import count
 from typing import Any, TypeAlias
 
@@ -31,8 +32,6 @@ class Processes:
     loky starts fresh interpreters that do not import `__main__`, so a script needs no guard.
     """
 
-    retries = False
-
     def __init__(self, jobs: int) -> None:
         self.size, self.most_sent = jobs, 2 * jobs
         self._executor: Any = None
@@ -44,8 +43,7 @@ class Processes:
         if not self._executor:
             # loky replaces a worker that has grown, as one does by loading torch or data. That loses no work.
             warnings.filterwarnings("ignore", "A worker was restarted while", UserWarning, "loky")
-            parent = (os.getpid(),)
-            self._executor = ProcessPoolExecutor(self.size, initializer=_serve, initargs=parent, env=_ONE_THREAD)
+            self._executor = ProcessPoolExecutor(self.size, initializer=partial(_serve, os.getpid()), env=_ONE_THREAD)
         try:
             return self._executor.submit(call)
         except BrokenExecutor:
@@ -94,9 +92,7 @@ def _serve(parent: int) -> None:
 
 
 class Cluster:
-    """The workers of a Dask scheduler. They take calls in order, and it `retries` those of a lost worker."""
-
-    retries = True
+    """The workers of a Dask scheduler. They take calls in order, and it hands those of a lost worker to another."""
 
     def __init__(self, address: str) -> None:
         try:

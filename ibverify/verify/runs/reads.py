@@ -27,10 +27,13 @@ Read: TypeAlias = tuple[str, str, str]
 UNSEEN = "unseen"
 """The kind of a read that cannot be followed, such as a child process's. It never counts as unchanged."""
 
-UNSEEN_READERS = ("ctypes", "cv2", "duckdb", "h5py", "lmdb", "netCDF4", "polars", "pyarrow", "safetensors", "xarray")
-"""Libraries that open files in compiled code, where no audit hook is called."""
+UNSEEN_READERS = (
+    *("ctypes", "cv2", "duckdb", "h5py", "lmdb", "netCDF4", "polars", "pyarrow", "safetensors", "soundfile", "xarray"),
+    *("multiprocessing", "Parallel", "ProcessPoolExecutor"),
+)
+"""Names of libraries and classes that open files in compiled code or in other processes, where no hook is called."""
 
-_FOLDERS = (*site.getsitepackages(), site.getusersitepackages(), *ibverify.__path__)
+_FOLDERS = (*(it for it in site.getsitepackages() if it != sys.prefix), site.getusersitepackages(), *ibverify.__path__)
 _LIBRARIES = tuple(os.path.join(folder, "") for folder in _FOLDERS)
 INSTALLED = (*_LIBRARIES, os.path.join(sysconfig.get_path("stdlib"), ""), "<frozen")
 """How the files of Python, of libraries and of ibverify begin. Any other file is the user's own."""
@@ -40,6 +43,8 @@ _NO_INPUT = ("<frozen importlib._bootstrap>", f"importlib{os.sep}metadata", f"{o
 _FILE_EVENTS = ("open", "exec", "sqlite3.connect", "ibverify.stat", "os.listdir", "os.scandir")
 _UNSEEN_EVENTS = ("os.fork", "os.system", "subprocess.Popen", "socket.connect")
 _STAT = {"stat": os.stat, "lstat": os.lstat}
+
+_running: list["Recording"] = []
 
 
 def stamp(kind: str, name: str) -> str:
@@ -60,7 +65,7 @@ class Recording:
     """The reads of one process, each once. It begins with those that are `known`, and adds to that set."""
 
     def __init__(self, known: set[Read]) -> None:
-        self._id, self._directory = uuid.uuid4().hex, os.getcwd()
+        self.id, self._directory = uuid.uuid4().hex, os.getcwd()
         self._known, self._new, self._length = known, list(known), 0
         self._products: set[str] = set()
 
@@ -73,16 +78,17 @@ class Recording:
         """
         self._stamped: set[tuple[str, str]] = set()
         self._written = answer["written"]
-        _listening().append(self)
-        vars(os).update({name: partial(_reporting, function) for name, function in _STAT.items()})
+        _listen()
+        _running.append(self)
+        vars(os).update(_REPORTING_STAT)
         try:
             yield
         finally:
-            _listening().remove(self)
-            if not _listening():
+            _running.remove(self)
+            if not _running:
                 vars(os).update(_STAT)
         self._length += len(self._new)
-        answer |= {"reads": self._new, "recording": [self._id, self._length]}
+        answer |= {"reads": self._new, "recording": [self.id, self._length]}
         self._new = []
 
     def notice(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -118,21 +124,18 @@ class Recording:
 
 
 @cache
-def _listening() -> list[Recording]:
-    """Return the recordings that are running. The first call adds the audit hook, which cannot be taken away."""
-    recordings: list[Recording] = []
-
-    def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        for recording in recordings:
-            recording.notice(event, arguments)
-
-    sys.addaudithook(hook)
-    return recordings
+def _listen() -> None:
+    """Add the audit hook, once. It cannot be taken away, and does nothing while no recording runs."""
+    sys.addaudithook(lambda event, arguments: [recording.notice(event, arguments) for recording in _running])
+    os.supports_follow_symlinks.add(_REPORTING_STAT["stat"])  # shutil looks it up there.
 
 
 def _reporting(stat: Callable[..., os.stat_result], path: Any, **options: Any) -> os.stat_result:
     sys.audit("ibverify.stat", path)
     return stat(path, **options)
+
+
+_REPORTING_STAT = {name: partial(_reporting, function) for name, function in _STAT.items()}
 
 
 def _comes_through(places: tuple[str, ...]) -> bool:

@@ -20,7 +20,6 @@ from ibverify.verify.runs.pools import pool_for
 from ibverify.verify.runs.provenance import versions
 from ibverify.verify.runs.record import reserve_run
 from ibverify.verify.runs.run import Run
-from ibverify.verify.runs.store import Store
 from ibverify.verify.runs.stored_map import StoredMap
 from ibverify.verify.runs.units import Outcome, Unit, units_of
 
@@ -78,7 +77,7 @@ def check(
     if cluster is None or settings.device == "auto":  # A cluster's workers may have a GPU where this machine has none.
         settings = replace(settings, device=resolve_device(settings.device))
     pool = pool_for(1 if jobs is None else jobs, cluster, usable_cores())
-    with closing(StoredMap(None if store is None else Store(store), pool, progress)) as work:
+    with closing(StoredMap(store, pool, progress)) as work:
         run = _run(claims, Examiner(settings), work, chooses_jobs=jobs is None)
     on_data = frozenset(claim.id for claim in claims if settings.data and own_data_cases(experiments_for(claim)))
     named = frozenset(claim.id for claim in claims if claim in patterns or claim.id in patterns)
@@ -135,7 +134,7 @@ def run_claims(
 ) -> Run:
     """Check any claims with any experiments, in this process."""
     examiner = Examiner(replace(settings, device=resolve_device(settings.device)), experiments_of)
-    return _run(claims, examiner, StoredMap(progress=progress))
+    return _run(claims, examiner, StoredMap(None, None, progress))
 
 
 def _run(claims: Sequence[Claim], examiner: Examiner, work: StoredMap, *, chooses_jobs: bool = False) -> Run:

@@ -3,12 +3,12 @@
 import logging
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import chain, islice
+from pathlib import Path
 from pickle import PicklingError
 from queue import SimpleQueue
 from typing import Any
@@ -17,7 +17,7 @@ import cloudpickle
 
 from ibverify.errors import InputError
 from ibverify.progress import Progress
-from ibverify.verify.runs.pools import Pool
+from ibverify.verify.runs.pools import Cluster, Pool
 from ibverify.verify.runs.provenance import code_version, versions
 from ibverify.verify.runs.reads import UNSEEN, Read, Recording
 from ibverify.verify.runs.store import Store
@@ -46,55 +46,50 @@ class Job:
     files: Sequence[Read] = ()
 
 
-@dataclass
 class StoredMap:
-    """Collects the `outcomes` of jobs by their keys, from the `store` or by doing them. None means a process died.
+    """Collects the `outcomes` of jobs by their keys, from a folder or by doing them. None means that a process died.
 
-    `progress` is told the number of outcomes, the number that is `planned`, and a job's name. With `records_reads`,
-    which is for a user's code, an outcome is stored with all that its process has read.
+    `progress` is told the number of outcomes, the number that is `planned`, and a job's name.
     """
 
-    store: Store | None = None
-    pool: Pool | None = None
-    progress: Progress | None = None
-    records_reads: bool = False
-    planned: int = 0
-    reused: int = 0
-    outcomes: dict[Any, Any] = field(default_factory=dict)
+    def __init__(self, folder: str | Path | None, pool: Pool | None, progress: Progress | None) -> None:
+        self.store = None if folder is None else Store(folder)
+        self.pool, self.planned, self._progress = pool, 0, progress or (lambda *_: None)
+        self.outcomes: dict[Any, Any] = {}
 
-    def missing(self, jobs: Iterable[Job], accepts: Callable[[Any], bool] = bool) -> Iterator[Job]:
+    def missing(self, jobs: Iterable[Job], noun: str, accepts: Callable[[Any], bool] = bool) -> Iterator[Job]:
         """Take the stored outcome of each job, if it has one that the caller `accepts`, and yield the other jobs."""
+        reused = []
         for job in jobs:
             found = self.store.load(job.inputs) if self.store and job.inputs else None
-            if found is not None and accepts(found):
+            reused.append(found is not None and accepts(found))
+            if reused[-1]:
                 self.outcomes[job.key] = found
-                self.reused += 1
             else:
                 yield job
+        if any(reused):
+            _log.info("%d of %d %s are done already.", sum(reused), len(reused), noun)
 
-    def compute(self, batches: Iterable[Sequence[Job]], *, here: bool = False) -> None:
+    def compute(self, batches: Iterable[Sequence[Job]], *, here: bool = False, records_reads: bool = False) -> None:
         """Do jobs, and store each outcome at once. A batch goes to one worker, unless the work is to be done `here`.
 
-        Batches are taken only as they are needed, so the first of very many starts at once.
+        Batches are taken only as they are needed, so the first of very many starts at once. With `records_reads`,
+        which is for a user's code, an outcome is stored with all that its process has read.
         """
-        recording = Recording(set()) if self.store and self.records_reads else None
+        recording = Recording(set()) if self.store and records_reads else None
         if self.pool and not here:
-            for job, answer in _answers_of(self.pool, iter(batches), uuid.uuid4().hex if recording else ""):
-                self._report(job)
+            for job, answer in _answers_of(self.pool, iter(batches), recording.id if recording else ""):
+                self._progress(len(self.outcomes), self.planned, job.name)
                 self._keep(job, **answer)
-            return
-        for job in chain.from_iterable(batches):
-            self._report(job)
-            self._keep(job, **_answer(job.call, recording))
+        else:
+            for job in chain.from_iterable(batches):
+                self._progress(len(self.outcomes), self.planned, job.name)
+                self._keep(job, **_answer(job.call, recording))
 
     def close(self) -> None:
         """Stop the workers."""
         if self.pool:
             self.pool.close()
-
-    def _report(self, job: Job) -> None:
-        if self.progress:
-            self.progress(len(self.outcomes), self.planned, job.name)
 
     def _keep(self, job: Job, is_final: bool, reads: list[Read], written: set[str], **content: Any) -> None:
         self.outcomes[job.key] = content["outcome"]
@@ -141,9 +136,9 @@ def _answers_of(pool: Pool, batches: Iterator[Sequence[Job]], map_id: str) -> It
         lost += [] if answers else batch
         yield from zip(batch, answers, strict=False)
     if lost:
-        _log.warning("A worker process died. The unfinished work is tried again, one piece at a time.")
+        _log.warning("A worker process died. Only the work that it dies of again is lost.")
     for job in lost:
-        answers = [] if pool.retries else pool.result(send([job]))
+        answers = [] if isinstance(pool, Cluster) else pool.result(send([job]))  # Dask has tried again already.
         yield job, answers[0] if answers else _answer(lambda: (None, False), None)
 
 

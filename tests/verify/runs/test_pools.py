@@ -48,7 +48,7 @@ def test_a_death_costs_one_job_though_more_are_waiting():
     def job(n):
         return Job(n, "", lambda: os._exit(1) if n == 1 else ([n], True))
 
-    with closing(StoredMap(pool=pools.Processes(2))) as work:
+    with closing(StoredMap(None, pools.Processes(2), None)) as work:
         work.compute([job(n), job(n + 1)] for n in range(0, 20, 2))
     assert work.outcomes == {n: None if n == 1 else [n] for n in range(20)}
 
@@ -62,7 +62,7 @@ def test_a_worker_that_has_grown_is_replaced_without_a_warning(monkeypatch, recw
         time.sleep(0.4)
         return os.getpid(), True
 
-    with closing(StoredMap(pool=pools.Processes(1))) as work:
+    with closing(StoredMap(None, pools.Processes(1), None)) as work:
         work.compute([Job(n, "", grow)] for n in range(6))
     workers = work.outcomes
     assert len(workers) == 6
