@@ -2,15 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from functools import reduce
-
-import sympy
+from fractions import Fraction
+from functools import lru_cache, reduce
 
 from ibverify.errors import InputError
 from ibverify.theory import formula as f
 from ibverify.theory import slack
 from ibverify.theory.claim import Claim
+from ibverify.theory.evaluation import ENTRYWISE, Evaluation
 from ibverify.theory.formula import Part
+from ibverify.theory.lemmas.arrays import MatrixPower
 from ibverify.theory.lemmas.derived import ONE, ZERO, Call, Let, Maximum
 from ibverify.theory.lemmas.variables import Typed, free_symbols, variables_of
 
@@ -25,14 +26,21 @@ _FORM = (
 class Need:
     """An instance satisfies the lemma with any positive constant from `term` up.
 
-    If it `is_inverted`, as in a >= C·b, a small constant is the easy one, and `term` is the need for 1/C.
+    If it `is_inverted`, as in a >= C·b, a small constant is the easy one, and `term` is the need for 1/C. It is the
+    greatest entry of the `quotients`, each of which is a top and a bottom with top <= C·bottom.
+
+    `scale` is the most extreme number in the statement, where 0.001 and 0.999 both count as 1000. A constant can keep
+    to one law until a size or a variable has passed that number, and to another from there on. Whole sizes that
+    differ by a multiple of `period` have the same remainders in the statement.
     """
 
     claim_id: str
     constant: Typed
     term: Part
     is_inverted: bool
-    largest_literal: float
+    quotients: tuple[tuple[Part, Part], ...]
+    scale: float
+    period: int
 
     def as_constant(self, need: float) -> float:
         """Return the constant that a need stands for."""
@@ -56,13 +64,31 @@ def need_of(claim: Claim) -> Need:
     solved = [_solved(*slack.ordered_sides(part), constant) for part in parts]
     if len({is_inverted for _, is_inverted in solved}) > 1:
         raise InputError("One part needs a large constant and another a small one. Write 1/C for the small one.")
-    needs: list[Part] = [Maximum(term) for term, _ in solved]
-    literals = [abs(number) for number in claim.states.atoms(sympy.Rational) if number]
-    largest = max((float(max(number, 1 / number)) for number in literals), default=1.0)
-    return Need(claim.id, constant, reduce(f.Larger, needs), solved[0][1], largest)
+    quotients = tuple(quotient for quotient, _ in solved)
+    needs: list[Part] = [Maximum(_over(*quotient)) for quotient in quotients]
+    scale = max((min(max(it, 1 / it, 1 / abs(1 - it)), 1e100) for it in _literals(claim.states)), default=1)
+    period = math.lcm(2, *(_period(part) for part in (claim.states, *claim.hypotheses)))
+    return Need(claim.id, constant, reduce(f.Larger, needs), solved[0][1], quotients, float(scale), period)
 
 
-def _solved(small: Part, large: Part, constant: Typed) -> tuple[Part, bool]:
+@lru_cache(maxsize=1024)
+def _literals(node: Part) -> set[Fraction]:
+    """Return the absolute values of the numbers other than 0 and 1 in a term, such as 10^6, but no whole exponents."""
+    if not node.has(f.Named) and all(type(part) in ENTRYWISE for part in node.atoms(f.Operator)):
+        (value,) = Evaluation({}).value(node) if node.is_Rational or type(node) in ENTRYWISE else (None,)
+        return {abs(Fraction(int(value.low.p), int(value.low.q)))} - {0, 1} if value else set()
+    is_whole_power = isinstance(node, f.Power | MatrixPower) and node.args[1].is_Integer
+    return set().union(*map(_literals, node.args[:1] if is_whole_power else node.args))
+
+
+def _period(statement: Part) -> int:
+    """Return a common multiple of the small whole numbers under remainders, roundings and waves such as cos(πn/3)."""
+    nodes = statement.atoms(f.Remainder, f.Floor, f.Ceiling, f.Cosine, f.Sine)
+    numbers = (max(number.as_integer_ratio()) for node in nodes for number in _literals(node))
+    return math.lcm(*(number for number in numbers if number <= 100)) * (2 if statement.has(f.Pi) else 1)
+
+
+def _solved(small: Part, large: Part, constant: Typed) -> tuple[tuple[Part, Part], bool]:
     """Solve small <= large for the constant, or for its inverse. The other factors beside it are taken as positive.
 
     Where such a factor is 0 or negative and the inequality needs the constant's help, the need comes out enormous.
@@ -93,7 +119,7 @@ def _solved(small: Part, large: Part, constant: Typed) -> tuple[Part, bool]:
         else:
             bottom = f.Times(bottom, other)
         node = node.args[places[0]]
-    return (_over(top, bottom), False) if is_above else (_over(bottom, top), True)
+    return ((top, bottom), False) if is_above else ((bottom, top), True)
 
 
 def _over(top: Part, bottom: Part) -> Part:

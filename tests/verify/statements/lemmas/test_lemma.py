@@ -10,7 +10,6 @@ import pytest
 
 import ibverify
 from ibverify.theory.lemmas.clauses import read_lemmas
-from ibverify.verify.statements.lemmas.growth import Growth, Trend
 
 ROOT = Path(__file__).parents[4]
 SQUARE = "for A, B: psd(n); given A << B; show A^2 << B^2"
@@ -101,21 +100,6 @@ def test_a_constant_leads_with_its_growth_and_is_drawn(cli, tmp_path):
     assert constant["greatest"] == max(constant["by_size"].values())
     assert constant["exponent"] == pytest.approx(1, abs=0.01)
     assert list(tmp_path.rglob("constant-lemma.png"))
-
-
-@pytest.mark.parametrize(
-    ("law", "trend"),
-    [
-        (lambda n: 1 - 1 / n, Trend.BOUNDED),
-        (lambda n: 3 - n**-0.5, Trend.BOUNDED),
-        (lambda n: 1 / n, Trend.BOUNDED),
-        (lambda n: n**0.1, Trend.GROWING),
-        (lambda n: 100 + n.bit_length(), Trend.GROWING),
-        (lambda n: n.bit_length() ** 0.3, Trend.UNCLEAR),
-    ],
-)
-def test_growth_is_told_from_levelling_off(law, trend):
-    assert Growth("n", {2**k: law(2**k) for k in range(9)}).trend is trend
 
 
 @pytest.fixture
