@@ -42,7 +42,7 @@ _PLAIN = {
     axes = np.eye(np.size(x), dtype=object).reshape(-1, *np.shape(x))
     return np.reshape([mp.diff(lambda h: f(x + h * axis), 0) for axis in axes], np.shape(x))[()]""",
     "expectation": """def expectation(f, n):
-    return np.mean([f(g) for g in np.random.default_rng(0).standard_normal((200_000, n))], axis=0)""",
+    return np.mean([f(g) for g in np.random.default_rng(0).standard_normal((100_000, n))], axis=0)""",
 }
 RESERVED = frozenset({*_IMPORTS, *_PLAIN, *vars(functions), "number", "tiny"})
 

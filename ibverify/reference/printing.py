@@ -344,8 +344,7 @@ class _Writer:
                 return f"(({denied}({part(children[0])})){either}{part(children[1])})"
             case "every" | "ranged":
                 loop, inner = self._loops(children[:1], bound)
-                parts = f"[{part(children[1], inner)}{loop}]"
-                return f"np.all({parts}, axis=0)" if entrywise else f"all({parts})"
+                return f"all({part(children[1], inner)}{loop})"
             case "chain":
                 links = []
                 for left, relation, right in zip(children[::2], children[1::2], children[2::2], strict=False):

@@ -146,6 +146,7 @@ class Reading:
         self.comparisons: list[Comparison] = []
         self.empty: dict[int, Value] = {}
         self._busy: set[str] = set()
+        self._broken: dict[str, int] = {}
         self.failed: set[int] = set()
         self._values: dict[str, Value] = {}
         self._steps: dict[str, list[Value]] = {name: [] for name in clauses.steps}
@@ -194,7 +195,8 @@ class Reading:
             case "implication":
                 return _denied(_all([part(children[0]), _denied(part(children[1]))]))
             case "every" | "ranged":
-                return _tried(lambda: _all([part(children[1], inner) for inner in self._scopes(children[:1], scope)]))
+                found = _tried(lambda: _all([part(children[1], inner) for inner in self._scopes(children[:1], scope)]))
+                return Truth.UNKNOWN if np.ndim(found) else found  # The manual does not say if it goes entry by entry.
             case "chain":
                 sides = [self._attempt(child, scope) for child in children[::2]]
                 truths = []
@@ -307,9 +309,13 @@ class Reading:
             for variable, offset, body in self.clauses.steps[name]:
                 if len(values) == offset or (variable and len(values) > offset):
                     found = self._attempt(body, {variable: number(len(values) - offset)})
+                    if found is Truth.NO_VALUE:
+                        self._broken.setdefault(name, len(values))
                     break
             self._busy.remove(name)
             values.append(found)
+        if name in self._broken and self._broken[name] < time and not isinstance(values[time], Truth):
+            raise Unknown("the manual does not say whether an iteration goes on after a step without a value")
         return _required(values[time])
 
     def _bound(self, variable: str, body: Tree, scope: Scope) -> analysis.Function:
