@@ -3,6 +3,7 @@
 A frame is one choice of sizes, and a herd is a population of vectors in one frame. See `explorer` and `herd`.
 """
 
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -44,7 +45,8 @@ class Hunt(Strategy):
 
     `leads` are further instances to measure if the search itself finds nothing, and `doubt` is a reason from outside
     why finding nothing would mean too little. A strict inequality whose sides come too near to be told apart sets
-    `met_tie` and rules out a pass, unless `allows_ties` says that a proof will show that they differ.
+    `met_tie` and rules out a pass, unless `allows_ties` says that a proof will show that they differ. `measured`
+    gathers every instance that was measured.
     """
 
     _trial: Trial
@@ -55,6 +57,7 @@ class Hunt(Strategy):
         self._allows_ties, self.met_tie = allows_ties, False
         self.explorer, self.claim, self._leads, self._outside_doubt = explorer, explorer.claim, leads, doubt
         self._experiment = explorer.experiment()
+        self.measured: list[Sample] = []
         self._frames_of: dict[Sample, Frame] = {}
         self._searched_below: list[Frame] = []
         self._rng = random_stream(seed, "conjecture")
@@ -93,8 +96,7 @@ class Hunt(Strategy):
         doubts = (self._doubt(sample.measurement) for sample in trial.having(Outcome.UNDECIDED) if sample.measurement)
         trial.shortfalls += filter(None, (*doubts, *self._near_ties(), self._outside_doubt))
         if frames := [self._frames_of[s] for s in trial.having(Outcome.SATISFIED) if s in self._frames_of]:
-            spans = (f"{name} = {_span([frame[name] for frame in frames])}" for name in self.explorer.shown)
-            trial.remarks.append(f"The decided instances had {', '.join(spans)}.")
+            trial.remarks.append(coverage(self.explorer.shown, frames))
 
     def _grow(self, least: float) -> None:
         """Search ever larger sizes for as long as that lowers the least slack."""
@@ -274,6 +276,7 @@ class Hunt(Strategy):
 
     def _measured(self, instance: object, frame: Frame | None) -> Sample:
         sample = self._trial.laboratory.measured(self._experiment, instance)
+        self.measured.append(sample)
         if frame:
             self._frames_of[sample] = frame
         return sample
@@ -293,8 +296,20 @@ class Hunt(Strategy):
         return ""
 
 
-def _span(values: list[int]) -> str:
-    return " to ".join(map(str, sorted({min(values), max(values)})))
+def coverage(names: Sequence[str], frames: Sequence[Frame]) -> str:
+    """Say which sizes were decided together. A range for each name would claim pairs that never were.
+
+    Example:
+        >>> coverage(("n", "L"), [{"n": 16, "L": 1}, {"n": 2, "L": 1}, {"n": 2, "L": 20}])
+        'The decided instances had 3 choices of (n, L). The largest were (2, 20), (16, 1).'
+    """
+    rows = sorted({tuple(frame[name] for name in names) for frame in frames})
+    if len(rows) == 1:
+        return f"The decided instances had {', '.join(f'{name} = {frames[0][name]}' for name in names)}."
+    largest = [row for row in rows if sum(all(map(operator.le, row, other)) for other in rows) == 1]
+    listed = ", ".join(f"({', '.join(map(str, row))})" for row in largest)
+    verb = "were" if largest[1:] else "was"
+    return f"The decided instances had {len(rows)} choices of ({', '.join(names)}). The largest {verb} {listed}."
 
 
 def _promise(herd: Herd) -> tuple[bool, bool, bool, float]:

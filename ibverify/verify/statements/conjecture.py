@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from ibverify.data.datasets import DataLike
+from ibverify.errors import DisagreementError
 from ibverify.numerics.device import single_blas_thread, use_device
 from ibverify.output.figure import Figure
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.theory.claim import Claim
+from ibverify.theory.evaluation import Evaluation, Truth, Values
 from ibverify.verify.engine.explorer import Illustration
 from ibverify.verify.engine.hunt import Hunt
 from ibverify.verify.engine.instances import encode
+from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.results import ClaimResult, Verdict, percentage
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.strategies import SearchedExperiment
@@ -20,7 +24,10 @@ from ibverify.verify.engine.verdicts import with_proof
 from ibverify.verify.runs.run import Run
 from ibverify.verify.runs.runner import run_claims
 from ibverify.verify.statements.derivation import known_of, premises_for
+from ibverify.verify.statements.recheck import require_text_agreement
 from ibverify.verify.statements.statement import Statement, listed
+
+_RECHECKED = 5
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,6 +134,7 @@ def conjecture(
         (tested,) = _searched(Hunt(explorer, settings.seed, leads, doubt, allows_ties=True), settings, progress)
         derived = _derived(tested, premises, settings, progress)
         result = derived if derived.verdict is Verdict.PROVED else result
+    result = _rechecked(result, typed, hunt.measured)
     command = ("conjecture", paper, statement, *(word for text in typed.given for word in ("--given", text)))
     return Conjecture((result,), run.settings, command=command, illustration=illustration)
 
@@ -134,6 +142,39 @@ def conjecture(
 def _searched(hunt: Hunt, settings: Settings, progress: Progress | None) -> Run:
     experiment = SearchedExperiment(**vars(hunt.explorer.experiment()), strategy=hunt)
     return run_claims([hunt.claim], settings, lambda _: [experiment], progress)
+
+
+def _rechecked(result: ClaimResult, typed: Statement, samples: Sequence[Sample]) -> ClaimResult:
+    """Return the verdict, unless the reference evaluator reads the text otherwise at the middles of the intervals.
+
+    A counterexample fails at every point of its intervals. A pass is checked on instances that hold at every point.
+    """
+    measured = ((sample.instance, sample.measurement.values) for sample in reversed(samples) if sample.measurement)
+    if result.counterexample:
+        chosen = (values for instance, values in measured if encode(instance) == result.counterexample.instance)
+    else:
+        parts = (*result.claim.hypotheses, result.claim.states)
+        chosen = (values for _, values in measured if all(Evaluation(values).truth(it) is Truth.TRUE for it in parts))
+    clauses = [*(f"given {text}" for text in typed.given), f"show {typed.statement}"]
+    text = "\n".join(" ".join(clause.replace("\\;", " ").split()) for clause in clauses)
+    try:
+        for values in islice(chosen, 1 if result.counterexample else _RECHECKED):
+            require_text_agreement(text, _middles(values), violated=bool(result.counterexample))
+    except DisagreementError as error:
+        verdict = Verdict.INCONCLUSIVE
+        return replace(result, verdict=verdict, evidence="disagreement", detail=str(error), counterexample=None)
+    return result
+
+
+def _middles(values: Values) -> dict[str, int | str]:
+    """Return the middle of each measured interval, and 1 or 0 for each condition."""
+    middles: dict[str, int | str] = {}
+    for symbol, value in values.items():
+        if isinstance(value, bool):
+            middles[symbol.name] = int(value)
+        elif value and value[0]:
+            middles[symbol.name] = str((value[0].low + value[0].high) / 2)
+    return middles
 
 
 def _premises(typed: Statement) -> Sequence[Claim] | None:

@@ -10,8 +10,10 @@ import pytest
 
 import ibverify
 from ibverify.verify.cnn.illustration import illustrate
+from ibverify.verify.engine.hunt import coverage
 from ibverify.verify.runs.examiner import Examiner
 from ibverify.verify.runs.units import ProofCheck
+from ibverify.verify.statements import vectors
 from ibverify.verify.statements.derivation import known_of, premises_for
 from ibverify.verify.statements.statement import Statement, listed
 from ibverify.verify.statements.vocabulary import vocabularies
@@ -171,6 +173,23 @@ def test_a_tie_stays_inconclusive_if_the_premises_are_not_proved(monkeypatch):
     found = ibverify.conjecture("spheres", "g > t1", given="a_adv > 0")
     assert found.verdict == "inconclusive"
     assert "can be equal" in found.result.detail
+
+
+@pytest.mark.parametrize(("typed", "misread"), [("eps_dense > 0", "eps_dense < 0"), ("eps_dense < 0", "eps_dense > 0")])
+def test_a_misread_conjecture_is_an_alarm(typed, misread, monkeypatch):
+    parse = vectors.parse
+    monkeypatch.setattr(
+        vectors, "parse", lambda text, *rest, **more: parse(text.replace(typed, misread), *rest, **more)
+    )
+    result = ibverify.conjecture("cnn", f"{typed} \\; ∧ n >= 1", given="n == 1, dim == 1, L == 1", examples=2).result
+    assert (result.verdict, result.evidence, result.counterexample) == ("inconclusive", "disagreement", None)
+
+
+def test_coverage_names_sizes_that_were_decided_together():
+    decided = [(n, 1) for n in range(1, 17)] + [(n, depth) for n in (1, 2) for depth in (2, 20)]
+    remark = coverage(("n", "L"), [{"n": n, "L": depth} for n, depth in decided])
+    assert remark == "The decided instances had 20 choices of (n, L). The largest were (2, 20), (16, 1)."
+    assert coverage(("n", "L"), [{"n": 3, "L": 1}] * 2) == "The decided instances had n = 3, L = 1."
 
 
 def test_the_figure_has_the_bound_whichever_way_it_is_written(tmp_path):
