@@ -1,6 +1,6 @@
 """The swept values as cells of a table, which are equal only where the values are."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -23,7 +23,7 @@ def _column(values: list[Any]) -> list[Any]:
     return [cells[key] for key in keys]
 
 
-def _key(value: Any) -> Hashable:
+def _key(value: Any) -> object:
     """Return what two values share only if they are equal and of one type, or else are the same object."""
     try:
         hash(value)

@@ -205,11 +205,30 @@ def test_what_no_point_has_read_changes_nothing():
 
 
 @pytest.mark.usefixtures("project")
-def test_the_points_before_an_edited_file_was_read_are_kept():
-    script("", "return " + READ("f'w{n}.txt'"))
+def test_a_picture_or_a_temporary_folder_that_a_point_makes_is_no_input():
+    body = "with tempfile.TemporaryDirectory(): Image.new('L', (1, 1)).save(f'{n}.png')"
+    script("import tempfile; from PIL import Image", body)
+    assert (run()[0], run()[0]) == (["0", "1", "2"], [])
+
+
+@pytest.mark.usefixtures("project")
+def test_a_file_that_a_point_reads_and_replaces_is_an_input():
+    def count(n):
+        Path("w0.txt").exists()
+        before = int(Path("w0.txt").read_text())
+        Path("w0.txt").write_text(str(10 * before))
+        return before
+
+    assert [ibverify.sweep(count, n=[0], store="kept").records()[0]["value"] for _ in range(2)] == [1, 10]
+
+
+@pytest.mark.usefixtures("project")
+def test_the_points_before_an_edited_file_was_read_are_kept_and_the_file_is_named():
+    script("import logging; logging.basicConfig(filename='said', level='INFO')", "return " + READ("f'w{n}.txt'"))
     run()
     Path("w2.txt").write_text("70")
     assert run() == (["2"], [1, 2, 70])
+    assert "The file w2.txt has changed" in Path("said").read_text()
 
 
 @pytest.mark.usefixtures("project")

@@ -40,7 +40,8 @@ INSTALLED = (*_LIBRARIES, os.path.join(sysconfig.get_path("stdlib"), ""), "<froz
 
 # Neither what else lies in the folders that an import searches is an input, nor the line that a warning quotes.
 _NO_INPUT = ("<frozen importlib._bootstrap>", f"importlib{os.sep}metadata", f"{os.sep}warnings.py", "traceback.py")
-_FILE_EVENTS = ("open", "exec", "sqlite3.connect", "ibverify.stat", "os.listdir", "os.scandir")
+_LISTINGS = ("os.listdir", "os.scandir")
+_FILE_EVENTS = ("open", "exec", "sqlite3.connect", "tempfile.mkdtemp", "ibverify.stat", *_LISTINGS)
 _UNSEEN_EVENTS = ("os.fork", "os.system", "subprocess.Popen", "socket.connect")
 _STAT = {"stat": os.stat, "lstat": os.lstat}
 
@@ -105,14 +106,18 @@ class Recording:
     def _notice_path(self, event: str, path: str, flags: int) -> None:
         if not os.path.isabs(path) and os.getcwd() != self._directory:
             path = os.path.abspath(path)
-        if flags & (os.O_TRUNC | os.O_EXCL):  # Nothing of its earlier content can be read from now on.
+        if flags & (os.O_TRUNC | os.O_EXCL) or event == "tempfile.mkdtemp":
+            # No earlier content can be read from now on. To have looked for it, as Pillow does, was no reading either.
             self._products.add(path)
-        if flags & os.O_WRONLY or path in self._products:
+            if ("ibverify.stat", path) in self._stamped and ("open", path) not in self._stamped:
+                self._new = [read for read in self._new if read[:2] != ("file", path)]
+        if flags & os.O_WRONLY or (path in self._products and event not in _LISTINGS):
             self._written.add(path)
         elif path.startswith((*INSTALLED, "/proc/", "/sys/")) or "__pycache__" in path:
             return
         elif event == "exec" or not _comes_through(_NO_INPUT):
-            self._add("folder" if event in ("os.listdir", "os.scandir") else "file", path)
+            self._stamped.add((event, path))
+            self._add("folder" if event in _LISTINGS else "file", path)
 
     def _add(self, kind: str, name: str) -> None:
         if (kind, name) not in self._stamped:
@@ -126,7 +131,12 @@ class Recording:
 @cache
 def _listen() -> None:
     """Add the audit hook, once. It cannot be taken away, and does nothing while no recording runs."""
-    sys.addaudithook(lambda event, arguments: [recording.notice(event, arguments) for recording in _running])
+
+    def hook(event: str, arguments: tuple[Any, ...]) -> None:
+        for recording in _running:
+            recording.notice(event, arguments)
+
+    sys.addaudithook(hook)
     os.supports_follow_symlinks.add(_REPORTING_STAT["stat"])  # shutil looks it up there.
 
 

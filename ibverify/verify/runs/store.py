@@ -9,7 +9,7 @@ from typing import Any
 
 from ibverify.output.folders import UNITS, write_unit
 from ibverify.output.result import document
-from ibverify.verify.runs.reads import stamp
+from ibverify.verify.runs.reads import UNSEEN, stamp
 
 _log = logging.getLogger("ibverify")
 
@@ -23,7 +23,7 @@ class Store:
 
     def __init__(self, folder: str | Path) -> None:
         self._folder = Path(folder).absolute()
-        self._unchanged_length = cache(self._count_unchanged)
+        self._unchanged_length, self._is_unchanged = cache(self._count_unchanged), cache(_is_unchanged)
 
     def load(self, inputs: dict[str, Any]) -> Any:
         """Return the outcome that is stored for these inputs, or None if it is missing, damaged or out of date."""
@@ -39,7 +39,7 @@ class Store:
             return None
         if "recording" in stored and self._unchanged_length(stored["recording"][0]) < stored["recording"][1]:
             return None
-        return stored["outcome"] if all(stamp(kind, name) == was for kind, name, was in stored["reads"]) else None
+        return stored["outcome"] if all(self._is_unchanged(*read) for read in stored["reads"]) else None
 
     def save(self, inputs: dict[str, Any], **content: Any) -> None:
         """Store an `outcome` with its own `reads`, and perhaps with the id and the length of its `recording`."""
@@ -56,6 +56,13 @@ class Store:
         while longer := self.load({"unit": "reads", "of": recording, "from": length}):
             length = longer
         return length
+
+
+def _is_unchanged(kind: str, name: str, was: str) -> bool:
+    is_same = stamp(kind, name) == was
+    if not is_same and kind != UNSEEN:
+        _log.info("The %s %s has changed, so the work that depends on it is done again.", kind, name)
+    return is_same
 
 
 def digest(content: Any) -> str:
