@@ -16,7 +16,7 @@ from ibverify.theory.claim import Expectation, Kind, Paper
 from ibverify.theory.formula import Part
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas.constant import need_of
-from ibverify.theory.lemmas.derived import Let
+from ibverify.theory.lemmas.derived import Call, Let
 from ibverify.theory.lemmas.expressions import TOO_DEEP, Function, LemmaBuilder, Syntax
 from ibverify.theory.lemmas.iterations import Equation, Sequences
 from ibverify.theory.lemmas.variables import Typed, TypedLemma, constant, free_symbols, has_constant, variable
@@ -281,8 +281,13 @@ def how_it_is_measured(*statements: f.Formula) -> dict[str, Part]:
     Sampling and solvers give wider error bars than ball arithmetic does, but sides that differ by 1% never tie. An
     instance on which a program is infeasible is outside the statement.
     """
+    written_out = [
+        part.replace(lambda it: isinstance(it, Call) and it.has(ar.Minimiser), f.expansion)
+        for part in statements
+        if part.atoms(ar.Minimiser)
+    ]
     programs = sorted(
-        {it for part in statements for it in part.atoms(ar.Minimiser)}, key=lambda it: it.args[0][0].serial
+        {it for part in written_out for it in part.atoms(ar.Minimiser)}, key=lambda it: (it.args[0][0].serial, str(it))
     )
     closed = [program for program in programs if all(isinstance(symbol, Typed) for symbol in free_symbols(program))]
     setting = {"setting": tuple(ar.Feasible(program) > 0 for program in closed)}

@@ -49,7 +49,7 @@ class Enclosures(Interpreter[Bounds]):
 
     table = f.Reading[Callable[..., Any]]("an expectation", {**FLOATS, de.LogSumExp: lambda x: x.logsumexp(1)})
 
-    def __init__(self, problem: Problem, low: Tensor, high: Tensor, ceiling: float = math.inf) -> None:
+    def __init__(self, problem: Problem, low: Tensor, high: Tensor, *, ceiling: float = math.inf) -> None:
         super().__init__({**problem.sizes, problem.node.args[0][0]: Bounds(low, high, tensor([0.0]))})
         self.know({part: _point(tensor(values)[None]) for part, values in problem.data.items()})
         self.rough, self._ceiling = [tensor([0.0]) > 0], ceiling

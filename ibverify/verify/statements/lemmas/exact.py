@@ -158,5 +158,7 @@ def middles(interpreter: Exact, node: Part) -> Any:
     if not (high - low <= 1e-14 * np.abs(high).max()).all():
         from ibverify.verify.statements.lemmas.problems import UnsolvedError
 
-        raise UnsolvedError("A program or an expectation needs exact data, and cannot use the result of another.")
+        raise UnsolvedError(
+            "A program or an expectation cannot use the result of another. Write a variance as E(X^2) - E(X)^2."
+        )
     return (low + high) / 2

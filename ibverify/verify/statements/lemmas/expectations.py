@@ -75,17 +75,19 @@ def _rough_mean(problem: Problem, n: int) -> Array:
 def _tails(problem: Problem, n: int) -> tuple[Array, Array, Array]:
     """Return radii, the length of the body's range on each cube and at 0, and a bound on the mean outside the cube.
 
-    The radii go far beyond every number in the term, since exp(t·g - t²/2) has its weight at g = t.
+    The radii go far beyond every number in the term, since exp(t·g - t²/2) has its weight at g = t. For one normal
+    the two intervals of each shell take the place of the cube, which gives sharper bounds.
     """
     recorder = problem.recorder(tensor(np.ones((1, n))))
     recorder.value(problem.node.args[1])
     largest = max(float(slot.recorded.abs().nan_to_num(0, 0).max()) for slot in recorder.tape.slots)
     radii = tensor(REACH * 1.05 ** np.arange(-45, math.log(100 * min(largest, 1e140), 1.05)))
-    corners = radii[:, None].expand(-1, n)
-    bounds = Enclosures(problem, -corners, corners, ceiling=30).value(problem.node.args[1])
-    low, high = (end.reshape(len(end), -1).expand(len(radii), -1) for end in (bounds.low, bounds.high))
+    boxes = [-radii, radii] if n > 1 else [torch.cat([radii / 1.05, -radii]), torch.cat([radii, -radii / 1.05])]
+    bounds = Enclosures(problem, *(end[:, None].expand(-1, n) for end in boxes), ceiling=30).value(problem.node.args[1])
+    low, high = (end.reshape(len(end), -1).expand(len(boxes[0]), -1) for end in (bounds.low, bounds.high))
     lengths = (high.clamp(min=0) - low.clamp(max=0)).amax(1)
     logs = torch.where(bounds.excess > 0, bounds.excess + torch.log(2 + 2 * lengths), lengths.log())
+    logs = logs.reshape(-1, len(radii)).amax(0)
     shells = torch.exp(logs[1:] + math.log(2 * n) + torch.special.log_ndtr(-radii[:-1]))
     tails = shells.flip(0).cumsum(0).flip(0)
     return radii[:-1].cpu().numpy(), logs[:-1].exp().cpu().numpy(), tails.cpu().numpy()

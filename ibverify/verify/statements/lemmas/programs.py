@@ -7,7 +7,8 @@ both edges are inside the box, the set is bounded, so the infimum is attained, a
 is as wide as the minimum is flat. If both edges are as good as the first point, there is a tie between minimisers.
 
 With a duality gap ε the edges are off by up to ε / δ, and the tilt moves a smooth minimum by about δ. So δ is √ε,
-in units of the objective over the size of the point, both of which count as at least 1.
+in units of the objective over the size of the point, both of which count as at least 1. The solver's
+tolerance is relative to the largest number of the program, so ε is their product.
 """
 
 import warnings
@@ -34,7 +35,8 @@ from ibverify.verify.statements.lemmas.problems import Problem, UnsolvedError
 
 _GAPS = (1e-12, 1e-10, 1e-8)  # The solver's tolerances, of which it takes the first that it can reach.
 _SETTLED = (cp.OPTIMAL, cp.INFEASIBLE, cp.UNBOUNDED)
-_BOX, _LARGEST = 100.0, 1e6
+_BOX, _FAR_BOX = 100.0, 1e5  # Radii, relative to the size of the point.
+_LARGEST = 1e4  # Beyond this the solver calls points optimal that are not.
 
 
 def convex_expression(term: Part, symbol: Part, sizes: dict[Part, int], data: dict[Part, Array]) -> tuple[Any, Any]:
@@ -66,27 +68,30 @@ class Program:
         try:
             self._solve(precise)
         except (InputError, NoValueError, UnsolvedError) as error:
-            self.failure = error
+            self.failure = error.with_traceback(None)
+        if not self.has_ties:  # Answers are kept for a while, and cvxpy's objects are large.
+            self._convex = self._program = self._tilted = None
 
-    def edge(self, direction: Array, box: float = _BOX) -> tuple[Array, float, float]:
+    def edge(self, direction: Array, *, far: bool = False) -> tuple[Array, float, float]:
         """Return a minimiser that lies furthest along a direction within a box, the solver's error, and its overshoot.
 
         The tilt drives it a little beyond the minimisers, by about as much as it gains from that. So the objective's
         excess there, over the tilt's slope, measures the overshoot.
         """
-        self._radius.value = box * self._size
+        self._radius.value = (_FAR_BOX if far else _BOX) * self._size
         for gap in _GAPS:
-            slope = gap**0.5 * self._unit / self._size
+            tilt = (gap * self._scale) ** 0.5
+            slope = tilt * self._unit / self._size
             self._tilt.value = -slope * direction / np.abs(direction).max()
             if _solved(self._tilted, gap) == cp.OPTIMAL:
                 point = np.array(self._convex.variable.value)
                 excess = max(self._typed_value(point)[0] - self._least, 0)
-                return point, 2 * gap**0.5 * self._size, 4 * excess / slope
+                return point, 2 * tilt * self._size, 4 * excess / slope
         raise self.unsolved("the solver could not tell how flat the minimum is")
 
-    def is_far(self, point: Array, box: float = _BOX) -> bool:
+    def is_far(self, point: Array) -> bool:
         """Return whether a point is near the side of the box, beyond which the minimisers may go on."""
-        return bool(np.abs(point - self.point).max() > box * self._size / 2)
+        return bool(np.abs(point - self.point).max() > _BOX * self._size / 2)
 
     def _solve(self, precise: bool) -> None:
         (symbol,), objective, constraints = self.problem.node.args
@@ -108,28 +113,31 @@ class Program:
         _require_signs(convex, trusted + convex.domain)
         status, gap = "", 0.0
         if not (precise or convex.curved):  # A slight tilt lets the search see the edge of a tie, and not its middle.
-            program = cp.Problem(cp.Minimize(goal + 1e-8 * self._along(self._direction)), rules)
+            program = cp.Problem(cp.Minimize(goal + self._along(1e-8 * self._direction)), rules)
             status, gap = _best_solved(program)
         if status not in (cp.OPTIMAL, cp.INFEASIBLE):
             program = self._program
             status, gap = _best_solved(program)
-        if status == cp.INFEASIBLE and (not precise or self._is_infeasible(rules)):
+        if status == cp.INFEASIBLE and self._has_distinct_numbers() and (not precise or self._is_infeasible(rules)):
             self.is_feasible = False
             raise self.unsolved("it has no feasible point")
         if status == cp.UNBOUNDED and self._has_distinct_numbers():
             raise NoValueError
         self.point = self._point(status)
         self._size = max(np.abs(self.point).max(), 1.0)
+        if not precise:
+            self.value = program.solution.opt_val**power
+            return
         self._least, error = self._typed_value(self.point)
+        self._scale = max(self._size, *(np.abs(it.value).max() for it in program.constants()), 1)
         self._unit = max(abs(program.solution.opt_val), 1)
         mismatch = abs(self._least - program.solution.opt_val)
-        if precise and mismatch > 1e-6 * self._unit:
+        if mismatch > 1e-6 * self._unit:
             raise self.unsolved("the solver's value is not that of the objective at its point")
-        error += 10 * (mismatch + gap * self._unit)
+        error += 10 * (mismatch + gap * self._scale * self._unit)
         self.value = self._least**power
         self.value_error = power * (abs(self._least) + error) ** (power - 1) * error
-        if precise:
-            self._bracket(goal, rules)
+        self._bracket(goal, rules)
 
     def _bracket(self, goal: Any, rules: list[Any]) -> None:
         """Find the error of the point, and show that the infimum is attained."""
@@ -140,7 +148,8 @@ class Program:
         edges, errors, overshoots = zip(self.edge(self._direction), self.edge(-self._direction), strict=True)
         spread = max(np.abs(edge - self.point).max() for edge in edges)
         self.error = 2 * spread + max(errors)
-        is_level = max(errors + overshoots) < 0.01 * min(spread, self._size) and self._has_distinct_numbers()
+        is_level = max(errors + overshoots) < 0.01 * min(spread, self._size)
+        is_level = is_level and self._has_distinct_numbers(1e-4 * self._unit**0.5 * self._scale**0.25)
         self.has_ties = is_level and not self._convex.curved
         far = [self.is_far(edge) or self._goes_on(edge) for edge in edges]
         if any(far):
@@ -149,7 +158,8 @@ class Program:
             self.error = np.inf
 
     def _along(self, direction: Any) -> Any:
-        return cp.sum(cp.multiply(direction, self._convex.variable))
+        v = self._convex.variable
+        return direction @ v if v.ndim == 1 else cp.sum(cp.multiply(direction, v))
 
     def _goes_on(self, edge: Array) -> bool:
         """Return whether the solver stopped short of the true edge, as it may where the objective fades like 1/v."""
@@ -175,7 +185,7 @@ class Program:
         points = np.concatenate([point[None], point + reach * steps])
         # An entry that should be 0 may come out just below it, where a root or a logarithm has no value.
         recorder = self.problem.recorder(tensor(np.where(np.abs(point) < reach, np.abs(points) + 1e-300, points)))
-        for part, gap in _violations(constraints):
+        for part, gap in _violations(symbol, constraints):
             gaps = recorder.value(gap).recorded
             if not (gaps[0] <= (gaps - gaps[0]).abs().nan_to_num().amax(0) + 1e-14).all():
                 raise self.unsolved(f"the solver's point does not meet {as_text(part)}")
@@ -189,20 +199,20 @@ class Program:
         gaps = [_VIOLATION[type(rule)](rule.expr) for rule in rules]
         program = cp.Problem(cp.Minimize(cp.maximum(0, *map(cp.max, gaps))))
         self._point(_best_solved(program)[0])
-        return bool(program.value > 1e-7) and self._has_distinct_numbers()
+        return bool(program.value > 1e-7)
 
-    def _has_distinct_numbers(self) -> bool:
-        """Return whether the solver can tell apart those of the program's numbers that differ, and each from 0.
+    def _has_distinct_numbers(self, least: float = 1e-6) -> bool:
+        """Return whether the program's numbers are 0 or above `least`, and the solver can tell those apart that differ.
 
-        Otherwise a small slope could pass for none. The singular values of a matrix count among its numbers.
+        Otherwise a small slope or curvature could pass for none. The singular values of a matrix count as its numbers.
         """
         data = [np.asarray(constant.value) for constant in self._program.constants()]
         spectra = [np.linalg.svd(it, compute_uv=False) for it in data if it.ndim == 2]
-        pools = [np.zeros(1), *data, *(it[it > 1e-14 * it[0]] for it in spectra)]
-        numbers = np.unique(np.abs(np.concatenate([np.ravel(pool) for pool in pools])))
+        pools = [np.ones(1), *data, *(it[it > 1e-14 * it[0]] for it in spectra)]
+        numbers = np.setdiff1d(np.abs(np.concatenate([np.ravel(pool) for pool in pools])), [0])
         gaps = np.diff(numbers)
-        is_clear = (gaps > 1e-6 * np.maximum(numbers[1:], 1)) | (gaps < 1e-14 * numbers[1:])
-        return bool(is_clear.all() and numbers[-1] <= _LARGEST)
+        is_clear = (gaps > np.maximum(1e-6 * numbers[1:], 10 * least**2)) | (gaps < 1e-14 * numbers[1:])
+        return bool(is_clear.all() and least <= numbers[0] <= numbers[-1] <= 1 / min(least, 1e-4))
 
     def unsolved(self, cause: str) -> UnsolvedError:
         return UnsolvedError(f"For {as_text(self.problem.node)}, {cause}. Bound its variable, or rescale its data.")
@@ -215,9 +225,12 @@ _VIOLATION: dict[type, Any] = {
 }
 
 
-def _violations(constraints: Part) -> Iterator[tuple[Part, Part]]:
-    """Yield each constraint with a term that is positive in the entries where it fails."""
-    for part in f.conjuncts(constraints):
+def _violations(symbol: Part, constraints: Part) -> Iterator[tuple[Part, Part]]:
+    """Yield each constraint, those of the type included, with a term that is positive in the entries where it fails."""
+    parts = list(f.conjuncts(constraints))
+    parts += [f.equal(f.total(symbol), 1), f.AtLeast(symbol, de.ZERO)] if symbol.type == "simplex" else []
+    parts += [de.Succeeds(symbol, de.ZERO)] if symbol.type == "psd" else []
+    for part in parts:
         if isinstance(part, de.Precedes):
             yield part, f.Negative(ar.Definiteness(f.Plus(part.difference, ar.Transpose(part.difference))))
         else:

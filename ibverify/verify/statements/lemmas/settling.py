@@ -29,8 +29,8 @@ from ibverify.verify.statements.lemmas.problems import UnsolvedError
 
 _MOST_AXES = 12
 _TOO_WIDE = (
-    "The error bars are too wide to tell the sides apart. A sample of three or more normals settles no equation and "
-    "no tight bound, and a flat minimum has no sharp minimiser."
+    "The error bars cannot tell the sides apart. That happens where both sides are 0, at a flat minimum, and where "
+    "three or more normals are sampled for an equation or a tight bound. Leave some slack, or add 1 to both sides."
 )
 
 
@@ -52,13 +52,18 @@ def settle(claim: Claim, measurement: Measurement) -> None:
 
 
 def report_undecided(trial: Trial) -> None:
-    """Tell the reader the commonest cause that `settle` noted, and rule out a pass if there were many."""
+    """Tell the reader the commonest cause that `settle` noted, and rule out a pass if there were many.
+
+    Wide error bars count for less than a term without a value does, since every size has an instance that is all zeros.
+    """
     measurements = [sample.measurement for sample in trial.having(Outcome.UNDECIDED) if sample.measurement]
     causes = Counter(cause for measurement in measurements for cause in measurement.remarks)
     for cause, _ in causes.most_common(1):
-        text = f"{causes.total()} of the instances stayed undecided. {cause}"
-        is_common = 4 * causes.total() > len(trial.having(Outcome.SATISFIED))
-        (trial.shortfalls if is_common or trial.shortfalls else trial.remarks).append(text)
+        is_common = 4 * causes.total() - 3 * causes[_TOO_WIDE] > len(trial.having(Outcome.SATISFIED))
+        if is_common or trial.shortfalls:
+            trial.shortfalls.append(cause if trial.shortfalls else f"Too many instances stayed undecided. {cause}")
+        elif cause != _TOO_WIDE:
+            trial.remarks.append(f"Some instances stayed undecided. {cause}")
 
 
 def _break_ties(term: Part, exact: Exact) -> None:
@@ -78,24 +83,25 @@ def _worst_minimiser(program: Any, slacks_at: Any) -> tuple[Array, float]:
     """Return the minimiser of least slack with its error.
 
     It tries the edges of the set along axes and in random directions, and mixtures of these. From the worst it goes on
-    to the edge that lies against the slack's gradient, as the method of Frank and Wolfe does.
+    to the edge that lies against the slack's gradient, as the method of Frank and Wolfe does. Where the slack falls
+    toward the side of the box, a far larger box is searched.
     """
     rng, shape = random_stream(0, "ties"), program.point.shape
     axes = [np.arange(program.point.size) == place for place in rng.permutation(program.point.size)[:_MOST_AXES]]
     directions = [it.reshape(shape) * sign for it in (*axes, rng.standard_normal(shape)) for sign in (1, -1)]
     edges = [program.edge(direction) for direction in directions]
     at_centre = slacks_at(program.point[None])[0][0]
-    for turn in range(5):
+    for _ in range(5):
         corners, errors = np.array([edge[0] for edge in edges]), np.array([sum(edge[1:]) for edge in edges])
         weights = np.vstack([np.eye(len(edges)), rng.dirichlet(np.full(len(edges), 2 / len(edges)), 300)])
         points = np.tensordot(weights, corners, 1)
         slacks, gradients = slacks_at(points)
         worst = np.nan_to_num(slacks, nan=-np.inf).argmin()
-        is_falling = program.is_far(points[worst]) and 0 < slacks[worst] < at_centre - 1e-7
+        fall = at_centre - slacks[worst] if slacks[worst] > 0 and program.is_far(points[worst]) else 0.0
         if not gradients[worst].any():
             break
-        edges.append(program.edge(-gradients[worst], **({"box": 1e5} if is_falling and turn else {})))
-    if is_falling:
+        edges.append(program.edge(-gradients[worst], far=fall > 1e-7))
+    if fall > 1e-3:
         raise program.unsolved("the minimisers go on further than can be searched")
     return points[worst], float(weights[worst] @ errors)
 
