@@ -83,7 +83,7 @@ def checked_minimiser(cost: Function, excluded: Callable[[Value], bool], feasibl
     # One blur can happen to run along a constraint, or along a level of the cost.
     others = [each(lambda entry: entry.blurred(SOLVER_ERROR * size), point) for _ in range(3)]
     if all(excluded(near) for near in (blurred, *others)):
-        raise DisagreementError(f"The solver's minimiser {point} breaks the constraints as they were typed.")
+        raise DisagreementError(f"the solver's minimiser {point} breaks the constraints")
     costs: list[Number] = [cost(near) for near in (blurred, *others)]
     bar = costs[0].middle - max(found.error for found in costs) - SOLVER_ERROR * (1 + abs(costs[0].middle))
     for reach in (0.03, 0.3, 3) * 10:
@@ -94,5 +94,5 @@ def checked_minimiser(cost: Function, excluded: Callable[[Value], bool], feasibl
         except NoValue:
             continue
         if found is not None and found.middle + found.error < bar:
-            raise DisagreementError(f"The solver's minimiser {point} is beaten by {sample}, in the program as typed.")
+            raise DisagreementError(f"the solver's minimiser {point} is beaten by {sample}")
     return blurred

@@ -45,7 +45,7 @@ class Work:
     """
 
     budget: float = 0
-    noise: random.Random = field(default_factory=lambda: random.Random(0))
+    noise: random.Random = field(default_factory=random.Random)
     ties_are_equal: bool = False
     rational: bool = True
     longest_fraction: int = 0
@@ -64,10 +64,10 @@ work = Work()
 
 
 @contextmanager
-def working(bits: int, budget: float) -> Iterator[Work]:
+def working(bits: int, budget: float, seed: int = 0) -> Iterator[Work]:
     """Start a fresh evaluation at this precision. Only one runs at a time."""
     with _LOCK, mp.workprec(bits + GUARD_BITS):
-        vars(work).update(vars(Work(budget)))
+        vars(work).update(vars(Work(budget, random.Random(seed))))
         yield work
 
 
@@ -311,6 +311,7 @@ def pi() -> Number:
 
 def turn(angle: Number) -> Number:
     """Return exp(2πi · angle)."""
+    work.spend(mp.prec**2 / 3000)
     return _inexact(lambda part: mp.expjpi(2 * part), angle)
 
 

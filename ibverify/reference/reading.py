@@ -467,16 +467,25 @@ def judge(
     instance: Mapping[str, Any],
     minimisers: Mapping[str, Any] | None = None,
     *,
-    bits: int = BITS,
     budget: float = BUDGET,
+    seed: int = 0,
 ) -> Judgement:
-    """Evaluate a lemma on an instance. The conclusion may spend the `budget`, and hypotheses and types half as much."""
-    with numbers.working(bits, budget):
-        reading = Reading(split(text), instance, minimisers or {})
-        conclusion = reading.holds(reading.clauses.shown)
-        shown = len(reading.comparisons)
-        work.budget = budget / 2
-        hypotheses = reading.holds(reading.clauses.given)
-        mistyped = tuple(name for name in reading.clauses.variables if reading.has_type(name) is Truth.FALSE)
-    sides = tuple(reading.comparisons)
-    return Judgement(mistyped, hypotheses, conclusion, sides[shown:], sides[:shown])
+    """Evaluate a lemma on an instance. The conclusion may spend the `budget`, and hypotheses and types half as much.
+
+    A conclusion that is unknown gets a second look, with more digits and what is left of the budget.
+    """
+    clauses, minimisers, left = split(text), minimisers or {}, budget
+    for bits in (BITS, 8 * BITS):
+        with numbers.working(bits, left, seed):
+            reading = Reading(clauses, instance, minimisers)
+            conclusion, left = reading.holds(clauses.shown), min(work.budget, budget / 4)
+            if bits > BITS and conclusion is Truth.UNKNOWN:
+                break
+            shown, work.budget = len(reading.comparisons), budget / 2
+            hypotheses = reading.holds(clauses.given)
+            mistyped = tuple(name for name in clauses.variables if reading.has_type(name) is Truth.FALSE)
+        sides = tuple(reading.comparisons)
+        found = Judgement(mistyped, hypotheses, conclusion, sides[shown:], sides[:shown])
+        if conclusion is not Truth.UNKNOWN or left <= 0:
+            break
+    return found

@@ -1,14 +1,13 @@
 """Holding what a run found about an instance to the reference evaluator, which reads the lemma's text on its own."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from copy import copy
 from typing import Any
 
 import sympy
 
 from ibverify.errors import DisagreementError, ParseError
-from ibverify.reference.reading import BITS, Comparison, Judgement, Truth, judge
+from ibverify.reference.reading import Comparison, Judgement, Truth, judge
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.claim import Claim
@@ -18,7 +17,7 @@ from ibverify.theory.notation import as_text
 
 Values = Mapping[str, Any]
 
-_UNREAD = Judgement((), Truth.UNKNOWN, Truth.UNKNOWN, (), ())
+_REPEATS = 4
 
 
 def require_agreement(claim: Claim, instance: Values, *, violated: bool, minimisers: Values | None = None) -> None:
@@ -32,17 +31,11 @@ def require_agreement(claim: Claim, instance: Values, *, violated: bool, minimis
 
 def require_text_agreement(text: str, instance: Values, *, violated: bool, minimisers: Values | None = None) -> None:
     """Do the same for the text of a lemma."""
-    found = _judged(text, instance, minimisers)
-    if found.mistyped:
-        objection = f"{found.mistyped[0]} is not of its type"
-    elif found.hypotheses in (Truth.FALSE, Truth.NO_VALUE):
-        objection = f"a hypothesis {'is false' if found.hypotheses is Truth.FALSE else 'has no value'}"
-    elif found.conclusion is Truth.NO_VALUE:
-        objection = "the conclusion has no value"
-    elif found.conclusion is (Truth.TRUE if violated else Truth.FALSE):
-        objection = f"the conclusion {'holds' if violated else 'fails'}"
-    else:
-        return
+    # The errors of two solvers or quadratures can cancel by chance, so an objection must survive fresh noise.
+    for seed in range(_REPEATS):
+        objection = _objection(text, instance, minimisers, seed, violated=violated)
+        if not objection:
+            return
     values = ", ".join(f"{name} = {value}" for name, value in instance.items())
     raise DisagreementError(
         f"Two readings of the statement disagree{f' at {values[:300]}' if values else ''}. The run found that it "
@@ -57,19 +50,31 @@ def reference_sides(claim: Claim, instance: Values) -> tuple[tuple[Comparison, .
     They come in the order of the text. A chain gives one for each link, and `for i < n:` one for each i. Those within
     `[...]` are left out, and the premise of a `show A => B` counts as part of the conclusion.
     """
-    found = _judged(text_of(claim), instance, None)
+    found = _judged(text_of(claim), instance)
     return found.hypothesis_sides, found.conclusion_sides
 
 
-def _judged(text: str, instance: Values, minimisers: Values | None) -> Judgement:
-    """Judge an instance, and again with more digits if the conclusion is unknown."""
-    with suppress(ParseError):  # A lemma that was built in Python may be longer than the grammar allows.
-        found = judge(text, instance, minimisers)
-        if found.conclusion is not Truth.UNKNOWN:
-            return found
-        finer = judge(text, instance, minimisers, bits=8 * BITS, budget=30_000)
-        return finer if finer.conclusion is not Truth.UNKNOWN else found
-    return _UNREAD
+def _objection(text: str, instance: Values, minimisers: Values | None, seed: int, *, violated: bool) -> str:
+    try:
+        found = _judged(text, instance, minimisers, seed)
+    except DisagreementError as error:
+        return str(error)
+    if found.mistyped:
+        return f"{found.mistyped[0]} is not of its type"
+    if found.hypotheses in (Truth.FALSE, Truth.NO_VALUE):
+        return f"a hypothesis {'is false' if found.hypotheses is Truth.FALSE else 'has no value'}"
+    if found.conclusion is Truth.NO_VALUE:
+        return "the conclusion has no value"
+    if found.conclusion is (Truth.TRUE if violated else Truth.FALSE):
+        return f"the conclusion {'holds' if violated else 'fails'}"
+    return ""
+
+
+def _judged(text: str, instance: Values, minimisers: Values | None = None, seed: int = 0) -> Judgement:
+    try:
+        return judge(text, instance, minimisers, seed=seed)
+    except ParseError:  # A lemma that was built in Python may be longer than the grammar allows.
+        return Judgement((), Truth.UNKNOWN, Truth.UNKNOWN, (), ())
 
 
 def text_of(claim: Claim) -> str:

@@ -25,6 +25,16 @@ def test_a_certain_difference_is_an_alarm(x, p, violated, objection):
         require_agreement(LEMMA, {"x": x, "p": p}, violated=violated)
 
 
+def test_errors_that_happen_to_cancel_raise_no_alarm():
+    (lemma,) = read_lemmas(
+        "let w = argmin(norm(v) for v: vector(2) if sum(v) >= 2); for k: count; show w[0] <= w[1] * k"
+    )
+    for unit in range(1, 12):
+        require_agreement(lemma, {"k": 1}, violated=False, minimisers={"w": [1 + unit * 2e-5, 1 - unit * 2e-5]})
+    with pytest.raises(DisagreementError, match="is beaten"):
+        require_agreement(lemma, {"k": 1}, violated=False, minimisers={"w": [0, 4]})
+
+
 def test_the_sides_come_in_the_order_of_the_text():
     hypotheses, conclusion = reference_sides(LEMMA, {"x": 6, "p": [1, 0]})
     found = [(it.left.value, it.relation, it.right.value) for it in (*hypotheses, *conclusion)]
