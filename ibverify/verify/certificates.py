@@ -11,12 +11,12 @@ from ibverify.errors import InputError, suggestion
 from ibverify.output.folders import reserve_folder, write_file
 from ibverify.output.result import Record, Result, document
 from ibverify.output.table import Table
+from ibverify.theory.coq.compiler import HOW_TO_INSTALL
+from ibverify.theory.coq.trusted import UNPROVED
 from ibverify.verify.rechecked import Receipt, keep_receipt
 
 KIND = "certificates"
-GAUSSIANS = "gaussians_rescale"
 NO_COQ = "Coq is not installed."
-_HOW_TO_INSTALL = "On Debian or Ubuntu, run `sudo apt-get install coq coinor-csdp`, and then this command again."
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Certification(Result):
     @property
     def description(self) -> str:
         if not self.coq:
-            return f"{NO_COQ} The project is written, but nothing is certified. {_HOW_TO_INSTALL}"
+            return f"{NO_COQ} The project is written, but nothing is certified. {HOW_TO_INSTALL}"
         sentences = [f"Coq {self.coq} certified {sum(each.certified for each in self)} of {len(self.claims)}."]
         if self.passed_over:
             sentences.append(f"Passed over for want of a proof: {len(self.passed_over)}.")
@@ -110,7 +110,7 @@ class Certification(Result):
 def _detail(certificate: Certificate) -> str:
     if not certificate.certified:
         return f"{certificate.stopped_at}: {certificate.reason}" if certificate.stopped_at else certificate.reason
-    notes = ["given that Gaussians rescale"] if GAUSSIANS in certificate.assumptions else []
+    notes = [f"given {rule.name}" for rule in UNPROVED if rule.name in certificate.assumptions]
     if certificate.not_in_example:
         notes.append(f"its example leaves out {', '.join(certificate.not_in_example)}")
     return "; ".join([str(certificate.file), *notes])

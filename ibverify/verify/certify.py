@@ -25,7 +25,7 @@ from ibverify.theory.logic.example import at_example
 from ibverify.theory.logic.goal import Goal
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.notation import as_text
-from ibverify.verify.certificates import GAUSSIANS, KIND, NO_COQ, Certificate, Certification
+from ibverify.verify.certificates import KIND, NO_COQ, Certificate, Certification
 from ibverify.verify.rechecked import checksum, receipt_for
 
 
@@ -185,7 +185,7 @@ class _Work:
             certified=refusal is None,
             file=name if is_written else None,
             theorem=self.project.theorems[proof] if is_written else None,
-            assumptions=(*([GAUSSIANS] if statement.has_gaussians else []), *answer.axioms),
+            assumptions=(*(rule.name for rule in statement.unproved), *answer.axioms),
             not_in_example=tuple(map(as_text, left_out(statement))),
             stopped_at=refusal.place or None if refusal else None,
             reason=refusal.reason if refusal else "",

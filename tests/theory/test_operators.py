@@ -32,7 +32,7 @@ RANGES = {lang.Terms, lang.Every}
 REDUCTIONS = {lang.Sum, lang.Product, lang.Minimum}
 TRANSCENDENTAL = {f.Logarithm, f.Exponential, f.Cosine, f.Sine, f.Pi, f.Floor, f.Ceiling, f.Remainder}
 STATEMENTS = {kind for kind in OPERATORS if issubclass(kind, f.Formula)}
-REWRITTEN_FOR_Z3 = {f.Quotient, f.Power, f.Root}
+REWRITTEN_FOR_Z3 = {f.Quotient, f.Power, f.Root, f.Rounded}
 PLAIN = [kind for kind in OPERATORS if kind not in PROOFS_ONLY | RANGES]
 NUMBERS = st.fractions(-4, 4, max_denominator=4)
 

@@ -28,7 +28,14 @@ STANDARD_AXIOMS = frozenset(
 )
 """The axioms of Coq's standard library that give its real numbers, classical logic and choice."""
 
+HOW_TO_INSTALL = (
+    "On Debian or Ubuntu, run `sudo apt-get install coq coinor-csdp`, and add `libcoq-stdlib` where there is such a "
+    "package. Homebrew's is `rocq`, and opam's `rocq-prover`. Then run this command again."
+)
+
 _LONGEST_MESSAGE = 200
+_CLOSED, _AXIOMS = "Closed under the global context", "Axioms:"
+_NO_LIBRARY = re.compile(r"Cannot find a physical path|Unable to locate library")
 
 
 @dataclass(frozen=True)
@@ -44,12 +51,36 @@ class Answer:
     axioms: tuple[str, ...] = ()
 
 
+def coq_command() -> list[str]:
+    """Return the words that start Coq's compiler, or none if it is not installed. Rocq 9 may come without `coqc`."""
+    if shutil.which("coqc"):
+        return ["coqc"]
+    return ["rocq", "compile"] if shutil.which("rocq") else []
+
+
 def coq_version() -> str | None:
     """Return the version of Coq, or None if it is not installed."""
-    if not shutil.which("coqc"):
+    command = coq_command()
+    if not command:
         return None
-    printed = subprocess.run(["coqc", "-print-version"], capture_output=True, text=True, check=False).stdout
+    printed = subprocess.run([command[0], "--print-version"], capture_output=True, text=True, check=False).stdout
     return next(iter(printed.split()), None)
+
+
+def axioms_in(output: str) -> tuple[str, ...] | None:
+    """Return the axioms that one `Print Assumptions` lists at the end of Coq's output, or None if it is not understood.
+
+    Coq either says that the theorem is closed, or lists each axiom as `name : type`, and indents what it has to wrap.
+    """
+    entries = re.sub(r"\n[ \t]+", " ", "\n".join(output.strip().splitlines())).splitlines()
+    headings = [place for place, entry in enumerate(entries) if entry in (_CLOSED, _AXIOMS)]
+    if len(headings) != 1:
+        return None
+    heading, *listed = entries[headings[0] :]
+    names = [re.match(r"([\w.']+) : \S", entry) for entry in listed]
+    if not all(names) or bool(names) != (heading == _AXIOMS):
+        return None
+    return tuple(sorted(name[1] for name in names if name))
 
 
 @dataclass
@@ -80,7 +111,7 @@ class Compiler:
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(source.text.encode())
         try:
-            status, out, errors = self._run(["coqc", "-q", "-noglob", *chain(*FOLDERS), name])
+            status, out, errors = self._run([*coq_command(), "-q", "-noglob", *chain(*FOLDERS), name])
         except subprocess.TimeoutExpired:
             return Answer(whole, f"Coq did not finish in {self.timeout:g} seconds. Raise --timeout.")
         if status != 0:
@@ -88,10 +119,14 @@ class Compiler:
             lines = re.findall(r"(?m)^File .*, line (\d+),", before)
             words = " ".join(message.split()) or f"It ended with status {status}, perhaps for lack of memory."
             words = words if len(words) <= _LONGEST_MESSAGE else f"{words[:_LONGEST_MESSAGE]}..."
+            if not source.needs and _NO_LIBRARY.search(words):
+                return Answer(whole, f"Coq does not find its standard library. {HOW_TO_INSTALL}")
             if not lines:
                 return Answer(whole, f"Coq failed: {words}")
             return Answer(source.place_of(int(lines[-1])), f"Coq refuses line {lines[-1]} of {name}: {words}")
-        axioms = tuple(sorted(re.findall(r"(?m)^(\S+)", out.partition("Axioms:\n")[2])))
+        axioms = axioms_in(out) if re.search(r"(?m)^Print Assumptions ", source.text) else ()
+        if axioms is None or not path.with_suffix(".vo").exists():
+            return Answer(whole, f"Coq's answer is not understood: {out[-_LONGEST_MESSAGE:]!r}. Try Coq 8.16.")
         if foreign := [each for each in axioms if each.rpartition(".")[2] not in STANDARD_AXIOMS]:
             return Answer(whole, f"It rests on {', '.join(foreign)}, which Coq has not proved.")
         return Answer(compiled=path.with_suffix(".vo").read_bytes(), axioms=axioms)

@@ -74,7 +74,7 @@ class _Example:
     def guards(self, statement: Statement) -> list[str]:
         """Return the proofs that the values are of the kinds that a theorem asks for."""
         wholes = [self.writer.wholeness(self.values[symbol]) for symbol in statement.symbols if is_counted(symbol)]
-        return [*wholes, *(["ltac:(red; intros; ring)"] if statement.has_gaussians else [])]
+        return [*wholes, *("ltac:(repeat (intro || split); lra)" for _ in statement.unproved)]
 
     def proof_of(self, premise: Formula) -> str:
         """Return the proof of a premise: by the example's lemma if that states it, and else by writing it out."""

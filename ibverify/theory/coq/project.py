@@ -9,6 +9,7 @@ from ibverify.theory.coq.example import example_theorem
 from ibverify.theory.coq.notation import Types, Writer, comment, identifier, library
 from ibverify.theory.coq.statement import Statement, definition_text, recursion_text
 from ibverify.theory.coq.steps import Translation, parts_of, reasons_of, rules_of
+from ibverify.theory.coq.trusted import UNPROVED
 from ibverify.theory.formula import Part
 from ibverify.theory.language import ProofError
 from ibverify.theory.logic import rules
@@ -31,6 +32,7 @@ _LIBRARY_NEEDS = {
 }
 _HOW_TO_BUILD = """\
 # To check every theorem with Coq alone:  coq_makefile -f _CoqProject -o Makefile && make
+# With Rocq 9, write `rocq makefile` for coq_makefile.
 # The statements use the words of library/Language.v and theorems/Definitions.v.
 """
 _DEFINITIONS_BEGIN = """\
@@ -91,8 +93,9 @@ class Project:
                 earlier = [self.declare(each) for each in _cited(proof)]
             finally:
                 self._open.pop()
-            has_gaussians = rules.gaussians_rescale in rules_of(proof) or any(each.has_gaussians for each in earlier)
-            statement = Statement(proof, proof.target if isinstance(proof.target, Claim) else claim, has_gaussians)
+            used = {*rules_of(proof), *(rule for each in earlier for rule in each.unproved)}
+            unproved = tuple(rule for rule in UNPROVED if rule in used)
+            statement = Statement(proof, proof.target if isinstance(proof.target, Claim) else claim, unproved)
             with blaming(proof.target.id):
                 self._declare_symbols(statement)
             self.statements[proof] = statement
@@ -105,7 +108,7 @@ class Project:
         for symbol, value in example_values(statement.proof).items():
             if statement.claim and symbol in statement.symbols:
                 self._types.check_value(symbol, value)
-        if statement.has_gaussians:
+        if statement.unproved:
             self._types.check(rules.gauss(lambda u: u, lambda u: u, 0, 0, 0))
         symbols = set[Part]()
         for part in parts_of(statement):

@@ -12,7 +12,7 @@ from ibverify.theory.claim import Claim
 from ibverify.theory.coq.notation import ANYTHING, PREMISE, Hole, Writer, comment, parameters
 from ibverify.theory.formula import Formula, Part
 from ibverify.theory.logic import rules
-from ibverify.theory.logic.proof import Proof
+from ibverify.theory.logic.proof import Proof, Rule
 from ibverify.theory.logic.reading import meanings_of, model_of, read
 from ibverify.theory.notation import as_text
 
@@ -21,12 +21,12 @@ from ibverify.theory.notation import as_text
 class Statement:
     """The theorem that a proof proves, for a `claim` or only as a lemma.
 
-    It `has_gaussians` if it takes as a premise that Gaussians rescale.
+    `unproved` are the rules that it takes as premises, because the library does not prove them.
     """
 
     proof: Proof
     claim: Claim | None
-    has_gaussians: bool
+    unproved: tuple[Rule, ...]
 
     @cached_property
     def meanings(self) -> dict[f.Named, Part]:
@@ -50,7 +50,7 @@ class Statement:
     @cached_property
     def symbols(self) -> list[Part]:
         """The symbols that the theorem is about all values of."""
-        return parameters([*self.premises, *self.conclusions, *([rules.gauss] if self.has_gaussians else [])])
+        return parameters([*self.premises, *self.conclusions, *([rules.gauss] if self.unproved else [])])
 
     def _premises(self, meanings: dict[f.Named, Part]) -> list[Formula]:
         stated = (part for whole in self.proof.target.hypotheses for part in f.conjuncts(whole))
@@ -91,7 +91,7 @@ class Statement:
 
     def guards(self, writer: Writer) -> list[str]:
         """Return the premises that say what kind of thing each symbol is."""
-        gaussians = [f"gaussians_rescale {writer.name(rules.gauss)}"] if self.has_gaussians else []
+        gaussians = [f"{rule.name} {writer.name(rules.gauss)}" for rule in self.unproved]
         return [*(writer.guard(symbol) for symbol in self.symbols if is_counted(symbol)), *gaussians]
 
 

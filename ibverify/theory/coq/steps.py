@@ -81,7 +81,7 @@ class Translation:
         statement, writer = self.statement, self.writer
         names = [*map(writer.name, statement.symbols)]
         names += (f"_whole_{writer.name(symbol)}" for symbol in statement.symbols if is_counted(symbol))
-        names += ["_gaussians"] if statement.has_gaussians else []
+        names += [f"_{rule.name}" for rule in statement.unproved]
         names += (premise.proof for premise in self.premises)
         lines = [f"cbv beta zeta. intros {' '.join(names)}."] if names else []
         cited = [self.cite(each.proof)[1].symbols for each in reasons_of(statement.proof) if isinstance(each, Use)]
@@ -174,7 +174,7 @@ class _StepProof:
             raise ProofError(f"a symbol of {use.proof.target.id} is given a value of the wrong kind.")
         words = [f"{name}.{name}", *(self.writer.text(values.get(symbol, symbol)) for symbol in statement.symbols)]
         words += (self.writer.wholeness(values.get(each, each)) for each in statement.symbols if is_counted(each))
-        words += ["_gaussians"] if statement.has_gaussians else []
+        words += [f"_{rule.name}" for rule in statement.unproved]
         words += (self._premise(substitute(premise, values)) for premise in statement.premises)
         self.goal.assume(substitute(f.AllOf(*statement.conclusions), values), self._let(f"({' '.join(words)})"))
 

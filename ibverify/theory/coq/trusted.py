@@ -16,6 +16,9 @@ from ibverify.theory.language import ProofError
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.proof import Rule
 
+UNPROVED = (rules.gaussians_rescale, rules.gaussian_moments)
+"""The rules that a theorem takes as premises. Coq's standard library has no Gaussian measure to prove them from."""
+
 ON_THE_GRID = (
     rules.count_cells,
     rules.unit_waves,
@@ -65,8 +68,8 @@ def applied(
         outer, inner = first.terms, first.terms.args[2].terms
         function = lang.Lambda(outer.args[0] + inner.args[0], inner.args[2])
         words = [writer.text(outer.length), writer.text(inner.length), writer.text(function)]
-    elif rule is rules.gaussians_rescale:
-        return f"(_gaussians {' '.join([*map(writer.text, first.args[1:]), *rest, *proofs])})"
+    elif rule in UNPROVED:
+        return f"(_{rule.name} {' '.join([*map(writer.text, first.args[1:]), *rest, *proofs])})"
     elif rule in (rules.termwise, rules.factorwise):
         words = (_termwise if rule is rules.termwise else _factorwise)(writer, first, conditions[1].length, proofs)
     elif rule is rules.infimum_between:

@@ -1,7 +1,7 @@
 """Deciding steps of real arithmetic. z3 sees quantifier-free polynomials and nothing else.
 
-Sums, applications, symbolic powers, inverses, roots and quantified formulas become unknowns. Two of them
-are the same unknown only if they are equal up to the names of bound symbols and the ring laws.
+Sums, applications, symbolic powers, inverses, roots, rounded constants and quantified formulas become unknowns. Two of
+them are the same unknown only if they are equal up to the names of bound symbols and the ring laws.
 """
 
 import math
@@ -45,7 +45,6 @@ SMT = f.Reading[str](
         f.Times: "(* {all})",
         f.Negative: "(- {all})",
         f.Magnitude: "(abs {all})",
-        f.Rounded: "{all}",
         f.Smaller: "(ite (<= {all}) {all})",
         f.Larger: "(ite (>= {all}) {all})",
         f.Indicator: "(ite {all} 1.0 0.0)",
@@ -282,6 +281,8 @@ class _Problem:
         elif isinstance(node, f.Root):
             x = self.translate(node.args[0])
             yield f"(or (< {x} 0.0) (and (>= {u} 0.0) (= (* {u} {u}) {x})))"
+        elif isinstance(node, f.Rounded):
+            yield self.translate(abs(node - node.args[0]) <= abs(node.args[0]) * sympy.Rational(f.ROUNDED))
         elif isinstance(node, f.Power | lang.Apply):
             functions = [part for part in node.args if isinstance(part, lang.Family | lang.Lambda)]
             head = type(node), *(self._forms.of(part) if part in functions else None for part in node.args)

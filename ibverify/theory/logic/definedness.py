@@ -13,6 +13,7 @@ import sympy
 from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory.formula import Formula, Part
+from ibverify.theory.logic import rules
 from ibverify.theory.logic.arithmetic import NormalForms
 
 _ZERO, _ONE = f.term(0), f.term(1)
@@ -27,7 +28,10 @@ def obligations(node: Part) -> Iterator[Formula]:
 
 
 def all_obligations(node: Part) -> Iterator[Formula]:
-    """Yield the same through definitions and recursions, and that each minimum, infimum and limit exists."""
+    """Yield the same through definitions and recursions, and that each minimum, infimum and limit exists.
+
+    A Gaussian expectation needs a valid covariance.
+    """
     return _Walk(thorough=True).needs(node)
 
 
@@ -84,6 +88,8 @@ class _Walk:
                 yield from self._recursion(function, *arguments)
         elif isinstance(function, lang.Fixed):
             yield from self._everywhere(arguments)
+            if function == rules.gauss:
+                yield from rules.is_covariance(*arguments[2:]).args
         else:
             yield from self._everywhere(argument for argument in arguments if isinstance(argument, lang.Fixed))
 

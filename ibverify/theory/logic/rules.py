@@ -333,6 +333,20 @@ def gaussians_rescale(expectation: Part, s: Part, t: Part, k: Part, m: Part) -> 
     return [_positive(s), _positive(t), *scaling], equal(scaled, f.Times(k, m) * expectation)
 
 
+def is_covariance(a: Part, c: Part, d: Part) -> Formula:
+    """State that [[a, c], [c, d]] is positive semidefinite."""
+    return all_of(_not_negative(a), _not_negative(d), f.AtMost(f.Times(c, c), f.Times(a, d)))
+
+
+@_trusted
+def gaussian_moments(expectation: Part) -> Instance:
+    """If normals u and v have a valid covariance, the second moments of g(u) and h(v) form a valid one too."""
+    function, g, h, a, c, d = _expect(expectation, lang.Apply).args
+    if function != gauss:
+        raise ProofError("the rule applies to a Gaussian expectation only.")
+    return [is_covariance(a, c, d)], is_covariance(gauss(g, g, a, a, a), expectation, gauss(h, h, d, d, d))
+
+
 point = Variable("u")
 """A `for_all` over this variable is taken at the point of `gaussians_rescale`'s side conditions."""
 

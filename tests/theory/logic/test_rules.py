@@ -64,6 +64,7 @@ INSTANCES = {
     "shifted_wave": [(side, j, m, i)],
     "shifted_cell": [(side, m, i)],
     "shifted_sum": [(side, i, u)],
+    "gaussian_moments": [(rules.gauss(lambda s: s + a, lambda s: s**2 - b * s, abs(x) + 1, y, 3),)],
     "gaussians_rescale": [
         (rules.gauss(lambda s: abs(s) + a * s, lambda s: s**2, 2, 1, 3), x, y, x, y * y),
         (rules.gauss(lambda s: abs(s), lambda s: s**2 + 1, 2, -1, 3), x, y, a, b),

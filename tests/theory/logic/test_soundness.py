@@ -1,5 +1,6 @@
 """Each kind of hole that the checker closes, beside a right proof of the same shape that it must accept."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 
@@ -138,6 +139,25 @@ def test_a_division_in_a_function_that_is_passed_on():
     accepted(lemma(inverses <= inverses, n >= 1, every(n, lambda i: u(i) > 0)))
     spread = rules.gauss(lambda v: sqrt(v), lambda v: v, 1, 0, 1)
     rejected(lemma(spread <= spread), "may be undefined")
+
+
+@pytest.mark.parametrize("covariance", [(1, 5, 1), (-1, 0, -1), (1, x, 1), (x, 0, 1)])
+def test_a_gaussian_expectation_needs_a_valid_covariance(covariance):
+    expectation = rules.gauss(u, u, *covariance)
+    (iterated,) = recursive(["iterated"], [], [1], lambda level, before: [before() * expectation])
+    for term in (expectation, define("E", [], expectation)(), iterated(n)):
+        rejected(lemma(term <= term, n >= 0), "may be undefined")
+    valid = rules.gauss(u, u, 1, x, 1)
+    accepted(lemma(valid <= valid, x >= -1, x <= 1))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_rounded_float_is_any_number_within_its_rounding_error(sign):
+    root = math.sqrt(2)  # The float is above the root, and math.sqrt(3) is below its own.
+    rejected(lemma(x * x > 2, equal(x, sign * root)), "does not follow")
+    rejected(lemma(x * x < 3, equal(x, sign * math.sqrt(3))), "does not follow")
+    accepted(lemma(abs(x * x - 2) < Fraction(1, 10**14), equal(x, sign * root)))
+    accepted(lemma(x + 1 > sign * root, x >= sign * root))
 
 
 def test_a_division_in_a_recursion():

@@ -2,7 +2,7 @@
 
     Every number is a real. Sizes and indices are reals that are [whole]. *)
 
-From Coq Require Export Reals.
+From Coq Require Export ZArith Reals.
 From Coq Require Import ClassicalEpsilon.
 #[global] Open Scope R_scope.
 
@@ -61,11 +61,15 @@ Definition wave_im (n s j a : R) : R := - sin (angle n s j a).
 Definition shift (n s m a : R) : R :=
   floor (n * column n (row n m + row s a) + column n (column n m + column s a)).
 
-(** ** The one premise that is not proved.
+(** ** The two premises that are not proved.
 
     [gauss g h a c d] stands for E g(u) h(v), for centred normals of covariance [[a, c], [c, d]]. A theorem about it
-    holds for every function that rescales as this expectation does. *)
+    holds for every function that rescales as this expectation does, and whose second moments form a covariance. *)
 
 Definition gaussians_rescale (gauss : (R -> R) -> (R -> R) -> R -> R -> R -> R) : Prop :=
   forall g h a c d s t k m, s > 0 -> t > 0 -> (forall u, g (s * u) = k * g u) -> (forall u, h (t * u) = m * h u) ->
   gauss g h (s * s * a) (s * t * c) (t * t * d) = k * m * gauss g h a c d.
+
+Definition is_covariance (a c d : R) : Prop := a >= 0 /\ d >= 0 /\ c * c <= a * d.
+Definition gaussian_moments (gauss : (R -> R) -> (R -> R) -> R -> R -> R -> R) : Prop :=
+  forall g h a c d, is_covariance a c d -> is_covariance (gauss g g a a a) (gauss g h a c d) (gauss h h d d d).

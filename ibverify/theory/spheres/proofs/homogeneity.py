@@ -2,8 +2,17 @@
 
 from ibverify.theory.formula import Part, Term, all_of, equal, implies, indicator
 from ibverify.theory.language import Count, Family, Variable, every, for_all, recursive, sum_
-from ibverify.theory.logic.proof import Proof, at
-from ibverify.theory.logic.rules import gauss, gaussians_rescale, induction, point, termwise
+from ibverify.theory.logic.proof import Lemma, Proof, at
+from ibverify.theory.logic.rules import (
+    cauchy_schwarz,
+    gauss,
+    gaussian_moments,
+    gaussians_rescale,
+    induction,
+    is_covariance,
+    point,
+    termwise,
+)
 from ibverify.theory.spheres import homogeneity as claims
 from ibverify.theory.spheres.vocabulary import beta
 
@@ -39,6 +48,25 @@ def _first_layer(left: Part) -> list[Part]:
         return sum_(d, lambda m: u(m) * v(m)) / d
 
     return [inner(left, left), inner(left, other), inner(other, other)]
+
+
+def _covariances() -> Proof:
+    """Prove that every layer's Σ is a covariance, so that the next layer's expectations are defined."""
+
+    def is_valid(level: Part) -> Part:
+        return is_covariance(*(kernel(level, *_first_layer(x)) for kernel in KERNELS[:3]))
+
+    def step(l: Part) -> Part:
+        a, c, d = (kernel(l, *_first_layer(x)) for kernel in KERNELS[:3])
+        return implies(is_valid(l), is_valid(l + 1)), *KERNELS[:3], gaussian_moments(gauss(sigma, sigma, a, c, d))
+
+    p = Proof(Lemma("valid covariances", is_valid(hidden_layers), (d >= 1, hidden_layers >= 0)))
+    squares = termwise(sum_(d, lambda m: x(m) * x(m)) >= 0), termwise(sum_(d, lambda m: other(m) * other(m)) >= 0)
+    base = p.have(is_valid(0), *KERNELS[:3], *squares, cauchy_schwarz(d, x, other))
+    return p.qed(base, p.each(hidden_layers, step), induction(every(hidden_layers, is_valid)))
+
+
+COVARIANCES = _covariances()
 
 
 def _theorem1() -> Proof:
@@ -86,6 +114,11 @@ def _theorem1() -> Proof:
             gaussians_rescale(gauss(slope, slope, a, c, d), alpha, 1, 1, 1),
         )
 
+    def covariances(l: Part) -> Part:
+        valid = (is_covariance(*kernels(l, start)[:3]) for start in (plain, scaled))
+        return all_of(*valid), *(COVARIANCES({hidden_layers: l, x: left}) for left in (x, lambda m: alpha * x(m)))
+
+    p.each(hidden_layers, covariances)
     return p.qed(base, p.each(hidden_layers, step), induction(every(hidden_layers, holds)))
 
 
