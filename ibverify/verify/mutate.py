@@ -237,10 +237,15 @@ def assumption_mutants(proof: Proof, claim: Claim, laboratory: Laboratory, check
         return ""
 
     measurements = _satisfying(claim, laboratory)
-    if mismatch := compare_meanings(proof, measurements).mismatch:
-        raise InputError(f"The proof of {claim.id} is not accepted: {mismatch} Repair it, or add --no-proofs.")
+    original = compare_meanings(proof, measurements)
+    if original.mismatch:
+        raise InputError(f"The proof of {claim.id} is not accepted: {original.mismatch} Repair it, or add --no-proofs.")
     for change, changed in wrong_assumptions(proof):
-        reason = compare_meanings(changed, measurements).mismatch or objection(changed)
+        check = compare_meanings(changed, measurements)
+        is_untied = check.uncompared and not original.uncompared
+        reason = check.mismatch or (
+            f"No instance bears out {check.uncompared[0]}." if is_untied else objection(changed)
+        )
         survival = "Neither the checker nor the measurements notice. Give the Measurement the proof's `objects`."
         yield MutantResult(
             claim.id, "meanings", change, "", Fate.KILLED if reason else Fate.SURVIVED, reason or survival

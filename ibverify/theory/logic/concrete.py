@@ -3,9 +3,12 @@
 This extends the reading `INTERVALS` to functions and unbounded binders. What cannot be computed is approached from the
 side that can reveal a mistake: a `for_all` is taken at sample points, an infimum from above at feasible points, and a
 limit far out. So `Truth.FALSE` rests on a counterexample, while a `for_all` is at best `Truth.TIED`.
+
+No evaluation bounds an infimum from below. That takes a solver's certificate, and the two agree if the least value that
+is attained here meets the certified bound.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import reduce
@@ -36,6 +39,7 @@ _WITNESS_INDICES = 6
 _FAR = 2**30, 2**40, 2**50
 _NUMBERS = 2, Fraction(1, 2), -1, 1, 0, Fraction(-7, 2)
 _COUNTS = 1, 2, 3, 0
+_NEARBY = Fraction(49, 50), Fraction(51, 50)
 _OPPOSITE = {Truth.TRUE: Truth.FALSE, Truth.FALSE: Truth.TRUE}
 _INDICATED = {Truth.TRUE: Interval.point(1), Truth.FALSE: Interval.point(0)}
 _FOLDS: dict[type, tuple[Callable[[Interval, Interval], Interval], Number]] = {
@@ -50,10 +54,15 @@ class _Exhausted(BaseException):
 
 
 class World:
-    """Values for the free symbols of a proof. `work` is the number of operations that may still be spent on them."""
+    """Values for the free symbols of a proof. `work` is the number of operations that may still be spent on them.
 
-    def __init__(self, objects: Mapping[Part, Value | bool], work: int, witnesses: Witnesses = ()) -> None:
-        self.objects, self.work, self.witnesses = dict(objects), work, witnesses
+    If infima are `attained`, each stands for the least value found, and otherwise for any value up to that.
+    """
+
+    def __init__(
+        self, objects: Mapping[Part, Value | bool], work: int, witnesses: Witnesses = (), *, attained: bool = False
+    ) -> None:
+        self.objects, self.work, self.witnesses, self.attained = dict(objects), work, witnesses, attained
         self.fixed = fixed_functions(*(whole(objects.get(size)) for size in (rules.n, rules.dim)))
         self.known: dict[tuple[object, ...], Value] = {}
         self._free: dict[Part, frozenset[f.Named]] = {}
@@ -206,15 +215,28 @@ class _Place(Evaluation):
         return Interval(last.low - change, last.high + change)
 
     def _infimum(self, node: lang.Infimum) -> Number:
-        """Return an interval that ends at the least value of any feasible point that is found."""
+        """Return the least value at any feasible point that is found, or an interval that ends there.
+
+        The points are the witnesses, samples if the symbols are numbers, and the neighbours of the best of those.
+        """
         symbols, constraint, body = node.args
-        meant = [(values, Truth.TIED) for values in self._witnesses(symbols)]
-        is_scalar = not any(isinstance(symbol, lang.Family) for symbol in symbols)
-        sampled = [(values, Truth.TRUE) for values in self._samples(node)] if is_scalar else []
-        places = ((self._at(symbols, values), enough) for values, enough in meant + sampled)
-        found = (place.number(body) for place, enough in places if place.truth(constraint) >= enough)
-        least = min((value.high for value in found if value), default=None)
-        return None if least is None or least < -UNBOUNDED else Interval(-UNBOUNDED, least)
+
+        def feasible(points: Iterable[Sequence[Value]], enough: Truth) -> list[tuple[Interval, Sequence[Value]]]:
+            places = ((self._at(symbols, point), point) for point in points)
+            found = ((place.number(body), point) for place, point in places if place.truth(constraint) >= enough)
+            return [(value, point) for value, point in found if value]
+
+        found = feasible(self._witnesses(symbols), Truth.TIED)
+        if not any(isinstance(symbol, lang.Family) for symbol in symbols):
+            found += feasible(self._samples(node), Truth.TRUE)
+        if not found:
+            return None
+        _, best = min(found, key=lambda pair: pair[0].high)
+        found += feasible(_neighbours(symbols, best), Truth.TRUE)
+        least = min((value for value, _ in found), key=lambda value: value.high)
+        if self.world.attained:
+            return least
+        return None if least.high < -UNBOUNDED else Interval(-UNBOUNDED, least.high)
 
     def _witnesses(self, symbols: Sequence[Part]) -> Iterator[list[Value]]:
         """Yield the supplied objects for these symbols, and the proof's own witnesses at each of the first indices."""
@@ -251,6 +273,19 @@ class _Place(Evaluation):
         # A stride that is 1 more than a multiple of the last symbol's choices meets all of those.
         stride = 1 + len(samples) // _MOST_SAMPLES // len(choices[-1]) * len(choices[-1]) if choices else 1
         return samples[::stride]
+
+
+def _neighbours(symbols: Sequence[lang.Local], point: Sequence[Value]) -> Iterator[list[Value]]:
+    """Yield the point with the value of one symbol a little smaller, or a little larger."""
+    for (place, symbol), factor in product(enumerate(symbols), _NEARBY):
+        if not symbol.whole:
+            yield [*point[:place], _scaled(point[place], Interval.point(factor)), *point[place + 1 :]]
+
+
+def _scaled(value: Value, factor: Interval) -> Value:
+    if isinstance(value, Function):
+        return Function(lambda *arguments: (entry := value(*arguments)) and entry * factor)
+    return value and value * factor
 
 
 def _small_values(symbol: lang.Local) -> list[Value]:

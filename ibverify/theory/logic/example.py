@@ -35,7 +35,8 @@ def at_example(proof: Proof, formulas: Iterable[Formula], but: Collection[Part] 
 
 def has_infimum(node: Part) -> bool:
     """Return whether a formula or a term speaks of an infimum, perhaps through definitions."""
-    return bool(lang.substitute(node, {}, lang.DEFINITIONS).atoms(lang.Infimum))
+    bodies = (symbol.body for symbol in lang.free_symbols(node) if isinstance(symbol, lang.Definition))
+    return any(part.atoms(lang.Infimum) for part in (node, *bodies))
 
 
 def written_out(node: Part) -> Part:

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from flint import arb, ctx, fmpq
 
 from ibverify.theory import language as lang
+from ibverify.theory.formula import Part
 from ibverify.theory.interval import Interval, UndefinedError, nearest_float, rational
 from ibverify.theory.logic import rules
 
@@ -60,7 +61,7 @@ def widened(value: Interval, error: float) -> Interval:
     return value if whole(value) is not None else Interval(value.low - rational(error), value.high + rational(error))
 
 
-def supplied(symbol: lang.Local, given: Any, tolerance: float) -> Value:
+def supplied(symbol: Part, given: Any, tolerance: float) -> Value:
     """Return what a measurement gives for a symbol: a number, an array or nested list, or a Python function.
 
     A float that is not whole came from some computation, so it is widened by `tolerance` times its array's largest.

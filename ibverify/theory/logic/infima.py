@@ -4,14 +4,14 @@ Evaluation bounds an infimum from above only, so a meaning that is too large wou
 often shows an equation for it, such as robustness · norm = 1, whose other terms can be evaluated.
 """
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 
 import sympy
 
 from ibverify.theory import formula as f
 from ibverify.theory.formula import Formula, Part
 from ibverify.theory.interval import Interval
-from ibverify.theory.language import substitute
+from ibverify.theory.language import Apply, Binder, Infimum, free_symbols, substitute
 from ibverify.theory.logic.concrete import World
 from ibverify.theory.logic.example import has_infimum
 from ibverify.theory.logic.goal import OPENED
@@ -29,14 +29,31 @@ def equations_of(proof: Proof) -> list[Formula]:
     return [part for part in parts if isinstance(part, f.Equal) and has_infimum(part)]
 
 
-def known_parts(node: Part, world: World) -> Iterator[Formula]:
-    """State the value of each largest term in the node that has no infimum and can be evaluated."""
-    if isinstance(node, f.Term) and not has_infimum(node):
-        if world.covers(node) and (value := world.number(node)):
-            yield within(node, value)
-    elif isinstance(node, f.Unary | f.Binary | f.Comparison):
-        for part in node.args:
-            yield from known_parts(part, world)
+def closed_infima(node: Part) -> set[Part]:
+    """Return the largest infima in a formula, or definitions with one, that mention none of its bound symbols."""
+    free = free_symbols(node)
+
+    def search(part: Part) -> set[Part]:
+        if isinstance(part, Apply | Infimum) and free_symbols(part) <= free:
+            return {part} if has_infimum(part) else set()
+        return set().union(*map(search, part.args))
+
+    return search(node)
+
+
+def known_parts(node: Part, world: World) -> dict[Part, Interval]:
+    """Return the value of each largest term in the node that has no infimum and can be evaluated."""
+    if isinstance(node, f.Term) and world.covers(node) and not has_infimum(node):
+        value = world.number(node)
+        return {node: value} if value else {}
+    if isinstance(node, Binder | Apply):
+        return {}
+    return {term: value for part in node.args for term, value in known_parts(part, world).items()}
+
+
+def as_facts(values: Mapping[Part, Interval]) -> list[Formula]:
+    """State that each term lies in its interval."""
+    return [within(term, value) for term, value in values.items()]
 
 
 def within(term: Part, interval: Interval) -> Formula:

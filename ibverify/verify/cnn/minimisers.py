@@ -120,7 +120,7 @@ def optimum_under_certified_kernels(instance: StretchedOptimum) -> Measurement:
             eps: around(robustness, error * robustness),
             beta_norm: rounded(norm(beta)),
         },
-        objects=objects_of(weights, z=z, beta=beta),
+        objects=objects_of(weights, z=z, beta=beta, optimum=best),
     )
 
 

@@ -8,11 +8,12 @@ from collections.abc import Callable
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture, Weights
+from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin
 from ibverify.theory.cnn.proofs import model
 from ibverify.theory.cnn.proofs.robustness import dense as dense_predictor
-from ibverify.theory.formula import Named
+from ibverify.theory.formula import Part
 from ibverify.theory.logic import rules
-from ibverify.verify.engine.measurement import Objects, around, exact
+from ibverify.verify.engine.measurement import Objects, around, between, exact
 
 _MOST_CELLS, _MOST_LAYERS, _MOST_SAMPLES = 9, 3, 6  # The meanings are nested sums, evaluated in ball arithmetic.
 
@@ -26,18 +27,20 @@ def objects_of(
     beta: Array | None = None,
     dense: Array | None = None,
     error: float | None = None,
+    optimum: MaxMargin | None = None,
 ) -> Callable[[], Objects]:
     """Return a function that gives the proofs' objects, or none of them if the instance is large.
 
     `x` is an input, `v` a single kernel, `z` the samples, `beta` a predictor, and `dense` the l2 max-margin one.
-    `error` is the relative error of these vectors, where the claim's resolution would overstate it.
+    `error` is the relative error of these vectors, where the claim's resolution would overstate it. If `beta` is a
+    global minimiser, the certificate of the solver's `optimum` encloses its regulariser.
     """
 
     def objects() -> Objects:
         shape = network.architecture if isinstance(network, Weights) else network
         if shape.n**shape.dim > _MOST_CELLS or shape.depth > _MOST_LAYERS or (z is not None and len(z) > _MOST_SAMPLES):
             return {}
-        given: dict[Named, object] = {rules.n: shape.n, rules.dim: shape.dim}
+        given: dict[Part, object] = {rules.n: shape.n, rules.dim: shape.dim}
         given |= {model.L: shape.depth, model.s: list(shape.kernel_sizes)}
         if isinstance(network, Weights):
             given |= {model.w: network.output.ravel(), model.k: [kernel.ravel().tolist() for kernel in network.kernels]}
@@ -49,6 +52,9 @@ def objects_of(
         for symbol, vector in vectors.items():
             if vector is not None:
                 given[symbol] = vector.ravel() if error is None else around(vector, error * abs(vector).max())
+        if optimum is not None:
+            costs = optimum.cost_lower_bound * (1 - CERTIFIED_GAP), optimum.cost * (1 + CERTIFIED_GAP)
+            given[model.R(model.beta)] = between(*map(shape.squared_norm_at, costs))
         return given
 
     return objects

@@ -97,6 +97,14 @@ def _enclosed_robustness(problem: Problem) -> Measurement:
     if enclosure.least_norm * most > 1 + error:
         most = (1 + error) / enclosure.least_norm
     best = enclosure.best
+    objects = objects_of(
+        best.weights.balanced(),
+        z=z,
+        beta=best.predictor,
+        dense=dense.predictor,
+        error=CERTIFIED_GAP + error,
+        optimum=best,
+    )
     return Measurement(
         {
             **generators.sizes_of(shape),
@@ -104,7 +112,5 @@ def _enclosed_robustness(problem: Problem) -> Measurement:
             eps: between((1 - error) / enclosure.greatest_norm, most),
             eps_dense: dense_robustness(z, dense),
         },
-        objects=objects_of(best.weights, z=z, beta=best.predictor, dense=dense.predictor, error=CERTIFIED_GAP + error)
-        if best.certified_global
-        else None,
+        objects=objects if best.certified_global else None,
     )

@@ -2,13 +2,16 @@
 
 A proof is about its meanings, and a measurement about its code. Where a measurement supplies the proof's objects, each
 meaning is evaluated on them and must overlap the measured value, and the model must hold. Where it does not, z3 is
-asked whether any values of the proof's numbers give the measured ones. Only a certain mismatch counts.
+asked whether any values of the proof's numbers give the measured ones. Only a certain mismatch counts
+against the proof, and only an overlap of narrow intervals counts for it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from textwrap import shorten
 from typing import TypeVar
+
+from flint import fmpq
 
 from ibverify.errors import IbverifyError, InputError
 from ibverify.theory import formula as f
@@ -20,10 +23,10 @@ from ibverify.theory.interval import Interval, nearest_float
 from ibverify.theory.language import ProofError
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.arithmetic import is_polynomial, solve
-from ibverify.theory.logic.concrete import UNBOUNDED, World, is_narrow
+from ibverify.theory.logic.concrete import UNBOUNDED, World
 from ibverify.theory.logic.example import has_infimum, written_out
 from ibverify.theory.logic.functions import Value, leaves, supplied, table, whole, widened
-from ibverify.theory.logic.infima import equations_of, known_parts, within
+from ibverify.theory.logic.infima import as_facts, closed_infima, equations_of, known_parts, within
 from ibverify.theory.logic.narrowing import alias_of
 from ibverify.theory.logic.proof import Proof, RuleUse, Use
 from ibverify.theory.logic.reading import meanings_of, model_of
@@ -38,6 +41,7 @@ _LONGEST_ARRAY = 4  # That z3 is given entry by entry.
 _WORK_EACH, _WORK_CONDITIONS = 30_000, 3_000  # The operations for one instance, and the most for its conditions.
 _WORK_ENOUGH, _WORK_MOST = 5_000, 60_000  # For all instances: if three have compared everything, and otherwise.
 _TOLERANCES = 1e-9, 1e-3
+_NEARLY_ZERO = fmpq(1, 10**6)
 _NEAR = Interval.point(-0.01).hull(Interval.point(0.01))
 
 
@@ -45,11 +49,13 @@ _NEAR = Interval.point(-0.01).hull(Interval.point(0.01))
 class MeaningCheck:
     """`mismatch` says how a meaning or the model differs from a measurement, and is empty if none certainly does.
 
-    `uncompared` names the meanings and the parts of the model that no instance could put to the test.
+    `uncompared` names the meanings and the parts of the model that no instance could put to the test, and `wanted`
+    the objects that a measurement would have to supply for that.
     """
 
     mismatch: str = ""
     uncompared: tuple[str, ...] = ()
+    wanted: tuple[str, ...] = field(default=(), compare=False)
 
 
 class _Mismatch(IbverifyError):
@@ -63,17 +69,13 @@ def compare_meanings(proof: Proof, measurements: Sequence[Measurement]) -> Meani
     gives no mismatch, since the checker rejects it with a better message.
     """
     try:
-        comparison = _Comparison(proof)
+        comparison = Comparison(proof)
     except (ProofError, InputError):
         return MeaningCheck()
-    try:
-        comparison.run(measurements)
-    except _Mismatch as mismatch:
-        return MeaningCheck(str(mismatch))
-    return MeaningCheck("", tuple(comparison.pending.values()))
+    return comparison.run(measurements)
 
 
-class _Comparison:
+class Comparison:
     """`pending` holds the name of each symbol with a meaning, and of each part of the model, until it is compared."""
 
     def __init__(self, proof: Proof) -> None:
@@ -90,18 +92,36 @@ class _Comparison:
         ]
         self.pending: dict[Part, str] = {symbol: symbol.name for symbol in self.symbols if symbol in self.meanings}
         self.pending |= {part: "the model's " + _short(part) for part in self.model}
-        # These are never compared in full, so they are no reason to go on.
-        self.with_infimum = {symbol for symbol, meaning in self.meanings.items() if has_infimum(meaning)}
+        self.with_infimum = {item for item in self.pending if has_infimum(self.meanings.get(item, item))}
+        for item in self.with_infimum:  # A measurement may supply the minimiser.
+            infima = lang.substitute(self.meanings.get(item, item), {}, lang.DEFINITIONS).atoms(lang.Infimum)
+            self.objects |= {symbol.origin for infimum in infima for symbol in infimum.args[0]}
+        # Sampled rivals say little of a minimiser. So each infimum in a formula must also meet a certified enclosure.
+        formulas = [each for each in (*self.meanings.values(), *self.model) if isinstance(each, Formula)]
+        self.infima = sorted({term for each in formulas for term in closed_infima(each)}, key=as_text)
+        self.infima = [term for term in self.infima if term not in self.meanings.values()]
+        self.pending |= {term: _short(term) for term in self.infima}
+        self.may_vanish = set(self.symbols)
+        self.given: set[Part] = set()
         self.spent = 0
 
-    def run(self, measurements: Sequence[Measurement]) -> None:
+    def run(self, measurements: Sequence[Measurement]) -> MeaningCheck:
+        """Compare the meanings and the model with a few of these measurements."""
+        try:
+            self._compare_all(measurements)
+        except _Mismatch as mismatch:
+            return MeaningCheck(str(mismatch))
+        return MeaningCheck("", tuple(self.pending.values()), self._wanted())
+
+    def _compare_all(self, measurements: Sequence[Measurement]) -> None:
         for measurement in measurements:
             self._check_sorts(measurement.values)
+            self.may_vanish -= {s for s in self.may_vanish if _largest(entries_of(measurement.values, s))}
         furnished = self._furnished(measurements)
         bare: list[tuple[Values, Mapping[Part, object]]] = [(values, {}) for values in self._extremes(measurements)]
         worlds = []
         for count, (values, objects) in enumerate(furnished + bare):
-            is_open = count < 3 or not self.pending.keys() <= self.with_infimum
+            is_open = count < 3 or self.pending
             if self.spent >= (_WORK_MOST if is_open else _WORK_ENOUGH):
                 break
             for entry in self._entry_by_entry(self._widened(values)):
@@ -109,6 +129,25 @@ class _Comparison:
         open_items = set(self.pending)
         for values, world in worlds[:_QUESTIONS]:
             self._solve(values, world, open_items)
+
+    def _wanted(self) -> tuple[str, ...]:
+        """Return the symbols on which all that is pending depends, and that have no value, and the infima."""
+        parts = [self.meanings.get(item, item) for item in self.pending]
+        symbols = {symbol for part in parts for symbol in lang.free_symbols(part) if symbol in self.objects}
+        names = {symbol.name for symbol in symbols - self.given if not isinstance(symbol, lang.Fixed)}
+        return *sorted(names), *(as_text(term) for term in self.infima if term not in self.given)
+
+    def first_entry(self, values: Values) -> Values:
+        """Return measured values as they are compared: widened, and at the first entry if the proof has no array."""
+        return next(self._entry_by_entry(self._widened(values)))
+
+    def notices(self, values: Values, given: Mapping[Part, object]) -> bool:
+        """Return whether the meanings or the model certainly differ from these values, beside the given objects."""
+        try:
+            self._solve(values, self._evaluated(values, given), {*self.meanings, *self.model}, explains=False)
+        except _Mismatch:
+            return True
+        return False
 
     def _check_sorts(self, values: Values) -> None:
         """An array must not be read as one number beside other arrays, and a real number not as a whole one."""
@@ -119,19 +158,26 @@ class _Comparison:
                     "Give it the meaning Entries(count, entry)."
                 )
         for symbol, meaning in self.meanings.items():
+            length = len(entries_of(values, symbol))
+            if symbol in self.arrays and meaning.length.is_Integer and length not in (0, meaning.length):
+                self._differs(f"the length of {symbol.name}", str(meaning.length), str(length), values)
             if lang.is_whole(meaning.args[2] if symbol in self.arrays else meaning):
-                for entry in filter(None, _entries(values, symbol)):
+                for entry in filter(None, entries_of(values, symbol)):
                     if entry.low.ceil() > entry.high:
                         raise _Mismatch(
                             f"The proof reads {symbol.name} as a whole number, but it is measured as {_text(entry)}."
                         )
 
+    def objects_of(self, measurement: Measurement) -> dict[Part, object]:
+        """Return those of a measurement's objects that this proof speaks of."""
+        given = measurement.objects() if callable(measurement.objects) else measurement.objects
+        return {key: value for key, value in (given or {}).items() if key in self.objects or key in self.infima}
+
     def _furnished(self, measurements: Sequence[Measurement]) -> list[tuple[Values, Mapping[Part, object]]]:
         """Return instances that supply objects. The smallest of each shape come first, and then any others."""
         shapes: dict[object, list[tuple[Values, Mapping[Part, object]]]] = {}
-        for measurement in _spread([each for each in measurements if each.objects], _CANDIDATES):
-            given = measurement.objects() if callable(measurement.objects) else measurement.objects
-            if objects := {symbol: value for symbol, value in (given or {}).items() if symbol in self.objects}:
+        for measurement in spread([each for each in measurements if each.objects], _CANDIDATES):
+            if objects := self.objects_of(measurement):
                 sizes = [len(list(leaves(value))) for value in objects.values()]
                 counts = [float(value) for symbol, value in objects.items() if _is_count(symbol, value)]
                 shapes.setdefault((sum(sizes) + sum(counts), *sizes, *counts), []).append((measurement.values, objects))
@@ -143,27 +189,27 @@ class _Comparison:
 
     def _extremes(self, measurements: Sequence[Measurement]) -> list[Values]:
         """Return two ordinary instances, those at which some quantity is least or greatest, and further ones."""
-        spread = _spread(measurements, _CANDIDATES)
-        chosen = spread[len(spread) // 3 :: max(1, len(spread) // 3)][:2]
+        ordinary = spread(measurements, _CANDIDATES)
+        chosen = ordinary[len(ordinary) // 3 :: max(1, len(ordinary) // 3)][:2]
         for extreme in (min, max):
             for symbol in self.symbols:
                 known = {
-                    each: entry.low for each in measurements for entry in _entries(each.values, symbol)[:1] if entry
+                    each: entry.low for each in measurements for entry in entries_of(each.values, symbol)[:1] if entry
                 }
                 chosen += [extreme(known, key=known.__getitem__)] if known else []
-        return [measurement.values for measurement in dict.fromkeys(chosen + spread)][:_CANDIDATES]
+        return [measurement.values for measurement in dict.fromkeys(chosen + ordinary)][:_CANDIDATES]
 
     def _widened(self, values: Values) -> Values:
         """Return the measured values with room for the claim's resolution, and for rounding where terms cancelled."""
-        arrays = {symbol: entries for symbol in self.symbols if (entries := _entries(values, symbol))}
+        arrays = {symbol: entries for symbol in self.symbols if (entries := entries_of(values, symbol))}
         sizes = {s: max((nearest_float(e.least_magnitude) for e in a if e), default=0.0) for s, a in arrays.items()}
         errors = {s: min(self.tolerance * size + 1e-13 * max(sizes.values()), 1e300) for s, size in sizes.items()}
         return {**values, **{s: tuple(e and widened(e, errors[s]) for e in a) for s, a in arrays.items()}}
 
     def _entry_by_entry(self, values: Values) -> Iterator[Values]:
         """Yield the instance. A proof with no array at all speaks of any one entry, so then yield some of those."""
-        arrays = {symbol: entries for symbol in self.numbers if (entries := _entries(values, symbol))}
-        for place in _spread(range(max(map(len, arrays.values()), default=1)), 3):
+        arrays = {symbol: entries for symbol in self.numbers if (entries := entries_of(values, symbol))}
+        for place in spread(range(max(map(len, arrays.values()), default=1)), 3):
             yield {**values, **{symbol: (entries[place % len(entries)],) for symbol, entries in arrays.items()}}
 
     def _evaluated(self, values: Values, given: Mapping[Part, object]) -> World:
@@ -179,7 +225,9 @@ class _Comparison:
                 objects[symbol] = measured[0] if isinstance(measured, tuple) else measured
                 objects.setdefault(alias, objects[symbol])
         objects |= {symbol: supplied(symbol, value, self.tolerance) for symbol, value in given.items()}
+        enclosures = {term: objects.pop(term) for term in self.infima if term in objects}
         objects = {symbol: value for symbol, value in objects.items() if symbol is not None and value is not None}
+        self.given |= {*objects, *enclosures}
         world = World(objects, _WORK_EACH, self.witnesses)
         known = [s for s, meaning in self.meanings.items() if world.covers(meaning) and values.get(s) is not None]
         for symbol in (symbol for symbol in known if not isinstance(symbol, f.Condition)):
@@ -189,14 +237,51 @@ class _Comparison:
         for part in filter(world.covers, self.model):
             if (truth := world.truth(part)) is Truth.FALSE:
                 raise _Mismatch(f"The proof's model assumes {_short(part)}, which fails{self._where(values)}.")
-            if truth >= Truth.TIED:
+            if truth >= Truth.TIED and part not in self.with_infimum:
                 self.pending.pop(part, None)
         self.spent += _WORK_EACH - world.work
         world.work = _WORK_CONDITIONS  # A condition such as "is a minimiser" can use up any amount, and stay unknown.
         for symbol in (symbol for symbol in known if isinstance(symbol, f.Condition)):
             self._compare(symbol, values, world)
         self.spent += _WORK_CONDITIONS - world.work
+        self._compare_infima(values, world, enclosures)
         return world
+
+    def _compare_infima(self, values: Values, world: World, enclosures: Mapping[Part, object]) -> None:
+        """Compare from below: the least value that a feasible point attains must meet the measured lower bound."""
+        attained = World(world.objects, _WORK_EACH, self.witnesses, attained=True)
+        for term, enclosure in enclosures.items():
+            if term in self.pending and isinstance(enclosure, Interval) and (least := attained.number(term)):
+                if isinstance(term, lang.Infimum) and least.high < enclosure.low:
+                    self._differs(_short(term), f"at most {_text(least)}", _text(enclosure), values)
+                if _agree([least], [enclosure], floor=_NEARLY_ZERO):
+                    del self.pending[term]
+        for item in [item for item in self.pending if item in self.with_infimum]:
+            meaning, measured = self.meanings.get(item, item), values.get(item, item in self.model or None)
+            if measured is None or not world.covers(meaning):
+                continue
+            if isinstance(measured, tuple):
+                agrees = _agree(self._meant(item, measured, attained), measured, self._floor(item, values))
+            else:
+                truth = attained.truth(meaning)
+                agrees = truth >= Truth.TIED if measured else truth is Truth.FALSE
+            if agrees:
+                del self.pending[item]
+        self.spent += _WORK_EACH - attained.work
+
+    def _floor(self, symbol: Part, values: Values) -> fmpq:
+        """Return how near 0 a quantity must be for a meaning of 0 to agree with it.
+
+        That both are 0 says nothing of a factor. So it counts only if the quantity is never measured as anything else.
+        """
+        largest = max(_largest(entries_of(values, each)) for each in self.symbols)
+        return _NEARLY_ZERO * (largest or 1) if symbol in self.may_vanish else fmpq(0)
+
+    def _meant(self, symbol: f.Named, measured: Entries, world: World) -> list[Interval | None]:
+        meaning = self.meanings[symbol]
+        if symbol in self.arrays:
+            return [world.entry(meaning, index) for index in range(len(measured))]
+        return [world.number(meaning)] * len(measured)
 
     def _compare(self, symbol: f.Named, values: Values, world: World) -> None:
         meaning, measured = self.meanings[symbol], values[symbol]
@@ -204,29 +289,25 @@ class _Comparison:
             truth = world.truth(meaning)
             if truth is (Truth.FALSE if measured else Truth.TRUE):
                 self._differs(symbol.name, str(not measured), str(measured), values)
-            if truth is not Truth.UNKNOWN:
+            if truth is not Truth.UNKNOWN and symbol not in self.with_infimum:
                 self.pending.pop(symbol, None)
             return
         if symbol in self.arrays and (count := whole(world.number(meaning.length))) not in (None, len(measured)):
             self._differs(f"the length of {symbol.name}", str(count), str(len(measured)), values)
-        pairs = []
-        for index, entry in enumerate(measured):
-            meant = world.entry(meaning, index) if symbol in self.arrays else world.number(meaning)
-            if meant and entry and (meant - entry).least_magnitude > 0:
+        meant = self._meant(symbol, measured, world)
+        for index, (value, entry) in enumerate(zip(meant, measured, strict=True)):
+            if value and entry and (value - entry).least_magnitude > 0:
                 name = f"entry {index} of {symbol.name}" if symbol in self.arrays else symbol.name
-                self._differs(name, _text(meant), _text(entry), values)
-            pairs.append((meant, entry))
-        if all(meant and entry and (is_narrow(meant, entry) or meant.width <= entry.width) for meant, entry in pairs):
+                self._differs(name, _text(value), _text(entry), values)
+        if _agree(meant, measured, self._floor(symbol, values)):
             self.pending.pop(symbol, None)
-        elif symbol in self.pending and all(meant and _is_upper_bound(meant) for meant, _ in pairs):
-            self.pending[symbol] = f"{symbol.name} (an infimum, compared from above only)"
 
     def _compare_by_equations(self, symbol: f.Named, values: Values, world: World) -> None:
         """Compare a meaning that has an infimum with the value that the proof's equations leave for it."""
         meaning, equations = self.meanings[symbol], [each for each in self.equations if world.covers(each)]
-        if not (equations and (measured := _entries(values, symbol)[0])):
+        if not (equations and (measured := entries_of(values, symbol)[0])):
             return
-        facts = [*equations, *(fact for node in (meaning, *equations) for fact in known_parts(node, world))]
+        facts = [*equations, *(fact for node in (meaning, *equations) for fact in as_facts(known_parts(node, world)))]
         if solve([*facts, within(meaning, measured)]).is_possible is False:
             raise _Mismatch(
                 f"By the proof's meanings and steps {symbol.name} cannot be {_text(measured)}, "
@@ -236,7 +317,7 @@ class _Comparison:
         if symbol in self.pending and solve([*facts, ~within(meaning, near)]).is_possible is False:
             del self.pending[symbol]
 
-    def _solve(self, values: Values, world: World, open_items: set[Part]) -> None:
+    def _solve(self, values: Values, world: World, open_items: set[Part], *, explains: bool = True) -> None:
         """Ask z3 for values of the symbols that have no object, with which meanings and model fit the measurement."""
         items: dict[Part, Formula] = {part: part for part in self.model}
         for symbol, meaning in self.meanings.items():
@@ -252,21 +333,29 @@ class _Comparison:
             for item, formula in opened.items()
             if not formula.atoms(lang.Fixed, lang.ForAll, lang.Infimum, lang.Limit, lang.Lambda)
         }
-        if not any(item in open_items and not world.covers(items[item]) for item in facts):
+        unknown = [item for item in facts if item in open_items and not world.covers(items[item])]
+        if not unknown:
             return
-        known = [within(s, value) for s, value in world.objects.items() if isinstance(value, Interval)]
+        world.work = _WORK_CONDITIONS
+        parts = {term: value for item in unknown for term, value in known_parts(facts[item], world).items()}
+        parts = {term: value for term, value in parts.items() if not is_polynomial(term)}
+        known = [within(s, value) for s, value in world.objects.items() if isinstance(value, Interval)] + as_facts(
+            parts
+        )
         answer = solve([*known, *facts.values()]).is_possible
         if answer is False:
             needed = dict(facts)
-            for item in facts:
+            for item in facts if explains else ():
                 if solve([*known, *(fact for other, fact in needed.items() if other != item)]).is_possible is False:
                     del needed[item]
             names = [f"the meaning of {i.name}" if i in self.meanings else f"the model's {_short(i)}" for i in needed]
             raise _Mismatch(f"No values of the proof's symbols satisfy {' and '.join(names)}{self._where(values)}.")
-        for item, fact in facts.items() if answer else ():
+        for item in unknown if answer else ():
             # A family that nothing measures would fit almost any number, so a solution with one says nothing.
+            fact, measured = facts[item].xreplace(dict.fromkeys(parts, f.term(1))), entries_of(values, item)
             is_telling = is_polynomial(fact) and fact.atoms(lang.Family) <= set(map(alias_of, self.meanings.values()))
-            if is_telling and len(_entries(values, item)) <= _LONGEST_ARRAY:
+            is_narrow = not measured or _agree(measured, measured, self._floor(item, values))
+            if is_telling and is_narrow and len(measured) <= _LONGEST_ARRAY:
                 self.pending.pop(item, None)
 
     def _as_measured(self, symbol: f.Named, meaning: Part, measured: Entries | bool | None) -> list[Formula]:
@@ -284,8 +373,21 @@ class _Comparison:
         )
 
     def _where(self, values: Values) -> str:
-        numbers = [(s, entries[0]) for s in self.symbols if len(entries := _entries(values, s)) == 1 and entries[0]]
+        numbers = [(s, entries[0]) for s in self.symbols if len(entries := entries_of(values, s)) == 1 and entries[0]]
         return " at " + ", ".join(f"{symbol.name} = {_text(entry)}" for symbol, entry in numbers) if numbers else ""
+
+
+def _agree(meant: Sequence[Interval | None], measured: Sequence[Interval | None], floor: fmpq) -> bool:
+    """Return whether the intervals overlap, and are so narrow that an error of 5% of the largest would have shown."""
+    room = _largest(measured) / 20 or floor
+    return all(
+        value and entry and (value - entry).least_magnitude == 0 and value.hull(entry).width < room
+        for value, entry in zip(meant, measured, strict=True)
+    )
+
+
+def _largest(entries: Sequence[Interval | None]) -> fmpq:
+    return max((entry.least_magnitude for entry in entries if entry), default=fmpq(0))
 
 
 def _witnesses(proof: Proof) -> list[dict[Part, Part]]:
@@ -302,11 +404,13 @@ def _witnesses(proof: Proof) -> list[dict[Part, Part]]:
     return found
 
 
-def _spread(items: Sequence[T], most: int) -> list[T]:
+def spread(items: Sequence[T], most: int) -> list[T]:
+    """Return at most this many of the items, evenly spaced."""
     return list(items[:: max(1, -(-len(items) // most))])
 
 
-def _entries(values: Values, symbol: Part) -> Entries:
+def entries_of(values: Values, symbol: Part) -> Entries:
+    """Return the measured entries of a quantity, and none for a condition or a symbol that was not measured."""
     measured = values.get(symbol)
     return measured if isinstance(measured, tuple) else ()
 
@@ -319,7 +423,7 @@ def _is_upper_bound(value: Interval) -> bool:
     return bool(value.low**2 > UNBOUNDED > value.high**2)
 
 
-def _short(part: Formula) -> str:
+def _short(part: Part) -> str:
     return shorten(as_text(part), 70, placeholder=" ...")
 
 

@@ -15,7 +15,7 @@ from ibverify.theory.evaluation import Entries, Values
 from ibverify.theory.formula import Condition, Named
 from ibverify.theory.interval import Interval, UndefinedError, rational
 
-Objects: TypeAlias = Mapping[Named, Any]
+Objects: TypeAlias = Mapping[Any, Any]
 
 ROUNDING = 1e-13
 """Allowance for float64 rounding in a short computation, relative to the size of its terms."""
@@ -35,8 +35,9 @@ class Measurement:
         figures: Further figures.
         remarks: Findings for the reader that no statement judges.
         objects: This instance's value of each symbol in a proof's meanings, so that the meanings can be compared with
-            the measured values: a number for a variable, and an array or a function for a family. A function that
-            returns this mapping is called only if it is needed.
+            the measured values: a number for a variable, and an array or a function for a family. An infimum in
+            the meaning of a condition is a key too, with its certified enclosure. A function that returns this mapping
+            is called only if it is needed.
 
     Example:
         >>> Measurement({Quantity("x", "a length"): rounded(0.1 + 0.2)}).certified

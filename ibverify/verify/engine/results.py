@@ -11,6 +11,10 @@ from ibverify.theory.description import describe
 from ibverify.verify.engine.counterexample import Counterexample
 from ibverify.verify.engine.sides import Sides
 
+UNTIED = "Its proof is accepted, but is not tied to the measurements."
+RESTS_ON = "Its proof is accepted, but rests on"
+"""How the two remarks begin that say why a claim with a proof is only `tested`."""
+
 
 class Verdict(StrEnum):
     """What is known of a claim. Each is a string too, so `verdict == "refuted"` works. See docs/verdicts.md."""

@@ -14,7 +14,7 @@ from ibverify.theory.notation import as_text
 from ibverify.verify.engine.counterexample import Rigour, counterexample_from, rigour_of
 from ibverify.verify.engine.instances import fingerprint
 from ibverify.verify.engine.laboratory import Laboratory, Sample
-from ibverify.verify.engine.results import ClaimResult, Verdict
+from ibverify.verify.engine.results import RESTS_ON, UNTIED, ClaimResult, Verdict
 from ibverify.verify.engine.sides import measured_sides
 from ibverify.verify.engine.strategies import Experiments, Strategy, strategies_for
 from ibverify.verify.engine.trial import Trial, Violated, judge_sample, recheck
@@ -94,28 +94,33 @@ def with_proof(
         return replace(tested, detail=alarm)
     if tested.verdict is not Verdict.TESTED:
         return tested
+    others = tuple(remark for remark in tested.remarks if not remark.startswith(UNTIED))
     if objection:
         detail = f"The proof is not accepted: {objection}"
-        return replace(tested, verdict=Verdict.INCONCLUSIVE, evidence="proof failed", detail=detail)
+        return replace(tested, verdict=Verdict.INCONCLUSIVE, evidence="proof failed", detail=detail, remarks=others)
     if tested.mismatch:
         return replace(tested, verdict=Verdict.INCONCLUSIVE, evidence="meanings differ", detail=tested.mismatch)
+    if others != tested.remarks:
+        return tested
     if unproved:
-        return replace(tested, remarks=(*tested.remarks, f"Its proof is accepted, but rests on {', '.join(unproved)}."))
+        return replace(tested, remarks=(*tested.remarks, f"{RESTS_ON} {', '.join(unproved)}."))
     evidence = f"proof, {tested.instances} tests"
     return replace(tested, verdict=Verdict.PROVED, evidence=evidence, trusted_rules=rules, assumes=assumes)
 
 
 def _compared_with_proof(trial: Trial) -> str:
-    """Return how the meanings in the claim's proof differ from the measurements, if they do, and note what is left."""
+    """Return how the meanings in the claim's proof differ from the measurements, if they do.
+
+    If they are not tied to the measurements at all, a remark that begins with `UNTIED` says so.
+    """
     if not (proof := proof_of(trial.claim)):
         return ""
-    from ibverify.verify.engine.meanings import compare_meanings  # It loads z3.
+    from ibverify.verify.engine.ties import check_ties  # It loads z3.
 
-    check = compare_meanings(proof, [it.measurement for it in trial.having(Outcome.SATISFIED) if it.measurement])
-    if check.uncompared:
-        names = "; ".join(check.uncompared)
-        trial.remarks.append(f"Not compared in full with measurements, and so taken on trust: {names}.")
-    return check.mismatch
+    mismatch, untied = check_ties(proof, trial.having(Outcome.SATISFIED))
+    if untied:
+        trial.remarks.append(f"{UNTIED} {untied}")
+    return mismatch
 
 
 def _undefined_text(claim: Claim, term: Part, sample: Sample) -> str:

@@ -235,13 +235,79 @@ def test_nor_can_it_narrow_one_quantity_through_another():
     rejected(Proof(claim(b > a / 2), model=(a > 0, equal(b, a + 1)), example={a: 1, b: 2}), "may not narrow")
 
 
+gap, other, m = Variable("gap"), Variable("other"), Count("m")
+
+
+@pytest.mark.parametrize(
+    ("meanings", "model"),
+    [
+        ({b: a - gap}, (gap >= 0,)),
+        ({b: a - gap}, (gap >= 0, gap <= 7)),
+        ({b: a - gap - other}, (gap >= 0, other >= 0)),
+        ({b: a - gap}, (gap >= other, other >= 0)),
+        ({b: a - gap}, (equal(gap, other), other >= 0)),
+        ({b: a - gap}, (for_all([x], gap + x * x >= 0),)),
+        ({b: a - gap}, (define("D", [x], x + 1)(gap) >= 1,)),
+        ({b: a * gap}, (gap <= 1, a * gap <= a)),
+        ({a: x, b: x - gap}, (gap >= 0,)),
+        ({}, (equal(b, a - gap), gap >= 0)),
+        ({}, (b <= gap, gap <= a)),
+        ({b: a - size}, (size >= 0,)),
+        ({b: a - u(0)}, (u(0) >= 0, u(0) <= 7)),
+        ({b: a - total(n, u)}, (total(n, u) >= 0, total(n, u) <= 7)),
+        ({b: Entries(n, lambda i: a - u(i))}, (every(n, lambda i: u(i) >= 0),)),
+    ],
+)
+def test_nor_can_it_assume_the_conclusion_through_other_symbols(meanings, model):
+    example = {a: 0, b: 0, size: 0, x: 1, gap: 0, other: 0, n: 1, u: lambda i: 0}
+    rejected(Proof(claim(b <= a), meanings, model, example), "model: .*(may not narrow|own statement)")
+
+
+def test_nor_can_the_meaning_of_a_condition():
+    stable = Condition("stable", "")
+    rejected(Proof(claim(b <= a, stable), {stable: a - b >= 0}, example={a: 1, b: 1}), "own statement")
+    accepted(Proof(claim(b <= a, stable), {stable: a - b >= 1}, example={a: 2, b: 1}))
+
+
+@pytest.mark.parametrize("meaning", [Entries(n, u), total(n, u), total(2 * n, u)], ids=["array", "sum", "even"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        (n <= 3,),
+        (n <= 10**6,),
+        (n >= 2,),
+        (equal(n, 2),),
+        (~equal(n, 4),),
+        (n <= m, m <= 1000),
+        (n * x <= 1000, x >= 1),
+        (every(n, lambda i: i <= 2),),
+        (total(n, lambda i: 1) <= 3,),
+        (equal(total(n, u), n), total(n, u) <= 3),
+    ],
+    ids=str,
+)
+def test_a_model_cannot_bound_a_size(meaning, model):
+    example = {n: 2, m: 2, x: 1, u: lambda i: 1}
+    rejected(Proof(claim(a <= a + 1), {a: meaning}, model, example), "model: .*may not narrow")
+
+
+def test_a_size_may_be_bounded_by_the_claim_or_by_another_size():
+    accepted(Proof(claim(a <= a + 1, size <= 3), {a: Entries(n, u), size: n}, (n >= 1, n <= 3), {n: 1}))
+    accepted(Proof(claim(a <= a + 1), {a: total(n, u) + total(m, u)}, (m <= n,), {n: 1, m: 1}))
+    (halved,) = recursive(["halved"], [], [1], lambda level, before: [before() / 2])
+    accepted(Proof(claim(a <= a + 1), {a: halved(n)}, (n >= 0,), {n: 1}))
+    rejected(Proof(claim(a <= a + 1), {a: halved(n)}, (n >= 0, n <= 5), {n: 1}), "n <= 5 does not follow")
+
+
 def test_a_model_cannot_be_the_conclusion():
     for model in (x * x <= 5, 2 * x * x <= 10):
         rejected(Proof(claim(a <= 5), {a: x * x}, (model,), {x: 1}), "assumes the claim's own statement")
 
 
 def test_a_model_may_describe_objects_define_a_quantity_and_repeat_a_hypothesis():
-    accepted(Proof(claim(a <= b), {a: x, b: x + y}, (y >= 0, x <= y), {x: 1, y: 1}))
+    accepted(Proof(claim(a <= b), {a: x * x / 4, b: y * y}, (equal(y, x / 2),), {x: 2, y: 1}))
+    accepted(Proof(claim(a <= 2 * a, a > 0), {a: x * x}, (x > 0,), {x: 1}))
+    accepted(Proof(claim(b >= 0, a >= 0), {b: y + 1}, (y >= 0, equal(y * y, a)), {a: 4, y: 2}))
     accepted(Proof(claim(b <= a, a >= 1), model=(b >= 0, equal(b * b, a)), example={a: 4, b: 2}))
     accepted(Proof(claim(a + 1 / a >= 2, a >= Fraction(1, 2)), model=(a > 0,), example={a: 1}))
     mean = total(n, lambda i: u(i) ** 2) / n

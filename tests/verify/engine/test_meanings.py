@@ -10,13 +10,26 @@ import pytest
 import ibverify
 from ibverify.claims import Claim, Condition, Entries, Measurement, Paper, Proof, Quantity, exp, rounded, rules, total
 from ibverify.theory import formula as f
-from ibverify.theory.language import Count, Family, Infimum, Lambda, Limit, Variable, bind, every, for_all, recursive
+from ibverify.theory.language import (
+    Count,
+    Family,
+    Infimum,
+    Lambda,
+    Limit,
+    Variable,
+    bind,
+    define,
+    every,
+    for_all,
+    recursive,
+)
 from ibverify.theory.logic.checker import Checker
 from ibverify.theory.logic.mutation import redefined
 from ibverify.theory.spheres.proofs import homogeneity
 from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.meanings import MeaningCheck, compare_meanings
+from ibverify.verify.engine.measurement import between, exact
 from ibverify.verify.engine.settings import Settings
 
 a, b, w = Quantity("a", ""), Quantity("b", ""), Quantity("w", "")
@@ -96,10 +109,50 @@ def test_for_all_is_sampled():
     assert "best is False" in compared(strict, {a: 1, best: True}, states=f.implies(best, a > 0)).mismatch
 
 
-def test_an_infimum_is_bounded_from_above():
+def test_an_infimum_is_compared_from_both_sides():
     lowest = {a: bind(Infimum, [t], t >= 1, t * t)}
-    assert compared(lowest, {a: 1}) == MeaningCheck("", ("a (an infimum, compared from above only)",))
+    assert compared(lowest, {a: 1}) == AGREES
+    assert compared(lowest, {a: Fraction(1, 2)}) == MeaningCheck("", ("a",))  # No point attains the measured bound.
     assert "a is at most 1" in compared(lowest, {a: 2}).mismatch
+
+
+def test_a_better_point_beside_the_supplied_minimiser_is_found():
+    def least_norm(floor):
+        return {a: bind(Infimum, [u], total(2, u) >= floor, total(2, lambda i: u(i) ** 2))}
+
+    assert compared(least_norm(2), {a: 2}, {u: [1, 1]}) == AGREES
+    assert "a is at most" in compared(least_norm(1), {a: 2}, {u: [1, 1]}).mismatch
+    assert compared(least_norm(2), {a: 2}).uncompared == ("a",)
+
+
+def test_a_minimiser_must_meet_a_certified_bound():
+    best, rival = Condition("best", ""), Variable("rival")
+    cost = define("cost", [x], bind(Infimum, [t], t >= 0, (x - 1) ** 2 + t + 1))
+    meanings, states = {best: for_all([rival], cost(a) <= cost(rival))}, f.implies(best, a > 0)
+
+    def at(value, objects):
+        return compared(meanings, {a: value, best: True}, objects, states=states)
+
+    assert at(1, {cost(a): between(0.999, 1.001)}) == AGREES
+    assert (at(1, None).uncompared, at(1, None).wanted) == (("cost(a)",), ("cost(a)",))
+    assert at(1, {cost(a): between(0.5, 0.501)}).uncompared == ("cost(a)",)
+    assert at(3, {cost(a): 5}).uncompared == ("best",)
+
+
+def test_a_wide_error_bar_or_a_zero_compares_nothing():
+    for scale in (1, 1e-9):
+        assert compared({b: 2 * a}, {a: exact(scale), b: between(0, 100 * scale)}).uncompared == ("b",)
+        assert compared({b: 2 * a}, {a: exact(scale), b: rounded(2 * scale)}) == AGREES
+    assert compared({a: x**2, b: 2 * x**2}, {a: 1, b: between(1, 3)}).uncompared == ("b",)
+    claim = Claim(id="toy", title="", source=Paper("", "").at(""), states=a >= 0)
+    measurements = [Measurement({a: 0}, objects={n: 1, u: [0]}), Measurement({a: 5})]
+    assert compare_meanings(Proof(claim, {a: total(n, u)}), measurements).uncompared == ("a",)
+
+
+def test_z3_is_told_the_parts_that_can_be_evaluated():
+    meanings = {b: x**2, w: x**2 * exp(a)}
+    assert compared(meanings, {a: 1, b: 2, w: rounded(2 * math.e)}) == AGREES
+    assert compared(meanings, {a: 1, b: 2, w: 5}).mismatch
 
 
 @pytest.mark.parametrize("extra", [0, 1])
