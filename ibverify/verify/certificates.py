@@ -25,7 +25,8 @@ class Certificate:
 
     `file` and `theorem` say where it stands in the project. `assumptions` are the premises that stand for unproved
     mathematics, and then the axioms that `Print Assumptions` gives. `not_in_example` are the hypotheses that the
-    example's theorem leaves out. If the claim is not `certified`, `stopped_at` names the step and `reason` says why.
+    example's theorem leaves out, and any of them withholds `certified`. Then `stopped_at` names the step and `reason`
+    says why.
     """
 
     id: str
@@ -50,7 +51,7 @@ class Certification(Result):
     coq: str | None
     _sources: Mapping[str, bytes]
     _compiled: Mapping[str, bytes]
-    _receipts: Mapping[str, Receipt]
+    _receipts: Mapping[str, Receipt | None]
 
     RECORD_KEYS = ("id",)
 
@@ -104,13 +105,11 @@ class Certification(Result):
             write_file(Path(folder, name), content)
             os.utime(Path(folder, name), (older, older))
         for claim_id, receipt in self._receipts.items():
-            keep_receipt(claim_id, replace(receipt, folder=str(Path(folder).resolve())))
+            keep_receipt(claim_id, receipt and replace(receipt, folder=str(Path(folder).resolve())))
 
 
 def _detail(certificate: Certificate) -> str:
     if not certificate.certified:
         return f"{certificate.stopped_at}: {certificate.reason}" if certificate.stopped_at else certificate.reason
     notes = [f"given {rule.name}" for rule in UNPROVED if rule.name in certificate.assumptions]
-    if certificate.not_in_example:
-        notes.append(f"its example leaves out {', '.join(certificate.not_in_example)}")
     return "; ".join([str(certificate.file), *notes])

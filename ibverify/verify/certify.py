@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ibverify.errors import require_integer, require_real
+from ibverify.errors import InputError, require_integer, require_real
 from ibverify.numerics.device import usable_cores
 from ibverify.output.folders import RESULTS, reserve_folder
 from ibverify.progress import Progress
@@ -21,12 +21,17 @@ from ibverify.theory.ledger import Selector, proof_of, select_claims, supporting
 from ibverify.theory.lemmas.variables import is_lemma
 from ibverify.theory.logic.arithmetic import solve
 from ibverify.theory.logic.checker import Checker
+from ibverify.theory.logic.definedness import obligations
 from ibverify.theory.logic.example import at_example
 from ibverify.theory.logic.goal import Goal
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.notation import as_text
 from ibverify.verify.certificates import KIND, NO_COQ, Certificate, Certification
-from ibverify.verify.rechecked import checksum, receipt_for
+from ibverify.verify.engine.experiment import experiments_for
+from ibverify.verify.engine.results import RESTS_ON, UNTIED, ClaimResult, Verdict
+from ibverify.verify.rechecked import Receipt, checksum, receipt_for
+from ibverify.verify.runs.examiner import possible_premises
+from ibverify.verify.runs.runner import check
 
 
 def certify(
@@ -38,11 +43,14 @@ def certify(
 ) -> Certification:
     """Write proofs as the theorems of a Coq project, compile it, and report what Coq accepted.
 
+    A claim is certified only if `check` gives `proved`, which is run for that, and if Coq accepts an example of all
+    its hypotheses too.
+
     Args:
         *patterns: Ids, globs, files, or `Claim` and `Proof` objects. By default, every built-in claim with a proof.
         out: The folder for the project. Without one nothing is kept, unless you call `save` on the result.
         jobs: How many files Coq compiles at once. By default, one for each core.
-        timeout: The seconds that translating one proof may take, and compiling it.
+        timeout: The seconds that translating one proof may take, and compiling it, and checking its claim.
         progress: Called with the number of proofs done, their total, and the next one's name.
 
     Returns:
@@ -68,7 +76,7 @@ def certify(
         reserve_folder(out, names, kind=KIND)
     with compiling(jobs, timeout) as compiler:
         work.translate(compiler, progress)
-        work.consult_checker()
+        work.consult_check()
         work.answers |= {name: answer.result() for name, answer in compiler.answers.items()}
     certification = work.finished(wanted, [claim.id for claim in chosen if claim not in wanted])
     if out:
@@ -87,11 +95,18 @@ def _lemma_proof(claim: Claim) -> Proof | None:
     if not (proof := scalar_proof(claim)):
         return None
     given = proof.target.hypotheses
+    given = (*given, *(need for part in given for need in obligations(part)))
     found = solve(given, parameters(given))
     if found.is_possible is False:
         raise ProofError(f"{claim.id}, example: its hypotheses contradict each other.")
     with_example = replace(proof, example=found.values)
     return with_example if found.is_possible and Goal().shows(*at_example(with_example, given)) else proof
+
+
+def _unproved(result: ClaimResult) -> Answer:
+    """Return why a claim whose theorem Coq accepts is not certified, if `check` gives this result."""
+    causes = [result.detail] if result.detail else [it for it in result.remarks if it.startswith((UNTIED, RESTS_ON))]
+    return Answer(reason=" ".join([f"Coq accepts the theorem, but `check` gives {result.verdict}.", *causes]))
 
 
 @dataclass
@@ -145,12 +160,30 @@ class _Work:
             if self.coq and name in project.sources:
                 compiler.submit(name, project.sources[name])
 
-    def consult_checker(self) -> None:
-        """Ask our checker for what Coq cannot see: that the statement is defined, and the model leaves it whole."""
-        checker = Checker()
-        for claim, proof in self.proofs.items() if self.coq else ():
+    def consult_check(self) -> None:
+        """Ask `check` for what Coq cannot see: that the statement is defined and whole, and tied to the measurements.
+
+        A result that only supports a refutation has no quantity to measure, so for it the checker is enough.
+        """
+        if not self.coq:
+            return
+        supporting = [claim for claim, proof in self.proofs.items() if proof is supporting_proof(claim.id)]
+        for claim in supporting:
             with self._attempt(claim.id, self.objections, claim, "Coq accepts it, but ibverify's checker does not"):
-                checker.check(proof)
+                Checker().check(self.proofs[claim])
+        measured = []
+        for claim in (claim for claim in self.proofs if claim not in supporting):
+            try:
+                for each in possible_premises([claim]):
+                    experiments_for(each)
+                measured.append(claim)
+            except InputError as error:
+                self.objections[claim] = Answer(
+                    reason=f"Coq accepts the theorem, but `check` gives no verdict. {error}"
+                )
+        for result in check(*measured, timeout=self.timeout) if measured else ():
+            if result.verdict is not Verdict.PROVED:
+                self.objections[result.claim] = _unproved(result)
 
     def finished(self, wanted: Sequence[Claim], passed_over: Sequence[str]) -> Certification:
         """Return the result for these claims."""
@@ -158,7 +191,7 @@ class _Work:
         compiled = {f"{name}o": answer.compiled for name, answer in self.answers.items() if not answer.reason}
         sources = self.project.files()
         checksums = {name: checksum(content) for name, content in (sources | compiled).items()}
-        receipts = {}
+        receipts: dict[str, Receipt | None] = dict.fromkeys(claim.id for claim in wanted if self.coq)
         for claim, each in certificates.items():
             if each.certified and self.coq and each.file and each.theorem:
                 own = {name: checksums[name] for file in self._beneath(each.file) for name in (file, f"{file}o")}
@@ -178,7 +211,11 @@ class _Work:
             return Certificate(claim.id, stopped_at=objection.place or None, reason=objection.reason)
         name, statement = self.project.file_of(proof), self.project.statements[proof]
         answer = self.answers.get(name, Answer(reason=NO_COQ))
+        omitted = tuple(map(as_text, left_out(statement)))
         refusal = answer if answer.reason else self.objections.get(claim)
+        if omitted and not refusal:
+            remedy = "None was found in fractions." if is_lemma(claim) else "Give the proof an `example_lemma`."
+            refusal = Answer(f"{claim.id}, example", f"No example shows that {' and '.join(omitted)}. {remedy}")
         is_written = name in self.project.sources
         return Certificate(
             claim.id,
@@ -186,7 +223,7 @@ class _Work:
             file=name if is_written else None,
             theorem=self.project.theorems[proof] if is_written else None,
             assumptions=(*(rule.name for rule in statement.unproved), *answer.axioms),
-            not_in_example=tuple(map(as_text, left_out(statement))),
+            not_in_example=omitted,
             stopped_at=refusal.place or None if refusal else None,
             reason=refusal.reason if refusal else "",
         )

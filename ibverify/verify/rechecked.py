@@ -1,7 +1,8 @@
 """Whether Coq has rechecked a claim's proof as it stands now, for `show` and the report.
 
-`certify` leaves a receipt in the user's cache for each theorem that Coq accepted. A receipt counts only while the claim
-and its proof are unchanged, and the project's folder still holds the very files that Coq read and wrote.
+`certify` leaves a receipt in the user's cache for each claim that it certified. A receipt counts only while the claim,
+its proof and the file that measures it are unchanged, and the project's folder still holds the very files that Coq read
+and wrote.
 """
 
 import hashlib
@@ -18,7 +19,7 @@ from ibverify.errors import IbverifyError, InputError
 from ibverify.output.folders import write_file
 from ibverify.theory.claim import Claim
 from ibverify.theory.description import describe
-from ibverify.theory.ledger import pattern_of, proof_of
+from ibverify.theory.ledger import file_of, pattern_of, proof_of
 from ibverify.theory.logic.exposition import exposition
 from ibverify.theory.notation import as_latex
 
@@ -56,12 +57,13 @@ def receipt_for(claim: Claim, coq: str, theorem: str, file: str, checksums: Mapp
     return Receipt(coq, theorem, file, checksums, _fingerprint(claim), _shown(describe(claim), lines))
 
 
-def keep_receipt(claim_id: str, receipt: Receipt) -> None:
-    """Store a receipt, in the place of any earlier one for a claim of this id."""
+def keep_receipt(claim_id: str, receipt: Receipt | None) -> None:
+    """Store a receipt in the place of any earlier one for a claim of this id. None withdraws the earlier one."""
     try:
-        write_file(_path(claim_id), json.dumps(asdict(receipt)).encode())
+        if receipt or _path(claim_id).exists():
+            write_file(_path(claim_id), json.dumps(receipt and asdict(receipt)).encode())
     except InputError as error:
-        _log.warning("`show` will not know that Coq accepted %s. %s IBVERIFY_CACHE names it.", claim_id, error)
+        _log.warning("`show` will not know what Coq made of %s. %s IBVERIFY_CACHE names it.", claim_id, error)
 
 
 def rechecked(claim: Claim) -> Receipt | None:
@@ -102,11 +104,12 @@ def _intact(claim_id: str) -> Receipt | None:
 
 
 def _fingerprint(claim: Claim) -> str:
-    """Return a checksum of the claim, its proof, the results that it cites and the Coq library."""
+    """Return a checksum of the claim, its proof, the results that it cites, the Coq library, and a user's file."""
     from ibverify.theory.coq.project import outline
 
-    proof = proof_of(claim)
-    return checksum(json.dumps([describe(claim), proof and outline(proof)]).encode())
+    proof, file = proof_of(claim), file_of(claim)
+    code = file.path.read_bytes() if proof and file and file.path.is_file() else b""
+    return checksum(json.dumps([describe(claim), proof and outline(proof)]).encode() + code)
 
 
 def _shown(described: Mapping[str, Any], lines: list[list[str]]) -> str:

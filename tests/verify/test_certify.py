@@ -7,16 +7,16 @@ import json
 import re
 import shutil
 import subprocess
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
 import ibverify
-from ibverify.claims import Claim, Condition, Paper, Proof, Quantity, language, rules, total
+from ibverify.claims import Claim, Condition, Measurement, Paper, Proof, Quantity, language, measures, rules, total
 from ibverify.theory.coq import project
 from ibverify.theory.coq.compiler import STANDARD_AXIOMS
-from ibverify.theory.ledger import all_proofs, find_claim, proof_of, select_claims
+from ibverify.theory.ledger import all_proofs, file_of, find_claim, proof_of, select_claims
 from ibverify.verify.rechecked import rechecked
 
 ROOT = Path(__file__).parents[2]
@@ -35,10 +35,20 @@ lemma empty
 for x: real
 given x > 1, x < 0
 show x = 5
+
+lemma undefined
+for x: real
+given 1 / x == 0
+show x == 0
 """
 
 n, v, loss = language.Count("n"), language.Family("v"), Quantity("loss", "a sum of squares")
 squares = total(n, lambda i: v(i) ** 2)
+
+
+@dataclass(frozen=True)
+class Vector:
+    entries: tuple[int, ...]
 
 
 def claim(name, states, **more):
@@ -59,6 +69,12 @@ def oddly_named():
     (halved,) = language.recursive([TEXT], [], [1], lambda _, previous: [previous() / 2])
     stated = Claim(id="forall", title=TEXT, source=Paper(TEXT, TEXT).at(TEXT), given=(holds,), states=size >= 0)
     meanings = {size: function(sum(symbols)) + halved(0), holds: symbols[1] <= 1}
+    objects = dict.fromkeys(symbols, 1)
+
+    @measures(stated, cases=[Vector((1,))])
+    def ones(_: Vector) -> Measurement:
+        return Measurement({size: len(symbols) ** 2 + 1, holds: True}, certified=True, objects=objects)
+
     return Proof(stated, meanings, example={symbols[1]: 0}).qed(function, halved)
 
 
@@ -70,6 +86,19 @@ WRONG = {
     "mine.example, example": replace(proof("example"), example={n: 0}),
 }
 CIRCULAR = Proof(claim("circular", loss >= 1), model=(loss >= 1,), example={loss: 1})
+REFUTED, UNTIED = proof("refuted", loss >= 100, squares + 100), proof("untied")
+UNMEASURED = proof("unmeasured")
+
+
+@measures(RIGHT.target, CIRCULAR.target, REFUTED.target, cases=[Vector((1, 2)), Vector((3,))])
+def with_objects(vector: Vector) -> Measurement:
+    objects = {n: len(vector.entries), v: vector.entries}
+    return Measurement({loss: sum(x * x for x in vector.entries) + 1}, certified=True, objects=objects)
+
+
+@measures(UNTIED.target, cases=[Vector((1, 2))])
+def without_objects(vector: Vector) -> Measurement:
+    return Measurement({loss: sum(x * x for x in vector.entries) + 1}, certified=True)
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +114,7 @@ def run(folder):
         pytest.skip("Coq is not installed")
     (lemmas := folder.parent / "mine.lemmas").write_text(LEMMAS)
     chosen = "spheres.cor2_1", "cnn.thm3", PERCEPTRON, lemmas, RIGHT, *WRONG.values(), CIRCULAR, oddly_named()
-    return ibverify.certify(*chosen, out=folder, jobs=1)
+    return ibverify.certify(*chosen, REFUTED, UNTIED, UNMEASURED, out=folder, jobs=1)
 
 
 def test_right_proofs_are_certified(run, folder):
@@ -114,8 +143,23 @@ def test_coq_refuses_a_wrong_proof_at_its_step(run, place):
 
 
 def test_a_true_theorem_that_shows_nothing_is_not_certified(run):
-    assert "ibverify's checker does not" in run["mine.circular"].reason
+    assert "assumes the claim's own statement" in run["mine.circular"].reason
     assert "contradict each other" in run["empty"].reason
+    assert "contradict each other" in run["undefined"].reason
+
+
+@pytest.mark.parametrize(("made", "verdict"), [(REFUTED, "refuted"), (UNTIED, "tested"), (UNMEASURED, "no verdict")])
+def test_certified_implies_proved(run, made, verdict):
+    assert f"Coq accepts the theorem, but `check` gives {verdict}." in run[made.target.id].reason
+    assert not rechecked(made.target)
+
+
+def test_a_receipt_is_withdrawn_by_a_later_refusal(run, folder):
+    kept = rechecked(RIGHT.target)
+    replace(run, _receipts={"mine.right": None}).save(folder)
+    assert not rechecked(RIGHT.target)
+    run.save(folder)
+    assert rechecked(RIGHT.target) == kept
 
 
 @pytest.mark.parametrize(
@@ -139,17 +183,18 @@ def test_text_stays_in_comments(run, folder):
         assert not re.search(r"\b(Axioms?|Admitted|admit|Parameters?|Conjecture|Variables?|Hypothesis|Unset)\b", code)
 
 
-def test_a_receipt_is_for_the_current_proof(run):
+def test_a_receipt_is_for_the_current_proof(run, monkeypatch):
     assert rechecked(RIGHT.target).theorem == "mine_right"
     assert not any(rechecked(each.target) for each in (*WRONG.values(), CIRCULAR))
-    for changed in (
-        replace(RIGHT, target=replace(RIGHT.target, states=loss >= 1)),
-        replace(RIGHT, meanings={loss: squares}),
-        replace(RIGHT, steps=[replace(RIGHT.steps[0], reasons=())]),
-        replace(RIGHT, example={n: 2}),
-    ):
-        assert not rechecked(select_claims([changed])[0])
-    assert rechecked(select_claims([RIGHT])[0])
+    assert not rechecked(select_claims([replace(RIGHT, target=replace(RIGHT.target, states=loss >= 1))])[0])
+    changes = {"meanings": {loss: squares}, "steps": [replace(RIGHT.steps[0], reasons=())], "example": {n: 2}}
+    for name, value in changes.items():
+        with monkeypatch.context() as patch:
+            patch.setattr(RIGHT, name, value)
+            assert not rechecked(RIGHT.target)
+    assert rechecked(RIGHT.target)
+    monkeypatch.setattr(file_of(RIGHT.target), "path", PERCEPTRON)  # As if the measuring function had been edited.
+    assert not rechecked(RIGHT.target)
 
 
 @pytest.mark.parametrize("name", ["theorems/spheres_cor2_1.vo", "theorems/spheres_lemma2.v", "library/Sums.v"])
@@ -229,5 +274,5 @@ def test_an_example_must_meet_a_hypothesis_about_an_infimum():
         for name, other in (("bare", None), ("wrong", proof_of(find_claim("cnn.parseval"))))
     )
     result = ibverify.certify(bare, wrong)
-    assert (result["bare"].certified, result["bare"].not_in_example) == (True, ("R >= 0",))
+    assert (result["bare"].certified, result["bare"].not_in_example) == (False, ("R >= 0",))
     assert (result["wrong"].certified, result["wrong"].stopped_at) == (False, "wrong, example")
