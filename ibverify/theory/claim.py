@@ -35,6 +35,8 @@ class Severity(StrEnum):
 
     SUBSTANTIVE = "substantive"
     MISSING_HYPOTHESIS = "missing-hypothesis"
+    IMPRECISE = "imprecise"
+    """It gives a mean or an approximation as exact. That is more than a misprint, and leaves its point intact."""
     TYPO = "typo"
     WORDING = "wording"
     """False only if read to the letter. It holds as it is plainly meant, so summaries count it apart from errors."""
@@ -90,11 +92,15 @@ class Source:
 
 @dataclass(frozen=True)
 class Erratum:
-    """What to tell the reader if the printed claim is refuted, and if its correction then holds."""
+    """What to tell the reader if the printed claim is refuted, and if its correction then holds.
+
+    `restates` is the id of a claim that this one only puts in another form, so that the two count as one failure.
+    """
 
     severity: Severity
     problem: str
     survives: str
+    restates: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "severity", Severity(require_choice("severity", self.severity, Severity)))

@@ -32,5 +32,6 @@ def describe(claim: Claim) -> dict[str, Any]:
             "problem": erratum.problem,
             "survives": erratum.survives,
             "caveat": claim.source.paper.caveat,
+            **({"restates": erratum.restates} if erratum.restates else {}),
         },
     }

@@ -5,7 +5,11 @@ import pytest
 import ibverify
 from ibverify.output.result import as_json
 from ibverify.theory.claim import Expectation, Kind
-from ibverify.theory.ledger import all_claims, all_proofs
+from ibverify.theory.coq.project import Project
+from ibverify.theory.ledger import all_claims, all_proofs, proof_of
+from ibverify.verify.explanation.account import explanation_of
+from ibverify.verify.explanation.typesetting import in_markdown
+from ibverify.verify.runs.summary import summarise
 
 
 @pytest.mark.parametrize("claim", all_claims(), ids=lambda claim: claim.id)
@@ -29,12 +33,10 @@ def test_ids_are_unique_and_errata_have_corrections():
             assert claim.correction_id in ids
 
 
-def test_only_meanings_with_an_infimum_are_not_compared_in_full(ledger_run):
+def test_every_proof_is_tied_to_the_measurements_in_full(ledger_run):
     proved = [result for result in ledger_run if result.verdict == "proved"]
     assert {result.claim for result in proved} == {proof.target for proof in all_proofs()}
-    for remark in (remark for result in proved for remark in result.remarks if "taken on trust" in remark):
-        for name in remark.partition(": ")[2].removesuffix(".").split("; "):
-            assert name == "global_minimiser" or name.endswith("compared from above only)")
+    assert [remark for result in proved for remark in result.remarks if "trust" in remark or "tied" in remark] == []
 
 
 def test_a_claim_alone_gives_what_it_gives_in_the_full_run(ledger_run):
@@ -58,6 +60,45 @@ def test_figure_2_has_both_transitions_where_the_reference_has_them(ledger_run):
     assert (accuracy[760], accuracy[910], accuracy[1060]) == (0, 0.5, 1)
     assert theorem5.x == pytest.approx([1310, 1614], abs=3)
     assert ridge.x == pytest.approx([826, 994], abs=3)
+
+
+def summary_lines(run):
+    return [(finding.heading, finding.text) for paper in summarise(run, brief=True) for finding in paper.findings]
+
+
+def test_figure_4_is_judged_on_the_tight_fit_that_the_paper_claims(ledger_run):
+    assert ledger_run["spheres.fig4"].verdict == "not_reproduced"
+    (found,) = (line for line in summary_lines(ledger_run) if line[1].startswith("Figure 4"))
+    assert found[0] == "Not reproduced"
+    assert "At d = 100 and n from 100 to 400, the expected kernel's gamma is" in found[1]
+
+
+def test_the_note_on_theorem_6_does_not_say_that_training_traps_one_layer(ledger_run):
+    text = " ".join(in_markdown(passage) for _, passage in explanation_of(ledger_run["cnn.thm6"]).sections())
+    assert "One layer is enough" not in text
+    assert "We have not seen training reach that one from a small random start" in text
+
+
+def test_failures_are_counted_and_worded_by_their_kind(ledger_run, tmp_path):
+    headings = {text.partition(",")[0].rstrip("."): heading for heading, text in summary_lines(ledger_run)}
+    assert headings["Eq. 89"] == "The same failure"
+    assert ledger_run["spheres.thm3"].claim.erratum.severity == "imprecise"
+    page = ibverify.report(ledger_run, out=tmp_path).read_text("utf-8")
+    assert "Failing as printed: 2 in substance" in page
+    assert "1 through an imprecision" in page
+    worded = [each.id for each in all_claims() if each.erratum and each.erratum.severity == "wording"]
+    assert len(worded) == 2
+    for name in worded:
+        heading = page.partition(f'<details class="claim" id="{name}"')[2].partition("</summary>")[0]
+        assert 'class="verdict wording"' in heading
+
+
+def test_the_premises_of_theorem_5_are_named(ledger_run):
+    result = ledger_run["spheres.thm5.corrected"]
+    in_coq = " ".join(Project().declare(proof_of(result.claim)).header().replace("(*", "").replace("*)", "").split())
+    for text in (result.to_json()["note"], in_coq):
+        assert "not proved: the expected matrix has the entries" in text
+        assert "has a solution at every size" in text
 
 
 def test_the_false_alarm_rate_of_a_whole_run(ledger_run):

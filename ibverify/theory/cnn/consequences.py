@@ -62,8 +62,9 @@ trained_band_without_root = Claim(
     expected=Expectation.FAILS,
     erratum=Erratum(
         Severity.SUBSTANTIVE,
-        "Like Theorem 6 it speaks of the limit of training, which through Theorem 3 can fall below this bound too.",
+        "It is Theorem 6's band in two dimensions, so it fails with that theorem and is no further error.",
         "Both bounds hold for global minimisers.",
+        restates="cnn.thm6",
     ),
     uses=(limit_is_global,),
     resolution=1e-3,

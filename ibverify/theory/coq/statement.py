@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from textwrap import wrap
 
 import sympy
 
@@ -67,6 +68,7 @@ class Statement:
             lines = [f"{target.id}: {target.title}", f"{paper.authors}, {paper.title}: {target.source.place}"]
             lines += (f"given   {as_text(part)}" for part in target.hypotheses)
             lines += (f"states  {as_text(part)}" for part in f.conjuncts(target.states))
+            lines += wrap(target.note, 110)
             if target is not self.proof.target:
                 lines.append("It is written out here with one unknown for each number.")
         return "".join(comment(line) + "\n" for line in lines)

@@ -24,7 +24,7 @@ quantised_by_probability = Claim(
     ),
     expected=Expectation.FAILS,
     erratum=Erratum(
-        Severity.TYPO,
+        Severity.IMPRECISE,
         "The middle value is the sample's share of outer points, of which 1 - q is only the mean.",
         "Both transitions lie exactly where the paper puts them.",
     ),

@@ -86,5 +86,9 @@ expected_gamma = Claim(
         _universal_limit,
         implies(n_inner * r2**2 >= n_outer * r1**2, gamma_mean < gamma_grown),
     ),
-    note="The closed form is derived from the matrix's blocks on import. It holds for any two positive counts.",
+    note=(
+        "The closed form holds for any two positive counts. The proof has two premises, which are compared with "
+        "measurements and not proved: the expected matrix has the entries rho r_i r_j + delta r_i^2 [i = j] + beta^2, "
+        "and its system with the labels has a solution at every size."
+    ),
 )

@@ -70,21 +70,21 @@ nngp_transitions = Claim(
     note=f"{_SWEEP} The paper omits beta; we use 0.1. {_BOTH_READINGS}",
 )
 
-gap_100 = Quantity("gap_100", "for each kernel and n, 1 - gamma_mean over the mean of gamma, at d = 100")
-gap_1000 = Quantity("gap_1000", "that gap at d = 1000")
+gap = Quantity("gap", "for each kernel and each n from 400, 1 - gamma_mean over the mean of gamma, at d = 100")
 
 expected_kernel_fit = Claim(
     id="spheres.fig4",
-    title="The expected kernel's gamma is too low at d = 100, and closer at d = 1000",
-    source=PAPER.at("Figure 4", differs="the gap by dimension, not the tight fit that is reported"),
+    title="The expected kernel's gamma fits the measured one tightly, at moderately large n",
+    source=PAPER.at("Figure 4"),
     kind=Kind.TREND,
-    states=all_of(gap_100 > 0, abs(gap_1000) < gap_100),
+    states=abs(gap) <= Fraction(1, 10),
+    expected=Expectation.FAILS,
     uses=(expected_gamma,),
-    clarification=True,
     note=(
-        "NNGP and NTK with one hidden layer, beta = 0.1, 8 seeds. The paper reports a tight fit without giving the "
-        "figure's settings, so we report the gap by dimension and neither confirm nor contradict it. Its "
-        '"1-layer" must count hidden layers: one weight layer is the linear kernel, which is singular for n > d + 1.'
+        "NNGP and NTK with one hidden layer, beta = 0.1, 8 seeds. We read a tight fit as a gap of at most 10%, and "
+        "take d = 100 as the paper's other figures do. It does not give this figure's settings, and the fit is far "
+        'closer at d = 1000, so a miss contradicts nothing it prints. Its "1-layer" must count hidden layers: one '
+        "weight layer is the linear kernel, which is singular for n > d + 1."
     ),
 )
 

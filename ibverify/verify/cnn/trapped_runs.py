@@ -29,7 +29,7 @@ SHALLOW_RUN = TrainingRun(
     Weights(np.array([2.0, -3.4, 2.2, -3.6]), (np.array([2.2, -5.2, 2.0]),)),
     0.01,
 )
-"""One layer is enough for a local minimum below Theorem 6's band: the predictor (14, −13, 14, −13)/86.
+"""A single layer has a local minimum below Theorem 6's band: the predictor (14, −13, 14, −13)/86.
 
 Its basin is narrow, and opens only once the margins are large. So this start fits the data already.
 """

@@ -42,6 +42,7 @@ _OUTCOMES = {
 }
 _MENDED = {
     Severity.MISSING_HYPOTHESIS: "needs a further hypothesis",
+    Severity.IMPRECISE: "holds once it is made precise",
     Severity.TYPO: "holds after a small correction",
     Severity.WORDING: "holds as it is meant, though not to the letter",
 }

@@ -7,6 +7,9 @@ from ibverify.theory.claim import Severity
 from ibverify.verify.engine.results import Verdict
 from ibverify.verify.report.graph import premises_of
 
+WORDING = "wording"
+"""The badge of a statement that is refuted only if it is read to the letter."""
+
 
 def entries_of(run: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Return the run's claims by id, each with its `sections` of words and the ids of the claims related to it."""
@@ -16,7 +19,11 @@ def entries_of(run: dict[str, Any]) -> dict[str, dict[str, Any]]:
         name, explanation = claim["id"], claim["display"].get("explanation") or _plain_explanation(claim)
         corrected, file = name.removesuffix(".corrected"), claim["display"].get("claims_file", "")
         replay = ["ibverify", "replay", f"counterexamples/{name}.json", *([file] if file.endswith(".py") else [])]
+        is_wording = (
+            claim["verdict"] == Verdict.REFUTED and (claim["erratum"] or {}).get("severity") == Severity.WORDING
+        )
         entries[name] = claim | {
+            "badge": WORDING if is_wording else claim["verdict"],
             "headline": explanation["headline"],
             "sections": [section for section in explanation["sections"] if not _is_shown_apart(section, claim)],
             "figure": explanation["figure"] and explanation["figure"] | {"name": f"of {name}"},

@@ -5,11 +5,13 @@ from typing import Any
 
 from ibverify.theory.claim import Severity
 from ibverify.verify.engine.results import Verdict
+from ibverify.verify.report.entries import WORDING
 from ibverify.verify.report.graph import graph_of, reach_of_errata
 
 _KINDS = {
     Severity.SUBSTANTIVE: "in substance",
     Severity.MISSING_HYPOTHESIS: "for lack of a hypothesis",
+    Severity.IMPRECISE: "through an imprecision",
     Severity.TYPO: "through a misprint",
 }
 
@@ -19,13 +21,15 @@ def paper_section(summary: dict[str, Any], entries: dict[str, dict[str, Any]]) -
     claims = [c for c in entries.values() if (c["authors"], c["paper"]) == (summary["authors"], summary["paper"])]
     by_id = {claim["id"]: claim for claim in claims}
     printed = [claim for claim in claims if not (claim["display"]["ours"] or claim["id"].endswith(".corrected"))]
-    counts = Counter(claim["verdict"] for claim in printed)
+    failed = {claim["id"] for claim in printed if claim["verdict"] == Verdict.REFUTED}
+    printed = [claim for claim in printed if (claim["erratum"] or {}).get("restates") not in failed]
+    counts = Counter(claim["badge"] for claim in printed)
     refuted = sorted((claim for claim in claims if claim["verdict"] == Verdict.REFUTED), key=_consequence)
     pairs = [(claim, by_id.get(f"{claim['id']}.corrected")) for claim in refuted]
     return summary | {
         "claims": claims,
         "findings": [finding | {"pieces": _pieces(finding, by_id)} for finding in summary["findings"]],
-        "counts": [(verdict, counts[verdict]) for verdict in Verdict if counts[verdict]],
+        "counts": [(verdict, counts[verdict]) for verdict in (*Verdict, WORDING) if counts[verdict]],
         "is_partly_counted": len(printed) < len(claims),
         "errata": [(claim, fix) for claim, fix in pairs if claim["erratum"]],
         "weight": _weight([pair for pair in pairs if pair[0] in printed]),

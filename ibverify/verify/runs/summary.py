@@ -19,6 +19,7 @@ Row: TypeAlias = tuple[ClaimResult, ClaimResult | None]
 
 _LESSER = {
     Severity.MISSING_HYPOTHESIS: "Holds only with a further hypothesis",
+    Severity.IMPRECISE: "Holds once it is made precise",
     Severity.TYPO: "Holds once a misprint is corrected",
     Severity.WORDING: "A matter of wording, not an error",
 }
@@ -60,7 +61,8 @@ def closing_line(run: Verdicts) -> str:
         return "No surprise, but not settled: " + ", ".join(unsettled) + "."
     if refuted:
         worded = sum(map(_is_wording, refuted))
-        counts = {"refuted statement{}": len(refuted) - worded, "matter{} of wording": worded}
+        repeated = sum(_is_restatement(result, refuted) for result in refuted)
+        counts = {"refuted statement{}": len(refuted) - worded - repeated, "matter{} of wording": worded}
         statements = " and ".join(f"{n} {noun.format('s' if n > 1 else '')}" for noun, n in counts.items() if n)
         files = {pattern_of(result.claim).rpartition("::")[0] for result in refuted}
         name = shlex.quote(files.pop() or "ID") if len(files) == 1 else "FILE" if all(files) else "ID"
@@ -75,7 +77,10 @@ def _findings(paper: Paper, rows: list[Row], brief: bool) -> Iterator[Finding]:
     """
     wrong = sorted((row for row in rows if row[0].verdict is Verdict.REFUTED), key=lambda row: _consequence(row[0]))
     lesser = {result.id: heading for result, fix in wrong if brief and (heading := _lesser_heading(result, fix))}
-    yield from (_refutation(result, fix) for result, fix in wrong if result.id not in lesser)
+    refuted = [result for result, _ in wrong]
+    for result, fix in (row for row in wrong if row[0].id not in lesser):
+        found = _refutation(result, fix)
+        yield replace(found, heading="The same failure") if _is_restatement(result, refuted) else found
     for fix in (fix for _, fix in rows if fix and fix.verdict is Verdict.REFUTED):
         yield _finding("Our statement is refuted", fix)
     by_id = {result.id: result for result, _ in rows}
@@ -87,7 +92,9 @@ def _findings(paper: Paper, rows: list[Row], brief: bool) -> Iterator[Finding]:
         yield Finding(heading, "; ".join(subject for subject, _ in links) + ".", links)
     yield from _others([result for result, _ in rows if result.verdict.holds and result.id not in paper.main])
     for result in (result for row in rows for result in row if result and result.detail):
-        yield _finding(_standing(result), result, result.detail)
+        # A figure that did not show is a finding, so it is told with what was measured.
+        is_figure = result.verdict is Verdict.NOT_REPRODUCED and result.claim.source.place.startswith("Figure")
+        yield _finding(_standing(result), result, result.detail, *(result.remarks[:1] if is_figure else ()))
     if paper.caveat and any(_severity(result) in _LESSER for result, _ in wrong):
         yield Finding("Note", paper.caveat)
 
@@ -119,6 +126,12 @@ def _severity(result: ClaimResult) -> Severity | None:
 
 def _is_wording(result: ClaimResult) -> bool:
     return _severity(result) is Severity.WORDING
+
+
+def _is_restatement(result: ClaimResult, refuted: list[ClaimResult]) -> bool:
+    """Return whether a claim only restates another of these, so that its failure is not counted again."""
+    erratum = result.claim.erratum
+    return erratum is not None and any(other.id == erratum.restates for other in refuted)
 
 
 def _lesser_heading(result: ClaimResult, correction: ClaimResult | None) -> str:

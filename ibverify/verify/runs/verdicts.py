@@ -8,6 +8,7 @@ from ibverify.errors import InputError, suggestion
 from ibverify.output.figure import Figure
 from ibverify.output.result import Record, Result, document
 from ibverify.output.table import Table
+from ibverify.theory.claim import Severity
 from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.runs.provenance import provenance
@@ -71,7 +72,10 @@ class Verdicts(Result):
             for name, each in ((result.id, result), ("  corrected", correction)):
                 if each:
                     verdict = f"{each.verdict}!" if each.surprising else each.verdict.value
-                    rows.append((name, verdict, each.evidence, each.slack_text, each.undecided))
+                    erratum = each.claim.erratum
+                    is_wording = verdict == Verdict.REFUTED and erratum and erratum.severity is Severity.WORDING
+                    evidence = f"wording, {each.evidence}" if is_wording else each.evidence
+                    rows.append((name, verdict, evidence, each.slack_text, each.undecided))
         return table_of(rows)
 
     def to_json(self) -> dict[str, Any]:

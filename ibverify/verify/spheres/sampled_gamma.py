@@ -14,7 +14,6 @@ from ibverify.numerics.spheres.spectrum import sphere_spectrum
 from ibverify.output.figure import Figure, Panel, Series
 from ibverify.output.series import over_seeds
 from ibverify.studies.spheres.predictions import Predictor
-from ibverify.theory.formula import Named
 from ibverify.theory.spheres import figures, ridge
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, around, rounded, sample_mean
@@ -25,6 +24,7 @@ from ibverify.verify.spheres.reference.predictions import Prediction
 
 _BETA = 0.1
 _SEEDS = 8
+_MODERATELY_LARGE = 400  # The least n at which the fit of Figure 4 is judged.
 
 # γ is a sum over many points and so nearly Gaussian. This margin in the rate is for what skew remains.
 _SKEW_MARGIN = 5
@@ -92,9 +92,8 @@ def gamma_over_many_training_sets(case: Repeats) -> Measurement:
 @measures(figures.expected_kernel_fit, cases=sizes)
 def gamma_by_dimension(case: Sizes) -> Measurement:
     """Measure Figure 4: how far the expected kernel's γ lies below the mean γ, in two dimensions."""
-    gaps: dict[Named, object] = {}
-    panels, remarks = [], []
-    for symbol, dim in ((figures.gap_100, 100), (figures.gap_1000, 1000)):
+    gaps, panels, remarks = {}, [], []
+    for dim in (100, 1000):
         series, found = [], []
         for kind in KINDS:
             kernel, spheres = NeuralKernel(kind, 2, _BETA), Spheres(dim)
@@ -105,7 +104,7 @@ def gamma_by_dimension(case: Sizes) -> Measurement:
             series.append(over_seeds(kind.upper(), case.sizes, rows.T))
             label = f"{kind.upper()}, expected kernel"
             series.append(Series(label, case.sizes, expected.tolist(), "bound", belongs_to=kind.upper()))
-        gaps[symbol] = rounded(np.array(found), 1e3)
+        gaps[dim] = np.array(found)
         panels.append(Panel("training points n", "γ", tuple(series), f"d = {dim}"))
         remarks.append(
             f"At d = {dim} and n from {min(case.sizes)} to {max(case.sizes)}, the expected kernel's gamma is "
@@ -114,7 +113,9 @@ def gamma_by_dimension(case: Sizes) -> Measurement:
     remarks.append(_with_one_weight_layer(max(case.sizes), case.seed))
     title = f"γ beside Theorem 5: one hidden layer, beta = {_BETA:g}, {_SEEDS} seeds"
     caption = "γ for each seed, with a line through the means, and in the same colour γ of the expected kernel matrix."
-    return Measurement(gaps, figure=Figure("spheres-fig4", title, caption, tuple(panels)), remarks=tuple(remarks))
+    judged = gaps[100][:, np.array(case.sizes) >= min(_MODERATELY_LARGE, max(case.sizes))]
+    figure = Figure("spheres-fig4", title, caption, tuple(panels))
+    return Measurement({figures.gap: rounded(judged, 1e3)}, figure=figure, remarks=tuple(remarks))
 
 
 def _check_prediction(kernel: NeuralKernel, spheres: Spheres, n: int = 100) -> None:

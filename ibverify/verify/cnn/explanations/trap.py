@@ -71,7 +71,7 @@ def below_the_wider_band(found: Counterexample) -> Story | None:
     """Tell how Eq. 89 fails."""
     printed = (
         "The last line of Theorem 6's proof gives $ε̄(1)/∏ s_l ≤ ε̄(s) ≤ ε̄(1)$ for the robustness $ε̄(s)$ at the limit "
-        "of training, where $s_l$ are the kernel sizes. It lacks the theorem's square root, and so claims less."
+        "of training, where $s_l$ are the kernel sizes. That is the theorem itself for images, and less for signals."
     )
     return _below(found, 1 / 4, printed, "")
 
@@ -137,9 +137,10 @@ def _one_layer() -> str:
     if not (point.strict_minimum and point.robustness < bound):
         return ""
     return (
-        f" One layer is enough. For $s = {len(kernels[0])}$ and the samples ${vector(z[0])}$ and ${vector(z[1])}$, "
-        "both with $y = 1$, Newton's method finds a strict local minimum of Eq. 21 whose robustness is "
-        f"${point.robustness:.4g}$, against a bound of ${bound:.4g}$."
+        f" A single layer has such a local minimum too. For $s = {len(kernels[0])}$ and the samples ${vector(z[0])}$ "
+        f"and ${vector(z[1])}$, both with $y = 1$, Newton's method finds a strict local minimum of Eq. 21 whose "
+        f"robustness is ${point.robustness:.4g}$, against a bound of ${bound:.4g}$. We have not seen training reach "
+        "that one from a small random start."
     )
 
 
