@@ -118,12 +118,17 @@ def relu_network(dim: int, hidden: Sequence[int]) -> torch.nn.Module:
 def measure_run(instance: TrainingRun, model: Callable[[int], torch.nn.Module] | None, mode: str | None) -> Measurement:
     """Train, and measure the quantities of `run`. Without a `mode` there is no second moment."""
     from ibverify.numerics.modules import diagnosis
+    from ibverify.numerics.modules.assumptions import require_trainable
+    from ibverify.numerics.modules.copies import built, private_copy
     from ibverify.numerics.modules.dynamics import Method, epochs_of, point_at
-    from ibverify.numerics.modules.network import Network, private_copy
+    from ibverify.numerics.modules.network import Network
 
     dim, rng = instance.x.shape[1], np.random.default_rng(instance.seed)
     build = partial(relu_network, dim, instance.hidden) if model is None else partial(model, dim)
-    network, loss = Network(private_copy(build, instance.seed), instance.x, instance.y), instance.loss
+    original = built(build, instance.seed)
+    network, loss = Network(private_copy(original, instance.seed), instance.x, instance.y), instance.loss
+    if model is not None:
+        require_trainable(network, original, network.theta)
     with np.errstate(all="ignore"):
         path = [point_at(network, network.theta, loss)]
         for _, point in islice(epochs_of(network, path[0], Method("normalised", loss), 0), instance.epochs):

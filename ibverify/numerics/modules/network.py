@@ -15,7 +15,6 @@ from ibverify.errors import IbverifyError, InputError, raised
 from ibverify.numerics.arrays import Array, real_array
 from ibverify.numerics.device import current_device, is_out_of_memory, tensor
 from ibverify.numerics.modules.copies import copied
-from ibverify.numerics.modules.copies import private_copy as private_copy
 
 _CHUNK = 1 << 20  # Entries of data in one forward pass.
 _BATCH_SIZES = (1, 2, 3, 64)  # These are checked, and the largest that is used.

@@ -18,7 +18,7 @@ from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas import derived as de
 from ibverify.theory.lemmas.gradient import Gradient
 from ibverify.theory.lemmas.shapes import MATRIX_FUNCTIONS, require_unambiguous, shape_of
-from ibverify.theory.lemmas.variables import ENDLESS, TYPES, Typed, bound, may_be_size, variable
+from ibverify.theory.lemmas.variables import ENDLESS, TYPES, Typed, bound, free_symbols, may_be_size, variable
 from ibverify.theory.parsing import Builder, ParseError, spelt
 
 Syntax: TypeAlias = Tree[Token]
@@ -149,6 +149,8 @@ class LemmaBuilder(Builder):
         for part in f.conjuncts(node) if isinstance(node, f.Formula) else (node,):
             self._located(partial(require_unambiguous, part), tree)
             self._located(partial(shape_of, part), tree)
+        if free_symbols(node):
+            return node
         is_plain = all(isinstance(it, f.Unary | f.Binary) and type(it) is not ar.Tanh for it in node.atoms(f.Operator))
         return super()._checked(node, tree) if is_plain else node
 

@@ -62,9 +62,10 @@ def require_unambiguous(node: Part) -> None:
         _ambiguous(f"{twin} for the function of a matrix, or entrywise({name}, {matrix}) entry by entry")
     if not isinstance(node, f.Binary | f.Comparison):
         return
-    (left, right), kinds = map(_short, node.args), [shape_of(operand).kind for operand in node.args]
+    kinds = [shape_of(operand).kind for operand in node.args]
     if "matrix" not in kinds:
         return
+    left, right = map(_short, node.args)
     if isinstance(node, f.Times) and kinds == ["matrix", "matrix"]:
         _ambiguous(f"{left} @ {right} for the matrix product, or hadamard({left}, {right}) entry by entry")
     if isinstance(node, f.Quotient) and kinds[1] == "matrix":

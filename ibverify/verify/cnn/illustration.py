@@ -60,7 +60,7 @@ def illustrate(
     rows = tuple(
         (
             network_name(found),
-            f"{found.robustness:.5g}",
+            optima.robustness_text(found, 5),
             f"{found.cost:.5g}",
             ", ".join("-" if math.isnan(bound) else f"{bound:.5g}" for bound in result["bounds"].values()) or "-",
             result["outcome"],

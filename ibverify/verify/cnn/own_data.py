@@ -114,7 +114,7 @@ def _measured(case: OwnNetwork, *, stretch: float = 1.0, as_minimiser: bool = Fa
         R: between(*map(shape.squared_norm_at, costs)),
     }
     remark = (
-        f"On {case.data}, kernels {network_name(found)}: robustness {found.robustness:.6g}, and "
+        f"On {case.data}, kernels {network_name(found)}: robustness {optima.robustness_text(found, 6)}, and "
         f"{optima.dense.robustness:.6g} for the dense model."
     )
     return Measurement(values, figure=replace(optima.figures[0], name="cnn-own-data"), remarks=(remark,))

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ibverify
-from ibverify.claims import arrays
+from ibverify.claims import arrays, exp
 from ibverify.theory.lemmas.clauses import read_lemmas
 from ibverify.theory.lemmas.definitions import definitions_of
 from ibverify.theory.lemmas.expressions import functions
@@ -26,6 +26,17 @@ HEAD = "for A, B: psd(n); for x: vector(n); for y: vector(m); for a: real; "
         ("show a + x @ y >= 0", "x @ y", "x is a vector of length n and y is a vector of length m"),
         ("show x.T @ x >= 0", "x.T", "no transpose"),
         ("show tr(A^T) >= 0", "A^T", "A.T"),
+        ("for T: count; show tr(A^{T} @ A) >= T", "A^{T}", "A.T for the transpose, or ^(T)"),
+        ("show x · x >= 0", "x · x", "x @ y for the inner product, or x * y"),
+        (r"show x \times x >= 0", "x", "x @ y for the inner product, or x * y"),
+        ("show |x| >= 0", "|x|", "norm(x) for the length, or abs(...)"),
+        ("show tr(|A|) >= 0", "|A|", "det(A) or a norm, or abs(...)"),
+        ("show tr(exp(A)) >= 0", "exp(A)", "expm(A) for the function of a matrix, or entrywise(exp, A)"),
+        ("let g(v) = √v; show tr(g(A)) >= 0", "√v", "sqrtm(v)"),
+        ("show tr(cos(A)) >= 0", "cos(A)", "entrywise(cos, A)"),
+        ("show a > 0, n > 1 => a * n > 0", "n > 1 =>", "(F and G) => H for one implication, or F, (G => H)"),
+        ("given a != n != m; show a > 0", "a != n != m", "add a != c"),
+        ("show sum(k for k in range(1/2, 5/2)) > 0", "range", "whole numbers"),
         ("show trce(A) >= 0", "trce", "Did you mean trace?"),
         ("show b >= 0", "b", "for b: real"),
         ("show x[-1] > 0", "x[-1]", "Indices start at 0"),
@@ -94,3 +105,15 @@ def test_python_builds_the_same_terms():
     assert built.states == read_lemmas(f"{HEAD}show x @ A @ x <= eigmax(A) * norm(x)^2")[0].states
     with pytest.raises(ibverify.InputError, match="two things"):
         arrays.lemma("unclear", arrays.tr(A * A) >= 0)
+
+
+def test_what_is_printed_keeps_its_meaning():
+    (lemma,) = read_lemmas(f"{HEAD}for T: count; show tr(entrywise(exp, A) @ B^(T)) * abs(x) >= |a| · x^(T)")
+    assert as_text(lemma.states) == "tr(entrywise(exp, A) @ B^(T)) * abs(x) >= |a| * x^(T)"
+
+
+def test_python_refuses_the_exponential_of_a_square_matrix_too():
+    A = arrays.variable("A", "psd", 2)
+    with pytest.raises(ibverify.InputError, match="expm"):
+        arrays.lemma("unclear", arrays.tr(exp(A)) >= 0)
+    assert arrays.lemma("clear", arrays.tr(arrays.entrywise("exp", A)) >= 0).title == "tr(entrywise(exp, A)) >= 0"

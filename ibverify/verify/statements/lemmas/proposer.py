@@ -26,12 +26,12 @@ from ibverify.verify.statements.lemmas.parameters import Parameters
 from ibverify.verify.statements.lemmas.roots import equations_of, solved
 
 EXAMPLES = 100
+MODERATE = 100
 VIOLATION = -1e-13
 """A slack in floats below this is worth a look in exact arithmetic."""
 
 _FEWER_EXAMPLES = 40  # Where each takes a solver or a large sample.
 _FALSE_ALARMS = 6
-_MODERATE = 100
 _CONFIRMATIONS = 4  # Of each kind, for each choice of sizes.
 
 
@@ -76,7 +76,7 @@ class Proposer:
         if outcome is Outcome.EXCLUDED or (outcome is not Outcome.SATISFIED and not self.is_estimated):
             outcome = self.propose(landscape, point, **more)
         if outcome is Outcome.UNDECIDED and not self.is_estimated and not self.trial.shortfalls:
-            is_in_reach = np.abs(point).max(initial=0) <= _MODERATE or bool(landscape.survey(point[None]).lowest())
+            is_in_reach = np.abs(point).max(initial=0) <= MODERATE or bool(landscape.survey(point[None]).lowest())
             nearby = point + 1e-2 * (np.abs(point) + 1e-2) * self.rng.standard_normal((3, len(point)))
             if is_in_reach and all(self.propose(landscape, it, **more) is Outcome.UNDECIDED for it in nearby):
                 self.trial.fall_short(

@@ -27,7 +27,7 @@ from ibverify.verify.statements.lemmas.instances import Instance, Sizes, complex
 from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.statements.lemmas.landscape import Landscape, Survey
 from ibverify.verify.statements.lemmas.parameters import Parameters
-from ibverify.verify.statements.lemmas.proposer import VIOLATION, Proposer, middle
+from ibverify.verify.statements.lemmas.proposer import MODERATE, VIOLATION, Proposer, middle
 from ibverify.verify.statements.lemmas.second_reading import require_same_sides
 from ibverify.verify.statements.lemmas.shrinking import simpler_instances
 from ibverify.verify.statements.lemmas.sizes import LARGER, SizeSpace, all_equal
@@ -60,7 +60,7 @@ class Search:
         self._sampled: dict[Landscape, Survey] = {}
         self._least: dict[Landscape, float] = {}
         self._proved: list[Sizes] = []
-        self._shrinking_began = 0
+        self._shrinking_began = self._unknown_looks = 0
         self._tried_below: set[tuple[int, ...]] = set()
 
     def run(self) -> None:
@@ -207,13 +207,19 @@ class Search:
         self._surveys[landscape] = self._sampled[landscape] = survey
         self._inspect(landscape, survey)
         if landscape.width <= 100:
-            unknown = survey.points[survey.feasible & ~np.isfinite(survey.height)]
-            for point in unknown[
-                np.argsort(np.maximum(np.abs(unknown).max(axis=1), 3), kind="stable")[:_MOST_UNDEFINED]
-            ]:
-                self.proposer.propose_typical(landscape, point)
+            self._propose_unknown(landscape, survey.points[survey.feasible & ~np.isfinite(survey.height)])
             for row in np.flatnonzero(survey.feasible & (np.abs(survey.height) < _TIE))[: 10 if self._has_ties else 1]:
                 self.proposer.propose(landscape, starts.rounded(survey.points[row], 3))
+
+    def _propose_unknown(self, landscape: Landscape, points: Array) -> None:
+        """Propose the most moderate of the points at which floats overflow or the statement may have no value."""
+        self._unknown_looks += bool(len(points))
+        most = _MOST_UNDEFINED if self._unknown_looks <= 4 else int(self._unknown_looks <= 12)
+        for point in points[np.argsort(np.maximum(np.abs(points).max(axis=1), 3), kind="stable")[:most]]:
+            if np.abs(point).max() <= MODERATE:
+                self.proposer.propose_typical(landscape, point)
+            else:
+                self.proposer.propose(landscape, starts.rounded(point, 2))
 
     def _inspect(self, landscape: Landscape, survey: Survey) -> None:
         """Note the least slack, and have each seeming violation rounded and judged."""
