@@ -126,10 +126,8 @@ def _compared_with_proof(trial: Trial) -> str:
 def _undefined_text(claim: Claim, term: Part, sample: Sample) -> str:
     rows = dict(counterexample_from(claim, sample, claim.states).rows())
     measured = f" for {rows['  measured']}," if "  measured" in rows else ""
-    return (
-        f"The statement is undefined where its hypotheses hold: {as_text(term)} has no real value{measured} "
-        f"on the instance {rows['  instance']}. Add a hypothesis that rules this out."
-    )
+    where = f" on the instance {rows['  instance']}. Add a hypothesis that rules this out" if sample.instance else ""
+    return f"The statement is undefined where its hypotheses hold: {as_text(term)} has no real value{measured}{where}."
 
 
 def _most_rigorous(trial: Trial) -> Sample | None:

@@ -54,4 +54,4 @@ def is_heading_for_failure(slacks: dict[int, float]) -> bool:
     if min(earlier, later) >= 0.97:
         return True
     is_steady = 0.5 <= later < 1 and abs(later / earlier - 1) < 0.08
-    return is_steady and falls[2] * later / (1 - later) > 1.5 * last[-1][1]
+    return is_steady and falls[2] * later / (1 - later) > 1.25 * last[-1][1]

@@ -65,7 +65,7 @@ SYMBOLIC = f.Reading[Callable[..., Any]](
 
 
 class OverNumbers(Interpreter[Objects]):
-    """Each value is an array of terms in single numbers. `needs` are what its gradients take for granted."""
+    """Each value is an array of terms in single numbers. They mean what they should wherever the `needs` hold."""
 
     table = SYMBOLIC
 
@@ -84,6 +84,8 @@ class OverNumbers(Interpreter[Objects]):
         if next(self._operations) > _MOST_OPERATIONS:
             raise TooLargeError
         result = super().apply(kind, *operands)
+        if kind in (ar.Item, ar.Diagonal):  # An array has a value only if the entries that are left out have one too.
+            self.needs += (need for entry in operands[0].flat for need in obligations(entry))
         if any(_size(entry) > _MOST_NODES or _degree(entry) > _HIGHEST_DEGREE for entry in result.flat):
             raise TooLargeError
         return result
