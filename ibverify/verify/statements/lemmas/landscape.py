@@ -78,9 +78,10 @@ class Landscape:
         hypotheses = [part for whole in (*parameters.claim.hypotheses, *also_given) for part in f.conjuncts(whole)]
         self.is_strict = np.array([bool(part.atoms(f.Below, f.Above, f.Not)) for part in hypotheses], dtype=bool)
         self._may_tie = [not isinstance(part, f.Below | f.Above | f.Not) for part in hypotheses]
-        self._equations = [place for place, part in enumerate(hypotheses) if isinstance(part, f.Equal)]
+        self._equation_columns = [place for place, part in enumerate(hypotheses) if isinstance(part, f.Equal)]
         self._outputs = [recorder.value(part) for part in (term, *map(slack.as_term, hypotheses))]
-        differences = gaps(equations_of(parameters.claim), Exact(sizes))
+        self.equations = equations_of(parameters.claim)
+        differences = gaps(self.equations, Exact(sizes))
         self._gaps = [recorder.value(gap) for gap in differences if len(differences) <= MOST_EQUATIONS]
         self.tape = recorder.tape
 
@@ -146,7 +147,7 @@ class Landscape:
             return torch.stack([gap.expand(len(batch)) for gap in self.tape.run(self._split(batch), self._gaps)], 1)
 
         with torch.no_grad():
-            is_off = (self.heights(tensor(points))[1][:, self._equations] < -_ROUNDING / 10).any(1).cpu().numpy()
+            is_off = (self.heights(tensor(points))[1][:, self._equation_columns] < -_ROUNDING / 10).any(1).cpu().numpy()
         points, rows = points.astype(float), np.flatnonzero(is_off)[:_MOST_MOVED]
         for _ in range(_NEWTON_STEPS):
             if not len(rows):

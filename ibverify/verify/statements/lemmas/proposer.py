@@ -10,6 +10,7 @@ import numpy as np
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.seeds import random_stream
 from ibverify.theory.evaluation import Outcome
+from ibverify.theory.formula import Part
 from ibverify.theory.interval import UndefinedError
 from ibverify.theory.lemmas.arrays import is_estimated
 from ibverify.verify.engine.experiment import Experiment
@@ -59,13 +60,13 @@ class Proposer:
         """Return the operations of exact arithmetic that all instances have taken so far."""
         return sum(exact.work() for exact in self._readings.values())
 
-    def on_equations(self, instance: Instance) -> Instance:
-        """Return the instance, moved exactly onto the equations among the hypotheses if that can be done."""
+    def on_equations(self, instance: Instance, equations: list[Part]) -> Instance:
+        """Return the instance, moved exactly onto these equations if that can be done."""
         movable = [symbol for symbol in self.parameters.arrays if not symbol.generic]
-        return solved(instance, self.parameters.variables, self.equations, movable) if self.equations else instance
+        return solved(instance, self.parameters.variables, equations, movable) if equations else instance
 
     def _measured_at(self, landscape: Landscape, point: Array, more: dict[str, object]) -> Sample:
-        return self.measured(self.on_equations(landscape.instance(point) | more))
+        return self.measured(self.on_equations(landscape.instance(point) | more, landscape.equations))
 
     def propose_typical(self, landscape: Landscape, point: Array, **more: object) -> Outcome | None:
         """Propose a point that stands for those around it, and rule out a pass if they all stay undecided.

@@ -27,7 +27,7 @@ from ibverify.theory.formula import Part
 from ibverify.theory.interval import Interval, UndefinedError, precision
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas.gradient import Gradient
-from ibverify.theory.lemmas.variables import Typed, bound, free_symbols
+from ibverify.theory.lemmas.variables import Typed, bound, free_symbols, is_of_sizes
 from ibverify.verify.statements.lemmas import matrices
 from ibverify.verify.statements.lemmas.entries import Objects, boxed, entrywise
 from ibverify.verify.statements.lemmas.exact import Exact
@@ -52,6 +52,15 @@ def equations_of(claim: Claim) -> list[Part]:
         if isinstance(part, f.Equal) and not part.atoms(ar.Minimiser, ar.Expectation)
         if any(symbol.type != "count" for symbol in free_symbols(part))
     ]
+
+
+def optional_equations(claim: Claim) -> list[Part]:
+    """Return the equations that stand within an "or" among the hypotheses, or within brackets [...]."""
+    parts = [part for whole in claim.given for part in f.conjuncts(whole) if isinstance(part, f.AnyOf | f.Implies)]
+    parts += (each.args[0] for whole in (claim.states, *claim.given) for each in whole.atoms(f.Indicator))
+    found = {it for part in parts for it in comparisons_in(part) if isinstance(it, f.Equal)}
+    outside_ranges = (it for it in found if all(isinstance(symbol, Typed) for symbol in free_symbols(it)))
+    return sorted((it for it in outside_ranges if not is_of_sizes(f.Minus(*it.args))), key=str)
 
 
 def comparisons_in(statement: Part) -> Iterator[Part]:
@@ -89,12 +98,13 @@ def solved(
 def met_by(values: dict[Part, Any], claim: Claim) -> list[Part]:
     """Return the comparisons of a lemma whose sides are equal at some point of the intervals among these values.
 
-    They are its equations, and one comparison of the conclusion if those leave one entry free.
+    They are its equations, and one further comparison if those leave one entry free.
     """
     arrays = {symbol: value for symbol, value in values.items() if not isinstance(value, int)}
     places = [(symbol, at) for symbol, array in arrays.items() for at, entry in np.ndenumerate(array) if entry.width]
     equations, at = equations_of(claim), Exact(values)
-    for comparisons in (equations, *([*equations, each] for each in comparisons_in(claim.states))):
+    further = (*comparisons_in(claim.states), *optional_equations(claim))
+    for comparisons in (equations, *([*equations, each] for each in further)):
         with suppress(*_FAILURES), precision(_BITS):
             terms = [term for term in gaps(comparisons, at) if not _is_zero(at.value(term).item())]
             if len(terms) == len(places) > 0 and _System(values, terms, places).has_solution():

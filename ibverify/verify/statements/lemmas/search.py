@@ -4,9 +4,12 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
+import sympy
 
 from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
@@ -23,11 +26,12 @@ from ibverify.verify.statements.lemmas.counts import CountSearch
 from ibverify.verify.statements.lemmas.coverage import is_heading_for_failure, sizes_in_words
 from ibverify.verify.statements.lemmas.decide import leads_at, proof_at
 from ibverify.verify.statements.lemmas.descent import descend, wander, work_of_a_step
-from ibverify.verify.statements.lemmas.instances import Instance, Sizes, complexity, in_words
+from ibverify.verify.statements.lemmas.instances import Instance, Sizes, complexity, in_words, written_number
 from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.statements.lemmas.landscape import Landscape, Survey
 from ibverify.verify.statements.lemmas.parameters import Parameters
 from ibverify.verify.statements.lemmas.proposer import MODERATE, VIOLATION, Proposer, middle
+from ibverify.verify.statements.lemmas.roots import optional_equations
 from ibverify.verify.statements.lemmas.second_reading import require_same_sides
 from ibverify.verify.statements.lemmas.shrinking import simpler_instances
 from ibverify.verify.statements.lemmas.sizes import LARGER, SizeSpace, all_equal
@@ -42,7 +46,7 @@ _MOST_OPERATIONS = 6000
 _MOST_FIRST_OPERATIONS = 100_000
 _STEPS = 240
 _TIE = 1e-7
-_MOST_UNDEFINED = 4
+_MOST_UNDEFINED, _MOST_LITERALS = 4, 24
 
 
 class Search:
@@ -75,12 +79,16 @@ class Search:
             self.trial.fall_short("It cannot be searched at its smallest sizes, where it is undefined or too large.")
         else:
             self._decide(first)
-            self._sample_other_solutions(small)
-            self._sample_around(first)
+            if not self.is_estimated:
+                self._try_literals(small[0])
+                self._sample_other_solutions(small)
+                self._sample_around(first)
             ladders = [self._sampled_ladder(rungs) for _, rungs in self.space.ladders(middle(small).sizes, _STEPS_UP)]
             self._descend_in_turn(small)
             self._grow(small, ladders)
-            if self.claim.states.atoms(f.Below, f.Above, f.Not) and not (self.trial.proof or self.is_estimated):
+            if self.claim.states.atoms(f.Below, f.Above, f.Not, f.Implies) and not (
+                self.trial.proof or self.is_estimated
+            ):
                 for landscape in dict.fromkeys([*small[:3], middle(small)]):
                     seek_ties(self.proposer, landscape.sizes)
             self.proposer.gather({it: (self._surveys[it], self._sampled[it]) for it in small})
@@ -136,17 +144,37 @@ class Search:
                 )
 
     def _sample_other_solutions(self, small: list[Landscape]) -> None:
-        """Sample with no equation solved for a variable, since that may have lost some of its solutions."""
-        parameters = Parameters(self.claim, solves_equations=False)
-        for sizes in [it.sizes for it in small[:3]] if self.proposer.equations and not self.is_estimated else ():
+        """Sample the solutions of equations that the main search may miss.
+
+        Solving an equation for one variable may have lost some, and one that stands in an "or" is never met by chance.
+        """
+        cases = [Parameters(self.claim, solves_equations=False)] if self.proposer.equations else []
+        cases += (
+            Parameters(replace(self.claim, given=(*self.claim.given, it))) for it in optional_equations(self.claim)
+        )
+        for parameters, sizes in itertools.product(cases[:8], [it.sizes for it in small[:3]]):
             with suppress(NoValueError, TooLargeError, UndefinedError):
                 landscape = Landscape(parameters, sizes, self._slack, _MOST_OPERATIONS)
                 self.proposer.confirm_violations(landscape, landscape.survey(landscape.draw(400, self.rng)))
 
+    def _try_literals(self, landscape: Landscape) -> None:
+        """Give each real variable the numbers that the statement names, at which it may jump or have no value."""
+        literals = {number for part in (self.claim.states, *self.claim.given) for number in part.atoms(sympy.Rational)}
+        values = [
+            sign * Fraction(it.p, it.q) for it in sorted(literals, key=abs) if abs(it) not in (0, 1) for sign in (1, -1)
+        ]
+        reals = [it for it in self.parameters.arrays if it.type == "real" and not it.shape.dims]
+        survey = self._surveys[landscape]
+        for point in survey.points[survey.feasible][-1:] if not landscape.is_generic.any() else ():
+            with suppress(NoValueError, TooLargeError, UndefinedError):
+                instance = landscape.instance(starts.rounded(point, 3))
+                for value, symbol in itertools.islice(itertools.product(values, reals), _MOST_LITERALS):
+                    self.trial.probe(self.proposer.measured(instance | {symbol.name: written_number(value)}))
+
     def _sample_around(self, first: list[Sizes]) -> None:
         """Sample a little at each further size in turn, which exhausts a small range."""
         budget = self.effort * _AROUND * (6 if self.space.is_restricted else 1)
-        for sizes in self.space.around(first) if not self.is_estimated else ():
+        for sizes in self.space.around(first):
             landscape = self._landscape(sizes)
             if landscape and landscape.width <= 300:
                 self._sample(landscape, 500)
@@ -169,7 +197,7 @@ class Search:
         return [partial(self._if_affordable, candidate) for candidate in candidates]
 
     def _if_simpler(self, instance: Instance, current: Instance) -> Sample | None:
-        instance = self.proposer.on_equations(instance)
+        instance = self.proposer.on_equations(instance, self.proposer.equations)
         return self.proposer.measured(instance) if complexity(instance) < complexity(current) else None
 
     def _if_affordable(self, candidate: Candidate) -> Sample | None:

@@ -55,7 +55,7 @@ FALSE = [
     "for x: real; show x^2 != 2",
     "for x: real; given x > 0; show x + 2/x > 2*sqrt(2)",
     "for x, y: real; given x > 0, y > 0; show x + y < sqrt(2) * sqrt(x^2 + y^2)",
-    "for x: real; show cos(x) != x",
+    slow("for x: real; show cos(x) != x"),
     slow("for x: real; show exp(x - 3.7) > x - 2.7"),
     # Quantifiers
     "for almost all x: real; for y: real; show x != y",
@@ -64,6 +64,8 @@ FALSE = [
     # Equations among the hypotheses
     "for x, y, z: real; given x > 0, y > 0, z > 0, x + y + z == x * y * z; show x * y + x * z + y * z >= 9.1",
     "for x, y: real; given x * y == 0; show exp(y) <= 1",
+    "for x: real; given x == pi or x > 5; show log(x) > 1.5",
+    "for x: real; show exp(x) * [x == 3.7] < 1",
     "for x, y: real; given sin(x) + y^3 == 1, x^2 + exp(y) == 4; show x >= 0",
 ]
 
