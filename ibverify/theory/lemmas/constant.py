@@ -66,7 +66,8 @@ def need_of(claim: Claim) -> Need:
         raise InputError("One part needs a large constant and another a small one. Write 1/C for the small one.")
     quotients = tuple(quotient for quotient, _ in solved)
     needs: list[Part] = [Maximum(_over(*quotient)) for quotient in quotients]
-    scale = max((min(max(it, 1 / it, 1 / abs(1 - it)), 1e100) for it in _literals(claim.states)), default=1)
+    extremes = [max(number, 1 / number, 1 / abs(1 - number)) for number in _literals(claim.states)]
+    scale = min(max(extremes, default=Fraction(1)), Fraction(10**100))
     period = math.lcm(2, *(_period(part) for part in (claim.states, *claim.hypotheses)))
     return Need(claim.id, constant, reduce(f.Larger, needs), solved[0][1], quotients, float(scale), period)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
+from ibverify.numerics.seeds import random_stream
 from ibverify.theory import formula as f
 from ibverify.theory.evaluation import Truth
 from ibverify.theory.formula import Part
@@ -71,33 +72,33 @@ class _Finder:
 
     def __post_init__(self) -> None:
         self.findings = Findings(self.need)
+        self._beyond = 2 * max(round(self.need.scale), 4)  # A size beyond the numbers in the statement.
         self._is_data = [owner in self.need.constant.depends for owner in self.search.parameters.owners.values()]
 
     def begin(self, base: Sizes, counts: list[Part]) -> Sizes:
-        """Look at small counts and at those that the statement names, and return the sizes to go on from.
+        """Try one instance at many sizes, and return the sizes to go on from.
 
         O holds from some size on, so it starts above every size at which no constant will do, unless those go on.
         """
         shaping = {it for array in self.search.parameters.arrays for it in free_symbols(array)}
         self.counts = counts
         self.free = [it for it in counts if it not in shaping and not self._is_too_large(base | {it: 2**40})]
-        beyond = 2 * max(round(self.need.scale), 4)
-        failed = {}
+        failed: dict[int, Sizes | None] = {}
+        period = min(self.need.period, _MOST_REMAINDERS)
         for curve in straight_curves(counts):
-            is_free = set(curve.powers) <= set(self.free)
-            for size in sorted(
-                {*range(1, 101 if is_free else 9), *self.search.space.hints * is_free, beyond, beyond + 1}
-            ):
+            if set(curve.powers) <= set(self.free):
+                tried = sorted({*range(1, 101), *(2**power for power in range(46)), *range(2**46, 2**46 + period)})
+            else:
+                tried = sorted({*range(1, 9), *range(self._beyond, self._beyond + period)})
+            for size in tried:
                 sizes = base | dict.fromkeys(curve.powers, size)
-                value = (
-                    self._sampled(sizes) if self.search.space.allows(sizes) and (is_free or size <= 256) else math.nan
-                )
+                value = self._sampled(sizes) if self.search.space.allows(sizes) else math.nan
                 if value is None or value == math.inf:
                     failed[size] = None if value is None else sizes
                 elif value > self.findings.greatest:
                     self.findings.greatest = value
-            if failed and self.need.constant.eventual and max(failed) < beyond:
-                self.findings.least = max(failed) + 1
+            if failed and self.need.constant.eventual and max(failed) in tried[:-period]:
+                self.findings.least = max(self.findings.least, tried[tried.index(max(failed)) + 1])
                 base, failed = self._raised(base, counts, self.findings.least), {}
         self.findings.hopeless = next(filter(None, failed.values()), None)
         return base
@@ -105,7 +106,7 @@ class _Finder:
     def explore_ends(self, base: Sizes) -> None:
         """Search the ends of the hypotheses at two or three small sizes."""
         if self.need.constant.eventual:
-            base = self._raised(base, self.free, 2 * max(round(self.need.scale), 4))
+            base = self._raised(base, self.free, self._beyond)
         limited = [count for count in self.counts if count not in self.free]
         choices = [base, self._raised(base, limited, max((base[count] for count in limited), default=0) + 1)]
         choices += [] if self.need.constant.eventual else [base | dict.fromkeys(limited, 1)]
@@ -167,7 +168,9 @@ class _Finder:
 
     def _sizes(self, curve: Curve, base: Sizes, most: float = math.inf) -> list[Sizes]:
         is_free = set(curve.powers) <= set(self.free)
-        largest = np.clip(256 * self.need.scale, _LARGEST_SIZE, 2**40) if is_free else _LARGEST_SIZE
+        largest = (
+            np.clip(256 * max(self.need.scale, self.findings.least), _LARGEST_SIZE, 2**40) if is_free else _LARGEST_SIZE
+        )
         return curve.sizes(self.search.space, base, self.findings.least, min(most, largest))
 
     def _raised(self, sizes: Sizes, counts: list[Part], least: int) -> Sizes:
@@ -228,9 +231,9 @@ class _Finder:
     def _sampled(self, sizes: Sizes) -> float | None:
         """Return the constant for one instance of these sizes, NaN if it is unknown, or None if it is undefined."""
         try:
-            exact = Limited(sizes, _MOST_OPERATIONS)
+            exact, rng = Limited(sizes, _MOST_OPERATIONS), random_stream(0, "one instance")
             for free in self.search.parameters.owners if not self.search.proposer.is_estimated else ():
-                exact.values[free] = intervals(self.search.rng.standard_normal(exact.dims(free)).round(4).tolist())
+                exact.values[free] = intervals(rng.standard_normal(exact.dims(free)).round(4).tolist())
             if not self.search.proposer.is_estimated or not self.search.parameters.arrays:
                 self.search.parameters.values(exact)
                 if truth_of_hypotheses(self.search.claim, exact) is Truth.TRUE:
@@ -256,7 +259,7 @@ class _Finder:
     def _unsearched(self, moving: list[Part], sequence: list[Sizes]) -> Iterator[list[float]]:
         """Yield the constants for draws of the data, in floats. A bound near their rounding errors gives none."""
         landscape = self.landscape(sequence[0], _MOST_UNSEARCHED)
-        points = self._draws(landscape) if landscape else []
+        points = self._draws(landscape) if landscape else np.zeros(0)
         if not landscape or not len(points):
             return
         columns = zip(*map(landscape.arrays, points), strict=True)
@@ -294,9 +297,7 @@ class _Finder:
 
     def _carry_on(self, landscape: Landscape, point: Array) -> None:
         """See whether the constant keeps rising as the best point of a search is made ever more extreme."""
-        is_early = self.need.constant.eventual and any(
-            landscape.sizes[it] < 2 * max(self.need.scale, 4) for it in self.free
-        )
+        is_early = self.need.constant.eventual and any(landscape.sizes[count] < self._beyond for count in self.free)
         if not is_early and not self.search.proposer.is_estimated:
             self.findings.ends.append(Ends(self.search, self.need, landscape, self.free))
             self.findings.ends[-1].carry_on(point)

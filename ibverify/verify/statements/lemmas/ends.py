@@ -76,11 +76,11 @@ class Ends:
     """The free counts that were followed far enough to leave their verdict to this class."""
 
     def __post_init__(self) -> None:
-        places = self.landscape.arrays(np.arange(self.landscape.width))
+        places = self.landscape.arrays(np.arange(self.landscape.width, dtype=float))
         owners = (self.search.parameters.owners[symbol] for symbol in self.landscape.inputs)
         moving = [it for it, owner in zip(places, owners, strict=True) if owner not in self.need.constant.depends]
         self._counts = dict(enumerate(self.free, self.landscape.width))
-        self._arrays = [array.ravel().tolist() for array in moving] + [[place] for place in self._counts]
+        self._arrays = [[int(place) for place in array.flat] for array in moving] + [[place] for place in self._counts]
         self._moving = [place for array in self._arrays for place in array]
         self._depths = [depth for depth in _DEPTHS if depth <= 12 or not self.search.proposer.is_estimated]
         self._ordinary = 0.0
@@ -158,7 +158,7 @@ class Ends:
             earlier = [anchor for anchor in found.values() if place not in anchor[1]]
             choices = earlier if earlier and rng.random() < 0.5 else [(start, []) for start in starts]
             start, anchored = choices[rng.integers(len(choices))]
-            function = partial(self._entry, term, rng.integers(1000), start, place)
+            function = partial(self._entry, term, int(rng.integers(1000)), start, place)
             with suppress(NoValueError, TooLargeError, UndefinedError):
                 point = (*start[:place], paths.root(function, start[place]), *start[place + 1 :])
                 found[frozenset((it, str(point[it])) for it in (*anchored, place))] = point, [*anchored, place]
@@ -190,7 +190,7 @@ class Ends:
         beyond = [value for at, value in sorted(table.items()) if at >= depth]
         has_peaked = 0 <= beyond[-1] < far / 2 and beyond == sorted(beyond, reverse=True)
         if far > 1.5 * near and depth >= _FAR and not has_peaked:
-            is_steep = far > 1e4 * self.need.scale**2 * max(near, 1)
+            is_steep = far > 1e4 * self.need.scale**2 * max(near, 1.0)
             self.unsteady = self._end(Trend.GROWING if is_steep else Trend.UNCLEAR, path, table)
 
     def _follow_rising(self, candidates: Iterable[Path], deepest: int, most: int) -> list[tuple[float, Path]]:
@@ -205,7 +205,7 @@ class Ends:
                     rising.append((near / far if far > 0 else 1.0, path))
         for _, path in sorted(rising, key=lambda pair: pair[0])[:most]:
             table = {} if self.is_growing else self._table(path, DEEPEST)
-            trend = self._trend(table)
+            trend = self._trend(path, table)
             if trend is not Trend.BOUNDED:
                 self._note(self._end(trend, path, table))
         return heights
@@ -219,13 +219,18 @@ class Ends:
         table = {float(depth): self._value(path, depth) for depth in depths}
         return {depth: value for depth, value in table.items() if value is not None and not math.isnan(value)}
 
-    def _trend(self, table: dict[float, float]) -> Trend:
+    def _trend(self, path: Path, table: dict[float, float]) -> Trend:
         """Return the trend on a path. One that goes up and down, or ends early and low, leaves it to the others."""
         values = list(table.values())[-FEWEST_SIZES:]
         if not values or values != sorted(values) or values[-1] == math.inf:
             return Trend.BOUNDED
-        is_far = max(table) >= _FAR and len(values) == FEWEST_SIZES
-        growth = Growth("", {round(depth if is_far else 2 ** (depth + 2)): value for depth, value in table.items()})
+        if values[2:] and 0 < values[-1] - values[-2] < (values[-2] - values[-3]) / 10:
+            return Trend.BOUNDED
+        slowest = min((abs(move.rate) for move in path.moves.values() if move.rate), default=0)
+        is_far = slowest * max(table) >= _FAR and len(values) == FEWEST_SIZES
+        growth = Growth(
+            "", {round(depth if max(table) >= _FAR else 2 ** (depth + 2)): value for depth, value in table.items()}
+        )
         trend = growth.trend(self.need.scale)
         if is_far or (trend is Trend.GROWING and values[-1] > 100 * self.need.scale * self._ordinary):
             return trend

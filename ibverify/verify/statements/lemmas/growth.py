@@ -59,7 +59,7 @@ class Growth:
         is_unbroken = rises.min() > 0 and late >= _LEAST_RATIO**2 * early and rises[3] >= 0.9 * rises[2]
         if is_unbroken and (self._is_steady or late > 0.05 * level):
             has_outrun = scale <= _MODERATE or level >= scale * max(map(abs, values[:2]))
-            return Trend.GROWING if has_outrun else Trend.UNCLEAR
+            return Trend.GROWING if has_outrun and not self._is_bending else Trend.UNCLEAR
         doublings = max(math.log2(max(self.by_size)), 4)
         return Trend.BOUNDED if late <= early * (1 - 2 / doublings) ** _LEAST_DECAY else Trend.UNCLEAR
 
@@ -82,6 +82,12 @@ class Growth:
     @property
     def _last(self) -> Array:
         return np.array(list(self.by_size.values())[-FEWEST_SIZES:])
+
+    @property
+    def _is_bending(self) -> bool:
+        """Whether the slope on log-log axes falls ever faster, as it does before a constant levels off."""
+        bends = np.diff(np.log(np.maximum(self._last, 1e-300)), 2)
+        return bool(bends[2] < min(1.5 * bends[1], -1e-6) and bends[1] < 1.5 * bends[0] < 0)
 
     @property
     def _is_steady(self) -> bool:

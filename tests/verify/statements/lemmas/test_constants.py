@@ -81,6 +81,7 @@ def growth(law, doublings):
         (lambda n: 100 + n.bit_length(), Trend.GROWING),
         (lambda n: 1 + n / 1e6, Trend.GROWING),
         (lambda n: math.log(math.log(n + 2)), Trend.UNCLEAR),
+        (lambda n: n / (1 + n / 1e6), Trend.UNCLEAR),
         (lambda n: 100 + math.log(math.log(n + 2)), Trend.UNCLEAR),
     ],
 )
