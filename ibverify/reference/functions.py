@@ -222,13 +222,21 @@ def of_psd(function: Callable[[Value], Value], a: Value) -> Value:
     return by_mpmath(applied, a)
 
 
+def principal_logarithm(m: Value) -> Value:
+    """Diagonalise, after a change as small as rounding that parts equal eigenvalues. mp.logm can miss the branch."""
+    change = mp.hilbert(len(m)) * (mp.mnorm(m) * mp.eps)
+    with mp.extraprec(mp.prec):
+        values, vectors = mp.eig(m + change)
+        return (vectors * mp.diag([mp.log(value) for value in values]) * vectors**-1).tolist()
+
+
 def logm(a: Value) -> Value:
     if is_symmetric(a):
         inv(a)  # A singular matrix has no logarithm.
         return of_psd(mp.log, a)
     if may_be_zero(by_mpmath(lambda m: [min(abs(z if mp.re(z) > 0 else mp.im(z)) for z in mp.eig(m)[0])], a)[0]):
         raise Unknown("an eigenvalue may be 0 or negative")
-    return re(by_mpmath(lambda m: mp.logm(m).tolist(), a))
+    return re(by_mpmath(principal_logarithm, a))
 
 
 def sqrtm(a: Value) -> Value:

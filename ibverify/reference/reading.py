@@ -50,7 +50,11 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{"hadamard": np.multiply, "ln": numbers.log, "trace": np.trace, "mod": functions.modulo},
 }
 _INFIX = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "@": operator.matmul}
-_COSTS = {"eye": lambda n: n * n, "factorial": lambda n: n, "permutation": lambda n: math.factorial(min(n, 20))}
+_COSTS: dict[str, Callable[[int], int]] = {
+    "eye": lambda n: n * n,
+    "factorial": lambda n: n,
+    "permutation": lambda n: math.factorial(min(n, 20)),
+}
 _SIGNS = {"<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
 
 
@@ -397,7 +401,10 @@ class Reading:
             count = end(source.children[1])
             work.spend(math.factorial(min(abs(count), 20)))
             return spelled(variable), map(np.array, itertools.permutations(map(number, range(count))))
-        return spelled(variable), self.value(source, scope)
+        values = _tried(self.value, source, scope)
+        if isinstance(values, Truth):
+            raise Unknown("a loop may need only the length of what it runs over")
+        return spelled(variable), values
 
     def _reduced(self, name: str, body: Tree, loops: Sequence[Tree], scope: Scope) -> Value:
         terms = [self.value(body, inner) for inner in self._scopes(loops, scope)]

@@ -229,11 +229,13 @@ class _Writer:
         return f"grad({name}, {self.any(kind, scope, depth - 1)})"
 
     def _grad_of_grad(self, kind, scope, depth):
-        (first, _), name = self._function("r", [kind], depth), self._new("f")
         if kind == "v" and self.rng.random() < 0.5:  # Both derivatives then pass through one bound index.
             pattern = f"{self.rng.choice(REDUCTIONS)}({{r:i}} * v[i] for i in range(n))^{self.rng.choice([2, 3])}"
             first = self._new("f")
-            self.definitions[-1] = f"let {first}(v) = {self.filled(pattern, {'v': 'v'}, 1)}"
+            self.definitions.append(f"let {first}(v) = {self.filled(pattern, {'v': 'v'}, 1)}")
+        else:
+            first, _ = self._function("r", [kind], depth)
+        name = self._new("f")
         self.definitions.append(f"let {name}(v) = grad({first}, v){' @ y' if kind == 'v' else ''}")
         return f"grad({name}, {self.any(kind, scope, 0)})"
 

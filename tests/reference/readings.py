@@ -221,7 +221,8 @@ class _Comparing:
                 rough = _InFloats(split(text), self.case.instance, {})
                 rough.holds(rough.clauses.shown)
             value = (rough.comparisons[0].left, rough.comparisons[0].right)[side]
-            if isinstance(value, Truth) or agree(value):
+            # Floats have only NaN for a part without a value, even where another part settles the matter.
+            if isinstance(value, Truth) or agree(value) or (rough.failed and np.isnan(found).any()):
                 return
             raise Differs(f"{reading}{'' if np.isfinite(found).all() else ', not finite'}: {found} for {expected}")
         yield reading
@@ -328,7 +329,7 @@ class _Comparing:
             variable, expression = programs.convex_expression(objective, symbol, self.sizes, data)
         except IbverifyError:
             return
-        if comparison.left is Truth.UNKNOWN or expression.curvature == cvxpy.settings.UNKNOWN:
+        if comparison.left is Truth.UNKNOWN or not expression.is_dcp():
             return
         variable.value = _floats(self.case.instance["x"])
         # cvxpy's domains are closed, so on their edge a value may be infinite instead.

@@ -39,6 +39,8 @@ TRUE = [
     near("eigvals(P)[1] + eigmin(M)", "4"),
     near("sqrtm(M) @ sqrtm(M)", "M"),
     near("expm(logm(P))", "P"),
+    near("logm(M - diag(diag(M)) + eye(2))", "M - diag(diag(M))"),
+    "let A = M - M.T - 1e9 * eye(2); show 0 < tr(sqrtm(A)) < 1, 3.14 < logm(A)[0, 1] < pi",
     near("outer(x, x)^1.5", "outer(x, x) * ||x||"),
     near("norm(P, nuc) + norm(P, 2) + svals(P)[1]", "8"),
     near("fft(x)[1] * sqrt(2)", "1.5"),
