@@ -282,7 +282,7 @@ def how_it_is_measured(*statements: f.Formula) -> dict[str, Part]:
     instance on which a program is infeasible is outside the statement.
     """
     written_out = [
-        part.replace(lambda it: isinstance(it, Call) and it.has(ar.Minimiser), f.expansion)
+        sympy.Basic.replace(part, lambda it: isinstance(it, Call) and bool(it.atoms(ar.Minimiser)), f.expansion)
         for part in statements
         if part.atoms(ar.Minimiser)
     ]

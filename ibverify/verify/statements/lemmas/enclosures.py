@@ -24,7 +24,7 @@ from ibverify.verify.statements.lemmas.interpreter import Interpreter
 from ibverify.verify.statements.lemmas.problems import Problem
 
 _RISING = (f.Plus, f.Smaller, f.Larger, f.Root, f.Logarithm, f.Exponential, f.Floor, f.Ceiling, ar.Tanh, de.LogSumExp)
-_RISING += (lang.Sum, lang.Minimum, ar.Item, ar.Transpose, ar.Roll, ar.Diagonal)
+_GATHERING = (lang.Sum, lang.Minimum, ar.Item, ar.Transpose, ar.Roll, ar.Diagonal)  # These rise with each entry too.
 _COMPARISONS = (f.AtMost, f.Below, f.AtLeast, f.Above)
 # On each side of 0 these are monotone in each operand, so their extremes lie at the ends or at 0.
 _AT_CORNERS = (f.Minus, f.Negative, f.Times, f.Quotient, f.Power, f.Magnitude, ar.Outer, ar.Kronecker, *_COMPARISONS)
@@ -97,7 +97,7 @@ class Enclosures(Interpreter[Bounds]):
         function = self.table[kind]
         if kind is f.Root:  # Overestimation alone must not leave it without a bound.
             return function(x.low.clamp(min=0)), function(x.high)
-        if kind in _RISING:
+        if kind in (*_RISING, *_GATHERING):
             low, high = (function(*ends) for ends in zip(*map(_ends, operands), strict=True))
             return low, high
         if kind in _AT_CORNERS:

@@ -65,6 +65,9 @@ class Program:
         self.problem, self.is_feasible, self.has_ties = problem, True, False
         self.point, self.error, self.value, self.value_error = np.zeros(()), 0.0, 0.0, 0.0
         self.failure: Exception | None = None
+        self._convex: Any = None
+        self._program: Any = None
+        self._tilted: Any = None
         try:
             self._solve(precise)
         except (InputError, NoValueError, UnsolvedError) as error:
@@ -145,7 +148,7 @@ class Program:
         self._tilt, self._radius = cp.Parameter(v.shape), cp.Parameter()
         box = [v - self.point <= self._radius, self.point - v <= self._radius]
         self._tilted = cp.Problem(cp.Minimize(goal + self._along(self._tilt)), rules + box)
-        edges, errors, overshoots = zip(self.edge(self._direction), self.edge(-self._direction), strict=True)
+        edges, errors, overshoots = zip(*(self.edge(sign * self._direction) for sign in (1, -1)), strict=True)
         spread = max(np.abs(edge - self.point).max() for edge in edges)
         self.error = 2 * spread + max(errors)
         is_level = max(errors + overshoots) < 0.01 * min(spread, self._size)

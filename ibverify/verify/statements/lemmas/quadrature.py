@@ -33,7 +33,7 @@ def integral(problem: Problem, n: int, *, tolerance: float, most_cells: int) -> 
     values, errors = _shares(problem, low, side)
     for _ in range(_MOST_ROUNDS):
         excess = (errors / (tolerance * values.abs().nansum(0).max() + 1e-300)).amax(1).nan_to_num(math.inf, math.inf)
-        is_cut = excess >= min(0.1 * excess.max(), 1 / len(excess)) if n == 1 else excess >= excess.mean()
+        is_cut = excess >= (1 / len(excess) if n == 1 else excess.mean())
         most_cells -= int(is_cut.sum()) * pieces**n
         if excess.sum() <= 1 or most_cells < 0:
             break

@@ -54,16 +54,23 @@ def settle(claim: Claim, measurement: Measurement) -> None:
 def report_undecided(trial: Trial) -> None:
     """Tell the reader the commonest cause that `settle` noted, and rule out a pass if there were many.
 
-    Wide error bars count for less than a term without a value does, since every size has an instance that is all zeros.
+    Instances of whole numbers are not counted, since the search tries degenerate ones, such as 0, at every size. Wide
+    error bars count for less than a term without a value does.
     """
     measurements = [sample.measurement for sample in trial.having(Outcome.UNDECIDED) if sample.measurement]
     causes = Counter(cause for measurement in measurements for cause in measurement.remarks)
+    ordinary = [cause for measurement in measurements if _has_fractions(measurement) for cause in measurement.remarks]
     for cause, _ in causes.most_common(1):
-        is_common = 4 * causes.total() - 3 * causes[_TOO_WIDE] > len(trial.having(Outcome.SATISFIED))
+        is_common = 4 * len(ordinary) - 3 * ordinary.count(_TOO_WIDE) > len(trial.having(Outcome.SATISFIED))
         if is_common or trial.shortfalls:
             trial.shortfalls.append(cause if trial.shortfalls else f"Too many instances stayed undecided. {cause}")
         elif cause != _TOO_WIDE:
             trial.remarks.append(f"Some instances stayed undecided. {cause}")
+
+
+def _has_fractions(measurement: Measurement) -> bool:
+    arrays = [entries for entries in measurement.values.values() if isinstance(entries, tuple)]
+    return any(entry and entry.low.q != 1 for entries in arrays for entry in entries)
 
 
 def _break_ties(term: Part, exact: Exact) -> None:
@@ -123,6 +130,6 @@ def _minimisers(node: Part) -> Iterator[Part]:
     """Yield the programs whose minimisers a term uses, with its functions written out."""
     if isinstance(node, ar.Minimiser):
         yield node
-    elif isinstance(node, f.Operator) and node.has(ar.Minimiser) and not isinstance(node, ar.Feasible):
+    elif isinstance(node, f.Operator) and node.atoms(ar.Minimiser) and not isinstance(node, ar.Feasible):
         for part in [f.expansion(node)] if isinstance(node, f.Derived) else node.args:
             yield from _minimisers(part)
