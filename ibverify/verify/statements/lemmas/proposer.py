@@ -148,8 +148,9 @@ class Proposer:
                 f"The search met the hypotheses nowhere. They may contradict each other.{self._advice()}"
             )
         elif max(decided, satisfied_draws) < wanted or outcomes[Outcome.UNDECIDED] > outcomes[Outcome.SATISFIED]:
+            needed = max(wanted, outcomes[Outcome.UNDECIDED])
             self.trial.fall_short(
-                f"Too few instances were decided: {decided}, where {wanted} are needed. Of the others, "
+                f"Too few instances were decided: {decided}, where {needed} are needed. Of the others, "
                 f"{outcomes[Outcome.EXCLUDED]} missed the hypotheses and {outcomes[Outcome.UNDECIDED]} were "
                 f"undecided.{self._advice()}",
                 self.trial.judged,
