@@ -115,6 +115,7 @@ class _ReversePass:
             self.doubts.append(lang.Sum(lang.Terms(sympy.Tuple(index), count, inner.doubt_count())))
 
     def _note_kink(self, node: Part, g: Part) -> None:
+        key: Part
         if isinstance(node, de.Relu):
             key, u, weight = node, node.args[0], g
         elif isinstance(node, f.Magnitude | f.Larger | f.Smaller):

@@ -64,8 +64,8 @@ class CountSearch:
         decided = [key for key, outcome in self._outcomes.items() if outcome is not Outcome.UNDECIDED]
         undecided = [key for key, outcome in self._outcomes.items() if outcome is Outcome.UNDECIDED]
         reach = [max(column) for column in zip(*decided, strict=True)]
-        holes = [key for key in undecided if len(key) == 1 and reach and key[0] < reach[0]]
-        holes += [key for key in undecided if max(key, default=0) <= 8]
+        limit = reach[0] if len(reach) == 1 else 0  # With several counts, the reach of one depends on the others.
+        holes = [key for key in undecided if max(key, default=0) <= max(limit, 8)]
         if holes or (len(undecided) > len(decided) and len(decided) < 100):
             sizes = dict(zip(self.space.symbols, min(holes or undecided), strict=True))
             where = f"At {sizes_in_words([sizes])}, " if sizes else "Here "

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from operator import itemgetter
 
 from ibverify.verify.statements.lemmas.instances import Sizes
 
@@ -30,8 +31,9 @@ def sizes_in_words(decided: Sequence[Sizes]) -> str:
     while all(row in rows for row in itertools.product(range(1, side + 2), repeat=len(names))):
         side += 1
     others = [row for row in rows if max(row) > side]
-    measures = [*(lambda row, place=place: (row[place], sum(row)) for place in range(len(names))), min]
-    furthest = dict.fromkeys(max(sorted(others), key=measure) for measure in measures) if others else {}
+    others.sort(key=lambda row: (sum(row), row), reverse=True)
+    along_axes = [max(others, key=itemgetter(axis)) for axis in range(len(names)) if others]
+    furthest = dict.fromkeys([*along_axes, max(others, key=min)] if others else [])
     listed = f"{len(others)} choices of ({', '.join(names)}) such as {', '.join(map(str, furthest))}"
     parts = [f"all {', '.join(names)} up to {side}"] if side > 1 or (side and not others) else []
     return ", and ".join(parts + ([listed] if others else []))

@@ -93,7 +93,7 @@ class LemmaValues(Computed):
     def explanation(self, claim: Claim, violated: f.Formula) -> dict[str, Any]:
         sides = [entry for at, part in self._comparisons(violated) for side in part.args for entry in at.value(side)]
         estimated = any(part.atoms(ar.Minimiser, ar.Expectation) for part in (violated, *claim.hypotheses))
-        is_rounded = any(entry and entry.width for entry in (*sides, *chain(*self.values())))
+        is_rounded = any(entry and entry.width for entry in (*sides, *chain(*map(self.value, self))))
         named = sorted(
             (
                 it
@@ -173,9 +173,9 @@ class LemmaValues(Computed):
         sign = f.OPPOSITE[type(comparison)].written.text if type(comparison) in f.OPPOSITE else " != "
         shape = np.broadcast_shapes(*(self.exact.value(side).shape for side in comparison.args))
         where = f" in entry {list(map(int, np.unravel_index(place, shape)))}" if shape else ""
-        texts = _texts(left, right)
-        by = f", by {_texts(abs(left - right))[0]}" if texts[0] == texts[1] and left != right else ""
-        return sign.join(texts) + by + where
+        shown = _texts(left, right)
+        by = f", by {_texts(abs(left - right))[0]}" if shown[0] == shown[1] and left != right else ""
+        return sign.join(shown) + by + where
 
 
 def measure(instance: Instance, claim: Claim) -> Measurement:

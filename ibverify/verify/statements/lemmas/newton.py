@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 
 
-def newton_step(residuals: Callable[[Tensor], Tensor], points: Array, is_held: Array) -> Array:
+def newton_step(residuals: Callable[[Tensor], Tensor], points: Array, is_held: NDArray[np.bool_]) -> Array:
     """Return each point after the shortest step that makes the linear part of its residuals 0.
 
     `residuals` gives one row for each point. No step is longer than half the point, plus a little, since the linear

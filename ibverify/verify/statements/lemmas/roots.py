@@ -76,7 +76,7 @@ def gaps(comparisons: Sequence[Part], at: Exact) -> list[Part]:
     """Return the difference of the two sides of each comparison, entry by entry."""
     found = []
     for comparison in comparisons:
-        gap = f.Minus(*comparison.args)
+        gap: Part = f.Minus(*comparison.args)
         found += [reduce(ar.Item, map(f.term, place), gap) for place in np.ndindex(at.dims(gap))]
     return found
 
@@ -209,4 +209,4 @@ class _System:
         return boxed(slopes, (len(self.terms), len(self.places)))
 
     def _inverse_slopes(self, at: Exact) -> Objects:
-        return matrices.inverse(entrywise(_middle)(self._jacobian(at)))
+        return at.apply(ar.Inverse, entrywise(_middle)(self._jacobian(at)))

@@ -45,6 +45,7 @@ def require_same_sides(claim: Claim, sizes: Sizes, rng: np.random.Generator) -> 
 def _differ(ours: Any, theirs: Any) -> bool:
     if not isinstance(theirs, Number | np.ndarray):
         return False
+    theirs = np.array(theirs, dtype=object)
     with working(BITS, 1e6):
         for enclosure, other in zip(np.ravel(ours), np.ravel(theirs), strict=False):
             if enclosure:

@@ -11,6 +11,7 @@ from fractions import Fraction
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ibverify.numerics.arrays import Array
@@ -70,7 +71,9 @@ def _is_definite(symbol: Part) -> Part:
     return lang.Every(*matrix.args[:2], is_inside) if matrix else is_inside
 
 
-def _settled_ties(landscape: Landscape, points: Array, is_held: Array, rng: np.random.Generator) -> list[Array]:
+def _settled_ties(
+    landscape: Landscape, points: Array, is_held: NDArray[np.bool_], rng: np.random.Generator
+) -> list[Array]:
     """Run Newton's method from these points, and return the ties on which it settles."""
 
     def residuals(batch: Tensor) -> Tensor:
@@ -103,7 +106,7 @@ def _strict_margins(landscape: Landscape, points: Array) -> Array:
 
 
 def _confirm(
-    proposer: Proposer, landscape: Landscape, point: Array, is_held: Array, movable: list[Part], term: Part
+    proposer: Proposer, landscape: Landscape, point: Array, is_held: NDArray[np.bool_], movable: list[Part], term: Part
 ) -> None:
     """Propose the tie in round numbers, and then as the root of an equation. If neither refutes, it stays open."""
     simple = np.array([float(Fraction(entry).limit_denominator(20)) for entry in point])

@@ -86,7 +86,7 @@ class OverNumbers(Interpreter[Objects]):
         result = super().apply(kind, *operands)
         if kind in (ar.Item, ar.Diagonal):  # An array has a value only if the entries that are left out have one too.
             self.needs += (need for entry in operands[0].flat for need in obligations(entry))
-        if any(_size(entry) > _MOST_NODES or _degree(entry) > _HIGHEST_DEGREE for entry in result.flat):
+        if any(size > _MOST_NODES or degree > _HIGHEST_DEGREE for size, degree in map(_extent, result.flat)):
             raise TooLargeError
         return result
 
@@ -130,7 +130,7 @@ class WrittenOut(OverNumbers):
         self._known.clear()
         self.needs.clear()
         self.goals = [self._statement(part, is_given=False) for part in f.conjuncts(claim.states)]
-        if sum(map(_size, (*self.facts, *self.goals, *self.needs))) > _MOST_NODES:
+        if sum(_extent(part)[0] for part in (*self.facts, *self.goals, *self.needs)) > _MOST_NODES:
             raise TooLargeError
 
     def whole(self, node: Part) -> int:
@@ -253,23 +253,18 @@ def are_equal(sides: Sequence[Part], instance: Instance, values: Mapping[Part, A
     return False
 
 
-def _size(term: Part) -> int:
-    """Count the operators of a term. Each node remembers its count, since shared parts can make that astronomical."""
-    if not term.args:
-        return 1
-    if "_size" not in vars(term):
-        term._size = 1 + sum(map(_size, term.args))
-    return int(term._size)
+def _extent(term: Part) -> tuple[int, int]:
+    """Return the number of operators in a term, and a bound on its degree as a rational function.
 
-
-def _degree(term: Part) -> int:
-    """Return a bound on the degree of a term, as a rational function."""
+    Each node remembers these, since shared parts can make a term astronomically larger than it is in memory.
+    """
     if not term.args:
-        return int(not term.is_Rational)
-    if "_degree" not in vars(term):
-        degrees = list(map(_degree, term.args))
+        return 1, int(not term.is_Rational)
+    remembered: dict[str, tuple[int, int]] = term.__dict__
+    if "extent" not in remembered:
+        sizes, degrees = zip(*map(_extent, term.args), strict=True)
+        degree = sum(degrees) if isinstance(term, f.Times | f.Quotient) else max(degrees)
         if isinstance(term, f.Power) and term.args[1].is_Integer:
-            term._degree = degrees[0] * min(abs(int(term.args[1])), 16)
-        else:
-            term._degree = sum(degrees) if isinstance(term, f.Times | f.Quotient) else max(degrees)
-    return int(term._degree)
+            degree *= min(abs(int(term.args[1])), 16)  # z3 takes a higher power as an unknown.
+        remembered["extent"] = 1 + sum(sizes), degree
+    return remembered["extent"]
