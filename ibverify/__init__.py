@@ -6,8 +6,6 @@ docs/architecture.md describes the folders, and the order in which they may impo
 
 import lazy_loader
 
-from ibverify import moved  # noqa: F401  # It makes the import paths of earlier releases work.
-
 __version__ = "0.1.0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ibverify.errors import DisagreementError, InputError, NotSeparableError, SolverError
-from ibverify.moved import forwarding
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import fourier, kernel_search
 from ibverify.numerics.cnn.architecture import Architecture, Weights
@@ -436,6 +435,3 @@ def _result(
         local_minima=_distinct(points, samples.scale),
         rounding=rounding,
     )
-
-
-__getattr__ = forwarding("studies.cnn.optimum", only=("max_margin",))

@@ -4,6 +4,7 @@
 of another paper.
 """
 
-from ibverify.moved import forwarding
+import lazy_loader
 
-__getattr__ = forwarding("theory.spheres.claims", only=("CLAIMS",))  # Loaded on first use, because it needs sympy.
+# The claims are loaded on first use, because they need sympy.
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submod_attrs={"claims": ["CLAIMS"]})

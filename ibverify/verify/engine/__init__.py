@@ -2,7 +2,3 @@
 
 This folder may import everything below `verify`. It imports no other part of `verify`, and knows no paper.
 """
-
-from ibverify.moved import forwarding
-
-__getattr__ = forwarding("verify.engine.verdicts", only=("Trial", "examine", "judge_sample"))

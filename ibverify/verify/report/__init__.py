@@ -2,7 +2,3 @@
 
 Within `verify`, this folder may import `runs` and `engine`.
 """
-
-from ibverify.moved import forwarding
-
-__getattr__ = forwarding("verify.report.page", only=("report", "reserve_report", "PAGE", "TABLE"))
