@@ -9,7 +9,7 @@ against the proof, and only an overlap of narrow intervals counts for it.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from textwrap import shorten
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from flint import fmpq
 
@@ -168,7 +168,7 @@ class Comparison:
                             f"The proof reads {symbol.name} as a whole number, but it is measured as {_text(entry)}."
                         )
 
-    def objects_of(self, measurement: Measurement) -> dict[Part, object]:
+    def objects_of(self, measurement: Measurement) -> dict[Part, Any]:
         """Return those of a measurement's objects that this proof speaks of."""
         given = measurement.objects() if callable(measurement.objects) else measurement.objects
         return {key: value for key, value in (given or {}).items() if key in self.objects or key in self.infima}
