@@ -232,10 +232,13 @@ class Ends:
             "", {round(depth if max(table) >= _FAR else 2 ** (depth + 2)): value for depth, value in table.items()}
         )
         trend = growth.trend(self.need.scale)
+        if trend is Trend.UNCLEAR and abs(values[-1]) < 1e-20 * self._ordinary:
+            return Trend.BOUNDED  # So small a value is within the error that `needed` allows.
         if is_far or (trend is Trend.GROWING and values[-1] > 100 * self.need.scale * self._ordinary):
             return trend
         # Over so short a way, a bounded constant can still be on its way up.
-        is_record = values[-1] >= 0.99 * max(value for value, _ in self.levels.values())
+        was_explored = self.is_blind is not None
+        is_record = was_explored and values[-1] >= 0.99 * max(value for value, _ in self.levels.values())
         return min(trend, Trend.UNCLEAR) if is_record else Trend.BOUNDED
 
     def _reach(self, path: Path, deepest: int) -> tuple[int, float | None]:
