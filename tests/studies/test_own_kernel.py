@@ -161,3 +161,23 @@ def test_one_kernel_in_any_form_gives_the_same_accuracies(gram):
     options = SMALL | {"n": 257, "ridge": 0.1, "sizes": 3}
     found, plain = (ibverify.spheres(kernel=kernel, **options) for kernel in (gram, laplace))
     np.testing.assert_array_equal(found.curve("adversarial"), plain.curve("adversarial"))
+
+
+@pytest.mark.parametrize("constant", [0, 1])
+def test_a_kernel_that_vanishes_between_distinct_points_is_not_semi_homogeneous(constant):
+    def narrow(left, right):
+        return np.exp(-((left[:, None] - right) ** 2).sum(axis=2)) + constant
+
+    found = ibverify.spheres(kernel=narrow, dim=10, r1=500, r2=550, n=10, seeds=1, test_points=10)
+    assert not found.semi_homogeneous
+    assert not found.predicted
+
+
+@pytest.mark.parametrize(("power", "semi_homogeneous"), [(1, True), (2, False)])
+def test_float32_does_not_decide_whether_a_kernel_is_semi_homogeneous(power, semi_homogeneous):
+    def rounded(left, right):
+        return ((left @ right.T / 100 + 0.25) ** power).astype(np.float32)
+
+    found = ibverify.spheres(kernel=rounded, n=10, seeds=1, test_points=10).kernel
+    assert (found.semi_homogeneous, found.zonal) == (semi_homogeneous, True)
+    assert found.beta == pytest.approx(0.5 * semi_homogeneous, abs=1e-5)

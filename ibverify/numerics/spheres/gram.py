@@ -49,14 +49,20 @@ class UserKernel:
         tile = spheres.sample(_TILE, rng)[0]
         kernel.require_pairwise(tile)
         kernel.require_semidefinite(tile)
+        # A float32 matrix shows itself by its values, even after a conversion.
+        is_float32 = not (np.frexp(plain)[0] * 2**24 % 1).any()
+        rounding = 1e-6 * np.abs(plain).max() if is_float32 else _noise(plain)
+        if np.ptp(plain) <= 100 * rounding:  # A narrow kernel is constant at these pairs, and would pass any test.
+            return kernel
+        doubt = _TOLERANCE * np.ptp(plain) + rounding
         mirror = rng.standard_normal((spheres.dim, 2))
         mirror = np.linalg.qr(mirror)[0]
         turned = kernel.matrix(*(points - 2 * points @ mirror @ mirror.T for points in (left, right)))
-        kernel = replace(kernel, zonal=bool(np.abs(turned - plain).max() <= _TOLERANCE * np.ptp(plain) + _noise(plain)))
+        kernel = replace(kernel, zonal=bool(np.abs(turned - plain).max() <= doubt))
         with suppress(InputError):  # A kernel need not be defined away from the spheres.
             factors = (0.1, 0.5, 2.0, 10.0)
             biases = np.array([(kernel.matrix(a * left, right) - a * plain) / (1 - a) for a in factors])
-            squared, doubt = float(np.median(biases)), _TOLERANCE * np.ptp(plain) + _noise(plain)
+            squared = float(np.median(biases))
             if np.ptp(biases) <= doubt and squared >= -doubt:
                 return replace(
                     kernel, semi_homogeneous=True, beta=math.sqrt(squared) if squared > np.ptp(biases) else 0.0
