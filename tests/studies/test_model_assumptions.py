@@ -132,6 +132,71 @@ def test_other_scores_are_accepted(build):
     assert trained(build).margin > 0
 
 
+def accumulated(net, x):
+    total = torch.zeros(len(x), 1)
+    total += net.layer(x)
+    return total
+
+
+@pytest.mark.parametrize(
+    "compute", [accumulated, lambda net, x: net.layer(x).float(), lambda net, x: net.layer(x.type(torch.FloatTensor))]
+)
+def test_a_step_in_float32_hides_neither_the_degree_nor_a_certificate(compute):
+    layers = [nn.Linear(2, 8, bias=False), nn.LeakyReLU(), nn.Linear(8, 1, bias=False)]
+    run = trained(lambda: Net(compute, layer=nn.Sequential(*layers)))
+    assert run.degree == 2
+    assert 0 < run.robustness_lower_bound <= run.robustness
+    assert run.model.float()(X.float()).ravel().sign().tolist() == Y
+
+
+TURN = torch.tensor([[0.0, 1], [-1, 0]])
+
+
+@pytest.mark.parametrize("prepared", [torch.Tensor.float, lambda x: x @ torch.eye(2), lambda x: x @ TURN.T])
+def test_a_linear_model_written_for_float32_reaches_the_best_margin_exactly(prepared):
+    run = trained(lambda: Net(lambda net, x: net.layer(prepared(x)).to(torch.float32)), epochs=8)
+    assert (run.degree, run.robustness_method, run.margin) == (1, "exact", pytest.approx(BEST, rel=1e-3))
+
+
+def with_initial_state(net, x):
+    state = torch.zeros(1, len(x), 3).requires_grad_()
+    return net.last(net.cells(x[..., None], state.detach())[0][:, -1])
+
+
+def with_input_gradient(net, x):
+    with torch.enable_grad():
+        x = x.clone().requires_grad_()
+        return torch.autograd.grad(net.layer(x).square().sum(), x, create_graph=True)[0][:, 0]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: Net(lambda net, x: net.layer(x).square().sum(1) - 1, layer=nn.Linear(2, 200)),
+        lambda: Net(
+            lambda net, x: net.radius - (net.layer(x) - 3).square().sum(1),
+            layer=nn.Linear(2, 32, bias=False),
+            radius=nn.Parameter(torch.ones(())),
+        ),
+        lambda: Net(with_initial_state, cells=nn.GRU(1, 3, batch_first=True), last=nn.Linear(3, 1)),
+        lambda: Net(with_input_gradient),
+        lambda: Net(
+            lambda net, x: net.layer((x - x.mean(1, True)).sign()), layer=nn.Sequential(nn.BatchNorm1d(2), mlp())
+        ),
+    ],
+)
+def test_a_model_that_only_resembles_a_refused_one_takes_the_steps_of_plain_torch(build):
+    torch.manual_seed(0)
+    model = build().eval()
+    run = ibverify.train((X, Y), model=model, mode="plain", loss="logistic", step_size=0.01, epochs=2).results[0]
+    descent = torch.optim.SGD(model.parameters(), 0.01)
+    for _ in range(2):
+        descent.zero_grad()
+        functional.softplus(-model(X.float()).ravel() * torch.tensor(Y)).mean().backward()
+        descent.step()
+    torch.testing.assert_close(run.model.float().state_dict(), model.state_dict())
+
+
 def cached(net, x):
     if not hasattr(net, "kept"):
         net.kept = net.layer.weight.detach().clone()

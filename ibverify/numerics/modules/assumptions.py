@@ -6,7 +6,7 @@ at other weights too, and again after training.
 """
 
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 import torch
@@ -52,7 +52,8 @@ def require_faithful(network: Network, original: torch.nn.Module, theta: Array) 
     batch = network.inputs[:_PROBED]
     with torch.no_grad():
         ours = network.scores(batch).cpu()
-    with torch.inference_mode(), borrowed(original, network.module) as module:  # It may have been built in that mode.
+    was_built_for_inference = any(weight.is_inference() for weight in original.parameters())
+    with torch.inference_mode(was_built_for_inference), torch.no_grad(), borrowed(original, network.module) as module:
         theirs = network.scores(batch.cpu(), module)
     if not agree(ours, theirs):
         raise InputError(
@@ -66,7 +67,8 @@ def _require_no_training_state(network: Network) -> None:
     """Refuse a module whose scores need a buffer to follow its weights, if only training mode updates that.
 
     Two copies take a forward pass in training mode, on different batches. What changes alike in both depends on the
-    weights and not on the data, as a power iteration's vector does. Batch normalisation's statistics differ.
+    weights and not on the data, as a power iteration's vector does. Batch normalisation's statistics are passed
+    over, since an earlier normalisation can make them alike too.
     """
     batch = network.inputs[tensor(np.arange(_PROBED) % len(network.x)).long()]
     first, second, updated = (copied(network.module, current_device(), {}) for _ in range(3))
@@ -76,6 +78,8 @@ def _require_no_training_state(network: Network) -> None:
             network.scores(2 * batch + 1, second.train())
         moved, one, other = [], first.state_dict(), second.state_dict()
         for name, value in updated.state_dict().items():
+            if name.endswith(("running_mean", "running_var")):
+                continue
             if torch.is_tensor(value) and not torch.equal(one[name], value) and torch.equal(one[name], other[name]):
                 moved.append(name)
                 value.copy_(one[name])
@@ -89,17 +93,19 @@ def _require_no_training_state(network: Network) -> None:
 def _require_score(network: Network, theta: Array, rng: np.random.Generator) -> None:
     """Refuse an output that is a probability, or that has one sign whatever the weights are.
 
-    A score changes its sign when a late layer is negated and magnified. A sigmoid, a ReLU or a log-sigmoid never does.
+    A score changes its sign when a late layer is negated and magnified. One that compares a distance with a threshold
+    does when the threshold is magnified, or all weights shrink. A sigmoid, a ReLU or a log-sigmoid never does.
     """
     points = network.x[:_PROBED]
     batch = tensor(np.vstack([points, -points, rng.standard_normal(points.shape)]))
     sizes = [weight.numel() for weight in network.module.parameters() if weight.requires_grad]
     owners = np.repeat(np.arange(len(sizes)), sizes)
-    negated = (np.where(owners == owner, -10 * theta, theta) for owner in reversed(range(len(sizes))))
+    choices = product((-10, 1e4, -1e4), reversed(range(len(sizes))))
+    magnified = (np.where(owners == owner, factor * theta, theta) for factor, owner in choices)
     drawn = (10 * rng.standard_normal(len(theta)) for _ in range(_PROBED))
     signs: set[float] = set()
     sums_to_one = True
-    for weights in chain([theta], negated, drawn):
+    for weights in chain([theta, theta / 1e4], magnified, drawn):
         network.load(weights)
         with torch.no_grad(), suppress(InputError):  # The module need not be defined at such weights.
             output = network.output(batch).cpu().numpy()

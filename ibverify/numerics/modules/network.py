@@ -45,9 +45,12 @@ class Network:
         self._spectral_norms = list(_spectral_norms(self.module))
         self._is_recurrent = any(isinstance(layer, torch.nn.RNNBase) for layer in self.module.modules())
         self._needs_pairs = False
+        self._float64: _InFloat64 | None = _InFloat64()
         self.load(self.theta)
         self._find_shape(x.shape[1:])
         self.require_function()
+        if not self._float64.is_needed:  # It slows every operation.
+            self._float64 = None
 
     @property
     def theta(self) -> Array:
@@ -86,7 +89,8 @@ class Network:
             return self.output(torch.cat([inputs, inputs]), module)[:1]
         batch = inputs.reshape(count, *self._shape).clone()
         when = f"On a batch of shape {tuple(batch.shape)}"
-        with _their_code(when), torch.backends.cudnn.flags(enabled=False) if self._is_recurrent else nullcontext():
+        cudnn = torch.backends.cudnn.flags(enabled=False) if self._is_recurrent else nullcontext()
+        with _their_code(when), cudnn, self._float64 or nullcontext():
             output = (self.module if module is None else module)(batch)
         if not isinstance(output, torch.Tensor):
             raise ModelCallError(f"{when} the model returned a {type(output).__name__}.")
@@ -174,12 +178,45 @@ def agree(first: torch.Tensor, second: torch.Tensor) -> bool:
     return torch.allclose(first, second.to(first.dtype), rtol=0, atol=1e-6 * size + 1e-12, equal_nan=True)
 
 
+class _InFloat64(TorchFunctionMode):
+    """Gives float64 where a module asks for float32, by `x.float()` or by the default type of `torch.zeros`.
+
+    One such step would leave the scores too few digits to show their degree, or clash with the weights' type.
+    """
+
+    is_needed = False
+
+    def __torch_function__(
+        self, function: Callable[..., Any], _: Collection[type], arguments: Any = (), options: Any = None
+    ) -> Any:
+        name, given = getattr(function, "__name__", ""), tensors_among(arguments, options)
+        types = {item.dtype for item in given}
+        if {torch.float32, torch.float64} <= types:  # A global constant. One that is written to must stay itself.
+            kept = 1 if name.endswith("_") else 0
+            arguments = (*arguments[:kept], *map(self._widened, arguments[kept:]))
+        result = function(*arguments, **options or {})
+        if name in ("float", "to", "type", "type_as") and _is_float32(result):
+            self.is_needed = True
+            return given[0].to(result.device, torch.float64, copy=(options or {}).get("copy", False))
+        return result if torch.float32 in types else self._widened(result)
+
+    def _widened(self, value: Any) -> Any:
+        if not _is_float32(value):
+            return value
+        self.is_needed = True
+        return value.double()
+
+
+def _is_float32(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and value.dtype == torch.float32
+
+
 class _OwnWeightsOnly(TorchFunctionMode):
-    """Refuses any use of a trainable tensor that is not one of these weights."""
+    """Refuses any use of a trainable tensor that is not one of these weights, and was not made during the call."""
 
     def __init__(self, weights: list[torch.nn.Parameter]) -> None:
         super().__init__()
-        self._own = set(map(id, weights))
+        self._own: dict[int, object] = {id(weight): weight for weight in weights}
 
     def __torch_function__(
         self, function: Callable[..., Any], _: Collection[type], arguments: Any = (), options: Any = None
@@ -191,7 +228,9 @@ class _OwnWeightsOnly(TorchFunctionMode):
                     "parameters, so training would leave it behind. Reach each weight through `self` in `forward`, "
                     "and not through a global, a plain list or a view made earlier. Freeze it if it is a constant."
                 )
-        return function(*arguments, **options or {})
+        result = function(*arguments, **options or {})
+        self._own[id(result)] = result
+        return result
 
 
 def tensors_among(arguments: Any, options: Any) -> list[torch.Tensor]:

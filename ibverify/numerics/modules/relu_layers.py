@@ -27,14 +27,14 @@ _AFFINE = frozenset(
     add radd iadd sub rsub isub mul rmul imul div truediv itruediv neg sum mean cumsum avg_pool1d avg_pool2d avg_pool3d
     adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d batch_norm dropout dropout1d dropout2d dropout3d
     reshape view view_as flatten unflatten squeeze unsqueeze permute transpose t movedim contiguous clone expand repeat
-    pad roll flip cat concat stack split chunk unbind unfold getitem narrow to double get size dim len numel
+    pad roll flip cat concat stack split chunk unbind unfold getitem narrow to float double get size dim len
     fft_fft fft_ifft fft_rfft fft_irfft fft_fftn fft_ifftn fft_rfftn fft_irfftn fft_fft2 fft_ifft2 fft_rfft2 fft_irfft2
     conj real imag complex view_as_real view_as_complex fft_fftshift fft_ifftshift type_as type cpu is_floating_point
     interpolate upsample_nearest1d upsample_nearest2d pixel_shuffle pixel_unshuffle fold conv_transpose3d alpha_dropout
     expand_as reshape_as ravel tile repeat_interleave index_select gather select take swapaxes swapdims moveaxis rot90
     hstack vstack column_stack tensor_split diff tril triu diagonal diag_embed inner outer kron addmv baddbmm addcmul
     multiply divide subtract negative pos lerp setitem copy where masked_fill zeros_like ones_like
-    new_zeros new_ones log_softmax""".split()  # noqa: SIM905
+    numel new_zeros new_ones log_softmax""".split()  # noqa: SIM905
 )
 _MOST_ENTRIES = 4e7
 _TIGHT_WORK = 2e7  # Products for one sample, up to which the inner ranges get CROWN's bounds too.
