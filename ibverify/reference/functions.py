@@ -227,7 +227,8 @@ def principal_logarithm(m: Value) -> Value:
     change = mp.hilbert(len(m)) * (mp.mnorm(m) * mp.eps)
     with mp.extraprec(mp.prec):
         values, vectors = mp.eig(m + change)
-        return (vectors * mp.diag([mp.log(value) for value in values]) * vectors**-1).tolist()
+        result = vectors * mp.diag([mp.log(value) for value in values]) * vectors**-1
+    return result.tolist()
 
 
 def logm(a: Value) -> Value:

@@ -179,7 +179,7 @@ class Number:
     __pow__, __rpow__ = _operator(_to_the), _operator(_to_the, swapped=True)
 
     def __neg__(self) -> "Number":
-        return Number(-self.value, None if self.exact else -self.shaken)
+        return Number(-self.value) if self.exact else _inexact(operator.neg, self)
 
     def __abs__(self) -> "Number":
         return _inexact(abs, self) if isinstance(self.value, mp.mpc) else _larger(self, -self)
@@ -293,7 +293,7 @@ def _part(function: Callable[[Any], Any]) -> Any:
     def applied(z: Number) -> Number:
         work.rational = False
         if z.exact:
-            return number(0) if function is mp.im else z
+            return number(0) if function == mp.im else z
         return _inexact(function, z).blurred(z.error)
 
     return np.frompyfunc(applied, 1, 1)

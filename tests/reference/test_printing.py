@@ -26,6 +26,7 @@ CASES = [
     ("for x, y: real; show x > 0 => x * y > 0", {"x": 1, "y": -1}),
     ("for A, B: psd(2); given A << B; show sqrtm(B^4) >> A^2", {"A": [[1, 1], [1, 1]], "B": [[2, 1], [1, 1]]}),
     ("for x: vector(n); let f(v) = logsumexp(v); show norm(grad(f, x)) >= 1", {"x": [1, 2], "n": 2}),
+    ("for Q: orthogonal(2); show sqrtm(Q) == Q", {"Q": [[0, 1], [-1, 0]]}),
     ("for x: vector(2); show fft(conv(x, x)) == fft(x) * fft(x)", {"x": [1, 0]}),
     ("for A[2]: matrix(1, 1); show prod(A[i] for i in range(0)) == sum(A)", {"A": [[[1]], [[2]]]}),
 ]
