@@ -119,22 +119,32 @@ def _sweep(
         if was_typed(context, name):
             raise InputError(f"--{name.replace('_', '-')} fixes what --sweep varies. Give one of them.")
     context.meta["swept"] = set(lists)
-    typed = [
-        {name: options.as_option(name, str(text), flags[name]) for name, text in texts.items()}
-        for texts in combinations(lists)
-    ]
+    option = functools.cache(lambda name, text: options.as_option(name, str(text), flags[name]))
+    typed = [{name: option(name, text) for name, text in texts.items()} for texts in combinations(lists)]
     grid = [{name: it[0] if isinstance(it, list) else it for name, it in changed.items()} for changed in typed]
 
+    def call(load: Callable[..., Any], changed: dict[str, Any]) -> Call:
+        here = copy.copy(context)
+        here.params = context.params | changed
+        asked = command(context=here, **given | changed | {"out": None})
+        arguments = asked.arguments(load)
+        lazy = {name: list(islice(it, _MOST_ITEMS)) for name, it in arguments.items() if isinstance(it, Iterator)}
+        return Call(asked.function, arguments | lazy)
+
+    def call_or_failure(load: Callable[..., Any], changed: dict[str, Any]) -> Call:
+        try:
+            return call(load, changed)
+        except InputError as error:
+            return Call(_fail, {"message": str(error)})
+
     def compute(progress: Progress) -> "Sweep":
-        load, calls = functools.cache(functools.partial(ibverify.load_dataset, progress=progress)), []
-        for changed in typed:
-            here = copy.copy(context)
-            here.params = context.params | changed
-            asked = command(context=here, **given | changed | {"out": None})
-            arguments = asked.arguments(load)
-            lazy = {name: list(islice(it, _MOST_ITEMS)) for name, it in arguments.items() if isinstance(it, Iterator)}
-            calls.append(Call(asked.function, arguments | lazy))
-        name = str(context.info_name)
+        load = functools.cache(functools.partial(ibverify.load_dataset, progress=progress))
+        # Each listed value is tried before the work. That refuses a misspelt file, and loads the user's modules, which
+        # the store must know beforehand. The grid's own calls are built only as they are needed.
+        for name, texts in lists.items():
+            for text in texts[:1] if isinstance(texts, range) else texts:
+                call(load, typed[0] | {name: option(name, text)})
+        name, calls = str(context.info_name), (call_or_failure(load, changed) for changed in typed)
         return run_grid(name, grid, calls, store=given["out"], jobs=jobs, cluster=cluster, progress=progress)
 
     try:
@@ -142,3 +152,7 @@ def _sweep(
     except KeyboardInterrupt:
         terminal.tell("Interrupted. With --out DIR, finished points are kept, and the same command resumes.")
         raise typer.Exit(130) from None
+
+
+def _fail(message: str) -> None:
+    raise InputError(message)
