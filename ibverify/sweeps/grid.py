@@ -2,10 +2,13 @@
 
 import inspect
 import json
+import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, fields, is_dataclass
+from decimal import Decimal
+from functools import cache, partial
 from itertools import product, starmap
 from numbers import Real
 from pathlib import Path
@@ -15,6 +18,7 @@ from ibverify.errors import DisagreementError, IbverifyError, InputError, raised
 from ibverify.output.folders import reserve_folder
 from ibverify.output.result import Result, as_json
 from ibverify.progress import Progress
+from ibverify.sweeps.generators import unseeded_draws
 from ibverify.sweeps.identity import Identities
 from ibverify.sweeps.labels import labelled
 from ibverify.sweeps.result import Point, Sweep
@@ -22,6 +26,9 @@ from ibverify.verify.runs.pools import pool_for
 from ibverify.verify.runs.stored_map import DIED, Job, StoredMap
 
 _MOST_POINTS = 100_000
+_UNSEEDED = "This sweep cannot resume, because its points share the generator of %s. Seed that within your function."
+
+_log = logging.getLogger("ibverify")
 
 
 @dataclass(frozen=True)
@@ -35,16 +42,14 @@ class Call:
         """Make the call. Return the fields of its `Point`, and whether it succeeded."""
         try:
             value = self.function(**self.arguments)
+            if not isinstance(value, Result):
+                return {"records": [_record(each) for each in (value if isinstance(value, list) else [value])]}, True
+            found = {"records": value.records(), "keys": value.RECORD_KEYS, "description": value.description}
+            return json.loads(as_json(found | {"result": value.to_json()})), True
         except DisagreementError:
             raise
         except (Exception, SystemExit) as error:
             return {"error": str(error) if isinstance(error, IbverifyError) else raised(error)}, False
-        if isinstance(value, Result):
-            found: dict[str, Any] = {"records": value.records(), "keys": value.RECORD_KEYS}
-            found |= {"description": value.description, "result": value.to_json()}
-        else:
-            found = {"records": [_record(each) for each in (value if isinstance(value, list) else [value])]}
-        return json.loads(as_json(found)), True
 
 
 def sweep(
@@ -111,10 +116,19 @@ def run_grid(
     if store is not None:
         reserve_folder(store, kind="sweep")
     shown, identities = labelled(grid), None if store is None else Identities()
+    warn = cache(_log.warning)
+
+    def watched(call: Call) -> tuple[dict[str, Any], bool]:
+        with unseeded_draws() as modules:
+            outcome, succeeded = call()
+        for module in modules:
+            warn(_UNSEEDED, module)
+        return outcome, succeeded and not modules
 
     def job(place: int, call: Call) -> Job:
         inputs, files = identities.of(call.function, call.arguments) if identities else (None, [])
-        return Job(place, Point(shown[place]).name, call, inputs, files)
+        is_watched = inputs and not work.pool  # A script's seed does not reach a worker.
+        return Job(place, Point(shown[place]).name, partial(watched, call) if is_watched else call, inputs, files)
 
     with closing(StoredMap(store, pool_for(jobs, cluster, len(grid)), progress)) as work:
         work.planned = len(grid)
@@ -128,9 +142,11 @@ def run_grid(
 def _require_arguments(function: Callable[..., Any], arguments: dict[str, Any]) -> None:
     if not callable(function):
         raise InputError(f"sweep needs a function such as ibverify.spheres, and not a {type(function).__name__}.")
-    signature = inspect.signature(function)
     try:
+        signature = inspect.signature(function)
         signature.bind(**arguments)
+    except ValueError:  # A compiled function may not tell its parameters.
+        return
     except TypeError as error:
         hints = (suggestion(name, signature.parameters) for name in arguments if name not in signature.parameters)
         raise InputError(f"The function cannot be called so: {error}.{next(hints, '')}") from None
@@ -139,14 +155,20 @@ def _require_arguments(function: Callable[..., Any], arguments: dict[str, Any]) 
 def _record(value: Any) -> dict[str, Any]:
     """Return a row for what a function gave that is no `Result`: a number, a dict, or a dataclass's plain fields."""
     if is_dataclass(value) and not isinstance(value, type):
-        cells = {field.name: getattr(value, field.name) for field in fields(value) if field.repr}
+        cells = {field.name: _cell(getattr(value, field.name)) for field in fields(value) if field.repr}
         return {name: cell for name, cell in cells.items() if isinstance(cell, Real | str | None)}
-    row = {}
-    for name, cell in value.items() if isinstance(value, Mapping) else [("value", value)]:
-        row[str(name)] = cell.tolist() if hasattr(cell, "tolist") else cell
-        if not isinstance(row[str(name)], int | float | str | None):
-            raise InputError(
-                f"The function's {name} is a {type(cell).__name__}, which is no cell of a table. Return a study's "
-                "result, a number, or a dict of numbers."
-            )
+    row = {str(name): _cell(it) for name, it in (value if isinstance(value, Mapping) else {"value": value}).items()}
+    for name, cell in row.items():
+        if not isinstance(cell, Real | str | None):
+            problem = f"The function's {name} is a {type(cell).__name__}, which is no cell of a table."
+            _log.warning("%s This point fails.", problem)  # At once, because every other point may do the same.
+            raise InputError(f"{problem} Return a study's result, a number, or a dict of numbers.")
     return row
+
+
+def _cell(value: Any) -> Any:
+    """Return a number of any library as Python's own, or None for NaN. Any other value stays as it is."""
+    value = value.item() if getattr(value, "shape", None) == () else value
+    if isinstance(value, Real | Decimal) and not isinstance(value, int):
+        return None if math.isnan(value) else float(value)
+    return value

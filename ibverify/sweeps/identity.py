@@ -12,6 +12,7 @@ import logging
 import os
 import pickle
 import random
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from types import CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
@@ -23,6 +24,8 @@ from ibverify.verify.runs.provenance import code_version
 from ibverify.verify.runs.reads import INSTALLED, UNSEEN_READERS, Read, stamp
 from ibverify.verify.runs.store import digest
 
+_BOOKKEEPING = re.compile("__(?!.*_fields__)")  # The fields of a dataclass or a pydantic model hold its defaults.
+
 _log = logging.getLogger("ibverify")
 
 
@@ -32,7 +35,8 @@ class Identities:
     def __init__(self) -> None:
         self._sums: dict[int, tuple[object, str, set[Read]]] = {}
         self._modules: dict[str, list[ModuleType]] = {}
-        sources = [code_version()]
+        torch = sys.modules.get("torch")
+        sources = [code_version(), str(torch.get_default_dtype()) if torch else "torch.float32"]
         # Importing a module again leaves no trace, so the source of each that is loaded counts for every call.
         for name, module in sorted(sys.modules.copy().items()):
             file = getattr(module, "__dict__", {}).get("__file__")
@@ -104,8 +108,8 @@ def _parts(value: Any) -> list[Any] | None:
     if isinstance(value, (np.random.Generator, np.random.RandomState, random.Random, torch.Generator if torch else ())):
         raise ValueError("a random generator")  # Its state passes from point to point, so none may be skipped.
     if isinstance(value, type | ModuleType):
-        members = {name: it for name, it in vars(value).items() if callable(it) or not name.startswith("__")}
-        return [getattr(value, "__bases__", ()), members]
+        members = {name: it for name, it in vars(value).items() if callable(it) or not _BOOKKEEPING.match(name)}
+        return [value.__bases__, type.__subclasses__(value), members] if isinstance(value, type) else [members]
     if isinstance(value, FunctionType):
         names = [] if value.__code__.co_filename.startswith(INSTALLED) else _global_names(value.__code__)
         if {"globals", "eval", "exec"}.intersection(names):  # It may reach any variable.
@@ -115,7 +119,8 @@ def _parts(value: Any) -> list[Any] | None:
         return [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), captured, named]
     if isinstance(value, CodeType):
         _require_seen(value.co_names)
-        return [value.co_code, value.co_exceptiontable, value.co_consts, value.co_names, repr(value.co_varnames)]
+        argv = sys.argv[1:] if {"argv", "parse_args", "parse_known_args"}.intersection(value.co_names) else []
+        return [value.co_code, value.co_exceptiontable, value.co_consts, value.co_names, repr(value.co_varnames), argv]
     if isinstance(value, property | staticmethod | classmethod | MappingProxyType | functools._lru_cache_wrapper):
         return gc.get_referents(value)  # Their functions, and a cache's entries.
     if isinstance(value, functools.cached_property) or type(value).__name__ in ("_abc_data", "_lru_list_elem"):
@@ -129,7 +134,11 @@ def _parts(value: Any) -> list[Any] | None:
 
 
 def _global_names(code: CodeType) -> list[str]:
+    """Return the global names that code uses, also as "@name" in a query of pandas."""
     names = [it.argval for it in dis.get_instructions(code) if it.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+    names += [name for text in code.co_consts if isinstance(text, str) for name in re.findall(r"@(\w+)", text)]
+    if "modules" in code.co_names and ("__name__" in names or "__main__" in code.co_consts):
+        names.append("globals")  # sys.modules[__name__] is another way to them.
     return names + [name for inner in code.co_consts if isinstance(inner, CodeType) for name in _global_names(inner)]
 
 

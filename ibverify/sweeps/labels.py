@@ -25,6 +25,8 @@ def _column(values: list[Any]) -> list[Any]:
 
 def _key(value: Any) -> object:
     """Return what two values share only if they are equal and of one type, or else are the same object."""
+    if isinstance(value, list | tuple):
+        return type(value), *map(_key, value)
     try:
         hash(value)
     except TypeError:

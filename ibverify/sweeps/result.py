@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cached_property
 from itertools import zip_longest
-from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from ibverify.errors import InputError, suggestion
@@ -20,7 +20,14 @@ if TYPE_CHECKING:
 
 _RETURNED = "{} (returned)"
 _REPEATS = ("seed", "run", _RETURNED.format("seed"), _RETURNED.format("run"))
-"""Rows that differ only in these columns are repetitions of one experiment."""
+"""Rows that differ only in these columns are repetitions of one experiment, unless the column holds names."""
+
+_OPTIMA = ("robustness", "optimum")
+_BOUNDS = {
+    **dict.fromkeys(("optimum_at_least", "robustness_lower"), ROUND_FLOOR),
+    **dict.fromkeys(("optimum_at_most", "robustness_upper"), ROUND_CEILING),
+}
+"""The studies' columns that hold a bound, with the way of rounding after which it still holds."""
 
 _PLACE = "row no."
 _MOST_PANELS = 2
@@ -86,7 +93,7 @@ class Sweep(Result):
     def table(self) -> Table:
         rows = []
         for setting, repeats in _grouped(self._rows, self._settings).items():
-            cells = [_summary([row.get(name) for row in repeats]) for name in self._measures]
+            cells = [_summary(name, repeats) for name in self._measures]
             if cells and all(self._failure in row for row in repeats):
                 cells = ["failed", *[""] * len(cells[1:])]
             rows.append((*("-" if value is None else str(value) for value in setting), *cells))
@@ -129,7 +136,7 @@ class Sweep(Result):
     def _records_of(self, point: Point) -> list[Record]:
         if point.error:
             return [point.parameters | {self._failure: point.error}]
-        return [point.parameters | {self._returned[name]: row[name] for name in row} for row in point.records]
+        return [point.parameters | {self._returned[name]: row[name] for name in row} for row in point.records or [{}]]
 
     @cached_property
     def _returned(self) -> dict[str, str]:
@@ -144,13 +151,18 @@ class Sweep(Result):
         return "error (of the sweep)" if "error" in (*self._returned, *self.points[0].parameters) else "error"
 
     @cached_property
+    def _repeats(self) -> list[str]:
+        records = self.records()
+        return [name for name in _REPEATS if not any(isinstance(row.get(name), str) for row in records)]
+
+    @cached_property
     def _rows(self) -> list[Record]:
         """The records. Where neither a key nor a seed tells one point's rows apart, their place in its list does."""
         rows = []
         for point in self.points:
             places = Counter[tuple[Any, ...]]()
-            for own, row in zip(point.records or [{}], self._records_of(point), strict=False):
-                key = tuple(own.get(name) for name in (*point.keys, *_REPEATS))
+            for own, row in zip(point.records or [{}], self._records_of(point), strict=True):
+                key = tuple(own.get(name) for name in (*point.keys, *self._repeats))
                 places[key] += 1
                 rows.append(row | {_PLACE: places[key]})
         return rows
@@ -160,11 +172,11 @@ class Sweep(Result):
         """The columns that say which experiment a row is from: the swept ones, and the results' own keys."""
         keys = [self._returned.get(name, name) for point in self.points for name in point.keys]
         keys += [_PLACE] if any(row[_PLACE] > 1 for row in self._rows) else []
-        return [name for name in dict.fromkeys([*self.points[0].parameters, *keys]) if name not in _REPEATS]
+        return [name for name in dict.fromkeys([*self.points[0].parameters, *keys]) if name not in self._repeats]
 
     @cached_property
     def _measures(self) -> list[str]:
-        return [name for name in self._returned.values() if name not in (*self._settings, *_REPEATS)]
+        return [name for name in self._returned.values() if name not in (*self._settings, *self._repeats)]
 
     @cached_property
     def _numeric(self) -> list[str]:
@@ -174,7 +186,7 @@ class Sweep(Result):
     def _axis(self) -> str:
         """The swept column that goes across by default. The seed does only if nothing else is swept."""
         columns = {name: {row[name] for row in self._rows} for name in self.points[0].parameters}
-        return max(columns, key=lambda it: (it not in _REPEATS, _is_numeric(columns[it]), len(columns[it])))
+        return max(columns, key=lambda it: (it not in self._repeats, _is_numeric(columns[it]), len(columns[it])))
 
     def _panel(self, x: str, y: str) -> Panel:
         records = [row for row in self._rows if self._failure not in row]
@@ -205,8 +217,9 @@ def _grouped(records: Iterable[Record], names: Sequence[str]) -> dict[tuple[Any,
 
 
 def _is_numeric(cells: Iterable[Any]) -> bool:
-    kinds = {type(cell) for cell in cells if cell is not None}
-    return bool(kinds) and kinds <= {int, float}
+    """Tell whether there are cells, and all are numbers that a float can hold."""
+    found = [cell for cell in cells if cell is not None]
+    return bool(found) and all(type(it) is float or (type(it) is int and abs(it) < 1e308) for it in found)
 
 
 def _legend(name: str, value: Any) -> str:
@@ -215,17 +228,25 @@ def _legend(name: str, value: Any) -> str:
 
 
 def _number(cell: Any) -> float:
-    return math.nan if cell is None else float(cell)
+    return math.nan if cell is None or math.isinf(cell) else float(cell)
 
 
-def _summary(cells: list[Any]) -> str:
-    """Return one cell for the values of several seeds. It has no mean if a seed has no value."""
-    found = [cell for cell in cells if cell is not None]
+def _summary(name: str, rows: list[Record]) -> str:
+    """Return one cell for a column's values in the rows of several seeds. It has no mean if a seed has no value."""
+    found = [row[name] for row in rows if row.get(name) is not None]
     if not _is_numeric(found):
         return ", ".join(dict.fromkeys(map(str, found))) or "-"
-    numbers = min(found), fmean(found), max(found)
-    least, mean, greatest = (f"{it:.0f}" if 1000 <= abs(it) < 1e9 else f"{it:.4g}" for it in numbers)
+    is_uncertified = any(row.get("certified_global") is False or "optimum_at_most" in row for row in rows)
+    numbers = min(found), sum(found) / len(found), max(found)
+    least, mean, greatest = (f"~{it:.2g}" if is_uncertified and name in _OPTIMA else _text(name, it) for it in numbers)
     span = least if least == greatest else f"{least} to {greatest}"
-    if len(found) < len(cells):
-        return f"{span} in {len(found)} of {len(cells)}"
+    if len(found) < len(rows):
+        return f"{span} in {len(found)} of {len(rows)}"
     return span if least == greatest else f"{mean} ({span})"
+
+
+def _text(name: str, number: float) -> str:
+    """Return a number of this column with four digits, or all before the point. A bound is rounded outwards."""
+    if name in _BOUNDS:
+        number = float(Context(4, _BOUNDS[name]).create_decimal(repr(number)))
+    return f"{number:.0f}" if 1000 <= abs(number) < 1e9 else f"{number:.4g}"

@@ -22,7 +22,7 @@ from ibverify.sweeps.identity import Identities
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="it sends SIGKILL")
 
 SCRIPT = """
-import dataclasses, functools, glob, importlib, json, os, pathlib, sys, warnings
+import argparse, dataclasses, functools, glob, importlib, json, os, pathlib, pickle, random, sqlite3, sys, warnings
 sys.path.insert(0, os.getcwd())
 sys.dont_write_bytecode = True
 import numpy as np
@@ -71,6 +71,12 @@ def keeping_size_and_date():
 
 
 IN_HELPER, IN_FILE = change("helper.py", "3 * n", "5 * n"), write("w1.txt", "70")
+IN_SCRIPT = change("script.py", "31", "47")
+DATABASE = """
+if not os.path.exists("31.done"):
+    open("31.done", "w").close()
+    sqlite3.connect("my data.db").executescript("drop table if exists t; create table t as select 31")
+"""
 IMAGES = "return ibverify.load_dataset('photos').z.sum()"
 EDITS = {
     "a module imported inside": ("", "import helper; return helper.scaled(n)", IN_HELPER),
@@ -130,6 +136,37 @@ EDITS = {
         "return os.environ['SCALE']",
         change("script.py", "'2'", "'3'"),
     ),
+    "a variable of a computed name": ("os.environ['LR_1'] = '31'", "return os.getenv(f'LR_{n}')", IN_SCRIPT),
+    "a variable within a path": ("os.environ['ROOT'] = '31'", "return os.path.expandvars('$ROOT/a')", IN_SCRIPT),
+    "the names of the variables": (
+        "os.environ['LR_31'] = ''",
+        "return [it for it in os.environ if it[:3] == 'LR_'][0]",
+        IN_SCRIPT,
+    ),
+    "the command line": ("sys.argv[1:] = ['31']", "return sys.argv[1]", IN_SCRIPT),
+    "options that a point parses": (
+        "sys.argv[1:] = ['31']",
+        "parser = argparse.ArgumentParser(); parser.add_argument('k'); return parser.parse_args().k",
+        IN_SCRIPT,
+    ),
+    "the script as a module": ("k1 = 31", "return getattr(sys.modules[__name__], 'k%d' % 1)", IN_SCRIPT),
+    "a subclass": ("class A: pass\nclass B(A): k = 31", "return A.__subclasses__()[0].k", IN_SCRIPT),
+    "a field's metadata": (
+        "@dataclasses.dataclass\nclass A: k: int = dataclasses.field(metadata={'most': 31})",
+        "return dataclasses.fields(A)[0].metadata['most']",
+        IN_SCRIPT,
+    ),
+    "a name in a query": (
+        "k = 31\nquery = lambda text: sys._getframe(1).f_globals[text[1:]]",
+        "return query('@k')",
+        IN_SCRIPT,
+    ),
+    "a database that a URI names": (
+        DATABASE,
+        "return sqlite3.connect('file:my%20data.db?mode=ro', uri=True).execute('select * from t').fetchone()[0]",
+        IN_SCRIPT,
+    ),
+    "a generator that each point seeds": ("", "np.random.seed(31 + n); return np.random.rand()", IN_SCRIPT),
     "a file that compiled code is told to read": (
         "import posix",
         "return posix.stat('w1.txt').st_size",
@@ -142,6 +179,17 @@ UNSEEN = {
         "c = ctypes.CDLL(None); b = ctypes.create_string_buffer(9); c.read(c.open(b'w%d.txt' % n, 0), b, 8)\n"
         "    return int(b.value)",
         IN_FILE,
+    ),
+    "numpy's generator": ("np.random.seed(31)", "return np.random.rand()", IN_SCRIPT),
+    "a generator that is seeded too late": (
+        "random.seed(31)",
+        "x = random.random(); random.seed(n); return x",
+        IN_SCRIPT,
+    ),
+    "a class that is unpickled": (
+        "class A: k = 31\nKEPT = pickle.dumps(A())",
+        "return pickle.loads(KEPT).k",
+        IN_SCRIPT,
     ),
     "a child process": ("", "return int(os.popen(f'cat w{n}.txt').read())", IN_FILE),
 }
@@ -249,6 +297,20 @@ def test_a_call_has_one_name_in_every_process():
     for seed in "12":
         subprocess.run([sys.executable, "script.py"], env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
     assert Path("calls.log").read_text().split() == ["0", "1", "2"]
+
+
+def test_a_sweep_follows_the_seed_and_the_default_dtype_of_torch(tmp_path, caplog):
+    def value(function):
+        return ibverify.sweep(function, n=[1], store=tmp_path).records()[0]["value"]
+
+    with torch.random.fork_rng(devices=[]):
+        for seed in (1, 2):
+            torch.manual_seed(seed)
+            assert value(lambda n: torch.rand(())) == torch.rand((), generator=torch.Generator().manual_seed(seed))
+    assert "share the generator of torch" in caplog.text
+    for dtype, size in ((torch.float64, 8), (torch.float32, 4)):
+        torch.set_default_dtype(dtype)
+        assert value(lambda n: torch.ones(n).element_size()) == size
 
 
 def test_a_folder_named_like_an_argument_resumes(cli, tmp_path, monkeypatch):

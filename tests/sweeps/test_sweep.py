@@ -1,8 +1,11 @@
 import json
+import math
 import os
 import signal
 import subprocess
 import sys
+from dataclasses import make_dataclass
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -59,9 +62,10 @@ def test_a_command_sweeps_its_data_flags_beside_its_own_range_and_resumes(cli, t
 def test_a_killed_sweep_resumes(tmp_path):
     script = (
         "import os, sys, ibverify\n"
+        "os.kills = len(sys.argv) > 1\n"
         "def square(n):\n"
         "    print(n, flush=True)\n"
-        "    if n == 2 and len(sys.argv) > 1: os.kill(os.getpid(), 9)\n"
+        "    if n == 2 and os.kills: os.kill(os.getpid(), 9)\n"
         "    return n * n\n"
         "print(*(row['value'] for row in ibverify.sweep(square, n=range(4), store='kept').records()), sep=',')\n"
     )
@@ -125,6 +129,50 @@ def test_the_rows_of_one_call_are_averaged_only_over_seeds():
     assert found.table().rows == (("1", "1", "2 (1 to 3)"), ("1", "2", "100"))
     found = ibverify.sweep(lambda n: [{"seed": seed, "norm": n + seed} for seed in (0, 2)], n=[1])
     assert found.table().rows == (("1", "2 (1 to 3)"),)
+
+
+@pytest.mark.parametrize(
+    ("function", "values", "rows"),
+    [
+        (lambda run: len(run), {"run": ["baseline", "ours"]}, [("baseline", "8"), ("ours", "4")]),
+        (
+            lambda n: [{"run": "a", "v": 1}, {"run": "b", "v": 3}],
+            {"n": [0]},
+            [("0", "1", "a", "1"), ("0", "2", "b", "3")],
+        ),
+        (lambda a: sum(a), {"a": [[1, 2], [1, 2], [4]]}, [("[1, 2]", "3"), ("[4]", "4")]),
+        (lambda p: {"p": p, "v": -p}, {"p": [2, math.inf]}, [("2", "-2"), ("inf", "-inf")]),
+        (lambda seed: [1, math.inf][seed], {"seed": [0, 1]}, [("inf (1 to inf)",)]),
+        (lambda n: [Fraction(1, 4)] * n, {"n": [0, 1]}, [("0", "-"), ("1", "0.25")]),
+        (lambda n: n**0.5, {"n": [-1, 4]}, [("-1", "failed"), ("4", "2")]),
+        (lambda n: 10**n, {"n": [400]}, [("400", "1" + 400 * "0")]),
+        (lambda n: make_dataclass("Found", ["loss"])(np.array(n / 2)), {"n": [1]}, [("1", "0.5")]),
+        (dict, {"n": [1]}, [("1",)]),
+    ],
+)
+def test_no_row_is_merged_or_lost(function, values, rows):
+    found = ibverify.sweep(function, **values)
+    assert list(found.table().rows) == rows
+    assert all(figure.as_csv() for figure in found.figures)
+
+
+def test_an_uncertified_robustness_has_two_digits_and_its_bounds_still_hold():
+    def study(certified):
+        bounds = {} if certified else {"optimum_at_least": 0.99999, "optimum_at_most": 2.00001}
+        return {"robustness": 1.23456, "optimum": 1.23456, **bounds}
+
+    found = ibverify.sweep(study, certified=[True, False])
+    assert found.table().rows == (("True", "1.235", "1.235", "-", "-"), ("False", "~1.2", "~1.2", "0.9999", "2.001"))
+    assert found.records()[1]["robustness"] == 1.23456
+
+
+def test_data_that_one_point_cannot_read_costs_that_point(cli, tmp_path):
+    (tmp_path / "other.csv").write_text("a,b,label\n2,0,0\n0,2,2\n")
+    (tmp_path / "own.csv").write_text("a,b,label\n2,0,0\n0,2,1\n0,4,2\n")
+    files = f"data={tmp_path / 'own.csv'},{tmp_path / 'other.csv'}"
+    status, out, _ = cli("margin", "--json", "--sweep", files, "--sweep", "classes=0,2;0,1")
+    expected = [pytest.approx(4 / 5**0.5), pytest.approx(2**0.5), pytest.approx(2**0.5), None]
+    assert (status, [row.get("robustness") for row in json.loads(out)["rows"]]) == (3, expected)
 
 
 def test_a_column_named_error_is_a_result_like_any_other():

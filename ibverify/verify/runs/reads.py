@@ -1,10 +1,11 @@
-"""What a piece of work reads from the disk, as Python's audit hooks report it.
+"""What a piece of work reads from the disk and from its environment, as Python's audit hooks report it.
 
 A read is noted with a stamp of what was found, which may be that nothing was there. A result is out of date as soon as
 one stamp differs. A process may keep in memory whatever it has read, in a module or a cache, and use it later without
 opening anything. So a result depends on all reads of its process up to its end, and not only on its own.
 """
 
+import hashlib
 import os
 import site
 import sys
@@ -13,11 +14,12 @@ import traceback
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache, partial, wraps
 from importlib.util import find_spec
 from itertools import takewhile
 from stat import S_ISREG
 from typing import Any, TypeAlias
+from urllib.parse import unquote, urlsplit
 
 import ibverify
 
@@ -29,9 +31,9 @@ UNSEEN = "unseen"
 
 UNSEEN_READERS = (
     *("ctypes", "cv2", "duckdb", "h5py", "lmdb", "netCDF4", "polars", "pyarrow", "safetensors", "soundfile", "xarray"),
-    *("multiprocessing", "Parallel", "ProcessPoolExecutor"),
+    *("read_parquet", "multiprocessing", "Parallel", "ProcessPoolExecutor"),
 )
-"""Names of libraries and classes that open files in compiled code or in other processes, where no hook is called."""
+"""Names of what opens files in compiled code or in other processes, where no hook is called."""
 
 _FOLDERS = (*(it for it in site.getsitepackages() if it != sys.prefix), site.getusersitepackages(), *ibverify.__path__)
 _LIBRARIES = tuple(os.path.join(folder, "") for folder in _FOLDERS)
@@ -41,16 +43,21 @@ INSTALLED = (*_LIBRARIES, os.path.join(sysconfig.get_path("stdlib"), ""), "<froz
 # Neither what else lies in the folders that an import searches is an input, nor the line that a warning quotes.
 _NO_INPUT = ("<frozen importlib._bootstrap>", f"importlib{os.sep}metadata", f"{os.sep}warnings.py", "traceback.py")
 _LISTINGS = ("os.listdir", "os.scandir")
-_FILE_EVENTS = ("open", "exec", "sqlite3.connect", "tempfile.mkdtemp", "ibverify.stat", *_LISTINGS)
+_FILE_EVENTS = ("open", "exec", "tempfile.mkdtemp", "ibverify.stat", *_LISTINGS)
 _UNSEEN_EVENTS = ("os.fork", "os.system", "subprocess.Popen", "socket.connect")
-_STAT = {"stat": os.stat, "lstat": os.lstat}
 
 _running: list["Recording"] = []
 
 
 def stamp(kind: str, name: str) -> str:
-    """Return text that changes when a "file" does, or the names in a "folder", or the place of a "module"."""
+    """Return text that changes when a "file" does, the names in a "folder", the place of a "module", or a "variable".
+
+    The variable "*" stands for the names of all. A value may be a secret, and so only its checksum is given.
+    """
     try:
+        if kind == "variable":
+            value = sorted(os.environ) if name == "*" else os.environ.get(name)
+            return hashlib.sha256(ascii(value).encode()).hexdigest()
         if kind == "module":
             spec = find_spec(name)
             return f"{spec.origin} {stamp('file', spec.origin or '')}" if spec else "absent"
@@ -60,6 +67,23 @@ def stamp(kind: str, name: str) -> str:
         return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}" if S_ISREG(found.st_mode) else "there"
     except (OSError, ValueError):
         return "absent"
+
+
+@contextmanager
+def watching(owner: object, name: str, report: Callable[..., None]) -> Iterator[None]:
+    """Replace a function of a module or a class, for a `with` block, by one that first calls `report`."""
+    function = getattr(owner, name)
+
+    @wraps(function)
+    def reporting(*arguments: Any, **options: Any) -> Any:
+        report(*arguments, *options.values())
+        return function(*arguments, **options)
+
+    setattr(owner, name, reporting)
+    try:
+        yield
+    finally:
+        setattr(owner, name, function)
 
 
 class Recording:
@@ -74,20 +98,25 @@ class Recording:
     def running(self, answer: dict[str, Any]) -> Iterator[None]:
         """Record what any thread reads in a `with` block. Add the new `reads` to the `answer`, and their place.
 
-        Python reports no test for a file's existence. Those end in `os.stat` or `os.lstat`, which are therefore
-        replaced for the while by functions that do report it.
+        Python reports neither a test for a file's existence nor a look at the environment. So the functions in which
+        those end are replaced for the while by ones that do report it.
         """
         self._stamped: set[tuple[str, str]] = set()
         self._written = answer["written"]
         _listen()
         _running.append(self)
-        vars(os).update(_REPORTING_STAT)
-        try:
-            yield
-        finally:
-            _running.remove(self)
-            if not _running:
-                vars(os).update(_STAT)
+        with (
+            watching(os, "stat", partial(sys.audit, "ibverify.stat")),
+            watching(os, "lstat", partial(sys.audit, "ibverify.stat")),
+            watching(type(os.environ), "__getitem__", lambda _, name: sys.audit("ibverify.variable", name)),
+            watching(type(os.environ), "__iter__", lambda _: sys.audit("ibverify.variable", "*")),
+        ):
+            os.supports_follow_symlinks.add(os.stat)  # shutil looks it up there.
+            try:
+                yield
+            finally:
+                os.supports_follow_symlinks.remove(os.stat)
+                _running.remove(self)
         self._length += len(self._new)
         answer |= {"reads": self._new, "recording": [self.id, self._length]}
         self._new = []
@@ -98,6 +127,15 @@ class Recording:
             target = arguments[0].co_filename if event == "exec" else arguments[0] or "."
             if not isinstance(target, int):
                 self._notice_path(event, os.fsdecode(target), arguments[2] if event == "open" else os.O_RDONLY)
+        elif event == "sqlite3.connect":  # It may be named by a URI, and its latest changes lie in a second file.
+            path = os.fsdecode(arguments[0])
+            path = unquote(urlsplit(path).path) if path.startswith("file:") else path
+            self._add("file", path)
+            self._add("file", f"{path}-wal")
+        elif event == "pickle.find_class" and arguments[0] == "__main__":
+            self._add(UNSEEN, f"the unpickled {arguments[1]}")
+        elif event == "ibverify.variable" and not _comes_through(_LIBRARIES):
+            self._add("variable", os.fsdecode(arguments[0]))
         # What a library imports or starts for itself is its own affair, but for the forks of a data loader.
         elif event == "os.fork" or (event in ("import", *_UNSEEN_EVENTS) and not _comes_through(_LIBRARIES)):
             name = arguments[0].partition(".")[0] if event == "import" else event
@@ -137,15 +175,6 @@ def _listen() -> None:
             recording.notice(event, arguments)
 
     sys.addaudithook(hook)
-    os.supports_follow_symlinks.add(_REPORTING_STAT["stat"])  # shutil looks it up there.
-
-
-def _reporting(stat: Callable[..., os.stat_result], path: Any, **options: Any) -> os.stat_result:
-    sys.audit("ibverify.stat", path)
-    return stat(path, **options)
-
-
-_REPORTING_STAT = {name: partial(_reporting, function) for name, function in _STAT.items()}
 
 
 def _comes_through(places: tuple[str, ...]) -> bool:
