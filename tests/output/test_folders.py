@@ -25,7 +25,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def forbid_work(monkeypatch):
     def forbid():
-        monkeypatch.setattr(Examiner, "timed", lambda *_: pytest.fail("refused only after the work"))
+        monkeypatch.setattr(Examiner, "perform", lambda *_: pytest.fail("refused only after the work"))
         monkeypatch.setattr(ibverify, "load_dataset", lambda *_, **__: pytest.fail("refused only after the work"))
 
     return forbid

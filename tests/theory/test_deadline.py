@@ -29,7 +29,7 @@ def somewhere(request, monkeypatch):
 def test_a_proof_that_hangs_is_stopped(somewhere, monkeypatch):
     monkeypatch.setattr(Checker, "check", lambda *_: spin(20))
     unit = Unit(find_claim("cnn.linearity"), is_proof=True)
-    outcome, _ = somewhere(lambda: Examiner(Settings(timeout=0.02)).timed(unit))
+    outcome = somewhere(lambda: Examiner(Settings(timeout=0.02)).perform(unit))
     assert "--timeout" in outcome.objection
 
 

@@ -55,7 +55,7 @@ def _job(unit: Unit, examiner: Examiner, *, is_kept: bool) -> Job:
     text = claim.text if isinstance(claim, TypedLemma) and claim not in measured_in and not unit.is_proof else ""
     changes = settings.claims.get(claim.id, {})
     if not (is_kept and (text or is_built_in(claim))) or names_a_file(changes):
-        return Job(unit, unit.name, lambda: (examiner.timed(unit)[0], False))
+        return Job(unit, unit.name, lambda: (examiner.perform(unit), False))
     inputs: dict[str, Any] = {"unit": unit.name, "code": code_version(), "claim": describe(claim), "text": text}
     if not unit.is_proof:
         inputs |= {name: getattr(settings, name) for name in ("seed", "profile", "examples", "device")}
@@ -95,7 +95,7 @@ def _batches(units: Sequence[Unit], examiner: Examiner) -> list[list[Unit]]:
 
 
 def _perform(examiner: Examiner, unit: Unit) -> tuple[dict[str, Any], bool]:
-    outcome, _ = examiner.timed(unit)
+    outcome = examiner.perform(unit)
     return {"encoded": encode(outcome), "torch": versions()["torch"]}, is_settled(outcome)
 
 

@@ -1,6 +1,5 @@
 """Does units of work, and joins their outcomes: a tested claim is proved if its proof and all that it uses are."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
@@ -33,11 +32,9 @@ class Examiner:
         self.settings, self.experiments_of = settings, experiments_of
         self._laboratory, self._checker = Laboratory(settings), Checker()
 
-    def timed(self, unit: Unit) -> tuple[Outcome, float]:
-        """Do a unit, and return its outcome with the seconds of CPU time that it took."""
-        start = time.process_time()
-        outcome = self._proof(unit.claim) if unit.is_proof else self._numerics(unit.claim)
-        return outcome, time.process_time() - start
+    def perform(self, unit: Unit) -> Outcome:
+        """Do a unit, and return its outcome."""
+        return self._proof(unit.claim) if unit.is_proof else self._numerics(unit.claim)
 
     def _numerics(self, claim: Claim) -> ClaimResult:
         changes = self.settings.claims.get(claim.id, {})

@@ -10,9 +10,6 @@ from ibverify.verify.engine.counterexample import Counterexample, Rigour
 from ibverify.verify.engine.results import ClaimResult, Tightest, Verdict
 from ibverify.verify.engine.sides import Sides
 
-_UNSET = (("entry", None), ("numbers", None), ("code", ""))  # Older units lack these fields of a counterexample.
-_ALWAYS_WRITTEN = ("instances", "undecided", "evidence", "detail", "remarks", "cut_short")
-
 
 @dataclass(frozen=True)
 class Unit:
@@ -77,16 +74,13 @@ def is_settled(outcome: Outcome) -> bool:
 
 
 def encode(outcome: Outcome) -> dict[str, Any]:
-    """Return an outcome in a form that JSON can hold. Fields that the first release lacked are left out if empty."""
+    """Return an outcome in a form that JSON can hold."""
     if isinstance(outcome, ProofCheck):
-        check = {"objection": outcome.objection, "rules": outcome.rules, "uses": [used.id for used in outcome.uses]}
-        return {**check, **({"assumes": outcome.assumes} if outcome.assumes else {})}
-    found = outcome.counterexample
-    held = {field.name: getattr(outcome, field.name) for field in fields(outcome) if field.name != "claim"}
+        return vars(outcome) | {"uses": [used.id for used in outcome.uses]}
     return {
-        **{name: value for name, value in held.items() if value or name in _ALWAYS_WRITTEN},
+        **{field.name: getattr(outcome, field.name) for field in fields(outcome) if field.name != "claim"},
         **{name: [asdict(item) for item in getattr(outcome, name)] for name in ("tightest", "sides")},
-        "counterexample": found and {k: v for k, v in asdict(found).items() if (k, v) not in _UNSET},
+        "counterexample": outcome.counterexample and asdict(outcome.counterexample),
         "figures": [figure.to_json() for figure in outcome.figures],
     }
 

@@ -33,8 +33,8 @@ def reference():
 
 @pytest.fixture
 def computed(monkeypatch):
-    names, timed = [], Examiner.timed
-    monkeypatch.setattr(Examiner, "timed", lambda self, unit: names.append(unit.name) or timed(self, unit))
+    names, perform = [], Examiner.perform
+    monkeypatch.setattr(Examiner, "perform", lambda self, unit: names.append(unit.name) or perform(self, unit))
     return names
 
 
@@ -170,4 +170,14 @@ def test_a_version_1_run_opens_whole(tmp_path):
     for path in (FIXTURE / "units").iterdir():
         unit = json.loads(path.read_text(encoding="utf-8"))
         outcome = units.decode(units.Unit.named(unit["inputs"]["unit"]), unit["outcome"])
-        assert json.loads(as_json(units.encode(outcome))) == unit["outcome"]
+        assert_holds(json.loads(as_json(units.encode(outcome))), unit["outcome"])
+
+
+def assert_holds(new, old):
+    """Every field of the old form is in the new one, whose further fields are empty."""
+    assert not any(new[name] for name in new.keys() - old.keys())
+    for name, value in old.items():
+        if isinstance(value, dict):
+            assert_holds(new[name], value)
+        else:
+            assert new[name] == value
