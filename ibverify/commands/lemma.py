@@ -16,7 +16,7 @@ Clauses, separated by ; or on lines of their own:
   for A, B: psd(n)         real, count, vector(n), unit(n), simplex(n),
                            matrix(m, n), symmetric(n), psd(n), pd(n) or
                            orthogonal(n). for A[5]: ... is a list
-  for almost all Z: ...    only drawn at random
+  for almost all Z: ...    all but a set of no volume
   given F, G               hypotheses
   let y = ..., let f(v) = ..., let x[0] = ..., let x[t + 1] = ...
   constant C, constant C(Z), or O(...) in the statement

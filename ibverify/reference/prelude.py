@@ -102,7 +102,8 @@ class _Shortened(ast.NodeTransformer):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         self.generic_visit(node)
-        end = next(place for place, line in enumerate(node.body) if isinstance(line, ast.Return))
+        returns = [place for place, line in enumerate(node.body) if isinstance(line, ast.Return)]
+        end = min(returns, default=len(node.body))
         node.body, node.returns = node.body[: end + 1], None
         return node
 

@@ -291,7 +291,7 @@ class _Writer:
                 f"{self._function(name)}({self._function(name_of(arguments[0]))}, {self._number(arguments[1], bound)})"
             )
         if name == "O" and name not in self._clauses.functions:
-            return f"({self._global(self._clauses.constant)} * {self._term(arguments[0], bound)})"
+            return f"({self._global(self._clauses.constant)} * abs({self._term(arguments[0], bound)}))"
         if name == "norm" and arguments[1:] and name not in self._clauses.functions:
             x, word = self._number(arguments[0], bound), name_of(arguments[1])
             forms = {"fro": f"norm({x})", "nuc": f"total(svals({x}))", "inf": f"greatest(abs({x}))"}

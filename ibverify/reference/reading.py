@@ -334,7 +334,7 @@ class Reading:
             function, point = self._function(name_of(arguments[0])), self.value(arguments[1], scope)
             return self.grad(function, point) if name == "grad" else each(function, point)
         if name == "O":
-            return self._named(self.clauses.constant, {}) * self.value(arguments[0], scope)
+            return self._named(self.clauses.constant, {}) * abs(self.value(arguments[0], scope))
         if name == "norm":
             return self._norm(self.value(arguments[0], scope), arguments[1:], scope)
         if name in REDUCTIONS and arguments[0].data in ("ranged", "every"):

@@ -40,6 +40,13 @@ def undefined_term(claim: Claim, values: Values) -> f.Part | None:
     return next(_undefined(at, claim.states, None), None)
 
 
+def has_undefined_hypothesis(claim: Claim, values: Values) -> bool:
+    """Return whether a hypothesis certainly has no value, which puts a lemma's instance outside its statement."""
+    at = Evaluation(values, claim.resolution)
+    comparisons = [part for part in claim.given if isinstance(part, f.Comparison | f.Derived)]
+    return any(next(_undefined(at, part, None), None) is not None for part in comparisons)
+
+
 def _undefined(at: Evaluation, node: f.Part, entries: list[int] | None) -> Iterator[f.Part]:
     """Yield the undefined terms that leave these entries of `node` unknown. None stands for all its entries."""
     if isinstance(at.values, Computed) and not isinstance(node, f.Formula):

@@ -258,7 +258,7 @@ class LemmaBuilder(Builder):
         if name == "entrywise" and len(parts) == 2:
             return entrywise(spelt(self._source(parts[0])), self._term(parts[1], depth))
         if name == "O" and len(parts) == 1:
-            return f.Times(self.declared.big_o(), self._term(parts[0], depth))
+            return f.Times(self.declared.big_o(), _absolute(self._term(parts[0], depth)))
         if name in REDUCTIONS and len(parts) == 1:
             return reduced(REDUCTIONS[name], self._term(parts[0], depth, may_range=True))
         if name in CALLED:

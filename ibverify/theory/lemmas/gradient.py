@@ -88,7 +88,11 @@ class _ReversePass:
             self.pull(plainer, g)
         else:
             self._note_kink(node, g)
-            rule = GRADIENTS[lang.Terms if isinstance(node.args[0], lang.Terms) else type(node)]
+            if isinstance(node.args[0], lang.Terms):
+                raise InputError(
+                    "grad cannot pass through prod, min or max over a range. Apply it to a vector instead."
+                )
+            rule = GRADIENTS[type(node)]
             for operand, pulled in zip(node.args, rule(g, node, *node.args), strict=False):
                 was_broadcast = isinstance(node, f.Binary) and shape_of(node).dims and not shape_of(operand).dims
                 self.pull(operand, f.total(pulled) if was_broadcast else pulled)

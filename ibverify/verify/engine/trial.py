@@ -11,7 +11,7 @@ from ibverify.theory.claim import Claim, Kind
 from ibverify.theory.evaluation import Computed, Judgement, Outcome, judge
 from ibverify.theory.formula import Formula, Part, conjuncts
 from ibverify.theory.notation import as_text
-from ibverify.theory.undefined import undefined_term
+from ibverify.theory.undefined import has_undefined_hypothesis, undefined_term
 from ibverify.verify.engine.instances import encode
 from ibverify.verify.engine.laboratory import Laboratory, Sample
 from ibverify.verify.engine.results import Tightest
@@ -32,6 +32,9 @@ def judge_sample(claim: Claim, sample: Sample) -> Judgement:
     if sample.measurement is None:
         return Judgement(Outcome.UNDECIDED)
     judgement = judge(claim, sample.measurement.values)
+    is_open_lemma = judgement.outcome is Outcome.UNDECIDED and isinstance(sample.measurement.values, Computed)
+    if is_open_lemma and has_undefined_hypothesis(claim, sample.measurement.values):
+        return Judgement(Outcome.EXCLUDED)
     if claim.kind is Kind.EXISTENCE and not (sample.measurement.certified and judgement.outcome is Outcome.SATISFIED):
         return Judgement(Outcome.UNDECIDED)
     return judgement

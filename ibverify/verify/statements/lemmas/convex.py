@@ -24,6 +24,7 @@ from ibverify.theory.formula import Part
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas import derived as de
 from ibverify.theory.notation import as_text
+from ibverify.theory.parsing import LARGEST_POWER
 from ibverify.verify.statements.lemmas.floats import FLOATS
 from ibverify.verify.statements.lemmas.interpreter import Interpreter, NoValueError
 
@@ -167,7 +168,11 @@ class Convex(Interpreter[Any]):
 
     def _raised(self, node: Part, exponent: float) -> Any:
         base = self.value(node)
-        if exponent in (0, 1, 2):
+        if abs(exponent) > LARGEST_POWER:
+            raise InputError(f"In a convex program, a power may be {LARGEST_POWER} at most.")
+        if exponent == 0:
+            return cp.Constant(np.ones(base.shape))
+        if exponent in (1, 2):
             return base if exponent == 1 else cp.power(base, exponent)
         self.curved.add(f.Power)
         if exponent > 0 and exponent % 2 == 0:

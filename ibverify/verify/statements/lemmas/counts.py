@@ -36,7 +36,9 @@ class CountSearch:
         """Search from these sizes, which meet the hypotheses on sizes alone."""
         budget = _WORK_NEARBY * self.trial.effort * (4 if self.space.is_restricted else 1)
         most = _MOST_ESTIMATED if self.proposer.is_estimated else None
-        for sizes in itertools.chain(first, itertools.islice(self.space.around(first), most)):
+        for sizes in itertools.chain(
+            first, itertools.islice(self.space.around_and_scattered(first, self.proposer.rng), most)
+        ):
             self._try(sizes)
             if self._work > budget:
                 break
@@ -68,8 +70,10 @@ class CountSearch:
         holes = [key for key in undecided if max(key, default=0) <= max(limit, 8)]
         if holes or (len(undecided) > len(decided) and len(decided) < 100):
             sizes = dict(zip(self.space.symbols, min(holes or undecided), strict=True))
-            where = f"At {sizes_in_words([sizes])}, " if sizes else "Here "
-            self.trial.fall_short(f"{where}the two sides could not be told apart, or are too large to compute.")
+            self.trial.fall_short(
+                f"It stayed undecided{f' at {sizes_in_words([sizes])}' if sizes else ''}. Its terms may have no value, "
+                "be too large to compute, or be too close to tell apart."
+            )
 
     def _climb(self, group: list[Part], rungs: list[Sizes]) -> None:
         """Try ever larger sizes until they are too large to evaluate, and then the bottom of each dip in the slack."""
@@ -93,5 +97,5 @@ class CountSearch:
                     middle, probe = probe, middle
                 low, high = (probe, high) if probe < middle else (low, probe)
         by_size = {sizes[group[0]]: value for sizes, value in zip(reached, slacks, strict=True)}
-        if len(reached) < len(rungs) and is_heading_for_failure(by_size):
+        if is_heading_for_failure(by_size) and self.space.goes_beyond(reached[-1]):
             self.proposer.doubt_larger_sizes(reached[-1])

@@ -45,15 +45,16 @@ def is_heading_for_failure(slacks: dict[int, float]) -> bool:
     That is so if the fall for each doubling does not slow down, or slows by a steady factor and yet adds up to clearly
     more than the slack that is left.
     """
-    last = [(size, value) for size, value in slacks.items() if not math.isnan(value)]
-    last = [pair for pair, later in zip(last, [*last[1:], (math.inf, 0)], strict=False) if 1.3 * pair[0] < later[0]][
-        -4:
-    ]
+    spaced: list[tuple[int, float]] = []
+    for size, value in slacks.items():
+        if not math.isnan(value) and (not spaced or size > 1.3 * spaced[-1][0]):
+            spaced.append((size, value))
+    last = spaced[-4:]
     falls = [(a - b) / math.log2(n / m) for (m, a), (n, b) in itertools.pairwise(last)]
     if len(falls) < 3 or last[-1][1] <= 1e-7 or min(falls) <= 1e-4 * last[-1][1] * (1 - last[-1][1]):
         return False
     earlier, later = falls[1] / falls[0], falls[2] / falls[1]
     if min(earlier, later) >= 0.97:
         return True
-    is_steady = 0.5 <= later < 1 and abs(later / earlier - 1) < 0.08
+    is_steady = 0.4 <= later < 1 and abs(later / earlier - 1) < 0.08
     return is_steady and falls[2] * later / (1 - later) > 1.25 * last[-1][1]

@@ -21,13 +21,13 @@ def work_of_a_step(landscape: Landscape, starts: int) -> float:
 def descend(
     landscape: Landscape, points: Array, steps: int, rng: np.random.Generator, frozen: Array | None = None
 ) -> Iterator[Survey]:
-    """Yield a survey of the points every few steps of Adam. The `frozen` numbers and the generic ones do not move.
+    """Yield a survey of the points every few steps of Adam. The `frozen` numbers do not move.
 
     Each array moves as exp(s)·sinh(k·u)/k, so that large entries change by factors and small ones can change sign. The
     starts differ in k and in their step size, and some keep their scale s, which stops them from sliding to 0.
     """
     count, owner = len(points), np.repeat(np.arange(len(landscape.widths)), landscape.widths)
-    is_held = landscape.is_generic if frozen is None else landscape.is_generic | frozen
+    is_held = np.zeros(landscape.width, dtype=bool) if frozen is None else frozen
     sizes = np.stack([np.sqrt(np.mean(points[:, owner == k] ** 2, axis=1)) for k in range(owner[-1] + 1)], axis=1)
     sizes = np.where(sizes > 0, sizes, 1.0)
     bend = rng.choice([0.2, 1.0, 5.0, 50.0], (count, 1), p=[0.4, 0.3, 0.2, 0.1])
@@ -69,7 +69,5 @@ def wander(landscape: Landscape, survey: Survey, rounds: int, rng: np.random.Gen
             * 10 ** rng.uniform(-1.5, 0, (8, 1))
             * np.abs(parents).max(axis=1, keepdims=True)
         )
-        survey = landscape.survey(
-            np.vstack([survey.points[best], np.where(landscape.is_generic, parents, parents + steps)])
-        )
+        survey = landscape.survey(np.vstack([survey.points[best], parents + steps]))
         yield survey

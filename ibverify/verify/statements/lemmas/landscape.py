@@ -16,7 +16,6 @@ from ibverify.theory import formula as f
 from ibverify.theory import slack
 from ibverify.theory.formula import Part
 from ibverify.verify.statements.lemmas import starts
-from ibverify.verify.statements.lemmas.entries import entrywise
 from ibverify.verify.statements.lemmas.estimated import EstimatingRecorder
 from ibverify.verify.statements.lemmas.exact import Exact, intervals
 from ibverify.verify.statements.lemmas.instances import Instance, Sizes, instance_of
@@ -99,14 +98,16 @@ class Landscape:
         return [piece.reshape(dims) for piece, dims in zip(pieces, self.shapes, strict=False)]
 
     def draw(self, count: int, rng: np.random.Generator, *, special: bool = False, extreme: float = 0.0) -> Array:
-        """Return random or special points. The numbers of a variable that is "for almost all" are always Gaussian."""
+        """Return random or special points. The numbers of a variable "for almost all" are moved off any coincidence."""
         arrays = (
             starts.special_points(self.shapes, count, rng)
             if special
             else starts.random_points(self.shapes, count, rng, extreme=extreme)
         )
         points = self.joined(arrays)
-        return np.where(self.is_generic, rng.standard_normal(points.shape).round(6), points)
+        if not self.is_generic.any():
+            return points
+        return points + self.is_generic * 1e-2 * (np.abs(points) + (points == 0)) * rng.standard_normal(points.shape)
 
     def heights(self, points: Tensor, noise: np.random.Generator | None = None) -> tuple[Tensor, Tensor]:
         """Return the term at each point, and the slack of each hypothesis in the columns of a matrix."""
@@ -131,13 +132,15 @@ class Landscape:
             values = self.tape.run(self._split(tensor(points)), self._values)
         return self.joined([value.expand(len(points), *value.shape[1:]).cpu().numpy() for value in values])
 
-    def instance(self, point: Array) -> Instance:
-        """Return the exact instance for a point, each of whose numbers stands for the decimal that it prints as."""
-        decimals = entrywise(lambda entry: Fraction(repr(entry)))
-        arrays = {
-            it: intervals(decimals(array.astype(object)))
-            for it, array in zip(self.inputs, self.arrays(point), strict=True)
-        }
+    def instance(self, point: Array, nudges: np.random.Generator | None = None) -> Instance:
+        """Return the exact instance for a point, each of whose numbers stands for the decimal that it prints as.
+
+        With `nudges`, each number of a variable "for almost all" gets a tiny random change.
+        """
+        numbers = np.array([Fraction(repr(entry)) for entry in point.tolist()], dtype=object)
+        if nudges:
+            numbers[self.is_generic] = [starts.nudged(number, nudges) for number in numbers[self.is_generic]]
+        arrays = {it: intervals(array) for it, array in zip(self.inputs, self.arrays(numbers), strict=True)}
         return instance_of(
             {**self.sizes, **(self.parameters.values(Exact(self.sizes | arrays)) if self._values else arrays)}
         )

@@ -81,8 +81,8 @@ class Proposer:
             nearby = point + 1e-2 * (np.abs(point) + 1e-2) * self.rng.standard_normal((3, len(point)))
             if is_in_reach and all(self.propose(landscape, it, **more) is Outcome.UNDECIDED for it in nearby):
                 self.trial.fall_short(
-                    f"Around {in_words(landscape.instance(point), digits=3)} the statement stayed undecided: its sides "
-                    "cannot be told apart there, or are too large to compute."
+                    f"Around {in_words(landscape.instance(point), digits=3)} the statement stayed undecided. Its "
+                    "terms may have no value there, be too large to compute, or be too close to tell apart."
                 )
         return outcome
 
@@ -166,8 +166,8 @@ class Proposer:
         """
         if (outcome := judge_sample(self.claim, sample).outcome) in (Outcome.SATISFIED, Outcome.EXCLUDED):
             return False
-        nudged = point + landscape.is_generic * 1e-7 * self.rng.standard_normal(len(point))
-        return judge_sample(self.claim, self._measured_at(landscape, nudged, more)).outcome is not outcome
+        nudged = self.on_equations(landscape.instance(point, self.rng) | more, landscape.equations)
+        return judge_sample(self.claim, self.measured(nudged)).outcome is not outcome
 
     def _confirm(self, landscape: Landscape, point: Array, *, is_clear: bool) -> None:
         """Propose the shortest and the longest rounding of a point that still seem to violate the claim."""
@@ -175,7 +175,7 @@ class Proposer:
         if self._false_alarms > _FALSE_ALARMS and landscape.width > 50 and not self._is_robust(landscape, point):
             return
         digits = (2, 3) if self.is_estimated else (1, 2, 3, 4, 6, 9, 12, 17)
-        rounded = np.array([np.where(landscape.is_generic, point, starts.rounded(point, each)) for each in digits])
+        rounded = np.array([starts.rounded(point, each) for each in digits])
         rows = sorted(landscape.survey(rounded).lowest(0))
         outcomes = [self.propose(landscape, rounded[row]) for row in dict.fromkeys(rows[:1] + rows[-1:])]
         self._false_alarms += len(outcomes)

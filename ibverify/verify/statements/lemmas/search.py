@@ -46,6 +46,7 @@ _MOST_OPERATIONS = 6000
 _MOST_FIRST_OPERATIONS = 100_000
 _STEPS = 240
 _TIE = 1e-7
+_PATTERNS = 9
 _MOST_UNDEFINED, _MOST_LITERALS = 4, 24
 
 
@@ -63,6 +64,7 @@ class Search:
         self._surveys: dict[Landscape, Survey] = {}
         self._sampled: dict[Landscape, Survey] = {}
         self._least: dict[Landscape, float] = {}
+        self._special: dict[Landscape, list[float]] = {}
         self._proved: list[Sizes] = []
         self._shrinking_began = self._unknown_looks = 0
         self._tried_below: set[tuple[int, ...]] = set()
@@ -86,9 +88,7 @@ class Search:
             ladders = [self._sampled_ladder(rungs) for _, rungs in self.space.ladders(middle(small).sizes, _STEPS_UP)]
             self._descend_in_turn(small)
             self._grow(small, ladders)
-            if self.claim.states.atoms(f.Below, f.Above, f.Not, f.Implies) and not (
-                self.trial.proof or self.is_estimated
-            ):
+            if not (self.trial.proof or self.is_estimated):
                 for landscape in dict.fromkeys([*small[:3], middle(small)]):
                     seek_ties(self.proposer, landscape.sizes)
             self.proposer.gather({it: (self._surveys[it], self._sampled[it]) for it in small})
@@ -158,23 +158,25 @@ class Search:
                 self.proposer.confirm_violations(landscape, landscape.survey(landscape.draw(400, self.rng)))
 
     def _try_literals(self, landscape: Landscape) -> None:
-        """Give each real variable the numbers that the statement names, at which it may jump or have no value."""
+        """Give each real variable the numbers that the statement names, at which it may jump, and extreme ones."""
         literals = {number for part in (self.claim.states, *self.claim.given) for number in part.atoms(sympy.Rational)}
         values = [
             sign * Fraction(it.p, it.q) for it in sorted(literals, key=abs) if abs(it) not in (0, 1) for sign in (1, -1)
         ]
+        values += [Fraction(10) ** 300, Fraction(10) ** -300]
         reals = [it for it in self.parameters.arrays if it.type == "real" and not it.shape.dims]
         survey = self._surveys[landscape]
-        for point in survey.points[survey.feasible][-1:] if not landscape.is_generic.any() else ():
+        for point in survey.points[survey.feasible][-1:]:
             with suppress(NoValueError, TooLargeError, UndefinedError):
-                instance = landscape.instance(starts.rounded(point, 3))
+                instance = landscape.instance(starts.rounded(point, 3), self.rng)
                 for value, symbol in itertools.islice(itertools.product(values, reals), _MOST_LITERALS):
-                    self.trial.probe(self.proposer.measured(instance | {symbol.name: written_number(value)}))
+                    number = written_number(starts.nudged(value, self.rng) if symbol.generic else value)
+                    self.trial.probe(self.proposer.measured(instance | {symbol.name: number}))
 
     def _sample_around(self, first: list[Sizes]) -> None:
         """Sample a little at each further size in turn, which exhausts a small range."""
         budget = self.effort * _AROUND * (6 if self.space.is_restricted else 1)
-        for sizes in self.space.around(first):
+        for sizes in self.space.around_and_scattered(first, self.rng):
             landscape = self._landscape(sizes)
             if landscape and landscape.width <= 300:
                 self._sample(landscape, 500)
@@ -226,18 +228,24 @@ class Search:
         """Survey special points, these known ones, so many `symmetric` ones, and as many others as the work allows."""
         each = 2 * landscape.tape.work_for_each + 0.4 * landscape.width + 2
         count = int(np.clip(work / each, 6 if self.is_estimated else 16, 20_000))
-        special = landscape.draw(max(count // 8, 3 if self.is_estimated else 9), self.rng, special=True)
+        special = landscape.draw(max(count // 8, _PATTERNS), self.rng, special=True)
         random = landscape.draw(count, self.rng, extreme=0 if self.is_estimated else 0.2)
         if symmetric and not self.is_estimated and any(symbol.shape.is_list for symbol in self.parameters.arrays):
             lists = landscape.joined(starts.symmetric_lists(landscape.shapes, symmetric, self.rng))
-            random = np.vstack([random, np.where(landscape.is_generic, landscape.draw(symmetric, self.rng), lists)])
+            random = np.vstack([random, lists])
         survey = landscape.survey(np.vstack([special, *known, random]))
         self._surveys[landscape] = self._sampled[landscape] = survey
+        self._note_special(landscape, survey)
         self._inspect(landscape, survey)
         if landscape.width <= 100:
             self._propose_unknown(landscape, survey.points[survey.feasible & ~np.isfinite(survey.height)])
             for row in np.flatnonzero(survey.feasible & (np.abs(survey.height) < _TIE))[: 10 if self._has_ties else 1]:
                 self.proposer.propose(landscape, starts.rounded(survey.points[row], 3))
+
+    def _note_special(self, landscape: Landscape, survey: Survey) -> None:
+        """Keep the slack of the special points that every size has, which come first in the survey."""
+        usable = set(survey.lowest()) if not landscape.is_generic.any() else set()
+        self._special[landscape] = [survey.height[row] if row in usable else math.nan for row in range(_PATTERNS)]
 
     def _propose_unknown(self, landscape: Landscape, points: Array) -> None:
         """Propose the most moderate of the points at which floats overflow or the statement may have no value."""
@@ -284,7 +292,7 @@ class Search:
         self._surveys[landscape] = survey
         for point in survey.points[survey.lowest()[:1]] if landscape.width <= 100 else ():
             short = starts.rounded(point, 1 if self._has_ties else 6)
-            self.proposer.propose(landscape, np.where(landscape.is_generic, point, short))
+            self.proposer.propose(landscape, short)
         return steps * work_of_a_step(landscape, count)
 
     def _sampled_ladder(self, rungs: list[Sizes]) -> list[Landscape]:
@@ -295,7 +303,9 @@ class Search:
             if not landscape or landscape.tape.work(32) > (1 if self.is_estimated else 25) * limit:
                 break
             if landscape.tape.work(32) > limit:  # Only the special points, such as the identity, are still cheap.
-                self._inspect(landscape, landscape.survey(landscape.draw(9, self.rng, special=True)))
+                survey = landscape.survey(landscape.draw(_PATTERNS, self.rng, special=True))
+                self._note_special(landscape, survey)
+                self._inspect(landscape, survey)
             else:
                 self._sample(landscape, 2e4 * self.effort)
             reached.append(landscape)
@@ -315,18 +325,20 @@ class Search:
                 self.trial.remarks.append(
                     "The slack was still falling at the largest sizes, so it may fail beyond them."
                 )
-            by_size = {max(it.sizes.values()): self._least[it] for it in reached if it in self._least}
-            if is_heading_for_failure(by_size) and max(by_size) < _STEPS_UP[-1] and not self._is_last(reached[-1]):
-                self.proposer.doubt_larger_sizes(reached[-1].sizes)
+            line = [it for it in small if reached[1:] and _is_in_line(it.sizes, reached[0].sizes, reached[1].sizes)]
+            self._require_no_failure_ahead([*line, *reached])
             for landscape in (it for it in ladder if it.width <= 300 and len(it.tape.steps) <= 1000):
                 self._propose_lowest(landscape)
 
-    def _is_last(self, landscape: Landscape) -> bool:
-        """Return whether the hypotheses themselves rule out sizes that are some way beyond these."""
-        top = max(landscape.sizes.values())
-        return not self.space.meets_hypotheses(
-            {it: 4 * size if size == top else size for it, size in landscape.sizes.items()}
-        )
+    def _require_no_failure_ahead(self, line: list[Landscape]) -> None:
+        """Rule out a pass if the least slack, or that of one special point, is on its way below 0 as the sizes grow."""
+        by_size = {max(landscape.sizes.values()): landscape for landscape in line}
+        rows = {size: [self._least.get(it, math.nan), *self._special[it]] for size, it in sorted(by_size.items())}
+        for column in zip(*rows.values(), strict=True):
+            slacks = dict(zip(rows, column, strict=True))
+            last = by_size[max(slacks)].sizes
+            if not math.isnan(column[-1]) and is_heading_for_failure(slacks) and self.space.goes_beyond(last):
+                self.proposer.doubt_larger_sizes(last)
 
     def _search_below(self, sizes: Sizes) -> Sample | None:
         """Return a counterexample at these smaller sizes, if a short search finds one."""
@@ -358,3 +370,9 @@ class Search:
         if self._proved:
             remarks.append(f"It is proved for {'; '.join(sizes_in_words([sizes]) for sizes in self._proved)}.")
         self.trial.remarks[:] = dict.fromkeys([*remarks, *self.trial.remarks])
+
+
+def _is_in_line(sizes: Sizes, first: Sizes, second: Sizes) -> bool:
+    """Return whether sizes lie on the line through two others, along which some counts grow together."""
+    growing = {size for count, size in sizes.items() if first[count] != second[count]}
+    return len(growing) == 1 and all(size == first[it] for it, size in sizes.items() if first[it] == second[it])

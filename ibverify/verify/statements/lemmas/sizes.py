@@ -58,6 +58,12 @@ class SizeSpace:
             return all(entry.high > 0 for part in self._hypotheses for entry in exact.value(part).flat)
         return False
 
+    def goes_beyond(self, sizes: Sizes) -> bool:
+        """Return whether the hypotheses allow the largest of these sizes to be four times as large, or about that."""
+        top = max(sizes.values())
+        larger = ({it: 4 * top + step if size == top else size for it, size in sizes.items()} for step in range(8))
+        return any(map(self.meets_hypotheses, larger))
+
     def first(self, rng: np.random.Generator, most: int) -> list[Sizes]:
         """Return up to `most` small sizes, the smallest first. If the hypotheses ask for larger ones, return those."""
         for values in ({*SMALL, *self.hints}, {*range(1, 65), *LARGER, *self.hints}):
@@ -65,6 +71,15 @@ class SizeSpace:
                 kept = {*range(most // 2), *rng.permutation(len(found))[: most // 2].tolist()}
                 return [it for place, it in enumerate(found) if place in kept or len(found) <= most or all_equal(it)]
         return []
+
+    def around_and_scattered(self, known: list[Sizes], rng: np.random.Generator) -> Iterator[Sizes]:
+        """Yield the sizes `around` the known ones. Now and then, add several counts up to 256 in any ratio."""
+        for turn, sizes in enumerate(self.around(known), start=1):
+            yield sizes
+            if len(self.symbols) > 1 and turn % 8 == 0:
+                top = 2 ** rng.uniform(3, 8)
+                scattered = {symbol: math.ceil(top * rng.uniform(0.01, 1)) for symbol in self.symbols}
+                yield from filter(self.allows, [scattered])
 
     def around(self, known: list[Sizes]) -> Iterator[Sizes]:
         """Yield the other allowed sizes, those nearest to the known ones first. A small finite range is thus exhausted.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from itertools import combinations
 from typing import Any
 
@@ -99,6 +100,11 @@ def resized(values: Array, dims: Dims) -> list[Array]:
     repeated = values[np.ix_(*(np.arange(new) % old for old, new in pairs))]
     inside = math.prod(place < old for place, old in zip(np.indices(dims, sparse=True), values.shape, strict=True))
     return [repeated, repeated * inside, values[np.ix_(*(np.arange(new) * old // new for old, new in pairs))]]
+
+
+def nudged(number: Fraction, rng: np.random.Generator) -> Fraction:
+    """Return a random number within about 1e-7 of this one, relative to its size. It is no decimal, however large."""
+    return number + (number or 1) * Fraction(int(rng.integers(-(10**9), 10**9)), 10**16 + 61)
 
 
 def rounded(values: Array, digits: int) -> Array:

@@ -6,6 +6,8 @@ of exp(x) > 1 + x toward an x = 0 that a hypothesis excludes. So a tie counts on
 it, keep their distance from every strict hypothesis, and have neighbours with real slack.
 """
 
+import math
+from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 
@@ -16,16 +18,18 @@ from torch import Tensor
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
+from ibverify.theory import formula as f
 from ibverify.theory import language as lang
 from ibverify.theory import slack
 from ibverify.theory.formula import Part
 from ibverify.theory.interval import UndefinedError
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas import derived as de
-from ibverify.theory.lemmas.variables import TypedLemma
+from ibverify.theory.lemmas.shapes import shape_of
+from ibverify.theory.lemmas.variables import Shape, TypedLemma, is_of_sizes
 from ibverify.verify.statements.lemmas import starts
 from ibverify.verify.statements.lemmas.exact import Exact
-from ibverify.verify.statements.lemmas.instances import Sizes, in_words, values_of
+from ibverify.verify.statements.lemmas.instances import Instance, Sizes, in_words, values_of
 from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.statements.lemmas.landscape import Landscape
 from ibverify.verify.statements.lemmas.newton import newton_step
@@ -38,9 +42,31 @@ _FAILURES = (NoValueError, TooLargeError, UndefinedError)
 
 
 def seek_ties(proposer: Proposer, sizes: Sizes) -> None:
-    """Propose the ties that are found at these sizes, and rule out a pass if one of them cannot be decided."""
+    """Propose the ties, and the zeros of divisors, at these sizes. One that cannot be decided rules out a pass."""
+    states = proposer.claim.states
+    if states.atoms(f.Below, f.Above, f.Not, f.Implies):
+        _seek(proposer, sizes, states, "The sides of a strict inequality seem to meet", "Try <= or >=.")
+    divisors = [it for part in f.conjuncts(states) if isinstance(part, f.Comparison) for it in _divisors(part)]
+    if divisors and math.prod(sizes.values()) <= 2:
+        none_is_zero = f.all_of(*(~f.equal(it, 0) for it in dict.fromkeys(divisors)))
+        _seek(proposer, sizes, none_is_zero, "A divisor seems to be 0", "Add a hypothesis that rules this out.")
+
+
+def _divisors(node: Part) -> Iterator[Part]:
+    """Yield the divisors that are single numbers, depend on more than the sizes, and stand outside every range."""
+    if isinstance(node, de.Let | de.Call):
+        yield from _divisors(f.expansion(node))
+    elif not isinstance(node, lang.Binder | f.Indicator):
+        if isinstance(node, f.Quotient) and shape_of(node.args[1]) == Shape() and not is_of_sizes(node.args[1]):
+            yield node.args[1]
+        for part in node.args:
+            yield from _divisors(part)
+
+
+def _seek(proposer: Proposer, sizes: Sizes, statement: Part, finding: str, remedy: str) -> None:
+    """Look for a tie that breaks the statement. If there seems to be one, tell the trial the `finding`."""
     claim, parameters = proposer.claim, proposer.parameters
-    term = slack.as_term(claim.states, for_ties=True)
+    term = slack.as_term(statement, for_ties=True)
     try:
         # A matrix of the type pd lies strictly inside a bound, too.
         definite = [_is_definite(symbol) for symbol in parameters.arrays if symbol.type == "pd"]
@@ -61,7 +87,11 @@ def seek_ties(proposer: Proposer, sizes: Sizes) -> None:
     ties = _settled_ties(landscape, points, is_held, proposer.rng)
     for point in sorted(ties, key=lambda point: np.abs(np.log(np.abs(point) + (point == 0))).max())[:_MOST_CONFIRMED]:
         with suppress(*_FAILURES):
-            _confirm(proposer, landscape, point, is_held, movable, term)
+            instance = _proposed(proposer, landscape, point, is_held, movable)
+            if Exact(values_of(instance, parameters.variables)).value(term).item().floats()[0] < 1000 * _TIED:
+                place = in_words(instance, digits=6)
+                proposer.trial.fall_short(f"{finding} near {place}, which ball arithmetic cannot settle. {remedy}")
+                return
 
 
 def _is_definite(symbol: Part) -> Part:
@@ -105,10 +135,10 @@ def _strict_margins(landscape: Landscape, points: Array) -> Array:
         return landscape.heights(tensor(points))[1].cpu().numpy()[:, landscape.is_strict]
 
 
-def _confirm(
-    proposer: Proposer, landscape: Landscape, point: Array, is_held: NDArray[np.bool_], movable: list[Part], term: Part
-) -> None:
-    """Propose the tie in round numbers, and then as the root of an equation. If neither refutes, it stays open."""
+def _proposed(
+    proposer: Proposer, landscape: Landscape, point: Array, is_held: NDArray[np.bool_], movable: list[Part]
+) -> Instance:
+    """Propose a tie in round numbers, and then as the root of an equation. Return it unrounded, if neither refutes."""
     simple = np.array([float(Fraction(entry).limit_denominator(20)) for entry in point])
     for rounder in (simple, *(starts.rounded(point.round(digits + 2), digits) for digits in (1, 2, 3, 4, 5))):
         proposer.propose(landscape, np.where(is_held, point, rounder))
@@ -119,8 +149,4 @@ def _confirm(
             met = solved(instance, variables, [*equations_of(claim), comparison], movable)
             if met != instance:
                 proposer.trial.probe(proposer.measured(met))
-    if Exact(values_of(instance, variables)).value(term).item().floats()[0] < 1000 * _TIED:
-        proposer.trial.fall_short(
-            f"The sides of a strict inequality seem to meet near {in_words(instance, digits=6)}, where ball arithmetic "
-            "cannot tell them apart. Try <= or >=."
-        )
+    return instance

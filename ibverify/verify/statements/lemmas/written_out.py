@@ -90,6 +90,10 @@ class OverNumbers(Interpreter[Objects]):
             raise TooLargeError
         return result
 
+    def _power(self, base: Part, power: int) -> Objects:
+        self.needs += (need for entry in self.value(base).flat for need in obligations(entry) if power == 0)
+        return super()._power(base, power)
+
     def derivative(self, formula: Part, function: Part, doubts: Part) -> Objects:
         count = self.value(doubts).item()
         self.needs += [] if count == 0 else [f.AtMost(count, de.ZERO)]

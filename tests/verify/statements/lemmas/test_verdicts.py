@@ -51,6 +51,9 @@ FALSE = [
     slow("for n: count; show sum(1/k for k in range(1, n + 1)) <= 10"),
     slow("for A: matrix(n, n); show norm(A, fro) <= 6 * norm(A, 2)"),
     slow(SHUFFLED.format(6)),
+    "for A: matrix(n, n); show logm(expm(A)) == A",
+    slow("for x: vector(n); show min(norm(x - v) for v: vector(n) if v >= 0) <= max(abs(x)) * 3"),
+    slow("for n, k: count; given k <= n; show factorial(n) / factorial(k) / factorial(n - k) <= n^20"),
     # Ties and irrational points
     "for x: real; show x^2 != 2",
     "for x: real; given x > 0; show x + 2/x > 2*sqrt(2)",
@@ -58,6 +61,9 @@ FALSE = [
     slow("for x: real; show cos(x) != x"),
     slow("for x: real; show exp(x - 3.7) > x - 2.7"),
     # Quantifiers
+    "for almost all x: real; show x^2 < 25",
+    "for almost all x: real; show abs(x - 7) > 0.001",
+    "for almost all A: matrix(n, n); show abs(det(A)) > 1e-9",
     "for almost all x: real; for y: real; show x != y",
     slow("for almost all x: real; for y: real; show exp(x) != y^3"),
     "for x: vector(n); given for i < n - 1: x[i] < x[i+1]; show min(x) < max(x)",
@@ -85,6 +91,9 @@ TRUE = [
     slow("for A, B: pd(2); show tr(sqrtm(A @ B)) <= (tr(A) + tr(B)) / 2", "tested"),
     slow("for x, y: real; given exp(x) + exp(y) == 3; show x <= 1.1", "tested"),
     slow("for y: real; for almost all x: real; show x != y", "tested"),
+    slow("for almost all x: real; show floor(x) != x", "tested"),
+    slow("for almost all A: matrix(n, n); show A @ inv(A) == eye(n)", "tested"),
+    slow("for x: real; given abs(x) < 1; show sin(x) - x = O(x^3)", "tested"),
     slow("for x: real; show tanh(x) < 1", "tested"),
     slow("for x: real; given x > 0; show exp(x) > 1 + x", "tested"),
     slow("for A, B: pd(n); show tr(A @ B) > 0", "tested"),
@@ -92,14 +101,22 @@ TRUE = [
 ]
 
 OPEN = [
-    ("let f(v) = -abs(v); show grad(f, 0) == 0", "could not be told apart"),
-    ("let f(v) = v * [v > 0] + v * [v < 0]; show grad(f, 0) == 0", "could not be told apart"),
+    ("let f(v) = -abs(v); show grad(f, 0) == 0", "stayed undecided"),
+    ("let f(v) = v * [v > 0] + v * [v < 0]; show grad(f, 0) == 0", "stayed undecided"),
     ("let f(v) = log(v); show grad(f, -1) == -1", "has no real value"),
     ("for n: count; show mean(1 for i in range(-n)) == 0", "has no real value"),
     slow("for x: real; show (x - 3.7) / (x - 3.7) == 1", "has no real value"),
     slow("for x: real; show (x - pi)^2 > 0", "seem to meet near x = 3.14159"),
-    slow("for x: real; show sin(x)^2 + cos(x)^2 < 1 + relu(x) + [x == 0]", "stayed undecided"),
+    slow("for x: real; show sin(x)^2 + cos(x)^2 < 1 + relu(x) + [x == 0]", "seem to meet"),
     slow("for n: count; show sum(1/k for k in range(1, n + 1)) <= 12", "probably fails at larger sizes"),
+    slow("for x: real; show 1 / (x - pi)^2 <= 1e60", "divisor seems to be 0 near x = 3.14159"),
+    slow("for x: vector(n); show logsumexp(x) <= max(x) + 10", "probably fails at larger sizes"),
+    slow("for n: count; show log(n) <= 40", "probably fails at larger sizes"),
+    slow("for n: count; show E(norm(g) for g in normal(n)) <= 20", "probably fails at larger sizes"),
+    slow(
+        "for x: vector(n); show max(x @ v for v: vector(n) if norm(v, inf) <= 1) <= 4.5 * norm(x)",
+        "probably fails at larger sizes",
+    ),
     slow("for A: matrix(n, n); show norm(A, fro) <= 30 * norm(A, 2)", "probably fails at larger sizes"),
 ]
 
