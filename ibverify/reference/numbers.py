@@ -156,6 +156,8 @@ class Number:
                 return number(1)
             if self.exact and (_bits(self.value) - 1) * power.value < _LONGEST_FRACTION:
                 return self._combined(operator.pow, power)
+            if power.value <= 4:  # A product also copes with a base that may be 0.
+                return self * self._to_the(power - 1)
             work.spend(_bits(power.value) ** 2 / 100)
             _require_moderate(Number(*self.twins()).error * power.middle / (abs(self.middle) or mp.inf), power)
             return _inexact(lambda base: base**power.value.numerator, self)
