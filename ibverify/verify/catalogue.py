@@ -7,9 +7,10 @@ from ibverify.output.result import Result, document
 from ibverify.output.table import Table
 from ibverify.theory.claim import Claim, Kind, Severity
 from ibverify.theory.description import describe
-from ibverify.theory.formula import conjuncts
+from ibverify.theory.formula import AnyOf, Implies, Not, conjuncts
 from ibverify.theory.ledger import Selector, is_built_in, pattern_of, proof_of, select_claims, with_corrections
 from ibverify.theory.lemmas.definitions import definitions_of
+from ibverify.theory.lemmas.variables import Typed
 from ibverify.theory.logic.exposition import Line, exposition
 from ibverify.theory.notation import as_text, latex_text
 from ibverify.verify.rechecked import coq_remark, rechecked
@@ -158,6 +159,12 @@ def show(claim_id: Selector, *, proof: bool = True) -> ClaimSheet:
     return ClaimSheet(with_corrections(select_claims([claim_id])), proof)
 
 
+def _joins_entries(claim: Claim) -> bool:
+    """Return whether the claim joins statements by or, not or =>, about quantities that stand for any one entry."""
+    has_connective = any(part.atoms(AnyOf, Not, Implies) for part in (claim.states, *claim.hypotheses))
+    return has_connective and not any(isinstance(symbol, Typed) for symbol in claim.symbols)
+
+
 def _sheet(claim: Claim) -> list[tuple[str, str]]:
     """Return the rows that state a claim, each a heading and a line of text."""
     fields = {
@@ -167,6 +174,7 @@ def _sheet(claim: Claim) -> list[tuple[str, str]]:
         "given": [as_text(hypothesis) for hypothesis in claim.given],
         _verb(claim): [as_text(part) for part in conjuncts(claim.states)],
         "where": [f"{symbol.name}: {symbol.meaning}" for symbol in claim.symbols],
+        "arrays": ["It is stated for all entries, one at a time." if _joins_entries(claim) else ""],
         "uses": [", ".join(used.id for used in claim.uses)],
         "note": [claim.note, f"False-alarm rate: {claim.false_alarm:g} a run." if claim.false_alarm else ""],
         "expected": [f"{claim.expected.value}; `ibverify check {pattern_of(claim)}` computes the verdict"],

@@ -33,6 +33,7 @@ VIOLATION = -1e-13
 
 _FEWER_EXAMPLES = 40  # Where each takes a solver or a large sample.
 _FALSE_ALARMS = 6
+_SMALL = 5
 _CONFIRMATIONS = 4  # Of each kind, for each choice of sizes.
 
 
@@ -71,13 +72,18 @@ class Proposer:
     def propose_typical(self, landscape: Landscape, point: Array, **more: object) -> Outcome | None:
         """Propose a point that stands for those around it, and rule out a pass if they all stay undecided.
 
-        A region is excused only if its numbers are large and overflow in floats, as the search then never reached it.
+        A region is excused if its numbers are large and floats overflow there, or saturate as exp(-x) and tanh(x) do.
+        The search then never reached it.
         """
         outcome = self.propose(landscape, starts.rounded(point, 3), **more)
         if outcome is Outcome.EXCLUDED or (outcome is not Outcome.SATISFIED and not self.is_estimated):
             outcome = self.propose(landscape, point, **more)
         if outcome is Outcome.UNDECIDED and not self.is_estimated and not self.trial.shortfalls:
-            is_in_reach = np.abs(point).max(initial=0) <= MODERATE or bool(landscape.survey(point[None]).lowest())
+            survey, size = landscape.survey(point[None]), np.abs(point).max(initial=0)
+            if survey.lowest():
+                is_in_reach = abs(survey.height[0]) > 1e-9 or size <= _SMALL
+            else:
+                is_in_reach = size <= (_SMALL if np.isfinite(survey.height[0]) else MODERATE)
             nearby = point + 1e-2 * (np.abs(point) + 1e-2) * self.rng.standard_normal((3, len(point)))
             if is_in_reach and all(self.propose(landscape, it, **more) is Outcome.UNDECIDED for it in nearby):
                 self.trial.fall_short(

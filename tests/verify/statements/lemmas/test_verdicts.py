@@ -94,6 +94,8 @@ TRUE = [
     slow("for almost all x: real; show floor(x) != x", "tested"),
     slow("for almost all A: matrix(n, n); show A @ inv(A) == eye(n)", "tested"),
     slow("for x: real; given abs(x) < 1; show sin(x) - x = O(x^3)", "tested"),
+    slow("for w, x: vector(n); let f(v) = log(1 + exp(-v @ x)); show grad(f, w) == -sigmoid(-w @ x) * x", "tested"),
+    slow("for w, x: vector(n); show sigmoid(w @ x) < 1", "tested"),
     slow("for x: real; show tanh(x) < 1", "tested"),
     slow("for x: real; given x > 0; show exp(x) > 1 + x", "tested"),
     slow("for A, B: pd(n); show tr(A @ B) > 0", "tested"),
@@ -221,10 +223,10 @@ def test_a_typed_vector_is_taken_whole_and_an_untyped_quantity_for_all_entries()
     def verdict(x):
         claim = Claim(id="sign", title="", source=Paper("Me", "Notes").at("1"), states=(x >= 0) | (x <= 0))
         measures(claim, cases=[Pair((1, -1))])(lambda pair: Measurement({x: pair.entries}, certified=True))
-        return ibverify.check(claim)["sign"].verdict
+        return ibverify.check(claim)["sign"].verdict, "for all entries" in str(ibverify.show(claim))
 
-    assert verdict(Quantity("x", "any one entry")) == "tested"
-    assert verdict(arrays.variable("x", "vector", 2)) == "refuted"
+    assert verdict(Quantity("x", "any one entry")) == ("tested", True)
+    assert verdict(arrays.variable("x", "vector", 2)) == ("refuted", False)
     assert ibverify.lemma("for x: vector(2); show x >= 0 or x <= 0").verdict == "refuted"
 
 
