@@ -1,9 +1,9 @@
 """Solving a lemma for its constant: the term that says how large a constant an instance needs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 
 from ibverify.errors import InputError
 from ibverify.theory import formula as f
@@ -36,17 +36,25 @@ class Need:
 
     claim_id: str
     constant: Typed
-    term: Part
     is_inverted: bool
     quotients: tuple[tuple[Part, Part], ...]
     scale: float
     period: int
+
+    @cached_property
+    def term(self) -> Part:
+        return reduce(f.Larger, (Maximum(_over(*quotient)) for quotient in self.quotients))
 
     def as_constant(self, need: float) -> float:
         """Return the constant that a need stands for."""
         if not self.is_inverted:
             return need
         return 1 / need if need > 0 else need if math.isnan(need) else math.inf
+
+    def opposite(self) -> "Need":
+        """Return the need for the inverse, which a negative bottom bounds: top <= C·bottom is -bottom <= -top / C."""
+        quotients = tuple((f.Negative(bottom), f.Negative(top)) for top, bottom in self.quotients)
+        return replace(self, is_inverted=not self.is_inverted, quotients=quotients)
 
 
 def need_of(claim: Claim) -> Need:
@@ -65,11 +73,10 @@ def need_of(claim: Claim) -> Need:
     if len({is_inverted for _, is_inverted in solved}) > 1:
         raise InputError("One part needs a large constant and another a small one. Write 1/C for the small one.")
     quotients = tuple(quotient for quotient, _ in solved)
-    needs: list[Part] = [Maximum(_over(*quotient)) for quotient in quotients]
     extremes = [max(number, 1 / number, 1 / abs(1 - number)) for number in _literals(claim.states)]
     scale = min(max(extremes, default=Fraction(1)), Fraction(10**100))
     period = math.lcm(2, *(_period(part) for part in (claim.states, *claim.hypotheses)))
-    return Need(claim.id, constant, reduce(f.Larger, needs), solved[0][1], quotients, float(scale), period)
+    return Need(claim.id, constant, solved[0][1], quotients, float(scale), period)
 
 
 @lru_cache(maxsize=1024)

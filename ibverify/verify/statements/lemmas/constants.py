@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import sympy
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
@@ -42,22 +43,26 @@ _MOST_REMAINDERS = 12
 
 def find_constant(search: Search) -> None:
     """Find the least constant at each size and toward each end, and tell the search's trial what that means."""
-    finder, space = _Finder(search, need_of(search.claim)), search.space
-    if not (first := space.first(search.rng, 24)):
+    finder = _Finder(search, need_of(search.claim))
+    if not (first := search.space.first(search.rng, 24)):
         search.trial.fall_short("No sizes within reach meet the hypotheses.")
         return
-    held = [it for it in space.symbols if any(it in free_symbols(data) for data in finder.need.constant.depends)]
-    base = min(first, key=lambda sizes: sum(abs(size - 2.1) for size in sizes.values()))
-    base = finder.begin(base, [count for count in space.symbols if count not in held])
-    finder.explore_ends(base)
-    bases = [base, *(base | dict(zip(held, shape * 9, strict=False)) for shape in ([4, 3], [3, 5]) if held)]
-    for each in filter(space.allows, bases):
-        finder.grow(each)
+    start = min(first, key=lambda sizes: sum(abs(size - 2.1) for size in sizes.values()))
+    bases = finder.explore(start)
+    if finder.findings.overall <= 0:  # The factor beside the constant may be negative, which turns the question round.
+        opposite = _Finder(search, finder.need.opposite())
+        other_bases = opposite.explore(start)
+        if opposite.findings.overall > 0:
+            finder, bases = opposite, other_bases
     spare = finder.findings.conclude(search.trial)
     if spare is not None:
         # Ordinary instances are judged with a constant to spare, so that the statement itself is seen to hold.
         ordinary = [sizes for sizes in first if all(sizes[count] >= finder.findings.least for count in finder.counts)]
-        landscapes = [landscape for sizes in ordinary or [base] if (landscape := finder.landscape(sizes))]
+        for count in (it for it in finder.need.constant.depends if it.type == "count"):
+            tried = sorted({base[count] for base in bases})
+            ordinary = [sizes for sizes in ordinary if sizes[count] in tried]
+            search.trial.remarks.append(f"It was tried at {count.name} = {', '.join(map(str, tried))}.")
+        landscapes = [landscape for sizes in ordinary or bases if (landscape := finder.landscape(sizes))]
         search.proposer.gather(dict.fromkeys(landscapes, ()), **{finder.need.constant.name: spare})
 
 
@@ -74,6 +79,30 @@ class _Finder:
         self.findings = Findings(self.need)
         self._beyond = 2 * max(round(self.need.scale), 4)  # A size beyond the numbers in the statement.
         self._is_data = [owner in self.need.constant.depends for owner in self.search.parameters.owners.values()]
+        parts = (self.search.claim.states, *self.search.claim.hypotheses)
+        numbers = {abs(it) for part in parts for it in part.atoms(sympy.Rational) if 1e-9 < abs(it) < 1e9}
+        self._numbers = sorted({1.0, *map(float, numbers), *(float(1 / it) for it in numbers)})
+
+    def explore(self, start: Sizes) -> list[Sizes]:
+        """Search the ends and the sizes for several values of the counts that the constant may depend on.
+
+        Return the sizes with those values. The last are beyond the numbers in the statement, as n^k <= C·n^6 needs.
+        """
+        space, depends = self.search.space, self.need.constant.depends
+        held = [it for it in space.symbols if any(it in free_symbols(data) for data in depends)]
+        named = [it for it in held if it in depends]
+        base = self.begin(start, [count for count in space.symbols if count not in held])
+        bases = [base, *(base | dict(zip(held, shape * 9, strict=False)) for shape in ([4, 3], [3, 5]) if held)]
+        bases += [base | {count: 1} for count in named]
+        late = [self._raised(base, [count], 2 * max(round(self._numbers[-1]), 4) + 1) for count in named]
+        bases = list(filter(space.allows, bases + late))
+        for each in bases:
+            if named or each == base:
+                self.explore_ends(each)
+            known = len(self.findings.growths)
+            self.grow(each)
+            self.findings.late += self.findings.growths[known:] if each in late else []
+        return bases
 
     def begin(self, base: Sizes, counts: list[Part]) -> Sizes:
         """Try one instance at many sizes, and return the sizes to go on from.
@@ -90,13 +119,15 @@ class _Finder:
                 tried = sorted({*range(1, 101), *(2**power for power in range(46)), *range(2**46, 2**46 + period)})
             else:
                 tried = sorted({*range(1, 9), *range(self._beyond, self._beyond + period)})
+            by_size = {}
             for size in tried:
                 sizes = base | dict.fromkeys(curve.powers, size)
                 value = self._sampled(sizes) if self.search.space.allows(sizes) else math.nan
                 if value is None or value == math.inf:
                     failed[size] = None if value is None else sizes
-                elif value > self.findings.greatest:
-                    self.findings.greatest = value
+                elif not math.isnan(value):
+                    by_size[size] = value
+            self.findings.note(Growth(curve.name, by_size))
             if failed and self.need.constant.eventual and max(failed) in tried[:-period]:
                 self.findings.least = max(self.findings.least, tried[tried.index(max(failed)) + 1])
                 base, failed = self._raised(base, counts, self.findings.least), {}
@@ -218,7 +249,7 @@ class _Finder:
         return False
 
     def _draws(self, landscape: Landscape) -> Array:
-        """Return Gaussian points that meet the hypotheses, or one empty point if the lemma has only counts."""
+        """Return Gaussian and then special points that meet the hypotheses, or one empty point for only counts."""
         points, rng = np.zeros((0, landscape.width)), self.search.rng
         for turn in range(7 if landscape.width else 0):
             drawn = rng.standard_normal((_DRAWS, landscape.width)).round(4)
@@ -226,7 +257,22 @@ class _Finder:
                 drawn = landscape.draw(3000, rng, extreme=0.2)
             if len(points := np.vstack([points, drawn[landscape.survey(drawn).feasible]])) >= _DRAWS:
                 break
-        return points[:_DRAWS] if landscape.width else np.zeros((1, 0))
+        return np.vstack([points[:_DRAWS], *self._special(landscape)]) if landscape.width else np.zeros((1, 0))
+
+    def _special(self, landscape: Landscape) -> list[Array]:
+        """Return points whose data are such as 1 or the identity, times a number of the statement or a little less.
+
+        A range of the data often ends there. The points that need the greatest constants come last.
+        """
+        rng, is_plain = self.search.rng, np.repeat(self._is_data, landscape.widths) & ~landscape.is_generic
+        if not is_plain.any():
+            return []
+        count = 30 if self.search.proposer.is_estimated else 1000
+        scales = rng.choice(np.outer(self._numbers, [1, 0.97]).ravel(), (count, len(landscape.widths)))
+        special = landscape.draw(count, rng, special=True) * np.repeat(scales, landscape.widths, axis=1)
+        survey = landscape.survey(np.where(is_plain, special, rng.standard_normal(special.shape).round(4)))
+        by_data = {tuple(point[is_plain]): point for point in survey.points[survey.lowest()]}
+        return list(by_data.values())[_DRAWS::-1]
 
     def _sampled(self, sizes: Sizes) -> float | None:
         """Return the constant for one instance of these sizes, NaN if it is unknown, or None if it is undefined."""
@@ -273,7 +319,8 @@ class _Finder:
                 self.search.trial.laboratory.poll()
                 inner = recorder.within({count: sizes[count] for count in moving})
                 values, bounds = (inner.value(term).recorded.cpu().numpy() for term in (self.need.term, bound))
-                yield np.broadcast_to(np.where(bounds > 1e-11, values, math.nan), len(points)).tolist()
+                is_known = (bounds > 1e-11) & np.isfinite(values)
+                yield np.broadcast_to(np.where(is_known, values, math.nan), len(points)).tolist()
 
     def _searched(self, sequence: list[Sizes], share: float) -> Iterator[list[float]]:
         """Yield the greatest need that a search finds at each size. It starts from the best of the size before."""
@@ -285,8 +332,8 @@ class _Finder:
                 return
             held = np.repeat(self._is_data, landscape.widths).astype(bool)
             if not best:
-                first = self._draws(landscape)[:4] if held.any() else landscape.draw(1, self.search.rng)
-                best = [landscape.arrays(point) for point in first]
+                first = self._draws(landscape) if held.any() else landscape.draw(1, self.search.rng)
+                best = [landscape.arrays(point) for point in (*first[:4], *first[_DRAWS:][-2:])]
             found = [self._greatest(landscape, it, held, share * _WORK * self.search.effort / len(best)) for it in best]
             if not found or (len(landscape.tape.steps) > _MOST_CONFIRMED and found[0][0] < 1e-3 * before):
                 return  # The bound has fallen below the range of floats.

@@ -96,7 +96,9 @@ class Ends:
             return
         rng, starts = self.search.rng, [self._start(point) for point in points]
         self._ordinary = max(0.0, *(self._value(Path(start, {}), 0) or 0.0 for start in starts[:4]))
-        self._follow_rising(self._axes(starts[0], count), DEEPEST, count)
+        has_data = len(self._moving) < len(starts[0])
+        for start in starts[:1] + starts[:0:-1][: count // 10 if has_data else 0]:
+            self._follow_rising(self._axes(start, count if start is starts[0] else 0), DEEPEST, count)
         anchors = [] if self.is_growing else self._anchors(starts, count // 6)
         self._follow_rising((path for anchor in anchors for path in paths.approaches(*anchor)), DEEPEST, count)
         anchors += [(start, []) for start in starts[: len(anchors) + 2]]
@@ -222,6 +224,9 @@ class Ends:
     def _trend(self, path: Path, table: dict[float, float]) -> Trend:
         """Return the trend on a path. One that goes up and down, or ends early and low, leaves it to the others."""
         values = list(table.values())[-FEWEST_SIZES:]
+        slopes = np.diff(np.log(np.maximum(list(table.values())[-7:], 1e-300))).tolist()
+        if len(slopes) == 6 and slopes == sorted(slopes) and slopes[1] < 0 < slopes[-1] and max(table) >= _FAR:
+            return Trend.UNCLEAR  # It has fallen and turned smoothly upward, as n^0.01 / log(n)^3 does.
         if not values or values != sorted(values) or values[-1] == math.inf:
             return Trend.BOUNDED
         if values[2:] and 0 < values[-1] - values[-2] < (values[-2] - values[-3]) / 10:

@@ -29,6 +29,27 @@ class Findings:
     """Sizes at which no constant will do."""
     unreached: list[Part] = field(default_factory=list)
     """The counts that have no bound, and could not be enlarged within the hypotheses."""
+    late: list[Growth] = field(default_factory=list)
+    """The sequences at a large count that the constant may depend on. They may level off far beyond their reach."""
+    spike: str = ""
+    """A lone size that needs a greater constant than all others. Larger ones like it would not be found."""
+
+    def note(self, scanned: Growth) -> None:
+        """Take in the constants of one instance at many sizes, among them every size up to 100 if those are cheap."""
+        values = scanned.by_size
+        self.greatest = max([self.greatest, *values.values()])
+        size = max(values, key=values.__getitem__, default=0)
+        if 50 < size <= 100:
+            others = [value for at, value in values.items() if not 50 < at <= 100]
+            neighbours = [2 * values.get(size + step, 0) for step in (-1, 1)]
+            if values[size] > 1.01 * max(0, *others, *neighbours):
+                self.spike = f"{scanned.name} = {size}"
+
+    @property
+    def overall(self) -> float:
+        """The greatest constant that was needed anywhere."""
+        hopeless = math.inf if self.hopeless else -math.inf
+        return max(self.greatest, self.greatest_by_size, self._greatest_at_ends, hopeless)
 
     @property
     def end(self) -> End | None:
@@ -61,9 +82,7 @@ class Findings:
         name, shown, moves = need.constant.name, need.as_constant, "falls" if need.is_inverted else "grows"
         has_draws = any(symbol.type != "count" for symbol in need.constant.depends)
         trend, worst = self._by_size(trial, has_draws=has_draws)
-        greatest = max(
-            self.greatest, self.greatest_by_size, self._greatest_at_ends, math.inf if self.hopeless else -math.inf
-        )
+        greatest = self.overall
         if greatest == -math.inf:
             trial.fall_short("No instance was found that meets the hypotheses and on which the constant matters.")
             return None
@@ -105,10 +124,12 @@ class Findings:
         elif trend is Trend.UNCLEAR:
             trial.fall_short(
                 f"Up to {worst.name} = {max(worst.by_size)}{worst.along}, the sizes cannot tell whether {name} stays "
-                "bounded. --profile paper goes further."
+                "bounded."
             )
+        elif self.spike:
+            trial.fall_short(f"{name} stands out at {self.spike}. Such sizes are too rare to be followed further.")
         else:
-            trial.finding = f"{name} = {shown(max(greatest, 0.0)):.4g} was enough"
+            trial.finding = f"{name} = {shown(greatest):.4g} was enough" if greatest > 0 else f"any {name} was enough"
             trial.finding += " for these draws" * has_draws + f" from size {self.least} on" * (self.least > 1)
             is_far = {count.name for count in self.far_counts} >= set(worst.name.split(" = "))
             if worst.name and not is_far:
@@ -125,18 +146,23 @@ class Findings:
         growths, trends = self.growths, [self._trend(growth) for growth in self.growths]
         if not growths:
             return Trend.BOUNDED, Growth("", {})
+        worst_trend, worst = max(zip(trends, growths, strict=True), key=lambda pair: (pair[0], pair[1].exponent))
         if not has_draws:
-            return max(zip(trends, growths, strict=True), key=lambda pair: (pair[0], pair[1].exponent))
-        bounded = trends.count(Trend.BOUNDED)
-        trial.remarks.append(
-            f"{self.need.constant.name} levelled off for {bounded} of {len(trends)} draws of the data."
-        )
-        return _for_most_draws(growths, trends), sorted(growths, key=lambda it: it.exponent)[len(growths) // 2]
+            return worst_trend, worst
+        constant, trend = self.need.constant, _for_most_draws(growths, trends)
+        if not self.end:
+            bounded = trends.count(Trend.BOUNDED)
+            trial.remarks.append(f"{constant.name} levelled off for {bounded} of {len(trends)} draws of the data.")
+        is_for_all = not any(symbol.generic for symbol in constant.depends)
+        if is_for_all and trend is Trend.BOUNDED and worst_trend is Trend.GROWING:
+            return Trend.UNCLEAR, worst
+        return trend, sorted(growths, key=lambda it: it.exponent)[len(growths) // 2]
 
     def _trend(self, growth: Growth) -> Trend:
         """Return the trend of one sequence, in the light of what the paths to far larger counts have shown."""
         names, last = set(growth.name.split(" = ")), max(growth.by_size)
         trend = growth.trend(self.need.scale) if growth.name else Trend.BOUNDED
+        trend = min(trend, Trend.UNCLEAR) if growth in self.late else trend
         if names <= {count.name for count in self.far_counts}:
             if self.end and names & {count.name for count in self.end.counts}:
                 return min(trend, self.end.trend)
@@ -148,7 +174,9 @@ class Findings:
         return Trend.UNCLEAR if is_early and (is_written or trend is Trend.GROWING) else trend
 
     def _course(self, end: End) -> str:
-        return f"It is {end.example}, and {self.need.as_constant(end.by_depth[max(end.by_depth)]):.4g} far beyond that."
+        last = end.by_depth[max(end.by_depth)]
+        furthest = last if last > 0 else max(end.by_depth.values())
+        return f"It is {end.example}, and {self.need.as_constant(furthest):.4g} further on."
 
     def _figures(self) -> list[Figure]:
         need, end, panels = self.need, self.end, []

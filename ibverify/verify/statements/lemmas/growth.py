@@ -55,7 +55,7 @@ class Growth:
         values, rises = list(self.by_size.values()), np.diff(self._last)
         early, late, level = rises[0] + rises[1], rises[2] + rises[3], abs(values[-1])
         if late <= level * (_ROUNDING if self._is_steady else _NOISE):
-            return Trend.BOUNDED
+            return Trend.UNCLEAR if self._hides_a_power else Trend.BOUNDED
         is_unbroken = rises.min() > 0 and late >= _LEAST_RATIO**2 * early and rises[3] >= 0.9 * rises[2]
         if is_unbroken and (self._is_steady or late > 0.05 * level):
             has_outrun = scale <= _MODERATE or level >= scale * max(map(abs, values[:2]))
@@ -82,6 +82,19 @@ class Growth:
     @property
     def _last(self) -> Array:
         return np.array(list(self.by_size.values())[-FEWEST_SIZES:])
+
+    @property
+    def _hides_a_power(self) -> bool:
+        """Whether the last values fit n^a·(1 + c/n) over a power of log n or log(n + 1), with a > 0."""
+        sizes, values = np.array(list(self.by_size.items())[-6:], dtype=float).T
+        if len(sizes) < 6 or sizes[0] < 4 or not (np.isfinite(values) & (values > 0)).all():
+            return False
+        for logs in np.log([sizes, sizes + 1]):
+            terms = np.column_stack([np.log(sizes), np.log(logs), sizes[0] / sizes, np.ones(6)])
+            weights = np.linalg.lstsq(terms, np.log(values))[0]
+            if weights[0] > 0.01 and np.abs(terms @ weights - np.log(values)).max() < 2e-4 * weights[0]:
+                return True
+        return False
 
     @property
     def _is_bending(self) -> bool:

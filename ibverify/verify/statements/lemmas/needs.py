@@ -1,6 +1,5 @@
 """The constant that one instance needs, in ball arithmetic, which no extreme number misleads."""
 
-import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +10,9 @@ from ibverify.theory.claim import Claim
 from ibverify.theory.evaluation import Truth
 from ibverify.theory.formula import Part
 from ibverify.theory.interval import Interval, UndefinedError
+from ibverify.theory.lemmas.arrays import Factorial
 from ibverify.theory.lemmas.constant import Need
+from ibverify.theory.lemmas.expressions import LONGEST_RANGE
 from ibverify.verify.statements.lemmas.entries import Objects, entrywise
 from ibverify.verify.statements.lemmas.exact import Exact
 from ibverify.verify.statements.lemmas.interpreter import TooLargeError
@@ -24,12 +25,25 @@ class Limited(Exact):
 
     def __init__(self, values: Mapping[Part, Any], limit: float) -> None:
         super().__init__(values)
-        self._terms, self._limit = itertools.count(), limit
+        self._left = [limit]  # One allowance for this interpreter and all those within it.
 
     def value(self, node: Part) -> Objects:
-        if next(self._terms) > self._limit:
-            raise TooLargeError
+        self._spend(1)
         return super().value(node)
+
+    def tidied(self, value: Objects) -> Objects:
+        self._spend(2 * value.size if value.ndim == 2 else 0)  # The products of a matrix power are no terms.
+        return super().tidied(value)
+
+    def _enclosed(self, node: Part) -> Interval:
+        if isinstance(node, Factorial):
+            self._spend(min(self.whole(node.args[0]), LONGEST_RANGE) // 100)
+        return super()._enclosed(node)
+
+    def _spend(self, terms: int) -> None:
+        self._left[0] -= terms
+        if self._left[0] < 0:
+            raise TooLargeError
 
     def apply(self, kind: type, *operands: Any) -> Objects:
         return entrywise(Interval.shortened)(np.asarray(super().apply(kind, *operands)))
