@@ -344,3 +344,13 @@ def test_the_users_module_can_be_trained_afterwards():
     model(X.float()).sum().backward()
     torch.optim.SGD(model.parameters(), 0.1).step()
     assert all(weight.grad.dtype == torch.float32 and not weight.is_inference() for weight in model.parameters())
+
+
+def test_a_model_may_compute_its_features_with_numpy():
+    class Features(nn.Linear):
+        def forward(self, x):
+            return super().forward(torch.from_numpy(np.tanh(x.numpy())))
+
+    run = ibverify.train(([[2.0, 0.0], [-2.0, 0.0]], [1, -1]), model=lambda: Features(2, 1, bias=False), epochs=10)
+    assert run.results[0].robustness == pytest.approx(2, rel=1e-4)
+    assert run.results[0].robustness_lower_bound is None

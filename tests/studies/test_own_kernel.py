@@ -181,3 +181,13 @@ def test_float32_does_not_decide_whether_a_kernel_is_semi_homogeneous(power, sem
     found = ibverify.spheres(kernel=rounded, n=10, seeds=1, test_points=10).kernel
     assert (found.semi_homogeneous, found.zonal) == (semi_homogeneous, True)
     assert found.beta == pytest.approx(0.5 * semi_homogeneous, abs=1e-5)
+
+
+def test_a_kernel_may_hold_torchs_usual_float32_weights():
+    def records(gram):
+        return ibverify.spheres(kernel=gram, n=30, dim=5, seeds=1, test_points=50, ridge=0.01).records()
+
+    weights = np.random.default_rng(0).standard_normal((5, 40)).astype(np.float32)
+    held = torch.nn.Parameter(torch.from_numpy(weights))
+    expected = records(lambda a, b: np.tanh(a @ weights) @ np.tanh(b @ weights).T)
+    assert records(lambda a, b: torch.tanh(a @ held) @ torch.tanh(b @ held).T) == expected

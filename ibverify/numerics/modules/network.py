@@ -45,7 +45,7 @@ class Network:
         self._spectral_norms = list(_spectral_norms(self.module))
         self._is_recurrent = any(isinstance(layer, torch.nn.RNNBase) for layer in self.module.modules())
         self._needs_pairs = False
-        self._float64: _InFloat64 | None = _InFloat64()
+        self._float64: InFloat64 | None = InFloat64()
         self.load(self.theta)
         self._find_shape(x.shape[1:])
         self.require_function()
@@ -120,12 +120,16 @@ class Network:
         return np.asarray(torch.cat([part.reshape(-1) for part in parts]).cpu().numpy())
 
     def slopes(self, points: Array) -> tuple[Array, Array]:
-        """Return f at flattened points, and its gradient in each point."""
+        """Return f at flattened points, and its gradient in each point. That is 0 if the module does not give one."""
         values, gradients = [], []
         for part in tensor(points).split(self.rows):
-            scores = self.scores(leaf := part.clone().requires_grad_())
-            with _their_code("In the backward pass"):
-                gradients.append(torch.autograd.grad(scores.sum(), leaf, materialize_grads=True)[0])
+            try:
+                scores = self.scores(leaf := part.clone().requires_grad_())
+                with _their_code("In the backward pass"):
+                    gradients.append(torch.autograd.grad(scores.sum(), leaf, materialize_grads=True)[0])
+            except ModelCallError:  # It may compute its features with numpy. Any other fault is raised again.
+                scores = self.scores(part)
+                gradients.append(torch.zeros_like(part))
             values.append(scores.detach())
         return torch.cat(values).cpu().numpy(), torch.cat(gradients).cpu().numpy()
 
@@ -178,7 +182,7 @@ def agree(first: torch.Tensor, second: torch.Tensor) -> bool:
     return torch.allclose(first, second.to(first.dtype), rtol=0, atol=1e-6 * size + 1e-12, equal_nan=True)
 
 
-class _InFloat64(TorchFunctionMode):
+class InFloat64(TorchFunctionMode):
     """Gives float64 where a module asks for float32, by `x.float()` or by the default type of `torch.zeros`.
 
     One such step would leave the scores too few digits to show their degree, or clash with the weights' type.

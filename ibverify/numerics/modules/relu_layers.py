@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 from ibverify.errors import IbverifyError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
-from ibverify.numerics.modules.network import Network, tensors_among
+from ibverify.numerics.modules.network import ModelCallError, Network, tensors_among
 
 # Those with two varying arguments, such as x·x, are polynomials, which the test at random points finds out. So it does
 # with log_softmax, unless that comes last, where it leaves the difference of two logits as it is.
@@ -90,7 +90,7 @@ class ReluLayers:
         network.module.requires_grad_(False)  # So that only what depends on the sample requires a gradient.
         try:
             layers = cls._read(network)
-        except (RuntimeError, IndexError, ValueError):
+        except (ModelCallError, RuntimeError, IndexError, ValueError):
             raise NotReluError("its layers cannot be read off") from None
         finally:
             for weight in trainable:

@@ -159,7 +159,10 @@ class UserKernel:
         return values.astype(np.float64)
 
     def _called(self, points: tuple[Array, ...]) -> Any:
-        """Call the function on copies: numpy arrays, or tensors if it is written for those."""
+        """Call the function on copies: numpy arrays, or tensors if it is written for those.
+
+        In that case its own float32 tensors, such as a layer's weights, are widened where they meet the points.
+        """
 
         def call(convert: Callable[[Array], Any]) -> Any:
             copies = {id(each): convert(each.copy()) for each in points}
@@ -167,8 +170,10 @@ class UserKernel:
 
         try:
             return call(np.asarray)
-        except (TypeError, AttributeError):
-            with suppress(TypeError, AttributeError):
+        except (TypeError, AttributeError, RuntimeError):
+            from ibverify.numerics.modules.network import InFloat64
+
+            with suppress(TypeError, AttributeError), InFloat64():
                 return call(torch.from_numpy)
             raise
 
