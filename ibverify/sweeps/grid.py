@@ -6,7 +6,7 @@ import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from decimal import Decimal
 from functools import cache, partial
 from itertools import product, starmap
@@ -18,8 +18,9 @@ from ibverify.errors import DisagreementError, IbverifyError, InputError, raised
 from ibverify.output.folders import reserve_folder
 from ibverify.output.result import Result, as_json
 from ibverify.progress import Progress
-from ibverify.sweeps.generators import unseeded_draws
+from ibverify.sweeps.generators import generators_in, seeds_at, unseeded_draws
 from ibverify.sweeps.identity import Identities
+from ibverify.sweeps.isolation import default_dtype, on_a_worker, own_arguments
 from ibverify.sweeps.labels import labelled
 from ibverify.sweeps.result import Point, Sweep
 from ibverify.verify.runs.pools import pool_for
@@ -27,23 +28,32 @@ from ibverify.verify.runs.stored_map import DIED, Job, StoredMap
 
 _MOST_POINTS = 100_000
 _UNSEEDED = "This sweep cannot resume, because its points share the generator of %s. Seed that within your function."
+_IN_TURN = (
+    "The points share a random generator, so they run here in turn. To use workers, make one within your function."
+)
 
 _log = logging.getLogger("ibverify")
+_warn = cache(_log.warning)
 
 
 @dataclass(frozen=True)
 class Call:
-    """A function with its keyword arguments."""
+    """A function with its keyword arguments, and the random `generators` that those hold, by their `id`."""
 
     function: Callable[..., Any]
     arguments: dict[str, Any]
+    generators: dict[int, object] = field(default_factory=dict)
 
     def __call__(self) -> tuple[dict[str, Any], bool]:
         """Make the call. Return the fields of its `Point`, and whether it succeeded."""
         try:
-            value = self.function(**self.arguments)
-            if not isinstance(value, Result):
-                return {"records": [_record(each) for each in (value if isinstance(value, list) else [value])]}, True
+            is_study = str(getattr(self.function, "__module__", "")).startswith("ibverify.")  # It changes nothing.
+            with own_arguments({} if is_study else self.arguments, self.generators) as own:
+                value = self.function(**self.arguments | own)
+                if not isinstance(value, Result):  # It may be a view of an argument, so it is read within the block.
+                    return {
+                        "records": [_record(each) for each in (value if isinstance(value, list) else [value])]
+                    }, True
             found = {"records": value.records(), "keys": value.RECORD_KEYS, "description": value.description}
             return json.loads(as_json(found | {"result": value.to_json()})), True
         except DisagreementError:
@@ -71,7 +81,7 @@ def sweep(
         jobs: The number of local processes.
         cluster: The address of a Dask scheduler, whose workers then do the work.
         progress: Called with the number of points done, their total, and a point's name.
-        **arguments: The function's. A list or a range is swept. All else is passed as it is, tuples and arrays too.
+        **arguments: The function's. A list or a range is swept. All else is passed whole, tuples and arrays too.
 
     Returns:
         The points, the last list varying fastest. One at which the function refused or raised holds its `error`.
@@ -86,7 +96,11 @@ def sweep(
     """
     _require_arguments(function, arguments)
     grid = combinations({name: values for name, values in arguments.items() if isinstance(values, list | range)})
-    calls = (Call(function, arguments | parameters) for parameters in grid)
+    generators = generators_in([function, *arguments.values()])
+    if (jobs != 1 or cluster) and generators.keys() - {id(value) for point in grid for value in point.values()}:
+        _log.warning(_IN_TURN)
+        jobs, cluster = 1, None
+    calls = (Call(function, arguments | parameters, {} if cluster or jobs != 1 else generators) for parameters in grid)
     name = getattr(function, "__name__", "function")
     return run_grid(name, grid, calls, store=store, jobs=jobs, cluster=cluster, progress=progress)
 
@@ -116,19 +130,13 @@ def run_grid(
     if store is not None:
         reserve_folder(store, kind="sweep")
     shown, identities = labelled(grid), None if store is None else Identities()
-    warn = cache(_log.warning)
-
-    def watched(call: Call) -> tuple[dict[str, Any], bool]:
-        with unseeded_draws() as modules:
-            outcome, succeeded = call()
-        for module in modules:
-            warn(_UNSEEDED, module)
-        return outcome, succeeded and not modules
+    _warn.cache_clear()
 
     def job(place: int, call: Call) -> Job:
         inputs, files = identities.of(call.function, call.arguments) if identities else (None, [])
-        is_watched = inputs and not work.pool  # A script's seed does not reach a worker.
-        return Job(place, Point(shown[place]).name, partial(watched, call) if is_watched else call, inputs, files)
+        here = partial(_watched, call) if inputs else call
+        sent = partial(on_a_worker, here, seeds_at(place), default_dtype()) if work.pool else here
+        return Job(place, Point(shown[place]).name, sent, inputs, files)
 
     with closing(StoredMap(store, pool_for(jobs, cluster, len(grid)), progress)) as work:
         work.planned = len(grid)
@@ -137,6 +145,15 @@ def run_grid(
     if all(point.error for point in points):
         raise InputError(f"Every point of the sweep failed. At {points[0].name}: {points[0].error}")
     return Sweep(name, points)
+
+
+def _watched(call: Call) -> tuple[dict[str, Any], bool]:
+    """Make a call, whose outcome is not final if it drew from a global generator that it had not seeded."""
+    with unseeded_draws() as modules:
+        outcome, succeeded = call()
+    for module in modules:
+        _warn(_UNSEEDED, module)
+    return outcome, succeeded and not modules
 
 
 def _require_arguments(function: Callable[..., Any], arguments: dict[str, Any]) -> None:
@@ -155,7 +172,7 @@ def _require_arguments(function: Callable[..., Any], arguments: dict[str, Any]) 
 def _record(value: Any) -> dict[str, Any]:
     """Return a row for what a function gave that is no `Result`: a number, a dict, or a dataclass's plain fields."""
     if is_dataclass(value) and not isinstance(value, type):
-        cells = {field.name: _cell(getattr(value, field.name)) for field in fields(value) if field.repr}
+        cells = {it.name: _cell(getattr(value, it.name)) for it in fields(value) if it.repr}
         return {name: cell for name, cell in cells.items() if isinstance(cell, Real | str | None)}
     row = {str(name): _cell(it) for name, it in (value if isinstance(value, Mapping) else {"value": value}).items()}
     for name, cell in row.items():

@@ -11,15 +11,14 @@ import hashlib
 import logging
 import os
 import pickle
-import random
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from types import CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
 
-import numpy as np
-
+from ibverify.sweeps.generators import is_generator
+from ibverify.sweeps.isolation import default_dtype
 from ibverify.verify.runs.provenance import code_version
 from ibverify.verify.runs.reads import INSTALLED, UNSEEN_READERS, Read, stamp
 from ibverify.verify.runs.store import digest
@@ -35,8 +34,7 @@ class Identities:
     def __init__(self) -> None:
         self._sums: dict[int, tuple[object, str, set[Read]]] = {}
         self._modules: dict[str, list[ModuleType]] = {}
-        torch = sys.modules.get("torch")
-        sources = [code_version(), str(torch.get_default_dtype()) if torch else "torch.float32"]
+        sources = [code_version(), default_dtype()]
         # Importing a module again leaves no trace, so the source of each that is loaded counts for every call.
         for name, module in sorted(sys.modules.copy().items()):
             file = getattr(module, "__dict__", {}).get("__file__")
@@ -105,7 +103,7 @@ class _Checksum(pickle.Pickler):
 def _parts(value: Any) -> list[Any] | None:
     """Return what a value is made of, or None if pickle's own account of it will do."""
     torch = sys.modules.get("torch")
-    if isinstance(value, (np.random.Generator, np.random.RandomState, random.Random, torch.Generator if torch else ())):
+    if is_generator(value):
         raise ValueError("a random generator")  # Its state passes from point to point, so none may be skipped.
     if isinstance(value, type | ModuleType):
         members = {name: it for name, it in vars(value).items() if callable(it) or not _BOOKKEEPING.match(name)}
@@ -129,7 +127,8 @@ def _parts(value: Any) -> list[Any] | None:
         return [os.fspath(value)]
     if torch and isinstance(value, torch.Tensor):  # Its own pickle holds its address.
         entries = value.detach().cpu().to_dense().flatten().contiguous().view(torch.uint8).numpy()
-        return [repr((value.shape, value.dtype, value.device, value.requires_grad)), entries]
+        gradient = value.grad if value.is_leaf else None
+        return [repr((value.shape, value.dtype, value.device, value.requires_grad)), entries, gradient]
     return [vars(value)] if torch and isinstance(value, torch.nn.Module) else None
 
 

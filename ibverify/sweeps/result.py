@@ -171,8 +171,16 @@ class Sweep(Result):
     def _settings(self) -> list[str]:
         """The columns that say which experiment a row is from: the swept ones, and the results' own keys."""
         keys = [self._returned.get(name, name) for point in self.points for name in point.keys]
-        keys += [_PLACE] if any(row[_PLACE] > 1 for row in self._rows) else []
-        return [name for name in dict.fromkeys([*self.points[0].parameters, *keys]) if name not in self._repeats]
+        names = [name for name in dict.fromkeys([*self.points[0].parameters, *keys]) if name not in self._repeats]
+        if all(row[_PLACE] == 1 for row in self._rows):
+            return names
+        # Rows of one place repeat each other only if every seed gives as many rows, with the same words in each.
+        rows = [row for row in self._rows if self._failure not in row]
+        for experiment in _grouped(rows, names).values():
+            words = [[*map(_words, own)] for own in _grouped(experiment, self._repeats).values()]
+            if any(own != words[0] for own in words):
+                return [*names, *(name for name in self._repeats if any(name in row for row in rows)), _PLACE]
+        return [*names, _PLACE]
 
     @cached_property
     def _measures(self) -> list[str]:
@@ -214,6 +222,10 @@ def _grouped(records: Iterable[Record], names: Sequence[str]) -> dict[tuple[Any,
     for row in records:
         groups.setdefault(tuple(row.get(name) for name in names), []).append(row)
     return groups
+
+
+def _words(row: Record) -> Record:
+    return {name: cell for name, cell in row.items() if isinstance(cell, str)}
 
 
 def _is_numeric(cells: Iterable[Any]) -> bool:

@@ -125,6 +125,7 @@ EDITS = {
         IN_FILE,
     ),
     "a file that was looked for": ("", "return int(pathlib.Path(f'v{n}.txt').exists())", write("v1.txt", "")),
+    "a file that os.access looked for": ("", "return int(os.access(f'v{n}.txt', os.R_OK))", write("v1.txt", "")),
     "a file that could not be opened": (
         "",
         "try: return " + READ("f'v{n}.txt'") + "\n    except OSError: return 0",
@@ -271,6 +272,18 @@ def test_a_file_that_a_point_reads_and_replaces_is_an_input():
 
 
 @pytest.mark.usefixtures("project")
+def test_a_file_that_a_point_makes_if_it_is_missing_is_an_input():
+    def cached(n):
+        if not (path := Path(f"cache{n}.npy")).exists():
+            np.save(path, n)
+        return np.load(path)
+
+    ibverify.sweep(cached, n=[1], store="kept")
+    np.save("cache1.npy", 9)
+    assert ibverify.sweep(cached, n=[1], store="kept").records() == [{"n": 1, "value": 9}]
+
+
+@pytest.mark.usefixtures("project")
 def test_the_points_before_an_edited_file_was_read_are_kept_and_the_file_is_named():
     script("import logging; logging.basicConfig(filename='said', level='INFO')", "return " + READ("f'w{n}.txt'"))
     run()
@@ -360,6 +373,8 @@ def test_the_name_of_a_call_changes_with_all_that_it_holds():
         layers[1].eval()
         arrays = [np.zeros(2), np.zeros((2, 1)), np.arange(2000), np.arange(2000) % 1999, *layers]
         tensors = [torch.tensor(2**60), torch.tensor(2**60 + 1), torch.tensor(1j), torch.ones(2, dtype=torch.bfloat16)]
+        tensors += [torch.ones(1), torch.ones(1)]
+        tensors[-1].grad = torch.ones(1)
         functions = [scaled(2), scaled(3), lambda x: 1, lambda x: 2, lambda x, y=0: x, lambda y, x=0: y, np.sin, np.cos]
         functions += [torch.no_grad()(abs), torch.enable_grad()(abs), np.ones(2).dot, np.zeros(2).dot]
         return [1, 1.0, "1", (1,), [1], {1}, [[1], 2], [[1, 2]], Path("1"), *arrays, *tensors, *functions]

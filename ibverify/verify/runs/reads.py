@@ -108,6 +108,7 @@ class Recording:
         with (
             watching(os, "stat", partial(sys.audit, "ibverify.stat")),
             watching(os, "lstat", partial(sys.audit, "ibverify.stat")),
+            watching(os, "access", partial(sys.audit, "ibverify.stat")),
             watching(type(os.environ), "__getitem__", lambda _, name: sys.audit("ibverify.variable", name)),
             watching(type(os.environ), "__iter__", lambda _: sys.audit("ibverify.variable", "*")),
         ):
@@ -145,7 +146,7 @@ class Recording:
         if not os.path.isabs(path) and os.getcwd() != self._directory:
             path = os.path.abspath(path)
         if flags & (os.O_TRUNC | os.O_EXCL) or event == "tempfile.mkdtemp":
-            # No earlier content can be read from now on. To have looked for it, as Pillow does, was no reading either.
+            # No earlier content can be read from now on. A library's look for it, such as Pillow's, was no reading.
             self._products.add(path)
             if ("ibverify.stat", path) in self._stamped and ("open", path) not in self._stamped:
                 self._new = [read for read in self._new if read[:2] != ("file", path)]
@@ -154,7 +155,7 @@ class Recording:
         elif path.startswith((*INSTALLED, "/proc/", "/sys/")) or "__pycache__" in path:
             return
         elif event == "exec" or not _comes_through(_NO_INPUT):
-            self._stamped.add((event, path))
+            self._stamped.add((event if _comes_through(_LIBRARIES) else "open", path))
             self._add("folder" if event in _LISTINGS else "file", path)
 
     def _add(self, kind: str, name: str) -> None:
