@@ -157,7 +157,7 @@ class Number:
             if self.exact and (_bits(self.value) - 1) * power.value < _LONGEST_FRACTION:
                 return self._combined(operator.pow, power)
             if power.value <= 4:  # A product also copes with a base that may be 0.
-                return self * self._to_the(power - 1)
+                return self._times(self._to_the(power - 1))
             work.spend(_bits(power.value) ** 2 / 100)
             _require_moderate(Number(*self.twins()).error * power.middle / (abs(self.middle) or mp.inf), power)
             return _inexact(lambda base: base**power.value.numerator, self)

@@ -107,7 +107,8 @@ class Landscape:
         points = self.joined(arrays)
         if not self.is_generic.any():
             return points
-        return points + self.is_generic * 1e-2 * (np.abs(points) + (points == 0)) * rng.standard_normal(points.shape)
+        shifts: Array = 1e-2 * (np.abs(points) + (points == 0)) * rng.standard_normal(points.shape)
+        return points + self.is_generic * shifts
 
     def heights(self, points: Tensor, noise: np.random.Generator | None = None) -> tuple[Tensor, Tensor]:
         """Return the term at each point, and the slack of each hypothesis in the columns of a matrix."""
