@@ -18,8 +18,8 @@ settings.register_profile(
 )
 settings.load_profile("ibverify")
 
-# Our pytest plugin would collect these files of lemmas, many of which are false. test_lemma.py reads them instead.
-collect_ignore_glob = ["data/lemmas/*"]
+# Our pytest plugin would collect these files of lemmas, many of which are false. Tests read them instead.
+collect_ignore_glob = ["data/*.lemmas"]
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -22,8 +22,8 @@ from ibverify.theory.isolation import definitions
 from ibverify.theory.lemmas import arrays as ar
 from ibverify.theory.lemmas import derived as de
 from ibverify.theory.lemmas.gradient import Gradient
-from ibverify.theory.lemmas.shapes import shape_of
-from ibverify.theory.lemmas.variables import Shape, Typed, bound, free_symbols, variables_of
+from ibverify.theory.lemmas.shapes import same_size, shape_of
+from ibverify.theory.lemmas.variables import ENDLESS, Shape, Typed, bound, free_symbols, listed, variables_of
 from ibverify.verify.statements.lemmas.interpreter import Interpreter
 
 V = TypeVar("V")
@@ -52,6 +52,7 @@ class Parameters:
         self.arrays = [symbol for symbol in self.variables if symbol.type not in ("count", "constant")]
         self._hypotheses = [it for it in self.claim.hypotheses if not it.atoms(ar.Minimiser, ar.Expectation)]
         self._hypotheses = [it for it in self._hypotheses if self.solves_equations or not isinstance(it, f.Equal)]
+        self._hypotheses = [_for_whole_vector(it) for it in self._hypotheses]
         self._solved: set[f.Formula] = set()
         for hypothesis in self._hypotheses:
             self._put_on_sphere(hypothesis)
@@ -67,6 +68,9 @@ class Parameters:
                 free, item = self._items[symbol]
                 items = (interpreter.value(ar.Item(free, sympy.Integer(i))) for i in range(interpreter.dims(free)[0]))
                 value = interpreter.stacked([interpreter.within({item: it}).value(self._terms[symbol]) for it in items])
+            elif isinstance(self._terms[symbol], ar.Iteration):
+                steps = (ar.Item(self._terms[symbol], f.term(t)) for t in range(interpreter.dims(symbol)[0]))
+                value = interpreter.stacked([*map(interpreter.value, steps)])
             else:
                 value = interpreter.value(self._terms[symbol])
             interpreter.values[symbol] = value
@@ -101,6 +105,9 @@ class Parameters:
             item = bound("item", Shape(symbol.shape.dims[1:]))
             self._items[symbol] = self._free(symbol), item
             return _of_type(symbol.type, item)
+        for hypothesis in self._hypotheses:
+            if _is_recursion_in(symbol, hypothesis) and self._may_use(symbol, hypothesis):
+                return self._by_recursion(symbol, hypothesis)
         equations = [it for it in self._hypotheses if isinstance(it, f.Equal) and it not in self._solved]
         equations = [it for it in equations if symbol in free_symbols(it) and self._may_use(symbol, it)]
         for equation in equations if symbol.type in _PLAIN else ():
@@ -120,6 +127,20 @@ class Parameters:
                 self._solved.add(equation)
                 return met
         return term
+
+    def _by_recursion(self, symbol: Typed, hypothesis: Part) -> Part:
+        """Return the entries as an iteration in which a[t + 1] keeps to the bound that a[t] puts on it."""
+        (t,), _, comparison = hypothesis.args
+        free, sequence = self._free(symbol), bound(symbol.name, listed(ENDLESS, Shape()))
+        limits = (self._limits(symbol, [symbol], side) for side in (0, 1))
+        low, high = (next((it for it in each if not shape_of(it).dims), None) for each in limits)
+        start = _between(low, high, ar.Item(free, de.ZERO))
+        step = comparison.args[1].xreplace({symbol: sequence})
+        if isinstance(comparison, f.AtMost | f.Below):
+            step = _between(low, step, ar.Item(free, t + 1))
+        elif isinstance(comparison, f.AtLeast | f.Above):
+            step = _between(step, high, ar.Item(free, t + 1))
+        return ar.Iteration(sympy.Tuple(sequence), de.ZERO, ar.Step(sympy.Tuple(t), de.ONE, step, start))
 
     def _may_use(self, symbol: Typed, node: Part) -> bool:
         """Return whether the other symbols in a node can be given their values before this one."""
@@ -193,6 +214,28 @@ class Parameters:
         if symbol.type in ("vector", "psd", "pd") and other != 0 and symbol not in free_symbols(other):
             return f.Times(other, term) / side.xreplace({symbol: term})  # As for a sum or a trace.
         return None
+
+
+def _for_whole_vector(hypothesis: Part) -> Part:
+    """Return `for t < n: a[t] >= c` as a >= c, and likewise each inequality of one entry. Others stay as they are."""
+    if not (isinstance(hypothesis, lang.Every) and type(hypothesis.args[2]) in f.OPPOSITE):
+        return hypothesis
+    (t,), count, comparison = hypothesis.args
+    vectors = (it for it in free_symbols(comparison) if isinstance(it, Typed) and it.shape.kind == "vector")
+    whole = comparison.xreplace({ar.Item(it, t): it for it in vectors if same_size(it.shape.dims[0], count)})
+    return whole if t not in free_symbols(whole) and any(isinstance(it, Typed) for it in whole.args) else hypothesis
+
+
+def _is_recursion_in(symbol: Typed, hypothesis: Part) -> bool:
+    """Return whether a hypothesis compares each a[t + 1] of this vector with a term in no entry but a[t]."""
+    is_vector = symbol.shape.kind == "vector" and symbol.type in _PLAIN
+    if not (is_vector and isinstance(hypothesis, lang.Every) and isinstance(hypothesis.args[2], f.Comparison)):
+        return False
+    (t,), count, comparison = hypothesis.args
+    following, limit = comparison.args
+    if following != ar.Item(symbol, t + 1) or not same_size(f.Plus(count, de.ONE), symbol.shape.dims[0]):
+        return False
+    return not shape_of(limit).dims and symbol not in free_symbols(limit.xreplace({ar.Item(symbol, t): de.ZERO}))
 
 
 def _of_type(type_name: str, free: Part) -> Part:

@@ -15,7 +15,7 @@ from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
 from ibverify.theory import formula as f
 from ibverify.theory import slack
-from ibverify.theory.evaluation import Outcome
+from ibverify.theory.evaluation import Evaluation, Outcome, Truth
 from ibverify.theory.interval import UndefinedError
 from ibverify.theory.lemmas.variables import free_symbols
 from ibverify.verify.engine.laboratory import Sample
@@ -31,7 +31,7 @@ from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLarge
 from ibverify.verify.statements.lemmas.landscape import Landscape, Survey
 from ibverify.verify.statements.lemmas.parameters import Parameters
 from ibverify.verify.statements.lemmas.proposer import MODERATE, VIOLATION, Proposer, middle
-from ibverify.verify.statements.lemmas.roots import optional_equations
+from ibverify.verify.statements.lemmas.roots import comparisons_in, optional_equations
 from ibverify.verify.statements.lemmas.second_reading import require_same_sides
 from ibverify.verify.statements.lemmas.shrinking import simpler_instances
 from ibverify.verify.statements.lemmas.sizes import LARGER, SizeSpace, all_equal
@@ -92,6 +92,8 @@ class Search:
                 for landscape in dict.fromkeys([*small[:3], middle(small)]):
                     seek_ties(self.proposer, landscape.sizes)
             self.proposer.gather({it: (self._surveys[it], self._sampled[it]) for it in small})
+            if self.is_estimated:
+                self._require_no_estimated_tie(small[0])
         self._report_sizes()
 
     def _sampled_first(self, first: list[Sizes]) -> list[Landscape]:
@@ -172,6 +174,21 @@ class Search:
                 for value, symbol in itertools.islice(itertools.product(values, reals), _MOST_LITERALS):
                     number = written_number(starts.nudged(value, self.rng) if symbol.generic else value)
                     self.trial.probe(self.proposer.measured(instance | {symbol.name: number}))
+
+    def _require_no_estimated_tie(self, landscape: Landscape) -> None:
+        """Rule out a pass if the sides of a strict inequality overlap anywhere. Estimates never show more than that."""
+        parts = [part for part in f.conjuncts(self.claim.states) if isinstance(part, f.Below | f.Above | f.Not)]
+        strict = [f.Equal(*comparison.args) for part in parts for comparison in comparisons_in(part)]
+        for point in landscape.draw(2 * _PATTERNS, self.rng, special=True) if strict else ():
+            self.proposer.propose(landscape, point)
+        for sample in self.trial.having(Outcome.UNDECIDED):
+            at = Evaluation(sample.measurement.values) if sample.measurement else None
+            if at and all(at.truth(hypothesis) is Truth.TRUE for hypothesis in self.claim.hypotheses):
+                known = (it for it in strict if all(entry for side in it.args for entry in at.value(side)))
+                if any(at.truth(equation) is not Truth.FALSE for equation in known):
+                    place = in_words(sample.instance, digits=6)
+                    self.trial.fall_short(f"The sides of a strict inequality seem to meet at {place}. Try <= or >=.")
+                    return
 
     def _sample_around(self, first: list[Sizes]) -> None:
         """Sample a little at each further size in turn, which exhausts a small range."""

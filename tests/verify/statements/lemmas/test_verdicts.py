@@ -19,6 +19,7 @@ from ibverify.verify.statements.lemmas.coverage import is_heading_for_failure, s
 from ibverify.verify.statements.lemmas.entries import entrywise
 
 HESSIAN = "let h(v) = grad(f, v) @ u"
+RECURSION = "for t < T: a[t] >= 0; given for t < T - 1: a[t + 1] <= a[t]"
 SHUFFLED = (
     "for A[{0}]: psd(n); show norm(mean(prod(A[i] for i in p) for p in permutations({0})), 2) <= norm(mean(A), 2)^{0}"
 )
@@ -54,6 +55,7 @@ FALSE = [
     "for A: matrix(n, n); show logm(expm(A)) == A",
     slow("for x: vector(n); show min(norm(x - v) for v: vector(n) if v >= 0) <= max(abs(x)) * 3"),
     slow("for n, k: count; given k <= n; show factorial(n) / factorial(k) / factorial(n - k) <= n^20"),
+    slow(f"for a[T]: real; given {RECURSION} + 1 / (t + 1); show a[T - 1] <= a[0] + 5"),
     # Ties and irrational points
     "for x: real; show x^2 != 2",
     "for x: real; given x > 0; show x + 2/x > 2*sqrt(2)",
@@ -96,6 +98,7 @@ TRUE = [
     slow("for x: real; given abs(x) < 1; show sin(x) - x = O(x^3)", "tested"),
     slow("for w, x: vector(n); let f(v) = log(1 + exp(-v @ x)); show grad(f, w) == -sigmoid(-w @ x) * x", "tested"),
     slow("for w, x: vector(n); show sigmoid(w @ x) < 1", "tested"),
+    slow(f"for a[T]: real; given {RECURSION} - a[t]^2; given T >= 2; show a[T - 1] <= 1 / T", "tested"),
     slow("for x: real; show tanh(x) < 1", "tested"),
     slow("for x: real; given x > 0; show exp(x) > 1 + x", "tested"),
     slow("for A, B: pd(n); show tr(A @ B) > 0", "tested"),
@@ -113,6 +116,8 @@ OPEN = [
     slow("for n: count; show sum(1/k for k in range(1, n + 1)) <= 12", "probably fails at larger sizes"),
     slow("for x: real; show 1 / (x - pi)^2 <= 1e60", "divisor seems to be 0 near x = 3.14159"),
     slow("for x: vector(n); show logsumexp(x) <= max(x) + 10", "probably fails at larger sizes"),
+    slow("for t: real; show E(exp(t * g[0]) for g in normal(1)) > 1", "seem to meet"),
+    slow("for c: real; given c > 0; show abs(argmin((v - 1)^2 + c * abs(v) for v: real)) > 0", "seem to meet"),
     slow("for n: count; show log(n) <= 40", "probably fails at larger sizes"),
     slow("for n: count; show E(norm(g) for g in normal(n)) <= 20", "probably fails at larger sizes"),
     slow(
