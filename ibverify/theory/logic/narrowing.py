@@ -6,10 +6,12 @@ must stay free to take any values that the claim's hypotheses allow.
 
 A quantity can also be bounded through the other symbols of its meaning: if `after` means `before - gap`, then
 `gap >= 0` bounds it. So for any values of those symbols that meet the hypotheses and the model's equations, there must
-be values that meet its inequalities too, and that leave every quantity as it is.
+be values that meet its inequalities too, and that leave every quantity as it is. An equation with a symbol that stands
+nowhere else, such as `gap = y^2`, counts as an inequality. A bound on the entries of a family is judged likewise,
+where every size is 1 and so each sum is a single number.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import combinations, islice
 
 from sympy import preorder_traversal
@@ -20,7 +22,7 @@ from ibverify.theory.formula import Formula, Part
 from ibverify.theory.language import DEFINITIONS, ProofError, free_symbols, substitute
 from ibverify.theory.logic import rules
 from ibverify.theory.logic.arithmetic import is_polynomial, solve
-from ibverify.theory.logic.example import at_example
+from ibverify.theory.logic.example import at_example, written_out
 from ibverify.theory.logic.goal import Goal
 from ibverify.theory.logic.proof import Proof
 from ibverify.theory.logic.reading import meanings_of, model_of, stated_hypotheses, statement_of
@@ -151,7 +153,9 @@ class _Narrowing:
         """Return how the model bounds a quantity, unless it can be read as defining the symbols concerned."""
         objections = []
         for defined in islice(self._definable(), _MOST_READINGS):
-            objections.append(self._directly(defined) or self._through_objects(defined))
+            objections.append(
+                self._directly(defined) or self._through_objects(defined) or self._through_entries(defined)
+            )
             if not objections[-1]:
                 return ""
         return objections[0]
@@ -206,25 +210,51 @@ class _Narrowing:
         """Return how the model's inequalities bound a quantity through the other symbols of its meaning."""
         if not self.objects:
             return ""
-        meanings = [each.at(0) if isinstance(each, lang.Terms) else each for each in self.meanings.values()]
-        values = [self._as_number(each) for each in meanings if not isinstance(each, Formula)]
-        model, facts = self._over_numbers(self.model), self._over_numbers(self.stated.facts)
-        grid = {rules.dim, *self.sizes}
-        open_parts = [
-            part for part in model if not isinstance(part, f.Equal) and free_symbols(part).isdisjoint(defined)
-        ]
+        model, grid = self._over_numbers(self.model), {rules.dim, *self.sizes}
+        open_parts = [part for part in model if self._is_bound(part) and free_symbols(part).isdisjoint(defined)]
         bounds = [part for part in open_parts if not set(_numbers_in(part)) <= grid]
-        facts += [part for part in model if part not in bounds]
         for part in bounds:
             if not is_polynomial(part) and free_symbols(part) & (self.objects - grid) and not self._is_stated(part):
                 return f"{as_text(part)} may bound a quantity through its meaning."
+        return self._ruled_out(bounds, lambda node: node)
+
+    def _through_entries(self, defined: set[Part]) -> str:
+        """Return how inequalities between the entries of families alone bound a quantity, if every size can be 1."""
+        ones = dict.fromkeys(self.sizes, f.term(1))
+
+        def smallest(node: Part) -> Part:
+            return written_out(node.xreplace(ones))
+
+        parts = [part for part in self.model if has_family(part) and not part.atoms(lang.ForAll, f.Equal)]
+        parts = [part for part in parts if free_symbols(part).isdisjoint((self.own - self.sizes) | defined)]
+        bounds = self._over_numbers(each for part in parts for each in f.conjuncts(smallest(part)))
+        return self._ruled_out(bounds, smallest)
+
+    def _is_bound(self, part: Formula) -> bool:
+        """Return whether a part of the model is no equation, or else one with a number that stands nowhere else."""
+        if not isinstance(part, f.Equal):
+            return True
+        elsewhere = [*self.meanings.values(), *(other for other in self.model if other != part)]
+        alone = set(_numbers_in(part)) - set(_numbers_in(*elsewhere)) - self.own
+        return part in self.model and is_polynomial(part) and bool(alone)
+
+    def _ruled_out(self, bounds: list[Formula], seen: Callable[[Part], Part]) -> str:
+        """Return quantities that these bounds rule out, with every formula and meaning as it is `seen`."""
         if not bounds:
             return ""
-        copies = {s: lang.Variable(s.name) for s in _numbers_in(*model, *values) if s not in self.own | grid}
+        meanings = [each.at(0) if isinstance(each, lang.Terms) else each for each in self.meanings.values()]
+        values = [self._as_number(seen(each)) for each in meanings if not isinstance(each, Formula)]
+        model, facts = (
+            self._over_numbers(each for part in parts for each in f.conjuncts(seen(part)))
+            for parts in (self.model, self.stated.facts)
+        )
+        facts += [part for part in model if part not in bounds]
+        kept = {rules.dim, *self.sizes, *self.own}
+        copies = {s: lang.Variable(s.name) for s in _numbers_in(*model, *values) if s not in kept}
         unchanged = [f.Equal(value.xreplace(copies), value) for value in values]
         served = f.all_of(*(part.xreplace(copies) for part in model), *unchanged)
         free = set(_numbers_in(served)) - set(copies.values())
-        pins = _unserved(served, free, [*facts, ~f.all_of(*bounds)], self._as_number(self.statement))
+        pins = _unserved(served, free, [*facts, ~f.all_of(*bounds)], self._as_number(seen(self.statement)))
         return pins and f"{as_text(f.all_of(*bounds))} bounds a quantity through its meaning, and rules out {pins}."
 
     def _over_numbers(self, parts: Iterable[Formula]) -> list[Formula]:

@@ -35,8 +35,9 @@ from ibverify.verify.engine.measurement import Measurement
 
 T = TypeVar("T")
 
-_CANDIDATES = 24  # The instances whose objects are asked for, and those that are evaluated without any.
-_QUESTIONS = 6  # The instances that are put to z3.
+_MOST = 500  # The instances, and the entries of each, that are evaluated while the work allows.
+_CANDIDATES = 24  # The instances whose objects are computed on demand.
+_QUESTIONS, _FEW_QUESTIONS = 24, 6  # The instances that are put to z3: while the work allows, and otherwise.
 _LONGEST_ARRAY = 4  # That z3 is given entry by entry.
 _WORK_EACH, _WORK_CONDITIONS = 30_000, 3_000  # The operations for one instance, and the most for its conditions.
 _WORK_ENOUGH, _WORK_MOST = 5_000, 60_000  # For all instances: if three have compared everything, and otherwise.
@@ -63,7 +64,7 @@ class _Mismatch(IbverifyError):
 
 
 def compare_meanings(proof: Proof, measurements: Sequence[Measurement]) -> MeaningCheck:
-    """Compare the meanings and the model of a claim's proof with a few of these measurements.
+    """Compare the meanings and the model of a claim's proof with these measurements, as far as the work allows.
 
     The measurements are those of the instances that met the claim's hypotheses. A proof whose meanings cannot be read
     gives no mismatch, since the checker rejects it with a better message.
@@ -106,7 +107,7 @@ class Comparison:
         self.spent = 0
 
     def run(self, measurements: Sequence[Measurement]) -> MeaningCheck:
-        """Compare the meanings and the model with a few of these measurements."""
+        """Compare the meanings and the model with these measurements, as far as the work allows."""
         try:
             self._compare_all(measurements)
         except _Mismatch as mismatch:
@@ -124,10 +125,11 @@ class Comparison:
             is_open = count < 3 or self.pending
             if self.spent >= (_WORK_MOST if is_open else _WORK_ENOUGH):
                 break
-            for entry in self._entry_by_entry(self._widened(values)):
-                worlds.append((entry, self._evaluated(entry, objects)))
+            entries = self._entry_by_entry(self._widened(values))
+            worlds += spread([(entry, self._evaluated(entry, objects)) for entry in entries], 3)
         open_items = set(self.pending)
-        for values, world in worlds[:_QUESTIONS]:
+        questions = _QUESTIONS if self.spent < _WORK_ENOUGH else _FEW_QUESTIONS
+        for values, world in worlds[:questions] if open_items else ():
             self._solve(values, world, open_items)
 
     def _wanted(self) -> tuple[str, ...]:
@@ -176,7 +178,8 @@ class Comparison:
     def _furnished(self, measurements: Sequence[Measurement]) -> list[tuple[Values, Mapping[Part, object]]]:
         """Return instances that supply objects. The smallest of each shape come first, and then any others."""
         shapes: dict[object, list[tuple[Values, Mapping[Part, object]]]] = {}
-        for measurement in spread([each for each in measurements if each.objects], _CANDIDATES):
+        having = [each for each in measurements if each.objects]
+        for measurement in spread(having, _CANDIDATES if any(callable(each.objects) for each in having) else _MOST):
             if objects := self.objects_of(measurement):
                 sizes = [len(list(leaves(value))) for value in objects.values()]
                 counts = [float(value) for symbol, value in objects.items() if _is_count(symbol, value)]
@@ -197,7 +200,7 @@ class Comparison:
                     each: entry.low for each in measurements for entry in entries_of(each.values, symbol)[:1] if entry
                 }
                 chosen += [extreme(known, key=known.__getitem__)] if known else []
-        return [measurement.values for measurement in dict.fromkeys(chosen + ordinary)][:_CANDIDATES]
+        return [measurement.values for measurement in dict.fromkeys([*chosen, *ordinary, *measurements])][:_MOST]
 
     def _widened(self, values: Values) -> Values:
         """Return the measured values with room for the claim's resolution, and for rounding where terms cancelled."""
@@ -207,9 +210,9 @@ class Comparison:
         return {**values, **{s: tuple(e and widened(e, errors[s]) for e in a) for s, a in arrays.items()}}
 
     def _entry_by_entry(self, values: Values) -> Iterator[Values]:
-        """Yield the instance. A proof with no array at all speaks of any one entry, so then yield some of those."""
+        """Yield the instance. A proof with no array at all speaks of any one entry, so then yield each of those."""
         arrays = {symbol: entries for symbol in self.numbers if (entries := entries_of(values, symbol))}
-        for place in spread(range(max(map(len, arrays.values()), default=1)), 3):
+        for place in spread(range(max(map(len, arrays.values()), default=1)), _MOST):
             yield {**values, **{symbol: (entries[place % len(entries)],) for symbol, entries in arrays.items()}}
 
     def _evaluated(self, values: Values, given: Mapping[Part, object]) -> World:

@@ -7,10 +7,11 @@ and within the conclusion where that is an equation. Only what the instance fixe
 comparison must notice. An accident of one instance, such as a step size of 0, is outvoted by the others.
 
 The conclusion can also hide in a case that no instance reaches, as in `smaller(before, ...)`. So each case of a meaning
-that the hypotheses allow must be compared on some instance.
+that the hypotheses allow must be compared on some instance. So must a sum of several terms, since with one term the sum
+of squares is also the square of the sum, and their mean, and the greatest.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
 from fractions import Fraction
 from itertools import permutations
@@ -27,6 +28,7 @@ from ibverify.theory.language import ProofError, free_symbols
 from ibverify.theory.logic.arithmetic import solve
 from ibverify.theory.logic.concrete import World
 from ibverify.theory.logic.functions import leaves, whole, widened
+from ibverify.theory.logic.goal import Goal
 from ibverify.theory.logic.infima import as_facts, known_parts
 from ibverify.theory.logic.narrowing import alias_of, has_family, in_lengths
 from ibverify.theory.logic.proof import Proof
@@ -79,18 +81,33 @@ def _unreached(proof: Proof, samples: Sequence[Sample]) -> str:
     chosen = [*(sample for sample in samples if sample.is_case), *spread(samples, _MOST_FOR_A_CASE)]
     measurements = [sample.measurement for sample in chosen if sample.measurement]
     for case, clearly in dict.fromkeys(pair for part in opened for pair in _cases(part)):
-        if solve([*hypotheses_of(proof), case]).is_possible is False:
-            continue
         there = Comparison(replace(proof, model=(*model, clearly)))
-        if all(there.notices(there.first_entry(each.values), there.objects_of(each)) for each in measurements):
+        if not all(there.notices(there.first_entry(each.values), there.objects_of(each)) for each in measurements):
+            continue
+        if not Goal(hypotheses_of(proof)).shows(_opposite(clearly)):
             return f"No instance bears it out where {as_text(case)}. Add such an instance to the `cases`."
     return ""
 
 
+def _opposite(case: Formula) -> Formula:
+    return case.args[0] if isinstance(case, f.Not) else ~case
+
+
 def _cases(node: Part) -> Iterator[tuple[Formula, Formula]]:
-    """Yield each case between which the node chooses outside its sums, and the same by more than a rounding error."""
+    """Yield each case between which the node chooses, and the same by more than a rounding error.
+
+    A range has the case of several terms, and each case of its body for some index.
+    """
+    if isinstance(node, lang.Ranged):
+        index, length, body = node.args
+        several = f.Above(length, f.term(1))
+        yield several, several
+        for case, clearly in _cases(body):
+            yield case, ~lang.Every(index, length, _opposite(clearly)) if index[0] in free_symbols(case) else clearly
     if isinstance(node, lang.Binder):
         return
+    if isinstance(node, f.Root) and isinstance(node.args[0], f.Power) and node.args[0].args[1] == f.term(2):
+        node = f.Magnitude(node.args[0].args[0])
     sides: Sequence[Part] = ()
     if isinstance(node, f.Smaller | f.Larger):
         sides = node.args
@@ -107,7 +124,8 @@ def _cases(node: Part) -> Iterator[tuple[Formula, Formula]]:
 class _Moves:
     """Moves the measured values of a few instances, to see whether the comparison notices.
 
-    `drawn` are the quantities and objects that each of these instances holds among its own numbers.
+    `drawn` are the quantities and objects that each of these instances holds among its own numbers. A function
+    is judged by its value at 0, and is not computed either if that is the same on all instances.
     """
 
     def __init__(self, proof: Proof, comparison: Comparison, samples: Sequence[Sample]) -> None:
@@ -117,14 +135,20 @@ class _Moves:
         self.instances: list[tuple[Values, dict[Part, object]]] = []
         self.drawn: set[Part] = {*self.comparison.objects, *self.comparison.symbols}
         supplied = set[Part]()
+        starts: dict[Part, dict[float | None, bool]] = {}
         for sample in spread(samples, _INSTANCES):
             if sample.measurement:
                 values, objects = sample.measurement.values, self.comparison.objects_of(sample.measurement)
                 self.instances.append((values, objects))
                 numbers, known = set(_numbers_in(sample.instance)), {**values, **objects}
                 self.drawn -= {symbol for symbol, value in known.items() if not _is_among(value, numbers)}
+                for symbol, value in objects.items():
+                    if isinstance(symbol, lang.Family) and callable(value):
+                        first = _at_zero(symbol, value)
+                        starts.setdefault(symbol, {})[first] = first in numbers
                 supplied |= known.keys()
         self.drawn &= supplied
+        self.drawn -= {symbol for symbol, found in starts.items() if len(found) > 1 and not all(found.values())}
 
     def objection(self) -> str:
         """Return sentences on what no measurement could have contradicted, and on the remedy, or nothing."""
@@ -236,6 +260,14 @@ def _numbers_in(value: object) -> Iterator[float]:
             yield float(leaf)
 
 
+def _at_zero(family: lang.Family, function: Callable[..., float]) -> float | None:
+    """Return a supplied function's value where all its arguments are 0, if it has one."""
+    try:
+        return float(function(*[0] * family.arity))
+    except Exception:  # It may take other functions, or only positive numbers.
+        return None
+
+
 def _is_among(value: object, numbers: set[float]) -> bool:
-    """Return whether each number in the value is one of these. A function has none, and is taken as it is."""
+    """Return whether each number in the value is one of these. A function has none."""
     return all(number in numbers for number in _numbers_in(value))

@@ -160,7 +160,10 @@ def test_a_meaning_that_was_not_compared_names_the_objects_to_supply():
     steps = (SQUARES >= 0, rules.termwise), ((1 - eta * a) ** 2 <= 1,)
     result = checked(meanings, *steps, given=(STABLE,), model=(d >= 1,))
     assert (result.verdict, "Supply d, w as" in result.remarks[0]) == ("tested", True)
-    assert checked(meanings, *steps, given=(STABLE,), model=(d >= 1,), objects=the_start).verdict == "proved"
+    result = checked(
+        meanings, *steps, given=(STABLE,), model=(d >= 1,), objects=lambda step, *_: {d: 2, w: [step.x, 0]}
+    )
+    assert result.verdict == "proved"
 
 
 FLOW = exp(-2 * eta * a) <= 1, *(rules.exponential(t, -t) for t in (2 * eta * a, -2 * eta * a)), rules.exponential(0, 0)
