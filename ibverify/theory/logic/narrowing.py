@@ -139,7 +139,12 @@ class _Narrowing:
         self.lengths = _counts(symbol for array in arrays for symbol in free_symbols(array.length))
         self.own = _with_equals({alias for alias in aliases.values() if alias is not None} | self.lengths, self.model)
         self.sizes = _counts(in_lengths([*self.meanings.values(), *self.model]))
-        meant = {s for symbol, alias in aliases.items() if alias is None for s in free_symbols(self.meanings[symbol])}
+        meant = {
+            s
+            for symbol, alias in aliases.items()
+            if alias is None
+            for s in free_symbols(self.meanings.get(symbol, symbol))
+        }
         self.objects = {symbol for symbol in meant if not isinstance(symbol, lang.Fixed)} - self.own - self.sizes
 
         self.stated = Goal(unfold=DEFINITIONS)

@@ -20,6 +20,7 @@ from ibverify.claims import (
     sqrt,
     total,
 )
+from ibverify.theory.logic.narrowing import require_whole_claim
 
 v, out = Quantity("v", ""), Quantity("out", "")
 x, y, n, w = language.Variable("x"), language.Variable("y"), language.Count("n"), language.Family("w")
@@ -103,3 +104,10 @@ def test_one_entry_among_many_can_differ():
         return [each**2 + (each == 6) for each in entries]
 
     assert checked(v**2, code, [tuple(range(1, 10))]).evidence == "meanings differ"
+
+
+def test_a_claim_may_name_a_definition():
+    twice = language.define("twice", [x], 2 * x)
+    claim = Claim(id="twice", title="", source=Paper("", "").at(""), given=(v >= 0,), states=twice(v) >= 0)
+    with pytest.raises(language.ProofError, match="v <= 1 does not follow"):
+        require_whole_claim(Proof(claim, model=(v <= 1,), example={v: 1}))
