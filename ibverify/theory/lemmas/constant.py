@@ -43,7 +43,8 @@ class Need:
 
     @cached_property
     def term(self) -> Part:
-        return reduce(f.Larger, (Maximum(_over(*quotient)) for quotient in self.quotients))
+        needs: list[Part] = [Maximum(_over(*quotient)) for quotient in self.quotients]
+        return reduce(f.Larger, needs)
 
     def as_constant(self, need: float) -> float:
         """Return the constant that a need stands for."""

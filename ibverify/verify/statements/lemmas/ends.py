@@ -193,7 +193,8 @@ class Ends:
         has_peaked = 0 <= beyond[-1] < far / 2 and beyond == sorted(beyond, reverse=True)
         if far > 1.5 * near and depth >= _FAR and not has_peaked:
             is_steep = far > 1e4 * self.need.scale**2 * max(near, 1.0)
-            self.unsteady = self._end(Trend.GROWING if is_steep else Trend.UNCLEAR, path, table)
+            trend = Trend.GROWING if is_steep else max(self._trend(path, dict(sorted(table.items()))), Trend.UNCLEAR)
+            self.unsteady = self._end(trend, path, table)
 
     def _follow_rising(self, candidates: Iterable[Path], deepest: int, most: int) -> list[tuple[float, Path]]:
         """Follow the steepest of the paths on which the constant still rises. Return where each path took it."""

@@ -154,7 +154,8 @@ class Findings:
             bounded = trends.count(Trend.BOUNDED)
             trial.remarks.append(f"{constant.name} levelled off for {bounded} of {len(trends)} draws of the data.")
         is_for_all = not any(symbol.generic for symbol in constant.depends)
-        if is_for_all and trend is Trend.BOUNDED and worst_trend is Trend.GROWING:
+        unsettled = (growth for growth, found in zip(growths, trends, strict=True) if found is not Trend.BOUNDED)
+        if is_for_all and trend is Trend.BOUNDED and any(it.trend() is Trend.GROWING for it in unsettled):
             return Trend.UNCLEAR, worst
         return trend, sorted(growths, key=lambda it: it.exponent)[len(growths) // 2]
 
