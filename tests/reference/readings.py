@@ -230,7 +230,7 @@ class _Comparing:
     def subgradient(self):
         """Check that f(x + h d) - f(x) >= h grad @ d, to first order. A derivative meets that too."""
         try:
-            slopes = [next(_ends(entry)) for entry in self.measured.exact.value(self.lemma.states.args[0]).flat]
+            slopes = [[*_ends(entry)] for entry in self.measured.exact.value(self.lemma.states.args[0]).flat]
         except IbverifyError:
             return
         rng, head = random.Random(0), self.case.text.partition("; show")[0]
@@ -239,9 +239,13 @@ class _Comparing:
             text = f"{head}; for d: vector(n); show (f(x + d / 1e30) - f(x)) * 1e30 >= (f(x - d / 1e30) - f(x)) * 1e30"
             (rises,) = judge(text, self.case.instance | {"d": direction}).conclusion_sides
             for rise, sense in ((rises.left, 1), (rises.right, -1)):
-                if isinstance(rise, Number) and rise.middle + rise.error + 1e-9 < sense * np.dot(slopes, direction):
+                # The gradient is an enclosure, which is wide where irrational numbers may tie.
+                least = sum(
+                    min(sense * step * end for end in ends) for step, ends in zip(direction, slopes, strict=True)
+                )
+                if isinstance(rise, Number) and rise.middle + rise.error + 1e-9 < least:
                     raise Differs(
-                        f"subgradient: {list(map(float, slopes))}, but the slope along {sense} * {direction} is {rise}"
+                        f"subgradient: {np.array(slopes, float).tolist()}, but the slope along {sense} * {direction} is {rise}"
                     )
         yield "subgradient"
 

@@ -110,7 +110,8 @@ class LemmaBuilder(Builder):
     def size(self, tree: Syntax) -> Part:
         """Return a term that is used as a size. A new name in it is thereby declared as a count."""
         for leaf in tree.find_data("name"):
-            if (name := spelt(str(leaf.children[0]))) not in self.names and self.declared.lookup(name) is None:
+            name = spelt(str(leaf.children[0]))
+            if name != "pi" and self._meaning(name) is None:
                 self.declared.size(name)
         size = self._term(tree, 0)
         # One such as 10^9 is worked out, so that it can be held against the limits.

@@ -25,6 +25,7 @@ from ibverify.verify.statements.lemmas.interpreter import NoValueError, TooLarge
 from ibverify.verify.statements.lemmas.written_out import WrittenOut
 
 _MOST_FOR_Z3 = 5  # With more unknowns than this, z3 seldom ends on a statement that is not linear or an identity.
+_MOST_LINEAR = 70
 _FAILURES = (InputError, NoValueError, TooLargeError, UndefinedError, ProofError)
 
 
@@ -77,8 +78,8 @@ def leads_at(claim: Claim, sizes: Sizes, rng: np.random.Generator) -> list[Lead]
     """
     leads = []
     with suppress(*_FAILURES), patience(2 if sizes else 10):
-        written = WrittenOut(claim, sizes)
-        if sizes and len(written.numbers) > _MOST_FOR_Z3 - 1:
+        written = WrittenOut(claim, sizes, _MOST_LINEAR)
+        if len(written.numbers) > (_MOST_FOR_Z3 - 1 if sizes else 12) and not written.is_linear:
             return []
         facts = [*written.facts, *(need for fact in written.facts for need in obligations(fact))]
         facts += _drawn_at_random(claim, written, rng)
@@ -110,7 +111,7 @@ def _drawn_at_random(claim: Claim, written: WrittenOut, rng: np.random.Generator
 
 
 def _is_tractable(goal: Formula, written: WrittenOut) -> bool:
-    return len(written.numbers) <= _MOST_FOR_Z3 or _is_easy(goal)
+    return len(written.numbers) <= _MOST_FOR_Z3 or written.is_linear or _is_easy(goal)
 
 
 def _is_easy(goal: Formula) -> bool:

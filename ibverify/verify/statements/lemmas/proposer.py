@@ -9,6 +9,7 @@ import numpy as np
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.seeds import random_stream
+from ibverify.theory import formula as f
 from ibverify.theory.evaluation import Outcome
 from ibverify.theory.formula import Part
 from ibverify.theory.interval import UndefinedError
@@ -82,8 +83,9 @@ class Proposer:
             survey, size = landscape.survey(point[None]), np.abs(point).max(initial=0)
             if survey.lowest():
                 is_in_reach = abs(survey.height[0]) > 1e-9 or size <= _SMALL
-            else:
-                is_in_reach = size <= (_SMALL if np.isfinite(survey.height[0]) else MODERATE)
+            else:  # A small number may be the distance to a pole, as that of p from 1 is in b^(p / (p - 1)).
+                is_near_pole = (np.abs(point) < 1 / _SMALL).any()
+                is_in_reach = size <= (_SMALL if np.isfinite(survey.height[0]) else MODERATE) and not is_near_pole
             nearby = point + 1e-2 * (np.abs(point) + 1e-2) * self.rng.standard_normal((3, len(point)))
             if is_in_reach and all(self.propose(landscape, it, **more) is Outcome.UNDECIDED for it in nearby):
                 self.trial.fall_short(
@@ -163,7 +165,10 @@ class Proposer:
             )
 
     def _advice(self) -> str:
-        return " If an equation cannot be met exactly, solve it for one variable with `let`." if self.equations else ""
+        has_equation = any(hypothesis.atoms(f.Equal) for hypothesis in self.claim.given)
+        return (
+            " If an equation cannot be met exactly, put it into a type, or solve it with `let`." if has_equation else ""
+        )
 
     def _is_exception(self, landscape: Landscape, point: Array, sample: Sample, more: dict[str, object]) -> bool:
         """Return whether a sample fails only by a coincidence, which a statement "for almost all" values allows.

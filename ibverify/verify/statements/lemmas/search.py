@@ -14,6 +14,7 @@ import sympy
 from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
 from ibverify.theory import formula as f
+from ibverify.theory import language as lang
 from ibverify.theory import slack
 from ibverify.theory.evaluation import Evaluation, Outcome, Truth
 from ibverify.theory.interval import UndefinedError
@@ -325,6 +326,8 @@ class Search:
                 self._inspect(landscape, survey)
             else:
                 self._sample(landscape, 2e4 * self.effort)
+            if any(hypothesis.atoms(lang.Every) for hypothesis in self.claim.given) and not self.is_estimated:
+                self._follow_leads(sizes)  # Penalties cannot climb a long chain of hypotheses.
             reached.append(landscape)
         return reached
 

@@ -117,8 +117,9 @@ class WrittenOut(OverNumbers):
     A count that is not among the `sizes` is an unknown too. It can then stand only as a number, and size nothing.
     """
 
-    def __init__(self, claim: Claim, sizes: Sizes) -> None:
+    def __init__(self, claim: Claim, sizes: Sizes, most_numbers: int = _MOST_NUMBERS) -> None:
         super().__init__(sizes)
+        self._most_numbers = most_numbers
         self.numbers: list[lang.Variable] = []
         self.facts: list[Formula] = []
         self.compared: list[tuple[Formula, Objects, Objects]] = []
@@ -136,6 +137,11 @@ class WrittenOut(OverNumbers):
         self.goals = [self._statement(part, is_given=False) for part in f.conjuncts(claim.states)]
         if sum(_extent(part)[0] for part in (*self.facts, *self.goals, *self.needs)) > _MOST_NODES:
             raise TooLargeError
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether no unknown is multiplied by another, so that z3 can cope with many."""
+        return all(_extent(part)[1] <= 1 for part in (*self.facts, *self.goals))
 
     def whole(self, node: Part) -> int:
         if node in self._counts:
@@ -179,7 +185,7 @@ class WrittenOut(OverNumbers):
 
     def _count(self, array: Objects) -> None:
         self.numbers += dict.fromkeys(entry for entry in array.flat if isinstance(entry, lang.Variable))
-        if len(self.numbers) > _MOST_NUMBERS:
+        if len(self.numbers) > self._most_numbers:
             raise TooLargeError
 
     def _statement(self, node: Part, *, is_given: bool | None) -> Formula:

@@ -56,6 +56,7 @@ FALSE = [
     slow("for x: vector(n); show min(norm(x - v) for v: vector(n) if v >= 0) <= max(abs(x)) * 3"),
     slow("for n, k: count; given k <= n; show factorial(n) / factorial(k) / factorial(n - k) <= n^20"),
     slow(f"for a[T]: real; given {RECURSION} + 1 / (t + 1); show a[T - 1] <= a[0] + 5"),
+    slow("for x: vector(n); given for i < n - 1: abs(x[i + 1] - x[i]) <= 1; show max(x) - min(x) <= 15"),
     # Ties and irrational points
     "for x: real; show x^2 != 2",
     "for x: real; given x > 0; show x + 2/x > 2*sqrt(2)",
@@ -79,6 +80,10 @@ FALSE = [
 
 TRUE = [
     ("show sin(pi) == 0", "tested"),
+    ("show sum(1 for i in range(floor(pi))) == 3", "proved"),
+    slow(
+        "for a, b, p: real; given a > 0, b > 0, p > 1; show a * b <= a^p / p + b^(p / (p - 1)) * (p - 1) / p", "tested"
+    ),
     ("for x: real; let f(v) = relu(v) - relu(-v); show grad(f, x) == 1", "proved"),
     ("for A: matrix(2, 2); let f(M) = det(M); show grad(f, A)[0, 0] == A[1, 1]", "proved"),
     ("for x: vector(3); show x > 0 => for i < 3: x[i] > 0", "proved"),
