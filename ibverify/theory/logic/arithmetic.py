@@ -45,8 +45,8 @@ SMT = f.Reading[str](
         f.Times: "(* {all})",
         f.Negative: "(- {all})",
         f.Magnitude: "(abs {all})",
-        f.Smaller: "(ite (<= {all}) {all})",
-        f.Larger: "(ite (>= {all}) {all})",
+        f.Smaller: "(smaller {all})",
+        f.Larger: "(larger {all})",
         f.Indicator: "(ite {all} 1.0 0.0)",
         f.AtMost: "(<= {all})",
         f.Below: "(< {all})",
@@ -58,6 +58,13 @@ SMT = f.Reading[str](
         f.Not: "(not {all})",
         f.Implies: "(=> {all})",
     },
+)
+
+
+# Written out in place, these would name each operand twice, and so double the text with each level of nesting.
+_EXTREMES = (
+    "(define-fun smaller ((a Real) (b Real)) Real (ite (<= a b) a b))"
+    "(define-fun larger ((a Real) (b Real)) Real (ite (>= a b) a b))"
 )
 
 
@@ -241,7 +248,7 @@ class _Problem:
     """Writes SMT-LIB. The unknowns' names are numbers, so no name from a statement reaches z3."""
 
     def __init__(self, scope: Scope, unfold: Container[lang.Fixed], forms: NormalForms) -> None:
-        self.commands: list[str] = []
+        self.commands = [_EXTREMES]
         self._scope, self._unfold, self._forms = scope, unfold, forms
         self._unknowns: dict[Part, str] = {}
         self._applications: dict[Part, list[tuple[list[Part], str]]] = {}

@@ -22,7 +22,8 @@ def special_points(shapes: Sequence[Dims], count: int, rng: np.random.Generator)
         diagonal = np.broadcast_to(np.eye(dims[-2], dims[-1]), dims) if len(dims) > 1 else places == 0
         first, last = places == 0, places == places.max()
         ones = np.ones(dims)
-        patterns = np.array([ones, 0 * ones, diagonal, first, last, (-1) ** places, 1 / (1 + places), -ones, 2 * ones])
+        uneven = [diagonal, first, last, (-1) ** places, 1 / (1 + places)]
+        patterns = np.array([ones, 0 * ones, *uneven, -ones, 2 * ones, places])
         picks = np.concatenate([np.arange(len(patterns)), rng.integers(len(patterns), size=count)])
         batches.append(patterns[picks[:count]])
     return batches
