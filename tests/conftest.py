@@ -36,6 +36,12 @@ def ledger_run():
     return ibverify.check_all()
 
 
+@pytest.fixture(scope="session")
+def ledger_report(ledger_run, tmp_path_factory):
+    """The page of that run."""
+    return ibverify.report(ledger_run, out=tmp_path_factory.mktemp("report"))
+
+
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Run the command line in this process: (exit status, stdout, stderr)."""

@@ -19,6 +19,8 @@ from typing import Any
 import mpmath
 import numpy as np
 
+from ibverify.errors import IbverifyError
+
 # A `Number`, a numpy array of them, or a list of such arrays.
 Value = Any
 
@@ -29,11 +31,11 @@ _LONGEST_FRACTION = 6000  # in bits; a longer one is rounded
 _LOCK = threading.RLock()
 
 
-class Unknown(Exception):
+class Unknown(IbverifyError):
     """The reference cannot tell, at its precision or within its budget."""
 
 
-class NoValue(Exception):
+class NoValue(IbverifyError):
     """A term certainly has no value."""
 
 

@@ -245,7 +245,7 @@ class _Comparing:
                 )
                 if isinstance(rise, Number) and rise.middle + rise.error + 1e-9 < least:
                     raise Differs(
-                        f"subgradient: {np.array(slopes, float).tolist()}, but the slope along {sense} * {direction} is {rise}"
+                        f"subgradient: {np.array(slopes, float)}, but along {sense} * {direction} it is {rise}"
                     )
         yield "subgradient"
 

@@ -79,11 +79,11 @@ def test_the_note_on_theorem_6_does_not_say_that_training_traps_one_layer(ledger
     assert "We have not seen training reach that one from a small random start" in text
 
 
-def test_failures_are_counted_and_worded_by_their_kind(ledger_run, tmp_path):
+def test_failures_are_counted_and_worded_by_their_kind(ledger_run, ledger_report):
     headings = {text.partition(",")[0].rstrip("."): heading for heading, text in summary_lines(ledger_run)}
     assert headings["Eq. 89"] == "The same failure"
     assert ledger_run["spheres.thm3"].claim.erratum.severity == "imprecise"
-    page = ibverify.report(ledger_run, out=tmp_path).read_text("utf-8")
+    page = ledger_report.read_text("utf-8")
     assert "Failing as printed: 2 in substance" in page
     assert "1 through an imprecision" in page
     worded = [each.id for each in all_claims() if each.erratum and each.erratum.severity == "wording"]

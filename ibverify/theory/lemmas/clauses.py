@@ -227,7 +227,8 @@ class _Reader:
                 raise clause.error(f"{name} is no variable of a `for` clause.", part)
             depends.append(self.variables[name])
         name = self._require_new(spelt(str(tree.children[0])), clause, tree)
-        self.variables[name] = constant(name, *depends)
+        is_in_o = any(re.search(r"\bO\s*\(", it.text) for it in self._having("show"))
+        self.variables[name] = constant(name, *depends, eventual=is_in_o)
 
     def _let(self, clause: _Clause) -> None:
         if not (match := re.match(r"let([^=:]+):?=(?!=)", clause.text)):

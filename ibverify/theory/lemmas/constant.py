@@ -69,7 +69,7 @@ def need_of(claim: Claim) -> Need:
     if others or any(constant in free_symbols(part) for part in claim.hypotheses):
         raise InputError(f"A lemma has one constant, which is positive and has no hypotheses. {_FORM}")
     if len(parts) < len(f.conjuncts(claim.states)) or not all(type(part) in f.OPPOSITE for part in parts):
-        raise InputError(f"{_FORM} State any other part as a lemma of its own.")
+        raise InputError(f"{_FORM} For a = b + O(c), write a - b = O(c). State any other part on its own.")
     solved = [_solved(*slack.ordered_sides(part), constant) for part in parts]
     if len({is_inverted for _, is_inverted in solved}) > 1:
         raise InputError("One part needs a large constant and another a small one. Write 1/C for the small one.")

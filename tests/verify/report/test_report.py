@@ -23,8 +23,8 @@ HOSTILE = '"><script>alert(1)</script>$\\input{x}%&'
 
 
 @pytest.fixture(scope="module")
-def folder(ledger_run, tmp_path_factory):
-    return ibverify.report(ledger_run, out=tmp_path_factory.mktemp("report")).parent
+def folder(ledger_report):
+    return ledger_report.parent
 
 
 @pytest.fixture(scope="module")

@@ -39,6 +39,7 @@ _MOST_NUMBERS, _MOST_CARRIED = 600, 80
 _DRAWS = 24  # Of the data that a constant may depend on, for each choice of its sizes.
 _LARGEST_SIZE = 2**14
 _MOST_REMAINDERS = 12
+_PAST_THE_FIRST = 6  # The length of a sum or an iteration from which O is judged toward the ends.
 
 
 def find_constant(search: Search) -> None:
@@ -112,6 +113,7 @@ class _Finder:
         shaping = {it for array in self.search.parameters.arrays for it in free_symbols(array)}
         self.counts = counts
         self.free = [it for it in counts if it not in shaping and not self._is_too_large(base | {it: 2**40})]
+        self._lengths = [it for it in counts if it not in shaping and it not in self.free]
         failed: dict[int, Sizes | None] = {}
         period = min(self.need.period, _MOST_REMAINDERS)
         for curve in straight_curves(counts):
@@ -137,7 +139,7 @@ class _Finder:
     def explore_ends(self, base: Sizes) -> None:
         """Search the ends of the hypotheses at two or three small sizes."""
         if self.need.constant.eventual:
-            base = self._raised(base, self.free, self._beyond)
+            base = self._raised(self._raised(base, self.free, self._beyond), self._lengths, _PAST_THE_FIRST)
         limited = [count for count in self.counts if count not in self.free]
         choices = [base, self._raised(base, limited, max((base[count] for count in limited), default=0) + 1)]
         choices += [] if self.need.constant.eventual else [base | dict.fromkeys(limited, 1)]
@@ -171,6 +173,10 @@ class _Finder:
         for curve in bent_curves(self.counts) if not any(self._is_data) else ():
             if not set(curve.powers) <= set(self.free) and not self.findings.is_growing:
                 self._try_curve(curve, base)
+        ones = base | dict.fromkeys(self.counts, 1)
+        for count in self.counts if self.counts[1:] and not (self.need.constant.eventual or any(self._is_data)) else ():
+            if not self.findings.is_growing:
+                self._try_curve(Curve({count: 1.0}), ones)
         named = {name for growth in self.findings.growths for name in growth.name.split(" = ")}
         self.findings.unreached = [
             it for it in self.counts if it.name not in named and not is_bounded(self.search.space, it)
@@ -344,7 +350,8 @@ class _Finder:
 
     def _carry_on(self, landscape: Landscape, point: Array) -> None:
         """See whether the constant keeps rising as the best point of a search is made ever more extreme."""
-        is_early = self.need.constant.eventual and any(landscape.sizes[count] < self._beyond for count in self.free)
+        least = dict.fromkeys(self._lengths, _PAST_THE_FIRST) | dict.fromkeys(self.free, self._beyond)
+        is_early = self.need.constant.eventual and any(landscape.sizes[count] < least[count] for count in least)
         if not is_early and not self.search.proposer.is_estimated:
             self.findings.ends.append(Ends(self.search, self.need, landscape, self.free))
             self.findings.ends[-1].carry_on(point)

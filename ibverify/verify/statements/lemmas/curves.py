@@ -19,11 +19,15 @@ from ibverify.verify.statements.lemmas.sizes import SizeSpace
 
 @dataclass(frozen=True)
 class Curve:
-    """Each count in `powers` is that power of a size which doubles. The size has this `remainder` by `period`."""
+    """Each count in `powers` is that power of a size which doubles. The size has this `remainder` by `period`.
+
+    The counts after the first are also divided by the `divisor`.
+    """
 
     powers: Mapping[Part, float]
     period: int = 1
     remainder: int = 0
+    divisor: int = 1
 
     @property
     def leader(self) -> Part:
@@ -31,10 +35,13 @@ class Curve:
 
     @property
     def name(self) -> str:
-        return " = ".join(count.name for count, power in self.powers.items() if power == 1)
+        equal = [count.name for count, power in self.powers.items() if power == 1]
+        return " = ".join(equal if self.divisor == 1 else equal[:1])
 
     @property
     def along(self) -> str:
+        if self.divisor > 1:
+            return "".join(f" with {it.name} = {self.name}/{self.divisor}" for it in self.powers if it != self.leader)
         slower = (f" with {it.name} = {self.name}^{power:.2g}" for it, power in self.powers.items() if power != 1)
         return "".join(slower) + (
             f" at {self.leader.name} % {self.period} = {self.remainder}" if self.period > 1 else ""
@@ -48,6 +55,7 @@ class Curve:
             start += (self.remainder - start) % self.period
             for size in range(start, start + 16 * self.period, self.period):
                 wanted = base | {count: max(round(size**power), least) for count, power in self.powers.items()}
+                wanted |= {it: max(wanted[it] // self.divisor, least) for it in self.powers if it != self.leader}
                 sizes = repaired(space, wanted, self.powers)
                 if min(sizes.values()) >= 1 and space.allows(sizes):
                     if sizes[self.leader] >= 1.4 * max(found, default=0):
@@ -63,10 +71,11 @@ def straight_curves(counts: list[Part]) -> list[Curve]:
 
 
 def bent_curves(counts: list[Part]) -> Iterator[Curve]:
-    """Yield curves for each two counts, which are equal if there are more, or of which one is a power of the other."""
+    """Yield curves for each two counts, which are equal if there are more, or one a power or half of the other."""
     for first, second in itertools.permutations(counts, 2):
         is_new_diagonal = len(counts) > 2 and first.name < second.name
         yield from (Curve({first: 1.0, second: power}) for power in [1.0] * is_new_diagonal + [2 / 3, 1 / 2, 1 / 3])
+        yield Curve({first: 1.0, second: 1.0}, divisor=2)
 
 
 def repaired(space: SizeSpace, sizes: Sizes, kept: Collection[Part] = ()) -> Sizes:
