@@ -26,6 +26,7 @@ def test_no_weights_cost_less_than_the_bound_for_deep_networks(shape, sizes):
         assert max_margin(x, y, sizes, starts=1).cost_lower_bound <= cheapest * (1 + 1e-9)
 
 
+@pytest.mark.soak
 def test_the_uncertified_mnist_rows_are_matched_or_beaten():
     rows = {7: 1.697750, (3, 3): 1.027451, (3, 3, 3): 0.561493, (5, 5): 0.856523}
     for result, cost in zip(ibverify.margin("mnist01", list(rows)).results, rows.values(), strict=True):

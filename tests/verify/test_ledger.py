@@ -39,8 +39,9 @@ def test_every_proof_is_tied_to_the_measurements_in_full(ledger_run):
     assert [remark for result in proved for remark in result.remarks if "trust" in remark or "tied" in remark] == []
 
 
-def test_a_claim_alone_gives_what_it_gives_in_the_full_run(ledger_run):
-    for result in ibverify.check("cnn.lemma13", "spheres.thm5*"):
+@pytest.mark.parametrize("pattern", ["spheres.thm5*", pytest.param("cnn.lemma13", marks=pytest.mark.soak)])
+def test_a_claim_alone_gives_what_it_gives_in_the_full_run(ledger_run, pattern):
+    for result in ibverify.check(pattern):
         assert result.to_json() == ledger_run[result.id].to_json()
 
 

@@ -75,6 +75,7 @@ def test_a_wrong_exponent_is_refuted(claim, wrong):
     assert run.exit_code == 1
 
 
+@pytest.mark.soak
 def test_a_convolution_without_its_factor_is_caught(monkeypatch):
     convolve = network.convolve
     monkeypatch.setattr(network, "convolve", lambda kernel, batch: convolve(kernel, batch) * batch[0].numel() ** 0.5)
@@ -83,6 +84,7 @@ def test_a_convolution_without_its_factor_is_caught(monkeypatch):
     assert run.exit_code == 1
 
 
+@pytest.mark.soak
 def test_a_generator_that_never_meets_the_hypotheses_is_inconclusive():
     images_only = replace(regulariser_of_predictor, generate=lambda draw: Predictor(draw.array("beta", 2, 2), (1,)))
     run = run_claims([regulariser.regulariser_bounds], Settings(examples=5), lambda _: [images_only])

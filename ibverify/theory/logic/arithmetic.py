@@ -45,8 +45,9 @@ SMT = f.Reading[str](
         f.Times: "(* {all})",
         f.Negative: "(- {all})",
         f.Magnitude: "(abs {all})",
-        f.Smaller: "(smaller {all})",
-        f.Larger: "(larger {all})",
+        # Without `let`, the text would double with each level of nesting.
+        f.Smaller: "(let ((a {0}) (b {1})) (ite (<= a b) a b))",
+        f.Larger: "(let ((a {0}) (b {1})) (ite (>= a b) a b))",
         f.Indicator: "(ite {all} 1.0 0.0)",
         f.AtMost: "(<= {all})",
         f.Below: "(< {all})",
@@ -58,13 +59,6 @@ SMT = f.Reading[str](
         f.Not: "(not {all})",
         f.Implies: "(=> {all})",
     },
-)
-
-
-# Written out in place, these would name each operand twice, and so double the text with each level of nesting.
-_EXTREMES = (
-    "(define-fun smaller ((a Real) (b Real)) Real (ite (<= a b) a b))"
-    "(define-fun larger ((a Real) (b Real)) Real (ite (>= a b) a b))"
 )
 
 
@@ -248,7 +242,7 @@ class _Problem:
     """Writes SMT-LIB. The unknowns' names are numbers, so no name from a statement reaches z3."""
 
     def __init__(self, scope: Scope, unfold: Container[lang.Fixed], forms: NormalForms) -> None:
-        self.commands = [_EXTREMES]
+        self.commands: list[str] = []
         self._scope, self._unfold, self._forms = scope, unfold, forms
         self._unknowns: dict[Part, str] = {}
         self._applications: dict[Part, list[tuple[list[Part], str]]] = {}
@@ -258,7 +252,8 @@ class _Problem:
         if isinstance(node, sympy.Rational):
             return f"(/ (- {max(node.p, 0)}.0 {max(-node.p, 0)}.0) {node.q}.0)"
         if type(node) in SMT:
-            return SMT[type(node)].format(all=" ".join(map(self.translate, node.args)))
+            operands = [self.translate(part) for part in node.args]
+            return SMT[type(node)].format(*operands, all=" ".join(operands))
         if isinstance(node, lang.Whole) and lang.is_whole(node.args[0]):
             return "true"
         if isinstance(node, f.Quotient):

@@ -181,6 +181,7 @@ def test_a_gaussian_expectation_is_the_arc_cosine_kernel(correlation):
         assert compared(meanings, {a: rounded(value + 0.01)}, objects).mismatch
 
 
+@pytest.mark.soak
 def test_theorem_1_for_another_kernel():
     proof, tangent = homogeneity.THEOREM_1, homogeneity.KERNELS[3]
     symbols, step = tangent.step.args

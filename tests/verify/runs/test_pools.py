@@ -76,6 +76,7 @@ def test_a_worker_with_other_code_is_refused():
         stored_map._work([], "another", "")
 
 
+@pytest.mark.soak
 def test_a_cluster_gives_the_serial_results_though_a_worker_is_killed(serial, tmp_path):
     distributed = pytest.importorskip("distributed")
     with ExitStack() as stack:

@@ -16,7 +16,7 @@ SQUARE = "for A, B: psd(n); given A << B; show A^2 << B^2"
 QUICK = {
     *("square_is_monotone", "kl_triangle", "heavy_ball_descends", "only_far_out", "only_on_the_boundary"),
     *("golden_thompson_3", "sparse_is_as_robust", "gaussian_maximum_without_the_2", "relu_keeps_psd"),
-    *("trace_of_product", "nesbitt", "cauchy_schwarz_3", "norms_are_equivalent", "direction_is_slow"),
+    *("nesbitt", "cauchy_schwarz_3", "norms_are_equivalent", "direction_is_slow"),
 }
 
 
@@ -51,13 +51,13 @@ def test_listed_verdicts(lemma, seed, verdict, tmp_path, capsys):
         ("for x: real; show log(x) <= x - 1", "inconclusive", "log(x) has no real value"),
         ("for x: real; given x > 1, x < 0; show x == 5", "inconclusive", "contradict"),
         ("for x, y: real; given exp(x) + exp(y) == 3; show x <= 1", "refuted", ""),
-        ("for x: real; show x / x == 1", "inconclusive", "undefined"),
+        pytest.param("for x: real; show x / x == 1", "inconclusive", "undefined", marks=pytest.mark.soak),
         ("for x, y: real; given x^2 + y^2 == 1; show x + y <= 1.4", "refuted", ""),
         ("for x, y: real; given x^2 + y^2 == 1; show x + y <= 1.42", "proved", ""),
         ("for x: vector(n); given n >= 10; show prod(cos(x)) >= -0.9", "refuted", ""),
         ("for x: real; show exp(x) >= 1 + x + 1e-12", "refuted", ""),
         ("for x: vector(n); show fft(conv(x, x)) == fft(x) * fft(x)", "refuted", ""),
-        ("for almost all x: real; show x^2 > 0", "tested", ""),
+        pytest.param("for almost all x: real; show x^2 > 0", "tested", "", marks=pytest.mark.soak),
         ("for almost all x: real; show x > -1", "refuted", ""),
         ("for x: real; constant C; show x^2 <= C * abs(x)", "not_reproduced", "ever more extreme"),
         ("for n: count; show E(max(g) for g in normal(n)) <= O(sqrt(log(n + 1)))", "tested", ""),

@@ -43,7 +43,7 @@ FALSE = [
     "for x: vector(n); for a: real; given 0 <= a <= pi; show cos(a) * norm(x) >= 0",
     "for x: real; given x <= 0 or log(x) > 1; show exp(x) > 0.5",
     "for m, n: count; given m < 10, n < 10; show m * n != 42",
-    "for m, n: count; for x: real; given m < 12, n < 12; show m * n + sin(x)^2 != 77",
+    slow("for m, n: count; for x: real; given m < 12, n < 12; show m * n + sin(x)^2 != 77"),
     "for a, b, c: count; show a^2 + b^2 != c^2",
     "for n: count; show n^2 - 140*n + 4900 > 0",
     "show tanh(100) == 1",
