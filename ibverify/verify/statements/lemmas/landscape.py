@@ -108,7 +108,7 @@ class Landscape:
         if not self.is_generic.any():
             return points
         shifts: Array = 1e-2 * (np.abs(points) + (points == 0)) * rng.standard_normal(points.shape)
-        return points + self.is_generic * shifts
+        return np.where(self.is_generic, points + shifts, points)
 
     def heights(self, points: Tensor, noise: np.random.Generator | None = None) -> tuple[Tensor, Tensor]:
         """Return the term at each point, and the slack of each hypothesis in the columns of a matrix."""
