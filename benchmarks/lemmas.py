@@ -20,12 +20,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import ibverify
+from ibverify.language import slack
+from ibverify.language.lemmas.clauses import read_lemmas
 from ibverify.numerics.device import single_thread
-from ibverify.theory import slack
-from ibverify.theory.lemmas.clauses import read_lemmas
-from ibverify.verify.statements.lemmas.landscape import Landscape
-from ibverify.verify.statements.lemmas.parameters import Parameters
-from ibverify.verify.statements.lemmas.sizes import SizeSpace
+from ibverify.verify.lemmas.landscape import Landscape
+from ibverify.verify.lemmas.parameters import Parameters
+from ibverify.verify.lemmas.sizes import SizeSpace
 
 FOLDER = Path(__file__).parents[1] / "tests" / "data" / "lemmas"
 

@@ -1,11 +1,9 @@
 """All that a file of your own claims needs: to state them, to measure them, and to prove them."""
 
 from ibverify.errors import DisagreementError, SolverError, UnavailableError
-from ibverify.numerics.arrays import Array
-from ibverify.theory import language
-from ibverify.theory import training_run as run
-from ibverify.theory.claim import Claim, Erratum, Expectation, Kind, Paper, Severity
-from ibverify.theory.formula import (
+from ibverify.language import binders as language
+from ibverify.language.claim import Claim, Erratum, Expectation, Kind, Paper, Severity
+from ibverify.language.formula import (
     Condition,
     Quantity,
     all_of,
@@ -26,9 +24,11 @@ from ibverify.theory.formula import (
     sqrt,
     total,
 )
-from ibverify.theory.lemmas import building as arrays
-from ibverify.theory.logic import rules
-from ibverify.theory.logic.proof import Entries, Lemma, Proof, at, identity
+from ibverify.language.lemmas import building as arrays
+from ibverify.numerics.arrays import Array
+from ibverify.proofs import rules
+from ibverify.proofs.proof import Entries, Lemma, Proof, at, identity
+from ibverify.theory import training_run as run
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, around, between, covering, exact, rounded, sample_mean

@@ -56,7 +56,7 @@ class ClaimsFile(pytest.File):
 
 
 def _items(file: pytest.File) -> Iterator[pytest.Item]:
-    from ibverify.theory.ledger import select_claims
+    from ibverify.ledger.index import select_claims
 
     try:
         claims = select_claims([file.path])
@@ -69,7 +69,7 @@ class ClaimsModule(pytest.Module):
     """A file of claims, with one test for each claim beside any test functions that it has."""
 
     def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
-        from ibverify.theory.claim_files import load_file
+        from ibverify.ledger.claim_files import load_file
 
         items = _items(self)
         self.obj = sys.modules[load_file(str(self.path)).namespace["__name__"]]

@@ -18,8 +18,8 @@ from ibverify.output.table import Table, printable
 from ibverify.progress import Progress
 
 if TYPE_CHECKING:
-    from ibverify.verify.mutate import Mutations
-    from ibverify.verify.runs.run import Run
+    from ibverify.checks.mutate import Mutations
+    from ibverify.runs.run import Run
 
 _STYLES = {
     "proved": "bold green",
@@ -79,7 +79,7 @@ def show_run(run: "Run", *, details: bool) -> None:
     `details` adds every counterexample and remark. An unexpected counterexample is always shown, and so is a remark
     on a proof, such as which of its meanings could not be compared with the measurements.
     """
-    from ibverify.verify.runs.summary import closing_line, summarise
+    from ibverify.runs.summary import closing_line, summarise
 
     for summary in summarise(run, brief=not details):
         say(summary.paper.authors, style="bold")

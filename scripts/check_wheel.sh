@@ -19,6 +19,6 @@ import ibverify
 home = Path(ibverify.__file__).resolve().parent
 assert home == Path("site/ibverify").resolve(), f"imported from {home}, not from the wheel"
 assert (home / "py.typed").exists() and (home / "data/shipped/MNIST-LICENSE.txt").exists()
-assert (home / "theory/coq/library/Rules.v").exists()
+assert (home / "proofs/coq/library/Rules.v").exists()
 assert "refuted" in ibverify.report(ibverify.check("spheres.thm5"), out="report").read_text(encoding="utf-8")
 PY

@@ -36,10 +36,10 @@ from faults import Fault, faults_in, forget_results, plant
 import ibverify
 from ibverify import numerics
 from ibverify.errors import DisagreementError
+from ibverify.language.claim import Claim, Expectation
+from ibverify.ledger.index import all_claims
 from ibverify.numerics.device import single_thread
 from ibverify.output.result import Result, as_json
-from ibverify.theory.claim import Claim, Expectation
-from ibverify.theory.ledger import all_claims
 from ibverify.verify.engine.experiment import Experiment, experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.settings import Settings

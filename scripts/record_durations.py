@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-TARGET = Path(__file__).parents[1] / "ibverify" / "verify" / "runs" / "durations.json"
+TARGET = Path(__file__).parents[1] / "ibverify" / "runs" / "durations.json"
 
 
 def durations(folder: str) -> tuple[str, dict[str, float]]:

@@ -10,8 +10,8 @@ import typer
 
 import ibverify
 from ibverify.cli import app
-from ibverify.theory.formula import Quantity
-from ibverify.theory.notation import as_latex, latex_text
+from ibverify.language.formula import Quantity
+from ibverify.language.notation import as_latex, latex_text
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

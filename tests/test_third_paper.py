@@ -12,8 +12,8 @@ import ibverify
 ROOT = Path(__file__).parents[1]
 FILES = {
     "theory/third/__init__.py": """
-from ibverify.theory.claim import Claim, Paper
-from ibverify.theory.formula import Quantity
+from ibverify.language.claim import Claim, Paper
+from ibverify.language.formula import Quantity
 x = Quantity("x", "a number")
 CLAIMS = (Claim(id="third.square", title="AM-GM", source=Paper("Third", "T").at("Lemma 1"), states=2 * x <= x**2 + 1),)
 CLAIMS += (Claim(id="third.bound", title="Small", source=Paper("Third", "T").at("Lemma 2"), states=x < 2),)

@@ -19,10 +19,10 @@ from ibverify.options import DeviceName, Examples, Json, Timeout
 from ibverify.output.folders import write_file
 from ibverify.output.result import as_json
 from ibverify.progress import Progress
-from ibverify.verify.runs.collector import collect_less
+from ibverify.runs.collector import collect_less
 
 if TYPE_CHECKING:
-    from ibverify.verify.runs.run import Run
+    from ibverify.runs.run import Run
 
 RunFolder = Annotated[
     Path | None,
@@ -89,8 +89,8 @@ def report(
     **how: Any,
 ) -> None:
     """Write a page of verdicts, proofs and figures."""
-    from ibverify.verify.report.page import reserve_report
-    from ibverify.verify.runs.record import StoredRun
+    from ibverify.reports.page import reserve_report
+    from ibverify.runs.record import StoredRun
 
     reported: Run | StoredRun
     if run is None:
@@ -124,7 +124,7 @@ def _check(
 ) -> "Run":
     """Check the claims, print the run, and write what --out and --junit ask for."""
     collect_less()  # Before the heavy imports.
-    from ibverify.verify.report.junit import as_junit, reserve_junit
+    from ibverify.reports.junit import as_junit, reserve_junit
 
     how.setdefault("jobs", None)
     junit, reading = how.pop("junit", None), how.pop("reading", {})

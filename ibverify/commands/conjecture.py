@@ -16,11 +16,11 @@ from ibverify.commands.delivery import deliver
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Kernels, Out, Seed, Sizes, Timeout
 from ibverify.output.table import printable
-from ibverify.verify.statements.vocabulary import vocabularies
+from ibverify.verify.conjectures.vocabulary import vocabularies
 
 if TYPE_CHECKING:
+    from ibverify.checks.conjecture import Conjecture
     from ibverify.progress import Progress
-    from ibverify.verify.statements.conjecture import Conjecture
 
 _SYNTAX = (
     "Write + - * / % ^ (or **), <= < >= > == != (also in chains), and, or, not, =>, |x|, pi, sqrt, abs, min, max, "
@@ -60,7 +60,7 @@ def conjecture(
     reading: Reading,
 ) -> None:
     """Search for a counterexample to a one-line statement. Exits with 1 if there is one."""
-    from ibverify.verify.statements.statement import Statement
+    from ibverify.verify.conjectures.statement import Statement
 
     if reading and data is None:
         raise InputError(f"--{next(iter(reading)).replace('_', '-')} says how to read a dataset. Name one with --data.")

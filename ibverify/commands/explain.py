@@ -13,7 +13,7 @@ from ibverify.options import DeviceName, Examples, Json, Timeout
 from ibverify.progress import Progress
 
 if TYPE_CHECKING:
-    from ibverify.verify.notes.note import Note
+    from ibverify.reports.notes.note import Note
 
 _SUBJECT = (
     "An id, a .py or .lemmas file, FILE::ID, a lemma's clauses, a stored counterexample, or the folder of a "
@@ -34,7 +34,7 @@ def explain(
     json: Json = False,
 ) -> None:
     """Explain a verdict on one page, for a review or a paper. The exit status is that of check."""
-    from ibverify.verify.notes.explain import reserve_note
+    from ibverify.checks.explain import reserve_note
 
     def compute(progress: Progress) -> "Note":
         if out:

@@ -12,7 +12,7 @@ def named(flag: str, text: str) -> Callable[..., Any]:
     """Run the file, and return what it defines under the name. The file runs only because the user named it."""
     import cloudpickle
 
-    from ibverify.theory.claim_files import load_file
+    from ibverify.ledger.claim_files import load_file
 
     path, _, name = text.rpartition(":")
     if not (path := path.removesuffix(":")).endswith(".py") or not name.isidentifier():

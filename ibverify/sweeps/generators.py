@@ -17,7 +17,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from ibverify.verify.runs.reads import watching
+from ibverify.runs.reads import watching
 
 _GENERATORS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "random": ("seed", lambda module: module.getstate()),

@@ -18,13 +18,13 @@ from ibverify.errors import DisagreementError, IbverifyError, InputError, raised
 from ibverify.output.folders import reserve_folder
 from ibverify.output.result import Result, as_json
 from ibverify.progress import Progress
+from ibverify.runs.pools import pool_for
+from ibverify.runs.stored_map import DIED, Job, StoredMap
 from ibverify.sweeps.generators import generators_in, seeds_at, unseeded_draws
 from ibverify.sweeps.identity import Identities
 from ibverify.sweeps.isolation import default_dtype, on_a_worker, own_arguments
 from ibverify.sweeps.labels import labelled
 from ibverify.sweeps.result import Point, Sweep
-from ibverify.verify.runs.pools import pool_for
-from ibverify.verify.runs.stored_map import DIED, Job, StoredMap
 
 _MOST_POINTS = 100_000
 _UNSEEDED = "This sweep cannot resume, because its points share the generator of %s. Seed that within your function."

@@ -17,11 +17,11 @@ from collections.abc import Callable, Iterable, Mapping
 from types import CodeType, FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any
 
+from ibverify.runs.provenance import code_version
+from ibverify.runs.reads import INSTALLED, UNSEEN_READERS, Read, stamp
+from ibverify.runs.store import digest
 from ibverify.sweeps.generators import is_generator
 from ibverify.sweeps.isolation import default_dtype
-from ibverify.verify.runs.provenance import code_version
-from ibverify.verify.runs.reads import INSTALLED, UNSEEN_READERS, Read, stamp
-from ibverify.verify.runs.store import digest
 
 _BOOKKEEPING = re.compile("__(?!.*_fields__)")  # The fields of a dataclass or a pydantic model hold its defaults.
 

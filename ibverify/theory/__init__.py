@@ -1,5 +1,1 @@
-"""What is claimed and why it is true: the language of statements, the ledger of claims, proofs and exact witnesses.
-
-`cnn/` and `spheres/` hold one paper each, and `logic/` holds the proof checker. This folder may import sympy, z3 and
-python-flint. It imports no floating-point library, and no other folder of ibverify.
-"""
+"""What each paper claims and why it is true. A paper's folder holds its claims, its proofs and its exact witnesses."""

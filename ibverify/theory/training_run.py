@@ -3,7 +3,7 @@
 A run is observed at two moments, "before" and "after". L is the degree of homogeneity, and m the margins y·f.
 """
 
-from ibverify.theory.formula import Condition, Quantity
+from ibverify.language.formula import Condition, Quantity
 
 homogeneous = Condition("homogeneous", "scaling the weights by c > 0 scales the output by c^L, for some L > 0")
 fitted = Condition("fitted", "before, the summed loss is below that of one sample at margin 0")

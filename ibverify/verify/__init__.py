@@ -1,6 +1,5 @@
-"""Where theory meets numerics, and verdicts are given.
+"""Where theory meets numerics, and the verdict on one claim is given.
 
-`engine/` judges one claim, `runs/` many, `statements/` those that are typed as text, and `report/` presents a run.
-`cnn/` and `spheres/` hold each paper's measuring functions. Each loose module is one further command, or the bridge to
-Hypothesis. This folder may import every other one except `commands`.
+`engine/` judges a claim, `lemmas/` and `conjectures/` find the instances of those that are typed as text, and
+`explanation/` puts a verdict into words. `cnn/` and `spheres/` hold each paper's measuring functions.
 """

@@ -16,12 +16,12 @@ from typing import Any
 
 from ibverify.cache import cache_root
 from ibverify.errors import IbverifyError, InputError
+from ibverify.language.claim import Claim
+from ibverify.language.description import describe
+from ibverify.language.notation import as_latex
+from ibverify.ledger.index import file_of, pattern_of, proof_of
 from ibverify.output.folders import write_file
-from ibverify.theory.claim import Claim
-from ibverify.theory.description import describe
-from ibverify.theory.ledger import file_of, pattern_of, proof_of
-from ibverify.theory.logic.exposition import exposition
-from ibverify.theory.notation import as_latex
+from ibverify.proofs.exposition import exposition
 
 _log = logging.getLogger("ibverify")
 
@@ -105,7 +105,7 @@ def _intact(claim_id: str) -> Receipt | None:
 
 def _fingerprint(claim: Claim) -> str:
     """Return a checksum of the claim, its proof, the results that it cites, the Coq library, and a user's file."""
-    from ibverify.theory.coq.project import outline
+    from ibverify.proofs.coq.project import outline
 
     proof, file = proof_of(claim), file_of(claim)
     code = file.path.read_bytes() if proof and file and file.path.is_file() else b""

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ibverify.errors import InputError, SolverError, require_choice, require_integer
+from ibverify.language.claim import Claim
+from ibverify.language.formula import Named
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.lazy_torch import torch
 from ibverify.theory import training_run as run
-from ibverify.theory.claim import Claim
-from ibverify.theory.formula import Named
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import Experiment, declared, measures
 from ibverify.verify.engine.measurement import Measurement, around, between, exact

@@ -12,7 +12,7 @@ import torch
 from matplotlib.figure import Figure
 
 import ibverify
-from ibverify.theory.ledger import all_claims
+from ibverify.ledger.index import all_claims
 
 ROOT = Path(__file__).parents[2]
 

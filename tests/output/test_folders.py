@@ -10,7 +10,7 @@ import pytest
 
 import ibverify
 from ibverify.output import folders
-from ibverify.verify.runs.examiner import Examiner
+from ibverify.runs.examiner import Examiner
 
 FIXTURE = Path(__file__).parents[1] / "data" / "run-v1"
 CHANGES = '[claims."spheres.thm5"]\nexamples = 3\n'

@@ -6,11 +6,11 @@ from collections import Counter
 import pytest
 
 from ibverify.errors import InputError
+from ibverify.language.lemmas.clauses import CLAUSES, read_lemmas
+from ibverify.language.lemmas.expressions import functions
+from ibverify.language.lemmas.variables import TYPES
 from ibverify.reference import functions as reference_functions
 from ibverify.reference import reading
-from ibverify.theory.lemmas.clauses import CLAUSES, read_lemmas
-from ibverify.theory.lemmas.expressions import functions
-from ibverify.theory.lemmas.variables import TYPES
 
 from .random_lemmas import case
 from .readings import Differs, compare, quickly

@@ -6,8 +6,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import ibverify
+from ibverify.language.evaluation import Outcome, judge
 from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
-from ibverify.theory.evaluation import Outcome, judge
 from ibverify.theory.spheres import figures as claims
 from ibverify.verify.spheres import figures, pictures
 

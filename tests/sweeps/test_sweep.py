@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import ibverify
-from ibverify.verify.runs.store import Store
+from ibverify.runs.store import Store
 
 SMALL = {"kernel": "nngp", "n": 120, "dim": 8, "seeds": 3, "test_points": 10}
 

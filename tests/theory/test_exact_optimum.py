@@ -6,13 +6,13 @@ from flint import fmpq
 
 import ibverify
 from ibverify.errors import SolverError
+from ibverify.language.interval import Interval
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.regulariser import cheapest_representation
 from ibverify.theory.cnn import exact_network, exact_relaxation
 from ibverify.theory.cnn.exact_network import grid
 from ibverify.theory.cnn.exact_optimum import nullity_if_semidefinite, optimum
-from ibverify.theory.interval import Interval
 
 GAPPED = [[4, 0, 0], [0, 1, 1], [0, 1, 1]]
 TWO_POINTS = [[3, -2, -2], [-3, -1, 2]]

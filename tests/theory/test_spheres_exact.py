@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from flint import arb, fmpq, fmpq_mat
 
+from ibverify.ledger.index import select_claims
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.spectrum import sphere_spectrum
-from ibverify.theory.ledger import select_claims
 from ibverify.theory.spheres.ball_kernel import precision
 from ibverify.theory.spheres.coverage import COVERAGE
 from ibverify.theory.spheres.exact_network import fitted_readout, on_unit_sphere

@@ -4,21 +4,21 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from ibverify.language import formula as f
+from ibverify.language.binders import ProofError, substitute
+from ibverify.language.evaluation import Evaluation
+from ibverify.language.interval import Interval
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.descent import flow_limit, gradient_descent
-from ibverify.theory import formula as f
+from ibverify.proofs import rules
+from ibverify.proofs.checker import Checker
+from ibverify.proofs.mutation import broken_versions
+from ibverify.proofs.proof import Step
 from ibverify.theory.cnn import trap
 from ibverify.theory.cnn.proofs import trap as proof
 from ibverify.theory.cnn.proofs import trap_step
 from ibverify.theory.cnn.trap import trapped_limit
-from ibverify.theory.evaluation import Evaluation
-from ibverify.theory.interval import Interval
-from ibverify.theory.language import ProofError, substitute
-from ibverify.theory.logic import rules
-from ibverify.theory.logic.checker import Checker
-from ibverify.theory.logic.mutation import broken_versions
-from ibverify.theory.logic.proof import Step
 
 START = [(1.1, 0.9), (1.0, 0.9), (0.9, 1.1)]
 

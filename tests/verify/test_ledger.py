@@ -3,13 +3,13 @@
 import pytest
 
 import ibverify
+from ibverify.language.claim import Expectation, Kind
+from ibverify.ledger.index import all_claims, all_proofs, proof_of
 from ibverify.output.result import as_json
-from ibverify.theory.claim import Expectation, Kind
-from ibverify.theory.coq.project import Project
-from ibverify.theory.ledger import all_claims, all_proofs, proof_of
+from ibverify.proofs.coq.project import Project
+from ibverify.runs.summary import summarise
 from ibverify.verify.explanation.account import explanation_of
 from ibverify.verify.explanation.typesetting import in_markdown
-from ibverify.verify.runs.summary import summarise
 
 
 @pytest.mark.parametrize("claim", all_claims(), ids=lambda claim: claim.id)

@@ -8,8 +8,8 @@ import pytest
 
 import ibverify
 from ibverify import pytest_plugin
-from ibverify.theory import claim_files
-from ibverify.theory.ledger import select_claims
+from ibverify.ledger import claim_files
+from ibverify.ledger.index import select_claims
 
 ROOT = Path(__file__).parents[2]
 TUTORIAL = (ROOT / "docs" / "writing-claims.md").read_text(encoding="utf-8")

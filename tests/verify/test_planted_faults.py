@@ -9,31 +9,22 @@ import numpy as np
 import pytest
 
 import ibverify
+from ibverify.ledger.index import select_claims
 from ibverify.numerics import norms
-from ibverify.numerics.cnn import (
-    descent,
-    fourier,
-    kernel_search,
-    network,
-    solver,
-    stationarity,
-    trainer,
-    working_set,
-)
+from ibverify.numerics.cnn import descent, fourier, kernel_search, network, solver, stationarity, trainer, working_set
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.ensemble import Ensemble
 from ibverify.numerics.cnn.hull import Hull
 from ibverify.numerics.spheres.kernels import NeuralKernel
+from ibverify.runs.runner import run_claims
 from ibverify.theory.cnn import regulariser, robustness
 from ibverify.theory.cnn.vocabulary import L, R, beta_norm, dim, eps, eps_dense, n, prod_s
-from ibverify.theory.ledger import select_claims
 from ibverify.verify.cnn import stopping, studies, training
 from ibverify.verify.cnn.regulariser import Predictor, regulariser_of_predictor
 from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.verdicts import examine
-from ibverify.verify.runs.runner import run_claims
 
 
 @pytest.fixture

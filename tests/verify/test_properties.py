@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 from hypothesis import given
 
-from ibverify.theory.claim import Expectation, Kind
-from ibverify.theory.evaluation import Outcome
-from ibverify.theory.ledger import all_claims
+from ibverify.language.claim import Expectation, Kind
+from ibverify.language.evaluation import Outcome
+from ibverify.ledger.index import all_claims
 from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import measure
 from ibverify.verify.engine.settings import Settings

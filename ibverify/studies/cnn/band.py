@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from math import prod
 
+from ibverify.language.formula import as_function
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.norms import Norm
 from ibverify.output.figure import Series
 from ibverify.theory.cnn.robustness import lower_bound
 from ibverify.theory.cnn.vocabulary import dim, eps_dense, prod_s
-from ibverify.theory.formula import as_function
 
 _lower_bound = as_function(lower_bound, eps_dense, prod_s, dim)
 

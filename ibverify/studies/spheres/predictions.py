@@ -8,13 +8,13 @@ import numpy as np
 import sympy
 from scipy.optimize import brentq
 
+from ibverify.language.formula import as_function, as_sympy
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.gram import UserKernel
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.spectrum import SphereSpectrum, reachable_degree, sphere_spectrum
 from ibverify.numerics.spheres.sweep import require_range
-from ibverify.theory.formula import as_function, as_sympy
 from ibverify.theory.spheres import expected_kernel
 from ibverify.theory.spheres.vocabulary import first_threshold, r1, r2, second_threshold
 

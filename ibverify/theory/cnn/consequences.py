@@ -1,6 +1,7 @@
 """Results around Theorem 6: forms that the paper mentions in passing, and bounds of our own."""
 
-from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.formula import Condition, Quantity, all_of, equal, sqrt, total
 from ibverify.theory.cnn.regulariser import fourier_form, regulariser_bounds, regulariser_bounds_2d
 from ibverify.theory.cnn.robustness import dense_is_most_robust, lower_bound, robustness_bounds, within_band
 from ibverify.theory.cnn.training import limit_is_global
@@ -20,7 +21,6 @@ from ibverify.theory.cnn.vocabulary import (
     theta_sq,
     training_limit,
 )
-from ibverify.theory.formula import Condition, Quantity, all_of, equal, sqrt, total
 
 b_abs = Quantity("b_abs", "the modulus of the predictor's DFT, at each frequency")
 optimal_R = Quantity("optimal_R", "the regulariser of a predictor that solves Eq. 22")

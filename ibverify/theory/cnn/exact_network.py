@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from flint import fmpq
 
-from ibverify.theory.interval import Interval, Rational, rational
+from ibverify.language.interval import Interval, Rational, rational
 
 Grid: TypeAlias = Mapping[tuple[int, ...], Rational]
 

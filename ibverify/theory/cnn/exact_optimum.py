@@ -17,9 +17,9 @@ from typing import TypeAlias
 from flint import fmpq, fmpq_mat
 
 from ibverify.errors import SolverError
+from ibverify.language.interval import Rational
 from ibverify.theory.cnn import exact_network as network
 from ibverify.theory.cnn.exact_network import Grid, dot
-from ibverify.theory.interval import Rational
 
 _BOXES = 5000
 NARROWEST_BOX = fmpq(1, 2**16)

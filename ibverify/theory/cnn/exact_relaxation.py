@@ -14,9 +14,9 @@ from collections.abc import Sequence
 from flint import fmpq, fmpq_mat
 
 from ibverify.errors import SolverError
+from ibverify.language.interval import Interval, Rational
 from ibverify.theory.cnn.exact_network import Grid
 from ibverify.theory.cnn.exact_optimum import NARROWEST_BOX, nullity_if_semidefinite
-from ibverify.theory.interval import Interval, Rational
 
 SIDE = 3
 

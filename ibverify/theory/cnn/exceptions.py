@@ -2,7 +2,8 @@
 
 from fractions import Fraction
 
-from ibverify.theory.claim import Claim, Kind
+from ibverify.language.claim import Claim, Kind
+from ibverify.language.formula import Condition, Quantity, all_of, equal, least, sqrt
 from ibverify.theory.cnn.regulariser import fourier_form, regulariser_bounds
 from ibverify.theory.cnn.robustness import lower_bound, robustness_bounds
 from ibverify.theory.cnn.vocabulary import (
@@ -18,7 +19,6 @@ from ibverify.theory.cnn.vocabulary import (
     prod_s,
     s,
 )
-from ibverify.theory.formula import Condition, Quantity, all_of, equal, least, sqrt
 
 sole_minimiser = Condition("sole_minimiser", "in each network, Eq. 5 has this solution and no other")
 eps_sq = Quantity("eps_sq", "the squared robustness of the minimiser")

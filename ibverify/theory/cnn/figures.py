@@ -2,10 +2,10 @@
 
 from fractions import Fraction
 
-from ibverify.theory.claim import Claim, Kind
+from ibverify.language.claim import Claim, Kind
+from ibverify.language.formula import Condition, Quantity, all_of, total
 from ibverify.theory.cnn.robustness import robustness_bounds, within_band
 from ibverify.theory.cnn.vocabulary import PAPER, eps
-from ibverify.theory.formula import Condition, Quantity, all_of, total
 
 tau = Quantity("tau", "Kendall's rank correlation of robustness with the swept size, for each curve")
 tau_trained = Quantity("tau_trained", "the same for the trained networks' mean signed margin")

@@ -1,8 +1,8 @@
 """The network in Fourier space. A complex array is measured as its real and imaginary parts."""
 
-from ibverify.theory.claim import Claim
+from ibverify.language.claim import Claim
+from ibverify.language.formula import Quantity, all_of, any_of, equal, total
 from ibverify.theory.cnn.vocabulary import PAPER, dim, f, n, s
-from ibverify.theory.formula import Quantity, all_of, any_of, equal, total
 
 
 def _spectrum(name: str, meaning: str) -> tuple[Quantity, Quantity]:

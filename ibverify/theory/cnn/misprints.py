@@ -2,10 +2,10 @@
 
 from fractions import Fraction
 
-from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.formula import Condition, Quantity, all_of, equal
 from ibverify.theory.cnn.network import homogeneous_in_weights
 from ibverify.theory.cnn.vocabulary import PAPER, L, beta, theta_sq
-from ibverify.theory.formula import Condition, Quantity, all_of, equal
 
 delta = Quantity("delta", "how far the least margin exceeds 1")
 divisor = Quantity("divisor", "the number by which every weight is divided")

@@ -1,8 +1,8 @@
 """The network as a function of its input and of its weights."""
 
-from ibverify.theory.claim import Claim
+from ibverify.language.claim import Claim
+from ibverify.language.formula import Quantity, equal, total
 from ibverify.theory.cnn.vocabulary import PAPER, L, beta, f
-from ibverify.theory.formula import Quantity, equal, total
 
 x = Quantity("x", "the input's entries")
 alpha = Quantity("alpha", "any real factor")

@@ -1,9 +1,9 @@
 """The induced regulariser R: the least squared norm of weights that realise a predictor."""
 
-from ibverify.theory.claim import Claim
+from ibverify.language.claim import Claim
+from ibverify.language.formula import Quantity, all_of, equal, sqrt
 from ibverify.theory.cnn.fourier import diagonal_network, kernel_spectrum_bound
 from ibverify.theory.cnn.vocabulary import PAPER, SIZES, L, R, beta, beta_norm, dim, n, prod_s, theta_sq
-from ibverify.theory.formula import Quantity, all_of, equal, sqrt
 
 norm_product = Quantity("norm_product", "the product of the layers' norms")
 balanced_sq = Quantity("balanced_sq", "theta_sq after rescaling each layer to the geometric mean of the norms")

@@ -1,6 +1,7 @@
 """The robustness of a linear CNN, against that of the dense linear model."""
 
-from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.formula import Quantity, all_of, equal, implies, least
 from ibverify.theory.cnn.regulariser import regulariser_bounds, regulariser_bounds_2d
 from ibverify.theory.cnn.training import limit_is_global
 from ibverify.theory.cnn.vocabulary import (
@@ -16,7 +17,6 @@ from ibverify.theory.cnn.vocabulary import (
     score,
     training_limit,
 )
-from ibverify.theory.formula import Quantity, all_of, equal, implies, least
 
 lower_bound = eps_dense / prod_s ** (dim / 2)
 within_band = all_of(lower_bound <= eps, eps <= eps_dense)

@@ -1,9 +1,9 @@
 """Where gradient descent ends."""
 
+from ibverify.language.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.formula import Quantity, all_of, equal, total
 from ibverify.theory import training_run as run
-from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
 from ibverify.theory.cnn.vocabulary import PAPER, cost, least_cost, score, training_limit
-from ibverify.theory.formula import Quantity, all_of, equal, total
 
 theta = Quantity("theta", "the limit of the weights' direction, scaled to margin 1")
 pull = Quantity("pull", "the sum over samples of multiplier times the gradient of f in the weights")

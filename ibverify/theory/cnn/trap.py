@@ -13,13 +13,13 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
 
+from ibverify.language.binders import ProofError
+from ibverify.language.evaluation import Evaluation, Truth
+from ibverify.language.formula import Named
+from ibverify.language.interval import Interval
+from ibverify.proofs.checker import Checker
 from ibverify.theory.cnn.proofs import trap as proof
 from ibverify.theory.cnn.proofs import trap_step as step
-from ibverify.theory.evaluation import Evaluation, Truth
-from ibverify.theory.formula import Named
-from ibverify.theory.interval import Interval
-from ibverify.theory.language import ProofError
-from ibverify.theory.logic.checker import Checker
 
 _ROOM = Fraction(1, 10**30)  # The region's inequalities are strict, so each constant is moved off its best value.
 

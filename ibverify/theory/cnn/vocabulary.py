@@ -1,8 +1,8 @@
 """The quantities of Boland and Pinson's paper. Data is written z = y·x; all of it applies in 1D and 2D."""
 
-from ibverify.theory.claim import Paper
+from ibverify.language.claim import Paper
+from ibverify.language.formula import Condition, Quantity, any_of, equal
 from ibverify.theory.cnn.names import MEANINGS
-from ibverify.theory.formula import Condition, Quantity, any_of, equal
 
 PAPER = Paper(
     "Boland and Pinson",

@@ -1,7 +1,7 @@
 """The accuracy on the adversarial set, and its two phase transitions."""
 
-from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
-from ibverify.theory.formula import Term, all_of, equal, implies, indicator
+from ibverify.language.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.formula import Term, all_of, equal, implies, indicator
 from ibverify.theory.spheres import vocabulary
 from ibverify.theory.spheres.homogeneity import projected_prediction
 from ibverify.theory.spheres.vocabulary import PAPER, RADII, a_adv, first_threshold, g, n, q, second_threshold

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 
 from flint import arb, ctx
 
-from ibverify.theory.interval import Ball, Rational
+from ibverify.language.interval import Ball, Rational
 
 
 def precision() -> AbstractContextManager[None]:

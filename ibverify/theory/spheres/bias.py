@@ -1,7 +1,7 @@
 """What a larger output bias does on a fixed training set."""
 
-from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
-from ibverify.theory.formula import Quantity
+from ibverify.language.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.formula import Quantity
 from ibverify.theory.spheres.accuracy import quantised_accuracy
 from ibverify.theory.spheres.homogeneity import bias_shrinks_gamma, gamma_C
 from ibverify.theory.spheres.vocabulary import PAPER, a_adv, beta, g

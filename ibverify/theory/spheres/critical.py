@@ -2,8 +2,8 @@
 
 import sympy
 
-from ibverify.theory.claim import Claim
-from ibverify.theory.formula import Quantity, Term, all_of, any_of, as_sympy, equal, from_sympy, implies, sqrt
+from ibverify.language.claim import Claim
+from ibverify.language.formula import Quantity, Term, all_of, any_of, as_sympy, equal, from_sympy, implies, sqrt
 from ibverify.theory.spheres import vocabulary
 from ibverify.theory.spheres.expected_kernel import FRACTION, PARAMETERS, delta, expected_gamma, rho
 from ibverify.theory.spheres.homogeneity import bias_shrinks_gamma, gamma_C, s_C

@@ -1,7 +1,7 @@
 """The predictor as a sum over the eigenvectors of the kernel matrix."""
 
-from ibverify.theory.claim import Claim
-from ibverify.theory.formula import Quantity, all_of, equal, total
+from ibverify.language.claim import Claim
+from ibverify.language.formula import Quantity, all_of, equal, total
 from ibverify.theory.spheres.homogeneity import f
 from ibverify.theory.spheres.vocabulary import PAPER
 

@@ -1,7 +1,7 @@
 """How to read the estimated eigenfunctions of Section 6.2."""
 
-from ibverify.theory.claim import Claim
-from ibverify.theory.formula import Quantity, all_of, equal, sqrt
+from ibverify.language.claim import Claim
+from ibverify.language.formula import Quantity, all_of, equal, sqrt
 from ibverify.theory.spheres.decomposition import spectral_decomposition
 from ibverify.theory.spheres.vocabulary import PAPER, n
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from flint import fmpq, fmpq_mat
 
-from ibverify.theory.interval import Rational
+from ibverify.language.interval import Rational
 
 Matrix: TypeAlias = fmpq_mat
 

@@ -8,8 +8,8 @@ from fractions import Fraction
 
 import sympy
 
-from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
-from ibverify.theory.formula import Quantity, Term, all_of, as_sympy, equal, from_sympy, implies
+from ibverify.language.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.formula import Quantity, Term, all_of, as_sympy, equal, from_sympy, implies
 from ibverify.theory.spheres.vocabulary import PAPER, RADII, beta, n_inner, n_outer, r1, r2
 
 rho = Quantity("rho", "the mean of C(u,u') over independent unit vectors")

@@ -5,8 +5,8 @@ A "k-layer" network may have k weight layers or k hidden layers. Each claim's no
 
 from fractions import Fraction
 
-from ibverify.theory.claim import Claim, Expectation, Kind
-from ibverify.theory.formula import Quantity, all_of, equal
+from ibverify.language.claim import Claim, Expectation, Kind
+from ibverify.language.formula import Quantity, all_of, equal
 from ibverify.theory.spheres.accuracy import quantised_accuracy
 from ibverify.theory.spheres.bias import accuracy_never_falls
 from ibverify.theory.spheres.eigenfunction import scale_and_sign

@@ -1,7 +1,7 @@
 """Theorem 3 needs no kernel. Without hidden biases, a ReLU network less its output bias is homogeneous."""
 
-from ibverify.theory.claim import Claim
-from ibverify.theory.formula import Quantity, all_of, equal
+from ibverify.language.claim import Claim
+from ibverify.language.formula import Quantity, all_of, equal
 from ibverify.theory.spheres.accuracy import share_recovered
 from ibverify.theory.spheres.vocabulary import PAPER, RADII, a_adv, n, n_inner, n_outer
 

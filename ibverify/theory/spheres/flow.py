@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from flint import arb, arb_mat
 
-from ibverify.theory.interval import Ball
+from ibverify.language.interval import Ball
 
 _DOUBLINGS = 64
 _SETTLED = 2.0**-80

@@ -8,7 +8,7 @@ from functools import cache
 
 from flint import acb, arb, ctx, fmpq, fmpq_poly
 
-from ibverify.theory.interval import Ball, Rational
+from ibverify.language.interval import Ball, Rational
 
 _BITS = 96
 

@@ -1,7 +1,7 @@
 """Semi-homogeneous kernels, and what that makes of the projection between the spheres."""
 
-from ibverify.theory.claim import Claim
-from ibverify.theory.formula import Quantity, all_of, equal
+from ibverify.language.claim import Claim
+from ibverify.language.formula import Quantity, all_of, equal
 from ibverify.theory.spheres.vocabulary import PAPER, beta, gamma
 
 alpha = Quantity("alpha", "a factor")

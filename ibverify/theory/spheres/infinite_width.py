@@ -2,8 +2,8 @@
 
 from fractions import Fraction
 
-from ibverify.theory.claim import Claim, Kind
-from ibverify.theory.formula import Quantity, all_of, equal
+from ibverify.language.claim import Claim, Kind
+from ibverify.language.formula import Quantity, all_of, equal
 from ibverify.theory.spheres.homogeneity import f
 from ibverify.theory.spheres.vocabulary import PAPER
 

@@ -4,8 +4,8 @@ The operator keeps each spherical harmonic, and acts on the harmonic's two ampli
 as a 2 × 2 matrix. A constant is a harmonic of degree 0, so the bias enters that degree alone.
 """
 
-from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
-from ibverify.theory.formula import Quantity, all_of, any_of, equal, implies, indicator, sqrt
+from ibverify.language.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.formula import Quantity, all_of, any_of, equal, implies, indicator, sqrt
 from ibverify.theory.spheres.expected_kernel import rho
 from ibverify.theory.spheres.vocabulary import PAPER, RADII, beta, q, r1, r2
 

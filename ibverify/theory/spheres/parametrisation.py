@@ -1,7 +1,7 @@
 """Which network the recursions describe: its first layer, and its output bias."""
 
-from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
-from ibverify.theory.formula import Quantity, all_of, equal, sqrt
+from ibverify.language.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.formula import Quantity, all_of, equal, sqrt
 from ibverify.theory.spheres.homogeneity import alpha
 from ibverify.theory.spheres.vocabulary import PAPER, beta
 

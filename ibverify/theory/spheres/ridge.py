@@ -2,8 +2,8 @@
 
 from fractions import Fraction
 
-from ibverify.theory.claim import Claim, Kind
-from ibverify.theory.formula import Quantity, equal
+from ibverify.language.claim import Claim, Kind
+from ibverify.language.formula import Quantity, equal
 from ibverify.theory.spheres.expected_kernel import expected_gamma
 from ibverify.theory.spheres.vocabulary import PAPER
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from flint import fmpq
 
-from ibverify.theory.interval import Ball, Interval, Rational
+from ibverify.language.interval import Ball, Interval, Rational
 
 _OCTAVES = 64
 _HALVINGS = 30

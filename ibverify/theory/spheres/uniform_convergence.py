@@ -2,8 +2,8 @@
 
 from fractions import Fraction
 
-from ibverify.theory.claim import Claim, Erratum, Expectation, Severity
-from ibverify.theory.formula import Quantity, equal
+from ibverify.language.claim import Claim, Erratum, Expectation, Severity
+from ibverify.language.formula import Quantity, equal
 from ibverify.theory.spheres.vocabulary import PAPER, q
 
 mass = Quantity("mass", "for each of some regions of the spheres, the probability that x lies in it")

@@ -1,7 +1,7 @@
 """The quantities of Bachmann, Moosavi-Dezfooli and Hofmann's paper. K = C + β², with C homogeneous."""
 
-from ibverify.theory.claim import Paper
-from ibverify.theory.formula import Quantity
+from ibverify.language.claim import Paper
+from ibverify.language.formula import Quantity
 from ibverify.theory.spheres.names import MEANINGS
 
 PAPER = Paper(

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from ibverify.errors import SolverError
+from ibverify.language.claim import Claim
+from ibverify.language.formula import Named
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn import rough
 from ibverify.numerics.cnn.architecture import Architecture
@@ -20,8 +22,6 @@ from ibverify.numerics.cnn.fourier import hartley
 from ibverify.numerics.cnn.kkt import stationary_point
 from ibverify.progress import Progress
 from ibverify.studies.cnn.optimum import dense_optimum
-from ibverify.theory.claim import Claim
-from ibverify.theory.formula import Named
 from ibverify.verify.cnn import quantities, summaries
 from ibverify.verify.cnn.generators import Problem
 from ibverify.verify.cnn.illustration import illustrate

@@ -8,6 +8,7 @@ from scipy.stats import kendalltau
 
 from ibverify.data.datasets import MINI_IMAGENET, MNIST, Dataset, is_local, load_dataset
 from ibverify.errors import InputError, UnavailableError, require_choice, require_integer
+from ibverify.language.formula import Named
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.numerics.cnn.trainer import MODES, Protocol
@@ -18,7 +19,6 @@ from ibverify.studies.cnn.margin import Margins, network_name, optima_of
 from ibverify.studies.cnn.train import Training, train_beside
 from ibverify.theory.cnn import figures as claims
 from ibverify.theory.cnn.vocabulary import dim, eps, eps_dense, prod_s
-from ibverify.theory.formula import Named
 from ibverify.verify.cnn.optimum_audit import audit_optimum
 from ibverify.verify.cnn.robustness import dense_robustness, rounding_of
 from ibverify.verify.cnn.training_audit import audit_report, audit_steps

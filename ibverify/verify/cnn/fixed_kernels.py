@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ibverify.errors import SolverError
+from ibverify.language.formula import Named
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import kernel_search, network
 from ibverify.numerics.cnn.architecture import Architecture, Weights
@@ -16,7 +17,6 @@ from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
 from ibverify.theory.cnn import consequences as claims
 from ibverify.theory.cnn.robustness import robustness_bounds
 from ibverify.theory.cnn.vocabulary import eps, eps_dense, global_minimiser, margin
-from ibverify.theory.formula import Named
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.agreement import require_ordered
 from ibverify.verify.cnn.fourier import gain_bound

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ibverify.language.formula import Named, Quantity
 from ibverify.numerics.arrays import Array, Spectrum, norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.fourier import dft
 from ibverify.theory.cnn import fourier as claims
 from ibverify.theory.cnn.vocabulary import dim, f, n, s
-from ibverify.theory.formula import Named, Quantity
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.objects import objects_of
 from ibverify.verify.engine.draws import Draw

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from flint import arb, fmpq
 
+from ibverify.language.formula import Named
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.theory.cnn.consequences import cos_pi_n, odd_side
 from ibverify.theory.cnn.vocabulary import L, dim, n, prod_s, s
-from ibverify.theory.formula import Named
 from ibverify.verify.engine.draws import Draw
 
 

@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 
 from ibverify.data.datasets import MNIST, DataLike, load_dataset
+from ibverify.language import formula as f
+from ibverify.language.claim import Claim
+from ibverify.language.evaluation import Outcome, judge
+from ibverify.language.notation import as_text
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.solver import MaxMargin
 from ibverify.output.figure import Figure, Panel, Series
@@ -15,10 +19,6 @@ from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.studies.cnn import band
 from ibverify.studies.cnn.margin import Margins, network_name, optima_of
-from ibverify.theory import formula as f
-from ibverify.theory.claim import Claim
-from ibverify.theory.evaluation import Outcome, judge
-from ibverify.theory.notation import as_text
 from ibverify.verify.cnn import quantities, summaries
 from ibverify.verify.cnn.generators import Problem
 from ibverify.verify.engine.estimates import TIE, slack

@@ -1,7 +1,7 @@
 """What is known of the names in conjectures about linear CNNs, from which z3 may derive one."""
 
 from ibverify.theory.cnn import regulariser, robustness
-from ibverify.verify.statements.derivation import Known
+from ibverify.verify.conjectures.derivation import Known
 
 KNOWN = Known(
     definitions=(

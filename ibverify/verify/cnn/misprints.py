@@ -7,6 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from ibverify.errors import SolverError
+from ibverify.language.formula import Named
+from ibverify.language.interval import Interval, rational
 from ibverify.numerics.arrays import norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
@@ -14,8 +16,6 @@ from ibverify.theory.cnn import exact_network
 from ibverify.theory.cnn import misprints as claims
 from ibverify.theory.cnn.exact_network import Grid, dot, grid
 from ibverify.theory.cnn.vocabulary import beta, theta_sq
-from ibverify.theory.formula import Named
-from ibverify.theory.interval import Interval, rational
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.fourier import gain_bound
 from ibverify.verify.cnn.regulariser import enclosed_regulariser

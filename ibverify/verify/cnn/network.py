@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ibverify.language.evaluation import Entries
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.theory.cnn import network as claims
 from ibverify.theory.cnn.vocabulary import beta, f
-from ibverify.theory.evaluation import Entries
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.fourier import gain_bound, network_inputs
 from ibverify.verify.cnn.objects import objects_of

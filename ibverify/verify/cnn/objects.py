@@ -6,13 +6,13 @@ Images are flattened row by row, as in Eq. 12.
 
 from collections.abc import Callable
 
+from ibverify.language.formula import Part
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin
+from ibverify.proofs import rules
 from ibverify.theory.cnn.proofs import model
 from ibverify.theory.cnn.proofs.robustness import dense as dense_predictor
-from ibverify.theory.formula import Part
-from ibverify.theory.logic import rules
 from ibverify.verify.engine.measurement import Objects, around, between, exact
 
 _MOST_CELLS, _MOST_LAYERS, _MOST_SAMPLES = 9, 3, 6  # The meanings are nested sums, evaluated in ball arithmetic.

@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from ibverify.errors import DisagreementError, SolverError
+from ibverify.language.claim import Claim
+from ibverify.language.evaluation import Outcome, judge
+from ibverify.language.interval import Interval
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Architecture
@@ -20,9 +23,6 @@ from ibverify.numerics.cnn.solver import MaxMargin, solve_from
 from ibverify.numerics.cnn.stationarity import stationarity
 from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.studies.cnn.optimum import checked_optimum
-from ibverify.theory.claim import Claim
-from ibverify.theory.evaluation import Outcome, judge
-from ibverify.theory.interval import Interval
 from ibverify.verify.cnn import summaries
 from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_same
 from ibverify.verify.cnn.robustness import dense_robustness, require_consistent, rounding_of

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ibverify.errors import SolverError
+from ibverify.language.evaluation import Entries
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Architecture, Weights
@@ -14,7 +15,6 @@ from ibverify.numerics.cnn.regulariser import cheapest_representation
 from ibverify.theory.cnn import consequences, vocabulary
 from ibverify.theory.cnn import regulariser as claims
 from ibverify.theory.cnn.vocabulary import R, beta_norm, theta_sq
-from ibverify.theory.evaluation import Entries
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_same
 from ibverify.verify.cnn.fourier import gain_bound

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from ibverify.errors import NotSeparableError, SolverError
+from ibverify.language.evaluation import Entries
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.numerics.cnn.enclosure import Enclosure, enclose_minimisers
@@ -15,7 +16,6 @@ from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum
 from ibverify.theory.cnn import consequences
 from ibverify.theory.cnn import robustness as claims
 from ibverify.theory.cnn.vocabulary import eps, eps_dense, global_minimiser
-from ibverify.theory.evaluation import Entries
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.agreement import require_ordered
 from ibverify.verify.cnn.generators import Problem

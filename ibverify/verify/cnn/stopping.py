@@ -6,13 +6,13 @@ from functools import lru_cache
 import numpy as np
 
 from ibverify.errors import DisagreementError, SolverError
+from ibverify.language.interval import Interval
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.trainer import Protocol, Stop, Trainer
 from ibverify.theory.cnn import misprints as claims
 from ibverify.theory.cnn.exact_network import dot, grid
-from ibverify.theory.interval import Interval
 from ibverify.verify.cnn.agreement import require_same
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures

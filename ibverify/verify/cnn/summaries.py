@@ -12,18 +12,18 @@ import numpy as np
 import torch
 from scipy import fft
 
+from ibverify.language import formula as f
+from ibverify.language.claim import Claim
+from ibverify.language.evaluation import Entries
+from ibverify.language.interval import UndefinedError
+from ibverify.language.lemmas import arrays as ar
 from ibverify.numerics.arrays import Array, norm
-from ibverify.theory import formula as f
-from ibverify.theory.claim import Claim
-from ibverify.theory.evaluation import Entries
-from ibverify.theory.interval import UndefinedError
-from ibverify.theory.lemmas import arrays as ar
+from ibverify.verify.conjectures.vectors import ENTRIES, Summary
 from ibverify.verify.engine.measurement import ROUNDING, around
-from ibverify.verify.statements.lemmas.entries import boxed
-from ibverify.verify.statements.lemmas.exact import Exact
-from ibverify.verify.statements.lemmas.floats import FLOATS
-from ibverify.verify.statements.lemmas.interpreter import Interpreter, NoValueError, TooLargeError
-from ibverify.verify.statements.vectors import ENTRIES, Summary
+from ibverify.verify.lemmas.entries import boxed
+from ibverify.verify.lemmas.exact import Exact
+from ibverify.verify.lemmas.floats import FLOATS
+from ibverify.verify.lemmas.interpreter import Interpreter, NoValueError, TooLargeError
 
 
 class _Floats(Interpreter[torch.Tensor]):

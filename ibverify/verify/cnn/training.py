@@ -6,6 +6,8 @@ from fractions import Fraction
 import numpy as np
 
 from ibverify.errors import SolverError
+from ibverify.language.formula import Named
+from ibverify.language.interval import Interval
 from ibverify.numerics.arrays import norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
@@ -19,8 +21,6 @@ from ibverify.theory.cnn.consequences import kantorovich, stationary_output, tra
 from ibverify.theory.cnn.robustness import trained_robustness_bounds
 from ibverify.theory.cnn.trap import trapped_limit
 from ibverify.theory.cnn.vocabulary import cost, eps, eps_dense, least_cost, score, training_limit
-from ibverify.theory.formula import Named
-from ibverify.theory.interval import Interval
 from ibverify.verify.cnn import generators
 from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_same
 from ibverify.verify.cnn.fixed_kernels import Filtered, spectrum_and_robustness

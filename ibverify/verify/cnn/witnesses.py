@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ibverify.errors import SolverError
+from ibverify.language.formula import Named
+from ibverify.language.interval import Interval, Rational, rational
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture
 from ibverify.studies.cnn.optimum import checked_optimum
@@ -30,8 +32,6 @@ from ibverify.theory.cnn.vocabulary import (
     prod_s,
     s,
 )
-from ibverify.theory.formula import Named
-from ibverify.theory.interval import Interval, Rational, rational
 from ibverify.verify.cnn.agreement import require_ordered
 from ibverify.verify.cnn.generators import sizes_of
 from ibverify.verify.cnn.objects import objects_of

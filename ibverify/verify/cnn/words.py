@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ibverify.errors import require_integer
 from ibverify.theory.cnn.names import MEANINGS
-from ibverify.verify.statements.vocabulary import Sizes, Vocabulary
+from ibverify.verify.conjectures.vocabulary import Sizes, Vocabulary
 
 
 def _networks(n: int, dim: int, kernels: Iterable[Iterable[int] | int]) -> Iterator[Sizes]:

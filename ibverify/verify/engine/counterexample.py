@@ -6,11 +6,11 @@ from enum import StrEnum
 from statistics import median_low
 from typing import Any
 
+from ibverify.language.claim import Claim
+from ibverify.language.evaluation import Computed, Entries, Outcome, Values, judge
+from ibverify.language.formula import Formula
+from ibverify.language.notation import as_text
 from ibverify.output.result import JsonNames, document
-from ibverify.theory.claim import Claim
-from ibverify.theory.evaluation import Computed, Entries, Outcome, Values, judge
-from ibverify.theory.formula import Formula
-from ibverify.theory.notation import as_text
 from ibverify.verify.engine.instances import encode
 from ibverify.verify.engine.laboratory import Sample
 

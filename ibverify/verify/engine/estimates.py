@@ -8,9 +8,9 @@ import numpy as np
 import sympy
 from numpy.typing import ArrayLike, NDArray
 
-from ibverify.theory import formula as f
-from ibverify.theory import language as lang
-from ibverify.theory.slack import ordered_sides, scale
+from ibverify.language import binders as lang
+from ibverify.language import formula as f
+from ibverify.language.slack import ordered_sides, scale
 
 Floats: TypeAlias = NDArray[Any]
 Estimates: TypeAlias = Mapping[str, ArrayLike]

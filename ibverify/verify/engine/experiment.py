@@ -20,12 +20,12 @@ from ibverify.errors import (
     UnavailableError,
     require_integer,
 )
+from ibverify.language.claim import Claim
+from ibverify.language.lemmas.variables import is_lemma
+from ibverify.ledger.claim_files import ClaimFile, ClaimFileError, measured_in
+from ibverify.ledger.index import file_of, is_built_in
+from ibverify.ledger.mentions import modules_naming
 from ibverify.numerics.seeds import random_stream
-from ibverify.theory.claim import Claim
-from ibverify.theory.claim_files import ClaimFile, ClaimFileError, measured_in
-from ibverify.theory.ledger import file_of, is_built_in
-from ibverify.theory.lemmas.variables import is_lemma
-from ibverify.theory.mentions import modules_naming
 from ibverify.verify.engine.draws import Draw, RandomDraw
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.engine.settings import OnOwnData, Settings
@@ -140,7 +140,7 @@ def experiments_for(claim: Claim) -> tuple[Experiment[Any], ...]:
         modules = map(import_module, modules_naming(claim, f"ibverify.verify.{claim.id.partition('.')[0]}"))
         return tuple(each for each in experiments_in(*modules) if claim in each.claims)
     if is_lemma(claim) and claim not in _declared:
-        return (import_module("ibverify.verify.statements.lemmas.experiment").experiment_for(claim),)
+        return (import_module("ibverify.verify.lemmas.experiment").experiment_for(claim),)
     file = file_of(claim)
     if file and file is not measured_in.get(claim):
         found = tuple(_blaming(file, each) for each in file.members(Experiment) if claim in each.claims)

@@ -11,12 +11,12 @@ import numpy as np
 import sympy
 
 from ibverify.errors import InputError
+from ibverify.language import formula as f
+from ibverify.language.claim import Claim
 from ibverify.numerics.arrays import Array
 from ibverify.output.figure import Figure
 from ibverify.output.table import Table
 from ibverify.progress import Progress
-from ibverify.theory import formula as f
-from ibverify.theory.claim import Claim
 from ibverify.verify.engine.estimates import Estimates, value
 from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.measurement import Measurement

@@ -5,8 +5,8 @@ from functools import reduce
 
 import numpy as np
 
+from ibverify.language.formula import Formula
 from ibverify.numerics.arrays import Array
-from ibverify.theory.formula import Formula
 from ibverify.verify.engine.estimates import TIE, Estimates, slack
 from ibverify.verify.engine.explorer import Explorer, Frame
 

@@ -12,11 +12,11 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from ibverify.errors import SolverError
+from ibverify.language import formula as f
+from ibverify.language.evaluation import Evaluation, Outcome, Truth, judge
+from ibverify.language.notation import as_text
 from ibverify.numerics.arrays import Array, Indices
 from ibverify.numerics.seeds import random_stream
-from ibverify.theory import formula as f
-from ibverify.theory.evaluation import Evaluation, Outcome, Truth, judge
-from ibverify.theory.notation import as_text
 from ibverify.verify.engine.estimates import TIE, slack
 from ibverify.verify.engine.explorer import Explorer, Frame, Reading
 from ibverify.verify.engine.herd import Herd

@@ -14,23 +14,23 @@ from typing import Any, TypeVar
 from flint import fmpq
 
 from ibverify.errors import IbverifyError, InputError
-from ibverify.theory import formula as f
-from ibverify.theory import language as lang
-from ibverify.theory.claim import Claim
-from ibverify.theory.evaluation import Entries, Truth, Values
-from ibverify.theory.formula import Formula, Part
-from ibverify.theory.interval import Interval, nearest_float
-from ibverify.theory.language import ProofError
-from ibverify.theory.logic import rules
-from ibverify.theory.logic.arithmetic import is_polynomial, solve
-from ibverify.theory.logic.concrete import UNBOUNDED, World
-from ibverify.theory.logic.example import has_infimum, written_out
-from ibverify.theory.logic.functions import Value, leaves, supplied, table, whole, widened
-from ibverify.theory.logic.infima import as_facts, closed_infima, equations_of, known_parts, within
-from ibverify.theory.logic.narrowing import alias_of
-from ibverify.theory.logic.proof import Proof, RuleUse, Use
-from ibverify.theory.logic.reading import meanings_of, model_of
-from ibverify.theory.notation import as_text
+from ibverify.language import binders as lang
+from ibverify.language import formula as f
+from ibverify.language.binders import ProofError
+from ibverify.language.claim import Claim
+from ibverify.language.evaluation import Entries, Truth, Values
+from ibverify.language.formula import Formula, Part
+from ibverify.language.interval import Interval, nearest_float
+from ibverify.language.notation import as_text
+from ibverify.proofs import rules
+from ibverify.proofs.arithmetic import is_polynomial, solve
+from ibverify.proofs.concrete import UNBOUNDED, World
+from ibverify.proofs.example import has_infimum, written_out
+from ibverify.proofs.functions import Value, leaves, supplied, table, whole, widened
+from ibverify.proofs.infima import as_facts, closed_infima, equations_of, known_parts, within
+from ibverify.proofs.narrowing import alias_of
+from ibverify.proofs.proof import Proof, RuleUse, Use
+from ibverify.proofs.reading import meanings_of, model_of
 from ibverify.verify.engine.measurement import Measurement
 
 T = TypeVar("T")

@@ -10,10 +10,10 @@ from flint import arb, fmpq
 from numpy.typing import ArrayLike
 
 from ibverify.errors import DisagreementError, InputError
+from ibverify.language.evaluation import Entries, Values
+from ibverify.language.formula import Condition, Named
+from ibverify.language.interval import Interval, UndefinedError, rational
 from ibverify.output.figure import Figure
-from ibverify.theory.evaluation import Entries, Values
-from ibverify.theory.formula import Condition, Named
-from ibverify.theory.interval import Interval, UndefinedError, rational
 
 Objects: TypeAlias = Mapping[Any, Any]
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from ibverify.language.claim import Claim, Expectation, Kind
+from ibverify.language.description import describe
 from ibverify.output.figure import Figure
 from ibverify.output.result import JsonNames
-from ibverify.theory.claim import Claim, Expectation, Kind
-from ibverify.theory.description import describe
 from ibverify.verify.engine.counterexample import Counterexample
 from ibverify.verify.engine.sides import Sides
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ibverify.theory import formula as f
-from ibverify.theory.claim import Claim
-from ibverify.theory.evaluation import Evaluation, Truth, Values
-from ibverify.theory.lemmas.arrays import Definiteness
-from ibverify.theory.lemmas.derived import Precedes
-from ibverify.theory.notation import as_text
+from ibverify.language import formula as f
+from ibverify.language.claim import Claim
+from ibverify.language.evaluation import Evaluation, Truth, Values
+from ibverify.language.lemmas.arrays import Definiteness
+from ibverify.language.lemmas.derived import Precedes
+from ibverify.language.notation import as_text
 
 Guards = tuple[f.Formula, ...]
 

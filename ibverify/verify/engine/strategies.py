@@ -11,9 +11,9 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
-from ibverify.theory.claim import Claim, Kind
-from ibverify.theory.evaluation import Outcome
-from ibverify.theory.formula import conjuncts
+from ibverify.language.claim import Claim, Kind
+from ibverify.language.evaluation import Outcome
+from ibverify.language.formula import conjuncts
 from ibverify.verify.engine.draws import Choices
 from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.laboratory import Sample

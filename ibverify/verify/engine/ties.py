@@ -19,21 +19,21 @@ from numbers import Real
 from textwrap import shorten
 
 from ibverify.errors import InputError
-from ibverify.theory import formula as f
-from ibverify.theory import language as lang
-from ibverify.theory.evaluation import Values
-from ibverify.theory.formula import Formula, Part
-from ibverify.theory.interval import Interval, nearest_float
-from ibverify.theory.language import ProofError, free_symbols
-from ibverify.theory.logic.arithmetic import solve
-from ibverify.theory.logic.concrete import World
-from ibverify.theory.logic.functions import leaves, whole, widened
-from ibverify.theory.logic.goal import Goal
-from ibverify.theory.logic.infima import as_facts, known_parts
-from ibverify.theory.logic.narrowing import alias_of, has_family, in_lengths
-from ibverify.theory.logic.proof import Proof
-from ibverify.theory.logic.reading import hypotheses_of, meanings_of, model_of, read, statement_of
-from ibverify.theory.notation import as_text
+from ibverify.language import binders as lang
+from ibverify.language import formula as f
+from ibverify.language.binders import ProofError, free_symbols
+from ibverify.language.evaluation import Values
+from ibverify.language.formula import Formula, Part
+from ibverify.language.interval import Interval, nearest_float
+from ibverify.language.notation import as_text
+from ibverify.proofs.arithmetic import solve
+from ibverify.proofs.concrete import World
+from ibverify.proofs.functions import leaves, whole, widened
+from ibverify.proofs.goal import Goal
+from ibverify.proofs.infima import as_facts, known_parts
+from ibverify.proofs.narrowing import alias_of, has_family, in_lengths
+from ibverify.proofs.proof import Proof
+from ibverify.proofs.reading import hypotheses_of, meanings_of, model_of, read, statement_of
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.meanings import Comparison, MeaningCheck, entries_of, spread
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ibverify.errors import DisagreementError
+from ibverify.language.claim import Claim, Kind
+from ibverify.language.evaluation import Computed, Judgement, Outcome, judge
+from ibverify.language.formula import Formula, Part, conjuncts
+from ibverify.language.notation import as_text
+from ibverify.language.undefined import has_undefined_hypothesis, undefined_term
 from ibverify.output.figure import Figure
-from ibverify.theory.claim import Claim, Kind
-from ibverify.theory.evaluation import Computed, Judgement, Outcome, judge
-from ibverify.theory.formula import Formula, Part, conjuncts
-from ibverify.theory.notation import as_text
-from ibverify.theory.undefined import has_undefined_hypothesis, undefined_term
 from ibverify.verify.engine.instances import encode
 from ibverify.verify.engine.laboratory import Laboratory, Sample
 from ibverify.verify.engine.results import Tightest

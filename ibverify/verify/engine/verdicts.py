@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from ibverify.deadline import OutOfTime, deadline
 from ibverify.errors import DisagreementError, UnavailableError
-from ibverify.theory.claim import Claim, Kind
-from ibverify.theory.deadline import OutOfTime, deadline
-from ibverify.theory.evaluation import Outcome
-from ibverify.theory.formula import Part
-from ibverify.theory.ledger import proof_of
-from ibverify.theory.notation import as_text
+from ibverify.language.claim import Claim, Kind
+from ibverify.language.evaluation import Outcome
+from ibverify.language.formula import Part
+from ibverify.language.notation import as_text
+from ibverify.ledger.index import proof_of
 from ibverify.verify.engine.counterexample import Rigour, counterexample_from, rigour_of
 from ibverify.verify.engine.instances import fingerprint
 from ibverify.verify.engine.laboratory import Laboratory, Sample

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ibverify.language.claim import Claim, Kind, Severity
+from ibverify.language.formula import conjuncts
+from ibverify.language.lemmas.variables import is_lemma
+from ibverify.language.notation import as_text
+from ibverify.ledger.index import is_built_in, proof_of
 from ibverify.output.figure import Figure
-from ibverify.theory.claim import Claim, Kind, Severity
-from ibverify.theory.formula import conjuncts
-from ibverify.theory.ledger import is_built_in, proof_of
-from ibverify.theory.lemmas.variables import is_lemma
-from ibverify.theory.notation import as_text
 from ibverify.verify.engine.counterexample import Rigour
 from ibverify.verify.engine.results import ClaimResult, Verdict, percentage
 from ibverify.verify.explanation.lemmas import declarations, values_in

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ibverify.theory.claim import Claim
-from ibverify.theory.lemmas.definitions import definitions_of
-from ibverify.theory.lemmas.variables import TYPES, Typed, variables_of
+from ibverify.language.claim import Claim
+from ibverify.language.lemmas.definitions import definitions_of
+from ibverify.language.lemmas.variables import TYPES, Typed, variables_of
 from ibverify.verify.engine.counterexample import Counterexample
 from ibverify.verify.explanation.passage import NOTHING, Passage, joined, typeset, words
 

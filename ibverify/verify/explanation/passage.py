@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ibverify.theory.formula import Part
-from ibverify.theory.notation import as_latex, as_text
+from ibverify.language.formula import Part
+from ibverify.language.notation import as_latex, as_text
 
 _SIGNS = {
     **{"≤": "le", "≥": "ge", "≠": "ne", "≈": "approx", "∈": "in", "→": "to", "⇒": "Rightarrow", "∞": "infty"},

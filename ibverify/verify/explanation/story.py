@@ -11,8 +11,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, TypeAlias
 
+from ibverify.ledger.index import is_built_in
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.theory.ledger import is_built_in
 from ibverify.verify.engine.counterexample import Counterexample
 from ibverify.verify.engine.results import ClaimResult
 

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
+from ibverify.language.notation import latex_text
 from ibverify.output.table import printable
-from ibverify.theory.notation import latex_text
 from ibverify.verify.explanation.passage import Passage, command_for
 
 _LONGEST_WORD = 24

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ibverify.theory import formula as f
-from ibverify.theory.claim import Claim
-from ibverify.theory.evaluation import Entries, Evaluation, Truth
-from ibverify.theory.interval import Interval, rational
-from ibverify.theory.notation import as_text
+from ibverify.language import formula as f
+from ibverify.language.claim import Claim
+from ibverify.language.evaluation import Entries, Evaluation, Truth
+from ibverify.language.interval import Interval, rational
+from ibverify.language.notation import as_text
 from ibverify.verify.engine.counterexample import Counterexample
 
 _LEAST_DIGITS, _MOST_DIGITS = 4, 17

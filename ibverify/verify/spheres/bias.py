@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from flint import arb, arb_mat
 
 from ibverify.errors import require_real
+from ibverify.language.interval import Ball, Rational
 from ibverify.numerics.spheres.distribution import Spheres
-from ibverify.theory.interval import Ball, Rational
 from ibverify.theory.spheres import bias as claims
 from ibverify.theory.spheres import critical
 from ibverify.theory.spheres.ball_kernel import precision

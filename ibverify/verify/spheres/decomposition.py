@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from ibverify.errors import InputError
+from ibverify.language.evaluation import Entries
+from ibverify.language.formula import Named
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
 from ibverify.numerics.spheres.regression import Regression
-from ibverify.theory.evaluation import Entries
-from ibverify.theory.formula import Named
 from ibverify.theory.spheres import decomposition, eigenfunction, homogeneity
 from ibverify.theory.spheres.vocabulary import n
 from ibverify.verify.engine.draws import Draw

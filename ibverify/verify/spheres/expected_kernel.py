@@ -8,10 +8,10 @@ from functools import cache, partial
 from flint import fmpq, fmpq_mat
 
 from ibverify.errors import InputError
+from ibverify.language.formula import Named
+from ibverify.language.interval import Rational, nearest_float, rational
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.spectrum import sphere_spectrum
-from ibverify.theory.formula import Named
-from ibverify.theory.interval import Rational, nearest_float, rational
 from ibverify.theory.spheres import accuracy, critical
 from ibverify.theory.spheres import expected_kernel as claims
 from ibverify.theory.spheres.roots import rising_root

@@ -16,13 +16,13 @@ import numpy as np
 import torch
 
 from ibverify.errors import SolverError
+from ibverify.language.claim import Claim
+from ibverify.language.evaluation import Evaluation
+from ibverify.language.formula import Named, Part
+from ibverify.language.interval import Interval
+from ibverify.language.isolation import definitions
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.kernels import NeuralKernel
-from ibverify.theory.claim import Claim
-from ibverify.theory.evaluation import Evaluation
-from ibverify.theory.formula import Named, Part
-from ibverify.theory.interval import Interval
-from ibverify.theory.isolation import definitions
 from ibverify.verify.engine.estimates import Estimates, value
 from ibverify.verify.engine.explorer import Explorer, Frame, named, significant
 from ibverify.verify.engine.measurement import Measurement

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ibverify.errors import InputError, SolverError
+from ibverify.language.formula import Named
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.numerics.spheres.mlp import Descent, Design
 from ibverify.studies.spheres.networks import train_networks
 from ibverify.studies.spheres.predictions import thresholds
 from ibverify.studies.spheres.transitions import Transitions, bias_steps, sweep_spheres
-from ibverify.theory.formula import Named
 from ibverify.theory.spheres import figures as claims
 from ibverify.theory.spheres.vocabulary import r1, r2
 from ibverify.verify.engine.experiment import measures

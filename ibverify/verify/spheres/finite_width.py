@@ -7,10 +7,10 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 
 from ibverify.errors import InputError
+from ibverify.language.interval import rational
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.studies.spheres.predictions import thresholds
-from ibverify.theory.interval import rational
 from ibverify.theory.spheres import finite_width as claims
 from ibverify.theory.spheres.exact_network import Matrix, fitted_readout, last_hidden_layer, on_unit_sphere
 from ibverify.theory.spheres.vocabulary import a_adv, n, n_inner, n_outer, r1, r2

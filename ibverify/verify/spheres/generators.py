@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ibverify.errors import InputError
+from ibverify.language.formula import as_function
+from ibverify.language.interval import Rational, rational
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
-from ibverify.theory.formula import as_function
-from ibverify.theory.interval import Rational, rational
 from ibverify.theory.spheres import vocabulary
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.spheres.reference.kernels import Setting

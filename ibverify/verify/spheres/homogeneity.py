@@ -7,11 +7,11 @@ import numpy as np
 from flint import arb
 
 from ibverify.errors import DisagreementError
+from ibverify.language.evaluation import Entries
+from ibverify.language.formula import Named
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.device import tensor
 from ibverify.numerics.spheres.kernels import NeuralKernel
-from ibverify.theory.evaluation import Entries
-from ibverify.theory.formula import Named
 from ibverify.theory.spheres import homogeneity as claims
 from ibverify.theory.spheres.ball_kernel import bias_free_kernels, precision, with_bias
 from ibverify.theory.spheres.vocabulary import beta

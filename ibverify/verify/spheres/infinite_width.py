@@ -6,14 +6,14 @@ import numpy as np
 from flint import arb
 
 from ibverify.errors import InputError, require_integer
+from ibverify.language.evaluation import Entries
+from ibverify.language.formula import Named
+from ibverify.language.interval import Interval, rational
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.finite import Networks
 from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
-from ibverify.theory.evaluation import Entries
-from ibverify.theory.formula import Named
-from ibverify.theory.interval import Interval, rational
 from ibverify.theory.spheres import homogeneity
 from ibverify.theory.spheres import infinite_width as claims
 from ibverify.theory.spheres.ball_kernel import precision, with_bias

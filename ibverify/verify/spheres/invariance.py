@@ -12,10 +12,10 @@ import numpy as np
 from flint import arb, fmpq
 
 from ibverify.errors import InputError
+from ibverify.language.interval import Ball, Rational, nearest_float, rational
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
-from ibverify.theory.interval import Ball, Rational, nearest_float, rational
 from ibverify.theory.spheres import uniform_convergence as claims
 from ibverify.theory.spheres.ball_kernel import precision
 from ibverify.theory.spheres.exact_network import on_unit_sphere

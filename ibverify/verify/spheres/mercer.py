@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from flint import arb, fmpq, fmpq_mat, fmpq_poly
 
 from ibverify.errors import InputError, require_real
+from ibverify.language.formula import Named
+from ibverify.language.interval import Ball, Rational, rational
 from ibverify.numerics.spheres.distribution import Spheres
-from ibverify.theory.formula import Named
-from ibverify.theory.interval import Ball, Rational, rational
 from ibverify.theory.spheres import mercer as claims
 from ibverify.theory.spheres.ball_kernel import precision
 from ibverify.theory.spheres.expected_kernel import rho

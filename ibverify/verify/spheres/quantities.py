@@ -9,11 +9,11 @@ import numpy as np
 from flint import arb
 
 from ibverify.errors import InputError, SolverError, require_real
+from ibverify.language.formula import Named
+from ibverify.language.interval import Interval, Rational, rational
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import NeuralKernel
-from ibverify.theory.formula import Named
-from ibverify.theory.interval import Interval, Rational, rational
 from ibverify.theory.spheres.ball_kernel import precision
 from ibverify.theory.spheres.vocabulary import a_adv, gamma
 from ibverify.verify.spheres.generators import TrainingSet

@@ -11,12 +11,12 @@ from flint import arb, arb_mat
 from numpy.typing import ArrayLike
 
 from ibverify.errors import SingularKernelError
+from ibverify.language.evaluation import Entries
+from ibverify.language.formula import Named
+from ibverify.language.interval import Ball, Rational, rational
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.spheres.regression import Regression
-from ibverify.theory.evaluation import Entries
-from ibverify.theory.formula import Named
-from ibverify.theory.interval import Ball, Rational, rational
 from ibverify.theory.spheres import accuracy, homogeneity
 from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision, with_bias
 from ibverify.theory.spheres.vocabulary import a_adv, beta, gamma, n, n_inner, n_outer, q, r1, r2

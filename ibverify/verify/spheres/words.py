@@ -1,7 +1,7 @@
 """What a conjecture about the adversarial spheres may speak of."""
 
 from ibverify.theory.spheres.names import MEANINGS
-from ibverify.verify.statements.vocabulary import Vocabulary
+from ibverify.verify.conjectures.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary(
     "regression with a ReLU NTK or NNGP on any points of two spheres",

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import ibverify
+from ibverify.runs.runner import run_claims
 from ibverify.theory.cnn.robustness import robustness_bounds
 from ibverify.theory.cnn.vocabulary import eps, eps_dense
 from ibverify.verify.cnn import own_data
 from ibverify.verify.engine.settings import Settings
-from ibverify.verify.runs.runner import run_claims
 
 
 def saved(path, *shape, scale=1.0):

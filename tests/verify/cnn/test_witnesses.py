@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ibverify.language.evaluation import Outcome, judge
+from ibverify.runs.runner import run_claims
 from ibverify.theory.cnn import CLAIMS, exceptions, robustness
 from ibverify.theory.cnn.coverage import COVERAGE
 from ibverify.theory.cnn.vocabulary import eps, eps_dense
-from ibverify.theory.evaluation import Outcome, judge
 from ibverify.verify.cnn import training, witnesses
 from ibverify.verify.engine.settings import Settings
-from ibverify.verify.runs.runner import run_claims
 
 
 def test_one_layer_can_train_to_below_the_band():

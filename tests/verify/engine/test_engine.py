@@ -9,17 +9,17 @@ import pytest
 
 from ibverify import SolverError
 from ibverify.errors import UnavailableError
+from ibverify.language.claim import Claim, Erratum, Expectation, Kind, Paper, Severity
+from ibverify.language.formula import Quantity, total
 from ibverify.numerics.arrays import Array
-from ibverify.theory.claim import Claim, Erratum, Expectation, Kind, Paper, Severity
-from ibverify.theory.formula import Quantity, total
+from ibverify.reports.page import report
+from ibverify.runs.runner import run_claims
+from ibverify.runs.summary import summarise
 from ibverify.theory.spheres.vocabulary import a_adv
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.measurement import Measurement, around, exact
 from ibverify.verify.engine.settings import Settings
-from ibverify.verify.report.page import report
-from ibverify.verify.runs.runner import run_claims
-from ibverify.verify.runs.summary import summarise
 from ibverify.verify.spheres.regression import regression_in_balls
 
 x = Quantity("x", "entries")

@@ -9,8 +9,8 @@ import pytest
 
 import ibverify
 from ibverify.claims import Claim, Condition, Entries, Measurement, Paper, Proof, Quantity, exp, rounded, rules, total
-from ibverify.theory import formula as f
-from ibverify.theory.language import (
+from ibverify.language import formula as f
+from ibverify.language.binders import (
     Count,
     Family,
     Infimum,
@@ -23,8 +23,8 @@ from ibverify.theory.language import (
     for_all,
     recursive,
 )
-from ibverify.theory.logic.checker import Checker
-from ibverify.theory.logic.mutation import redefined
+from ibverify.proofs.checker import Checker
+from ibverify.proofs.mutation import redefined
 from ibverify.theory.spheres.proofs import homogeneity
 from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory

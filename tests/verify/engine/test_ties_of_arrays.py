@@ -20,7 +20,7 @@ from ibverify.claims import (
     sqrt,
     total,
 )
-from ibverify.theory.logic.narrowing import require_whole_claim
+from ibverify.proofs.narrowing import require_whole_claim
 
 v, out = Quantity("v", ""), Quantity("out", "")
 x, y, n, w = language.Variable("x"), language.Variable("y"), language.Count("n"), language.Family("w")

@@ -23,10 +23,10 @@ from ibverify.claims import (
     measures,
     sqrt,
 )
-from ibverify.theory.notation import as_text
-from ibverify.theory.parsing import parse
+from ibverify.language.notation import as_text
+from ibverify.language.parsing import parse
+from ibverify.runs.runner import run_claims
 from ibverify.verify.engine.settings import Settings
-from ibverify.verify.runs.runner import run_claims
 
 x, y = Quantity("x", ""), Quantity("y", "")
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 import ibverify
-from ibverify.theory.claim import Claim, Paper
-from ibverify.theory.formula import Quantity, all_of, any_of, equal, implies, sqrt
-from ibverify.theory.notation import as_text
+from ibverify.language.claim import Claim, Paper
+from ibverify.language.formula import Quantity, all_of, any_of, equal, implies, sqrt
+from ibverify.language.notation import as_text
 from ibverify.verify.engine.counterexample import Counterexample, Rigour
 from ibverify.verify.engine.results import Verdict
 from ibverify.verify.explanation.account import explanation_of, headline

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import ibverify
+from ibverify.language.evaluation import Evaluation, Outcome, Truth, judge
+from ibverify.language.formula import equal
 from ibverify.numerics.device import tensor
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.finite import Networks
 from ibverify.numerics.spheres.kernels import NeuralKernel
-from ibverify.theory.evaluation import Evaluation, Outcome, Truth, judge
-from ibverify.theory.formula import equal
 from ibverify.theory.spheres import infinite_width, mercer, ridge
 from ibverify.theory.spheres.vocabulary import first_threshold, g, second_threshold
 from ibverify.verify.spheres import expected_kernel, sampled_gamma

@@ -6,8 +6,8 @@ from itertools import islice
 import pytest
 
 import ibverify
-from ibverify.theory.evaluation import Outcome, judge
-from ibverify.theory.logic.checker import Checker
+from ibverify.language.evaluation import Outcome, judge
+from ibverify.proofs.checker import Checker
 from ibverify.theory.spheres import proofs
 from ibverify.theory.spheres.proofs import PROOFS, bias, decomposition, expected_kernel, homogeneity, projection
 from ibverify.verify.engine.experiment import experiments_for

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from ibverify.errors import DisagreementError
+from ibverify.ledger.index import select_claims
 from ibverify.numerics.spheres import factorisation
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
@@ -20,7 +21,6 @@ from ibverify.numerics.spheres.spectrum import SphereSpectrum
 from ibverify.numerics.spheres.sweep import Sweep
 from ibverify.studies.spheres.predictions import Predictor
 from ibverify.studies.spheres.transitions import Transitions
-from ibverify.theory.ledger import select_claims
 from ibverify.theory.spheres.ball_kernel import bias_free_kernels
 from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory

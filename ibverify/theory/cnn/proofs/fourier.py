@@ -1,5 +1,28 @@
 """From the orthogonality of waves to Lemma 16 and Eq. 80."""
 
+from ibverify.language.binders import Family, every, total
+from ibverify.language.formula import Formula, Named, Part, Term, equal, implies, indicator, sqrt
+from ibverify.proofs.lemmas import squares, transposed
+from ibverify.proofs.proof import Entries, Lemma, Proof, at
+from ibverify.proofs.rules import (
+    cauchy_schwarz,
+    cells,
+    count_cells,
+    dim,
+    induction,
+    n,
+    orthogonal_waves,
+    shift,
+    shifted_cell,
+    shifted_sum,
+    shifted_wave,
+    single_term,
+    small_powers,
+    termwise,
+    unit_waves,
+    wave_im,
+    wave_re,
+)
 from ibverify.theory.cnn import fourier as claims
 from ibverify.theory.cnn import vocabulary
 from ibverify.theory.cnn.proofs.model import (
@@ -35,29 +58,6 @@ from ibverify.theory.cnn.proofs.model import (
     x,
 )
 from ibverify.theory.cnn.proofs.network import LINEARITY
-from ibverify.theory.formula import Formula, Named, Part, Term, equal, implies, indicator, sqrt
-from ibverify.theory.language import Family, every, sum_
-from ibverify.theory.logic.lemmas import squares, transposed
-from ibverify.theory.logic.proof import Entries, Lemma, Proof, at
-from ibverify.theory.logic.rules import (
-    cauchy_schwarz,
-    cells,
-    count_cells,
-    dim,
-    induction,
-    n,
-    orthogonal_waves,
-    shift,
-    shifted_cell,
-    shifted_sum,
-    shifted_wave,
-    single_term,
-    small_powers,
-    termwise,
-    unit_waves,
-    wave_im,
-    wave_re,
-)
 
 u = Family("u")
 E, ROOT = cells(side), sqrt(N)
@@ -66,7 +66,7 @@ WAVES, DFTS = (wave_re, wave_im), (dft_re, dft_im)
 
 def dft_dot(first: Part, second: Part, size: Part = n) -> Term:
     """Return the real part of the inner product of two DFTs."""
-    return sum_(
+    return total(
         N, lambda j: dft_re(size, first, j) * dft_re(size, second, j) + dft_im(size, first, j) * dft_im(size, second, j)
     )
 
@@ -77,23 +77,23 @@ def _parts(real: Named, imaginary: Named, number: Part) -> dict[Named, Entries]:
 
 def _plancherel() -> Proof:
     """Prove that the DFT keeps inner products, by inverting it with the orthogonality of waves."""
-    p = Proof(Lemma("Plancherel", equal(dft_dot(u, v, side), sum_(E, lambda a: u(a) * v(a))), BLOCK))
+    p = Proof(Lemma("Plancherel", equal(dft_dot(u, v, side), total(E, lambda a: u(a) * v(a))), BLOCK))
 
     def overlap(wave: Part, a: Part, b: Part) -> Term:
-        return sum_(N, lambda j: wave(side, j, b) / ROOT * (wave(side, j, a) / ROOT))
+        return total(N, lambda j: wave(side, j, b) / ROOT * (wave(side, j, a) / ROOT))
 
     def inverse(part: int, a: Part) -> Term:
-        return sum_(N, lambda j: WAVES[part](side, j, a) / ROOT * DFTS[part](side, v, j))
+        return total(N, lambda j: WAVES[part](side, j, a) / ROOT * DFTS[part](side, v, j))
 
     def spread(part: int, a: Part) -> Term:
-        return sum_(E, lambda b: v(b) * overlap(WAVES[part], a, b))
+        return total(E, lambda b: v(b) * overlap(WAVES[part], a, b))
 
     def picked(a: Part) -> Term:
-        return sum_(E, lambda b: v(b) * indicator(equal(a, b)))
+        return total(E, lambda b: v(b) * indicator(equal(a, b)))
 
     def orthonormal(a: Part, b: Part) -> Part:
         both = overlap(wave_re, a, b) + overlap(wave_im, a, b)
-        raw = sum_(N, lambda j: wave_re(side, j, a) * wave_re(side, j, b) + wave_im(side, j, a) * wave_im(side, j, b))
+        raw = total(N, lambda j: wave_re(side, j, a) * wave_re(side, j, b) + wave_im(side, j, a) * wave_im(side, j, b))
         scaled = termwise(equal(both, raw / (ROOT * ROOT)))
         return equal(both, indicator(equal(a, b))), scaled, orthogonal_waves(side, a, b)
 
@@ -112,10 +112,10 @@ def _plancherel() -> Proof:
         )
 
     def half(part: int) -> Term:
-        return sum_(N, lambda j: DFTS[part](side, v, j) * DFTS[part](side, u, j))
+        return total(N, lambda j: DFTS[part](side, v, j) * DFTS[part](side, u, j))
 
     def back(part: int) -> Term:
-        return sum_(E, lambda a: u(a) * inverse(part, a))
+        return total(E, lambda a: u(a) * inverse(part, a))
 
     orthogonal = p.each(E, E, orthonormal)
     exchanged = exchange(0), exchange(1)
@@ -133,7 +133,7 @@ def _plancherel() -> Proof:
         p.have(equal(half(part), back(part)), DFTS[part], through(part, u, lambda j: DFTS[part](side, v, j)))
         for part in (0, 1)
     ]
-    joined = p.have(equal(back(0) + back(1), sum_(E, lambda a: u(a) * v(a))), inversion, termwise)
+    joined = p.have(equal(back(0) + back(1), total(E, lambda a: u(a) * v(a))), inversion, termwise)
     return p.qed(termwise(equal(dft_dot(u, v, side), half(0) + half(1))), *halves, joined)
 
 
@@ -148,7 +148,7 @@ _KERNEL = SIZES | {
 
 def _parseval() -> Proof:
     p = Proof(claims.parseval, _KERNEL, BLOCK, SMALLEST)
-    moduli = sum_(N, lambda j: sqrt(power(spectrum(v, j, side))) ** 2)
+    moduli = total(N, lambda j: sqrt(power(spectrum(v, j, side))) ** 2)
     return p.qed(squares(E, v), termwise(equal(moduli, dft_dot(v, v, side))), PLANCHEREL({u: v}))
 
 
@@ -180,13 +180,13 @@ def _convolution() -> Proof:
     )
 
     def moved(part: int, j: Part, a: Part) -> Term:
-        return sum_(N, lambda m: x(shift(side, m, a)) / ROOT * (WAVES[part](n, j, m) / ROOT))
+        return total(N, lambda m: x(shift(side, m, a)) / ROOT * (WAVES[part](n, j, m) / ROOT))
 
     def shift_theorem(part: int) -> Part:
         def step(j: Part, a: Part) -> Part:
             turn = conjugate(tuple(wave / ROOT for wave in waves(side, j, a)))
             terms: list[Part] = [lambda m: x(m) * wave_re(n, j, m) / ROOT, lambda m: x(m) * wave_im(n, j, m) / ROOT]
-            shifted = tuple(sum_(N, lambda m: term(shift(side, m, a))) for term in terms)
+            shifted = tuple(total(N, lambda m: term(shift(side, m, a))) for term in terms)
             return (
                 equal(moved(part, j, a), times(turn, spectrum(x, j))[part]),
                 *DFTS,
@@ -211,7 +211,7 @@ def _convolution() -> Proof:
                     N, E, lambda m, a: x(shift(side, m, a)) / ROOT, lambda m: WAVES[part](n, j, m) / ROOT, v, _convolved
                 ),
                 shifted,
-                termwise(equal(sum_(E, lambda a: v(a) * moved(part, j, a)), result)),
+                termwise(equal(total(E, lambda a: v(a) * moved(part, j, a)), result)),
             )
 
         return p.each(N, step)
@@ -261,7 +261,7 @@ def _waves_pass() -> Proof:
     def read_out(part: int) -> Part:
         def at_frequency(j: Part) -> Part:
             entries, result = inputs(j)[part], times(gain(L, j), spectrum(w, j))[part]
-            coordinates = sum_(N, lambda m: own_predictor(m) * entries(m))
+            coordinates = total(N, lambda m: own_predictor(m) * entries(m))
             return (
                 equal(DFTS[part](n, own_predictor, j), result),
                 output,
@@ -325,7 +325,7 @@ def _power_bound() -> Proof:
     p = Proof(Lemma("Eq. 80, squared", states, BLOCK))
 
     def energy(part: int, j: Part) -> Term:
-        return sum_(E, lambda a: (WAVES[part](side, j, a) / ROOT) ** 2)
+        return total(E, lambda a: (WAVES[part](side, j, a) / ROOT) ** 2)
 
     def bounded(part: int) -> Part:
         return p.each(
@@ -338,8 +338,8 @@ def _power_bound() -> Proof:
         )
 
     units = p.each(N, E, lambda j, a: (equal(power(waves(side, j, a)), 1), unit_waves(side, j, a)))
-    total = p.have(every(N, lambda j: equal(N * (energy(0, j) + energy(1, j)), E)), units, termwise)
-    return p.qed(bounded(0), bounded(1), total)
+    added = p.have(every(N, lambda j: equal(N * (energy(0, j) + energy(1, j)), E)), units, termwise)
+    return p.qed(bounded(0), bounded(1), added)
 
 
 POWER_BOUND = _power_bound()

@@ -5,6 +5,22 @@ conjugate symmetry is needed to see that this works. That real part is the adjoi
 can be paired with any signal in Fourier space, where the network is diagonal.
 """
 
+from ibverify.language.binders import Family, Variable, define, every, product, total
+from ibverify.language.formula import Formula, Term, all_of, equal, implies, indicator, sqrt
+from ibverify.proofs.lemmas import squares, transposed
+from ibverify.proofs.proof import Earlier, Entries, Lemma, Proof, Reason, at
+from ibverify.proofs.rules import (
+    add_exponents,
+    am_gm,
+    cells,
+    compare_bases,
+    factorwise,
+    multiply_exponents,
+    n,
+    single_term,
+    small_powers,
+    termwise,
+)
 from ibverify.theory.cnn import regulariser as claims
 from ibverify.theory.cnn import vocabulary
 from ibverify.theory.cnn.proofs.fourier import DFTS, DIAGONAL, PLANCHEREL, PREDICTOR_SPECTRUM, ROOT, WAVES, dft_dot, u
@@ -44,22 +60,6 @@ from ibverify.theory.cnn.proofs.model import (
 )
 from ibverify.theory.cnn.proofs.network import RESCALING, factor, outer
 from ibverify.theory.cnn.proofs.regulariser import MODULI, THETA, joint_power, note_signs
-from ibverify.theory.formula import Formula, Term, all_of, equal, implies, indicator, sqrt
-from ibverify.theory.language import Family, Variable, define, every, product, total
-from ibverify.theory.logic.lemmas import squares, transposed
-from ibverify.theory.logic.proof import Earlier, Entries, Lemma, Proof, Reason, at
-from ibverify.theory.logic.rules import (
-    add_exponents,
-    am_gm,
-    cells,
-    compare_bases,
-    factorwise,
-    multiply_exponents,
-    n,
-    single_term,
-    small_powers,
-    termwise,
-)
 
 _j, _m, _l = Variable("j"), Variable("m"), Variable("l")
 c_re, c_im = Family("c_re"), Family("c_im")

@@ -2,10 +2,10 @@
 
 from typing import TypeAlias
 
+from ibverify.language.binders import Count, Family, Infimum, Variable, bind, define, every, product, recursive, total
+from ibverify.language.formula import Formula, Named, Part, Term, any_of, equal, indicator, least, sqrt
+from ibverify.proofs.rules import cells, dim, n, shift, wave_im, wave_re
 from ibverify.theory.cnn import vocabulary
-from ibverify.theory.formula import Formula, Named, Part, Term, any_of, equal, indicator, least, sqrt
-from ibverify.theory.language import Count, Family, Infimum, Variable, bind, define, every, product, recursive, sum_
-from ibverify.theory.logic.rules import cells, dim, n, shift, wave_im, wave_re
 
 Complex: TypeAlias = tuple[Term, ...]
 """A real and an imaginary part."""
@@ -44,26 +44,26 @@ def unit(place: Part) -> Part:
 
 
 def dot(first: Part, second: Part) -> Term:
-    return sum_(N, lambda m: first(m) * second(m))
+    return total(N, lambda m: first(m) * second(m))
 
 
 def square(entries: Part, size: Part = n) -> Term:
     """Return the squared norm of a block of this side."""
-    return sum_(cells(size), lambda m: entries(m) ** 2)
+    return total(cells(size), lambda m: entries(m) ** 2)
 
 
 dft_re, dft_im = (
     define(
-        name, [side, v, _j], sum_(cells(side), lambda a: v(a) * wave(side, _j, a) / sqrt(N)), "Definitions 14 and 15"
+        name, [side, v, _j], total(cells(side), lambda a: v(a) * wave(side, _j, a) / sqrt(N)), "Definitions 14 and 15"
     )
     for name, wave in (("dft_re", wave_re), ("dft_im", wave_im))
 )
-_convolved = sum_(cells(side), lambda a: v(a) * x(shift(side, _m, a)) / sqrt(N))
+_convolved = total(cells(side), lambda a: v(a) * x(shift(side, _m, a)) / sqrt(N))
 conv = define("conv", [side, v, x, _m], _convolved, "Definition 7, Eq. 13")
 (hidden,) = recursive(
     ["hidden"], [k, x, _m], [x(_m)], lambda l, h: [conv(s(l), kernel(k, l), lambda p: h(k, x, p), _m)]
 )
-output = define("output", [w, k, x], sum_(N, lambda m: w(m) * hidden(L, k, x, m)), "Definitions 2 and 8")
+output = define("output", [w, k, x], total(N, lambda m: w(m) * hidden(L, k, x, m)), "Definitions 2 and 8")
 predictor = define("predictor", [w, k, _m], output(w, k, unit(_m)), "Eq. 4")
 
 
@@ -118,7 +118,7 @@ def own_predictor(m: Part) -> Term:
     return predictor(w, k, m)
 
 
-def kernel_squares(kernels: Part, combine: Part = sum_) -> Part:
+def kernel_squares(kernels: Part, combine: Part = total) -> Part:
     """Return the sum of the kernels' squared norms, or their product."""
     return combine(L, lambda l: square(kernel(kernels, l), s(l)))
 
@@ -136,13 +136,13 @@ def least_weights(target: Part) -> Part:
 R = define("R", [beta], least_weights(beta), "Eq. 6")
 
 eta = Family("eta", "a perturbation")
-score = define("score", [beta, _i], sum_(N, lambda m: beta(m) * z(_i, m)))
+score = define("score", [beta, _i], total(N, lambda m: beta(m) * z(_i, m)))
 margin = define("margin", [beta], least(samples, lambda i: score(beta, i)))
 
 
 def nearest_boundary(target: Part, i: Part) -> Part:
     """Return the infimum of the norm of a perturbation that puts sample i on the boundary of `target`."""
-    return bind(Infimum, [eta], equal(sum_(N, lambda m: target(m) * (z(i, m) + eta(m))), 0), sqrt(square(eta)))
+    return bind(Infimum, [eta], equal(total(N, lambda m: target(m) * (z(i, m) + eta(m))), 0), sqrt(square(eta)))
 
 
 distance = define("distance", [beta, _i], nearest_boundary(beta, _i), "Eq. 2")

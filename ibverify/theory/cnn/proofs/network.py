@@ -1,5 +1,19 @@
 """The network is linear in its input, and in each layer's weights."""
 
+from ibverify.language.binders import Family, Variable, every, product, total
+from ibverify.language.formula import Formula, Part, Term, equal, implies, sqrt
+from ibverify.proofs.lemmas import transposed
+from ibverify.proofs.proof import Entries, Lemma, Proof, at
+from ibverify.proofs.rules import (
+    add_exponents,
+    cells,
+    induction,
+    last_factor,
+    shift,
+    shifted_cell,
+    single_term,
+    termwise,
+)
 from ibverify.theory.cnn import network as claims
 from ibverify.theory.cnn import vocabulary
 from ibverify.theory.cnn.proofs.model import (
@@ -19,20 +33,6 @@ from ibverify.theory.cnn.proofs.model import (
     unit,
     w,
     x,
-)
-from ibverify.theory.formula import Formula, Part, Term, equal, implies, sqrt
-from ibverify.theory.language import Family, Variable, every, product, sum_
-from ibverify.theory.logic.lemmas import transposed
-from ibverify.theory.logic.proof import Entries, Lemma, Proof, at
-from ibverify.theory.logic.rules import (
-    add_exponents,
-    cells,
-    induction,
-    last_factor,
-    shift,
-    shifted_cell,
-    single_term,
-    termwise,
 )
 
 outer, factor = Variable("c"), Family("t", "a factor for each kernel")
@@ -58,7 +58,7 @@ def _linearity() -> Proof:
     p = Proof(claims.linear_in_input, meanings, NETWORK, SMALLEST)
 
     def spread(level: Part, m: Part) -> Term:
-        return sum_(N, lambda q: hidden(level, k, unit(q), m) * x(q))
+        return total(N, lambda q: hidden(level, k, unit(q), m) * x(q))
 
     def holds_at(level: Part, m: Part) -> Formula:
         return equal(hidden(level, k, x, m), spread(level, m))

@@ -1,6 +1,30 @@
 """AM-GM, and Lemma 5 without Lemma 13: a bound for all weights, and a witness."""
 
-from ibverify.theory.claim import Claim
+from ibverify.language.binders import define, every, for_all, product, total
+from ibverify.language.claim import Claim
+from ibverify.language.formula import Formula, Part, Term, all_of, equal, implies, indicator, sqrt
+from ibverify.proofs.lemmas import squares, weighted
+from ibverify.proofs.proof import Entries, Lemma, Proof
+from ibverify.proofs.rules import (
+    add_exponents,
+    am_gm,
+    cells,
+    compare_bases,
+    count_cells,
+    dim,
+    factorwise,
+    induction,
+    infimum_between,
+    last_factor,
+    multiply_exponents,
+    n,
+    shift,
+    shifted_cell,
+    single_term,
+    small_powers,
+    termwise,
+    zero_factor,
+)
 from ibverify.theory.cnn import regulariser as claims
 from ibverify.theory.cnn import vocabulary
 from ibverify.theory.cnn.proofs.fourier import PLANCHEREL, POWER_BOUND, PREDICTOR_SPECTRUM, dft_dot, u
@@ -36,30 +60,6 @@ from ibverify.theory.cnn.proofs.model import (
     x,
 )
 from ibverify.theory.cnn.proofs.network import RESCALING, factor, outer
-from ibverify.theory.formula import Formula, Part, Term, all_of, equal, implies, indicator, sqrt
-from ibverify.theory.language import define, every, for_all, product, sum_
-from ibverify.theory.logic.lemmas import squares, weighted
-from ibverify.theory.logic.proof import Entries, Lemma, Proof
-from ibverify.theory.logic.rules import (
-    add_exponents,
-    am_gm,
-    cells,
-    compare_bases,
-    count_cells,
-    dim,
-    factorwise,
-    induction,
-    infimum_between,
-    last_factor,
-    multiply_exponents,
-    n,
-    shift,
-    shifted_cell,
-    single_term,
-    small_powers,
-    termwise,
-    zero_factor,
-)
 
 THETA = square(w) + kernel_squares(k)
 GAIN = N**L
@@ -270,12 +270,12 @@ def _witness() -> Proof:
         return every(N, lambda m: equal(hidden(level, kernels, unit(q), m), c**level * unit(q)(m)))
 
     def one_layer(l: Part, q: Part, m: Part) -> Part:
-        reads = sum_(cells(s(l)), lambda a: kernels(l, a) * hidden(l, kernels, unit(q), shift(s(l), m, a)) / sqrt(N))
+        reads = total(cells(s(l)), lambda a: kernels(l, a) * hidden(l, kernels, unit(q), shift(s(l), m, a)) / sqrt(N))
         statement = equal(hidden(l + 1, kernels, unit(q), m), c * hidden(l, kernels, unit(q), m))
         return statement, hidden, conv, single_term(reads, 0), shifted_cell(s(l), m, 0)
 
     def read_out(q: Part) -> Part:
-        reads = sum_(N, lambda m: outputs(m) * hidden(L, kernels, unit(q), m))
+        reads = total(N, lambda m: outputs(m) * hidden(L, kernels, unit(q), m))
         return equal(predictor(outputs, kernels, q), outputs(q) * c**L), predictor, output, last, single_term(reads, q)
 
     impulse = p.each(L, N, N, one_layer)

@@ -1,5 +1,20 @@
 """Lemmas 12 and 4, and Theorem 6 for global minimisers."""
 
+from ibverify.language.binders import Family, Variable, every, for_all, least, total
+from ibverify.language.formula import Formula, Part, Term, all_of, equal, implies, sqrt
+from ibverify.proofs.lemmas import squares
+from ibverify.proofs.proof import Entries, Lemma, Proof, at
+from ibverify.proofs.rules import (
+    above_minimum,
+    below_minimum,
+    cauchy_schwarz,
+    compare_bases,
+    dim,
+    infimum_between,
+    multiply_exponents,
+    small_powers,
+    termwise,
+)
 from ibverify.theory.cnn import network, vocabulary
 from ibverify.theory.cnn import robustness as claims
 from ibverify.theory.cnn.proofs.model import (
@@ -45,21 +60,6 @@ from ibverify.theory.cnn.proofs.regulariser import (
     flat_w,
     scaled_cost,
 )
-from ibverify.theory.formula import Formula, Part, Term, all_of, equal, implies, sqrt
-from ibverify.theory.language import Family, Variable, every, for_all, minimum, sum_
-from ibverify.theory.logic.lemmas import squares
-from ibverify.theory.logic.proof import Entries, Lemma, Proof, at
-from ibverify.theory.logic.rules import (
-    above_minimum,
-    below_minimum,
-    cauchy_schwarz,
-    compare_bases,
-    dim,
-    infimum_between,
-    multiply_exponents,
-    small_powers,
-    termwise,
-)
 
 rival, dense, t = Family("gamma", "any other predictor"), Family("delta", "the l2 max-margin predictor"), Variable("t")
 
@@ -69,7 +69,7 @@ def norm(target: Part) -> Term:
 
 
 def scores(target: Part) -> Term:
-    return minimum(samples, lambda i: score(target, i))
+    return least(samples, lambda i: score(target, i))
 
 
 def least_among_feasible(target: Part, size: Part) -> Formula:
@@ -106,7 +106,7 @@ def _lemma12() -> Proof:
         return abs(score(beta, i)) / norm(beta)
 
     def landing(i: Part, step: Part) -> Term:
-        return sum_(N, lambda m: beta(m) * (z(i, m) + step(m)))
+        return total(N, lambda m: beta(m) * (z(i, m) + step(m)))
 
     def split(i: Part, step: Part) -> Part:
         return termwise(equal(landing(i, step), score(beta, i) + dot(beta, step)))
@@ -148,22 +148,22 @@ def _lemma12() -> Proof:
             length,
         ),
     )
-    nearest, least = minimum(samples, lambda i: distance(beta, i)), minimum(samples, lambda i: abs(score(beta, i)))
+    nearest, smallest = least(samples, lambda i: distance(beta, i)), least(samples, lambda i: abs(score(beta, i)))
     compared = p.each(
         samples,
         lambda i: (
-            (least / norm(beta) <= distance(beta, i)) & (nearest * norm(beta) <= abs(score(beta, i))),
+            (smallest / norm(beta) <= distance(beta, i)) & (nearest * norm(beta) <= abs(score(beta, i))),
             distances,
-            above_minimum(least, i),
+            above_minimum(smallest, i),
             above_minimum(nearest, i),
         ),
     )
     overall = p.have(
-        equal(robustness(beta), least / norm(beta)),
+        equal(robustness(beta), smallest / norm(beta)),
         robustness,
         compared,
-        below_minimum(nearest, least / norm(beta)),
-        below_minimum(least, nearest * norm(beta)),
+        below_minimum(nearest, smallest / norm(beta)),
+        below_minimum(smallest, nearest * norm(beta)),
     )
     lengths = p.have(every(samples, lambda i: square(lambda m: z(i, m)) >= 0), termwise)
     return p.qed(distances, length, lands, overall, lengths)
@@ -187,14 +187,14 @@ def _separator() -> Proof:
     p = Proof(Lemma("a separator's margin", states, (*DATA, margin(beta) > 0)))
     p.each(samples, lambda i: (score(beta, i) >= margin(beta), margin, above_minimum(scores(beta), i)), standing=True)
     p.note(square(beta) > 0, at(0), score, cauchy_schwarz(N, beta, lambda m: z(0, m)), squares(N, beta))
-    least = minimum(samples, lambda i: abs(score(beta, i)))
-    unsigned = p.each(samples, lambda i: (least <= score(beta, i), above_minimum(least, i)))
+    smallest = least(samples, lambda i: abs(score(beta, i)))
+    unsigned = p.each(samples, lambda i: (smallest <= score(beta, i), above_minimum(smallest, i)))
     same = p.have(
-        equal(least, margin(beta)),
+        equal(smallest, margin(beta)),
         margin,
         unsigned,
-        below_minimum(scores(beta), least),
-        below_minimum(least, margin(beta)),
+        below_minimum(scores(beta), smallest),
+        below_minimum(smallest, margin(beta)),
     )
     lengths = p.have(every(samples, lambda i: square(lambda m: z(i, m)) >= 0), termwise)
     robust = p.have(states.args[1], same, lengths, LEMMA_12())

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from fractions import Fraction
 
-from ibverify.theory.claim import Claim
+from ibverify.language.claim import Claim
 from ibverify.theory.cnn.proofs import trap_step as step
 from ibverify.theory.cnn.proofs.trap import CONVERGES, START, T
 from ibverify.theory.cnn.vocabulary import PAPER

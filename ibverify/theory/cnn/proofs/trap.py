@@ -11,6 +11,10 @@ from collections.abc import Sequence
 from itertools import permutations
 from typing import TypeAlias
 
+from ibverify.language.binders import Count, Variable, define, every, recursive
+from ibverify.language.formula import Formula, Term, TermLike, all_of, equal, exp, implies, term
+from ibverify.proofs.proof import Lemma, Proof
+from ibverify.proofs.rules import induction
 from ibverify.theory.cnn.proofs.trap_step import (
     CONSTANTS,
     ERROR,
@@ -39,10 +43,6 @@ from ibverify.theory.cnn.proofs.trap_step import (
     values_of,
     within,
 )
-from ibverify.theory.formula import Formula, Term, TermLike, all_of, equal, exp, implies, term
-from ibverify.theory.language import Count, Variable, define, every, recursive
-from ibverify.theory.logic.proof import Lemma, Proof
-from ibverify.theory.logic.rules import induction
 
 Pair: TypeAlias = Sequence[Term]
 

@@ -10,10 +10,10 @@ Each product of inequalities is a small lemma of its own, because z3 is slow to 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ibverify.theory.formula import Formula, Term, TermLike, all_of, any_of, equal, exp, implies
-from ibverify.theory.language import Variable
-from ibverify.theory.logic.proof import Lemma, Proof, Use
-from ibverify.theory.logic.rules import exponential
+from ibverify.language.binders import Variable
+from ibverify.language.formula import Formula, Term, TermLike, all_of, any_of, equal, exp, implies
+from ibverify.proofs.proof import Lemma, Proof, Use
+from ibverify.proofs.rules import exponential
 
 A, B = Variable("A", "the sum of the sample's entries"), Variable("B", "their difference")
 eta = Variable("eta", "the step size")

@@ -1,10 +1,10 @@
 """Lemma 4, and what follows from it as the bias varies. C(X,X) is symmetric and positive definite."""
 
-from ibverify.theory.formula import Part, Term, equal, implies
-from ibverify.theory.language import Count, Family, Limit, Variable, bind, every, for_all, sum_
-from ibverify.theory.logic.lemmas import transposed
-from ibverify.theory.logic.proof import Lemma, Proof, at
-from ibverify.theory.logic.rules import rational_limit, termwise
+from ibverify.language.binders import Count, Family, Limit, Variable, bind, every, for_all, total
+from ibverify.language.formula import Part, Term, equal, implies
+from ibverify.proofs.lemmas import transposed
+from ibverify.proofs.proof import Lemma, Proof, at
+from ibverify.proofs.rules import rational_limit, termwise
 from ibverify.theory.spheres import critical, homogeneity
 from ibverify.theory.spheres.critical import critical_beta, level
 from ibverify.theory.spheres.vocabulary import beta, gamma, r1, r2
@@ -15,27 +15,27 @@ a = Family("a", "a(t, .) = K(X,X)^-1 y at the bias t", arity=2)
 b, c = Family("b", "C(X,X)^-1 y"), Family("c", "C(X,X)^-1 1")
 
 
-def total(entries: Part) -> Term:
-    return sum_(n, lambda i: entries(i))
+def entry_sum(entries: Part) -> Term:
+    return total(n, lambda i: entries(i))
 
 
 def applied(entries: Part) -> Part:
     """Return C times a vector, as a function of the row."""
-    return lambda i: sum_(n, lambda j: C(i, j) * entries(j))
+    return lambda i: total(n, lambda j: C(i, j) * entries(j))
 
 
 def form(left: Part, right: Part) -> Term:
     """Return left·C·right."""
-    return sum_(n, lambda i: left(i) * applied(right)(i))
+    return total(n, lambda i: left(i) * applied(right)(i))
 
 
 def gamma_at(bias: Part) -> Part:
-    return total(lambda i: a(bias, i))
+    return entry_sum(lambda i: a(bias, i))
 
 
 def _row(bias: Part, i: Part) -> Term:
     """Return row i of K·a, where K = C + bias²."""
-    return sum_(n, lambda j: (C(i, j) + bias**2) * a(bias, j))
+    return total(n, lambda j: (C(i, j) + bias**2) * a(bias, j))
 
 
 SYMMETRIC = every(n, lambda i: every(n, lambda j: equal(C(i, j), C(j, i))))
@@ -43,7 +43,7 @@ DEFINITE = for_all([u], (form(u, u) > 0) | every(n, lambda i: equal(u(i), 0)))
 SOLVES_K = for_all([t], every(n, lambda i: equal(_row(t, i), y(i))))
 SOLVES_C = every(n, lambda i: equal(applied(b)(i), y(i)) & equal(applied(c)(i), 1))
 MODEL = (n >= 1, SYMMETRIC, DEFINITE, SOLVES_K, SOLVES_C)
-GAMMA_C, S = total(b), total(c)
+GAMMA_C, S = entry_sum(b), entry_sum(c)
 
 _MEANINGS = {gamma: gamma_at(beta), homogeneity.gamma_C: GAMMA_C, homogeneity.s_C: S}
 _EXAMPLE: dict[Part, Part] = {n: 1, r1: 1, r2: 2, level: 1, critical_beta: 1, C: lambda i, j: 1, y: lambda i: 2}
@@ -51,8 +51,8 @@ _EXAMPLE |= {b: lambda i: 2, c: lambda i: 1, a: lambda t, i: 2 / (1 + t**2)}
 
 
 def _against_ones() -> Proof:
-    p = Proof(Lemma("c.Cu = 1.u", equal(form(c, u), total(u)), MODEL))
-    flipped = p.have(every(n, lambda j: equal(sum_(n, lambda i: C(i, j) * c(i)), applied(c)(j))), termwise)
+    p = Proof(Lemma("c.Cu = 1.u", equal(form(c, u), entry_sum(u)), MODEL))
+    flipped = p.have(every(n, lambda j: equal(total(n, lambda i: C(i, j) * c(i)), applied(c)(j))), termwise)
     return p.qed(flipped, SOLVES_C, transposed(n, n, lambda i, j: C(i, j), c, u, by_columns=lambda j: 1))
 
 

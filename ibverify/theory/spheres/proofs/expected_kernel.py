@@ -2,11 +2,11 @@
 
 import sympy
 
-from ibverify.theory.formula import Part, as_sympy, equal, from_sympy, implies, sqrt
-from ibverify.theory.language import Count, Family, Limit, Variable, bind, define, every, for_all, sum_
-from ibverify.theory.logic.lemmas import positive_root
-from ibverify.theory.logic.proof import Lemma, Proof, at, identity
-from ibverify.theory.logic.rules import rational_limit, termwise
+from ibverify.language.binders import Count, Family, Limit, Variable, bind, define, every, for_all, total
+from ibverify.language.formula import Part, as_sympy, equal, from_sympy, implies, sqrt
+from ibverify.proofs.lemmas import positive_root
+from ibverify.proofs.proof import Lemma, Proof, at, identity
+from ibverify.proofs.rules import rational_limit, termwise
 from ibverify.theory.spheres import critical
 from ibverify.theory.spheres import expected_kernel as claims
 from ibverify.theory.spheres.critical import constant, critical_n, level, linear, square
@@ -24,7 +24,7 @@ def _entry(first: Part, second: Part) -> Part:
 
 
 def _sums(inner: Part, outer: Part) -> tuple[Part, Part]:
-    return sum_(inner, lambda j: a(inner, outer, j)), sum_(outer, lambda j: b(inner, outer, j))
+    return total(inner, lambda j: a(inner, outer, j)), total(outer, lambda j: b(inner, outer, j))
 
 
 def _rest(radius: Part) -> Part:
@@ -62,7 +62,7 @@ def _closed_form() -> Proof:
     p = Proof(Lemma("closed form", (bottom(n1, n2) > 0) & fraction, (*SIGNS, n1 >= 1, n2 >= 1, ROWS)))
     inner, outer = _sums(n1, n2)
     first, second = delta * r1**2 * inner + _rest(r1) * n1 - n1, delta * r2**2 * outer + _rest(r2) * n2 + n2
-    rows = [p.have(equal(total, 0), ROWS, at({n1: n1, n2: n2}), termwise) for total in (first, second)]
+    rows = [p.have(equal(row_sum, 0), ROWS, at({n1: n1, n2: n2}), termwise) for row_sum in (first, second)]
     # The weights of the two summed rows are the column sums of the 2 × 2 system's adjugate.
     weights = (
         delta * r2**2 + n2 * (_entry(r2, r2) - _entry(r1, r2)),

@@ -1,9 +1,9 @@
 """Theorem 1, by induction on the depth of the bias-free kernel."""
 
-from ibverify.theory.formula import Part, Term, all_of, equal, implies, indicator
-from ibverify.theory.language import Count, Family, Variable, every, for_all, recursive, sum_
-from ibverify.theory.logic.proof import Lemma, Proof, at
-from ibverify.theory.logic.rules import (
+from ibverify.language.binders import Count, Family, Variable, every, for_all, recursive, total
+from ibverify.language.formula import Part, Term, all_of, equal, implies, indicator
+from ibverify.proofs.proof import Lemma, Proof, at
+from ibverify.proofs.rules import (
     cauchy_schwarz,
     gauss,
     gaussian_moments,
@@ -45,7 +45,7 @@ KERNELS = recursive(["Sigma_xx", "Sigma_xz", "Sigma_zz", "Theta"], [_a, _c, _d],
 
 def _first_layer(left: Part) -> list[Part]:
     def inner(u: Part, v: Part) -> Term:
-        return sum_(d, lambda m: u(m) * v(m)) / d
+        return total(d, lambda m: u(m) * v(m)) / d
 
     return [inner(left, left), inner(left, other), inner(other, other)]
 
@@ -61,7 +61,7 @@ def _covariances() -> Proof:
         return implies(is_valid(l), is_valid(l + 1)), *KERNELS[:3], gaussian_moments(gauss(sigma, sigma, a, c, d))
 
     p = Proof(Lemma("valid covariances", is_valid(hidden_layers), (d >= 1, hidden_layers >= 0)))
-    squares = termwise(sum_(d, lambda m: x(m) * x(m)) >= 0), termwise(sum_(d, lambda m: other(m) * other(m)) >= 0)
+    squares = termwise(total(d, lambda m: x(m) * x(m)) >= 0), termwise(total(d, lambda m: other(m) * other(m)) >= 0)
     base = p.have(is_valid(0), *KERNELS[:3], *squares, cauchy_schwarz(d, x, other))
     return p.qed(base, p.each(hidden_layers, step), induction(every(hidden_layers, is_valid)))
 

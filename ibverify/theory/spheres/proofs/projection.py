@@ -1,9 +1,9 @@
 """Lemma 2, Corollary 2.1 and Theorem 3, for any semi-homogeneous kernel with ζ = β."""
 
-from ibverify.theory.formula import Part, Term, any_of, equal, implies, indicator
-from ibverify.theory.language import Count, Family, Lambda, Variable, bind, define, every, for_all, sum_
-from ibverify.theory.logic.proof import Proof, at
-from ibverify.theory.logic.rules import termwise
+from ibverify.language.binders import Count, Family, Lambda, Variable, bind, define, every, for_all, total
+from ibverify.language.formula import Part, Term, any_of, equal, implies, indicator
+from ibverify.proofs.proof import Proof, at
+from ibverify.proofs.rules import termwise
 from ibverify.theory.spheres import accuracy, vocabulary
 from ibverify.theory.spheres import homogeneity as claims
 from ibverify.theory.spheres.homogeneity import r, r_other
@@ -25,8 +25,8 @@ def point(i: Part) -> Part:
 SEMI_HOMOGENEOUS = for_all(
     [x, other, t], implies(t > 0, equal(K(scaled(t, x), other), t * K(x, other) + beta**2 * (1 - t)))
 )
-prediction = define("f_K", [x], sum_(n, lambda i: K(x, point(i)) * a(i)), "kernel regression")
-GAMMA = sum_(n, lambda i: a(i))
+prediction = define("f_K", [x], total(n, lambda i: K(x, point(i)) * a(i)), "kernel regression")
+GAMMA = total(n, lambda i: a(i))
 LABELS = every(n, lambda i: any_of(equal(y(i), 1), equal(y(i), -1)))
 INTERPOLATES = every(n, lambda i: equal(prediction(point(i)), y(i)))
 
@@ -66,9 +66,9 @@ def _theorem3() -> Proof:
         """Return 1 if P(x_i) is given the label −y_i, and otherwise 0."""
         return indicator((equal(y(i), 1) & (moved(i, r1, r2) < 0)) | (equal(y(i), -1) & (moved(i, r2, r1) > 0)))
 
-    inner, outer = (sum_(n, lambda i: indicator(equal(y(i), label))) for label in (1, -1))
+    inner, outer = (total(n, lambda i: indicator(equal(y(i), label))) for label in (1, -1))
     meanings = {vocabulary.n: n, vocabulary.n_inner: inner, vocabulary.n_outer: outer, vocabulary.gamma: GAMMA}
-    meanings[vocabulary.a_adv] = sum_(n, right) / n
+    meanings[vocabulary.a_adv] = total(n, right) / n
     p = Proof(accuracy.quantised_accuracy, meanings, (SEMI_HOMOGENEOUS, LABELS, INTERPOLATES), _EXAMPLE)
     g = beta**2 * GAMMA
 
@@ -83,7 +83,7 @@ def _theorem3() -> Proof:
 
     first, second = indicator(g > first_threshold), indicator(g > second_threshold)
     outward, inward = projected(r1, r2), projected(r2, r1)
-    counted = p.have(equal(sum_(n, right), first * outer + second * inner), outward, inward, termwise)
+    counted = p.have(equal(total(n, right), first * outer + second * inner), outward, inward, termwise)
     return p.qed(counted)
 
 

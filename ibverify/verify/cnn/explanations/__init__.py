@@ -1,6 +1,6 @@
 """Boland and Pinson's errata in their own notation. `verify.explanation.story` says how these are used."""
 
-from ibverify.theory.claim import Claim
+from ibverify.language.claim import Claim
 from ibverify.theory.cnn import consequences, misprints, robustness, training
 from ibverify.verify.cnn.explanations import appendix, trap
 from ibverify.verify.explanation.story import Teller

@@ -1,6 +1,6 @@
 """The errata of the spheres paper in its own notation. `verify.explanation.story` says how these are used."""
 
-from ibverify.theory.claim import Claim
+from ibverify.language.claim import Claim
 from ibverify.theory.spheres import accuracy, bias, expected_kernel, mercer, parametrisation, uniform_convergence
 from ibverify.verify.explanation.story import Teller
 from ibverify.verify.spheres.explanations import setting, spectrum, transitions

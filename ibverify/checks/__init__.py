@@ -1,0 +1,1 @@
+"""What users can ask about claims, one module for each: `lemma`, `conjecture`, `certify`, `explain` and the others."""

@@ -1,0 +1,64 @@
+"""Arithmetic terms as ordinary sympy expressions and back, for deriving formulas and for plotting them."""
+
+import operator
+from collections.abc import Callable, Iterable
+from functools import reduce
+from typing import Any
+
+import sympy
+
+from ibverify.errors import InputError
+from ibverify.language import operators as op
+from ibverify.language.operators import Minus, Negative, Part, Plus, Power, Quantity, Term, Times
+
+SYMPY = op.Reading[Callable[..., Any]](
+    "sympy's algebra",
+    {
+        Plus: operator.add,
+        Minus: operator.sub,
+        Times: operator.mul,
+        op.Quotient: operator.truediv,
+        Power: operator.pow,
+        Negative: operator.neg,
+        op.Magnitude: sympy.Abs,
+        op.Root: sympy.sqrt,
+        op.Rounded: operator.pos,
+    },
+)
+
+
+def as_sympy(node: Term) -> Any:
+    """Return the ordinary sympy form of an arithmetic term, which forgets where the term is undefined."""
+    if isinstance(node, Quantity):
+        return sympy.Symbol(node.name, real=True)
+    if isinstance(node, sympy.Rational):
+        return node
+    return SYMPY[type(node)](*map(as_sympy, node.args))
+
+
+def from_sympy(expression: Any, quantities: Iterable[Quantity]) -> Term:
+    """Return a sympy expression, with sums, products and powers only, as a term in these quantities."""
+    by_symbol = {as_sympy(quantity): quantity for quantity in quantities}
+
+    def convert(node: Any) -> Part:
+        if node.is_Symbol or node.is_Rational:
+            return by_symbol[node] if node.is_Symbol else node
+        if node.is_Add:
+            first, *others = sorted(node.as_ordered_terms(), key=lambda part: part.could_extract_minus_sign())
+            signed = ((Minus, -part) if part.could_extract_minus_sign() else (Plus, part) for part in others)
+            return reduce(lambda left, pair: pair[0](left, convert(pair[1])), signed, convert(first))
+        if node.is_Mul:
+            if node.as_coeff_Mul()[0] == -1:
+                return Negative(convert(-node))
+            return reduce(Times, map(convert, node.as_ordered_factors()))
+        base, exponent = node.as_base_exp()
+        if exponent == 1:
+            raise InputError(f"{node} is not built from sums, products and powers.")
+        return Power(convert(base), convert(exponent))
+
+    return convert(expression)  # type: ignore[no-any-return]
+
+
+def as_function(node: Term, *arguments: Quantity) -> Callable[..., Any]:
+    """Return an arithmetic term as a Python function of numbers or arrays, for plots and predictions."""
+    return sympy.lambdify([as_sympy(argument) for argument in arguments], as_sympy(node))  # type: ignore[no-any-return]

@@ -1,0 +1,298 @@
+"""A lemma as people type it: clauses, one on a line or separated by semicolons. No text is evaluated as Python."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import partial
+
+import sympy
+
+from ibverify.errors import InputError
+from ibverify.language import binders as lang
+from ibverify.language import formula as f
+from ibverify.language.claim import Expectation, Kind, Paper
+from ibverify.language.formula import Part
+from ibverify.language.lemmas import arrays as ar
+from ibverify.language.lemmas.constant import need_of
+from ibverify.language.lemmas.derived import Call, Let
+from ibverify.language.lemmas.expressions import TOO_DEEP, Function, LemmaBuilder, Syntax
+from ibverify.language.lemmas.iterations import Equation, Sequences
+from ibverify.language.lemmas.variables import Typed, TypedLemma, constant, free_symbols, has_constant, variable
+from ibverify.language.parsing import ParseError, spelt, syntax_tree
+
+MOST_CLAUSES = 60
+FALSE_ALARM = 1e-6
+CLAUSES = ("lemma", "for", "given", "let", "constant", "show", "expect")
+
+_RESERVED = ("and", "or", "not", "for", "in", "if", "implies")
+
+
+@dataclass(frozen=True)
+class _Clause:
+    """`text` is one clause without its comment. `origin` names its file and line, where it has them."""
+
+    text: str
+    origin: str
+
+    @property
+    def word(self) -> str:
+        return re.split(r"[^\w]", self.text, maxsplit=1)[0]
+
+    def tree(self, start: int | None = None, end: int | None = None) -> Syntax:
+        """Parse a part of the clause, by default all that follows its first word."""
+        return syntax_tree(self.text, len(self.word) if start is None else start, end)
+
+    def error(self, problem: str, tree: Syntax | None = None) -> ParseError:
+        start, end = (tree.meta.start_pos, tree.meta.end_pos) if tree else (0, len(self.text))
+        error = ParseError(problem, self.text, start, end)
+        error.origin = self.origin
+        return error
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Name this clause's line in an error that points into its text."""
+        try:
+            yield
+        except ParseError as error:
+            error.origin = error.origin or self.origin
+            raise
+        except RecursionError:
+            raise self.error(TOO_DEEP) from None
+
+    def new_name(self, tree: Syntax) -> str:
+        if tree.data != "name":
+            raise self.error("A plain name is needed here.", tree)
+        return spelt(str(tree.children[0]))
+
+
+def read_lemmas(text: str, file: str = "") -> list[TypedLemma]:
+    """Return the lemmas in a text. In a `file` of that name, errors give their line.
+
+    Raises:
+        ParseError: At the first place that cannot be read.
+    """
+    if not isinstance(text, str):
+        raise InputError(f"A lemma must be a string of clauses, not {text!r}.")
+    clauses = [
+        _Clause(piece.strip(), f"{file}, line {number}: " if file else "")
+        for number, line in enumerate(text.splitlines(), start=1)
+        for piece in line.partition("#")[0].split(";")
+        if piece.strip()
+    ]
+    if not clauses:
+        raise InputError(f"{file or 'The text'} holds no lemma. Write one such as: for x: real; show exp(x) >= 1 + x")
+    groups: list[list[_Clause]] = []
+    for clause in clauses:
+        if clause.word == "lemma" or not groups:
+            groups.append([])
+        groups[-1].append(clause)
+    paper = Paper("Your lemmas", file or "Typed")
+    return [_Reader(group).lemma(paper) for group in groups]
+
+
+@dataclass
+class _Reader:
+    """Reads the clauses of one lemma, and answers the expressions' questions about what they declare."""
+
+    clauses: list[_Clause]
+    variables: dict[str, Typed] = field(default_factory=dict)
+    lets: dict[str, tuple[_Clause, tuple[str, ...] | None, Syntax]] = field(default_factory=dict)
+    sequences: Sequences = field(default_factory=Sequences)
+    _building: list[str] = field(default_factory=list)
+    _values: dict[str, Part] = field(default_factory=dict)
+
+    def lemma(self, paper: Paper) -> TypedLemma:
+        if len(self.clauses) > MOST_CLAUSES:
+            raise self.clauses[MOST_CLAUSES].error(f"A lemma may have {MOST_CLAUSES} clauses. Split it.")
+        for clause in self.clauses:
+            if clause.word not in CLAUSES:
+                near = "".join(f" Did you mean {it}?" for it in get_close_matches(clause.word.lower(), CLAUSES, n=1))
+                problem = f"A clause begins with one of {', '.join(CLAUSES)}.{near}"
+                with clause.blamed():
+                    raise ParseError(problem, clause.text, 0, len(clause.word))
+        for word, declare in (("let", self._let), ("for", self._for), ("constant", self._constant)):
+            for clause in self._having(word):
+                with clause.blamed():
+                    declare(clause)
+        for name in self.known():  # A mistake in a definition is reported even if nothing uses it.
+            self.lookup(name)
+        given, shown = (
+            [part for it in self._having(word) for part in self._statements(it)] for word in ("given", "show")
+        )
+        if not shown:
+            raise self.clauses[-1].error("The lemma states nothing. End it with a clause such as `show x^2 >= 0`.")
+        while len(shown) == 1 and isinstance(
+            shown[0], f.Implies
+        ):  # An instance that misses the premise is no evidence.
+            given, shown = [*given, *f.conjuncts(shown[0].args[0])], [*f.conjuncts(shown[0].args[1])]
+        states = f.all_of(*shown) if shown[1:] else shown[0]
+        body = [clause.text for clause in self.clauses if clause.word not in ("lemma", "expect")]
+        name = self._name()
+        lemma = TypedLemma(
+            id=name,
+            title="; ".join(body),
+            source=paper.at(name),
+            states=states,
+            given=tuple(given),
+            expected=self._expected(),
+            text="\n".join(clause.text for clause in self.clauses),
+            chosen_first=frozenset(self._chosen_first()),
+            **how_it_is_measured(states, *given),
+        )
+        if has_constant(lemma):
+            try:
+                need_of(lemma)
+            except InputError as error:
+                raise self._having("show")[-1].error(str(error)) from None
+        return lemma
+
+    def _chosen_first(self) -> list[str]:
+        """Return the names that are declared before the last variable "for almost all"."""
+        places = [place for place, symbol in enumerate(self.variables.values()) if symbol.generic]
+        return list(self.variables)[: max(places, default=0)]
+
+    def lookup(self, name: str) -> Part | Function | None:
+        if name in self.sequences.equations:
+            return self.sequences.term(name)
+        if name not in self.lets:
+            return self.variables.get(name)
+        if (parameters := self.lets[name][1]) is not None:
+            return Function(name, parameters, partial(self._body, name))
+        if name not in self._values:
+            self._values[name] = Let(sympy.Tuple(lang.Variable(name)), self._body(name, {}))
+        return self._values[name]
+
+    def size(self, name: str) -> Typed:
+        return self.variables.setdefault(name, variable(name, "count"))
+
+    def big_o(self) -> Typed:
+        declared = [symbol for symbol in self.variables.values() if symbol.type == "constant"]
+        name = next(name for name in ("C", "K", "C_big_o") if name not in self.known())
+        return declared[0] if declared else self.variables.setdefault(name, constant(name, eventual=True))
+
+    def known(self) -> list[str]:
+        return [*self.variables, *self.lets, *self.sequences.equations]
+
+    def _having(self, word: str) -> list[_Clause]:
+        return [clause for clause in self.clauses if clause.word == word]
+
+    def _builder(self, clause: _Clause, names: dict[str, Part] | None = None) -> LemmaBuilder:
+        return LemmaBuilder(clause.text, names or {}, self)
+
+    def _term(self, clause: _Clause, tree: Syntax, names: dict[str, Part]) -> Part:
+        with clause.blamed():
+            return self._builder(clause, names).term(tree)
+
+    def _body(self, name: str, names: dict[str, Part]) -> Part:
+        clause, _, tree = self.lets[name]
+        if name in self._building:
+            raise clause.error(f"{name} is defined by itself. For an iteration write `let {name}[t + 1] = ...`.")
+        self._building.append(name)
+        value = self._term(clause, tree, names)
+        self._building.pop()
+        return value
+
+    def _statements(self, clause: _Clause) -> tuple[f.Formula, ...]:
+        with clause.blamed():
+            return f.conjuncts(self._builder(clause).statement(clause.tree(), 0))
+
+    def _require_new(self, name: str, clause: _Clause, tree: Syntax) -> str:
+        if name in self.known() or name.lower() in _RESERVED:
+            raise clause.error(f"The name {name} is taken. Choose another.", tree)
+        return name
+
+    def _for(self, clause: _Clause) -> None:
+        if not (match := re.match(r"for\s+(almost\s+all\s+|all\s+)?([^:]+):", clause.text)):
+            raise clause.error("Write the names, a colon and their type, as in `for A, B: psd(n)`.")
+        names, builder = clause.tree(*match.span(2)), self._builder(clause)
+        for tree in names.children if names.data == "conjunction" else [names]:
+            assert not isinstance(tree, str)
+            head, *lengths = [it for it in tree.children if not isinstance(it, str)] if tree.data == "item" else [tree]
+            name, length = clause.new_name(head), builder.size(lengths[0]) if lengths else None
+            if lengths[1:]:
+                raise clause.error("A list has one length. For a table of numbers, use matrix(m, n).", tree)
+            declared = builder.typed(name, clause.tree(match.end()), length, generic="almost" in (match[1] or ""))
+            if not (declared.type == "count" and self.variables.get(name) == declared):
+                self.variables[self._require_new(name, clause, head)] = declared
+
+    def _constant(self, clause: _Clause) -> None:
+        tree = clause.tree()
+        if tree.data not in ("name", "call") or clause is not self._having("constant")[0]:
+            raise clause.error("A lemma has one constant. Write `constant C`, or `constant C(Z)` if it depends on Z.")
+        depends = []
+        for part in (child for child in tree.children if not isinstance(child, str)):
+            if (name := clause.new_name(part)) not in self.variables:
+                raise clause.error(f"{name} is no variable of a `for` clause.", part)
+            depends.append(self.variables[name])
+        name = self._require_new(spelt(str(tree.children[0])), clause, tree)
+        is_in_o = any(re.search(r"\bO\s*\(", it.text) for it in self._having("show"))
+        self.variables[name] = constant(name, *depends, eventual=is_in_o)
+
+    def _let(self, clause: _Clause) -> None:
+        if not (match := re.match(r"let([^=:]+):?=(?!=)", clause.text)):
+            raise clause.error("Write `let y = ...`, `let f(v) = ...`, `let x[0] = ...` or `let x[t + 1] = ...`.")
+        head, body = clause.tree(*match.span(1)), clause.tree(match.end())
+        parts = [child for child in head.children if not isinstance(child, str)]
+        if head.data != "item":
+            name = spelt(str(head.children[0])) if head.data == "call" else clause.new_name(head)
+            parameters = tuple(map(clause.new_name, parts)) if head.data == "call" else None
+            if parameters and len(set(parameters)) < len(parameters):
+                raise clause.error("Two parameters have one name. Rename one.", head)
+            self.lets[self._require_new(name, clause, head)] = clause, parameters, body
+            return
+        name, place = clause.new_name(parts[0]), clause.text[parts[1].meta.start_pos : parts[-1].meta.end_pos]
+        if not (index := re.fullmatch(r"([0-9])|([^\W\d]\w*)(?:\s*\+\s*([0-9]))?", place)):
+            raise clause.error("Write the index as 0, as t, or as t + 1.", parts[1])
+        if name not in self.sequences.equations:
+            self.sequences.equations[self._require_new(name, clause, head)] = []
+        build, mentions = partial(self._term, clause, body), partial(self._mentions, body)
+        equation = Equation(index[2] and spelt(index[2]), int(index[1] or index[3] or 0), build, mentions, clause.error)
+        self.sequences.equations[name].append(equation)
+
+    def _mentions(self, tree: Syntax) -> set[str]:
+        """Return the names in a tree, and in the `let` clauses that these lead to."""
+        trees, found = [tree], set[str]()
+        for each in trees:
+            new = {spelt(str(it)) for it in each.scan_values(lambda it: getattr(it, "type", "") == "NAME")} - found
+            found |= new
+            trees += [self.lets[name][2] for name in new if name in self.lets]
+        return found
+
+    def _name(self) -> str:
+        clause = self.clauses[0]
+        name = clause.text.removeprefix("lemma").strip() if clause.word == "lemma" else "lemma"
+        if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,79}(\.[A-Za-z0-9_][A-Za-z0-9_-]{0,39}){0,3}", name):
+            raise clause.error("Name a lemma with letters, digits, _, - and dots, as in `lemma cauchy_schwarz`.")
+        return name
+
+    def _expected(self) -> Expectation:
+        expected = Expectation.HOLDS
+        for clause in self._having("expect"):
+            if clause.text.split() not in (["expect", "fails"], ["expect", "holds"]):
+                raise clause.error("Write `expect fails` to keep a false statement as a record.")
+            expected = Expectation(clause.text.split()[1])
+        return expected
+
+
+def how_it_is_measured(*statements: f.Formula) -> dict[str, Part]:
+    """Return the kind, the resolution and the like for a claim with these statements, as arguments for `Claim`.
+
+    Sampling and solvers give wider error bars than ball arithmetic does, but sides that differ by 1% never tie. An
+    instance on which a program is infeasible is outside the statement.
+    """
+    written_out = [
+        sympy.Basic.replace(part, lambda it: isinstance(it, Call) and bool(it.atoms(ar.Minimiser)), f.expansion)
+        for part in statements
+        if part.atoms(ar.Minimiser)
+    ]
+    programs = sorted(
+        {it for part in written_out for it in part.atoms(ar.Minimiser)}, key=lambda it: (it.args[0][0].serial, str(it))
+    )
+    closed = [program for program in programs if all(isinstance(symbol, Typed) for symbol in free_symbols(program))]
+    setting = {"setting": tuple(ar.Feasible(program) > 0 for program in closed)}
+    normals = {it.args[0][0].shape.dims[0] for part in statements for it in part.atoms(ar.Expectation)}
+    if normals - {sympy.Integer(1), sympy.Integer(2)}:  # More than these are sampled.
+        return setting | {"kind": Kind.STATISTICAL, "false_alarm": FALSE_ALARM, "resolution": 5e-3}
+    return setting | {"resolution": 5e-3 if programs or normals else 1e-10}

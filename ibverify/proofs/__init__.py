@@ -1,0 +1,1 @@
+"""Proofs and their checker. What must be trusted is the language, `arithmetic`, `checker` and `rules`."""

@@ -1,0 +1,180 @@
+"""A few plain lines for each paper: its main results in words, and all that fails or stays open.
+
+They follow the computed verdicts, never the expected ones.
+"""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from ibverify.language.claim import Kind, Paper, Severity
+from ibverify.ledger.index import is_built_in, pattern_of
+from ibverify.runs.verdicts import Verdicts
+from ibverify.verify.engine.results import ClaimResult, Verdict
+from ibverify.verify.explanation.account import explanation_of, subject_of
+
+Row: TypeAlias = tuple[ClaimResult, ClaimResult | None]
+
+_LESSER = {
+    Severity.MISSING_HYPOTHESIS: "Holds only with a further hypothesis",
+    Severity.IMPRECISE: "Holds once it is made precise",
+    Severity.TYPO: "Holds once a misprint is corrected",
+    Severity.WORDING: "A matter of wording, not an error",
+}
+_MOST_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of a summary. `links` pairs words of its `text`, in their order, with the id of the claim they name."""
+
+    heading: str
+    text: str
+    links: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class PaperSummary:
+    paper: Paper
+    findings: tuple[Finding, ...]
+
+
+def summarise(run: Verdicts, *, brief: bool = False) -> list[PaperSummary]:
+    """Return the findings for each paper of a run. `brief` only names a lesser erratum whose correction holds."""
+    papers = dict.fromkeys(result.claim.source.paper for result in run)
+    rows = run.rows()
+    return [
+        PaperSummary(paper, tuple(_findings(paper, [r for r in rows if r[0].claim.source.paper == paper], brief)))
+        for paper in papers
+    ]
+
+
+def closing_line(run: Verdicts) -> str:
+    """Return the sentence that explains a run's exit status."""
+    refuted = [result for result in run if result.verdict is Verdict.REFUTED]
+    if run.exit_code == 1:
+        return "Not as expected (marked !): " + ", ".join(result.id for result in run if result.surprising) + "."
+    if run.exit_code == 3:
+        unsettled = (result.id for result in run if not (result.verdict.holds or result.verdict.fails))
+        return "No surprise, but not settled: " + ", ".join(unsettled) + "."
+    if refuted:
+        worded = sum(map(_is_wording, refuted))
+        repeated = sum(_is_restatement(result, refuted) for result in refuted)
+        counts = {"refuted statement{}": len(refuted) - worded - repeated, "matter{} of wording": worded}
+        statements = " and ".join(f"{n} {noun.format('s' if n > 1 else '')}" for noun, n in counts.items() if n)
+        files = {pattern_of(result.claim).rpartition("::")[0] for result in refuted}
+        name = shlex.quote(files.pop() or "ID") if len(files) == 1 else "FILE" if all(files) else "ID"
+        return f"Every verdict is as expected. That includes {statements}: `ibverify show {name}` explains each."
+    return "Every verdict is as expected."
+
+
+def _findings(paper: Paper, rows: list[Row], brief: bool) -> Iterator[Finding]:
+    """Yield one paper's findings: errors, main results, lesser errata, the rest that holds, and what stayed open.
+
+    A row is a result with that of its correction.
+    """
+    wrong = sorted((row for row in rows if row[0].verdict is Verdict.REFUTED), key=lambda row: _consequence(row[0]))
+    lesser = {result.id: heading for result, fix in wrong if brief and (heading := _lesser_heading(result, fix))}
+    refuted = [result for result, _ in wrong]
+    for result, fix in (row for row in wrong if row[0].id not in lesser):
+        found = _refutation(result, fix)
+        yield replace(found, heading="The same failure") if _is_restatement(result, refuted) else found
+    for fix in (fix for _, fix in rows if fix and fix.verdict is Verdict.REFUTED):
+        yield _finding("Our statement is refuted", fix)
+    by_id = {result.id: result for result, _ in rows}
+    for result in (by_id[name] for name in paper.main if name in by_id):
+        if result.verdict.holds or result.id in lesser:
+            yield _finding(lesser.pop(result.id, _standing(result)), result)
+    for heading in dict.fromkeys(lesser.values()):
+        links = tuple((_subject(by_id[name]), name) for name in lesser if lesser[name] == heading)
+        yield Finding(heading, "; ".join(subject for subject, _ in links) + ".", links)
+    yield from _others([result for result, _ in rows if result.verdict.holds and result.id not in paper.main])
+    for result in (result for row in rows for result in row if result and result.detail):
+        # A figure that did not show is a finding, so it is told with what was measured.
+        is_figure = result.verdict is Verdict.NOT_REPRODUCED and result.claim.source.place.startswith("Figure")
+        yield _finding(_standing(result), result, result.detail, *(result.remarks[:1] if is_figure else ()))
+    if paper.caveat and any(_severity(result) in _LESSER for result, _ in wrong):
+        yield Finding("Note", paper.caveat)
+
+
+def _others(held: list[ClaimResult]) -> Iterator[Finding]:
+    """Yield a line for each of these claims that hold, or if they are many, their numbers. Ours are counted apart."""
+    if len(held) <= _MOST_NAMED:
+        yield from (_finding(_standing(r), r, f"{r.evidence}." if r.constant else "") for r in held)
+        return
+    for heading, is_extra in (("Other statements", False), ("Other results of our own", True)):
+        counts = Counter(_standing(result) for result in held if result.claim.is_extra == is_extra)
+        if counts:
+            parts = (f"{count} {standing.lower()}" for standing, count in counts.most_common())
+            yield Finding(heading, ", ".join(parts) + ".")
+
+
+def _standing(result: ClaimResult) -> str:
+    """Return the heading for a result's verdict."""
+    if result.verdict is Verdict.TESTED and result.claim.kind is Kind.TREND and not result.claim.is_extra:
+        return "Reproduced"
+    if result.verdict is Verdict.TESTED:
+        return "Shown by example" if result.claim.kind is Kind.EXISTENCE else "Held in tests"
+    return result.verdict.value.replace("_", " ").capitalize()
+
+
+def _severity(result: ClaimResult) -> Severity | None:
+    return result.claim.erratum.severity if result.claim.erratum else None
+
+
+def _is_wording(result: ClaimResult) -> bool:
+    return _severity(result) is Severity.WORDING
+
+
+def _is_restatement(result: ClaimResult, refuted: list[ClaimResult]) -> bool:
+    """Return whether a claim only restates another of these, so that its failure is not counted again."""
+    erratum = result.claim.erratum
+    return erratum is not None and any(other.id == erratum.restates for other in refuted)
+
+
+def _lesser_heading(result: ClaimResult, correction: ClaimResult | None) -> str:
+    """Return the heading for a small error whose correction holds, and nothing for any other refutation."""
+    severity = _severity(result)
+    return _LESSER.get(severity, "") if severity and correction and correction.verdict.holds else ""
+
+
+def _subject(result: ClaimResult) -> str:
+    return subject_of(result.claim).removesuffix(",")
+
+
+def _finding(heading: str, result: ClaimResult, *sentences: str) -> Finding:
+    """Return a line that names a claim and says what it states, followed by these sentences."""
+    claim, subject = result.claim, _subject(result)
+    title = claim.title[:1].lower() + claim.title[1:] if is_built_in(claim) else ""  # Ours are whole sentences.
+    if words := claim.source.paper.main.get(claim.id, title):
+        opening = f"{subject}, that {words}."
+    else:
+        opening = f"{subject}." if claim.title in subject else f'{subject}, "{claim.title}".'
+    return Finding(heading, " ".join(filter(None, (opening, *sentences))), ((subject, claim.id),))
+
+
+def _consequence(result: ClaimResult) -> tuple[int, bool]:
+    """Return a refutation's rank: one that nobody expected comes first, and a theorem before a remark."""
+    severity = _severity(result)
+    return list(Severity).index(severity) if severity else -1, not result.claim.source.place.startswith("Theorem")
+
+
+def _refutation(result: ClaimResult, correction: ClaimResult | None) -> Finding:
+    claim = result.claim
+    if claim.erratum is None:
+        numbers = explanation_of(result).numbers
+        return _finding(
+            "Our statement is refuted" if claim.is_extra else "Does not hold",
+            result,
+            f"In a counterexample, {numbers}." if numbers else "",
+            "" if result.surprising else "This was expected.",
+            f"See `ibverify check {claim.id}`." if result.surprising and is_built_in(claim) else "",
+        )
+    heading = _LESSER[Severity.WORDING] if _is_wording(result) else "Does not hold"
+    if not (correction and correction.verdict.holds):
+        return _finding(heading, result, claim.erratum.problem)
+    standing = f"The correction is {correction.verdict}"
+    found = _finding(heading, result, claim.erratum.problem, claim.erratum.survives, f"{standing}.")
+    return replace(found, links=(*found.links, (standing, correction.id)))

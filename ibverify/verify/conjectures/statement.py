@@ -1,0 +1,68 @@
+"""From the text of a conjecture to a claim and its paper's explorer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ibverify.errors import InputError, require_choice
+from ibverify.language import formula as f
+from ibverify.language.claim import Claim, Paper
+from ibverify.verify.conjectures import vectors
+from ibverify.verify.conjectures.vocabulary import vocabularies
+
+if TYPE_CHECKING:
+    from ibverify.verify.engine.explorer import Explorer
+
+_MOST_HYPOTHESES = 50
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A conjecture as it was typed, which is also how a counterexample stores it."""
+
+    paper: str
+    statement: str
+    given: tuple[str, ...]
+
+    def claim(self) -> Claim:
+        """Parse the text into a claim. This loads no numerical library, so a mistake is reported at once."""
+        vocabulary = vocabularies()[require_choice("The paper", self.paper, vocabularies())]
+        parse = partial(vectors.parse, vocabulary=vocabulary)
+        if len(self.given) > _MOST_HYPOTHESES:
+            raise InputError(f"A conjecture may have {_MOST_HYPOTHESES} hypotheses. Leave some out.")
+        names = self.names()
+        states, given = parse(self.statement, names), [parse(text, names) for text in self.given]
+        while isinstance(states, f.Implies):  # An instance that misses the premise is no evidence.
+            given, states = [*given, states.args[0]], states.args[1]
+        return Claim(
+            id=f"{self.paper}.conjecture",
+            title=self.title,
+            source=Paper("Your conjecture", f"On {vocabulary.subject}").at(self.title),
+            states=states,
+            given=tuple(part for whole in given for part in f.conjuncts(whole)),
+            resolution=vocabulary.resolution,
+        )
+
+    def names(self) -> dict[str, f.Named]:
+        """Return the symbol for each name in the paper's vocabulary."""
+        vocabulary = vocabularies()[self.paper]
+        numbers: dict[str, f.Named] = {name: f.Quantity(name, text) for name, text in vocabulary.numbers.items()}
+        return numbers | {name: f.Condition(name, text) for name, text in vocabulary.conditions.items()}
+
+    def explorer(self) -> "Explorer":
+        """Return the paper's description of the instances that may refute this conjecture."""
+        claim = self.claim()
+        kind: type[Explorer] = import_module(f"ibverify.verify.{self.paper}.explorer").EXPLORER
+        return kind(claim)
+
+    @property
+    def title(self) -> str:
+        given = f", given {' and '.join(self.given)}" if self.given else ""
+        return " ".join((self.statement + given).split())
+
+
+def listed(given: str | Sequence[str]) -> tuple[str, ...]:
+    """Return one hypothesis or several as a tuple."""
+    return tuple(given) if isinstance(given, Sequence) and not isinstance(given, str) else (given,)

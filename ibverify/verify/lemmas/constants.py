@@ -1,0 +1,397 @@
+"""A lemma with `constant C` or `O(…)`: the least C at each size, and whether that stays bounded."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import sympy
+
+from ibverify.language import formula as f
+from ibverify.language.evaluation import Truth
+from ibverify.language.formula import Part
+from ibverify.language.interval import UndefinedError, precision
+from ibverify.language.lemmas.constant import Need, need_of
+from ibverify.language.lemmas.variables import free_symbols
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.device import tensor
+from ibverify.numerics.seeds import random_stream
+from ibverify.verify.lemmas import starts
+from ibverify.verify.lemmas.curves import Curve, bent_curves, is_bounded, repaired, straight_curves
+from ibverify.verify.lemmas.descent import descend, work_of_a_step
+from ibverify.verify.lemmas.ends import Ends
+from ibverify.verify.lemmas.estimated import EstimatingRecorder
+from ibverify.verify.lemmas.exact import intervals
+from ibverify.verify.lemmas.findings import Findings
+from ibverify.verify.lemmas.growth import FEWEST_SIZES, Growth
+from ibverify.verify.lemmas.instances import Sizes, values_of
+from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
+from ibverify.verify.lemmas.landscape import Landscape
+from ibverify.verify.lemmas.needs import Limited, needed, truth_of_hypotheses
+from ibverify.verify.lemmas.search import Search
+
+_WORK = 4e5  # For each size.
+_MOST_OPERATIONS, _MOST_UNSEARCHED, _MOST_CONFIRMED = 3000, 50_000, 1200
+_MOST_TERMS = 150_000  # For one sequence of sizes in ball arithmetic.
+_MOST_NUMBERS, _MOST_CARRIED = 600, 80
+_DRAWS = 24  # Of the data that a constant may depend on, for each choice of its sizes.
+_LARGEST_SIZE = 2**14
+_MOST_REMAINDERS = 12
+_PAST_THE_FIRST = 6  # The length of a sum or an iteration from which O is judged toward the ends.
+
+
+def find_constant(search: Search) -> None:
+    """Find the least constant at each size and toward each end, and tell the search's trial what that means."""
+    finder = _Finder(search, need_of(search.claim))
+    if not (first := search.space.first(search.rng, 24)):
+        search.trial.fall_short("No sizes within reach meet the hypotheses.")
+        return
+    start = min(first, key=lambda sizes: sum(abs(size - 2.1) for size in sizes.values()))
+    bases = finder.explore(start)
+    if finder.findings.overall <= 0:  # The factor beside the constant may be negative, which turns the question round.
+        opposite = _Finder(search, finder.need.opposite())
+        other_bases = opposite.explore(start)
+        if opposite.findings.overall > 0:
+            finder, bases = opposite, other_bases
+    spare = finder.findings.conclude(search.trial)
+    if spare is not None:
+        # Ordinary instances are judged with a constant to spare, so that the statement itself is seen to hold.
+        ordinary = [sizes for sizes in first if all(sizes[count] >= finder.findings.least for count in finder.counts)]
+        for count in (it for it in finder.need.constant.depends if it.type == "count"):
+            tried = sorted({base[count] for base in bases})
+            ordinary = [sizes for sizes in ordinary if sizes[count] in tried]
+            search.trial.remarks.append(f"It was tried at {count.name} = {', '.join(map(str, tried))}.")
+        landscapes = [landscape for sizes in ordinary or bases if (landscape := finder.landscape(sizes))]
+        search.proposer.gather(dict.fromkeys(landscapes, ()), **{finder.need.constant.name: spare})
+
+
+@dataclass
+class _Finder:
+    """`counts` are those that the constant may not depend on. The `free` ones among them cost nothing to enlarge."""
+
+    search: Search
+    need: Need
+    counts: list[Part] = field(default_factory=list)
+    free: list[Part] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.findings = Findings(self.need)
+        self._beyond = 2 * max(round(self.need.scale), 4)  # A size beyond the numbers in the statement.
+        self._is_data = [owner in self.need.constant.depends for owner in self.search.parameters.owners.values()]
+        parts = (self.search.claim.states, *self.search.claim.hypotheses)
+        numbers = {abs(it) for part in parts for it in part.atoms(sympy.Rational) if 1e-9 < abs(it) < 1e9}
+        self._numbers = sorted({1.0, *map(float, numbers), *(float(1 / it) for it in numbers)})
+
+    def explore(self, start: Sizes) -> list[Sizes]:
+        """Search the ends and the sizes for several values of the counts that the constant may depend on.
+
+        Return the sizes with those values. The last are beyond the numbers in the statement, as n^k <= C·n^6 needs.
+        """
+        space, depends = self.search.space, self.need.constant.depends
+        held = [it for it in space.symbols if any(it in free_symbols(data) for data in depends)]
+        named = [it for it in held if it in depends]
+        base = self.begin(start, [count for count in space.symbols if count not in held])
+        bases = [base, *(base | dict(zip(held, shape * 9, strict=False)) for shape in ([4, 3], [3, 5]) if held)]
+        bases += [base | {count: 1} for count in named]
+        late = [self._raised(base, [count], 2 * max(round(self._numbers[-1]), 4) + 1) for count in named]
+        bases = list(filter(space.allows, bases + late))
+        for each in bases:
+            if named or each == base:
+                self.explore_ends(each)
+            known = len(self.findings.growths)
+            self.grow(each)
+            self.findings.late += self.findings.growths[known:] if each in late else []
+        return bases
+
+    def begin(self, base: Sizes, counts: list[Part]) -> Sizes:
+        """Try one instance at many sizes, and return the sizes to go on from.
+
+        O holds from some size on, so it starts above every size at which no constant will do, unless those go on.
+        """
+        shaping = {it for array in self.search.parameters.arrays for it in free_symbols(array)}
+        self.counts = counts
+        self.free = [it for it in counts if it not in shaping and not self._is_too_large(base | {it: 2**40})]
+        self._lengths = [it for it in counts if it not in shaping and it not in self.free]
+        failed: dict[int, Sizes | None] = {}
+        period = min(self.need.period, _MOST_REMAINDERS)
+        for curve in straight_curves(counts):
+            if set(curve.powers) <= set(self.free):
+                tried = sorted({*range(1, 101), *(2**power for power in range(46)), *range(2**46, 2**46 + period)})
+            else:
+                tried = sorted({*range(1, 9), *range(self._beyond, self._beyond + period)})
+            by_size = {}
+            for size in tried:
+                sizes = base | dict.fromkeys(curve.powers, size)
+                value = self._sampled(sizes) if self.search.space.allows(sizes) else math.nan
+                if value is None or value == math.inf:
+                    failed[size] = None if value is None else sizes
+                elif not math.isnan(value):
+                    by_size[size] = value
+            self.findings.note(Growth(curve.name, by_size))
+            if failed and self.need.constant.eventual and max(failed) in tried[:-period]:
+                self.findings.least = max(self.findings.least, tried[tried.index(max(failed)) + 1])
+                base, failed = self._raised(base, counts, self.findings.least), {}
+        self.findings.hopeless = next(filter(None, failed.values()), None)
+        return base
+
+    def explore_ends(self, base: Sizes) -> None:
+        """Search the ends of the hypotheses at two or three small sizes."""
+        if self.need.constant.eventual:
+            base = self._raised(self._raised(base, self.free, self._beyond), self._lengths, _PAST_THE_FIRST)
+        limited = [count for count in self.counts if count not in self.free]
+        choices = [base, self._raised(base, limited, max((base[count] for count in limited), default=0) + 1)]
+        choices += [] if self.need.constant.eventual else [base | dict.fromkeys(limited, 1)]
+        choices = [sizes for place, sizes in enumerate(choices) if sizes not in choices[:place]]
+        for sizes in filter(self.search.space.allows, choices):
+            landscape = None if any(it.is_growing for it in self.findings.ends) else self.landscape(sizes)
+            if landscape:
+                cost = (len(landscape.tape.steps) + 20 * landscape.tape.work_for_each + landscape.width + 20) * len(
+                    choices
+                )
+                self.findings.ends.append(Ends(self.search, self.need, landscape, self.free))
+                self.findings.ends[-1].explore(
+                    self._draws(landscape), int(np.clip(12_000 / cost, 8, 120) * self.search.effort)
+                )
+
+    def grow(self, base: Sizes) -> None:
+        """Enlarge each count alone and all together, and go along any other curve whose far end looks different."""
+        if self.findings.is_unbounded_at_fixed_sizes:
+            return
+        if not self.counts:
+            self.findings.growths += self._along(Curve({}), [base])
+        for curve in straight_curves(self.counts):
+            growths = self._along(curve, self._sizes(curve, base))
+            self.findings.growths += growths
+            if (
+                len(growths) == 1
+                and len(growths[0].by_size) >= FEWEST_SIZES
+                and not set(curve.powers) <= set(self.free)
+            ):
+                self._try_remainders(curve, base, growths[0])
+        for curve in bent_curves(self.counts) if not any(self._is_data) else ():
+            if not set(curve.powers) <= set(self.free) and not self.findings.is_growing:
+                self._try_curve(curve, base)
+        ones = base | dict.fromkeys(self.counts, 1)
+        for count in self.counts if self.counts[1:] and not (self.need.constant.eventual or any(self._is_data)) else ():
+            if not self.findings.is_growing:
+                self._try_curve(Curve({count: 1.0}), ones)
+        named = {name for growth in self.findings.growths for name in growth.name.split(" = ")}
+        self.findings.unreached = [
+            it for it in self.counts if it.name not in named and not is_bounded(self.search.space, it)
+        ]
+        self.findings.unreached = [it for it in self.findings.unreached if it not in self.findings.far_counts]
+
+    def _try_remainders(self, curve: Curve, base: Sizes, growth: Growth) -> None:
+        """Follow the sizes of each remainder at which the constant leaves the range that it has at powers of two."""
+        sizes, values = list(growth.by_size)[-4:], list(growth.by_size.values())[-4:]
+        margin = 0.1 * max(map(abs, values))
+        least = min(values) - margin if all(self._is_data) else -math.inf  # A search can fall short by chance.
+        for remainder in range(1, min(self.need.period, _MOST_REMAINDERS)) if not self.findings.is_growing else ():
+            other = replace(curve, period=self.need.period, remainder=remainder)
+            probed = self._along(other, self._sizes(other, base, sizes[1])[-1:], is_probe=True)
+            if any(not least <= value <= max(values) + margin for it in probed for value in it.by_size.values()):
+                self.findings.growths += self._along(other, self._sizes(other, base))
+
+    def _try_curve(self, curve: Curve, base: Sizes) -> None:
+        """Follow a curve if the last of its sizes within reach needs a greater constant than any other has."""
+        sizes = self._sizes(curve, base, max(size for it in self.findings.growths for size in (1, *it.by_size)))
+        for each in sizes[:1:-1]:
+            for growth in self._along(curve, [each], is_probe=True):
+                if max(growth.by_size.values()) > 1.05 * self.findings.greatest_by_size:
+                    self.findings.growths += self._along(curve, sizes)
+                return
+
+    def _sizes(self, curve: Curve, base: Sizes, most: float = math.inf) -> list[Sizes]:
+        is_free = set(curve.powers) <= set(self.free)
+        largest = (
+            np.clip(256 * max(self.need.scale, self.findings.least), _LARGEST_SIZE, 2**40) if is_free else _LARGEST_SIZE
+        )
+        return curve.sizes(self.search.space, base, self.findings.least, min(most, largest))
+
+    def _raised(self, sizes: Sizes, counts: list[Part], least: int) -> Sizes:
+        """Return allowed sizes with these counts from `least` up, or else the same ones."""
+        for size in range(least, least + 16):
+            raised = repaired(self.search.space, sizes | {count: max(sizes[count], size) for count in counts}, counts)
+            if self.search.space.allows(raised):
+                return raised
+        return sizes
+
+    def _along(self, curve: Curve, sequence: list[Sizes], *, is_probe: bool = False) -> list[Growth]:
+        """Return the least constant at each of these rising sizes, for each draw of the data that it may depend on.
+
+        There is none for a sequence that the hypotheses cut short, which says nothing of growth.
+        """
+        moving = [count for count in self.counts if len({sizes[count] for sizes in sequence}) > 1]
+        if not sequence or (curve.powers and len(sequence) < FEWEST_SIZES and not is_probe):
+            return []
+        arrays, is_estimated = self.search.parameters.arrays, self.search.proposer.is_estimated
+        if not arrays and not is_estimated:
+            rows = self._evaluated(moving, sequence, _MOST_TERMS * self.search.effort / (3 if is_probe else 1))
+        elif all(self._is_data) and not any(set(moving) & free_symbols(it) for it in arrays):
+            rows = self._unsearched(moving, sequence)
+        else:
+            rows = self._searched(sequence, 1 / 3 if is_probe or set(moving) <= set(self.free) else 1)
+        table = dict(zip((sizes[curve.leader] if curve.powers else 1 for sizes in sequence), rows, strict=False))
+        columns = (zip(table, column, strict=True) for column in zip(*table.values(), strict=True))
+        tables = ({size: value for size, value in column if not math.isnan(value)} for column in columns)
+        return [Growth(curve.name, by_size, curve.along) for by_size in tables if by_size]
+
+    def landscape(self, sizes: Sizes, limit: int = _MOST_OPERATIONS) -> Landscape | None:
+        self.search.trial.laboratory.poll()
+        with suppress(TooLargeError, NoValueError, UndefinedError):
+            landscape = Landscape(self.search.parameters, sizes, f.Negative(self.need.term), limit)
+            return landscape if landscape.width <= _MOST_NUMBERS else None
+        return None
+
+    def _is_too_large(self, sizes: Sizes) -> bool:
+        try:
+            Landscape(self.search.parameters, sizes, self.need.term, _MOST_OPERATIONS)
+        except TooLargeError:
+            return True
+        except (NoValueError, UndefinedError):
+            pass
+        return False
+
+    def _draws(self, landscape: Landscape) -> Array:
+        """Return Gaussian and then special points that meet the hypotheses, or one empty point for only counts."""
+        points, rng = np.zeros((0, landscape.width)), self.search.rng
+        for turn in range(7 if landscape.width else 0):
+            drawn = rng.standard_normal((_DRAWS, landscape.width)).round(4)
+            if turn == 6 and not len(points) and landscape.tape.has_gradient:
+                drawn = landscape.draw(3000, rng, extreme=0.2)
+            if len(points := np.vstack([points, drawn[landscape.survey(drawn).feasible]])) >= _DRAWS:
+                break
+        return np.vstack([points[:_DRAWS], *self._special(landscape)]) if landscape.width else np.zeros((1, 0))
+
+    def _special(self, landscape: Landscape) -> list[Array]:
+        """Return points whose data are such as 1 or the identity, times a number of the statement or a little less.
+
+        A range of the data often ends there. The points that need the greatest constants come last.
+        """
+        rng, is_plain = self.search.rng, np.repeat(self._is_data, landscape.widths) & ~landscape.is_generic
+        if not is_plain.any():
+            return []
+        count = 30 if self.search.proposer.is_estimated else 1000
+        scales = rng.choice(np.outer(self._numbers, [1, 0.97]).ravel(), (count, len(landscape.widths)))
+        special = landscape.draw(count, rng, special=True) * np.repeat(scales, landscape.widths, axis=1)
+        survey = landscape.survey(np.where(is_plain, special, rng.standard_normal(special.shape).round(4)))
+        by_data = {tuple(point[is_plain]): point for point in survey.points[survey.lowest()]}
+        return list(by_data.values())[_DRAWS::-1]
+
+    def _sampled(self, sizes: Sizes) -> float | None:
+        """Return the constant for one instance of these sizes, NaN if it is unknown, or None if it is undefined."""
+        try:
+            exact, rng = Limited(sizes, _MOST_OPERATIONS), random_stream(0, "one instance")
+            for free in self.search.parameters.owners if not self.search.proposer.is_estimated else ():
+                exact.values[free] = intervals(rng.standard_normal(exact.dims(free)).round(4).tolist())
+            if not self.search.proposer.is_estimated or not self.search.parameters.arrays:
+                self.search.parameters.values(exact)
+                if truth_of_hypotheses(self.search.claim, exact) is Truth.TRUE:
+                    return needed(self.need, exact)
+        except NoValueError:
+            return None
+        except (TooLargeError, UndefinedError):
+            pass
+        return math.nan
+
+    def _evaluated(self, moving: list[Part], sequence: list[Sizes], work: float) -> Iterator[list[float]]:
+        """Yield the constants of a lemma that has only counts, in balls. An iteration runs once for all sizes."""
+        exact = Limited({count: size for count, size in sequence[0].items() if count not in moving}, work)
+        with suppress(TooLargeError, NoValueError, UndefinedError):
+            for sizes in sequence:
+                self.search.trial.laboratory.poll()
+                inner = exact.within({count: sizes[count] for count in moving})
+                with precision(512):
+                    is_met = truth_of_hypotheses(self.search.claim, inner) is Truth.TRUE
+                    value = needed(self.need, inner) if is_met else math.nan
+                yield [value]
+
+    def _unsearched(self, moving: list[Part], sequence: list[Sizes]) -> Iterator[list[float]]:
+        """Yield the constants for draws of the data, in floats. A bound near their rounding errors gives none."""
+        landscape = self.landscape(sequence[0], _MOST_UNSEARCHED)
+        points = self._draws(landscape) if landscape else np.zeros(0)
+        if not landscape or not len(points):
+            return
+        columns = zip(*map(landscape.arrays, points), strict=True)
+        inputs = {it: tensor(np.array(column)) for it, column in zip(landscape.inputs, columns, strict=True)}
+        fixed = {count: size for count, size in sequence[0].items() if count not in moving}
+        recorder = EstimatingRecorder(fixed, inputs, _MOST_UNSEARCHED * self.search.trial.effort)
+        self.search.parameters.values(recorder)
+        bound = f.least(f.Magnitude(self.need.quotients[0][1]))
+        with suppress(TooLargeError, NoValueError, UndefinedError):
+            for sizes in sequence:
+                self.search.trial.laboratory.poll()
+                inner = recorder.within({count: sizes[count] for count in moving})
+                values, bounds = (inner.value(term).recorded.cpu().numpy() for term in (self.need.term, bound))
+                is_known = (bounds > 1e-11) & np.isfinite(values)
+                yield np.broadcast_to(np.where(is_known, values, math.nan), len(points)).tolist()
+
+    def _searched(self, sequence: list[Sizes], share: float) -> Iterator[list[float]]:
+        """Yield the greatest need that a search finds at each size. It starts from the best of the size before."""
+        best: list[list[Array]] = []
+        before = math.nan
+        for sizes in sequence:
+            landscape = self.landscape(sizes)
+            if not landscape or landscape.tape.work(16) > _WORK / 4 or self.findings.is_unbounded_at_fixed_sizes:
+                return
+            held = np.repeat(self._is_data, landscape.widths).astype(bool)
+            if not best:
+                first = self._draws(landscape) if held.any() else landscape.draw(1, self.search.rng)
+                best = [landscape.arrays(point) for point in (*first[:4], *first[_DRAWS:][-2:])]
+            found = [self._greatest(landscape, it, held, share * _WORK * self.search.effort / len(best)) for it in best]
+            if not found or (len(landscape.tape.steps) > _MOST_CONFIRMED and found[0][0] < 1e-3 * before):
+                return  # The bound has fallen below the range of floats.
+            best, before = [landscape.arrays(point) for _, point in found], found[0][0]
+            if len(landscape.tape.steps) + landscape.width <= _MOST_CARRIED and not math.isnan(before):
+                self._carry_on(landscape, found[0][1])
+            yield [value for value, _ in found]
+
+    def _carry_on(self, landscape: Landscape, point: Array) -> None:
+        """See whether the constant keeps rising as the best point of a search is made ever more extreme."""
+        least = dict.fromkeys(self._lengths, _PAST_THE_FIRST) | dict.fromkeys(self.free, self._beyond)
+        is_early = self.need.constant.eventual and any(landscape.sizes[count] < least[count] for count in least)
+        if not is_early and not self.search.proposer.is_estimated:
+            self.findings.ends.append(Ends(self.search, self.need, landscape, self.free))
+            self.findings.ends[-1].carry_on(point)
+
+    def _greatest(self, landscape: Landscape, earlier: list[Array], held: Any, work: float) -> tuple[float, Array]:
+        """Return the greatest confirmed need with its point, in which the `held` numbers are the earlier ones."""
+        rng, tape = self.search.rng, landscape.tape
+        carried = landscape.joined(
+            [np.array(starts.resized(it, dims)) for it, dims in zip(earlier, landscape.shapes, strict=True)]
+        )
+        count = int(np.clip(work / 8 / (tape.work_for_each + 0.2 * landscape.width + 1), 8, 3000))
+        drawn = [
+            landscape.draw(max(count // 8, 9), rng, special=True),
+            landscape.draw(count, rng, extreme=0.2 * tape.has_gradient),
+        ]
+        surveys = [landscape.survey(np.where(held, carried[0], np.vstack([carried, *drawn])))]
+        if tape.has_gradient and (lowest := surveys[0].lowest()):
+            rows = list(dict.fromkeys([*lowest[:12], *range(3), *rng.choice(lowest, 12).tolist()]))
+            steps = int(np.clip(work / work_of_a_step(landscape, len(rows)), 20, 200))
+            surveys += descend(landscape, surveys[0].points[rows], steps, rng, held)
+        candidates = sorted(
+            (survey.height[row], place, row) for place, survey in enumerate(surveys) for row in survey.lowest()[:3]
+        )
+        value, point = math.nan, carried[0]
+        for height, place, row in candidates[:8]:
+            if math.isnan(value) or -height > value:
+                confirmed = self._confirmed(landscape, surveys[place].points[row], -height)
+                if confirmed > value or (math.isnan(value) and not math.isnan(confirmed)):
+                    value, point = confirmed, surveys[place].points[row]
+        return value, point
+
+    def _confirmed(self, landscape: Landscape, point: Array, estimate: float) -> float:
+        """Return what a point certainly needs, or the estimate where ball arithmetic would be too much work."""
+        if len(landscape.tape.steps) > _MOST_CONFIRMED or not landscape.tape.has_gradient:
+            return estimate
+        with suppress(NoValueError, TooLargeError, UndefinedError), precision(256):
+            if np.isfinite(point).all():
+                variables = [it for it in self.search.parameters.variables if it.type != "constant"]
+                exact = Limited(values_of(landscape.instance(point), variables), _MOST_TERMS)
+                value = needed(self.need, exact, 1e-5)
+                if value < 1e6 or truth_of_hypotheses(self.search.claim, exact) is Truth.TRUE:
+                    return value
+        return math.nan

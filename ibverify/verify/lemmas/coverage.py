@@ -1,0 +1,60 @@
+"""Which sizes a search decided, and whether those say enough about the larger ones."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from operator import itemgetter
+
+from ibverify.verify.lemmas.instances import Sizes
+
+_MOST_LISTED = 6
+
+
+def sizes_in_words(decided: Sequence[Sizes]) -> str:
+    """Return these choices of sizes in words, which claim none that is not among them.
+
+    Example:
+        >>> sizes_in_words([{"n": size} for size in (1, 2, 3, 4, 8, 16)])
+        'n = 1 to 4, 8, 16'
+    """
+    names, rows = list(map(str, decided[0])), {tuple(sizes.values()) for sizes in decided}
+    if len(rows) == 1:
+        return ", ".join(f"{name} = {size}" for name, size in zip(names, *rows, strict=True))
+    if len(names) == 1:
+        sizes = sorted(size for (size,) in rows)
+        runs = [[size for _, size in run] for _, run in itertools.groupby(enumerate(sizes), lambda it: it[1] - it[0])]
+        texts = [f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs]
+        if len(texts) > _MOST_LISTED:
+            texts[2:] = [f"and {sum(map(len, runs[2:]))} more up to {sizes[-1]}"]
+        return f"{names[0]} = {', '.join(texts)}"
+    side = 0
+    while all(row in rows for row in itertools.product(range(1, side + 2), repeat=len(names))):
+        side += 1
+    others = [row for row in rows if max(row) > side]
+    others.sort(key=lambda row: (sum(row), row), reverse=True)
+    along_axes = [max(others, key=itemgetter(axis)) for axis in range(len(names)) if others]
+    furthest = dict.fromkeys([*along_axes, max(others, key=min)] if others else [])
+    listed = f"{len(others)} choices of ({', '.join(names)}) such as {', '.join(map(str, furthest))}"
+    parts = [f"all {', '.join(names)} up to {side}"] if side > 1 or (side and not others) else []
+    return ", and ".join(parts + ([listed] if others else []))
+
+
+def is_heading_for_failure(slacks: dict[int, float]) -> bool:
+    """Return whether the least slacks at these rising sizes would fall below 0 if they went on as they do.
+
+    That is so if the fall for each doubling does not slow down, or slows by a steady factor and yet adds up to clearly
+    more than the slack that is left.
+    """
+    spaced: list[tuple[int, float]] = []
+    for size, value in slacks.items():
+        if not math.isnan(value) and (not spaced or size > 1.3 * spaced[-1][0]):
+            spaced.append((size, value))
+    last = spaced[-4:]
+    falls = [(a - b) / math.log2(n / m) for (m, a), (n, b) in itertools.pairwise(last)]
+    if len(falls) < 3 or last[-1][1] <= 1e-7 or min(falls) <= 1e-4 * last[-1][1] * (1 - last[-1][1]):
+        return False
+    earlier, later = falls[1] / falls[0], falls[2] / falls[1]
+    if min(earlier, later) >= 0.97:
+        return True
+    is_steady = 0.4 <= later < 1 and abs(later / earlier - 1) < 0.08
+    return is_steady and falls[2] * later / (1 - later) > 1.25 * last[-1][1]

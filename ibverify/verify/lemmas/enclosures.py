@@ -1,0 +1,168 @@
+"""Bounds on a term over many boxes at once, by interval arithmetic in floats. NaN means that there is no bound.
+
+They show what no sample and no quadrature rule can: how large the term may be where it was not evaluated.
+"""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ibverify.language import binders as lang
+from ibverify.language import formula as f
+from ibverify.language.lemmas import arrays as ar
+from ibverify.language.lemmas import derived as de
+from ibverify.numerics.device import tensor
+from ibverify.verify.lemmas.floats import FLOATS
+from ibverify.verify.lemmas.interpreter import Interpreter
+from ibverify.verify.lemmas.problems import Problem
+
+_RISING = (f.Plus, f.Smaller, f.Larger, f.Root, f.Logarithm, f.Exponential, f.Floor, f.Ceiling, ar.Tanh, de.LogSumExp)
+_GATHERING = (lang.Sum, lang.Minimum, ar.Item, ar.Transpose, ar.Roll, ar.Diagonal)  # These rise with each entry too.
+_COMPARISONS = (f.AtMost, f.Below, f.AtLeast, f.Above)
+# On each side of 0 these are monotone in each operand, so their extremes lie at the ends or at 0.
+_AT_CORNERS = (f.Minus, f.Negative, f.Times, f.Quotient, f.Power, f.Magnitude, ar.Outer, ar.Kronecker, *_COMPARISONS)
+_CONTRACTING = (ar.Cosines, ar.Sines, ar.SingularValues)  # No entry moves by more than the operand's do together.
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """The boxes run along the first axis. Where `excess` is positive, the bounds may be exceeded exp(excess) times."""
+
+    low: Tensor
+    high: Tensor
+    excess: Tensor
+
+
+class Enclosures(Interpreter[Bounds]):
+    """Bounds terms on the boxes from `low` to `high` for the symbol that a problem binds.
+
+    `rough` holds masks of the boxes in which an operator has a kink or a jump, is near a singularity or changes fast.
+    Exponents are cut off at `ceiling`, so that bounds far out do not overflow, and what is cut off is the `excess`.
+    """
+
+    table = f.Reading[Callable[..., Any]]("an expectation", {**FLOATS, de.LogSumExp: lambda x: x.logsumexp(1)})
+
+    def __init__(self, problem: Problem, low: Tensor, high: Tensor, *, ceiling: float = math.inf) -> None:
+        super().__init__({**problem.sizes, problem.node.args[0][0]: Bounds(low, high, tensor([0.0]))})
+        self.know({part: _point(tensor(values)[None]) for part, values in problem.data.items()})
+        self.rough, self._ceiling = [tensor([0.0]) > 0], ceiling
+
+    def number(self, value: Fraction) -> Bounds:
+        return _point(tensor([float(value)]))
+
+    def stacked(self, items: list[Bounds]) -> Bounds:
+        low, high = (torch.stack(torch.broadcast_tensors(*ends), 1) for ends in zip(*map(_ends, items), strict=True))
+        return Bounds(low, high, reduce(torch.maximum, [item.excess for item in items]))
+
+    def _evaluated(self, node: Any) -> Any:
+        if isinstance(node, de.Softmax):  # Its usual form would divide by a sum that cannot be told from 0.
+            exponent = f.Minus(node.args[0], de.LogSumExp(node.args[0]))
+            return self.value(f.Exponential(f.Smaller(exponent, de.ZERO)))
+        return super()._evaluated(node)
+
+    def apply(self, kind: type, *operands: Any) -> Bounds:
+        if kind in (f.Pi, ar.Eye):
+            return _point(tensor(torch.eye(*operands) if operands else math.pi)[None])
+        bounds = [it for it in operands if isinstance(it, Bounds)]
+        if all(it.low is it.high for it in bounds):
+            return _point(self.table[kind](*(_ends(it)[0] for it in operands)))
+        x, y = bounds[0], bounds[-1]
+        if kind is f.Equal:
+            return self.apply(f.Times, self.apply(f.AtMost, x, y), self.apply(f.AtLeast, x, y))
+        if kind is f.Times and x is y:
+            return self.apply(f.Power, x, self.number(Fraction(2)))
+        if kind is f.MatMul and x.low.ndim == y.low.ndim == 2:
+            return self.apply(lang.Sum, self.apply(f.Times, x, y))
+        if kind is f.Power and y.low is not y.high:
+            return self.apply(f.Exponential, self.apply(f.Times, y, self.apply(f.Logarithm, x)))
+        if kind is lang.Product and x.low.ndim == 2:
+            entries = (self.apply(ar.Item, x, place) for place in range(x.low.shape[1]))
+            return reduce(lambda first, second: self.apply(f.Times, first, second), entries)
+        low, high = self._range(kind, operands, x, y)
+        self.rough.append(_rows(low != high).any(1) & _rows(_is_rough(kind, x, y)).any(1))
+        excess = _excess(kind, x, y)
+        if kind is f.Exponential:
+            excess = excess + (_rows(x.high).amax(1) - self._ceiling).clamp(min=0).nan_to_num(0, math.inf)
+            low, high = (end.clamp(max=math.exp(self._ceiling)) for end in (low, high))
+        return Bounds(low, high, excess)
+
+    def _range(self, kind: type, operands: Any, x: Bounds, y: Bounds) -> tuple[Tensor, Tensor]:
+        function = self.table[kind]
+        if kind is f.Root:  # Overestimation alone must not leave it without a bound.
+            return function(x.low.clamp(min=0)), function(x.high)
+        if kind in (*_RISING, *_GATHERING):
+            low, high = (function(*ends) for ends in zip(*map(_ends, operands), strict=True))
+            return low, high
+        if kind in _AT_CORNERS:
+            low, high = _extremes(function, operands, with_zero=kind in (f.Magnitude, f.Power, f.Quotient))
+            if kind in _COMPARISONS:
+                return low.nan_to_num(0), high.nan_to_num(1)
+            is_pole = (low.isinf() | high.isinf()) & (kind in (f.Quotient, f.Power))
+            return low.masked_fill(is_pole, math.nan), high.masked_fill(is_pole, math.nan)
+        middles, radii = zip(*(((it.low + it.high) / 2, (it.high - it.low) / 2) for it in operands), strict=True)
+        centre = function(*middles)
+        if kind in (f.Sine, f.Cosine):
+            return (centre - radii[0]).nan_to_num(-1).clamp(min=-1), (centre + radii[0]).nan_to_num(1).clamp(max=1)
+        if kind in (f.MatMul, ar.Convolution):
+            radius = function(middles[0].abs() + radii[0], radii[1]) + function(radii[0], middles[1].abs())
+        else:
+            radius = _rows(radii[0]).sum(1, keepdim=True) if kind in _CONTRACTING else math.nan * centre
+        return centre - radius, centre + radius
+
+
+def _extremes(function: Callable[..., Tensor], operands: Any, *, with_zero: bool) -> tuple[Tensor, Tensor]:
+    choices = [
+        [it.low] if it.low is it.high else [it.low, it.high] + [it.low.clamp(min=0).minimum(it.high)] * with_zero
+        for it in operands
+    ]
+    corners = [function(*corner) for corner in itertools.product(*choices)]
+    return reduce(torch.minimum, corners), reduce(torch.maximum, corners)
+
+
+def _excess(kind: type, x: Bounds, y: Bounds) -> Tensor:
+    """Return the excess that a result inherits from its operands."""
+    larger = torch.maximum(x.excess, y.excess)
+    if kind in (*_COMPARISONS, f.Sine, f.Cosine, ar.Tanh, f.Logarithm):
+        return larger.log1p()
+    if kind is f.Quotient:
+        return x.excess + y.excess.log1p()
+    if kind is f.Power:
+        return larger * y.high.abs().max()
+    return x.excess + y.excess if kind in (f.Times, f.MatMul, ar.Outer, ar.Kronecker, ar.Convolution) else larger
+
+
+def _is_rough(kind: type, x: Bounds, y: Bounds) -> Any:
+    """Return where an operator may be no polynomial of low degree to many digits, even though its operands are."""
+    if kind in (f.Smaller, f.Larger):
+        return (FLOATS[f.Minus](x.low, y.high) < 0) & (FLOATS[f.Minus](x.high, y.low) > 0)
+    if kind is lang.Minimum:
+        return (_rows(x.low) < _rows(x.high).amin(1, keepdim=True)).sum(1) > 1
+    if kind is f.Magnitude:
+        return (x.low < 0) & (x.high > 0)
+    if kind in (f.Exponential, f.Sine, f.Cosine, ar.Tanh):
+        return x.high - x.low > 2
+    if kind is de.LogSumExp:
+        return (x.high - x.low).amax(1) > 2
+    if kind in (f.Root, f.Logarithm, f.Quotient) or (kind is f.Power and y.low.max().item() not in range(9)):
+        z = y if kind is f.Quotient else x
+        return z.high - z.low > torch.minimum(z.low.abs(), z.high.abs())
+    return tensor([float(kind in (*_COMPARISONS, f.Floor, f.Ceiling, ar.SingularValues))]) > 0
+
+
+def _point(values: Tensor) -> Bounds:
+    return Bounds(values, values, tensor([0.0]))
+
+
+def _ends(operand: Bounds | int) -> tuple[Any, Any]:
+    return (operand, operand) if isinstance(operand, int) else (operand.low, operand.high)
+
+
+def _rows(array: Tensor) -> Tensor:
+    return array.reshape(len(array), -1)

@@ -1,0 +1,83 @@
+"""Arrays of Python objects, with the operators that only move, add and multiply their entries.
+
+The exact reading holds intervals in such arrays, and the reading for z3 holds terms.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ibverify.language import binders as lang
+from ibverify.language import formula as f
+from ibverify.language.lemmas import arrays as ar
+
+Objects: TypeAlias = NDArray[Any]
+
+
+def boxed(entries: Any, shape: tuple[int, ...] = ()) -> Objects:
+    """Return an array of this shape from its entries row by row, or for the shape () from the one entry."""
+    array = np.empty(shape, dtype=object)
+    for place, entry in enumerate(entries if shape else [entries]):
+        array.flat[place] = entry
+    return array
+
+
+def entrywise(function: Callable[..., Any]) -> Callable[..., Objects]:
+    """Return the function for arrays of one shape, where a single number goes with every entry."""
+
+    def apply(*arrays: Objects) -> Objects:
+        if not any(array.ndim for array in arrays):
+            return boxed(function(*(array.item() for array in arrays)))
+        spread = np.broadcast_arrays(*arrays)
+        return boxed((function(*row) for row in zip(*(array.flat for array in spread), strict=True)), spread[0].shape)
+
+    return apply
+
+
+def folded(combine: Callable[[Any, Any], Any]) -> Callable[[Objects], Objects]:
+    return lambda array: boxed(reduce(combine, array.flat))
+
+
+def product(left: Objects, right: Objects) -> Objects:
+    """Return left @ right."""
+    columns = right.T if right.ndim == 2 else [right]
+    sums = [reduce(operator.add, map(operator.mul, row, column)) for row in np.atleast_2d(left) for column in columns]
+    shape = left.shape[:-1] + right.shape[1:]
+    return boxed(sums if shape else sums[0], shape)
+
+
+def rearranging(zero: object, one: object) -> dict[type, Callable[..., Objects]]:
+    """Return the part of a reading that is the same for all entries which can be added and multiplied."""
+
+    def diagonal(array: Objects) -> Objects:
+        if array.ndim == 2:
+            return array.diagonal()
+        n = len(array)
+        return boxed((array[i] if i == j else zero for i in range(n) for j in range(n)), (n, n))
+
+    def convolution(kernel: Objects, signal: Objects) -> Objects:
+        places = np.arange(len(signal))
+        return product(signal[places[:, None] - places], kernel)
+
+    def kronecker(left: Objects, right: Objects) -> Objects:
+        blocks = times(left[:, None, :, None], right[None, :, None, :])
+        return blocks.reshape(len(left) * len(right), -1)
+
+    times = entrywise(operator.mul)
+    return {
+        f.MatMul: product,
+        lang.Sum: folded(operator.add),
+        lang.Product: folded(operator.mul),
+        ar.Item: lambda array, place: array[place, ...],
+        ar.Transpose: np.transpose,
+        ar.Roll: np.roll,
+        ar.Eye: lambda n: diagonal(boxed([one] * n, (n,))),
+        ar.Diagonal: diagonal,
+        ar.Outer: lambda left, right: times(left[:, None], right),
+        ar.Kronecker: kronecker,
+        ar.Convolution: convolution,
+    }

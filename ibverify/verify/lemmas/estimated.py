@@ -1,0 +1,104 @@
+"""The two kinds of term that no formula evaluates: convex programs, and Gaussian expectations.
+
+Their error bars are estimates, so a counterexample that rests on one is only `observed`.
+"""
+
+import copy
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from ibverify.errors import InputError
+from ibverify.language.formula import Part
+from ibverify.language.lemmas import arrays as ar
+from ibverify.language.lemmas.derived import Optimum
+from ibverify.language.lemmas.variables import free_symbols, is_whole
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.device import tensor
+from ibverify.verify.lemmas.expectations import expectation
+from ibverify.verify.lemmas.interpreter import Interpreter, NoValueError, parameters_of
+from ibverify.verify.lemmas.problems import Problem, UnsolvedError
+from ibverify.verify.lemmas.tape import Recorder, Slot
+
+_WORK_OF_AN_ESTIMATE = 5000.0
+
+
+class EstimatingRecorder(Recorder):
+    """A recorder that can also put programs and expectations on its tape."""
+
+    def opaque(self, node: Part) -> Slot:
+        """Solve or sample for each instance in turn. No gradient passes through that.
+
+        A program that is refused while it is recorded is bad input. On a later instance that just gives NaN.
+        """
+        parameters, ignored = parameters_of(node), [UnsolvedError, NoValueError]
+
+        def one(row: dict[Part, Array]) -> Array:
+            try:
+                return estimate(node, self, row.__getitem__, precise=False)[0]
+            except tuple(ignored):
+                return np.full(self.dims(node), math.nan)
+
+        def one_by_one(*tensors: Tensor) -> Tensor:
+            arrays = [each.detach().cpu().numpy() for each in tensors]
+            rows = [
+                {it: array[row % len(array)] for it, array in zip(parameters, arrays, strict=True)}
+                for row in range(max(map(len, arrays), default=1))
+            ]
+            return tensor(np.array([one(row) for row in rows]))
+
+        slot = self.tape.record(one_by_one, *map(self.value, parameters))
+        ignored.append(InputError)
+        if not slot.is_constant:
+            self.tape.has_gradient = False
+            self.tape.work_for_each += 0 if type(node) is ar.Feasible else _WORK_OF_AN_ESTIMATE
+        return slot
+
+
+def estimate(
+    node: Part, interpreter: Interpreter[Any], floats_of: Callable[[Part], Array], *, precise: bool
+) -> tuple[Array, Array]:
+    """Return the value of a `Minimiser`, an `Optimum`, a `Feasible` or an `Expectation` with its error.
+
+    `floats_of` gives the value of each of its parameters. Unless it is `precise`, the error is not to be relied on.
+    The error of a minimiser covers all minimisers. A program counts as feasible unless the opposite is shown, so that
+    an instance on which the solver fails is undecided, and not outside the statement.
+
+    Raises:
+        UnsolvedError: If there is no value that can be relied on.
+    """
+    found = solved(node.args[0] if isinstance(node, ar.Feasible) else node, interpreter, floats_of, precise=precise)
+    if isinstance(node, ar.Expectation):
+        return found  # type: ignore[no-any-return]
+    if type(node) is ar.Feasible:
+        return np.asarray(float(found.is_feasible)), np.zeros(())
+    if found.failure:
+        raise copy.copy(found.failure)
+    if isinstance(node, Optimum):
+        return np.asarray(found.value), np.asarray(found.value_error)
+    if math.isinf(found.error):
+        raise found.unsolved("the minimisers go on further than can be searched")
+    return found.point, np.asarray(found.error)
+
+
+def solved(node: Part, interpreter: Interpreter[Any], floats_of: Callable[[Part], Array], *, precise: bool) -> Any:
+    """Return the `Program` of a `Minimiser`, or the value and the error of an `Expectation`."""
+    sizes = tuple((symbol, interpreter.whole(symbol)) for symbol in free_symbols(node) if is_whole(symbol))
+    data = [(parameter, np.asarray(floats_of(parameter))) for parameter in parameters_of(node)]
+    if not all(np.isfinite(values).all() for _, values in data):
+        raise UnsolvedError("The data of a program or an expectation is beyond the range of floats.")
+    return _solved(node, sizes, tuple((it, values.shape, values.tobytes()) for it, values in data), precise)
+
+
+@lru_cache(maxsize=512)
+def _solved(node: Part, sizes: Any, frozen: Any, precise: bool) -> Any:
+    data = {parameter: np.frombuffer(content).reshape(shape).copy() for parameter, shape, content in frozen}
+    if isinstance(node, ar.Expectation):
+        return expectation(Problem(node, dict(sizes), data), precise=precise)
+    from ibverify.verify.lemmas.programs import Program  # It loads cvxpy.
+
+    return Program(Problem(node, dict(sizes), data), precise=precise)

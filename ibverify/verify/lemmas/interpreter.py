@@ -1,0 +1,313 @@
+"""Evaluating the terms of a lemma at given sizes. Every reading shares these ranges, iterations and indices."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from fractions import Fraction
+from functools import cache, reduce
+from itertools import permutations
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import sympy
+from flint import fmpq
+
+from ibverify.errors import IbverifyError
+from ibverify.language import binders as lang
+from ibverify.language import formula as f
+from ibverify.language import slack
+from ibverify.language.evaluation import ENTRYWISE
+from ibverify.language.formula import Part
+from ibverify.language.interval import Interval, UndefinedError
+from ibverify.language.lemmas import arrays as ar
+from ibverify.language.lemmas.expressions import LONGEST_RANGE, MOST_PERMUTED
+from ibverify.language.lemmas.shapes import shape_of
+from ibverify.language.lemmas.variables import MOST_ENTRIES, WholeNumber, free_symbols, is_of_sizes
+from ibverify.language.undefined import OUTSIDE_DOMAIN
+
+V = TypeVar("V")
+
+
+class NoValueError(IbverifyError):
+    """A term certainly has no value on this instance, as the inverse of a singular matrix has none."""
+
+    term: Part = None
+
+
+class TooLargeError(IbverifyError):
+    """At these sizes a term is too much work to evaluate."""
+
+
+_COMBINED = {lang.Sum: f.Plus, lang.Product: f.Times, lang.Minimum: f.Smaller, ar.MatrixProduct: f.MatMul}
+_COMBINED |= {slack.LeastSlack: f.Smaller}
+_ON_NUMBERS = ENTRYWISE | {ar.Tanh: Interval.tanh, slack.BestSlack: ENTRYWISE[f.Larger]}
+_MOST_BITS = 4000  # A longer fraction is left to each reading's own arithmetic.
+_OPAQUE = (ar.Minimiser, ar.Feasible, ar.Expectation)
+
+
+class Interpreter(ABC, Generic[V]):
+    """Gives terms their values of the type V. `values` holds those of the variables, and an int for each size.
+
+    A subclass supplies the `table` of its reading. Equal terms are evaluated once, also across the turns of a loop.
+    """
+
+    table: ClassVar[f.Reading[Callable[..., Any]]]
+
+    def __init__(self, values: Mapping[Part, Any]) -> None:
+        self.values = dict(values)
+        self._known: dict[Part, Any] = {}
+        self._outer: Self | None = None
+
+    @abstractmethod
+    def number(self, value: Fraction) -> V:
+        """Return a constant."""
+
+    @abstractmethod
+    def stacked(self, items: list[V]) -> V:
+        """Return the array whose first axis numbers these items."""
+
+    def opaque(self, node: Part) -> V:
+        """Return the value of a convex program or an expectation, which no formula gives."""
+        return self.apply(type(node))
+
+    def derivative(self, formula: Part, function: Part, doubts: Part) -> V:
+        """Return the value of a `Derivative`. A reading that decides verdicts must look at more than its formula."""
+        return self.value(formula)
+
+    def apply(self, kind: type, *operands: Any) -> V:
+        """Return the value of an operator. A size, an index or a shift among its operands is an int."""
+        return self.table[kind](*operands)  # type: ignore[no-any-return]
+
+    def tidied(self, value: V) -> V:
+        """Return a value that will be fed back many times, in a form that does not grow."""
+        return value
+
+    def know(self, values: Mapping[Part, V]) -> None:
+        """Take these as the values of some terms, which are then not evaluated."""
+        self._known.update(values)
+
+    def within(self, values: Mapping[Part, Any]) -> Self:
+        """Return an interpreter that also binds these symbols, and leaves to this one what does not depend on them."""
+        inner = object.__new__(type(self))  # copy.copy takes as long as a turn of a short loop.
+        vars(inner).update(vars(self))
+        inner.values, inner._known, inner._outer = dict(values), {}, self
+        return inner
+
+    def value(self, node: Part) -> V:
+        """Return the value of a term. That of a statement is 1 where it holds and 0 where it fails."""
+        if node not in self._known:
+            if self._outer and free_symbols(node).isdisjoint(self.values):
+                return self._outer.value(node)
+            try:
+                self._known[node] = self._evaluated(node)
+            except NoValueError as error:
+                error.term = node if error.term is None else error.term
+                raise
+        return self._known[node]  # type: ignore[no-any-return]
+
+    def whole(self, node: Part) -> int:
+        """Return the value of a size or an index.
+
+        Raises:
+            NoValueError: If it is not whole.
+        """
+        if isinstance(node, f.Named):
+            return int(self.values[node]) if node in self.values or not self._outer else self._outer.whole(node)
+        if isinstance(node, sympy.Integer):
+            return int(node)
+        enclosure = self._enclosed(node)
+        if enclosure.low.ceil() > enclosure.high:
+            raise NoValueError
+        if enclosure.width:
+            raise UndefinedError("a whole number cannot be told from its neighbour")
+        return int(enclosure.low.p)
+
+    def dims(self, node: Part) -> tuple[int, ...]:
+        """Return the sizes of a term's value along its axes."""
+        dims = tuple(map(self.whole, shape_of(node).dims))
+        if any(dim < 1 for dim in dims):
+            raise NoValueError
+        if math.prod(dims) > 4 * MOST_ENTRIES:
+            raise TooLargeError
+        return dims
+
+    def _enclosed(self, node: Part) -> Interval:
+        """Return an interval for a term that `is_of_sizes`."""
+        if isinstance(node, sympy.Rational):
+            return Interval.point(fmpq(node.p, node.q))
+        if isinstance(node, f.Named):
+            return Interval.point(self.whole(node))
+        if (Interval, node) not in self._known:
+            self._known[Interval, node] = self._of_operands(node)
+        return self._known[Interval, node]  # type: ignore[no-any-return]
+
+    def _of_operands(self, node: Part) -> Interval:
+        if isinstance(node, f.Derived):
+            return self._enclosed(f.expansion(node))
+        if isinstance(node, WholeNumber):
+            return Interval.point(_counted(*map(self.whole, node.args)))
+        operands = [self._enclosed(part) for part in node.args]
+        if type(node) in OUTSIDE_DOMAIN and OUTSIDE_DOMAIN[type(node)](*operands):
+            error = NoValueError()
+            error.term = node
+            raise error
+        return _ON_NUMBERS[type(node)](*operands)
+
+    def _fraction(self, node: Part) -> Fraction | None:
+        """Return the exact value of a term, if the sizes alone give it one."""
+        if is_of_sizes(node):
+            with suppress(UndefinedError):
+                enclosure = self._enclosed(node)
+                if not enclosure.width and (enclosure.low.height_bits() <= _MOST_BITS or isinstance(node, WholeNumber)):
+                    return Fraction(int(enclosure.low.p), int(enclosure.low.q))
+        return None
+
+    def _evaluated(self, node: Part) -> Any:
+        kind, fraction = type(node), self._fraction(node)
+        if fraction is not None:
+            return self.number(fraction)
+        if isinstance(node, sympy.Rational):
+            return self.number(Fraction(node.p, node.q))
+        if isinstance(node, WholeNumber):
+            raise UndefinedError("a whole number cannot be told from its neighbour")
+        if isinstance(node, ar.Derivative):
+            return self.derivative(*node.args)
+        if isinstance(node, f.Named):
+            return self.values[node] if node in self.values or not self._outer else self._outer.value(node)
+        if isinstance(node, _OPAQUE):
+            return self.opaque(node)
+        if isinstance(node, f.Derived) and (kind not in self.table or isinstance(node.args[0], lang.Terms)):
+            return self.value(f.expansion(node))
+        if isinstance(node, lang.Reduction) and isinstance(node.args[0], lang.Terms):
+            return self._reduced(node)
+        if isinstance(node, ar.Iteration):
+            return self._sequences(node)[node.args[1]]
+        if isinstance(node, ar.Item):
+            return self._item(node)
+        if isinstance(node, ar.MatrixPower):
+            power = self.whole_exponent(node.args[1])
+            if power is not None:
+                return self._power(node.args[0], power)
+        if isinstance(node, lang.Every):
+            each = lang.Terms(*node.args[:2], lang.Minimum(f.Indicator(node.args[2])))
+            return self.value(slack.LeastSlack(each))
+        if isinstance(node, f.Formula | f.Indicator) and not isinstance(node, f.Comparison):
+            return self._truth(node)
+        if isinstance(node, ar.Eye | ar.Outer | ar.Kronecker):
+            self.dims(node)
+        needs = [*getattr(node, "needs", ()), "", "", ""]
+        read = (self.whole if need == "a whole number" else self.value for need in needs)
+        return self.apply(kind, *(how(operand) for how, operand in zip(read, node.args, strict=False)))
+
+    def whole_exponent(self, node: Part) -> int | None:
+        """Return the exponent of a matrix power, if it is known to be whole."""
+        power = self._fraction(node)
+        return int(power) if power is not None and power.denominator == 1 else None
+
+    def _truth(self, node: Part) -> V:
+        return self._joined(node, [self.value(part) for part in node.args])
+
+    def _joined(self, node: Part, parts: list[V]) -> V:
+        """Return the truth of a connective, from those of its parts."""
+        one = self.number(Fraction(1))
+        if isinstance(node, f.Not | f.Implies):
+            parts[0] = self.apply(f.Minus, one, parts[0])
+        combine = f.Times if isinstance(node, f.AllOf) else f.Larger
+        return reduce(lambda first, second: self.apply(combine, first, second), parts)
+
+    def _reduced(self, node: Part) -> V:
+        (index,), count, body = node.args[0].args
+        if (length := self.whole(count)) > LONGEST_RANGE:
+            raise TooLargeError
+        if length > 0:
+            terms = (self.within({index: place}).value(body) for place in range(length))
+            return reduce(lambda first, second: self.tidied(self.apply(_COMBINED[type(node)], first, second)), terms)
+        if isinstance(node, slack.LeastSlack):
+            return self.number(Fraction(1))
+        if isinstance(node, lang.Minimum):
+            raise NoValueError
+        if isinstance(node, ar.MatrixProduct):
+            return self.apply(ar.Eye, self.dims(node)[0])
+        empty = self.number(Fraction(isinstance(node, lang.Product)))
+        return reduce(lambda item, dim: self.stacked([item] * dim), reversed(self.dims(node)), empty)
+
+    def _item(self, node: Part) -> V:
+        array, place = self.value(node.args[0]), self.whole(node.args[1])
+        if isinstance(array, _Sequence):
+            return array.at(place)  # type: ignore[no-any-return]
+        if not 0 <= place < self.dims(node.args[0])[0]:
+            raise NoValueError
+        return self.apply(ar.Item, array, place)
+
+    def _power(self, base: Part, power: int) -> V:
+        if power == 0:
+            self.value(base)  # The power has a value only if its base has.
+            return self.apply(ar.Eye, self.dims(base)[0])
+        result = factor = self.value(base) if power > 0 else self.value(ar.Inverse(base))
+        for digit in bin(abs(power))[3:]:
+            result = self.tidied(self.apply(f.MatMul, result, result))
+            result = self.apply(f.MatMul, result, factor) if digit == "1" else result
+        return result
+
+    def _sequences(self, node: Part) -> "list[_Sequence]":
+        """Return every sequence of the node's group, so that each of their steps is computed once."""
+        symbols, _, *steps = node.args
+        if (key := (symbols, *steps)) not in self._known:
+            inner = self.within({})
+            inner.values = {symbol: _Sequence(inner, step) for symbol, step in zip(symbols, steps, strict=True)}
+            self._known[key] = list(inner.values.values())
+        return self._known[key]  # type: ignore[no-any-return]
+
+
+class _Sequence:
+    """The values of one iteration, which are computed in order as far as they are asked for."""
+
+    def __init__(self, interpreter: Interpreter[Any], step: ar.Step) -> None:
+        (self._index,), offset, self._step, *self._starts = step.args
+        self._interpreter, self._offset, self._is_busy = interpreter, int(offset), False
+        self._values: list[Any] = [] if self._starts else [None] * self._offset
+
+    def at(self, place: int) -> Any:
+        if place > LONGEST_RANGE:
+            raise TooLargeError
+        while (following := len(self._values)) <= place and not self._is_busy:
+            self._is_busy = True
+            try:
+                inner = self._interpreter.within({self._index: following - self._offset})
+                value = inner.value(self._starts[following] if following < len(self._starts) else self._step)
+            finally:
+                self._is_busy = False
+            self._values.append(inner.tidied(value))
+        if not 0 <= place < len(self._values) or self._values[place] is None:
+            raise NoValueError
+        return self._values[place]
+
+
+def parameters_of(node: Part) -> list[Part]:
+    """Return the largest parts of a program or an expectation that depend on no symbol which is bound inside it."""
+    outside, found = free_symbols(node), dict[Part, None]()
+
+    def visit(part: Part) -> None:
+        is_value = isinstance(part, f.Term) and not (is_of_sizes(part) or shape_of(part).is_complex)
+        if is_value and free_symbols(part) <= outside and not isinstance(part, ar.Iteration) and part is not top:
+            found[part] = None
+        else:
+            for operand in part.args[1:] if isinstance(part, lang.Binder) else part.args:
+                visit(operand)
+
+    visit(top := node.args[0] if isinstance(node, ar.Feasible) else node)
+    return list(found)
+
+
+def _counted(n: int, *place: int) -> int:
+    """Return n!, or for the place (k, j) entry j of the k-th permutation of n indices."""
+    if n > (MOST_PERMUTED if place else LONGEST_RANGE):
+        raise TooLargeError
+    if n < 0 or (place and not (0 <= place[0] < math.factorial(n) and 0 <= place[1] < n)):
+        raise NoValueError
+    return _permutations(n)[place[0]][place[1]] if place else math.factorial(n)
+
+
+@cache
+def _permutations(n: int) -> list[tuple[int, ...]]:
+    return list(permutations(range(n)))

@@ -1,0 +1,274 @@
+"""The variables of a lemma as terms in free numbers, so that a search can move those numbers without constraints.
+
+Each type is built in, as a positive semidefinite matrix is G·Gᵀ. So is each hypothesis whose form allows it. The terms
+of the types are rational, so rounded free numbers give values that have their types exactly.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from typing import Any, TypeVar
+
+import sympy
+
+from ibverify.errors import InputError
+from ibverify.language import binders as lang
+from ibverify.language import formula as f
+from ibverify.language import slack
+from ibverify.language.claim import Claim
+from ibverify.language.formula import Part
+from ibverify.language.isolation import definitions
+from ibverify.language.lemmas import arrays as ar
+from ibverify.language.lemmas import derived as de
+from ibverify.language.lemmas.gradient import Gradient
+from ibverify.language.lemmas.shapes import same_size, shape_of
+from ibverify.language.lemmas.variables import ENDLESS, Shape, Typed, bound, free_symbols, listed, variables_of
+from ibverify.verify.lemmas.interpreter import Interpreter
+
+V = TypeVar("V")
+
+_PLAIN = ("real", "vector", "matrix")
+_SYMMETRIC = ("symmetric", "psd", "pd")
+
+
+@dataclass
+class Parameters:
+    """`owners` maps each array of free numbers to its variable. A `constant` has none, and neither has a size.
+
+    Solving an equation for one variable can lose solutions, as y = 0/x does for x·y = 0. Without `solves_equations`,
+    they are all left to Newton's method.
+    """
+
+    claim: Claim
+    solves_equations: bool = True
+    owners: dict[Part, Typed] = field(default_factory=dict)
+    _terms: dict[Typed, Part] = field(default_factory=dict)
+    _items: dict[Typed, tuple[Part, Part]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.variables = variables_of(self.claim)
+        self.sizes = [symbol for symbol in self.variables if symbol.type == "count"]
+        self.arrays = [symbol for symbol in self.variables if symbol.type not in ("count", "constant")]
+        self._hypotheses = [it for it in self.claim.hypotheses if not it.atoms(ar.Minimiser, ar.Expectation)]
+        self._hypotheses = [it for it in self._hypotheses if self.solves_equations or not isinstance(it, f.Equal)]
+        self._hypotheses = [_for_whole_vector(it) for it in self._hypotheses]
+        self._solved: set[f.Formula] = set()
+        for hypothesis in self._hypotheses:
+            self._put_on_sphere(hypothesis)
+        for symbol in reversed(self.arrays):
+            if symbol not in self._terms:
+                self._terms[symbol] = self._term(symbol)
+
+    def values(self, interpreter: Interpreter[V]) -> dict[Part, V]:
+        """Give each variable its value in an interpreter that has the sizes and the free numbers, and return those."""
+        needs = {symbol: free_symbols(term).intersection(self._terms) for symbol, term in self._terms.items()}
+        for symbol in TopologicalSorter({it: sorted(needs[it], key=str) for it in needs}).static_order():
+            if symbol in self._items:
+                free, item = self._items[symbol]
+                items = (interpreter.value(ar.Item(free, sympy.Integer(i))) for i in range(interpreter.dims(free)[0]))
+                value = interpreter.stacked([interpreter.within({item: it}).value(self._terms[symbol]) for it in items])
+            elif isinstance(self._terms[symbol], ar.Iteration):
+                steps = (ar.Item(self._terms[symbol], f.term(t)) for t in range(interpreter.dims(symbol)[0]))
+                value = interpreter.stacked([*map(interpreter.value, steps)])
+            else:
+                value = interpreter.value(self._terms[symbol])
+            interpreter.values[symbol] = value
+        return {symbol: interpreter.values[symbol] for symbol in self.arrays}
+
+    def _free(self, symbol: Typed, shape: Shape | None = None) -> Part:
+        free = bound(f"free {symbol.name}", shape or symbol.shape)
+        self.owners[free] = symbol
+        return free
+
+    def _put_on_sphere(self, equation: Part) -> None:
+        """Build in that the squares of some numbers, or of a vector's entries, add up to the square of a fraction."""
+        if not isinstance(equation, f.Equal):
+            return
+        squares, total = sorted(equation.args, key=lambda side: bool(side.is_Rational))
+        symbols = [symbol for symbol in self.arrays if symbol in free_symbols(squares)]
+        if not (total.is_Rational and (radius := sympy.sqrt(total)).is_Rational) or self._terms.keys() & symbols:
+            return
+        summands = [] if squares.atoms(f.Minus, f.Negative) else slack.summands(squares)
+        is_plain_sum = Counter(summands) == Counter(symbol**2 for symbol in symbols)
+        if [symbol.type for symbol in symbols] == ["vector"]:
+            (x,) = symbols
+            if squares in (x @ x, f.total(x**2), *(length**2 for length in _lengths(x))):
+                self._terms[x] = f.Times(radius, ar.OnSphere(self._free(x)))
+        elif is_plain_sum and {symbol.type for symbol in symbols} == {"real"}:
+            point = f.Times(radius, ar.OnSphere(self._free(symbols[0], Shape((f.term(len(symbols)),)))))
+            self._terms |= {symbol: ar.Item(point, f.term(place)) for place, symbol in enumerate(symbols)}
+        self._solved |= {equation} if self._terms.keys() & symbols else set()
+
+    def _term(self, symbol: Typed) -> Part:
+        if symbol.shape.is_list:
+            item = bound("item", Shape(symbol.shape.dims[1:]))
+            self._items[symbol] = self._free(symbol), item
+            return _of_type(symbol.type, item)
+        for hypothesis in self._hypotheses:
+            if _is_recursion_in(symbol, hypothesis) and self._may_use(symbol, hypothesis):
+                return self._by_recursion(symbol, hypothesis)
+        equations = [it for it in self._hypotheses if isinstance(it, f.Equal) and it not in self._solved]
+        equations = [it for it in equations if symbol in free_symbols(it) and self._may_use(symbol, it)]
+        for equation in equations if symbol.type in _PLAIN else ():
+            solved = definitions([equation], [symbol.name], [it.name for it in equation.atoms(f.Named)]).get(
+                symbol.name
+            )
+            if (
+                solved is not None
+                and shape_of(solved) == symbol.shape
+                and not solved.atoms(f.Power) - equation.atoms(f.Power)
+            ):
+                self._solved.add(equation)
+                return solved
+        term = self._bounded(symbol)
+        for equation in equations:
+            if not shape_of(equation).dims and (met := self._meeting(symbol, term, equation)) is not None:
+                self._solved.add(equation)
+                return met
+        return term
+
+    def _by_recursion(self, symbol: Typed, hypothesis: Part) -> Part:
+        """Return the entries as an iteration in which a[t + 1] keeps to the bound that a[t] puts on it."""
+        (t,), _, comparison = hypothesis.args
+        free, sequence = self._free(symbol), bound(symbol.name, listed(ENDLESS, Shape()))
+        limits = (self._limits(symbol, [symbol], side) for side in (0, 1))
+        low, high = (next((it for it in each if not shape_of(it).dims), None) for each in limits)
+        start = _between(low, high, ar.Item(free, de.ZERO))
+        step = comparison.args[1].xreplace({symbol: sequence})
+        if isinstance(comparison, f.AtMost | f.Below):
+            step = _between(low, step, ar.Item(free, t + 1))
+        elif isinstance(comparison, f.AtLeast | f.Above):
+            step = _between(step, high, ar.Item(free, t + 1))
+        return ar.Iteration(sympy.Tuple(sequence), de.ZERO, ar.Step(sympy.Tuple(t), de.ONE, step, start))
+
+    def _may_use(self, symbol: Typed, node: Part) -> bool:
+        """Return whether the other symbols in a node can be given their values before this one."""
+        reached = list(free_symbols(node) - {symbol})
+        for each in reached:
+            reached += free_symbols(self._terms[each]).difference(reached) if each in self._terms else ()
+        return symbol not in reached and not any(getattr(it, "type", "") == "constant" for it in reached)
+
+    def _limits(self, symbol: Typed, measures: list[Part], side: int) -> Iterator[Part]:
+        """Yield what the hypotheses put below (side 0) or above (side 1) one of these terms in the symbol."""
+        for hypothesis in self._hypotheses:
+            if isinstance(hypothesis, de.Precedes):
+                sides = hypothesis.args[::-1] if isinstance(hypothesis, de.Succeeds) else hypothesis.args
+            elif type(hypothesis) in f.OPPOSITE:
+                sides = slack.ordered_sides(hypothesis)
+            else:
+                continue
+            limit, measure = sides[side], sides[1 - side]
+            is_usable = symbol not in free_symbols(limit) and self._may_use(symbol, limit)
+            if measure in measures and is_usable and shape_of(limit).kind in ("number", shape_of(measure).kind):
+                yield limit
+
+    def _bounded(self, symbol: Typed) -> Part:
+        """Return a term of the symbol's type that stays within the bounds which the hypotheses put on it."""
+        if symbol.type in _SYMMETRIC:
+            return self._with_spectrum(symbol)
+        is_boxed = any(True for side in (0, 1) for _ in self._limits(symbol, [symbol], side))
+        if symbol.type == "vector" and not is_boxed and (radii := [*self._limits(symbol, _lengths(symbol), 1)]):
+            return f.Times(radii[0], _share(self._free(symbol, Shape()))) * ar.OnSphere(self._free(symbol))
+        free = self._free(symbol)
+        if symbol.type not in ("real", "vector"):
+            return _of_type(symbol.type, free)
+        low, high = (next(self._limits(symbol, [symbol], side), None) for side in (0, 1))
+        for limit in self._limits(symbol, [f.Magnitude(symbol), de.MaxNorm(symbol)], 1):
+            low, high = f.Negative(limit) if low is None else low, limit if high is None else high
+        return _between(low, high, free)
+
+    def _with_spectrum(self, symbol: Typed) -> Part:
+        """Build in bounds on the eigenvalues, or else that the matrix lies above another in the Loewner order."""
+        below, above = ([*self._limits(symbol, [symbol], side)] for side in (0, 1))
+        lows = [*self._limits(symbol, [de.LeastEigenvalue(symbol)], 0), *_multiples(below)]
+        highs = [*self._limits(symbol, [de.GreatestEigenvalue(symbol)], 1), *_multiples(above)]
+        for norm in self._limits(symbol, [de.SpectralNorm(symbol)], 1):
+            lows, highs = [*lows, f.Negative(norm)], [*highs, norm]
+        if lows or highs:
+            low = lows[0] if lows else None
+            low = low if symbol.type == "symmetric" else de.ZERO if low is None else f.Larger(low, de.ZERO)
+            values = _between(low, highs[0] if highs else None, self._free(symbol, Shape(symbol.shape.dims[:1])))
+            vectors = ar.OnOrthogonalGroup(self._free(symbol))
+            return vectors @ ar.Diagonal(values) @ ar.Transpose(vectors)
+        for other in below:
+            if getattr(other, "type", "") in (_SYMMETRIC if symbol.type == "symmetric" else _SYMMETRIC[1:]):
+                return other + _of_type("psd", self._free(symbol))
+        return _of_type(symbol.type, self._free(symbol))
+
+    def _meeting(self, symbol: Typed, term: Part, equation: Part) -> Part | None:
+        """Return the term changed so that it meets an equation between numbers, if that is of a form that allows it."""
+        side, other = equation.args if symbol in free_symbols(equation.args[0]) else equation.args[::-1]
+        is_free = term in self.owners
+        if symbol.type == "vector" and side in _lengths(symbol) and symbol not in free_symbols(other):
+            return f.Times(other, ar.OnSphere(term))
+        if is_free or symbol.type == "symmetric":  # One step of Newton's method solves an equation that is linear.
+            point, name = bound("point", symbol.shape), lang.Variable("equation")
+            gap = f.Minus(side, other).xreplace({symbol: point})
+            try:
+                normal = f.expansion(Gradient(sympy.Tuple(name, point), gap, term))
+            except InputError:
+                return None
+            normal = normal if is_free else _of_type("symmetric", normal)
+            return term - gap.xreplace({point: term}) * normal / f.total(f.Power(normal, f.term(2)))
+        if symbol.type in ("vector", "psd", "pd") and other != 0 and symbol not in free_symbols(other):
+            return f.Times(other, term) / side.xreplace({symbol: term})  # As for a sum or a trace.
+        return None
+
+
+def _for_whole_vector(hypothesis: Part) -> Part:
+    """Return `for t < n: a[t] >= c` as a >= c, and likewise each inequality of one entry. Others stay as they are."""
+    if not (isinstance(hypothesis, lang.Every) and type(hypothesis.args[2]) in f.OPPOSITE):
+        return hypothesis
+    (t,), count, comparison = hypothesis.args
+    vectors = (it for it in free_symbols(comparison) if isinstance(it, Typed) and it.shape.kind == "vector")
+    whole = comparison.xreplace({ar.Item(it, t): it for it in vectors if same_size(it.shape.dims[0], count)})
+    return whole if t not in free_symbols(whole) and any(isinstance(it, Typed) for it in whole.args) else hypothesis
+
+
+def _is_recursion_in(symbol: Typed, hypothesis: Part) -> bool:
+    """Return whether a hypothesis compares each a[t + 1] of this vector with a term in no entry but a[t]."""
+    is_vector = symbol.shape.kind == "vector" and symbol.type in _PLAIN
+    if not (is_vector and isinstance(hypothesis, lang.Every) and isinstance(hypothesis.args[2], f.Comparison)):
+        return False
+    (t,), count, comparison = hypothesis.args
+    following, limit = comparison.args
+    if following != ar.Item(symbol, t + 1) or not same_size(f.Plus(count, de.ONE), symbol.shape.dims[0]):
+        return False
+    return not shape_of(limit).dims and symbol not in free_symbols(limit.xreplace({ar.Item(symbol, t): de.ZERO}))
+
+
+def _of_type(type_name: str, free: Part) -> Part:
+    if type_name == "symmetric":
+        return (free + ar.Transpose(free)) / 2
+    if type_name in ("psd", "pd"):
+        return free @ ar.Transpose(free)
+    if type_name == "simplex":
+        return free**2 / f.total(free**2)
+    return (
+        ar.OnSphere(free) if type_name == "unit" else ar.OnOrthogonalGroup(free) if type_name == "orthogonal" else free
+    )
+
+
+def _share(free: Part) -> Part:
+    """Return a number that is 0 at 0, is 1 at ±1, and lies between them elsewhere."""
+    return (2 * free / (1 + free**2)) ** 2
+
+
+def _between(low: Any, high: Any, free: Part) -> Part:
+    if low is None:
+        return free if high is None else high - free**2
+    return low + (free**2 if high is None else f.Minus(high, low) * _share(free))
+
+
+def _lengths(symbol: Typed) -> list[Part]:
+    return [de.Length(symbol), de.VectorNorm(symbol, f.term(2))]
+
+
+def _multiples(matrices: list[Part]) -> Iterator[Part]:
+    """Yield c for each matrix that is written as c times the identity."""
+    for matrix in matrices:
+        if matrix == 0 or isinstance(matrix, ar.Eye):
+            yield f.term(int(matrix != 0))
+        elif isinstance(matrix, f.Times) and isinstance(matrix.args[1], ar.Eye):
+            yield matrix.args[0]

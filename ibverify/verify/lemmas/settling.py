@@ -1,0 +1,135 @@
+"""Judging a whole lemma that has programs or expectations: which minimiser to take, and why it stays undecided."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from ibverify.language import formula as f
+from ibverify.language import slack
+from ibverify.language.claim import Claim
+from ibverify.language.evaluation import Outcome, judge
+from ibverify.language.formula import Part
+from ibverify.language.interval import UndefinedError
+from ibverify.language.lemmas import arrays as ar
+from ibverify.language.lemmas.variables import free_symbols, is_whole
+from ibverify.numerics.arrays import Array
+from ibverify.numerics.device import tensor
+from ibverify.numerics.seeds import random_stream
+from ibverify.verify.engine.measurement import Measurement
+from ibverify.verify.engine.trial import Trial
+from ibverify.verify.lemmas.estimated import EstimatingRecorder, solved
+from ibverify.verify.lemmas.exact import Exact, error_bars, middles
+from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
+from ibverify.verify.lemmas.problems import UnsolvedError
+
+_MOST_AXES = 12
+_TOO_WIDE = (
+    "The error bars cannot tell the sides apart. That happens where both sides are 0, at a flat minimum, and where "
+    "three or more normals are sampled for an equation or a tight bound. Leave some slack, or add 1 to both sides."
+)
+
+
+def settle(claim: Claim, measurement: Measurement) -> None:
+    """Give each tied program its worst minimiser, in a measurement that has evaluated nothing yet.
+
+    If the instance is undecided all the same, the cause becomes the measurement's remark.
+    """
+    exact: Exact = measurement.values.exact  # type: ignore[attr-defined]
+    term = slack.as_term(f.Implies(f.all_of(*claim.given), claim.states) if claim.given else claim.states)
+    cause = _TOO_WIDE
+    try:
+        _break_ties(term, exact)
+        exact.value(term)
+    except (NoValueError, TooLargeError, UndefinedError) as error:
+        cause = str(error) if isinstance(error, UnsolvedError) else ""
+    if cause and judge(claim, measurement.values).outcome is Outcome.UNDECIDED:
+        measurement.remarks = (cause,)
+
+
+def report_undecided(trial: Trial) -> None:
+    """Tell the reader the commonest cause that `settle` noted, and rule out a pass if there were many.
+
+    Instances of whole numbers are not counted, since the search tries degenerate ones, such as 0, at every size. Wide
+    error bars count for less than a term without a value does.
+    """
+    measurements = [sample.measurement for sample in trial.having(Outcome.UNDECIDED) if sample.measurement]
+    causes = Counter(cause for measurement in measurements for cause in measurement.remarks)
+    ordinary = [cause for measurement in measurements if _has_fractions(measurement) for cause in measurement.remarks]
+    for cause, _ in causes.most_common(1):
+        is_common = 4 * len(ordinary) - 3 * ordinary.count(_TOO_WIDE) > len(trial.having(Outcome.SATISFIED))
+        if is_common or trial.shortfalls:
+            trial.shortfalls.append(cause if trial.shortfalls else f"Too many instances stayed undecided. {cause}")
+        elif cause != _TOO_WIDE:
+            trial.remarks.append(f"Some instances stayed undecided. {cause}")
+
+
+def _has_fractions(measurement: Measurement) -> bool:
+    arrays = [entries for entries in measurement.values.values() if isinstance(entries, tuple)]
+    return any(entry and entry.low.q != 1 for entries in arrays for entry in entries)
+
+
+def _break_ties(term: Part, exact: Exact) -> None:
+    """Make the slack `term` as small as the minimisers allow, for one program after another."""
+    programs = {}
+    for node in dict.fromkeys(_minimisers(term)):
+        if free_symbols(node) <= exact.values.keys():
+            with suppress(NoValueError, TooLargeError, UndefinedError):
+                programs[node] = solved(node, exact, partial(middles, exact), precise=True)
+    points = {node: program.point for node, program in programs.items() if not program.failure}
+    for node in (node for node in points if programs[node].has_ties):
+        points[node], error = _worst_minimiser(programs[node], partial(_slacks, term, exact, points, node))
+        exact.know({node: error_bars(points[node], np.asarray(error))})
+
+
+def _worst_minimiser(program: Any, slacks_at: Any) -> tuple[Array, float]:
+    """Return the minimiser of least slack with its error.
+
+    It tries the edges of the set along axes and in random directions, and mixtures of these. From the worst it goes on
+    to the edge that lies against the slack's gradient, as the method of Frank and Wolfe does. Where the slack falls
+    toward the side of the box, a far larger box is searched.
+    """
+    rng, shape = random_stream(0, "ties"), program.point.shape
+    axes = [np.arange(program.point.size) == place for place in rng.permutation(program.point.size)[:_MOST_AXES]]
+    directions = [it.reshape(shape) * sign for it in (*axes, rng.standard_normal(shape)) for sign in (1, -1)]
+    edges = [program.edge(direction) for direction in directions]
+    at_centre = slacks_at(program.point[None])[0][0]
+    for _ in range(5):
+        corners, errors = np.array([edge[0] for edge in edges]), np.array([sum(edge[1:]) for edge in edges])
+        weights = np.vstack([np.eye(len(edges)), rng.dirichlet(np.full(len(edges), 2 / len(edges)), 300)])
+        points = np.tensordot(weights, corners, 1)
+        slacks, gradients = slacks_at(points)
+        worst = np.nan_to_num(slacks, nan=-np.inf).argmin()
+        fall = at_centre - slacks[worst] if slacks[worst] > 0 and program.is_far(points[worst]) else 0.0
+        if not gradients[worst].any():
+            break
+        edges.append(program.edge(-gradients[worst], far=fall > 1e-7))
+    if fall > 1e-3:
+        raise program.unsolved("the minimisers go on further than can be searched")
+    return points[worst], float(weights[worst] @ errors)
+
+
+def _slacks(term: Part, exact: Exact, points: dict[Part, Array], node: Part, tried: Array) -> tuple[Array, Array]:
+    """Return the slack and its gradient at each point that is tried for one program. The others keep their points."""
+    sizes = {symbol: exact.whole(symbol) for symbol in exact.values if is_whole(symbol)}
+    known = {symbol: middles(exact, symbol) for symbol in exact.values if symbol not in sizes} | points
+    recorder, batch = EstimatingRecorder(sizes, {}, 100_000), tensor(tried).requires_grad_()
+    inputs = {part: tensor(np.array(values))[None] for part, values in known.items()} | {node: batch}
+    recorder.know({part: recorder.tape.add(values) for part, values in inputs.items()})
+    with torch.enable_grad():
+        slacks = recorder.value(term).recorded + 0 * batch.reshape(len(batch), -1).sum(1)
+        (gradients,) = torch.autograd.grad(slacks.sum(), batch)
+    return slacks.detach().cpu().numpy(), gradients.nan_to_num(0, 0, 0).cpu().numpy()
+
+
+def _minimisers(node: Part) -> Iterator[Part]:
+    """Yield the programs whose minimisers a term uses, with its functions written out."""
+    if isinstance(node, ar.Minimiser):
+        yield node
+    elif isinstance(node, f.Operator) and node.atoms(ar.Minimiser) and not isinstance(node, ar.Feasible):
+        for part in [f.expansion(node)] if isinstance(node, f.Derived) else node.args:
+            yield from _minimisers(part)

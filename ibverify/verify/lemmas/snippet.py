@@ -1,0 +1,45 @@
+"""A lemma's counterexample as a program that shows it without ibverify, which is the reference's reading, printed."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from ibverify.errors import IbverifyError, ParseError
+from ibverify.language import formula as f
+from ibverify.language.claim import Claim
+from ibverify.language.lemmas import arrays as ar
+from ibverify.language.lemmas import derived as de
+from ibverify.language.lemmas.variables import free_symbols
+from ibverify.reference.printing import program
+from ibverify.verify.lemmas.exact import Exact
+from ibverify.verify.lemmas.recheck import text_of
+
+
+def program_for(claim: Claim, instance: dict[str, Any], exact: Exact) -> str:
+    """Return a program that checks the hypotheses and prints the violation, or nothing if there is no such program."""
+    try:
+        return program(text_of(claim), instance, minimisers_of(claim, exact))
+    except ParseError:  # A lemma that was built in Python may be longer than the grammar allows.
+        return ""
+
+
+def minimisers_of(claim: Claim, exact: Exact) -> dict[str, Any]:
+    """Return the solver's answer to each convex program that `let` names, and under "" that to the only one."""
+    parts = (claim.states, *claim.given)
+    programs = {node for part in parts for node in part.atoms(ar.Minimiser)}
+    named = {"": programs.pop()} if len(programs) == 1 else {}
+    for let in (node for part in parts for node in part.atoms(de.Let)):
+        body = let.args[1]
+        while isinstance(body, f.Negative | de.Optimum):
+            body = body.args[0]
+        if isinstance(body, ar.Minimiser):
+            named[let.args[0][0].name] = body
+    found = {}
+    for name, node in named.items():
+        if free_symbols(node) <= exact.values.keys():
+            with suppress(IbverifyError):
+                point = exact.value(node)
+                middles = [float(f"{sum(entry.floats()) / 2:.7g}") for entry in point.flat]
+                found[name] = np.reshape(middles, point.shape).tolist()
+    return found

@@ -1,4 +1,0 @@
-"""Many claims as one run: its settings, its units of work, the workers that do them, and the stored results.
-
-Within `verify`, this folder may import `engine`.
-"""
