@@ -60,7 +60,7 @@ def proof_at(claim: Claim, sizes: Sizes) -> Proof | None:
             if is_possible:
                 return None
             if is_possible is None:
-                from ibverify.verify.lemmas.squares import squares_for
+                from ibverify.proofs.provers.squares import squares_for
 
                 reasons = None if sizes else squares_for(goal, written.facts, written.numbers)
                 if reasons is None:

@@ -17,7 +17,7 @@ from ibverify.proofs.coq.notation import Writer, library
 from ibverify.proofs.coq.project import Project, Source
 
 from ..interpreter import grid_functions
-from ..logic.test_fuzz import Fuzzer
+from ..test_fuzz import Fuzzer
 
 needs_coq = pytest.mark.skipif(not shutil.which("coqc"), reason="Coq is not installed")
 x, y, z = map(lang.Variable, "xyz")
