@@ -1,17 +1,16 @@
 """The `ibverify` program: its commands, and how errors become an exit status."""
 
-import pkgutil
 import sys
-from importlib import import_module
 from typing import Annotated
 
 import typer
 from typer import Option
 
 import ibverify
-from ibverify import commands, terminal
+from ibverify import terminal
 from ibverify.commands import certify, checks, conjecture, delivery, explain, ledger, lemma
 from ibverify.errors import IbverifyError, ParseError, SingularKernelError, SolverError
+from ibverify.ledger.papers import COMMANDS, paper_names
 from ibverify.output import streams
 
 app = typer.Typer(
@@ -54,8 +53,8 @@ app.command()(ledger.replay)
 app.command()(ledger.mutate)
 app.command()(certify.certify)
 app.command()(ledger.tightness)
-for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
-    for command in getattr(import_module(module.name), "COMMANDS", ()):  # Those of each paper.
+for paper in paper_names():
+    for command in COMMANDS.of(paper, ()):
         app.command()(command)
 
 

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 import ibverify
 from ibverify.language.claim import Claim, Paper, Severity
-from ibverify.ledger.index import all_claims, papers
+from ibverify.ledger.index import all_claims
+from ibverify.ledger.papers import CLAIMS, COVERAGE, paper_names
 from ibverify.proofs.rules import TRUSTED
 from ibverify.runs.run import Run
 from ibverify.verify.engine.results import ClaimResult, Verdict
@@ -37,12 +36,13 @@ def coverage(run: Run) -> Iterator[str]:
     yield "# Coverage\n"
     yield "Each numbered item of each paper, with the claims that check it and their verdicts, or the reason why"
     yield "none does. A claim named `*.extra.*` is our own result. `ibverify show ID` prints a claim in full.\n"
-    for package in papers():
-        paper = package.CLAIMS[0].source.paper
+    for folder in filter(CLAIMS.of, paper_names()):
+        claims = CLAIMS.of(folder)
+        paper = claims[0].source.paper
         yield f"## {paper.authors}\n\n*{paper.title}*\n\n| Item | Checked by |\n|---|---|"
-        rows = import_module(name).COVERAGE if find_spec(name := f"{package.__name__}.coverage") else ()
+        rows = COVERAGE.of(folder, ())
         listed = {name for _, entry in rows if not isinstance(entry, str) for name in entry}
-        others = [(claim.source.place, (claim.id,)) for claim in package.CLAIMS if claim.id not in listed]
+        others = [(claim.source.place, (claim.id,)) for claim in claims if claim.id not in listed]
         for item, entry in (*rows, *others):
             text = entry if isinstance(entry, str) else ", ".join(_checked(run[name]) for name in entry)
             yield f"| {_cell(item)} | {_cell(text)} |"

@@ -40,10 +40,11 @@ from ibverify.language.claim import Claim, Expectation
 from ibverify.ledger.index import all_claims
 from ibverify.numerics.device import single_thread
 from ibverify.output.result import Result, as_json
-from ibverify.verify.engine.experiment import Experiment, experiments_for
+from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.verdicts import examine
+from ibverify.verify.experiments import experiments_for
 
 T = TypeVar("T")
 

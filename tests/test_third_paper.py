@@ -49,7 +49,7 @@ PROGRAM = """
 import json, ibverify, generate_docs
 from ibverify.cli import app
 app(["third-study"], standalone_mode=False)
-generate_docs.papers = lambda papers=generate_docs.papers: [it for it in papers() if it.__name__.endswith("third")]
+generate_docs.paper_names = lambda: ["third"]
 page = generate_docs.pages(ibverify.check("third.*", device="cpu"))["coverage.md"]
 ibverify.explain("third.bound", out="note", device="cpu")
 print(json.dumps([page, ibverify.tightness("third.square", device="cpu").to_json()["results"][0]["slack"]]))

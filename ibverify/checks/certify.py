@@ -29,8 +29,8 @@ from ibverify.proofs.goal import Goal
 from ibverify.proofs.proof import Proof
 from ibverify.runs.examiner import possible_premises
 from ibverify.runs.runner import check
-from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.results import RESTS_ON, UNTIED, ClaimResult, Verdict
+from ibverify.verify.experiments import experiments_for
 from ibverify.verify.rechecked import Receipt, checksum, receipt_for
 
 

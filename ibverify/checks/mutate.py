@@ -24,7 +24,6 @@ from ibverify.progress import Progress
 from ibverify.proofs.checker import Checker, Theorem
 from ibverify.proofs.mutation import broken_versions, weaker_models, wrong_assumptions
 from ibverify.proofs.proof import Proof
-from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.meanings import compare_meanings
 from ibverify.verify.engine.measurement import Measurement
@@ -32,6 +31,7 @@ from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.strategies import strategies_for
 from ibverify.verify.engine.trial import Trial
 from ibverify.verify.engine.verdicts import search
+from ibverify.verify.experiments import experiments_for
 
 _PERSISTENCE = 8  # How much harder than in a normal run the numerics try before a mutant has survived.
 _SHAPE_SAMPLES = 20

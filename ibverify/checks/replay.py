@@ -17,13 +17,14 @@ from ibverify.output.result import FORMAT_VERSION, Result, document
 from ibverify.output.table import Table
 from ibverify.verify.conjectures.statement import Statement
 from ibverify.verify.engine.counterexample import Counterexample, counterexample_from
-from ibverify.verify.engine.experiment import Experiment, experiments_for
+from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.instances import decode
 from ibverify.verify.engine.laboratory import measure
 from ibverify.verify.engine.results import Verdict
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.sides import Sides, measured_sides
 from ibverify.verify.engine.trial import judge_sample, recheck
+from ibverify.verify.experiments import experiments_for
 
 _REMEDY = "Give a file from the counterexamples folder that `ibverify check --out DIR` writes."
 _WHY_NOT = {

@@ -22,13 +22,14 @@ from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.verify.conjectures.vocabulary import Sizes, vocabularies
 from ibverify.verify.engine.draws import Choice, Choices, RandomDraw
-from ibverify.verify.engine.experiment import Experiment, experiments_for
+from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.results import Tightest, percentage
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.strategies import Walk
 from ibverify.verify.engine.trial import Trial
 from ibverify.verify.engine.verdicts import search
+from ibverify.verify.experiments import experiments_for
 
 _CANDIDATES = 60
 _EVALUATIONS = 150

@@ -1,22 +1,17 @@
 """Every claim of every paper, and of users' files. A paper is a subpackage of `theory` that lists its `CLAIMS`."""
 
 import os
-import pkgutil
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from glob import glob
-from importlib import import_module
-from importlib.util import find_spec
-from types import ModuleType
 from typing import TypeAlias
 
-from ibverify import theory
 from ibverify.errors import InputError, suggestion
 from ibverify.language.claim import Claim
 from ibverify.ledger.claim_files import ClaimFile, file_holding, load_file
-from ibverify.ledger.mentions import modules_naming
+from ibverify.ledger.papers import CLAIMS, PROOFS, SUPPORTING_PROOFS, paper_names, paper_of
 from ibverify.proofs.proof import Proof
 
 Selector: TypeAlias = str | os.PathLike[str] | Claim | Proof
@@ -29,15 +24,10 @@ _given_proofs: dict[object, Proof] = {}
 _FILE = re.compile(r"(.*\.(?:py|lemmas))(?:::(.*))?", re.DOTALL | re.IGNORECASE)
 
 
-def papers() -> list[ModuleType]:
-    """Return the package of each paper."""
-    return [import_module(f"{theory.__name__}.{name}") for name in _subpackages() if _claims_of(name)]
-
-
 @cache
 def all_claims() -> tuple[Claim, ...]:
     """Return the ledger: the claims of all papers."""
-    return tuple(claim for paper in papers() for claim in paper.CLAIMS)
+    return tuple(claim for paper in paper_names() for claim in _claims_of(paper))
 
 
 def is_built_in(claim: Claim) -> bool:
@@ -47,21 +37,13 @@ def is_built_in(claim: Claim) -> bool:
 
 def _ledger_for(pattern: str) -> tuple[Claim, ...]:
     """Return those claims of the ledger that an id or a glob could match. Loading a paper takes a while."""
-    paper = pattern.partition(".")[0]
+    paper = paper_of(pattern)
     return all_claims() if set(paper) & set("*?[") else _claims_of(paper)
 
 
 @cache
 def _claims_of(paper: str) -> tuple[Claim, ...]:
-    return tuple(getattr(import_module(f"{theory.__name__}.{paper}"), "CLAIMS", ())) if paper in _subpackages() else ()
-
-
-def _paper_of(claim: Claim) -> str:
-    return claim.id.partition(".")[0]
-
-
-def _subpackages() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(theory.__path__) if module.ispkg]
+    return tuple(CLAIMS.of(paper, ()))
 
 
 def file_of(claim: Claim) -> ClaimFile | None:
@@ -79,28 +61,22 @@ def pattern_of(claim: Claim) -> str:
 def proof_of(claim: Claim) -> Proof | None:
     """Return a claim's proof, if it has one. That of a user's claim stands beside it, or was given outright."""
     if is_built_in(claim):
-        package = f"{theory.__name__}.{_paper_of(claim)}.proofs"
-        proofs = _proofs_in(package) if modules_naming(claim, package) else ()
+        proofs: Sequence[Proof] = PROOFS.of(paper_of(claim.id), ())
     else:
-        proofs = file.members(Proof) if (file := file_holding(claim)) else ()
+        file = file_holding(claim)
+        proofs = file.members(Proof) if file else ()
     return next((proof for proof in proofs if proof.target is claim), _given_proofs.get(claim))
 
 
 def all_proofs() -> tuple[Proof, ...]:
     """Return the ledger's proofs. A paper's are the `PROOFS` of its subpackage `proofs`, if it has one."""
-    return tuple(proof for paper in papers() for proof in _proofs_in(f"{paper.__name__}.proofs"))
+    return tuple(proof for paper in paper_names() for proof in PROOFS.of(paper, ()))
 
 
 def supporting_proof(result_id: str) -> Proof | None:
     """Return the proof of a result that a refutation rests on. A paper's are the `PROOFS` of `proofs.supporting`."""
-    paper = result_id.partition(".")[0]
-    package = f"{theory.__name__}.{paper}.proofs"
-    proofs = _proofs_in(f"{package}.supporting") if _claims_of(paper) and find_spec(package) else ()
+    proofs = SUPPORTING_PROOFS.of(paper_of(result_id), ())
     return next((proof for proof in proofs if proof.target.id == result_id), None)
-
-
-def _proofs_in(package: str) -> tuple[Proof, ...]:
-    return tuple(getattr(import_module(package), "PROOFS", ())) if find_spec(package) else ()
 
 
 def find_claim(claim_id: str) -> Claim:
@@ -124,7 +100,9 @@ def select_claims(patterns: Sequence[Selector], timeout: float | None = None) ->
     own = {file: _claims_in(file) for file, _ in parsed if file}
     users = [claim for claims in own.values() for claim in claims]
     wanted = [*(ids for file, ids in parsed if not file), *(claim.id for claim in (*users, *objects))]
-    ledger = sorted(dict.fromkeys(claim for ids in wanted for claim in _ledger_for(ids)), key=_paper_of)
+    ledger = sorted(
+        dict.fromkeys(claim for ids in wanted for claim in _ledger_for(ids)), key=lambda it: paper_of(it.id)
+    )
     known = tuple(dict.fromkeys((*ledger, *users)))
     chosen = set(objects)
     for file, ids in parsed:

@@ -15,10 +15,11 @@ from ibverify.language.claim import Claim, Kind
 from ibverify.ledger.index import Selector, all_claims, select_claims
 from ibverify.output.result import Result, document
 from ibverify.output.table import Table
-from ibverify.verify.engine.experiment import Experiment, experiments_for
+from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.instances import decode, encode
 from ibverify.verify.engine.settings import OnOwnData, Settings
 from ibverify.verify.engine.strategies import Experiments
+from ibverify.verify.experiments import experiments_for
 
 _SHARED = ("seed", "profile", "examples", "device", "timeout")
 _EFFORT = {"examples": 1, "search": 0}

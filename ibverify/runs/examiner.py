@@ -15,12 +15,12 @@ from ibverify.proofs.proof import Proof, Use
 from ibverify.proofs.rules import TRUSTED
 from ibverify.runs.config import as_configured, changes_text
 from ibverify.runs.units import Outcome, ProofCheck, Unit
-from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.strategies import Experiments
 from ibverify.verify.engine.verdicts import examine, with_proof
+from ibverify.verify.experiments import experiments_for
 
 ExperimentsOf: TypeAlias = Callable[[Claim], Experiments]
 

@@ -20,8 +20,9 @@ from ibverify.runs.record import reserve_run
 from ibverify.runs.run import Run
 from ibverify.runs.stored_map import StoredMap
 from ibverify.runs.units import Outcome, Unit, units_of
-from ibverify.verify.engine.experiment import experiments_for, own_data_cases
+from ibverify.verify.engine.experiment import own_data_cases
 from ibverify.verify.engine.settings import Settings
+from ibverify.verify.experiments import experiments_for
 
 
 def check(

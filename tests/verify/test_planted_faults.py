@@ -21,10 +21,10 @@ from ibverify.theory.cnn import regulariser, robustness
 from ibverify.theory.cnn.vocabulary import L, R, beta_norm, dim, eps, eps_dense, n, prod_s
 from ibverify.verify.cnn import stopping, studies, training
 from ibverify.verify.cnn.regulariser import Predictor, regulariser_of_predictor
-from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.verdicts import examine
+from ibverify.verify.experiments import experiments_for
 
 
 @pytest.fixture

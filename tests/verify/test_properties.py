@@ -8,10 +8,10 @@ from hypothesis import given
 from ibverify.language.claim import Expectation, Kind
 from ibverify.language.evaluation import Outcome
 from ibverify.ledger.index import all_claims
-from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import measure
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.trial import judge_sample
+from ibverify.verify.experiments import experiments_for
 from ibverify.verify.properties import instances
 
 UNIVERSAL = [claim for claim in all_claims() if claim.kind is Kind.UNIVERSAL]

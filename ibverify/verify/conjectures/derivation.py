@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
-from importlib.util import find_spec
 from itertools import combinations
 
 from ibverify.language import formula as f
@@ -11,6 +9,7 @@ from ibverify.language.binders import ProofError
 from ibverify.language.claim import Claim
 from ibverify.language.formula import Formula, Part
 from ibverify.language.parsing import parse
+from ibverify.ledger.papers import KNOWN
 from ibverify.proofs.arithmetic import Scope, follows
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.powers import power_laws
@@ -48,8 +47,8 @@ class Known:
 
 def known_of(paper: str) -> Known | None:
     """Return what a paper offers for deriving conjectures, if it offers anything."""
-    module = f"ibverify.verify.{paper}.known"
-    return import_module(module).KNOWN if find_spec(module) else None
+    known: Known | None = KNOWN.of(paper)
+    return known
 
 
 def premises_for(conjecture: Claim, known: Known, names: Mapping[str, f.Named]) -> tuple[Claim, ...] | None:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ibverify.errors import InputError, require_choice
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim, Paper
+from ibverify.ledger.papers import EXPLORER
 from ibverify.verify.conjectures import vectors
 from ibverify.verify.conjectures.vocabulary import vocabularies
 
@@ -54,7 +54,9 @@ class Statement:
     def explorer(self) -> "Explorer":
         """Return the paper's description of the instances that may refute this conjecture."""
         claim = self.claim()
-        kind: type[Explorer] = import_module(f"ibverify.verify.{self.paper}.explorer").EXPLORER
+        kind: type[Explorer] | None = EXPLORER.of(self.paper)
+        if kind is None:
+            raise InputError(f"{self.paper} takes no conjectures. Define EXPLORER in verify/{self.paper}/explorer.py.")
         return kind(claim)
 
     @property

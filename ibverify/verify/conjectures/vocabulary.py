@@ -3,10 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import import_module
-from pathlib import Path
 
-from ibverify import verify
+from ibverify.ledger.papers import VOCABULARY, paper_names
 
 
 @dataclass(frozen=True)
@@ -45,5 +43,5 @@ class Vocabulary:
 @cache
 def vocabularies() -> dict[str, Vocabulary]:
     """Return the vocabulary of each paper that has one, by the name of its folder."""
-    papers = sorted(path.parent.name for path in Path(verify.__file__).parent.glob("*/words.py"))
-    return {paper: import_module(f"ibverify.verify.{paper}.words").VOCABULARY for paper in papers}
+    offered = {paper: VOCABULARY.of(paper) for paper in paper_names()}
+    return {paper: vocabulary for paper, vocabulary in offered.items() if vocabulary}

@@ -7,9 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, is_dataclass, replace
 from functools import cache, wraps
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 from ibverify.errors import (
@@ -21,10 +19,8 @@ from ibverify.errors import (
     require_integer,
 )
 from ibverify.language.claim import Claim
-from ibverify.language.lemmas.variables import is_lemma
 from ibverify.ledger.claim_files import ClaimFile, ClaimFileError, measured_in
-from ibverify.ledger.index import file_of, is_built_in
-from ibverify.ledger.mentions import modules_naming
+from ibverify.ledger.index import file_of
 from ibverify.numerics.seeds import random_stream
 from ibverify.verify.engine.draws import Draw, RandomDraw
 from ibverify.verify.engine.measurement import Measurement
@@ -125,22 +121,8 @@ def own_data_cases(experiments: Sequence[Experiment[Any]]) -> list[OnOwnData]:
     return [each.cases for each in experiments if isinstance(each.cases, OnOwnData)]
 
 
-def experiments_in(*modules: ModuleType) -> tuple[Experiment[Any], ...]:
-    """Return the experiments that these modules define or import."""
-    found = (value for module in modules for value in vars(module).values() if isinstance(value, Experiment))
-    return tuple(dict.fromkeys(found))
-
-
-def experiments_for(claim: Claim) -> tuple[Experiment[Any], ...]:
-    """Return the experiments that measure a claim.
-
-    Those of the ledger's live in the folder of `verify` that the id begins with, and a user's in the user's code.
-    """
-    if is_built_in(claim):
-        modules = map(import_module, modules_naming(claim, f"ibverify.verify.{claim.id.partition('.')[0]}"))
-        return tuple(each for each in experiments_in(*modules) if claim in each.claims)
-    if is_lemma(claim) and claim not in _declared:
-        return (import_module("ibverify.verify.lemmas.experiment").experiment_for(claim),)
+def users_experiments(claim: Claim) -> tuple[Experiment[Any], ...]:
+    """Return the experiments of a claim that is not the ledger's, from the file or the notebook that measures it."""
     file = file_of(claim)
     if file and file is not measured_in.get(claim):
         found = tuple(_blaming(file, each) for each in file.members(Experiment) if claim in each.claims)

@@ -7,11 +7,10 @@ function, which takes the run's counterexample and returns a `Story`, or None fo
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 from ibverify.ledger.index import is_built_in
+from ibverify.ledger.papers import STORIES, paper_of
 from ibverify.output.figure import Figure, Panel, Series
 from ibverify.verify.engine.counterexample import Counterexample
 from ibverify.verify.engine.results import ClaimResult
@@ -71,9 +70,8 @@ def one_panel(caption: str, x_label: str, y_label: str, *series: Series, log_x: 
 
 def story_of(result: ClaimResult) -> Story:
     """Return the paper's story of this refutation, which is empty if it has none."""
-    module = f"ibverify.verify.{result.id.partition('.')[0]}.explanations"
-    if not (result.counterexample and is_built_in(result.claim) and find_spec(module)):
+    if not (result.counterexample and is_built_in(result.claim)):
         return Story()
-    teller = import_module(module).STORIES.get(result.claim)
+    teller = STORIES.of(paper_of(result.id), {}).get(result.claim)
     story = (teller and teller(result.counterexample)) or Story()
     return replace(story, figure=replace(story.figure, name=f"{result.id}-note")) if story.figure else story

@@ -26,11 +26,11 @@ from ibverify.language.binders import (
 from ibverify.proofs.checker import Checker
 from ibverify.proofs.mutation import redefined
 from ibverify.theory.spheres.proofs import homogeneity
-from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.meanings import MeaningCheck, compare_meanings
 from ibverify.verify.engine.measurement import between, exact
 from ibverify.verify.engine.settings import Settings
+from ibverify.verify.experiments import experiments_for
 
 a, b, w = Quantity("a", ""), Quantity("b", ""), Quantity("w", "")
 x, t, n, u = Variable("x"), Variable("t"), Count("n"), Family("u")

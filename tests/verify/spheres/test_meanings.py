@@ -10,10 +10,10 @@ from ibverify.language.evaluation import Outcome, judge
 from ibverify.proofs.checker import Checker
 from ibverify.theory.spheres import proofs
 from ibverify.theory.spheres.proofs import PROOFS, bias, decomposition, expected_kernel, homogeneity, projection
-from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.meanings import compare_meanings
 from ibverify.verify.engine.settings import Settings
+from ibverify.verify.experiments import experiments_for
 
 LABORATORY = Laboratory(Settings())
 

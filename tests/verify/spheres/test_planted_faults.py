@@ -22,10 +22,10 @@ from ibverify.numerics.spheres.sweep import Sweep
 from ibverify.studies.spheres.predictions import Predictor
 from ibverify.studies.spheres.transitions import Transitions
 from ibverify.theory.spheres.ball_kernel import bias_free_kernels
-from ibverify.verify.engine.experiment import experiments_for
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.verdicts import examine
+from ibverify.verify.experiments import experiments_for
 from ibverify.verify.spheres import invariance, sweep_study
 from ibverify.verify.spheres.agreement import require_accuracy, require_close
 
