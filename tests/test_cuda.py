@@ -7,7 +7,7 @@ import torch
 import ibverify
 from ibverify.language.lemmas import arrays
 from ibverify.numerics import device, memory
-from ibverify.verify.lemmas.floats import FLOATS
+from ibverify.verify.numerical.floats import FLOATS
 
 DIGITS = ibverify.load_dataset("mnist01", limit=150)
 CLAIMS = ["cnn.eq21_22", "spheres.bias_parametrisation", "spheres.input_scale.corrected", "spheres.only_bias"]

@@ -7,6 +7,7 @@ from ibverify.checks.conjecture import Conjecture
 from ibverify.errors import InputError
 from ibverify.language import slack
 from ibverify.language.claim import Claim
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas.arrays import is_estimated
 from ibverify.language.lemmas.clauses import read_lemmas
@@ -16,7 +17,6 @@ from ibverify.numerics.seeds import random_stream
 from ibverify.progress import Progress
 from ibverify.runs.runner import run_claims
 from ibverify.verify.engine.settings import Settings
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.parameters import Parameters
 from ibverify.verify.lemmas.sizes import SizeSpace
 

@@ -21,6 +21,7 @@ from ibverify.language import evaluation
 from ibverify.language import formula as f
 from ibverify.language.binders import Whole
 from ibverify.language.claim import Claim
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import Interval, UndefinedError
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.clauses import read_lemmas
@@ -29,15 +30,14 @@ from ibverify.reference import numbers
 from ibverify.reference.clauses import split
 from ibverify.reference.numbers import Number, Unknown, mp
 from ibverify.reference.reading import Reading, Truth, given_value, judge
-from ibverify.verify.lemmas import programs
 from ibverify.verify.lemmas.instances import fractions
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.measuring import measure
 from ibverify.verify.lemmas.recheck import text_of
 from ibverify.verify.lemmas.second_reading import require_same_sides
 from ibverify.verify.lemmas.snippet import minimisers_of, program_for
-from ibverify.verify.lemmas.tape import Recorder
 from ibverify.verify.lemmas.written_out import WrittenOut
+from ibverify.verify.numerical import programs
+from ibverify.verify.numerical.tape import Recorder
 
 BUDGET = 25_000
 CERTAIN = {evaluation.Truth.TRUE: Truth.TRUE, evaluation.Truth.FALSE: Truth.FALSE}

@@ -14,16 +14,16 @@ from scipy import fft
 
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
+from ibverify.language.entries import boxed
 from ibverify.language.evaluation import Entries
+from ibverify.language.exact import Exact
+from ibverify.language.interpreter import Interpreter, NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas import arrays as ar
 from ibverify.numerics.arrays import Array, norm
 from ibverify.verify.conjectures.vectors import ENTRIES, Summary
 from ibverify.verify.engine.measurement import ROUNDING, around
-from ibverify.verify.lemmas.entries import boxed
-from ibverify.verify.lemmas.exact import Exact
-from ibverify.verify.lemmas.floats import FLOATS
-from ibverify.verify.lemmas.interpreter import Interpreter, NoValueError, TooLargeError
+from ibverify.verify.numerical.floats import FLOATS
 
 
 class _Floats(Interpreter[torch.Tensor]):

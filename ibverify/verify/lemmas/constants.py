@@ -11,7 +11,9 @@ import sympy
 
 from ibverify.language import formula as f
 from ibverify.language.evaluation import Truth
+from ibverify.language.exact import intervals
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError, precision
 from ibverify.language.lemmas.constant import Need, need_of
 from ibverify.language.lemmas.variables import free_symbols
@@ -22,15 +24,13 @@ from ibverify.verify.lemmas import starts
 from ibverify.verify.lemmas.curves import Curve, bent_curves, is_bounded, repaired, straight_curves
 from ibverify.verify.lemmas.descent import descend, work_of_a_step
 from ibverify.verify.lemmas.ends import Ends
-from ibverify.verify.lemmas.estimated import EstimatingRecorder
-from ibverify.verify.lemmas.exact import intervals
 from ibverify.verify.lemmas.findings import Findings
 from ibverify.verify.lemmas.growth import FEWEST_SIZES, Growth
 from ibverify.verify.lemmas.instances import Sizes, values_of
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.landscape import Landscape
 from ibverify.verify.lemmas.needs import Limited, needed, truth_of_hypotheses
 from ibverify.verify.lemmas.search import Search
+from ibverify.verify.numerical.estimated import EstimatingRecorder
 
 _WORK = 4e5  # For each size.
 _MOST_OPERATIONS, _MOST_UNSEARCHED, _MOST_CONFIRMED = 3000, 50_000, 1200

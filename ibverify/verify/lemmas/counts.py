@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from ibverify.language import slack
 from ibverify.language.evaluation import Outcome
+from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas.expressions import LONGEST_RANGE
 from ibverify.verify.lemmas.coverage import is_heading_for_failure, sizes_in_words
-from ibverify.verify.lemmas.exact import Exact
 from ibverify.verify.lemmas.instances import LARGEST_COUNT, Sizes, instance_of
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.proposer import Proposer
 from ibverify.verify.lemmas.sizes import SizeSpace
 

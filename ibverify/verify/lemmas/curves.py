@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas.variables import free_symbols
-from ibverify.verify.lemmas.exact import Exact
 from ibverify.verify.lemmas.instances import Sizes
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.sizes import SizeSpace
+from ibverify.verify.numerical.error_bars import ExactWithEstimates
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def repaired(space: SizeSpace, sizes: Sizes, kept: Collection[Part] = ()) -> Siz
         small, large = slack.ordered_sides(comparison)
         for count in sorted((side for side in (small, large) if side in sizes), key=kept.__contains__)[:1]:
             with suppress(NoValueError, TooLargeError, UndefinedError):
-                bound = Exact(sizes).value(large if count == small else small).item()
+                bound = ExactWithEstimates(sizes).value(large if count == small else small).item()
                 is_strict = isinstance(comparison, f.Below | f.Above)
                 lowest = int(bound.high.floor() + 1 if is_strict else bound.high.ceil())
                 highest = int(bound.low.ceil() - 1 if is_strict else bound.low.floor())

@@ -14,6 +14,7 @@ from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
 from ibverify.language.claim import Claim
 from ibverify.language.formula import Formula
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas.variables import TypedLemma, variables_of
 from ibverify.proofs.arithmetic import is_polynomial, patience, solve
@@ -21,7 +22,6 @@ from ibverify.proofs.checker import Checker
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.proof import Lemma, Proof
 from ibverify.verify.lemmas.instances import Instance, Sizes
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.written_out import WrittenOut
 
 _MOST_FOR_Z3 = 5  # With more unknowns than this, z3 seldom ends on a statement that is not linear or an identity.

@@ -19,7 +19,9 @@ import numpy as np
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.evaluation import Truth
+from ibverify.language.exact import intervals
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import Rational, UndefinedError, precision, rational, working_bits
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.constant import Need
@@ -27,9 +29,7 @@ from ibverify.language.lemmas.variables import free_symbols
 from ibverify.numerics.arrays import Array
 from ibverify.verify.lemmas import paths
 from ibverify.verify.lemmas.curves import repaired
-from ibverify.verify.lemmas.exact import intervals
 from ibverify.verify.lemmas.growth import FEWEST_SIZES, Growth, Trend
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.landscape import Landscape
 from ibverify.verify.lemmas.needs import Limited, needed, truth_of_hypotheses
 from ibverify.verify.lemmas.paths import DEEPEST, Move, Numbers, Path

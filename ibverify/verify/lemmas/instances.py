@@ -16,12 +16,12 @@ import numpy as np
 from flint import fmpq, fmpq_poly, fmpz_poly
 
 from ibverify.errors import InputError
+from ibverify.language import matrices
+from ibverify.language.entries import Objects, entrywise
+from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
 from ibverify.language.interval import Interval, UndefinedError, nearest_float, rational
 from ibverify.language.lemmas.variables import Typed
-from ibverify.verify.lemmas import matrices
-from ibverify.verify.lemmas.entries import Objects, entrywise
-from ibverify.verify.lemmas.exact import Exact
 
 Instance: TypeAlias = dict[str, Any]
 Sizes: TypeAlias = dict[Part, int]

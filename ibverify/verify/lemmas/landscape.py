@@ -12,16 +12,16 @@ from torch import Tensor
 
 from ibverify.language import formula as f
 from ibverify.language import slack
+from ibverify.language.exact import Exact, intervals
 from ibverify.language.formula import Part
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.verify.lemmas import starts
-from ibverify.verify.lemmas.estimated import EstimatingRecorder
-from ibverify.verify.lemmas.exact import Exact, intervals
 from ibverify.verify.lemmas.instances import Instance, Sizes, instance_of
 from ibverify.verify.lemmas.newton import newton_step
 from ibverify.verify.lemmas.parameters import Parameters
 from ibverify.verify.lemmas.roots import MOST_EQUATIONS, equations_of, gaps
+from ibverify.verify.numerical.estimated import EstimatingRecorder
 
 _ROUNDING = 1e-13
 _MOST_MOVED, _NEWTON_STEPS = 600, 20

@@ -13,19 +13,20 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Computed, Entries, Evaluation, Truth
+from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import Interval, Rational, UndefinedError, precision
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.derived import ComplexEqual, Let, Precedes, real_and_imaginary
 from ibverify.language.lemmas.variables import TypedLemma, free_symbols, variables_of
 from ibverify.language.notation import as_text
 from ibverify.verify.engine.measurement import Measurement
-from ibverify.verify.lemmas.exact import Exact
 from ibverify.verify.lemmas.instances import Instance, has_type, values_of
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.recheck import require_agreement
 from ibverify.verify.lemmas.roots import met_by
 from ibverify.verify.lemmas.snippet import minimisers_of, program_for
+from ibverify.verify.numerical.error_bars import ExactWithEstimates
 
 _MOST_SHOWN = 16
 _HIGHER_PRECISION = 1500
@@ -189,7 +190,7 @@ def measure(instance: Instance, claim: Claim) -> Measurement:
         if symbol.type != "count" and not has_type(symbol, values[symbol]):
             raise SolverError(f"The value of {symbol.name} is not of its type, {symbol.meaning.partition('any ')[2]}.")
     measurement = Measurement({}, certified=not ar.is_estimated(claim))
-    measurement.values = first = LemmaValues(claim, instance, Exact(values))
+    measurement.values = first = LemmaValues(claim, instance, ExactWithEstimates(values))
     if not measurement.certified:
         from ibverify.verify.lemmas.settling import settle  # It loads torch.
 
@@ -198,7 +199,7 @@ def measure(instance: Instance, claim: Claim) -> Measurement:
         whole, size = f.any_of(*map(f.Not, claim.hypotheses), claim.states), sum(map(np.size, values.values()))
         truth = Evaluation(first, claim.resolution).truth(whole)
         if size <= _MOST_ENTRIES_REPEATED.get(truth, -1) and first.exact.work() <= _MOST_REPEATED:
-            measurement.values = LemmaValues(claim, instance, Exact(values), first)
+            measurement.values = LemmaValues(claim, instance, ExactWithEstimates(values), first)
     return measurement
 
 

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from ibverify.language.claim import Claim
+from ibverify.language.entries import Objects, entrywise
 from ibverify.language.evaluation import Truth
+from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import TooLargeError
 from ibverify.language.interval import Interval, UndefinedError
 from ibverify.language.lemmas.arrays import Factorial
 from ibverify.language.lemmas.constant import Need
 from ibverify.language.lemmas.expressions import LONGEST_RANGE
-from ibverify.verify.lemmas.entries import Objects, entrywise
-from ibverify.verify.lemmas.exact import Exact
-from ibverify.verify.lemmas.interpreter import TooLargeError
+from ibverify.verify.numerical.error_bars import ExactWithEstimates
 
 LARGEST = 1e300
 
 
-class Limited(Exact):
+class Limited(ExactWithEstimates):
     """Evaluates at most `limit` terms, and rounds long fractions outward, so that its work has a bound."""
 
     def __init__(self, values: Mapping[Part, Any], limit: float) -> None:

@@ -18,13 +18,13 @@ from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.claim import Claim
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import Interpreter
 from ibverify.language.isolation import definitions
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas import derived as de
 from ibverify.language.lemmas.gradient import Gradient
 from ibverify.language.lemmas.shapes import same_size, shape_of
 from ibverify.language.lemmas.variables import ENDLESS, Shape, Typed, bound, free_symbols, listed, variables_of
-from ibverify.verify.lemmas.interpreter import Interpreter
 
 V = TypeVar("V")
 

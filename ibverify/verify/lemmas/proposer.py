@@ -9,7 +9,9 @@ import numpy as np
 
 from ibverify.language import formula as f
 from ibverify.language.evaluation import Outcome
+from ibverify.language.exact import Exact, intervals
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas.arrays import is_estimated
 from ibverify.numerics.arrays import Array
@@ -19,9 +21,7 @@ from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.trial import Trial, judge_sample
 from ibverify.verify.lemmas import starts
 from ibverify.verify.lemmas.coverage import sizes_in_words
-from ibverify.verify.lemmas.exact import Exact, intervals
 from ibverify.verify.lemmas.instances import Instance, Sizes, in_words, instance_of
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.landscape import Landscape, Survey
 from ibverify.verify.lemmas.measuring import LemmaValues
 from ibverify.verify.lemmas.parameters import Parameters

@@ -22,17 +22,17 @@ import sympy
 from ibverify.errors import InputError
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
+from ibverify.language import matrices
 from ibverify.language.claim import Claim
+from ibverify.language.entries import Objects, boxed, entrywise
+from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import Interval, UndefinedError, precision
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.gradient import Gradient
 from ibverify.language.lemmas.variables import Typed, bound, free_symbols, is_of_sizes
-from ibverify.verify.lemmas import matrices
-from ibverify.verify.lemmas.entries import Objects, boxed, entrywise
-from ibverify.verify.lemmas.exact import Exact
 from ibverify.verify.lemmas.instances import Instance, about, instance_of, values_of
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 
 MOST_EQUATIONS = 8
 _BITS = 192

@@ -16,6 +16,7 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.evaluation import Evaluation, Outcome, Truth
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas.variables import free_symbols
 from ibverify.numerics.arrays import Array
@@ -28,7 +29,6 @@ from ibverify.verify.lemmas.coverage import is_heading_for_failure, sizes_in_wor
 from ibverify.verify.lemmas.decide import leads_at, proof_at
 from ibverify.verify.lemmas.descent import descend, wander, work_of_a_step
 from ibverify.verify.lemmas.instances import Instance, Sizes, complexity, in_words, written_number
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.landscape import Landscape, Survey
 from ibverify.verify.lemmas.parameters import Parameters
 from ibverify.verify.lemmas.proposer import MODERATE, VIOLATION, Proposer, middle

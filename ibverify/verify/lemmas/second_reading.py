@@ -7,12 +7,12 @@ import numpy as np
 
 from ibverify.errors import DisagreementError
 from ibverify.language.claim import Claim
+from ibverify.language.entries import entrywise
 from ibverify.language.evaluation import Evaluation
 from ibverify.language.interval import Interval
 from ibverify.language.notation import as_text
 from ibverify.reference.numbers import Number, number, working
 from ibverify.reference.reading import BITS
-from ibverify.verify.lemmas.entries import entrywise
 from ibverify.verify.lemmas.instances import Sizes, in_words, instance_of
 from ibverify.verify.lemmas.recheck import reference_sides
 from ibverify.verify.lemmas.written_out import WrittenOut

@@ -14,6 +14,7 @@ from ibverify.language import slack
 from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Outcome, judge
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.variables import free_symbols, is_whole
@@ -22,10 +23,9 @@ from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.engine.trial import Trial
-from ibverify.verify.lemmas.estimated import EstimatingRecorder, solved
-from ibverify.verify.lemmas.exact import Exact, error_bars, middles
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
-from ibverify.verify.lemmas.problems import UnsolvedError
+from ibverify.verify.numerical.error_bars import ExactWithEstimates, error_bars
+from ibverify.verify.numerical.estimated import EstimatingRecorder, solved
+from ibverify.verify.numerical.problems import UnsolvedError
 
 _MOST_AXES = 12
 _TOO_WIDE = (
@@ -39,7 +39,7 @@ def settle(claim: Claim, measurement: Measurement) -> None:
 
     If the instance is undecided all the same, the cause becomes the measurement's remark.
     """
-    exact: Exact = measurement.values.exact  # type: ignore[attr-defined]
+    exact: ExactWithEstimates = measurement.values.exact  # type: ignore[attr-defined]
     term = slack.as_term(f.Implies(f.all_of(*claim.given), claim.states) if claim.given else claim.states)
     cause = _TOO_WIDE
     try:
@@ -73,13 +73,13 @@ def _has_fractions(measurement: Measurement) -> bool:
     return any(entry and entry.low.q != 1 for entries in arrays for entry in entries)
 
 
-def _break_ties(term: Part, exact: Exact) -> None:
+def _break_ties(term: Part, exact: ExactWithEstimates) -> None:
     """Make the slack `term` as small as the minimisers allow, for one program after another."""
     programs = {}
     for node in dict.fromkeys(_minimisers(term)):
         if free_symbols(node) <= exact.values.keys():
             with suppress(NoValueError, TooLargeError, UndefinedError):
-                programs[node] = solved(node, exact, partial(middles, exact), precise=True)
+                programs[node] = solved(node, exact, exact.middles, precise=True)
     points = {node: program.point for node, program in programs.items() if not program.failure}
     for node in (node for node in points if programs[node].has_ties):
         points[node], error = _worst_minimiser(programs[node], partial(_slacks, term, exact, points, node))
@@ -113,10 +113,12 @@ def _worst_minimiser(program: Any, slacks_at: Any) -> tuple[Array, float]:
     return points[worst], float(weights[worst] @ errors)
 
 
-def _slacks(term: Part, exact: Exact, points: dict[Part, Array], node: Part, tried: Array) -> tuple[Array, Array]:
+def _slacks(
+    term: Part, exact: ExactWithEstimates, points: dict[Part, Array], node: Part, tried: Array
+) -> tuple[Array, Array]:
     """Return the slack and its gradient at each point that is tried for one program. The others keep their points."""
     sizes = {symbol: exact.whole(symbol) for symbol in exact.values if is_whole(symbol)}
-    known = {symbol: middles(exact, symbol) for symbol in exact.values if symbol not in sizes} | points
+    known = {symbol: exact.middles(symbol) for symbol in exact.values if symbol not in sizes} | points
     recorder, batch = EstimatingRecorder(sizes, {}, 100_000), tensor(tried).requires_grad_()
     inputs = {part: tensor(np.array(values))[None] for part, values in known.items()} | {node: batch}
     recorder.know({part: recorder.tape.add(values) for part, values in inputs.items()})

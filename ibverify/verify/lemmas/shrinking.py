@@ -6,11 +6,11 @@ from contextlib import suppress
 import numpy as np
 
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.numerics.arrays import Array
 from ibverify.verify.lemmas import starts
 from ibverify.verify.lemmas.instances import Instance, complexity, fractions, has_type, values_of
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.landscape import Landscape
 
 _MOST_OFFERED = 4

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ibverify.language import formula as f
+from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.variables import LARGEST_SIZE, MOST_ENTRIES, free_symbols, is_of_sizes
-from ibverify.verify.lemmas.exact import Exact
 from ibverify.verify.lemmas.instances import LARGEST_COUNT, Sizes
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.parameters import Parameters
 
 SMALL = (1, 2, 3, 4, 5, 6, 7, 8)

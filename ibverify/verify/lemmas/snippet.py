@@ -8,11 +8,11 @@ import numpy as np
 from ibverify.errors import IbverifyError, ParseError
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
+from ibverify.language.exact import Exact
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas import derived as de
 from ibverify.language.lemmas.variables import free_symbols
 from ibverify.reference.printing import program
-from ibverify.verify.lemmas.exact import Exact
 from ibverify.verify.lemmas.recheck import text_of
 
 

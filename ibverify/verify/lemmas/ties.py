@@ -20,6 +20,7 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas import derived as de
@@ -28,13 +29,12 @@ from ibverify.language.lemmas.variables import Shape, TypedLemma, is_of_sizes
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.verify.lemmas import starts
-from ibverify.verify.lemmas.exact import Exact
 from ibverify.verify.lemmas.instances import Instance, Sizes, in_words, values_of
-from ibverify.verify.lemmas.interpreter import NoValueError, TooLargeError
 from ibverify.verify.lemmas.landscape import Landscape
 from ibverify.verify.lemmas.newton import newton_step
 from ibverify.verify.lemmas.proposer import Proposer
 from ibverify.verify.lemmas.roots import comparisons_in, equations_of, solved
+from ibverify.verify.numerical.error_bars import ExactWithEstimates
 
 _STARTS, _STEPS, _MOST_OPERATIONS, _MOST_CONFIRMED = 96, 70, 400, 4
 _CLEAR, _NEAR, _TIED = 1e-4, 1e-7, 1e-13  # The slack of a start, of a point on the way, and of a tie.
@@ -88,7 +88,8 @@ def _seek(proposer: Proposer, sizes: Sizes, statement: Part, finding: str, remed
     for point in sorted(ties, key=lambda point: np.abs(np.log(np.abs(point) + (point == 0))).max())[:_MOST_CONFIRMED]:
         with suppress(*_FAILURES):
             instance = _proposed(proposer, landscape, point, is_held, movable)
-            if Exact(values_of(instance, parameters.variables)).value(term).item().floats()[0] < 1000 * _TIED:
+            exact = ExactWithEstimates(values_of(instance, parameters.variables))
+            if exact.value(term).item().floats()[0] < 1000 * _TIED:
                 place = in_words(instance, digits=6)
                 proposer.trial.fall_short(f"{finding} near {place}, which ball arithmetic cannot settle. {remedy}")
                 return

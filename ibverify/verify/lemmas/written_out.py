@@ -14,16 +14,16 @@ from ibverify.errors import InputError
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
+from ibverify.language.entries import Objects, boxed, entrywise, folded, product, rearranging
 from ibverify.language.formula import Formula, Part
+from ibverify.language.interpreter import Interpreter, NoValueError, TooLargeError
 from ibverify.language.interval import Interval, UndefinedError
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas import derived as de
 from ibverify.language.lemmas.variables import Typed, free_symbols, is_of_sizes, variables_of
 from ibverify.proofs.arithmetic import Answer, patience, solve
 from ibverify.proofs.definedness import obligations
-from ibverify.verify.lemmas.entries import Objects, boxed, entrywise, folded, product, rearranging
 from ibverify.verify.lemmas.instances import Instance, Sizes, polynomial_of, written_number
-from ibverify.verify.lemmas.interpreter import Interpreter, NoValueError, TooLargeError
 
 _MOST_OPERATIONS = 1500
 _MOST_NUMBERS = 12

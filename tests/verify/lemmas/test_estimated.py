@@ -10,11 +10,12 @@ from scipy.special import ndtr
 
 import ibverify
 from ibverify.errors import InputError
+from ibverify.language.exact import intervals
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.clauses import read_lemmas
-from ibverify.verify.lemmas.enclosures import Enclosures
-from ibverify.verify.lemmas.exact import Exact, intervals
-from ibverify.verify.lemmas.problems import Problem, UnsolvedError
+from ibverify.verify.numerical.enclosures import Enclosures
+from ibverify.verify.numerical.error_bars import ExactWithEstimates
+from ibverify.verify.numerical.problems import Problem, UnsolvedError
 
 LEMMAS = read_lemmas((Path(__file__).parents[2] / "data" / "estimated.lemmas").read_text("utf-8"))
 VERDICTS = {"true": "tested", "false": "refuted", "unclear": "inconclusive"}
@@ -54,7 +55,7 @@ def test_a_counterexample_at_the_edge_of_a_tie_replays(tmp_path):
 def enclosure(text, declarations="", **values):
     """Return the ends of the error bars of a term."""
     (lemma,) = read_lemmas(f"{declarations}; show {text} == 0")
-    exact = Exact({symbol: intervals(values[symbol.name].tolist()) for symbol in lemma.symbols})
+    exact = ExactWithEstimates({symbol: intervals(values[symbol.name].tolist()) for symbol in lemma.symbols})
     return np.array([entry.floats() for entry in exact.value(lemma.states.args[0]).flat]).T
 
 

@@ -10,13 +10,14 @@ import pytest
 
 import ibverify
 from ibverify.claims import Claim, Measurement, Paper, Quantity, arrays, measures
+from ibverify.language import exact
 from ibverify.language import formula as f
+from ibverify.language.entries import entrywise
 from ibverify.language.interval import Interval
 from ibverify.language.lemmas import clauses
 from ibverify.language.lemmas.clauses import read_lemmas
-from ibverify.verify.lemmas import exact, written_out
+from ibverify.verify.lemmas import written_out
 from ibverify.verify.lemmas.coverage import is_heading_for_failure, sizes_in_words
-from ibverify.verify.lemmas.entries import entrywise
 
 HESSIAN = "let h(v) = grad(f, v) @ u"
 RECURSION = "for t < T: a[t] >= 0; given for t < T - 1: a[t + 1] <= a[t]"

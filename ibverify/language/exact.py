@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from fractions import Fraction
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,17 +10,16 @@ from flint import fmpq
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language import slack
+from ibverify.language import matrices, slack
+from ibverify.language.entries import Objects, boxed, entrywise, folded, rearranging
 from ibverify.language.evaluation import ENTRYWISE
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import Interpreter, NoValueError, TooLargeError
 from ibverify.language.interval import Interval, UndefinedError
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas import derived as de
 from ibverify.language.lemmas.variables import is_of_sizes
 from ibverify.language.undefined import OUTSIDE_DOMAIN
-from ibverify.verify.lemmas import matrices
-from ibverify.verify.lemmas.entries import Objects, boxed, entrywise, folded, rearranging
-from ibverify.verify.lemmas.interpreter import Interpreter, NoValueError, TooLargeError
 
 _MOST_OPERATIONS = 300_000
 _ZERO, _ONE, _EITHER = Interval.point(0), Interval.point(1), Interval(fmpq(0), fmpq(1))
@@ -134,31 +132,7 @@ class Exact(Interpreter[Objects]):
         power = self.value(node).item()
         return int(power.low.p) if not power.width and power.low.q == 1 else None
 
-    def opaque(self, node: Part) -> Objects:
-        from ibverify.verify.lemmas.estimated import estimate
-
-        return error_bars(*estimate(node, self, partial(middles, self), precise=True))
-
 
 def intervals(values: Any) -> Objects:
     """Return an array of fractions as an array of intervals."""
     return entrywise(Interval.point)(np.asarray(values, dtype=object))
-
-
-def error_bars(values: Any, errors: Any) -> Objects:
-    """Return floats with their errors as an array of intervals."""
-    spread = entrywise(lambda value, error: Interval.point(value) + Interval.point(error) * (_EITHER + _EITHER - _ONE))
-    return spread(np.asarray(values, dtype=object), np.asarray(errors, dtype=object))
-
-
-def middles(interpreter: Exact, node: Part) -> Any:
-    """Return a term's value as floats, for a solver or a sample that cannot take an error bar along."""
-    array = interpreter.value(node)
-    low, high = np.moveaxis(np.array([entry.floats() for entry in array.flat]).reshape(*array.shape, 2), -1, 0)
-    if not (high - low <= 1e-14 * np.abs(high).max()).all():
-        from ibverify.verify.lemmas.problems import UnsolvedError
-
-        raise UnsolvedError(
-            "A program or an expectation cannot use the result of another. Write a variance as E(X^2) - E(X)^2."
-        )
-    return (low + high) / 2

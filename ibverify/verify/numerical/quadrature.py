@@ -16,8 +16,8 @@ from torch import Tensor
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
-from ibverify.verify.lemmas.enclosures import Enclosures
-from ibverify.verify.lemmas.problems import Problem
+from ibverify.verify.numerical.enclosures import Enclosures
+from ibverify.verify.numerical.problems import Problem
 
 REACH = 37.0
 _MOST_ROUNDS = 24

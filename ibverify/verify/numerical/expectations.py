@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from ibverify.errors import InputError
+from ibverify.language.interpreter import TooLargeError
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.clauses import FALSE_ALARM
 from ibverify.language.lemmas.variables import free_symbols
@@ -20,11 +21,10 @@ from ibverify.language.notation import as_text
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream
-from ibverify.verify.lemmas.enclosures import Enclosures
-from ibverify.verify.lemmas.interpreter import TooLargeError
-from ibverify.verify.lemmas.problems import Problem, UnsolvedError
-from ibverify.verify.lemmas.quadrature import REACH, integral
-from ibverify.verify.lemmas.tape import Recorder
+from ibverify.verify.numerical.enclosures import Enclosures
+from ibverify.verify.numerical.problems import Problem, UnsolvedError
+from ibverify.verify.numerical.quadrature import REACH, integral
+from ibverify.verify.numerical.tape import Recorder
 
 _MOST_SAMPLES, _FEWEST_SAMPLES, _QUICK_SAMPLES = 1_600_000, 20_000, 4000
 _WANTED_ERROR = 0.02  # Relative to the mean. The sample doubles until its error is below this.

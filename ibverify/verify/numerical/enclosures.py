@@ -16,12 +16,12 @@ from torch import Tensor
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
+from ibverify.language.interpreter import Interpreter
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas import derived as de
 from ibverify.numerics.device import tensor
-from ibverify.verify.lemmas.floats import FLOATS
-from ibverify.verify.lemmas.interpreter import Interpreter
-from ibverify.verify.lemmas.problems import Problem
+from ibverify.verify.numerical.floats import FLOATS
+from ibverify.verify.numerical.problems import Problem
 
 _RISING = (f.Plus, f.Smaller, f.Larger, f.Root, f.Logarithm, f.Exponential, f.Floor, f.Ceiling, ar.Tanh, de.LogSumExp)
 _GATHERING = (lang.Sum, lang.Minimum, ar.Item, ar.Transpose, ar.Roll, ar.Diagonal)  # These rise with each entry too.

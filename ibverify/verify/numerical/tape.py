@@ -12,11 +12,11 @@ from torch import Tensor
 
 from ibverify.language import formula as f
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import Interpreter, TooLargeError
 from ibverify.language.interval import nearest_float, rational
 from ibverify.language.lemmas import arrays as ar
 from ibverify.numerics.device import tensor
-from ibverify.verify.lemmas.floats import DECOMPOSITIONS, FLOATS
-from ibverify.verify.lemmas.interpreter import Interpreter, TooLargeError
+from ibverify.verify.numerical.floats import DECOMPOSITIONS, FLOATS
 
 # Work is counted in units of about a microsecond, so that a budget gives the same result on every machine.
 _WORK_OF_A_CALL = 8.0

@@ -14,15 +14,15 @@ from torch import Tensor
 
 from ibverify.errors import InputError
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import Interpreter, NoValueError, parameters_of
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.derived import Optimum
 from ibverify.language.lemmas.variables import free_symbols, is_whole
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
-from ibverify.verify.lemmas.expectations import expectation
-from ibverify.verify.lemmas.interpreter import Interpreter, NoValueError, parameters_of
-from ibverify.verify.lemmas.problems import Problem, UnsolvedError
-from ibverify.verify.lemmas.tape import Recorder, Slot
+from ibverify.verify.numerical.expectations import expectation
+from ibverify.verify.numerical.problems import Problem, UnsolvedError
+from ibverify.verify.numerical.tape import Recorder, Slot
 
 _WORK_OF_AN_ESTIMATE = 5000.0
 
@@ -99,6 +99,6 @@ def _solved(node: Part, sizes: Any, frozen: Any, precise: bool) -> Any:
     data = {parameter: np.frombuffer(content).reshape(shape).copy() for parameter, shape, content in frozen}
     if isinstance(node, ar.Expectation):
         return expectation(Problem(node, dict(sizes), data), precise=precise)
-    from ibverify.verify.lemmas.programs import Program  # It loads cvxpy.
+    from ibverify.verify.numerical.programs import Program  # It loads cvxpy.
 
     return Program(Problem(node, dict(sizes), data), precise=precise)

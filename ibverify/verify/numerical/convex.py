@@ -18,6 +18,7 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import Interpreter, NoValueError
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas import derived as de
 from ibverify.language.notation import as_text
@@ -25,8 +26,7 @@ from ibverify.language.parsing import LARGEST_POWER
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream
-from ibverify.verify.lemmas.floats import FLOATS
-from ibverify.verify.lemmas.interpreter import Interpreter, NoValueError
+from ibverify.verify.numerical.floats import FLOATS
 
 _DENOMINATOR = 2**24  # cvxpy rounds an exponent to a fraction, by default only to three digits.
 

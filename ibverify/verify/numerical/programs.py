@@ -23,15 +23,15 @@ from ibverify.errors import InputError
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.formula import Part
+from ibverify.language.interpreter import NoValueError
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas import derived as de
 from ibverify.language.notation import as_text
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream
-from ibverify.verify.lemmas.convex import Convex
-from ibverify.verify.lemmas.interpreter import NoValueError
-from ibverify.verify.lemmas.problems import Problem, UnsolvedError
+from ibverify.verify.numerical.convex import Convex
+from ibverify.verify.numerical.problems import Problem, UnsolvedError
 
 _GAPS = (1e-12, 1e-10, 1e-8)  # The solver's tolerances, of which it takes the first that it can reach.
 _SETTLED = (cp.OPTIMAL, cp.INFEASIBLE, cp.UNBOUNDED)

@@ -9,7 +9,7 @@ from ibverify.language.formula import Part
 from ibverify.language.interval import UndefinedError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
-from ibverify.verify.lemmas.tape import Recorder
+from ibverify.verify.numerical.tape import Recorder
 
 
 class UnsolvedError(SolverError, UndefinedError):

@@ -1,0 +1,38 @@
+"""Exact evaluation of terms that hold convex programs or expectations, whose values come with estimated error bars."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ibverify.language.entries import Objects, entrywise
+from ibverify.language.exact import Exact
+from ibverify.language.formula import Part
+from ibverify.language.interval import Interval
+from ibverify.numerics.arrays import Array
+
+
+class ExactWithEstimates(Exact):
+    """The exact evaluator, with a solver for programs and with quadrature or sampling for expectations."""
+
+    def opaque(self, node: Part) -> Objects:
+        from ibverify.verify.numerical.estimated import estimate  # It loads torch.
+
+        return error_bars(*estimate(node, self, self.middles, precise=True))
+
+    def middles(self, node: Part) -> Array:
+        """Return a term's value as floats, for a solver or a sample that cannot take an error bar along."""
+        array = self.value(node)
+        low, high = np.moveaxis(np.array([entry.floats() for entry in array.flat]).reshape(*array.shape, 2), -1, 0)
+        if not (high - low <= 1e-14 * np.abs(high).max()).all():
+            from ibverify.verify.numerical.problems import UnsolvedError
+
+            raise UnsolvedError(
+                "A program or an expectation cannot use the result of another, or a value with an error bar. "
+                "Write a variance as E(X^2) - E(X)^2."
+            )
+        return np.asarray((low + high) / 2)
+
+
+def error_bars(values: ArrayLike, errors: ArrayLike) -> Objects:
+    """Return floats with their errors as an array of intervals."""
+    spread = entrywise(lambda value, error: Interval.point(value) + Interval.point(-error).hull(Interval.point(error)))
+    return spread(np.asarray(values, dtype=object), np.asarray(errors, dtype=object))
