@@ -15,32 +15,18 @@ from fractions import Fraction
 from functools import lru_cache
 from numbers import Rational, Real
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Literal, NoReturn, Self, TypeAlias, TypeVar
 
 import sympy
 
 from ibverify.errors import InputError
+from ibverify.language.nodes import Boolean, Symbol
+from ibverify.language.nodes import Expr as Expr
+from ibverify.language.nodes import Node as Node
 
-if TYPE_CHECKING:
-    # sympy is untyped, and a class with an untyped base would pass for a float as well.
-    class Node:
-        args: tuple[Any, ...]
-
-        def __init__(self, *args: Any) -> None: ...
-        def atoms(self, *kinds: type) -> set[Any]: ...
-        def xreplace(self, rule: Any) -> Self: ...
-
-    Expr = Node
-    Boolean = Node
-    Symbol = Node
-else:
-    from sympy import Basic as Node
-    from sympy import Expr, Symbol
-    from sympy.logic.boolalg import Boolean
-
-TermLike: TypeAlias = "Term | int | Fraction"
+TermLike: TypeAlias = Expr | int | Fraction
 Part: TypeAlias = Any
-"""Any part of a statement: a node of this module or of `language`, or a sympy number, which has no types."""
+"""Unchecked. Write `Node` for any part of a statement, and `Expr` for a term or a rational constant."""
 
 Entry = TypeVar("Entry")
 
@@ -210,7 +196,7 @@ class Term(Expr):
     def __mod__(self, other: TermLike) -> "Term":
         return Remainder(self, term(other))
 
-    def __matmul__(self, other: "Term") -> "Term":
+    def __matmul__(self, other: Expr) -> "Term":
         return MatMul(self, term(other))
 
     def __neg__(self) -> "Term":
