@@ -81,11 +81,11 @@ def show_run(run: "Run", *, details: bool) -> None:
     """
     from ibverify.runs.summary import closing_line, summarise
 
-    for summary in summarise(run, brief=not details):
-        say(summary.paper.authors, style="bold")
-        if summary.paper.about:
-            say(summary.paper.about, indent="  ", hang="  ")
-        for finding in summary.findings:
+    for paper, findings in summarise(run, brief=not details).items():
+        say(paper.authors, style="bold")
+        if paper.about:
+            say(paper.about, indent="  ", hang="  ")
+        for finding in findings:
             say(f"{finding.heading}: {finding.text}", indent="  ", hang="    ")
         say()
     show_table(run.table())
@@ -104,7 +104,7 @@ def show_run(run: "Run", *, details: bool) -> None:
             say()
             show_table(Table((result.id, result.verdict.value), rows))
     say()
-    say(closing_line(run))
+    say(closing_line(run.claims, run.exit_code))
 
 
 def show_mutations(mutations: "Mutations") -> None:

@@ -11,6 +11,7 @@ from ibverify.ledger.index import all_claims
 from ibverify.ledger.papers import CLAIMS, COVERAGE, paper_names
 from ibverify.proofs.rules import TRUSTED
 from ibverify.runs.run import Run
+from ibverify.runs.summary import with_their_corrections
 from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.explanation.account import explanation_of
 from ibverify.verify.explanation.typesetting import in_markdown
@@ -60,7 +61,9 @@ def errata(run: Run) -> Iterator[str]:
     yield "These statements do not hold as printed. Each has a correction that does, and most need only a word or a"
     yield "symbol changed. Every witness is measured again on every run: `ibverify explain ID --out DIR` writes"
     yield "an entry as [a note](explain.md), with a figure and a script that recomputes the violation.\n"
-    refuted = [(result, fix) for result, fix in run.rows() if result.verdict is Verdict.REFUTED and fix]
+    refuted = [
+        (result, fix) for result, fix in with_their_corrections(run) if result.verdict is Verdict.REFUTED and fix
+    ]
     for paper in dict.fromkeys(claim.source.paper for claim in all_claims()):
         yield f"## {paper.authors}\n\n*{paper.title}*. {paper.caveat}\n"
         for severity in Severity:

@@ -1,6 +1,5 @@
 """Rechecking a stored counterexample. Only its instance is believed; everything else is measured again."""
 
-import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from ibverify.language.lemmas.clauses import read_lemmas
 from ibverify.language.parsing import AmbiguityError
 from ibverify.ledger.index import all_claims, select_claims
 from ibverify.numerics.device import use_device
-from ibverify.output.result import FORMAT_VERSION, Result, document
+from ibverify.output.result import Result, document, read_document
 from ibverify.output.table import Table
 from ibverify.verify.conjectures.statement import Statement
 from ibverify.verify.engine.counterexample import Counterexample, counterexample_from
@@ -164,19 +163,7 @@ def _spelt_out(stored: Any, error: AmbiguityError) -> Any:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        stored = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. {_REMEDY}") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not JSON ({error}). {_REMEDY}") from None
-    if not isinstance(stored, dict) or stored.get("document") != "counterexample":
-        raise InputError(f"{path} is not a counterexample. {_REMEDY}")
-    if stored.get("format_version") != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {stored.get('format_version')!r}, and this ibverify reads "
-            f"{FORMAT_VERSION}. Upgrade ibverify."
-        )
+    stored = read_document(path, "counterexample", "a counterexample", _REMEDY)
     for key, kind in (("claim", str), ("experiment", str), ("instance", dict)):
         if not isinstance(stored.get(key), kind):
             raise InputError(f"{path} lacks a valid {key!r}. {_REMEDY}")

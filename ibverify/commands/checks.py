@@ -19,7 +19,6 @@ from ibverify.options import DeviceName, Examples, Json, Timeout
 from ibverify.output.folders import write_file
 from ibverify.output.result import as_json
 from ibverify.progress import Progress
-from ibverify.runs.collector import collect_less
 
 if TYPE_CHECKING:
     from ibverify.runs.run import Run
@@ -123,6 +122,8 @@ def _check(
     patterns: list[str], how: dict[str, Any], json: bool, out: Path | None, *, details: bool, save: bool = True
 ) -> "Run":
     """Check the claims, print the run, and write what --out and --junit ask for."""
+    from ibverify.runs.pools import collect_less
+
     collect_less()  # Before the heavy imports.
     from ibverify.reports.junit import as_junit, reserve_junit
 

@@ -29,6 +29,28 @@ def document(kind: str, **content: object) -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION, "document": kind, "ibverify": __version__, **content}
 
 
+def read_document(path: Path, kind: str, noun: str, remedy: str) -> dict[str, Any]:
+    """Read a `document` of this kind, which an error calls by the `noun`. A number that is not finite becomes None."""
+    try:
+        content = json.loads(path.read_bytes(), parse_constant=lambda _: None)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON ({error}). {remedy}") from None
+    if not isinstance(content, dict) or content.get("document") != kind:
+        raise InputError(f"{path} is not {noun}. {remedy}")
+    require_format(path, content.get("format_version"))
+    return content
+
+
+def require_format(path: Path, version: object) -> None:
+    """Refuse a stored file whose format is not the one that this release writes."""
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version!r}, and this ibverify reads {FORMAT_VERSION}. Upgrade ibverify."
+        )
+
+
 def as_json(content: object) -> str:
     """Return strict JSON text, in which arrays are lists and a number that is not finite is null."""
 

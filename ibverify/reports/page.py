@@ -8,13 +8,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ibverify.errors import InputError
 from ibverify.output.figure import Figure
-from ibverify.output.folders import reserve_folder
+from ibverify.output.folders import RESULTS, reserve_folder
 from ibverify.reports.entries import entries_of
 from ibverify.reports.latex import verdict_table
 from ibverify.reports.mathml import typeset
 from ibverify.reports.papers import paper_section
 from ibverify.reports.scatter import deserves_plot, in_words, scatter
-from ibverify.runs.record import NAME, StoredRun, save_run
+from ibverify.runs.record import StoredRun, save_run
 from ibverify.runs.run import Run
 from ibverify.runs.runner import check_all
 from ibverify.verify.engine.results import Verdict
@@ -28,7 +28,7 @@ _MOST_OPEN = 3  # With no more claims than this, the page shows them all in full
 
 def reserve_report(out: str | Path) -> None:
     """Raise `InputError` now if a report could not be written to this folder without loss."""
-    reserve_folder(out, (PAGE, TABLE, NAME), kind="run")
+    reserve_folder(out, (PAGE, TABLE, RESULTS), kind="run")
 
 
 def report(run: Run | StoredRun | str | Path | None = None, *, out: str | Path) -> Path:
@@ -51,7 +51,7 @@ def report(run: Run | StoredRun | str | Path | None = None, *, out: str | Path) 
     stored = StoredRun.read(run) if isinstance(run, str | Path) else run
     reserve_report(out)
     stored = check_all(store=out) if stored is None else stored
-    stored = StoredRun.of(stored) if isinstance(stored, Run) else stored
+    stored = stored.stored() if isinstance(stored, Run) else stored
     entries = entries_of(stored.content)
     try:
         files, pictures = stored.files(), _pictures(stored.content, entries)

@@ -4,7 +4,8 @@ import json
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
+from importlib import resources
 from typing import Any
 
 from ibverify.language.description import describe
@@ -12,7 +13,6 @@ from ibverify.language.lemmas.variables import TypedLemma
 from ibverify.ledger.claim_files import measured_in
 from ibverify.ledger.index import is_built_in
 from ibverify.runs.config import names_a_file
-from ibverify.runs.durations import expected_seconds, spoken
 from ibverify.runs.examiner import Examiner
 from ibverify.runs.pools import Cluster, pool_for, useful_jobs
 from ibverify.runs.provenance import code_version, versions
@@ -24,6 +24,7 @@ from ibverify.verify.engine.settings import Settings
 _WORTH_A_WARNING = 180
 
 _log = logging.getLogger("ibverify")
+_examiner = lru_cache(maxsize=1)(Examiner)  # A worker's examiner lives on, so that units share their measurements.
 
 
 def complete(units: Sequence[Unit], examiner: Examiner, work: StoredMap, chooses_jobs: bool) -> dict[Unit, Outcome]:
@@ -42,7 +43,7 @@ def complete(units: Sequence[Unit], examiner: Examiner, work: StoredMap, chooses
     work.planned = max(work.planned, len(work.outcomes) + len(todo))
     work.compute([[job for job in todo if not (work.pool and job.key in sent)]], here=True)
     if work.pool:
-        remote = partial(_perform_named, json.dumps(settings.to_json()))
+        remote = partial(_perform_named, replace(settings, data=None))
         batches = _batches(list(sent), examiner)
         work.compute([replace(sent[unit], call=partial(remote, unit.name)) for unit in batch] for batch in batches)
     found = {unit: work.outcomes[unit] or unit.failed(DIED) for unit in units}
@@ -73,13 +74,25 @@ def _reads_data(unit: Unit, examiner: Examiner) -> bool:
     return bool(examiner.settings.data and not unit.is_proof and own_data_cases(examiner.experiments_of(unit.claim)))
 
 
+def expected_seconds(unit: Unit, settings: Settings) -> float:
+    """Return the CPU time that `scripts/record_durations.py` last recorded for a unit, whatever its settings."""
+    return float(_durations().get(settings.profile, {}).get(unit.name, 0.3 * settings.effort))
+
+
+@cache
+def _durations() -> dict[str, dict[str, float]]:
+    return dict(json.loads((resources.files("ibverify.runs") / "durations.json").read_bytes()))
+
+
 def _announce(seconds: Sequence[float], settings: Settings, work: StoredMap) -> None:
     """Say how long units of these durations will take, if that is long or the profile is `paper`."""
     wait = max(sum(seconds) / (work.pool.size if work.pool else 1), *seconds)
     if wait > _WORTH_A_WARNING or settings.profile == "paper":
+        minutes = max(1, round(wait / 60))
+        spoken = f"{minutes / 60:.1f} hours" if minutes > 90 else f"{minutes} minute{'s' if minutes > 1 else ''}"
         changed = " Changed settings are not counted." if settings.claims or settings.examples else ""
         resuming = "" if work.store else " With --out DIR it can be stopped and resumed."
-        _log.info("This will take roughly %s on a recent CPU.%s%s", spoken(wait), changed, resuming)
+        _log.info("This will take roughly %s on a recent CPU.%s%s", spoken, changed, resuming)
 
 
 def _batches(units: Sequence[Unit], examiner: Examiner) -> list[list[Unit]]:
@@ -99,11 +112,5 @@ def _perform(examiner: Examiner, unit: Unit) -> tuple[dict[str, Any], bool]:
     return {"encoded": encode(outcome), "torch": versions()["torch"]}, is_settled(outcome)
 
 
-def _perform_named(settings: str, name: str) -> tuple[dict[str, Any], bool]:
+def _perform_named(settings: Settings, name: str) -> tuple[dict[str, Any], bool]:
     return _perform(_examiner(settings), Unit.named(name))
-
-
-@lru_cache(maxsize=1)
-def _examiner(settings: str) -> Examiner:
-    """Return a worker's examiner, which lives on so that units share their measurements."""
-    return Examiner(Settings(**json.loads(settings)))

@@ -1,5 +1,7 @@
 """Other processes that make calls: local ones, or the workers of a Dask cluster."""
 
+import atexit
+import gc
 import logging
 import multiprocessing
 import os
@@ -15,12 +17,12 @@ from typing import Any, TypeAlias
 
 from ibverify.errors import IbverifyError, InputError, require_integer
 from ibverify.numerics.device import usable_cores
-from ibverify.runs.collector import collect_less
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _SECONDS_TO_CONNECT = 10
 _SECONDS_FOR_A_PROCESS = 12
 _BYTES_FOR_A_PROCESS = 1 << 30
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _MOST_ON_A_GPU = 4  # Each process holds its own context in the GPU's memory.
 
 _log = logging.getLogger("ibverify")
@@ -72,6 +74,16 @@ def useful_jobs(seconds: Sequence[float], device: str) -> int:
     by_work = int(sum(seconds) // _SECONDS_FOR_A_PROCESS)
     by_memory = psutil.virtual_memory().available // _BYTES_FOR_A_PROCESS
     return max(1, min(usable_cores(), by_work, by_memory, _MOST_ON_A_GPU if device == "cuda" else by_work))
+
+
+def collect_less() -> None:
+    """Collect cycles seldom, and not at all on exit, in a process that does nothing but check claims.
+
+    sympy, scipy and torch make hundreds of thousands of objects that stay for good. Walking them again and again
+    takes a third of a small check. A library call leaves its caller's collector alone.
+    """
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _serve(parent: int) -> None:
@@ -141,4 +153,6 @@ def pool_for(jobs: int, cluster: str | None, most: int) -> Pool | None:
     """Return the workers that the user asked for, at `most` so many local ones, or None to work in this process."""
     if require_integer("jobs", jobs, 1) > 1 and cluster:
         raise InputError("--jobs uses this machine and --cluster uses Dask's workers. Give one of them.")
-    return Cluster(cluster) if cluster else Processes(min(jobs, most)) if jobs > 1 else None
+    if cluster:
+        return Cluster(cluster)
+    return Processes(min(jobs, most)) if jobs > 1 else None

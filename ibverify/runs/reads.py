@@ -13,7 +13,7 @@ import sysconfig
 import traceback
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial, wraps
 from importlib.util import find_spec
 from itertools import takewhile
@@ -69,9 +69,8 @@ def stamp(kind: str, name: str) -> str:
         return "absent"
 
 
-@contextmanager
-def watching(owner: object, name: str, report: Callable[..., None]) -> Iterator[None]:
-    """Replace a function of a module or a class, for a `with` block, by one that first calls `report`."""
+def watch(undo: ExitStack, owner: object, name: str, report: Callable[..., None]) -> None:
+    """Replace a function of a module or a class by one that first calls `report`, until `undo` is closed."""
     function = getattr(owner, name)
 
     @wraps(function)
@@ -80,10 +79,7 @@ def watching(owner: object, name: str, report: Callable[..., None]) -> Iterator[
         return function(*arguments, **options)
 
     setattr(owner, name, reporting)
-    try:
-        yield
-    finally:
-        setattr(owner, name, function)
+    undo.callback(setattr, owner, name, function)
 
 
 class Recording:
@@ -104,20 +100,16 @@ class Recording:
         self._stamped: set[tuple[str, str]] = set()
         self._written = answer["written"]
         _listen()
-        _running.append(self)
-        with (
-            watching(os, "stat", partial(sys.audit, "ibverify.stat")),
-            watching(os, "lstat", partial(sys.audit, "ibverify.stat")),
-            watching(os, "access", partial(sys.audit, "ibverify.stat")),
-            watching(type(os.environ), "__getitem__", lambda _, name: sys.audit("ibverify.variable", name)),
-            watching(type(os.environ), "__iter__", lambda _: sys.audit("ibverify.variable", "*")),
-        ):
+        with ExitStack() as undo:
+            _running.append(self)
+            undo.callback(_running.remove, self)
+            for name in ("stat", "lstat", "access"):
+                watch(undo, os, name, partial(sys.audit, "ibverify.stat"))
+            watch(undo, type(os.environ), "__getitem__", lambda _, name: sys.audit("ibverify.variable", name))
+            watch(undo, type(os.environ), "__iter__", lambda _: sys.audit("ibverify.variable", "*"))
             os.supports_follow_symlinks.add(os.stat)  # shutil looks it up there.
-            try:
-                yield
-            finally:
-                os.supports_follow_symlinks.remove(os.stat)
-                _running.remove(self)
+            undo.callback(os.supports_follow_symlinks.remove, os.stat)
+            yield
         self._length += len(self._new)
         answer |= {"reads": self._new, "recording": [self.id, self._length]}
         self._new = []

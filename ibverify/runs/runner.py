@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ibverify.data.datasets import DataLike, Dataset, load_dataset
 from ibverify.errors import InputError
@@ -85,34 +86,13 @@ def check(
     return replace(run, named=named, on_data=on_data)
 
 
-def check_all(
-    *,
-    seed: int | None = None,
-    profile: str | None = None,
-    examples: int | None = None,
-    device: str | None = None,
-    timeout: float | None = None,
-    config: str | Path | None = None,
-    data: DataLike | None = None,
-    store: str | Path | None = None,
-    jobs: int | None = None,
-    cluster: str | None = None,
-    progress: Progress | None = None,
-) -> Run:
+def check_all(*, jobs: int | None = None, **options: Any) -> Run:
     """Check every claim that is built in, which takes minutes.
 
     Args:
-        seed: The same seed gives the same results. By default 0.
-        profile: "quick", the default, or "paper" for the papers' full grids.
-        examples: How many decided instances each generator must supply, in place of its own number.
-        device: Where torch computes: "auto", the default, "cpu" or "cuda".
-        timeout: The seconds after which a claim is inconclusive.
-        config: A TOML file of settings. The five arguments above take precedence over it.
-        data: A dataset on which the CNN bounds are tested as well: a path, `(x, y)` or a `Dataset`.
-        store: A folder that keeps finished work, from which the same call resumes.
-        jobs: How many local processes share the work, with the same results. None takes one a core for a long run.
-        cluster: The address of a Dask scheduler, whose workers share it instead.
-        progress: Called with the number of units done, their total, and a unit's name.
+        jobs: How many local processes share the work, with the same results. By default one a core.
+        **options: The other keyword arguments of `check`: `seed`, `profile`, `examples`, `device`, `timeout`, `config`,
+            `data`, `store`, `cluster` and `progress`.
 
     Returns:
         The run. Its `exit_code` is 0 if every verdict is the expected one, refutations included.
@@ -124,7 +104,7 @@ def check_all(
         >>> ibverify.check_all(store="run")["cnn.thm6"].verdict.value  # doctest: +SKIP
         'refuted'
     """
-    return check("*", **locals())
+    return check("*", jobs=jobs, **options)
 
 
 def run_claims(

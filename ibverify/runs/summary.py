@@ -5,13 +5,12 @@ They follow the computed verdicts, never the expected ones.
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from ibverify.language.claim import Kind, Paper, Severity
 from ibverify.ledger.index import is_built_in, pattern_of
-from ibverify.runs.verdicts import Verdicts
 from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.explanation.account import explanation_of, subject_of
 
@@ -35,28 +34,27 @@ class Finding:
     links: tuple[tuple[str, str], ...] = ()
 
 
-@dataclass(frozen=True)
-class PaperSummary:
-    paper: Paper
-    findings: tuple[Finding, ...]
+def with_their_corrections(results: Iterable[ClaimResult]) -> list[Row]:
+    """Return each result with that of its correction, if that is among them, so that an erratum is one row."""
+    by_id = {result.id: result for result in results}
+    paired = {result.claim.correction_id for result in by_id.values()}
+    return [(result, by_id.get(result.claim.correction_id)) for result in by_id.values() if result.id not in paired]
 
 
-def summarise(run: Verdicts, *, brief: bool = False) -> list[PaperSummary]:
+def summarise(run: Iterable[ClaimResult], *, brief: bool = False) -> dict[Paper, list[Finding]]:
     """Return the findings for each paper of a run. `brief` only names a lesser erratum whose correction holds."""
-    papers = dict.fromkeys(result.claim.source.paper for result in run)
-    rows = run.rows()
-    return [
-        PaperSummary(paper, tuple(_findings(paper, [r for r in rows if r[0].claim.source.paper == paper], brief)))
-        for paper in papers
-    ]
+    rows: dict[Paper, list[Row]] = {}
+    for row in with_their_corrections(run):
+        rows.setdefault(row[0].claim.source.paper, []).append(row)
+    return {paper: list(_findings(paper, own, brief)) for paper, own in rows.items()}
 
 
-def closing_line(run: Verdicts) -> str:
+def closing_line(run: Sequence[ClaimResult], exit_code: int) -> str:
     """Return the sentence that explains a run's exit status."""
     refuted = [result for result in run if result.verdict is Verdict.REFUTED]
-    if run.exit_code == 1:
+    if exit_code == 1:
         return "Not as expected (marked !): " + ", ".join(result.id for result in run if result.surprising) + "."
-    if run.exit_code == 3:
+    if exit_code == 3:
         unsettled = (result.id for result in run if not (result.verdict.holds or result.verdict.fails))
         return "No surprise, but not settled: " + ", ".join(unsettled) + "."
     if refuted:

@@ -20,9 +20,8 @@ from ibverify.output.result import Result, as_json
 from ibverify.progress import Progress
 from ibverify.runs.pools import pool_for
 from ibverify.runs.stored_map import DIED, Job, StoredMap
-from ibverify.sweeps.generators import generators_in, seeds_at, unseeded_draws
 from ibverify.sweeps.identity import Identities
-from ibverify.sweeps.isolation import default_dtype, on_a_worker, own_arguments
+from ibverify.sweeps.isolation import default_dtype, generators_in, on_a_worker, own_arguments, seeds_at, unseeded_draws
 from ibverify.sweeps.labels import labelled
 from ibverify.sweeps.result import Point, Sweep
 
@@ -51,9 +50,8 @@ class Call:
             with own_arguments({} if is_study else self.arguments, self.generators) as own:
                 value = self.function(**self.arguments | own)
                 if not isinstance(value, Result):  # It may be a view of an argument, so it is read within the block.
-                    return {
-                        "records": [_record(each) for each in (value if isinstance(value, list) else [value])]
-                    }, True
+                    rows = value if isinstance(value, list) else [value]
+                    return {"records": [_record(row) for row in rows]}, True
             found = {"records": value.records(), "keys": value.RECORD_KEYS, "description": value.description}
             return json.loads(as_json(found | {"result": value.to_json()})), True
         except DisagreementError:
@@ -109,8 +107,9 @@ def combinations(lists: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     """Return every way to take one value for each name, and refuse a grid that is empty or far too large."""
     if not lists:
         raise InputError("Nothing is swept. Give an argument as a list, such as depth=[2, 3] or beta=array.tolist().")
-    if empty := [name for name, values in lists.items() if not values]:
-        raise InputError(f"The list of values for {empty[0]} is empty. Give at least one.")
+    for name, values in lists.items():
+        if not values:
+            raise InputError(f"The list of values for {name} is empty. Give at least one.")
     if math.prod(len(values[: _MOST_POINTS + 1]) for values in lists.values()) > _MOST_POINTS:
         raise InputError(f"A sweep can have at most {_MOST_POINTS:,} points. Give fewer values.")
     return [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]

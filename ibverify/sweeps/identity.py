@@ -20,8 +20,7 @@ from typing import Any
 from ibverify.runs.provenance import code_version
 from ibverify.runs.reads import INSTALLED, UNSEEN_READERS, Read, stamp
 from ibverify.runs.store import digest
-from ibverify.sweeps.generators import is_generator
-from ibverify.sweeps.isolation import default_dtype
+from ibverify.sweeps.isolation import default_dtype, is_generator
 
 _BOOKKEEPING = re.compile("__(?!.*_fields__)")  # The fields of a dataclass or a pydantic model hold its defaults.
 

@@ -1,15 +1,32 @@
-"""Gives each point what the script set up, whichever points came before it and whichever process runs it."""
+"""Gives each point what the script set up, whichever points came before it and whichever process runs it.
 
+Random generators need care. What a call draws from one without having seeded it depends on the script's seed and on all
+the calls before it, so its result cannot be stored. Copies of one on several workers would all draw the same numbers.
+"""
+
+import pickle
+import random
 import sys
-from collections.abc import Callable, Hashable, Iterator
+import zlib
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from ibverify.numerics.lazy_torch import torch
-from ibverify.sweeps.generators import set_seeds
+from ibverify.runs.reads import watch
+
+_GENERATORS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "random": ("seed", lambda module: module.getstate()),
+    "numpy.random": ("seed", lambda module: pickle.dumps(module.get_state(legacy=False))),
+    "torch": ("manual_seed", lambda module: module.get_rng_state().numpy().tobytes()),
+}
+"""For each module, the name of the function that seeds its generator, and a way to read the generator's state."""
 
 
 @contextmanager
@@ -43,10 +60,60 @@ def on_a_worker(call: Callable[[], Any], seeds: dict[str, int], dtype: str) -> A
         if dtype != default_dtype():
             undo.callback(torch.set_default_dtype, torch.get_default_dtype())
             torch.set_default_dtype(getattr(torch, dtype))
-        set_seeds(seeds)
+        for name in seeds.keys() & sys.modules.keys():
+            getattr(sys.modules[name], _GENERATORS[name][0])(seeds[name])
         return call()
 
 
 def default_dtype() -> str:
     """Return the name of torch's default dtype, without loading torch."""
     return str(torch.get_default_dtype()).removeprefix("torch.") if "torch" in sys.modules else "float32"
+
+
+def is_generator(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return isinstance(
+        value, (np.random.Generator, np.random.RandomState, random.Random, torch.Generator if torch else ())
+    )
+
+
+def generators_in(values: Iterable[object]) -> dict[int, object]:
+    """Return the generators that a worker would get copies of along with these values, by their `id`."""
+    found: dict[int, object] = {}
+
+    class Search(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, value: object) -> int | None:
+            if is_generator(value):
+                found[id(value)] = value
+            return 0 if isinstance(value, np.ndarray) else None  # An array's entries need not be read.
+
+    for value in values:
+        with suppress(Exception):  # What cannot be pickled is refused when it is sent.
+            Search(SimpleNamespace(write=id)).dump(value)
+    return found
+
+
+def seeds_at(place: int) -> dict[str, int]:
+    """Return a seed for each global generator, which follows from its present state and a point's place."""
+    return {name: zlib.crc32(pickle.dumps((_state(name), place))) for name in _GENERATORS if name in sys.modules}
+
+
+@contextmanager
+def unseeded_draws() -> Iterator[set[str]]:
+    """Yield a set that holds, after the `with` block, the modules whose generator drew in it before it was seeded."""
+    unseeded = {name: _state(name) for name in _GENERATORS if name in sys.modules}
+    drawn: set[str] = set()
+
+    def compare(name: str, *_: object) -> None:
+        if name in unseeded and unseeded.pop(name) != _state(name):
+            drawn.add(name)
+
+    with ExitStack() as undo:
+        for name in unseeded:
+            watch(undo, sys.modules[name], _GENERATORS[name][0], partial(compare, name))
+            undo.callback(compare, name)
+        yield drawn
+
+
+def _state(name: str) -> object:
+    return _GENERATORS[name][1](sys.modules[name])

@@ -213,7 +213,7 @@ def test_show_says_what_coq_has_rechecked(run, cli):
 
 
 def test_the_report_says_what_coq_has_rechecked(run, tmp_path):
-    stored = ibverify.StoredRun.of(ibverify.check("spheres.cor2_1", "spheres.lemma2", examples=5, jobs=1))
+    stored = ibverify.check("spheres.cor2_1", "spheres.lemma2", examples=5, jobs=1).stored()
     page = ibverify.report(stored, out=tmp_path / "same").read_text("utf-8")
     assert page.count(f"Coq {run.coq} has rechecked it") == 1
     for each in stored.content["claims"]:

@@ -13,7 +13,6 @@ import pytest
 
 import ibverify
 from ibverify.runs import dispatch, pools, provenance, stored_map
-from ibverify.runs.record import StoredRun
 from ibverify.runs.stored_map import Job, StoredMap
 
 CLAIMS = ("cnn.linearity", "cnn.eq43*", "spheres.invariance*", "spheres.cor2_1", "spheres.fig3")
@@ -21,7 +20,7 @@ CLAIMS = ("cnn.linearity", "cnn.eq43*", "spheres.invariance*", "spheres.cor2_1",
 
 @pytest.fixture(scope="module")
 def serial():
-    return StoredRun.of(ibverify.check(*CLAIMS, examples=20)).content
+    return ibverify.check(*CLAIMS, examples=20).stored().content
 
 
 def test_jobs_give_the_serial_results_though_a_worker_is_killed(serial, monkeypatch):
@@ -35,7 +34,7 @@ def test_jobs_give_the_serial_results_though_a_worker_is_killed(serial, monkeypa
 
     run = ibverify.check(*CLAIMS, examples=20, jobs=2, progress=kill_one)
     assert killed
-    assert StoredRun.of(run).content == serial
+    assert run.stored().content == serial
 
 
 def test_a_unit_that_kills_its_process_is_inconclusive(monkeypatch):
@@ -100,7 +99,7 @@ def test_a_cluster_gives_the_serial_results_though_a_worker_is_killed(serial, tm
 
         run = ibverify.check(*CLAIMS, examples=20, cluster=client.scheduler.address, progress=kill_a_busy_one)
     assert len(workers) == 1
-    assert StoredRun.of(run).content == serial
+    assert run.stored().content == serial
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")

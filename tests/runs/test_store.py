@@ -28,7 +28,7 @@ FIXTURE = Path(__file__).parents[1] / "data" / "run-v1"
 
 @pytest.fixture(scope="module")
 def reference():
-    return StoredRun.of(ibverify.check(*CLAIMS)).content
+    return ibverify.check(*CLAIMS).stored().content
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def computed(monkeypatch):
 
 def test_a_finished_run_is_read_back_whole(tmp_path, computed, reference):
     for _ in range(2):
-        assert StoredRun.of(ibverify.check(*CLAIMS, store=tmp_path)).content == reference
+        assert ibverify.check(*CLAIMS, store=tmp_path).stored().content == reference
     assert len(computed) == len(set(computed)) == UNITS
 
 
@@ -116,7 +116,7 @@ def test_a_file_of_lemmas_resumes_and_only_an_edited_lemma_starts_again(tmp_path
         run(1, progress=interrupt)
     first, again = run(1), run(1)
     assert (computed, first["edited"].verdict) == (["rate", "edited"], "refuted")
-    assert StoredRun.of(again).content == StoredRun.of(first).content
+    assert again.stored().content == first.stored().content
     assert again["rate"].constant["greatest"] == pytest.approx(2**0.5, rel=1e-3)
     assert run(-1)["edited"].verdict.holds
     assert computed == ["rate", "edited", "edited"]

@@ -8,7 +8,7 @@ import torch
 from scipy import stats
 
 import ibverify
-from ibverify.sweeps.generators import seeds_at
+from ibverify.sweeps.isolation import seeds_at
 
 
 def values(function, **arguments):

@@ -64,7 +64,7 @@ def test_figure_2_has_both_transitions_where_the_reference_has_them(ledger_run):
 
 
 def summary_lines(run):
-    return [(finding.heading, finding.text) for paper in summarise(run, brief=True) for finding in paper.findings]
+    return [(finding.heading, finding.text) for own in summarise(run, brief=True).values() for finding in own]
 
 
 def test_figure_4_is_judged_on_the_tight_fit_that_the_paper_claims(ledger_run):

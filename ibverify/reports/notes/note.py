@@ -13,8 +13,9 @@ from ibverify.output.table import Table
 from ibverify.reports.notes.figure import figure_files, figure_of
 from ibverify.reports.notes.page import Page, latex_document, markdown_document
 from ibverify.reports.notes.script import Script, script_for
-from ibverify.runs.record import command_for, save_run
-from ibverify.runs.run import Run
+from ibverify.runs.record import save_run
+from ibverify.runs.run import Run, command_for
+from ibverify.runs.summary import with_their_corrections
 from ibverify.verify.engine.results import ClaimResult
 from ibverify.verify.explanation.account import Explanation, explanation_of, is_typed
 from ibverify.verify.explanation.passage import joined, typeset
@@ -35,7 +36,7 @@ class Note(Run):
     @cached_property
     def explanations(self) -> dict[str, Explanation]:
         """The words of each page, by the id of its claim."""
-        return {result.id: explanation_of(result, self) for result, _ in self.rows()}
+        return {result.id: explanation_of(result, self) for result in self._explained}
 
     @property
     def figures(self) -> tuple[Figure, ...]:
@@ -78,18 +79,23 @@ class Note(Run):
             texts[name] = script.source.replace(f'"{id}.json"', f'"{counterexample.name}"')
         return {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
 
+    @property
+    def _explained(self) -> list[ClaimResult]:
+        """The results that get a page. A correction is told on that of its erratum."""
+        return [result for result, _ in with_their_corrections(self)]
+
     @cached_property
     def _scripts(self) -> dict[str, tuple[str, Script]]:
         """The script of each refuted claim, with the name of its file."""
-        scripts = {result.id: script for result, _ in self.rows() if (script := script_for(result))}
+        scripts = {result.id: script for result in self._explained if (script := script_for(result))}
         return {id: ("reproduce.py" if len(scripts) == 1 else f"reproduce-{id}.py", it) for id, it in scripts.items()}
 
     @cached_property
     def _figures(self) -> dict[str, Figure | None]:
-        return {result.id: self.explanations[result.id].figure or figure_of(result) for result, _ in self.rows()}
+        return {result.id: self.explanations[result.id].figure or figure_of(result) for result in self._explained}
 
     def _pages(self, names: Mapping[str, str]) -> list[Page]:
-        return [self._page(result, names) for result, _ in self.rows()]
+        return [self._page(result, names) for result in self._explained]
 
     def _page(self, result: ClaimResult, names: Mapping[str, str]) -> Page:
         claim, explanation = result.claim, self.explanations[result.id]

@@ -16,7 +16,7 @@ from ibverify.numerics.arrays import Array, sha256_of
 from ibverify.numerics.cnn.ensemble import Parameters
 from ibverify.numerics.cnn.trainer import State, Trainer
 from ibverify.output.folders import reserve_folder, write_files
-from ibverify.output.result import FORMAT_VERSION, document
+from ibverify.output.result import document, require_format
 
 NAME = "checkpoint.npz"
 
@@ -64,8 +64,7 @@ class Checkpoint:
 
     def _epoch_in(self, header: dict[str, Any]) -> int:
         """Return the stored epoch, after checking that the header is of this very training."""
-        if header["format_version"] != FORMAT_VERSION:
-            raise InputError(f"{self._path} has format version {header['format_version']!r}. Upgrade ibverify.")
+        require_format(self._path, header["format_version"])
         if other := [key for key, value in self._identity.items() if header["training"][key] != value]:
             raise InputError(
                 f"{self._path} belongs to a training with other {', '.join(other)}. Repeat that command to "

@@ -42,10 +42,6 @@ class Settings:
         if self.timeout is not None:
             require_real("timeout", self.timeout, 1e-3, 1e8)
 
-    def to_json(self) -> dict[str, Any]:
-        """Return every setting but the data."""
-        return {name: getattr(self, name) for name in ("seed", "profile", "examples", "device", "timeout", "claims")}
-
     @cached_property
     def data_checksum(self) -> str:
         """A checksum of the samples y·x as float64, and of what the reader said of them."""

@@ -171,7 +171,7 @@ def test_the_summary_reports_an_erratum_only_if_it_was_refuted():
     def text(printed, correction, brief=False):
         erratum = Erratum(Severity.TYPO, "PROBLEM", "SURVIVES")
         claims = replace(printed, id="toy.a", erratum=erratum), replace(correction, id="toy.a.corrected")
-        return " ".join(finding.text for finding in summarise(run(*claims), brief=brief)[0].findings)
+        return " ".join(finding.text for own in summarise(run(*claims), brief=brief).values() for finding in own)
 
     assert "PROBLEM SURVIVES" in text(FALSE, TRUE)
     assert "SURVIVES" not in text(FALSE, FALSE)
