@@ -13,6 +13,7 @@ from ibverify.ledger.index import Selector, is_built_in, pattern_of, proof_of, s
 from ibverify.output.result import Result, document
 from ibverify.output.table import Table
 from ibverify.proofs.exposition import Line, exposition
+from ibverify.verify.lemmas.proving import proof_for
 from ibverify.verify.rechecked import coq_remark, rechecked
 
 
@@ -82,7 +83,8 @@ class ClaimSheet(Catalogue):
         return compilable("\n".join([*lines, r"\end{document}", ""]))
 
     def _proof(self, claim: Claim) -> list[tuple[str, list[Line]]]:
-        return exposition(proof) if self.with_proofs and (proof := proof_of(claim)) else []
+        proof = proof_for(claim) if self.with_proofs else None
+        return exposition(proof) if proof else []
 
 
 def _latex_section(heading: str, items: list[Line]) -> list[str]:

@@ -13,7 +13,7 @@ from ibverify.language.binders import ProofError
 from ibverify.language.claim import Claim
 from ibverify.language.lemmas.variables import is_lemma
 from ibverify.language.notation import as_text
-from ibverify.ledger.index import Selector, proof_of, select_claims, supporting_proof
+from ibverify.ledger.index import Selector, select_claims, supporting_proof
 from ibverify.numerics.device import usable_cores
 from ibverify.output.folders import RESULTS, reserve_folder
 from ibverify.progress import Progress
@@ -29,8 +29,9 @@ from ibverify.proofs.goal import Goal
 from ibverify.proofs.proof import Proof
 from ibverify.runs.examiner import possible_premises
 from ibverify.runs.runner import check
-from ibverify.verify.engine.results import RESTS_ON, UNTIED, ClaimResult, Verdict
+from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.experiments import experiments_for
+from ibverify.verify.lemmas.proving import proof_for
 from ibverify.verify.rechecked import Receipt, checksum, receipt_for
 
 
@@ -88,25 +89,21 @@ def _is_named(claim: Claim, patterns: Sequence[Selector]) -> bool:
     return any(each is claim or (isinstance(each, str) and each.rpartition("::")[2] == claim.id) for each in patterns)
 
 
-def _lemma_proof(claim: Claim) -> Proof | None:
-    """Return the proof that `check` finds for a typed lemma, with an example in fractions if z3 finds one."""
-    from ibverify.verify.lemmas.decide import scalar_proof
-
-    if not (proof := scalar_proof(claim)):
-        return None
+def _with_example(proof: Proof) -> Proof:
+    """Return a proof that a prover found, with an example of its hypotheses in fractions if z3 finds one."""
     given = proof.target.hypotheses
     given = (*given, *(need for part in given for need in obligations(part)))
     found = solve(given, parameters(given))
     if found.is_possible is False:
-        raise ProofError(f"{claim.id}, example: its hypotheses contradict each other.")
+        raise ProofError(f"{proof.target.id}, example: its hypotheses contradict each other.")
     with_example = replace(proof, example=found.values)
     return with_example if found.is_possible and Goal().shows(*at_example(with_example, given)) else proof
 
 
 def _unproved(result: ClaimResult) -> Answer:
     """Return why a claim whose theorem Coq accepts is not certified, if `check` gives this result."""
-    causes = [result.detail] if result.detail else [it for it in result.remarks if it.startswith((UNTIED, RESTS_ON))]
-    return Answer(reason=" ".join([f"Coq accepts the theorem, but `check` gives {result.verdict}.", *causes]))
+    cause = result.detail or result.gap
+    return Answer(reason=f"Coq accepts the theorem, but `check` gives {result.verdict}. {cause}".strip())
 
 
 @dataclass
@@ -138,7 +135,9 @@ class _Work:
         """Find the claims' proofs, write the library and the definitions, and name the other files."""
         for claim in claims:
             with self._attempt(claim.id, self.objections, claim, "It cannot be written in Coq"):
-                if proof := proof_of(claim) or (_lemma_proof(claim) if is_lemma(claim) else None):
+                proof = proof_for(claim)
+                if proof:
+                    proof = proof if proof.target is claim else _with_example(proof)
                     self.project.declare(proof, claim)
                     self.proofs[claim] = proof
         self.project.start()

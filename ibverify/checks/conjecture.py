@@ -1,21 +1,22 @@
 """The `conjecture` command. The search proposes instances, and the engine judges them as it does any claim's."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 from typing import Any
 
 from ibverify.data.datasets import DataLike
 from ibverify.errors import DisagreementError
-from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Evaluation, Truth, Values
 from ibverify.numerics.device import single_blas_thread, use_device
 from ibverify.output.figure import Figure
 from ibverify.output.table import Table
 from ibverify.progress import Progress
+from ibverify.proofs.proof import Proof
 from ibverify.runs.run import Run
 from ibverify.runs.runner import run_claims
-from ibverify.verify.conjectures.derivation import known_of, premises_for
+from ibverify.verify.conjectures.derivation import derivation, known_of
 from ibverify.verify.conjectures.statement import Statement, listed
 from ibverify.verify.engine.explorer import Illustration
 from ibverify.verify.engine.hunt import Hunt
@@ -24,7 +25,8 @@ from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.results import ClaimResult, Verdict, percentage
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.strategies import SearchedExperiment
-from ibverify.verify.engine.verdicts import with_proof
+from ibverify.verify.experiments import experiments_for
+from ibverify.verify.lemmas.proving import proof_for
 from ibverify.verify.lemmas.recheck import require_text_agreement
 
 _RECHECKED = 5
@@ -123,25 +125,34 @@ def conjecture(
             illustration = explorer.illustrate(data, kernels, settings.seed, progress)
     leads, doubt = (illustration.instances, illustration.doubt) if illustration else ((), "")
     hunt = Hunt(explorer, settings.seed, leads, doubt)
-    run = _searched(hunt, settings, progress)
+    known = known_of(paper)
+    derived = cache(lambda: derivation(hunt.claim, known, typed.names()) if known else None)
+    run = _examined(hunt, derived, settings, progress)
     (result,) = run
     if result.counterexample:  # A conjecture is in no ledger, so `replay` needs its text.
         result = replace(result, counterexample=replace(result.counterexample, conjecture=encode(typed)))
-    if result.verdict is Verdict.TESTED and (premises := _premises(typed)) is not None:
-        result = _derived(result, premises, settings, progress)
-    elif result.verdict is Verdict.INCONCLUSIVE and hunt.met_tie and (premises := _premises(typed)) is not None:
+    if result.verdict is Verdict.INCONCLUSIVE and hunt.met_tie and derived():
         # Measurements cannot show that two near sides differ, but a proof can. Every other doubt still counts.
-        (tested,) = _searched(Hunt(explorer, settings.seed, leads, doubt, allows_ties=True), settings, progress)
-        derived = _derived(tested, premises, settings, progress)
-        result = derived if derived.verdict is Verdict.PROVED else result
+        (again,) = _examined(Hunt(explorer, settings.seed, leads, doubt, allows_ties=True), derived, settings, progress)
+        result = again if again.verdict is Verdict.PROVED else result
+    if result.verdict is Verdict.PROVED and result.proof:
+        sources = ", ".join(claim.id for claim in result.proof.target.uses) or "the meanings of its names"
+        result = replace(result, evidence=f"z3 from {sources}; {result.instances} tests")
     result = _rechecked(result, typed, hunt.measured)
     command = ("conjecture", paper, statement, *(word for text in typed.given for word in ("--given", text)))
     return Conjecture((result,), run.settings, command=command, illustration=illustration)
 
 
-def _searched(hunt: Hunt, settings: Settings, progress: Progress | None) -> Run:
+def _examined(hunt: Hunt, derived: Callable[[], Proof | None], settings: Settings, progress: Progress | None) -> Run:
+    """Check a conjecture, and the claims of the ledger that its proof uses if one is `derived`."""
     experiment = SearchedExperiment(**vars(hunt.explorer.experiment()), strategy=hunt)
-    return run_claims([hunt.claim], settings, lambda _: [experiment], progress)
+    return run_claims(
+        [hunt.claim],
+        settings,
+        lambda claim: [experiment] if claim is hunt.claim else experiments_for(claim),
+        progress,
+        lambda claim: derived() if claim is hunt.claim else proof_for(claim),
+    )
 
 
 def _rechecked(result: ClaimResult, typed: Statement, samples: Sequence[Sample]) -> ClaimResult:
@@ -175,22 +186,3 @@ def _middles(values: Values) -> dict[str, int | str]:
         elif value and value[0]:
             middles[symbol.name] = str((value[0].low + value[0].high) / 2)
     return middles
-
-
-def _premises(typed: Statement) -> Sequence[Claim] | None:
-    """Return the claims of the ledger from which z3 derives the conjecture, or None if it does not."""
-    known = known_of(typed.paper)
-    return premises_for(typed.claim(), known, typed.names()) if known else None
-
-
-def _derived(
-    tested: ClaimResult, premises: Sequence[Claim], settings: Settings, progress: Progress | None
-) -> ClaimResult:
-    """Return the verdict on a tested conjecture, which is proved if this run proves the claims that it follows from."""
-    checked = run_claims(premises, settings, progress=progress).claims
-    rules = tuple(dict.fromkeys(rule for premise in checked for rule in premise.trusted_rules))
-    result = with_proof(tested, "", rules, [it.id for it in checked if it.verdict is not Verdict.PROVED])
-    if result.verdict is not Verdict.PROVED:
-        return result
-    sources = ", ".join(claim.id for claim in premises) or "the meanings of its names"
-    return replace(result, evidence=f"z3 from {sources}; {tested.instances} tests")

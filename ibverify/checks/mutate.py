@@ -203,7 +203,7 @@ def _fate(mutant: Mutant, laboratory: Laboratory) -> tuple[Fate, str]:
             return any(judge(mutant.claim, each.values).outcome is Outcome.VIOLATED for each in witnesses)
         trial, measured = Trial(mutant.claim, laboratory, effort), mutant.claim if is_typed else mutant.original
         strategies = strategies_for(mutant.claim, experiments_for(measured), walk=steer)
-        return search(trial, strategies) is not None or bool(trial.missed)
+        return search(trial, strategies) is not None or bool(trial.finding and trial.finding.failure)
 
     try:
         with deadline(laboratory.settings.seconds_per_claim) as laboratory.poll:

@@ -101,6 +101,7 @@ class Lemma:
         id: Its name in messages and in `show`.
         states: What it states.
         hypotheses: What a proof that uses it must show first.
+        uses: Claims whose statements are among the hypotheses. A claim that it stands for rests on their proofs.
 
     Example:
         >>> from ibverify.claims import language
@@ -112,6 +113,7 @@ class Lemma:
     id: str
     states: Formula
     hypotheses: tuple[Formula, ...] = ()
+    uses: tuple[Claim, ...] = ()
 
 
 @dataclass(eq=False)

@@ -21,16 +21,50 @@ from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.strategies import Experiments
 from ibverify.verify.engine.verdicts import examine, with_proof
 from ibverify.verify.experiments import experiments_for
+from ibverify.verify.lemmas.proving import proof_for
 
 ExperimentsOf: TypeAlias = Callable[[Claim], Experiments]
+Prover: TypeAlias = Callable[[Claim], Proof | None]
 
 
 class Examiner:
-    """Does units here, sharing their measurements and lemmas. Each has one thread, so as to round alike anywhere."""
+    """Does units here, sharing their measurements and lemmas. Each has one thread, so as to round alike anywhere.
 
-    def __init__(self, settings: Settings, experiments_of: ExperimentsOf = experiments_for) -> None:
-        self.settings, self.experiments_of = settings, experiments_of
+    `prover` gives the proof of a claim, which is a written one or else one that it finds.
+    """
+
+    def __init__(
+        self, settings: Settings, experiments_of: ExperimentsOf = experiments_for, prover: Prover = proof_for
+    ) -> None:
+        self.settings, self.experiments_of, self.prover = settings, experiments_of, prover
         self._laboratory, self._checker = Laboratory(settings), Checker()
+
+    def units_for(self, claim: Claim, outcomes: Mapping[Unit, Outcome]) -> list[Unit]:
+        """Return the units that a claim's verdict needs, given the outcomes so far.
+
+        A written proof is checked beside the tests. Any other is asked for only once they have passed.
+        """
+        tested = outcomes.get(Unit(claim))
+        has_passed = isinstance(tested, ClaimResult) and tested.verdict is Verdict.TESTED
+        if proof_of(claim) or (has_passed and self.prover(claim)):
+            return [Unit(claim), Unit(claim, is_proof=True)]
+        return [Unit(claim)]
+
+    def final_result(
+        self, claim: Claim, outcomes: Mapping[Unit, Outcome], within: frozenset[Claim] = frozenset()
+    ) -> ClaimResult:
+        """Return a claim's verdict from its tests, its proof, and the verdicts of the claims that the proof uses.
+
+        `within` are the claims that are waiting for this one, so that a circle of proofs proves nothing.
+        """
+        tested, check = outcomes[Unit(claim)], outcomes.get(Unit(claim, is_proof=True))
+        assert isinstance(tested, ClaimResult)
+        if not isinstance(check, ProofCheck) or claim in within:
+            return tested
+        used = [self.final_result(each, outcomes, within | {claim}) for each in premises(claim, outcomes)]
+        unproved = [result.id for result in used if result.verdict is not Verdict.PROVED]
+        rules = tuple(dict.fromkeys((*check.rules, *(rule for result in used for rule in result.trusted_rules))))
+        return with_proof(replace(tested, proof=self.prover(claim)), check.objection, rules, unproved, check.assumes)
 
     def perform(self, unit: Unit) -> Outcome:
         """Do a unit, and return its outcome."""
@@ -44,16 +78,18 @@ class Examiner:
         return replace(result, remarks=(changes_text(changes), *result.remarks)) if changes else result
 
     def _proof(self, claim: Claim) -> ProofCheck:
-        proof = proof_of(claim)
+        proof = self.prover(claim)
         assert proof is not None
         try:
             with deadline(self.settings.seconds_per_claim):
-                theorem, assumes = self._checker.check(proof), tuple(further_assumptions(proof))
+                theorem = self._checker.check(proof)
+                assumes = tuple(further_assumptions(proof)) if proof.target is claim else ()
         except OutOfTime:
             return ProofCheck(f"its check timed out after {self.settings.seconds_per_claim:g} s. Raise --timeout.")
         except Exception as error:
             return ProofCheck(str(error) if isinstance(error, ProofError) else f"its check broke off with {error!r}.")
-        used = {*claim.uses, *(each.target for each in theorem.proofs if isinstance(each.target, Claim))}
+        used = {*claim.uses, *proof.target.uses}
+        used |= {each.target for each in theorem.proofs if isinstance(each.target, Claim)}
         rules = tuple(rule.name for rule in TRUSTED if rule in theorem.rules)
         return ProofCheck("", rules, tuple(sorted(used, key=lambda each: each.id)), assumes)
 
@@ -79,17 +115,3 @@ def possible_premises(claims: Sequence[Claim]) -> set[Claim]:
             cited += (used.target for used in new if isinstance(used.target, Claim))
         found += (used for used in dict.fromkeys(cited) if used not in found)
     return set(found)
-
-
-def final_result(claim: Claim, outcomes: Mapping[Unit, Outcome], within: frozenset[Claim] = frozenset()) -> ClaimResult:
-    """Return a claim's verdict from its tests, its proof, and the verdicts of the claims that the proof uses.
-
-    `within` are the claims that are waiting for this one, so that a circle of proofs proves nothing.
-    """
-    tested, check = outcomes[Unit(claim)], outcomes.get(Unit(claim, is_proof=True))
-    assert isinstance(tested, ClaimResult)
-    if not isinstance(check, ProofCheck) or claim in within:
-        return tested
-    verdicts = {used.id: final_result(used, outcomes, within | {claim}).verdict for used in premises(claim, outcomes)}
-    unproved = [name for name, verdict in verdicts.items() if verdict is not Verdict.PROVED]
-    return with_proof(tested, check.objection, check.rules, unproved, check.assumes)

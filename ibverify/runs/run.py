@@ -13,7 +13,7 @@ from ibverify.language.claim import Severity
 from ibverify.language.formula import conjuncts
 from ibverify.language.lemmas.definitions import definitions_of
 from ibverify.language.notation import as_latex
-from ibverify.ledger.index import pattern_of, proof_of
+from ibverify.ledger.index import pattern_of
 from ibverify.output.figure import Figure
 from ibverify.output.result import Record, Result, as_json, document
 from ibverify.output.table import Table
@@ -132,7 +132,7 @@ class Run(Result):
 
 def _display(result: ClaimResult, run: Run) -> dict[str, Any]:
     """Return what the report shows of a claim beyond its verdict: formulas as LaTeX, the proof, and the plots."""
-    claim, proof = result.claim, proof_of(result.claim)
+    claim, proof = result.claim, result.proof
     explanation = explanation_of(result, run)
     return {
         "explanation": explanation.to_json() | {"figure": explanation.figure and explanation.figure.to_json()},

@@ -14,16 +14,17 @@ from ibverify.numerics.device import resolve_device, usable_cores
 from ibverify.progress import Progress
 from ibverify.runs.config import read_settings, require_valid_changes
 from ibverify.runs.dispatch import complete
-from ibverify.runs.examiner import Examiner, ExperimentsOf, final_result, possible_premises, premises
+from ibverify.runs.examiner import Examiner, ExperimentsOf, Prover, possible_premises, premises
 from ibverify.runs.pools import pool_for
 from ibverify.runs.provenance import versions
 from ibverify.runs.record import reserve_run
 from ibverify.runs.run import Run
 from ibverify.runs.stored_map import StoredMap
-from ibverify.runs.units import Outcome, Unit, units_of
+from ibverify.runs.units import Outcome, Unit
 from ibverify.verify.engine.experiment import own_data_cases
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.experiments import experiments_for
+from ibverify.verify.lemmas.proving import proof_for
 
 
 def check(
@@ -112,22 +113,25 @@ def run_claims(
     settings: Settings,
     experiments_of: ExperimentsOf = experiments_for,
     progress: Progress | None = None,
+    prover: Prover = proof_for,
 ) -> Run:
-    """Check any claims with any experiments, in this process."""
-    examiner = Examiner(replace(settings, device=resolve_device(settings.device)), experiments_of)
+    """Check any claims with any experiments and proofs, in this process."""
+    examiner = Examiner(replace(settings, device=resolve_device(settings.device)), experiments_of, prover)
     return _run(claims, examiner, StoredMap(None, None, progress))
 
 
 def _run(claims: Sequence[Claim], examiner: Examiner, work: StoredMap, *, chooses_jobs: bool = False) -> Run:
     """Do the claims' units, and then those of the claims that their proofs use. Report only the claims asked for."""
     outcomes, wanted = dict[Unit, Outcome](), dict.fromkeys(claims)
-    work.planned = sum(len(units_of(claim)) for claim in possible_premises(claims))
-    while wanted:
-        outcomes |= complete([unit for claim in wanted for unit in units_of(claim)], examiner, work, chooses_jobs)
-        wanted = {used: None for claim in wanted for used in premises(claim, outcomes) if Unit(used) not in outcomes}
+    work.planned = sum(len(examiner.units_for(claim, {})) for claim in possible_premises(claims))
+    units = [unit for claim in wanted for unit in examiner.units_for(claim, {})]
+    while units:
+        outcomes |= complete(units, examiner, work, chooses_jobs)
+        wanted |= {used: None for claim in wanted for used in premises(claim, outcomes)}
+        units = [unit for claim in wanted for unit in examiner.units_for(claim, outcomes) if unit not in outcomes]
     builds = sorted({found["torch"] for found in work.outcomes.values() if isinstance(found, dict)})
     workers = tuple(f"{examiner.settings.device}, torch {build}" for build in builds if build != versions()["torch"])
-    return Run(tuple(final_result(claim, outcomes) for claim in claims), examiner.settings, workers=workers)
+    return Run(tuple(examiner.final_result(claim, outcomes) for claim in claims), examiner.settings, workers=workers)
 
 
 def _with_data(settings: Settings, data: Dataset, claims: Sequence[Claim]) -> Settings:

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, TypeAlias
 
 from ibverify.language.claim import Claim
-from ibverify.ledger.index import find_claim, proof_of
+from ibverify.ledger.index import find_claim
 from ibverify.output.figure import Figure
 from ibverify.verify.engine.counterexample import Counterexample, Rigour
 from ibverify.verify.engine.results import ClaimResult, Tightest, Verdict
@@ -62,10 +62,6 @@ class ProofCheck:
 Outcome: TypeAlias = ClaimResult | ProofCheck
 
 
-def units_of(claim: Claim) -> list[Unit]:
-    return [Unit(claim), Unit(claim, is_proof=True)] if proof_of(claim) else [Unit(claim)]
-
-
 def is_settled(outcome: Outcome) -> bool:
     """Tell whether an outcome is final. A time-out or missing data may be due to the machine, and is tried again."""
     if isinstance(outcome, ProofCheck):
@@ -78,7 +74,11 @@ def encode(outcome: Outcome) -> dict[str, Any]:
     if isinstance(outcome, ProofCheck):
         return vars(outcome) | {"uses": [used.id for used in outcome.uses]}
     return {
-        **{field.name: getattr(outcome, field.name) for field in fields(outcome) if field.name != "claim"},
+        **{
+            field.name: getattr(outcome, field.name)
+            for field in fields(outcome)
+            if field.name not in ("claim", "proof")
+        },
         **{name: [asdict(item) for item in getattr(outcome, name)] for name in ("tightest", "sides")},
         "counterexample": outcome.counterexample and asdict(outcome.counterexample),
         "figures": [figure.to_json() for figure in outcome.figures],

@@ -22,6 +22,7 @@ from ibverify.language.notation import as_latex
 from ibverify.ledger.index import file_of, pattern_of, proof_of
 from ibverify.output.folders import write_file
 from ibverify.proofs.exposition import exposition
+from ibverify.verify.lemmas.proving import proof_for
 
 _log = logging.getLogger("ibverify")
 
@@ -50,7 +51,7 @@ def checksum(content: bytes) -> str:
 
 def receipt_for(claim: Claim, coq: str, theorem: str, file: str, checksums: Mapping[str, str]) -> Receipt:
     """Return the receipt for a theorem that Coq has just accepted. Its folder is not known yet."""
-    sections = exposition(proof) if (proof := proof_of(claim)) else []
+    sections = exposition(proof) if (proof := proof_for(claim)) else []
     lines = [
         [it.label, "" if it.formula is None else as_latex(it.formula), it.words] for _, its in sections for it in its
     ]
@@ -107,7 +108,7 @@ def _fingerprint(claim: Claim) -> str:
     """Return a checksum of the claim, its proof, the results that it cites, the Coq library, and a user's file."""
     from ibverify.proofs.coq.project import outline
 
-    proof, file = proof_of(claim), file_of(claim)
+    proof, file = proof_for(claim), file_of(claim)
     code = file.path.read_bytes() if proof and file and file.path.is_file() else b""
     return checksum(json.dumps([describe(claim), proof and outline(proof)]).encode() + code)
 

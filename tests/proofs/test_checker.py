@@ -24,10 +24,10 @@ from ibverify.ledger import index as ledger
 from ibverify.proofs import rules
 from ibverify.proofs.checker import Checker
 from ibverify.proofs.proof import Earlier, Lemma, Proof, Rule, at, identity
-from ibverify.runs import examiner
 from ibverify.theory.cnn.proofs.network import LINEARITY
 from ibverify.theory.spheres.expected_kernel import expected_gamma, rho
 from ibverify.theory.spheres.proofs import bias, expected_kernel, projection
+from ibverify.verify.lemmas import proving
 
 x, y, n, u = Variable("x"), Variable("y"), Count("n"), Family("u")
 SUM = total(n, lambda i: u(i))
@@ -183,8 +183,6 @@ def test_the_required_claims_are_proved(ledger_run):
 
 def test_a_rejected_proof_makes_its_claim_inconclusive_and_what_uses_it_unproved(monkeypatch):
     broken = replace(projection.LEMMA_2, closing=())
-    monkeypatch.setattr(
-        examiner, "proof_of", lambda claim: broken if claim is broken.target else ledger.proof_of(claim)
-    )
+    monkeypatch.setattr(proving, "proof_of", lambda claim: broken if claim is broken.target else ledger.proof_of(claim))
     run = ibverify.check("spheres.lemma2", "spheres.cor2_1", examples=3)
     assert [result.verdict for result in run] == ["inconclusive", "tested"]

@@ -1,6 +1,7 @@
 """Deriving a conjecture by z3 from claims of the ledger, which must then be proved in the same run."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -12,7 +13,10 @@ from ibverify.language.parsing import parse
 from ibverify.ledger.papers import KNOWN
 from ibverify.proofs.arithmetic import Scope, follows
 from ibverify.proofs.definedness import obligations
-from ibverify.proofs.powers import power_laws
+from ibverify.proofs.goal import Goal
+from ibverify.proofs.powers import power_laws, power_rules
+from ibverify.proofs.proof import Lemma, Proof, Reason
+from ibverify.proofs.provers.driver import accepted
 
 
 @dataclass(frozen=True)
@@ -51,24 +55,40 @@ def known_of(paper: str) -> Known | None:
     return known
 
 
-def premises_for(conjecture: Claim, known: Known, names: Mapping[str, f.Named]) -> tuple[Claim, ...] | None:
-    """Return the fewest results from which z3 shows the conjecture to be defined and true, or None if none will do."""
+def derivation(conjecture: Claim, known: Known, names: Mapping[str, f.Named]) -> Proof | None:
+    """Return an accepted proof of the conjecture from the fewest of the known results, or None if none will do.
+
+    What it proves is a lemma whose hypotheses are the conjecture's, the definitions, and the results that it `uses`.
+    """
     definitions, results = known.facts(names)
     replaced: dict[Part, Part] = {
         names[name]: parse(f"{text} = 0", names).args[0]
         for symbol in conjecture.symbols
         for name, text in known.spelt_out.get(symbol.name, {}).items()
     }
-    goals = [goal.xreplace(replaced) for goal in (*obligations(conjecture.states), *f.conjuncts(conjecture.states))]
+    for count in range(len(results) + 1):
+        for used in combinations(results, count):
+            given = [*conjecture.hypotheses, *definitions, *(results[claim] for claim in used)]
+            facts = tuple(fact.xreplace(replaced) for fact in given)
+            with suppress(ProofError):
+                proof = accepted(
+                    _by_power_laws(Lemma(conjecture.id, conjecture.states.xreplace(replaced), facts, used))
+                )
+                if proof:
+                    return proof
+    return None
 
-    def suffice(claims: Sequence[Claim]) -> bool:
-        given = [*conjecture.hypotheses, *definitions, *(results[claim] for claim in claims)]
-        facts = [fact.xreplace(replaced) for fact in given]
-        laws = power_laws([*goals, *facts])
-        return all(follows(goal, [*facts, *laws], Scope()) for goal in reversed(goals))
 
-    try:
-        choices = (choice for count in range(len(results) + 1) for choice in combinations(results, count))
-        return next(filter(suffice, choices), None)
-    except ProofError:
+def _by_power_laws(lemma: Lemma) -> Proof | None:
+    """Suggest the proof by z3 from the laws of powers, each of which is cited if its side conditions follow."""
+    goals = [*f.conjuncts(lemma.states), *obligations(lemma.states)]
+    facts = [*lemma.hypotheses, *power_laws([*goals, *lemma.hypotheses])]
+    if not all(follows(goal, facts, Scope()) for goal in goals):
         return None
+    shown, reasons = Goal(list(lemma.hypotheses)), list[Reason]()
+    for use in power_rules([*goals, *lemma.hypotheses]):
+        needs, result = use.rule.build(*use.arguments)
+        if shown.shows(*needs):
+            shown.assume(result)
+            reasons.append(use)
+    return Proof(lemma).qed(*reasons)

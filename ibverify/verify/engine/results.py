@@ -8,12 +8,9 @@ from ibverify.language.claim import Claim, Expectation, Kind
 from ibverify.language.description import describe
 from ibverify.output.figure import Figure
 from ibverify.output.result import JsonNames
+from ibverify.proofs.proof import Proof
 from ibverify.verify.engine.counterexample import Counterexample
 from ibverify.verify.engine.sides import Sides
-
-UNTIED = "Its proof is accepted, but is not tied to the measurements."
-RESTS_ON = "Its proof is accepted, but rests on"
-"""How the two remarks begin that say why a claim with a proof is only `tested`."""
 
 
 class Verdict(StrEnum):
@@ -60,7 +57,8 @@ class ClaimResult(JsonNames):
     `detail` says why a verdict is neither a pass nor a refutation. `trusted_rules` are those that a proof
     rests on, and `assumes` is what it takes the claim's quantities to be, beyond the claim's hypotheses.
     `cut_short` says that a crash or a time-out ended the check, perhaps after a violation was found.
-    `mismatch` says how the meanings in the claim's proof differ from the measurements, if they certainly do. For a
+    `proof` is the one that was written or found for the claim. `mismatch` says how the meanings in it differ from the
+    measurements, if they certainly do, and `gap` why the claim is only `tested` although it is accepted. For a
     lemma with a constant, `constant` holds the best one `by_size`, the `greatest` of those, and the fitted `exponent`.
     """
 
@@ -79,6 +77,8 @@ class ClaimResult(JsonNames):
     sides: tuple[Sides, ...] = field(default=(), repr=False, compare=False)
     cut_short: bool = field(default=False, repr=False)
     mismatch: str = field(default="", repr=False)
+    gap: str = field(default="", repr=False)
+    proof: Proof | None = field(default=None, repr=False, compare=False)
     constant: dict[str, Any] | None = None
 
     @property

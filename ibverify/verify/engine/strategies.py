@@ -36,6 +36,9 @@ class Strategy(ABC):
     def search(self, trial: Trial) -> None:
         """Propose instances to the trial, and tell it if too few of them were decided."""
 
+    def review(self, trial: Trial) -> None:  # noqa: B027
+        """Do the checks that are only worth making of a claim that no search has refuted."""
+
     def simpler(self, trial: Trial, violation: Sample) -> Sequence[Candidate]:
         """Return instances for the shrinker to try, each simpler than a counterexample that this strategy found."""
         edits = simpler_choices(violation.choices or {})

@@ -47,14 +47,24 @@ def recheck(sample: Sample, *, violated: bool) -> None:
 
 
 @dataclass
+class Finding:
+    """What a search concludes from its instances together, where no single one could refute the claim.
+
+    `numbers` are what it measured, and `summary` says that in a few words. `failure` says why the claim seems false.
+    """
+
+    numbers: dict[str, object]
+    summary: str = ""
+    failure: str = ""
+
+
+@dataclass
 class Trial:
     """What is known so far about one claim. Searches add to it, and `verdicts` reads the verdict from it.
 
     `effort` multiplies the amount of searching. `shortfalls` are the reasons why finding no counterexample would mean
     too little, and `remarks` are for the reader alone. `cut_short` says that a crash or a time-out ended the search.
-
-    The rest is for typed statements. `proof` names the means by which the checker accepted a proof of the whole claim.
-    For a lemma with a `constant`, `finding` says in a few words what that did, and `missed` why it seems unbounded.
+    A search that judges a trend over its instances, such as the growth of a constant, leaves a `finding`.
     """
 
     claim: Claim
@@ -64,10 +74,7 @@ class Trial:
     shortfalls: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     cut_short: bool = False
-    proof: str = ""
-    finding: str = ""
-    missed: str = ""
-    constant: dict[str, object] | None = None
+    finding: Finding | None = None
     figures: list[Figure] = field(default_factory=list)
 
     def judge(self, sample: Sample) -> Judgement:

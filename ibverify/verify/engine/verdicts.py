@@ -14,7 +14,7 @@ from ibverify.ledger.index import proof_of
 from ibverify.verify.engine.counterexample import Rigour, counterexample_from, rigour_of
 from ibverify.verify.engine.instances import fingerprint
 from ibverify.verify.engine.laboratory import Laboratory, Sample
-from ibverify.verify.engine.results import RESTS_ON, UNTIED, ClaimResult, Verdict
+from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.engine.sides import measured_sides
 from ibverify.verify.engine.strategies import Experiments, Strategy, strategies_for
 from ibverify.verify.engine.trial import Trial, Violated, judge_sample, recheck
@@ -32,17 +32,19 @@ def examine(claim: Claim, experiments: Experiments, laboratory: Laboratory) -> C
     seconds = laboratory.settings.seconds_per_claim
     violations: list[Sample] = []
     obstacle: UnavailableError | DisagreementError | None = None
-    mismatch = ""
+    mismatch = gap = ""
     try:
         with deadline(seconds) as laboratory.poll:
-            if finder := search(trial, strategies_for(claim, experiments)):
+            strategies = strategies_for(claim, experiments)
+            finder = search(trial, strategies)
+            if finder:
                 violations += _shrunk(trial, finder)  # What it has yielded is kept if the time runs out.
-            elif undefined := min(
-                trial.where_undefined(), key=lambda it: len(fingerprint(it[1].instance)), default=None
-            ):
-                trial.shortfalls.insert(0, _undefined_text(claim, *undefined))
-            elif not trial.shortfalls:
-                mismatch = _compared_with_proof(trial)
+            else:
+                _require_defined(trial)
+                for strategy in strategies:
+                    strategy.review(trial)
+                if not trial.shortfalls:
+                    mismatch, gap = _compared_with_proof(trial)
     except OutOfTime:
         trial.cut_short = True
         trial.fall_short(f"Timed out after {seconds:g} s. Raise --timeout, or lower --examples.")
@@ -53,7 +55,7 @@ def examine(claim: Claim, experiments: Experiments, laboratory: Laboratory) -> C
         trial.fall_short(f"The check crashed with {type(error).__name__}: {error}")
     violation = violations[-1] if violations else _most_rigorous(trial)
     obstacle = obstacle or _second_opinion(trial, violation)
-    result = replace(_result(trial, violation, obstacle), mismatch=mismatch)
+    result = replace(_result(trial, violation, obstacle), mismatch=mismatch, gap=gap)
     if violation and result.counterexample:  # A refutation gives the slack of the one instance that can be replayed.
         alone = replace(trial, judged={violation: judge_sample(claim, violation)})
         return replace(result, tightest=tuple(alone.tightest()))
@@ -94,33 +96,37 @@ def with_proof(
         return replace(tested, detail=alarm)
     if tested.verdict is not Verdict.TESTED:
         return tested
-    others = tuple(remark for remark in tested.remarks if not remark.startswith(UNTIED))
     if objection:
         detail = f"The proof is not accepted: {objection}"
-        return replace(tested, verdict=Verdict.INCONCLUSIVE, evidence="proof failed", detail=detail, remarks=others)
+        return replace(tested, verdict=Verdict.INCONCLUSIVE, evidence="proof failed", detail=detail, gap="")
     if tested.mismatch:
         return replace(tested, verdict=Verdict.INCONCLUSIVE, evidence="meanings differ", detail=tested.mismatch)
-    if others != tested.remarks:
-        return tested
-    if unproved:
-        return replace(tested, remarks=(*tested.remarks, f"{RESTS_ON} {', '.join(unproved)}."))
+    if tested.gap or unproved:
+        gap = tested.gap or f"Its proof is accepted, but rests on {', '.join(unproved)}."
+        return replace(tested, gap=gap, remarks=(*tested.remarks, gap))
     evidence = f"proof, {tested.instances} tests"
     return replace(tested, verdict=Verdict.PROVED, evidence=evidence, trusted_rules=rules, assumes=assumes)
 
 
-def _compared_with_proof(trial: Trial) -> str:
-    """Return how the meanings in the claim's proof differ from the measurements, if they do.
+def _compared_with_proof(trial: Trial) -> tuple[str, str]:
+    """Return how the meanings in a written proof differ from the measurements, and why they are not tied to them.
 
-    If they are not tied to the measurements at all, a remark that begins with `UNTIED` says so.
+    Either is empty if there is nothing to say.
     """
-    if not (proof := proof_of(trial.claim)):
-        return ""
+    proof = proof_of(trial.claim)
+    if not proof:
+        return "", ""
     from ibverify.verify.engine.ties import check_ties  # It loads z3.
 
     mismatch, untied = check_ties(proof, trial.having(Outcome.SATISFIED))
-    if untied:
-        trial.remarks.append(f"{UNTIED} {untied}")
-    return mismatch
+    return mismatch, f"Its proof is accepted, but is not tied to the measurements. {untied}" if untied else ""
+
+
+def _require_defined(trial: Trial) -> None:
+    """Rule out a pass if the statement has no value on an instance that meets its hypotheses, and name the simplest."""
+    undefined = min(trial.where_undefined(), key=lambda it: len(fingerprint(it[1].instance)), default=None)
+    if undefined:
+        trial.shortfalls.insert(0, _undefined_text(trial.claim, *undefined))
 
 
 def _undefined_text(claim: Claim, term: Part, sample: Sample) -> str:
@@ -159,25 +165,22 @@ def _result(trial: Trial, violation: Sample | None, obstacle: Exception | None) 
     claim, satisfied = trial.claim, trial.having(Outcome.SATISFIED)
     counterexample = counterexample_from(claim, violation, judge_sample(claim, violation).failed) if violation else None
     verdict, detail, remarks = Verdict.TESTED, "", trial.remarks
-    if counterexample and trial.proof:
-        obstacle = DisagreementError(f"A proof by {trial.proof} was accepted, yet an instance violates the claim.")
+    finding = trial.finding
     if isinstance(obstacle, DisagreementError):  # The code is at fault somewhere, so not even a violation is believed.
         verdict, evidence, counterexample = Verdict.INCONCLUSIVE, "disagreement", None
         detail = f"Two implementations disagree, so one of them is wrong. {obstacle}"
     elif counterexample and claim.kind is Kind.TREND:
         verdict, evidence = Verdict.NOT_REPRODUCED, "trend missed"
         detail, counterexample = f"Under our settings this did not show: {counterexample.violated}.", None
-    elif counterexample and trial.constant:  # One constant has failed, which refutes no claim that there is some.
+    elif counterexample and finding:  # One constant has failed, which refutes no claim that there is some.
         verdict, evidence, counterexample = Verdict.INCONCLUSIVE, "too little", None
         detail = "An ordinary instance needs a far more extreme constant than the search had found."
     elif counterexample:
         verdict, evidence = Verdict.REFUTED, counterexample.rigour.value
     elif obstacle:
         verdict, evidence, detail = Verdict.SKIPPED, "not run", str(obstacle)
-    elif trial.missed:
-        verdict, evidence, detail = Verdict.NOT_REPRODUCED, trial.finding, trial.missed
-    elif trial.proof and satisfied and not trial.cut_short:
-        verdict, evidence = Verdict.PROVED, f"{trial.proof}, {len(satisfied)} tests"
+    elif finding and finding.failure:
+        verdict, evidence, detail = Verdict.NOT_REPRODUCED, finding.summary, finding.failure
     elif trial.shortfalls or not satisfied:
         verdict, evidence = Verdict.INCONCLUSIVE, "too little"
         detail = " ".join(dict.fromkeys(trial.shortfalls)) or "No instance met the hypotheses."
@@ -185,8 +188,8 @@ def _result(trial: Trial, violation: Sample | None, obstacle: Exception | None) 
         witness = counterexample_from(claim, satisfied[0], claim.states)
         evidence = f"{witness.rigour.value} witness"
         remarks = [f"{heading.strip().capitalize()}: {text}" for heading, text in witness.rows()[:2]]
-    elif trial.finding:
-        evidence = trial.finding
+    elif finding and finding.summary:
+        evidence = finding.summary
     elif claim.kind is Kind.STATISTICAL:
         evidence = f"sampled at {claim.false_alarm:.0e}"
     else:
@@ -202,14 +205,14 @@ def _result(trial: Trial, violation: Sample | None, obstacle: Exception | None) 
         evidence=evidence,
         instances=len(decided),
         undecided=len(trial.having(Outcome.UNDECIDED)),
-        tightest=() if trial.constant else tuple(trial.tightest()),
+        tightest=() if finding else tuple(trial.tightest()),
         counterexample=counterexample,
         detail=detail,
         remarks=(*remarks, *(remark for each in told if each for remark in each.remarks)),
         figures=(*trial.figures, *(figure for each in told if each for figure in each.figures)),
-        constant=trial.constant,
+        constant=finding.numbers if finding else None,
         sides=()
-        if trial.constant
+        if finding
         else measured_sides(claim, [sample.measurement.values for sample in shown if sample.measurement]),
         cut_short=trial.cut_short,
     )

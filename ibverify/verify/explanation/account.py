@@ -8,7 +8,7 @@ from ibverify.language.claim import Claim, Kind, Severity
 from ibverify.language.formula import conjuncts
 from ibverify.language.lemmas.variables import is_lemma
 from ibverify.language.notation import as_text
-from ibverify.ledger.index import is_built_in, proof_of
+from ibverify.ledger.index import is_built_in
 from ibverify.output.figure import Figure
 from ibverify.verify.engine.counterexample import Rigour
 from ibverify.verify.engine.results import ClaimResult, Verdict, percentage
@@ -240,8 +240,6 @@ def _evidence(result: ClaimResult) -> str:
     instances = f"{result.instances} instance" + ("" if result.instances == 1 else "s")
     if not result.verdict.holds:
         opening = result.detail
-    elif result.verdict is Verdict.PROVED and not proof_of(claim):
-        opening = f"It was decided by machine, for all values of its variables ({result.evidence})."
     elif result.verdict is Verdict.PROVED:
         opening = f"Every step of its proof was checked by machine, and it held on {instances} as well."
     elif result.constant:

@@ -1,7 +1,4 @@
-"""Proving a lemma at fixed sizes. It is written out over single numbers, and the proof checker then decides it.
-
-z3 does that alone where it can. Otherwise it is handed a sum of squares, which leaves it only linear reasoning.
-"""
+"""A lemma written out over single numbers, for the provers to prove or for z3 to refute."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,9 +15,9 @@ from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas.variables import TypedLemma, variables_of
 from ibverify.proofs.arithmetic import is_polynomial, patience, solve
-from ibverify.proofs.checker import Checker
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.proof import Lemma, Proof
+from ibverify.proofs.provers.driver import accepted, prove
 from ibverify.verify.lemmas.instances import Instance, Sizes
 from ibverify.verify.lemmas.written_out import WrittenOut
 
@@ -37,37 +34,21 @@ class Lead:
     is_certain: bool
 
 
-def scalar_proof(claim: Claim) -> Proof | None:
-    """Return an accepted proof of a lemma that has no free size, written out over single numbers, if one is found."""
-    is_fixed = all(symbol.type not in ("count", "constant") for symbol in variables_of(claim))
-    return proof_at(claim, {}) if is_fixed else None
-
-
 def proof_at(claim: Claim, sizes: Sizes) -> Proof | None:
-    """Return an accepted proof at these sizes, if one is found.
+    """Return an accepted proof at these sizes, if one is found. A count that is not among them may be any.
 
-    A proof changes the verdict only of a lemma without free sizes, so for any other just the quick means are tried.
+    A proof at given sizes changes no verdict, so it gets little effort.
     """
     with suppress(*_FAILURES), patience(2 if sizes else 30):
         written = WrittenOut(claim, sizes)
         if sizes and len(written.numbers) > _MOST_FOR_Z3 - 1:
             return None
         goals = [part for goal in (*written.goals, *dict.fromkeys(written.needs)) for part in f.conjuncts(goal)]
-        proof = Proof(Lemma(claim.id, f.all_of(*goals) if goals[1:] else goals[0], tuple(written.facts)))
-        steps = []
-        for goal in goals:
-            is_possible = solve([~goal, *written.facts]).is_possible if _is_tractable(goal, written) else None
-            if is_possible:
-                return None
-            if is_possible is None:
-                from ibverify.proofs.provers.squares import squares_for
-
-                reasons = None if sizes else squares_for(goal, written.facts, written.numbers)
-                if reasons is None:
-                    return None
-                steps.append(proof.have(goal, *reasons))
-        Checker().check(proof.qed(*steps))
-        return proof
+        lemma = Lemma(claim.id, f.all_of(*goals) if goals[1:] else goals[0], tuple(written.facts))
+        if not sizes:
+            return prove(lemma)
+        if all(solve([~goal, *written.facts]).is_possible is False for goal in goals):
+            return accepted(Proof(lemma))
     return None
 
 

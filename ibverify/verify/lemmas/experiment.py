@@ -1,39 +1,65 @@
 """The experiment of a lemma, whose variables' types take the place of a generator and a measuring function."""
 
 from collections.abc import Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ibverify.errors import InputError
 from ibverify.language.claim import Claim
+from ibverify.language.evaluation import Outcome
 from ibverify.language.lemmas.arrays import is_estimated
 from ibverify.language.lemmas.variables import has_constant
+from ibverify.numerics.seeds import random_stream
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.engine.strategies import Candidate, SearchedExperiment, Strategy
 from ibverify.verify.engine.trial import Trial
+from ibverify.verify.lemmas.coverage import sizes_in_words
+from ibverify.verify.lemmas.first_instances import first_instances
 from ibverify.verify.lemmas.instances import Instance
 from ibverify.verify.lemmas.measuring import measure
+from ibverify.verify.lemmas.parameters import Parameters
+from ibverify.verify.lemmas.proving import proof_for
+from ibverify.verify.lemmas.sizes import SizeSpace
+
+if TYPE_CHECKING:
+    from ibverify.verify.lemmas.search import Search
+
+_ENOUGH_BESIDE_A_PROOF = 12
 
 
 class LemmaStrategy(Strategy):
-    """Tries to prove the trial's claim, and searches for a counterexample or for the best constant."""
+    """Tries a few exact instances, then the provers, and only then the long search for a counterexample or a constant.
+
+    A lemma with an accepted proof needs no more than an instance that meets its hypotheses, which shows that they do
+    not contradict each other.
+    """
 
     experiment: SearchedExperiment
+    _searching: "Search | None" = None
 
-    def search(self, trial: Trial) -> None:
-        # These load torch and z3, which replaying a counterexample does without.
-        from ibverify.verify.lemmas.constants import find_constant
+    def _search(self, trial: Trial) -> "Search":
+        # These load torch, which a proved lemma and a replayed counterexample do without.
         from ibverify.verify.lemmas.proposer import Proposer
         from ibverify.verify.lemmas.search import Search
 
-        self._search = Search(Proposer(trial, self.experiment))
+        self._searching = self._searching or Search(Proposer(trial, self.experiment))
+        return self._searching
+
+    def search(self, trial: Trial) -> None:
+        self._searching = None
         try:
             with np.errstate(all="ignore"):
                 if has_constant(trial.claim):
-                    find_constant(self._search)
-                else:
-                    self._search.run()
+                    from ibverify.verify.lemmas.constants import find_constant
+
+                    find_constant(self._search(trial))
+                elif is_estimated(trial.claim) or not self._is_settled_by_proof(trial):
+                    self._search(trial).run()
+                    if trial.having(Outcome.SATISFIED) and proof_for(trial.claim):
+                        trial.shortfalls.clear()
         except InputError as error:  # Some mistakes show only with numbers, such as a program that is not convex.
             trial.cut_short = True
             trial.fall_short(str(error))
@@ -42,9 +68,37 @@ class LemmaStrategy(Strategy):
 
             report_undecided(trial)
 
+    def _is_settled_by_proof(self, trial: Trial) -> bool:
+        """Judge the first instances, and return whether the lemma has a proof and one of them meets its hypotheses."""
+        for instance in first_instances(trial.claim, random_stream(trial.laboratory.settings.seed, "first instances")):
+            sample = trial.laboratory.measured(self.experiment, instance)
+            if sample.measurement:  # There is none of a value that lacks its type, as a singular matrix is not `pd`.
+                trial.probe(sample)
+            if len(trial.having(Outcome.SATISFIED)) >= _ENOUGH_BESIDE_A_PROOF:
+                break
+        if any(trial.where_undefined()):
+            return False
+        return bool(proof_for(trial.claim) and trial.having(Outcome.SATISFIED))
+
+    def review(self, trial: Trial) -> None:
+        """Hold the form that was proved to the reference evaluator. Without a proof, try the three smallest sizes."""
+        from ibverify.verify.lemmas.decide import proof_at  # These load z3.
+        from ibverify.verify.lemmas.second_reading import require_same_sides
+
+        claim, rng = trial.claim, random_stream(trial.laboratory.settings.seed, "second reading")
+        if trial.shortfalls or has_constant(claim):
+            return
+        parameters, is_proved = Parameters(claim), proof_for(claim) is not None
+        smallest = SizeSpace(parameters).first(rng, 6)[:3] if is_proved or parameters.owners else []
+        proved = list(takewhile(lambda sizes: is_proved or (sizes and proof_at(claim, sizes)), smallest))
+        for sizes in proved:
+            require_same_sides(claim, sizes, rng)
+        if proved and not is_proved:
+            trial.remarks.append(f"It is proved for {'; '.join(sizes_in_words([sizes]) for sizes in proved)}.")
+
     def simpler(self, trial: Trial, violation: Sample) -> Sequence[Candidate]:
         quietly = np.errstate(all="ignore")
-        return [quietly(candidate) for candidate in quietly(self._search.simpler)(violation)]
+        return [quietly(candidate) for candidate in quietly(self._search(trial).simpler)(violation)]
 
 
 def experiment_for(claim: Claim) -> SearchedExperiment:

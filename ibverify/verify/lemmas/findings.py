@@ -8,7 +8,7 @@ from ibverify.language.formula import Part
 from ibverify.language.lemmas.constant import Need
 from ibverify.language.lemmas.variables import Typed
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.verify.engine.trial import Trial
+from ibverify.verify.engine.trial import Finding, Trial
 from ibverify.verify.lemmas.ends import End, Ends
 from ibverify.verify.lemmas.growth import Growth, Trend
 from ibverify.verify.lemmas.instances import Sizes
@@ -88,29 +88,30 @@ class Findings:
             return None
         listed = [shown(value) for growth in self.growths for value in growth.by_size.values()]
         is_listed = listed and (trend is Trend.GROWING or need.is_inverted)
-        trial.constant = {
+        numbers: dict[str, object] = {
             "name": name,
             "size": worst.name or None,
             "by_size": {str(size): shown(value) for size, value in worst.by_size.items()},
             "greatest": max(listed) if is_listed else shown(greatest),
             "exponent": -worst.exponent + 0.0 if need.is_inverted else worst.exponent,
         }
+        trial.finding = finding = Finding(numbers)
         trial.figures += self._figures()
         if greatest == math.inf:
             infinite = ({it.name: size} for it in self.growths for size in it.by_size if it.by_size[size] == math.inf)
             sizes = {it.name: size for it, size in (self.hopeless or {}).items()} or next(infinite, {})
             where = ", ".join(f"{count} = {size}" for count, size in sizes.items() if count)
             where = end.example if end and math.inf in end.by_depth.values() else where or "some instances"
-            trial.finding = f"no {name} will do"
-            trial.missed = f"At {where} the inequality fails whatever {name} is."
+            finding.summary = f"no {name} will do"
+            finding.failure = f"At {where} the inequality fails whatever {name} is."
         elif trend is Trend.GROWING:
             law, last = worst.law(is_inverted=need.is_inverted), max(worst.by_size)
-            trial.finding = f"{name} {moves} {f'like {law}' if law else f'as {worst.name} → ∞'}{worst.along}"
+            finding.summary = f"{name} {moves} {f'like {law}' if law else f'as {worst.name} → ∞'}{worst.along}"
             reached = f"{shown(worst.by_size[last]):.4g} at {worst.name} = {last}"
-            trial.missed = f"{trial.finding}, to {reached}. Finitely many sizes refute no rate."
+            finding.failure = f"{finding.summary}, to {reached}. Finitely many sizes refute no rate."
         elif end and end.trend is Trend.GROWING:
-            trial.finding = f"{name} {moves} {end.toward}"
-            trial.missed = f"Instances need an ever more extreme {name} {end.toward}. {self._course(end)}"
+            finding.summary = f"{name} {moves} {end.toward}"
+            finding.failure = f"Instances need an ever more extreme {name} {end.toward}. {self._course(end)}"
         elif end:
             trial.fall_short(f"It cannot be told whether {name} stays bounded {end.toward}. {self._course(end)}")
         elif {it.is_blind for it in self.ends} - {None} == {True}:
@@ -129,8 +130,8 @@ class Findings:
         elif self.spike:
             trial.fall_short(f"{name} stands out at {self.spike}. Such sizes are too rare to be followed further.")
         else:
-            trial.finding = f"{name} = {shown(greatest):.4g} was enough" if greatest > 0 else f"any {name} was enough"
-            trial.finding += " for these draws" * has_draws + f" from size {self.least} on" * (self.least > 1)
+            finding.summary = f"{name} = {shown(greatest):.4g} was enough" if greatest > 0 else f"any {name} was enough"
+            finding.summary += " for these draws" * has_draws + f" from size {self.least} on" * (self.least > 1)
             is_far = {count.name for count in self.far_counts} >= set(worst.name.split(" = "))
             if worst.name and not is_far:
                 trial.remarks.append(f"The sizes reached {worst.name} = {max(worst.by_size)}.")

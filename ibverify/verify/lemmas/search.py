@@ -26,14 +26,13 @@ from ibverify.verify.engine.trial import Violated
 from ibverify.verify.lemmas import starts
 from ibverify.verify.lemmas.counts import CountSearch
 from ibverify.verify.lemmas.coverage import is_heading_for_failure, sizes_in_words
-from ibverify.verify.lemmas.decide import leads_at, proof_at
+from ibverify.verify.lemmas.decide import leads_at
 from ibverify.verify.lemmas.descent import descend, wander, work_of_a_step
 from ibverify.verify.lemmas.instances import Instance, Sizes, complexity, in_words, written_number
 from ibverify.verify.lemmas.landscape import Landscape, Survey
 from ibverify.verify.lemmas.parameters import Parameters
 from ibverify.verify.lemmas.proposer import MODERATE, VIOLATION, Proposer, middle
 from ibverify.verify.lemmas.roots import comparisons_in, optional_equations
-from ibverify.verify.lemmas.second_reading import require_same_sides
 from ibverify.verify.lemmas.shrinking import simpler_instances
 from ibverify.verify.lemmas.sizes import LARGER, SizeSpace, all_equal
 from ibverify.verify.lemmas.ties import seek_ties
@@ -66,12 +65,11 @@ class Search:
         self._sampled: dict[Landscape, Survey] = {}
         self._least: dict[Landscape, float] = {}
         self._special: dict[Landscape, list[float]] = {}
-        self._proved: list[Sizes] = []
         self._shrinking_began = self._unknown_looks = 0
         self._tried_below: set[tuple[int, ...]] = set()
 
     def run(self) -> None:
-        """Sample, try to prove, descend at small sizes and then at larger ones, and end with ordinary instances."""
+        """Sample, ask z3, descend at small sizes and then at larger ones, and end with ordinary instances."""
         first = self.space.first(self.rng, 12 if self.is_estimated else 24)
         if not first:
             self.trial.fall_short("No sizes within reach meet the hypotheses.")
@@ -89,7 +87,7 @@ class Search:
             ladders = [self._sampled_ladder(rungs) for _, rungs in self.space.ladders(middle(small).sizes, _STEPS_UP)]
             self._descend_in_turn(small)
             self._grow(small, ladders)
-            if not (self.trial.proof or self.is_estimated):
+            if not self.is_estimated:
                 for landscape in dict.fromkeys([*small[:3], middle(small)]):
                     seek_ties(self.proposer, landscape.sizes)
             self.proposer.gather({it: (self._surveys[it], self._sampled[it]) for it in small})
@@ -114,10 +112,7 @@ class Search:
         return [found[place] for place in sorted(found)]
 
     def _decide(self, first: list[Sizes]) -> None:
-        """Ask z3 for a counterexample, and try to prove the claim at its three smallest sizes.
-
-        The search goes on all the same, as a check on that.
-        """
+        """Ask z3 for a counterexample at the three smallest sizes."""
         lengths = {count for symbol in self.parameters.arrays for count in free_symbols(symbol)}
         if not lengths.issuperset(self.space.symbols):  # The other counts may be plain numbers, which z3 can choose.
             self._follow_leads(
@@ -125,16 +120,6 @@ class Search:
             )
         for sizes in first[:3]:
             self._follow_leads(sizes)
-            proof = proof_at(self.claim, sizes)
-            if not proof:
-                break
-            if self.claim in self.proposer.experiment.claims:  # A mutant has no text of its own to read.
-                require_same_sides(self.claim, sizes, self.rng)
-            if sizes:
-                self._proved.append(sizes)
-            else:
-                self.trial.proof = "sum of squares" if proof.steps else "z3"
-                self.effort /= 8
 
     def _follow_leads(self, sizes: Sizes) -> None:
         for lead in leads_at(self.claim, sizes, self.rng):
@@ -387,8 +372,6 @@ class Search:
         instances = (sample.instance for sample in self.trial.having(Outcome.SATISFIED))
         decided = [{symbol: instance[symbol.name] for symbol in self.space.symbols} for instance in instances]
         remarks = [f"The decided instances had {sizes_in_words(decided)}."] if decided and self.space.symbols else []
-        if self._proved:
-            remarks.append(f"It is proved for {'; '.join(sizes_in_words([sizes]) for sizes in self._proved)}.")
         self.trial.remarks[:] = dict.fromkeys([*remarks, *self.trial.remarks])
 
 

@@ -49,7 +49,19 @@ def _inverse(matrix: Objects) -> Objects:
     return entrywise(f.Quotient)(adjugate, _determinant(matrix))
 
 
-_SCALAR = (f.Plus, f.Minus, f.Times, f.Quotient, f.Power, f.Negative, f.Magnitude, f.Root, f.Smaller, f.Larger)
+_SCALAR: tuple[type, ...] = (
+    f.Plus,
+    f.Minus,
+    f.Times,
+    f.Quotient,
+    f.Power,
+    f.Negative,
+    f.Magnitude,
+    f.Root,
+    f.Smaller,
+    f.Larger,
+)
+_SCALAR += (f.Exponential, f.Logarithm, f.Sine, f.Cosine, ar.Tanh)
 
 SYMBOLIC = f.Reading[Callable[..., Any]](
     "a proof by z3",
@@ -57,6 +69,7 @@ SYMBOLIC = f.Reading[Callable[..., Any]](
         **{kind: entrywise(kind) for kind in _SCALAR},
         **{kind: entrywise(lambda a, b, kind=kind: f.Indicator(kind(a, b))) for kind in (*f.OPPOSITE, f.Equal)},
         **rearranging(de.ZERO, de.ONE),
+        f.Pi: lambda: boxed(f.pi),
         lang.Minimum: folded(f.Smaller),
         ar.Determinant: _determinant,
         ar.Inverse: _inverse,

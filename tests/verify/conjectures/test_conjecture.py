@@ -13,7 +13,7 @@ from ibverify.runs.examiner import Examiner
 from ibverify.runs.units import ProofCheck
 from ibverify.verify.cnn.illustration import illustrate
 from ibverify.verify.conjectures import vectors
-from ibverify.verify.conjectures.derivation import known_of, premises_for
+from ibverify.verify.conjectures.derivation import derivation, known_of
 from ibverify.verify.conjectures.statement import Statement, listed
 from ibverify.verify.conjectures.vocabulary import vocabularies
 from ibverify.verify.engine.hunt import coverage
@@ -106,13 +106,13 @@ def test_a_true_bound_is_tested_and_nearly_attained():
 @pytest.mark.parametrize(("paper", "statement", "given"), TRUE + FALSE[5::5])
 def test_z3_derives_the_true_conjectures_that_the_ledger_implies(paper, statement, given):
     typed = Statement(paper, statement, listed(given))
-    premises = premises_for(typed.claim(), known_of(paper), typed.names())
-    assert (premises is not None) == ((paper, statement, given) in TRUE and "cos(" not in statement)
+    proof = derivation(typed.claim(), known_of(paper), typed.names())
+    assert (proof is not None) == ((paper, statement, given) in TRUE and "cos(" not in statement)
 
 
 def test_an_undefined_conjecture_is_not_derived():
     typed = Statement("cnn", "1 / (s - 1) == 1 / (s - 1)", ())
-    assert premises_for(typed.claim(), known_of("cnn"), typed.names()) is None
+    assert derivation(typed.claim(), known_of("cnn"), typed.names()) is None
 
 
 def test_a_derived_conjecture_names_its_premises_and_needs_them_proved(monkeypatch):
@@ -121,7 +121,10 @@ def test_a_derived_conjecture_names_its_premises_and_needs_them_proved(monkeypat
 
     result = check().result
     assert (result.verdict, result.evidence.partition(";")[0]) == ("proved", "z3 from spheres.lemma4")
-    monkeypatch.setattr(Examiner, "_proof", lambda *_: ProofCheck("a step fails."))
+    checked = Examiner._proof
+    monkeypatch.setattr(
+        Examiner, "_proof", lambda self, it: ProofCheck("it fails.") if it.id == "spheres.lemma4" else checked(self, it)
+    )
     assert check().verdict == "tested"
 
 
