@@ -17,9 +17,9 @@ from ibverify.proofs.proof import Proof
 from ibverify.runs.run import Run
 from ibverify.runs.runner import run_claims
 from ibverify.verify.conjectures.derivation import derivation, known_of
+from ibverify.verify.conjectures.search import ConjectureSearch
 from ibverify.verify.conjectures.statement import Statement, listed
 from ibverify.verify.engine.explorer import Illustration
-from ibverify.verify.engine.hunt import Hunt
 from ibverify.verify.engine.instances import encode
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.results import ClaimResult, Verdict, percentage
@@ -124,34 +124,38 @@ def conjecture(
         with use_device(device), single_blas_thread():
             illustration = explorer.illustrate(data, kernels, settings.seed, progress)
     leads, doubt = (illustration.instances, illustration.doubt) if illustration else ((), "")
-    hunt = Hunt(explorer, settings.seed, leads, doubt)
+    search = ConjectureSearch(explorer, settings.seed, leads, doubt)
     known = known_of(paper)
-    derived = cache(lambda: derivation(hunt.claim, known, typed.names()) if known else None)
-    run = _examined(hunt, derived, settings, progress)
+    derived = cache(lambda: derivation(search.claim, known, typed.names()) if known else None)
+    run = _examined(search, derived, settings, progress)
     (result,) = run
     if result.counterexample:  # A conjecture is in no ledger, so `replay` needs its text.
         result = replace(result, counterexample=replace(result.counterexample, conjecture=encode(typed)))
-    if result.verdict is Verdict.INCONCLUSIVE and hunt.met_tie and derived():
+    if result.verdict is Verdict.INCONCLUSIVE and search.met_tie and derived():
         # Measurements cannot show that two near sides differ, but a proof can. Every other doubt still counts.
-        (again,) = _examined(Hunt(explorer, settings.seed, leads, doubt, allows_ties=True), derived, settings, progress)
+        (again,) = _examined(
+            ConjectureSearch(explorer, settings.seed, leads, doubt, allows_ties=True), derived, settings, progress
+        )
         result = again if again.verdict is Verdict.PROVED else result
     if result.verdict is Verdict.PROVED and result.proof:
         sources = ", ".join(claim.id for claim in result.proof.target.uses) or "the meanings of its names"
         result = replace(result, evidence=f"z3 from {sources}; {result.instances} tests")
-    result = _rechecked(result, typed, hunt.measured)
+    result = _rechecked(result, typed, list(search.measured))
     command = ("conjecture", paper, statement, *(word for text in typed.given for word in ("--given", text)))
     return Conjecture((result,), run.settings, command=command, illustration=illustration)
 
 
-def _examined(hunt: Hunt, derived: Callable[[], Proof | None], settings: Settings, progress: Progress | None) -> Run:
+def _examined(
+    search: ConjectureSearch, derived: Callable[[], Proof | None], settings: Settings, progress: Progress | None
+) -> Run:
     """Check a conjecture, and the claims of the ledger that its proof uses if one is `derived`."""
-    experiment = SearchedExperiment(**vars(hunt.explorer.experiment()), strategy=hunt)
+    experiment = SearchedExperiment(**vars(search.explorer.experiment()), strategy=search)
     return run_claims(
-        [hunt.claim],
+        [search.claim],
         settings,
-        lambda claim: [experiment] if claim is hunt.claim else experiments_for(claim),
+        lambda claim: [experiment] if claim is search.claim else experiments_for(claim),
         progress,
-        lambda claim: derived() if claim is hunt.claim else proof_for(claim),
+        lambda claim: derived() if claim is search.claim else proof_for(claim),
     )
 
 

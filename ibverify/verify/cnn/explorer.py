@@ -29,7 +29,7 @@ from ibverify.verify.cnn.quantities import Start
 from ibverify.verify.cnn.robustness import dense_robustness, separability_assumed
 from ibverify.verify.cnn.trapped_runs import SHALLOW_RUN
 from ibverify.verify.engine.estimates import Estimates
-from ibverify.verify.engine.explorer import Explorer, Frame, Illustration, named, significant
+from ibverify.verify.engine.explorer import Explorer, Illustration, Sizes, named, significant
 from ibverify.verify.engine.measurement import Measurement
 
 _LEAST_SEPARATION = 1e-4  # Of the data from the origin, relative to its size.
@@ -41,9 +41,9 @@ _DEEPEST_ENCLOSED = {(1, 2): 4, (1, 3): 3, (1, 4): 2, (2, 4): 3}
 
 
 class CnnExplorer(Explorer):
-    """Its frames are architectures with a number of samples, and its estimates come from `numerics.cnn.rough`."""
+    """Its sizes are architectures with a number of samples, and its estimates come from `numerics.cnn.rough`."""
 
-    cautions: tuple[float, ...] = (2e-3,)
+    tolerances: tuple[float, ...] = (2e-3,)
     axes = ("dim", "s", "narrow_s", "L", "narrow_layers", "n", "samples")
     shown = ("dim", "n", "s", "L")
     limits = "The search reaches signals of length 256, images of side 32, and 20 layers; for eps_kkt, 100 weights."
@@ -57,9 +57,9 @@ class CnnExplorer(Explorer):
         self.symbols |= {size.name: size for size in inside}
         self.instance_type = Start if self._stationary else Problem
         if self._stationary:  # Each estimate is then a run of Newton's method.
-            self.population, self.stamina = 4, 0.5
+            self.population, self.effort = 4, 0.5
         elif "eps" in self.symbols or self._summaries:
-            self.cautions = (2e-3, 1e-4, 3e-2)
+            self.tolerances = (2e-3, 1e-4, 3e-2)
 
     def grid(self) -> Mapping[str, Array]:
         rows = []
@@ -98,10 +98,10 @@ class CnnExplorer(Explorer):
                     for narrow, count in itertools.product(range(1, width if mixed else 1), range(1, depth)):
                         yield Architecture(side, dim, (width,) * (depth - count) + (narrow,) * count)
 
-    def sample(self, frame: Frame, rng: np.random.Generator, count: int) -> Array:
-        shape = _architecture(frame)
-        z = _patterns(shape, rng, count * frame["samples"]).reshape(count, frame["samples"], -1)
-        if frame["samples"] > 1:  # A robust direction, and a cheap one that barely separates.
+    def sample(self, sizes: Sizes, rng: np.random.Generator, count: int) -> Array:
+        shape = _architecture(sizes)
+        z = _patterns(shape, rng, count * sizes["samples"]).reshape(count, sizes["samples"], -1)
+        if sizes["samples"] > 1:  # A robust direction, and a cheap one that barely separates.
             trapped = rng.random(count) < 0.4
             z[trapped, 0] = np.eye(1, z.shape[2])
             z[trapped, 1, 0] = (shape.size_product ** (shape.dim / 2) * 10) ** -rng.random(trapped.sum())
@@ -112,9 +112,9 @@ class CnnExplorer(Explorer):
             kernels.append(table[(picks * len(table)).astype(int)].reshape(count, -1))
         return np.hstack([rng.normal(0, 0.2, (count, 1)), z.reshape(count, -1), *kernels])
 
-    def estimate(self, frame: Frame, vectors: Array, caution: float) -> Sequence[Estimates]:
-        spectra = _spectra(frame, vectors)
-        first, second = spectra[:, 0], spectra[:, min(1, frame["samples"] - 1)]
+    def estimate(self, sizes: Sizes, vectors: Array, tolerance: float) -> Sequence[Estimates]:
+        spectra = _spectra(sizes, vectors)
+        first, second = spectra[:, 0], spectra[:, min(1, sizes["samples"] - 1)]
         dense = rough.dense_robustness(first, second)
         dense[dense < _LEAST_SEPARATION * np.abs(spectra).max(axis=(1, 2))] = np.nan
         shared: dict[str, Any] = {"eps_dense": dense}
@@ -122,27 +122,27 @@ class CnnExplorer(Explorer):
             points = np.full((len(vectors), 2), np.nan)
             for row in np.flatnonzero(dense > 0):
                 with suppress(SolverError):
-                    point = stationary_point(*_start(frame, vectors[row], 2))
+                    point = stationary_point(*_start(sizes, vectors[row], 2))
                     points[row] = point.robustness, point.strict_minimum
             shared |= {"eps_kkt": points[:, 0], "local_minimum": points[:, 1]}
         if not self._optimal:
             return [shared]
-        optima = rough.rough_optima(first, second, _architecture(frame), caution)
+        optima = rough.rough_optima(first, second, _architecture(sizes), tolerance)
         if self._summaries:
             rivals = []
-            for predictors in rough.rough_predictors(first, second, _architecture(frame), caution):
+            for predictors in rough.rough_predictors(first, second, _architecture(sizes), tolerance):
                 eps = 1 / np.linalg.norm(predictors.reshape(len(vectors), -1), axis=1)
-                own = {"cost": optima.cost, "eps": eps} | summaries.estimated(self.claim, predictors, frame)
+                own = {"cost": optima.cost, "eps": eps} | summaries.estimated(self.claim, predictors, sizes)
                 rivals.append(shared | {name: values + 0 * dense for name, values in own.items()})
             return rivals
         ends = optima.least_robustness, optima.greatest_robustness
         return [shared | {"cost": optima.cost + 0 * dense, "eps": end + 0 * dense} for end in ends]
 
-    def instance(self, frame: Frame, vector: Array) -> Problem | Start:
-        z, kernels = _start(frame, vector, frame["samples"])
+    def instance(self, sizes: Sizes, vector: Array) -> Problem | Start:
+        z, kernels = _start(sizes, vector, sizes["samples"])
         if self._stationary:
             return Start(z, stationary_point(z, kernels).weights.kernels)
-        return Problem(z, _architecture(frame).kernel_sizes)
+        return Problem(z, _architecture(sizes).kernel_sizes)
 
     def measure(self, instance: Problem | Start) -> Measurement:
         z, shape = instance.z, instance.architecture
@@ -174,9 +174,9 @@ class CnnExplorer(Explorer):
             if rounded.reshape(len(z), -1).any(axis=1).all():
                 yield replace(instance, z=rounded)
 
-    def special(self, frame: Frame) -> Iterator[Problem]:
+    def special(self, sizes: Sizes) -> Iterator[Problem]:
         """Yield an impulse, a constant and an alternating sample, each as a dataset of its own."""
-        shape = _architecture(frame)
+        shape = _architecture(sizes)
         places = np.indices(shape.input_shape).sum(axis=0)
         for sample in () if self._stationary else (places == 0, places >= 0, (-1) ** places):
             yield Problem(np.array([sample], dtype=float), shape.kernel_sizes)
@@ -185,8 +185,8 @@ class CnnExplorer(Explorer):
         """Return the one-layer local minimum below Theorem 6's band, whose basin is too narrow for the search."""
         return [Start(SHALLOW_RUN.z, SHALLOW_RUN.start.kernels)] if self._stationary else []
 
-    def work(self, frame: Frame) -> float:
-        return float(1 + frame["n"] ** frame["dim"] / 200 + frame["s"] ** frame["dim"] / 20)
+    def work(self, sizes: Sizes) -> float:
+        return float(1 + sizes["n"] ** sizes["dim"] / 200 + sizes["s"] ** sizes["dim"] / 20)
 
     def illustrate(self, data: Any, kernels: Any, seed: int, progress: Progress | None) -> Illustration:
         drawn = illustrate(self.claim, data, kernels, seed, progress)
@@ -208,9 +208,9 @@ def _own_kernels(kernels: Sequence[Array]) -> str:
     return f"Up to scale, its kernels are {scaled}. Those of the instance are where Newton's method starts."
 
 
-def _architecture(frame: Frame) -> Architecture:
-    narrow = frame["narrow_layers"]
-    return Architecture(frame["n"], frame["dim"], (frame["s"],) * (frame["L"] - narrow) + (frame["narrow_s"],) * narrow)
+def _architecture(sizes: Sizes) -> Architecture:
+    narrow = sizes["narrow_layers"]
+    return Architecture(sizes["n"], sizes["dim"], (sizes["s"],) * (sizes["L"] - narrow) + (sizes["narrow_s"],) * narrow)
 
 
 def _patterns(shape: Architecture, rng: np.random.Generator, count: int) -> Array:
@@ -230,22 +230,22 @@ def _patterns(shape: Architecture, rng: np.random.Generator, count: int) -> Arra
     return np.where(style < 0.3, noise / math.sqrt(cells), shaped)
 
 
-def _spectra(frame: Frame, vectors: Array) -> Array:
+def _spectra(sizes: Sizes, vectors: Array) -> Array:
     """Return the data in each vector, as an array indexed by vector, sample and frequency.
 
     Samples beyond the second are turned to the side of the first two, which mostly keeps the data separable.
     """
-    cells = frame["n"] ** frame["dim"]
-    spectra = vectors[:, 1 : 1 + frame["samples"] * cells].reshape(len(vectors), -1, cells).copy()
-    if frame["samples"] > 2:
+    cells = sizes["n"] ** sizes["dim"]
+    spectra = vectors[:, 1 : 1 + sizes["samples"] * cells].reshape(len(vectors), -1, cells).copy()
+    if sizes["samples"] > 2:
         middle = (spectra[:, :2] / (np.linalg.norm(spectra[:, :2], axis=2, keepdims=True) + 1e-300)).sum(axis=1)
         spectra[:, 2:] *= np.sign(spectra[:, 2:] @ middle[:, :, None])
     scale = 10 ** np.clip(_DECADES * vectors[:, 0], -30, 30) / (np.abs(spectra).max(axis=(1, 2)) + 1e-200)
     return np.asarray(spectra * scale[:, None, None])
 
 
-def _start(frame: Frame, vector: Array, samples: int) -> tuple[Array, list[Array]]:
-    shape, spectra = _architecture(frame), _spectra(frame, vector[None])[0]
+def _start(sizes: Sizes, vector: Array, samples: int) -> tuple[Array, list[Array]]:
+    shape, spectra = _architecture(sizes), _spectra(sizes, vector[None])[0]
     entries, kernels = vector[1 + spectra.size :], []
     for size in shape.kernel_sizes if len(entries) else ():
         kernels.append(entries[: size**shape.dim].reshape((size,) * shape.dim))

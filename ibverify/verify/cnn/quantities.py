@@ -26,7 +26,7 @@ from ibverify.studies.cnn.optimum import checked_optimum
 from ibverify.verify.cnn import summaries
 from ibverify.verify.cnn.agreement import CERTAINLY, require_ordered, require_same
 from ibverify.verify.cnn.robustness import dense_robustness, require_consistent, rounding_of
-from ibverify.verify.engine.explorer import Reading, named
+from ibverify.verify.engine.explorer import LooseMeasurement, named
 from ibverify.verify.engine.measurement import Measurement, around, between
 
 MOST_LAGS = 4
@@ -86,7 +86,7 @@ def best_point(z: Array, shape: Architecture) -> MaxMargin:
     return found
 
 
-def reading(claim: Claim, z: Array, dense: MaxMargin, found: MaxMargin, known: dict[str, Any]) -> Reading:
+def reading(claim: Claim, z: Array, dense: MaxMargin, found: MaxMargin, known: dict[str, Any]) -> LooseMeasurement:
     """Measure the minimisers, and narrow the intervals until they decide the claim or the effort is spent.
 
     `found` is the best network known, and `known` holds quantities that are measured already. Unless `eps_kkt` is
@@ -95,7 +95,7 @@ def reading(claim: Claim, z: Array, dense: MaxMargin, found: MaxMargin, known: d
     shape = Architecture.for_input(z.shape[1:], found.kernel_sizes)
     shared = sizes(shape) | {"eps_dense": dense_robustness(z, dense)} | known
     for stage, (certain, likely) in enumerate(_of_minimisers(claim, z, shape, dense, found)):
-        result = Reading(named(claim, {"eps_kkt": certain["eps"]} | certain | shared))
+        result = LooseMeasurement(named(claim, {"eps_kkt": certain["eps"]} | certain | shared))
         result.likely = Measurement(named(claim, {"eps_kkt": likely["eps"]} | likely | shared))
         if judge(claim, result.values).outcome is not Outcome.UNDECIDED:
             break

@@ -21,11 +21,13 @@ from ibverify.verify.engine.estimates import Estimates, value
 from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.measurement import Measurement
 
-Frame: TypeAlias = Mapping[str, int]
+Sizes: TypeAlias = Mapping[str, int]
 """The whole numbers of an instance, which is a row of the grid, and a `seed` for whatever else is not searched."""
+Frame: TypeAlias = Sizes
+"""Another name for `Sizes`, which subclasses may import."""
 
 
-class Reading(Measurement):
+class LooseMeasurement(Measurement):
     """A measurement whose intervals may be much wider than the solver's own answer, which `likely` holds."""
 
     likely: Measurement | None = None
@@ -44,7 +46,7 @@ class Illustration:
 
 
 class Explorer(ABC):
-    """Describes a paper's instances to the search. Each is a frame of sizes and a vector of moderate real numbers.
+    """Describes a paper's instances to the search. Each is a choice of sizes and a vector of moderate real numbers.
 
     The search moves those vectors by `estimate`, which is quick and may be wrong. Only `measure` is evidence.
     """
@@ -58,35 +60,44 @@ class Explorer(ABC):
 
     instance_type: type
     population = 40
-    stamina = 1.0
-    """A factor on the amount of breeding."""
-    cautions: tuple[float, ...] = (0.0,)
-    """The values to give `estimate`, the usual one first. A greater one asks for clearer instances."""
 
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
 
+    @cached_property
+    def effort(self) -> float:
+        """A factor on the amount of search. A subclass may also set it as `stamina`."""
+        return getattr(self, "stamina", 1.0)
+
+    @cached_property
+    def tolerances(self) -> tuple[float, ...]:
+        """The values to give `estimate`, the usual one first. A subclass may also set them as `cautions`.
+
+        Answers that are this near to the best one are rivals, so a greater tolerance asks for clearer instances.
+        """
+        return getattr(self, "cautions", (0.0,))
+
     @abstractmethod
     def grid(self) -> Mapping[str, Array]:
-        """Return a table with a row for each frame: the axes, every name that they fix, and three more.
+        """Return a table with a row for each choice of sizes: the axes, every name that they fix, and three more.
 
         Counterexamples of less `size` are preferred. `looseness` is 0 where measurements are sharp, 1 where they
-        often decide, and 2 where they seldom do. Rows without `estimated` are measured but not bred.
+        often decide, and 2 where they seldom do. Rows without `estimated` are measured but not searched.
 
         An optional column `tier` marks larger sizes with 1, 2, ..., which are searched while the slack still falls.
         """
 
     @abstractmethod
-    def sample(self, frame: Frame, rng: np.random.Generator, count: int) -> Array:
-        """Return so many random vectors for this frame, one in each row."""
+    def sample(self, sizes: Sizes, rng: np.random.Generator, count: int) -> Array:
+        """Return so many random vectors for these sizes, one in each row."""
 
     @abstractmethod
-    def estimate(self, frame: Frame, vectors: Array, caution: float) -> Sequence[Estimates]:
-        """Estimate the names that the frame does not fix, for each vector. Several sets are rival answers."""
+    def estimate(self, sizes: Sizes, vectors: Array, tolerance: float) -> Sequence[Estimates]:
+        """Estimate the names that the sizes do not fix, for each vector. Several sets are rival answers."""
 
     @abstractmethod
-    def instance(self, frame: Frame, vector: Array) -> Any:
-        """Return the instance that a frame and a vector stand for, as a dataclass of `instance_type`."""
+    def instance(self, sizes: Sizes, vector: Array) -> Any:
+        """Return the instance that sizes and a vector stand for, as a dataclass of `instance_type`."""
 
     @abstractmethod
     def measure(self, instance: Any) -> Measurement:
@@ -96,15 +107,15 @@ class Explorer(ABC):
     def rounder(self, instance: Any) -> Iterator[Any]:
         """Yield instances nearby that are easier to read, the easiest first."""
 
-    def special(self, frame: Frame) -> Iterable[Any]:
-        """Return the instances of this frame at which bounds tend to be attained, such as an impulse."""
+    def special(self, sizes: Sizes) -> Iterable[Any]:
+        """Return the instances of these sizes at which bounds tend to be attained, such as an impulse."""
         return ()
 
     def landmarks(self) -> Sequence[Any]:
         """Return known extreme instances, which are always measured."""
         return ()
 
-    def work(self, frame: Frame) -> float:
+    def work(self, sizes: Sizes) -> float:
         """Return the cost of a measurement, where 1 is that of a small instance."""
         return 1.0
 

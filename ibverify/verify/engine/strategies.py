@@ -4,8 +4,7 @@ A strategy only proposes instances. The trial judges them, and `verdicts` alone 
 """
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -14,10 +13,11 @@ from typing import Any, TypeAlias
 from ibverify.language.claim import Claim, Kind
 from ibverify.language.evaluation import Outcome
 from ibverify.language.formula import conjuncts
+from ibverify.verify.engine.coverage import gather
 from ibverify.verify.engine.draws import Choices
 from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.laboratory import Sample
-from ibverify.verify.engine.search import minimise_slack, simpler_choices
+from ibverify.verify.engine.moves import minimise_slack, simpler_choices
 from ibverify.verify.engine.trial import Trial
 
 Experiments: TypeAlias = Sequence[Experiment[Any]]
@@ -85,24 +85,16 @@ class RandomDraws(Strategy):
 
     def search(self, trial: Trial) -> None:
         wanted = _wanted(trial, self.experiment)
-        seen: dict[Sample, None] = {}
-        tally: Counter[Outcome] = Counter()
-        limit = max(_DRAWS_PER_EXAMPLE * wanted, _LEAST_DRAWS)
-        for sample in islice(trial.laboratory.draws(self.experiment), limit):
-            if sample not in seen:
-                seen[sample] = None
-                tally[trial.probe(sample).outcome] += 1
-            if tally[Outcome.SATISFIED] >= wanted:
-                if tally[Outcome.UNDECIDED] > 2 * wanted + 10:  # The decided ones may then be the easy ones.
-                    counts = f"{tally[Outcome.UNDECIDED]} instances undecided for the {wanted} that it decided"
-                    trial.fall_short(f"{self.experiment.name} left {counts}, which is too many.", seen)
-                return
-        trial.fall_short(
-            f"{self.experiment.name} gave {tally[Outcome.SATISFIED]} of the {wanted} instances needed in {limit} "
-            f"draws: {tally[Outcome.EXCLUDED]} did not meet the hypotheses, {tally[Outcome.UNDECIDED]} were undecided "
-            f"and {limit - len(seen)} were repeats.",
-            seen,
-        )
+        outcomes = islice(self._outcomes(trial), max(_DRAWS_PER_EXAMPLE * wanted, _LEAST_DRAWS))
+        shortfall = gather(outcomes, wanted, most_undecided=2 * wanted + 10)
+        if shortfall:
+            trial.fall_short(f"{self.experiment.name}: {shortfall}", trial.judged)
+
+    def _outcomes(self, trial: Trial) -> Iterator[Outcome | None]:
+        seen: set[Sample] = set()
+        for sample in trial.laboratory.draws(self.experiment):
+            yield None if sample in seen else trial.probe(sample).outcome
+            seen.add(sample)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from ibverify.language.formula import Part
 from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas.expressions import LONGEST_RANGE
-from ibverify.verify.lemmas.coverage import is_heading_for_failure, sizes_in_words
+from ibverify.verify.engine.coverage import is_heading_for_failure, sizes_in_words
 from ibverify.verify.lemmas.instances import LARGEST_COUNT, Sizes, instance_of
 from ibverify.verify.lemmas.proposer import Proposer
 from ibverify.verify.lemmas.sizes import SizeSpace

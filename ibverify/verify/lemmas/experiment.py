@@ -12,11 +12,11 @@ from ibverify.language.evaluation import Outcome
 from ibverify.language.lemmas.arrays import is_estimated
 from ibverify.language.lemmas.variables import has_constant
 from ibverify.numerics.seeds import random_stream
+from ibverify.verify.engine.coverage import sizes_in_words
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.engine.strategies import Candidate, SearchedExperiment, Strategy
 from ibverify.verify.engine.trial import Trial
-from ibverify.verify.lemmas.coverage import sizes_in_words
 from ibverify.verify.lemmas.first_instances import first_instances
 from ibverify.verify.lemmas.instances import Instance
 from ibverify.verify.lemmas.measuring import measure

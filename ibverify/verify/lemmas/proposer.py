@@ -16,11 +16,11 @@ from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas.arrays import is_estimated
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.seeds import random_stream
+from ibverify.verify.engine.coverage import sizes_in_words
 from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.trial import Trial, judge_sample
 from ibverify.verify.lemmas import starts
-from ibverify.verify.lemmas.coverage import sizes_in_words
 from ibverify.verify.lemmas.instances import Instance, Sizes, in_words, instance_of
 from ibverify.verify.lemmas.landscape import Landscape, Survey
 from ibverify.verify.lemmas.measuring import LemmaValues

@@ -20,12 +20,12 @@ from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas.variables import free_symbols
 from ibverify.numerics.arrays import Array
+from ibverify.verify.engine.coverage import is_heading_for_failure, sizes_in_words
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.strategies import Candidate
 from ibverify.verify.engine.trial import Violated
 from ibverify.verify.lemmas import starts
 from ibverify.verify.lemmas.counts import CountSearch
-from ibverify.verify.lemmas.coverage import is_heading_for_failure, sizes_in_words
 from ibverify.verify.lemmas.decide import leads_at
 from ibverify.verify.lemmas.descent import descend, wander, work_of_a_step
 from ibverify.verify.lemmas.instances import Instance, Sizes, complexity, in_words, written_number

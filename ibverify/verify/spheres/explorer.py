@@ -1,7 +1,7 @@
 """The search space of conjectures about the spheres.
 
 A vector holds the logarithms of r1, of r2/r1 − 1 and of β, and then the directions if they are few. More are
-drawn from the frame's seed. The estimates take Lemma 4 and Theorem 3 as a short cut, which no measurement does.
+drawn from the seed among the sizes. The estimates take Lemma 4 and Theorem 3 as a short cut, which no measurement does.
 """
 
 import itertools
@@ -24,7 +24,7 @@ from ibverify.language.isolation import definitions
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.kernels import NeuralKernel
 from ibverify.verify.engine.estimates import Estimates, value
-from ibverify.verify.engine.explorer import Explorer, Frame, named, significant
+from ibverify.verify.engine.explorer import Explorer, Sizes, named, significant
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.spheres.quantities import (
     DEEPEST,
@@ -44,7 +44,7 @@ _WORST_CONDITION = 1e8
 
 
 class SpheresExplorer(Explorer):
-    """Its frames are kernels with a dimension and a number of points on each sphere."""
+    """Its sizes are kernels with a dimension and a number of points on each sphere."""
 
     axes = ("n", "n_inner", "d", "depth", "ntk")
     shown = ("n", "d", "depth")
@@ -73,52 +73,52 @@ class SpheresExplorer(Explorer):
         tier = np.isin(n, _LARGER) * np.searchsorted(_LARGER, n, side="right")
         return columns | {"tier": tier} | {"size": size, "looseness": np.zeros_like(n), "estimated": np.ones_like(n)}
 
-    def sample(self, frame: Frame, rng: np.random.Generator, count: int) -> Array:
+    def sample(self, sizes: Sizes, rng: np.random.Generator, count: int) -> Array:
         parameters = rng.normal([0, -0.2, 0], [0.3, 0.5, 0.5], (count, 3))
         parameters[rng.random(count) < 0.05, 2] = -6  # No bias.
-        return np.hstack([parameters, rng.standard_normal((count, _moved(frame)))])
+        return np.hstack([parameters, rng.standard_normal((count, _moved(sizes)))])
 
-    def estimate(self, frame: Frame, vectors: Array, caution: float) -> Sequence[Estimates]:
-        known = self._parameters(frame, vectors)
+    def estimate(self, sizes: Sizes, vectors: Array, tolerance: float) -> Sequence[Estimates]:
+        known = self._parameters(sizes, vectors)
         r1, r2, beta = known["r1"], known["r2"], known["beta"]
-        if _moved(frame):
-            sums = _block_sums(frame, vectors[:, 3:].reshape(len(vectors), frame["n"], -1))
+        if _moved(sizes):
+            sums = _block_sums(sizes, vectors[:, 3:].reshape(len(vectors), sizes["n"], -1))
         else:
-            sums = _drawn_block_sums(tuple(frame.items()))
+            sums = _drawn_block_sums(tuple(sizes.items()))
         inner, mixed, outer = sums[:, 0, 0] / r1**2, sums[:, 0, 1] / (r1 * r2), sums[:, 1, 1] / r2**2
         ordered = np.where((r1 > 0) & (r1 < r2) & (beta >= 0), 1, np.nan)
         gamma_C, s_C = (inner - outer) * ordered, (inner + 2 * mixed + outer) * ordered
         gamma = gamma_C / (1 + beta**2 * s_C)
         g, t1, t2 = beta**2 * gamma, r1 / (r2 - r1), r2 / (r2 - r1)
-        a_adv = (frame["n_outer"] * (g > t1) + frame["n_inner"] * (g > t2)) / frame["n"] + 0 * g
+        a_adv = (sizes["n_outer"] * (g > t1) + sizes["n_inner"] * (g > t2)) / sizes["n"] + 0 * g
         derived = {"gamma": gamma, "g": g, "a_adv": a_adv, "gamma_C": gamma_C, "s_C": s_C, "t1": t1, "t2": t2}
         return [{name: each * ordered for name, each in known.items()} | derived]
 
-    def _parameters(self, frame: Frame, vectors: Array) -> dict[str, Any]:
+    def _parameters(self, sizes: Sizes, vectors: Array) -> dict[str, Any]:
         r1, gap, beta = 10 ** np.clip(2 * vectors[:, :3].T, [[-12], [-6], [-12]], 12)
         known = {"r1": r1, "r2": r1 * (1 + gap), "beta": beta * (beta > 1e-11)}
         for _ in self._pinned:
             for name, term in self._pinned.items():
-                known[name] = value(term, {**frame, **known}) + 0 * r1
+                known[name] = value(term, {**sizes, **known}) + 0 * r1
         if "r1" in self._pinned and not any("r2" in _names(term) for term in self._pinned.values()):
             known["r2"] = known["r2"] if "r2" in self._pinned else known["r1"] * (1 + gap)
         return known
 
-    def instance(self, frame: Frame, vector: Array) -> Points:
+    def instance(self, sizes: Sizes, vector: Array) -> Points:
         with np.errstate(all="ignore"):
-            known = {name: f"{each[0]:.9g}" for name, each in self._parameters(frame, vector[None]).items()}
-        directions = vector[3:].reshape(frame["n"], -1) if _moved(frame) else _drawn(frame)
-        kind = "ntk" if frame["ntk"] else "nngp"
+            known = {name: f"{each[0]:.9g}" for name, each in self._parameters(sizes, vector[None]).items()}
+        directions = vector[3:].reshape(sizes["n"], -1) if _moved(sizes) else _drawn(sizes)
+        kind = "ntk" if sizes["ntk"] else "nngp"
         return self._pin(
-            Points(kind, frame["depth"], known["beta"], known["r1"], known["r2"], frame["n_inner"], directions)
+            Points(kind, sizes["depth"], known["beta"], known["r1"], known["r2"], sizes["n_inner"], directions)
         )
 
-    def special(self, frame: Frame) -> Iterator[Points]:
+    def special(self, sizes: Sizes) -> Iterator[Points]:
         """Yield one set of directions with no bias and with a great one."""
-        directions = np.random.default_rng(frame["seed"]).standard_normal(_moved(frame))
-        for log_bias in (-6, 2) if self.work(frame) < 2 else ():
+        directions = np.random.default_rng(sizes["seed"]).standard_normal(_moved(sizes))
+        for log_bias in (-6, 2) if self.work(sizes) < 2 else ():
             with suppress(SolverError):
-                yield self.instance(frame, np.concatenate([[0, -0.5, log_bias], directions]))
+                yield self.instance(sizes, np.concatenate([[0, -0.5, log_bias], directions]))
 
     def _pin(self, points: Points) -> Points:
         """Set what the hypotheses define, exactly where that is a fraction."""
@@ -155,10 +155,10 @@ class SpheresExplorer(Explorer):
                     )
                 )
 
-    def work(self, frame: Frame) -> float:
-        n, d = frame["n"], frame["d"]
+    def work(self, sizes: Sizes) -> float:
+        n, d = sizes["n"], sizes["d"]
         return 1 + (
-            n * n * d / 2000 if n <= MOST_IN_BALLS else n * n * frame["depth"] / 2e5 + n * d / 1e4 + (n / 700) ** 3
+            n * n * d / 2000 if n <= MOST_IN_BALLS else n * n * sizes["depth"] / 2e5 + n * d / 1e4 + (n / 700) ** 3
         )
 
 
@@ -169,14 +169,14 @@ def _names(term: Part) -> set[str]:
     return {symbol.name for symbol in term.atoms(Named)}
 
 
-def _moved(frame: Frame) -> int:
+def _moved(sizes: Sizes) -> int:
     """Return how many entries of the directions the search moves: all of them if they are few, and otherwise none."""
-    entries = frame["n"] * frame["d"]
-    return entries if entries <= _MOST_MOVED and frame["n"] <= MOST_IN_BALLS else 0
+    entries = sizes["n"] * sizes["d"]
+    return entries if entries <= _MOST_MOVED and sizes["n"] <= MOST_IN_BALLS else 0
 
 
-def _drawn(frame: Frame) -> Array:
-    return significant(np.random.default_rng(frame["seed"]).standard_normal((frame["n"], frame["d"])), 5)
+def _drawn(sizes: Sizes) -> Array:
+    return significant(np.random.default_rng(sizes["seed"]).standard_normal((sizes["n"], sizes["d"])), 5)
 
 
 @lru_cache(maxsize=1024)
@@ -184,15 +184,15 @@ def _drawn_block_sums(items: tuple[tuple[str, int], ...]) -> Array:
     return _block_sums(dict(items), _drawn(dict(items))[None])
 
 
-def _block_sums(frame: Frame, directions: Array) -> Array:
+def _block_sums(sizes: Sizes, directions: Array) -> Array:
     """Sum the inverse of C on the unit sphere over its 2 × 2 blocks of labels, for each set of directions."""
     units = directions / np.linalg.norm(directions, axis=2, keepdims=True)
     cosines = np.nan_to_num(units @ units.transpose(0, 2, 1), nan=1.0)
-    angles = np.arccos(np.clip(cosines, -1, 1)) * ~np.eye(frame["n"], dtype=bool)
-    kernel = NeuralKernel("ntk" if frame["ntk"] else "nngp", frame["depth"], 0.0)
-    matrices = kernel.at_angles(torch.from_numpy(angles), frame["d"]).numpy()
+    angles = np.arccos(np.clip(cosines, -1, 1)) * ~np.eye(sizes["n"], dtype=bool)
+    kernel = NeuralKernel("ntk" if sizes["ntk"] else "nngp", sizes["depth"], 0.0)
+    matrices = kernel.at_angles(torch.from_numpy(angles), sizes["d"]).numpy()
     diagonal = matrices[0, 0, 0]
-    members = np.repeat(np.eye(2), [frame["n_inner"], frame["n_outer"]], axis=0)
-    solved = np.linalg.solve(matrices + 1e-13 * diagonal * np.eye(frame["n"]), members[None])
-    usable = np.abs(solved).max(axis=(1, 2), keepdims=True) * diagonal * frame["n"] < _WORST_CONDITION
+    members = np.repeat(np.eye(2), [sizes["n_inner"], sizes["n_outer"]], axis=0)
+    solved = np.linalg.solve(matrices + 1e-13 * diagonal * np.eye(sizes["n"]), members[None])
+    usable = np.abs(solved).max(axis=(1, 2), keepdims=True) * diagonal * sizes["n"] < _WORST_CONDITION
     return np.where(usable, members.T @ solved, np.nan)

@@ -16,7 +16,6 @@ from ibverify.verify.conjectures import vectors
 from ibverify.verify.conjectures.derivation import derivation, known_of
 from ibverify.verify.conjectures.statement import Statement, listed
 from ibverify.verify.conjectures.vocabulary import vocabularies
-from ibverify.verify.engine.hunt import coverage
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "conjectures.md").read_text(encoding="utf-8")
 ODD = "eps^2 * (2^L - (2^L - 1) * (1 - cos(pi/n))^L) >= {} * eps_dense^2"
@@ -186,13 +185,6 @@ def test_a_misread_conjecture_is_an_alarm(typed, misread, monkeypatch):
     )
     result = ibverify.conjecture("cnn", f"{typed} \\; ∧ n >= 1", given="n == 1, dim == 1, L == 1", examples=2).result
     assert (result.verdict, result.evidence, result.counterexample) == ("inconclusive", "disagreement", None)
-
-
-def test_coverage_names_sizes_that_were_decided_together():
-    decided = [(n, 1) for n in range(1, 17)] + [(n, depth) for n in (1, 2) for depth in (2, 20)]
-    remark = coverage(("n", "L"), [{"n": n, "L": depth} for n, depth in decided])
-    assert remark == "The decided instances had 20 choices of (n, L). The largest were (2, 20), (16, 1)."
-    assert coverage(("n", "L"), [{"n": 3, "L": 1}] * 2) == "The decided instances had n = 3, L = 1."
 
 
 def test_the_figure_has_the_bound_whichever_way_it_is_written(tmp_path):

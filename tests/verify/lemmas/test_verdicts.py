@@ -16,8 +16,8 @@ from ibverify.language.entries import entrywise
 from ibverify.language.interval import Interval
 from ibverify.language.lemmas import clauses
 from ibverify.language.lemmas.clauses import read_lemmas
+from ibverify.verify.engine.coverage import is_heading_for_failure, sizes_in_words
 from ibverify.verify.lemmas import written_out
-from ibverify.verify.lemmas.coverage import is_heading_for_failure, sizes_in_words
 
 HESSIAN = "let h(v) = grad(f, v) @ u"
 RECURSION = "for t < T: a[t] >= 0; given for t < T - 1: a[t + 1] <= a[t]"

@@ -1,4 +1,4 @@
-"""Editing a generator's recorded choices: toward less slack, or toward a simpler counterexample."""
+"""Moves that need no gradient: an evolution strategy, Nelder–Mead, and edits that simplify a generator's choices."""
 
 from collections.abc import Callable, Iterator
 
@@ -8,6 +8,27 @@ from ibverify.numerics.arrays import Array
 from ibverify.verify.engine.draws import Choice, Choices
 
 _LARGEST_EDITED = 64
+
+
+def offspring(ranked: Array, count: int, rng: np.random.Generator, finest: float = -3.5) -> Array:
+    """Return so many random variations of these points, which are in rows with the best first.
+
+    This is one generation of an evolution strategy, for estimates that come cheaply in batches. Better points are more
+    often parents. Nothing is known of the right step length, so it is spread evenly over the orders of magnitude from
+    10^finest to 2. A step adds to some coordinates, multiplies them, or halves or zeroes them, since extreme instances
+    are often sparse. Or it follows the difference of two other points, as in differential evolution, which finds the
+    direction of a narrow valley.
+    """
+    parents, first, second = ranked[(rng.random((3, count)) ** 2 * len(ranked)).astype(int)]
+    chosen = rng.random(parents.shape) < np.maximum(rng.random((count, 1)) ** 2, 1.5 / parents.shape[1])
+    noise = chosen * rng.standard_normal(parents.shape) * 10 ** rng.uniform(finest, 0.3, (count, 1))
+    style = rng.random((count, 1))
+    steps = np.select(
+        [style < 0.35, style < 0.6, style < 0.7],
+        [noise, 3 * noise * parents, -parents * chosen * rng.integers(1, 3, (count, 1)) / 2],
+        (first - second) * rng.uniform(0, 2, (count, 1)) + noise / 100,
+    )
+    return np.asarray(parents + steps)
 
 
 def minimise_slack(
@@ -20,6 +41,7 @@ def minimise_slack(
 ) -> None:
     """Lower the slack by Nelder–Mead on the real choices, with the sizes held. `slack_of` sees every attempt.
 
+    The method suits a generator, whose instances are measured one at a time and dearly, since it needs few of them.
     `reach` scales the first simplex, and the search ends early at a slack within `enough` of zero.
     """
     from scipy.optimize import OptimizeResult, minimize

@@ -1,16 +1,44 @@
-"""Which sizes a search decided, and whether those say enough about the larger ones."""
+"""Whether a search that found no violation has seen enough: how many instances it decided, and at which sizes."""
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
+from typing import TypeVar
 
-from ibverify.verify.lemmas.instances import Sizes
+from ibverify.language.evaluation import Outcome
+
+Name = TypeVar("Name")
 
 _MOST_LISTED = 6
 
 
-def sizes_in_words(decided: Sequence[Sizes]) -> str:
+def gather(outcomes: Iterable[Outcome | None], wanted: int, most_undecided: float = math.inf) -> str:
+    """Take the outcomes of ordinary instances until so many satisfy the claim. If that fails, return the reason.
+
+    None stands for a draw that gave no new instance. Too many undecided ones are a failure as well, since the decided
+    ones may then be the easy ones.
+    """
+    tally = Counter[Outcome | None]()
+    for outcome in outcomes:
+        tally[outcome] += 1
+        if tally[Outcome.SATISFIED] >= wanted:
+            break
+    decided, undecided = tally[Outcome.SATISFIED], tally[Outcome.UNDECIDED]
+    if decided >= wanted:
+        too_many = f"{undecided} instances stayed undecided for the {decided} that were decided, which is too many."
+        return too_many if undecided > most_undecided else ""
+    if not tally:
+        return "The search met the hypotheses nowhere. They may contradict each other."
+    return (
+        f"Only {decided} of the {wanted} instances needed were decided in {tally.total()} draws: "
+        f"{tally[Outcome.EXCLUDED]} did not meet the hypotheses, {undecided} were undecided and {tally[None]} gave "
+        "no new instance."
+    )
+
+
+def sizes_in_words(decided: Sequence[Mapping[Name, int]]) -> str:
     """Return these choices of sizes in words, which claim none that is not among them.
 
     Example:
