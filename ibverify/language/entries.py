@@ -20,9 +20,10 @@ Objects: TypeAlias = NDArray[Any]
 
 def boxed(entries: Any, shape: tuple[int, ...] = ()) -> Objects:
     """Return an array of this shape from its entries row by row, or for the shape () from the one entry."""
-    array = np.empty(shape, dtype=object)
-    for place, entry in enumerate(entries if shape else [entries]):
-        array.flat[place] = entry
+    if shape:
+        return np.fromiter(entries, dtype=object).reshape(shape)
+    array = np.empty((), dtype=object)
+    array[()] = entries
     return array
 
 

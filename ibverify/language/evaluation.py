@@ -1,59 +1,46 @@
-"""What a statement says of one set of measured intervals.
+"""What a statement says of one instance, whose values are intervals.
 
 A comparison is false only if it fails at every point of the intervals, and true only if it holds at
 every point. A tie cannot be true in that sense, so an equality, or a bound without slack, is `TIED`
 when the two sides overlap within the claim's resolution. All else is unknown, NaN included.
 """
 
-import operator
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from enum import Enum, IntEnum
-from functools import reduce
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, Self
 
-import sympy
 from flint import fmpq
 
-from ibverify.errors import InputError
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.claim import Claim
+from ibverify.language.exact import Entry, Exact
+from ibverify.language.formula import Node
+from ibverify.language.interpreter import TooLargeError
 from ibverify.language.interval import Interval, Rational, UndefinedError, nearest_float, rational
-from ibverify.language.operators import Part
-
-Entries: TypeAlias = tuple[Interval | None, ...]
-"""A measured number (one entry) or array. None is an entry that is undefined or unknown."""
-
-Values: TypeAlias = Mapping[f.Named, Entries | bool | None]
-
-T = TypeVar("T")
+from ibverify.language.lemmas.variables import Typed
+from ibverify.language.measured import Entries as Entries
+from ibverify.language.measured import Measured, aligned
+from ibverify.language.measured import Values as Values
+from ibverify.language.scalars import COMPARISONS, ONE, ZERO, NoValueError
 
 
 class Computed(ABC, dict[f.Named, Entries | bool | None]):
-    """Values that also evaluate terms, because they know the shapes of their arrays. A lemma's instances are such."""
+    """The values of a lemma's variables, with the `exact` evaluator that holds them.
 
-    @abstractmethod
-    def value(self, node: Part) -> Entries:
-        """Return an interval for each entry of a term, row by row."""
+    If there is a `coarser` one, the instance was evaluated before at a lower precision.
+    """
 
-    @abstractmethod
-    def within(self, index: lang.Index, place: int) -> "Computed":
-        """Return the same values, inside a range whose index is at this place."""
+    exact: Exact
+    coarser: Exact | None
 
     @abstractmethod
     def is_met(self, comparison: f.Comparison) -> bool:
         """Return whether the two sides are known to be equal, although their intervals cannot show that."""
-
-    @abstractmethod
-    def tie_width(self, comparison: f.Comparison) -> Rational:
-        """Return a width below which the two sides tie even if they are 0, and so have no scale of their own."""
-
-    @abstractmethod
-    def undefined_in(self, node: Part) -> Part | None:
-        """Return the part of a term that certainly has no value, if there is one."""
 
     @abstractmethod
     def recheck(self, *, violated: bool) -> None:
@@ -95,16 +82,13 @@ class Judgement:
     failed: f.Formula | None = None
 
 
-@dataclass(frozen=True)
-class _Entry:
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """The truth and the slack of a statement in one entry. If it is unknown, a term may be certainly `undefined`."""
+
     truth: Truth
     slack: float | None = None
-
-
-_LONGEST_RANGE = 100_000
-_ZERO = Interval.point(0)
-_OPPOSITE = {Truth.TRUE: Truth.FALSE, Truth.FALSE: Truth.TRUE}
-_INDICATED = {Truth.TRUE: Interval.point(1), Truth.FALSE: Interval.point(0)}
+    undefined: Node | None = None
 
 
 def judge(claim: Claim, values: Values) -> Judgement:
@@ -114,224 +98,176 @@ def judge(claim: Claim, values: Values) -> Judgement:
     if premises is not Truth.TRUE:
         return Judgement(Outcome.EXCLUDED if premises is Truth.FALSE else Outcome.UNDECIDED)
     parts = f.conjuncts(claim.states)
-    results = [_all(evaluation.entries(part)) for part in parts]
-    slacks = tuple(result.slack for result in results)
-    for part, result in zip(parts, results, strict=True):
-        if result.truth is Truth.FALSE:
+    findings = [evaluation.finding(part) for part in parts]
+    slacks = tuple(finding.slack for finding in findings)
+    for part, finding in zip(parts, findings, strict=True):
+        if finding.truth is Truth.FALSE:
             return Judgement(Outcome.VIOLATED, slacks, part)
-    return Judgement(Outcome.SATISFIED if _all(results).truth >= Truth.TIED else Outcome.UNDECIDED, slacks)
+    return Judgement(Outcome.SATISFIED if _all(findings).truth >= Truth.TIED else Outcome.UNDECIDED, slacks)
 
 
-@dataclass(frozen=True)
+def undefined_term(claim: Claim, values: Values) -> Node | None:
+    """Return a term that the statement needs and that has no value, although the hypotheses hold; otherwise None."""
+    at = Evaluation(values, claim.resolution)
+    if any(at.truth(hypothesis) is not Truth.TRUE for hypothesis in claim.hypotheses):
+        return None
+    return at.finding(claim.states).undefined
+
+
+def has_undefined_hypothesis(claim: Claim, values: Values) -> bool:
+    """Return whether a hypothesis certainly has no value, which puts a lemma's instance outside its statement."""
+    at = Evaluation(values, claim.resolution)
+    comparisons = [part for part in claim.given if isinstance(part, f.Comparison | f.Derived)]
+    return any(at.finding(part).undefined is not None for part in comparisons)
+
+
 class Evaluation:
     """The values of terms, and the truth of statements, for one set of measured `values`.
 
     `resolution` is the relative width below which two overlapping sides count as tied.
-    """
-
-    values: Values
-    resolution: float = 0.0
-    _known: dict[Part, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
-
-    def truth(self, statement: f.Formula) -> Truth:
-        """Return whether the statement holds of every entry."""
-        return _all(self.entries(statement)).truth
-
-    def value(self, node: Part) -> Entries:
-        """Return an interval for each entry of a term."""
-        if isinstance(node, sympy.Rational):
-            return (Interval.point(fmpq(node.p, node.q)),)
-        if isinstance(self.values, Computed):
-            return self.values.value(node)
-        if isinstance(node, f.Named):
-            measured = self._measured(node)
-            return measured if isinstance(measured, tuple) else (None,)
-        if node not in self._known:
-            self._known[node] = INTERVALS[type(node)](self, node)
-        return cast(Entries, self._known[node])
-
-    def entries(self, node: f.Formula) -> list[_Entry]:
-        """Return the truth and the slack of each entry of a statement."""
-        if isinstance(node, f.Condition):
-            known = self._measured(node)
-            return [_Entry(Truth.UNKNOWN if known is None else Truth.TRUE if known else Truth.FALSE)]
-        if isinstance(node, f.Derived):
-            return self.entries(f.expansion(node))
-        return cast(list[_Entry], INTERVALS[type(node)](self, node))
-
-    def over_range(self, node: lang.Ranged) -> "list[Evaluation] | None":
-        """Return an evaluation for each value of the index, or None if the count is no known whole number."""
-        (index,), (count, *others) = node.args[0], self.value(node.args[1])
-        if others or not count or count.width or count.low.q != 1 or count.low > _LONGEST_RANGE:
-            return None
-        places = range(int(count.low))
-        if isinstance(self.values, Computed):
-            return [Evaluation(self.values.within(index, i), self.resolution) for i in places]
-        return [Evaluation({**self.values, index: (Interval.point(i),)}, self.resolution) for i in places]
-
-    def _measured(self, symbol: f.Named) -> Entries | bool | None:
-        if symbol not in self.values:
-            raise InputError(f"The statement uses `{symbol.name}`, which the measurement does not give.")
-        return self.values[symbol]
-
-
-Rule: TypeAlias = Callable[[Evaluation, Part], Any]
-"""An entry of the table below. It gives `Entries` for a term, and a list of truths for a statement."""
-
-
-def _entrywise(operation: Callable[..., Interval]) -> Rule:
-    return lambda at, node: tuple(_apply(operation, row) for row in _aligned([*map(at.value, node.args)]))
-
-
-def _reduction(combine: Callable[[Interval, Interval], Interval], empty: int | None) -> Rule:
-    """Return the rule that combines an array's entries, or terms over a range. `empty` is its value for no terms."""
-
-    def rule(at: Evaluation, node: Part) -> Entries:
-        if not isinstance(operand := node.args[0], lang.Terms):
-            rows = [at.value(operand)]
-        elif inside := at.over_range(operand):
-            rows = _aligned([each.value(operand.args[2]) for each in inside])
-        else:
-            return (None if inside is None or empty is None else Interval.point(empty),)
-        return tuple(_apply(lambda *entries: reduce(combine, entries), row) for row in rows)
-
-    return rule
-
-
-def _connective(combine: Callable[..., _Entry]) -> Rule:
-    """Return the rule that joins statements, each taken whole.
 
     A `Quantity` without a type stands for any one entry of what was measured. So a statement about such quantities is
-    one for all entries, and its parts are joined at each entry.
+    one for all entries, and its parts are joined at each entry. In any other statement each part is taken whole.
     """
 
-    def rule(at: Evaluation, node: Part) -> list[_Entry]:
-        parts = [at.entries(part) for part in node.args]
-        is_for_all_entries = not isinstance(at.values, Computed) and not any(map(_has_type, at.values))
-        rows = _aligned(parts) if is_for_all_entries else [tuple(map(_all, parts))]
-        return [combine(*row) for row in rows]
+    def __init__(self, values: Values, resolution: float = 0.0) -> None:
+        self.values, self.resolution = values, resolution
+        self.exact = values.exact if isinstance(values, Computed) else Measured(values)
+        self._coarser = values.coarser if isinstance(values, Computed) else None
 
-    return rule
+    def value(self, node: Node) -> Entries:
+        """Return an interval for each entry of a term, row by row."""
+        return tuple(entry if isinstance(entry, Interval) else None for entry in self.exact.entries(node))
 
+    def truth(self, statement: Node) -> Truth:
+        """Return whether the statement holds of every entry."""
+        return self.finding(statement).truth
 
-def _has_type(symbol: f.Named) -> bool:
-    return isinstance(symbol, f.Quantity) and hasattr(symbol, "shape")
+    def finding(self, statement: Node) -> Finding:
+        """Return the truth of the whole statement, and its least slack."""
+        return _all(self.entries(statement))
 
+    def entries(self, statement: Node) -> list[Finding]:
+        """Return the truth and the slack of each entry of a statement."""
+        if isinstance(statement, f.Comparison):
+            return self._compared(statement)
+        if isinstance(statement, f.Derived):
+            try:
+                return self.entries(self.exact.expansion(statement))
+            except UndefinedError:
+                return [Finding(Truth.UNKNOWN)]
+        if isinstance(statement, lang.Every):
+            return [self._at_every_index(statement)]
+        if isinstance(statement, f.AllOf | f.AnyOf | f.Not | f.Implies):
+            return self._connected(statement)
+        return [Finding(_truth(self.exact.entries(statement)[0]))]
 
-def _indicated(at: Evaluation, node: Part) -> Entries:
-    return tuple(_INDICATED.get(entry.truth, Interval(fmpq(0), fmpq(1))) for entry in at.entries(node.args[0]))
+    def over_range(self, node: lang.Ranged) -> Iterator[Self] | None:
+        """Return an evaluation for each value of the index, or None if the count is no known whole number."""
+        try:
+            places = self.exact.places(node.args[1])
+        except (NoValueError, UndefinedError, TooLargeError):
+            return None
+        return (self.within({node.args[0][0]: place}) for place in places)
 
+    def within(self, values: dict[Any, Any]) -> Self:
+        """Return the same evaluation under a binder, whose symbols have these values."""
+        inner = copy.copy(self)
+        inner.exact = self.exact.within(values)
+        inner._coarser = self._coarser and self._coarser.within(values)
+        return inner
 
-def _implied(premise: _Entry, conclusion: _Entry) -> _Entry:
-    if premise.truth is Truth.TRUE:
-        return conclusion
-    return _Entry(max(_OPPOSITE.get(premise.truth, Truth.UNKNOWN), conclusion.truth))
+    def _at_every_index(self, node: lang.Every) -> Finding:
+        inside = self.over_range(node)
+        if inside is None:
+            return Finding(Truth.UNKNOWN)
+        return self._conjoined(each.finding(node.args[2]) for each in inside)
 
+    def _conjoined(self, findings: Iterable[Finding]) -> Finding:
+        return _all([Finding(Truth.TRUE), *findings])
 
-def _at_every_index(at: Evaluation, node: Part) -> list[_Entry]:
-    if (inside := at.over_range(node)) is None:
-        return [_Entry(Truth.UNKNOWN)]
-    return [_all([_Entry(Truth.TRUE), *(entry for each in inside for entry in each.entries(node.args[2]))])]
+    def _connected(self, node: Node) -> list[Finding]:
+        parts = [self.entries(part) for part in node.args]
+        is_whole = isinstance(self.values, Computed) or any(isinstance(symbol, Typed) for symbol in self.values)
+        rows = [tuple(map(_all, parts))] if is_whole else aligned(parts)
+        return [connected(node, row) for row in rows]
 
-
-def _compare(at: Evaluation, node: f.Comparison) -> list[_Entry]:
-    small, large = map(at.value, slack.ordered_sides(node))
-    # An array is resolved relative to its largest entry: an entry that should be 0 has no scale of
-    # its own. The scale is a certain lower bound, so a wide error bar cannot enlarge it.
-    scale = max((side.least_magnitude for side in (*small, *large) if side), default=fmpq(0))
-    is_difference = 0 in node.args and any(isinstance(side, f.Plus | f.Minus) for side in node.args)
-    sizes = small if isinstance(node, f.Equal) and not is_difference else at.value(slack.scale(node))
-    if is_difference:  # a - b = 0 is resolved as a = b is.
-        scale = max((size.least_magnitude / 2 for size in sizes if size), default=scale)
-    tie_width = scale * rational(at.resolution)
-    if isinstance(at.values, Computed) and at.resolution:
-        tie_width = max(tie_width, at.values.tie_width(node))
-    entries = [_compared(node, tie_width, *row) for row in _aligned([small, large, sizes])]
-    is_open = any(entry.truth in (Truth.UNKNOWN, Truth.TIED) for entry in entries)
-    if is_open and isinstance(at.values, Computed) and at.values.is_met(node):
-        truth = Truth.FALSE if isinstance(node, f.Below | f.Above) else Truth.TRUE
-        return [_Entry(truth, None if isinstance(node, f.Equal) else 0.0)] * len(entries)
-    return entries
-
-
-def _compared(node: f.Comparison, tie_width: Rational, *row: Interval | None) -> _Entry:
-    small, large, size = row
-    if small is None or large is None or size is None:
-        return _Entry(Truth.UNKNOWN)
-    gap = large - small
-    overlap = Truth.TIED if gap.width <= tie_width else Truth.UNKNOWN
-    if isinstance(node, f.Equal):
-        return _Entry(Truth.FALSE if gap.least_magnitude > 0 else Truth.TRUE if gap.width == 0 else overlap)
-    if isinstance(node, f.Below | f.Above):
-        truth = Truth.TRUE if gap.low > 0 else Truth.FALSE if gap.high <= 0 else Truth.UNKNOWN
-    else:
-        truth = Truth.TRUE if gap.low >= 0 else Truth.FALSE if gap.high < 0 else overlap
-    is_zero = small == large == _ZERO and (not size.high or 0 not in node.args)
-    if is_zero and truth is Truth.TRUE:  # 0 <= 0 says nothing about how tight a bound is.
-        return _Entry(truth)
-    return _Entry(truth, nearest_float(gap.high / size.high) if size.high and truth is not Truth.TIED else 0.0)
-
-
-def _all(entries: Sequence[_Entry]) -> _Entry:
-    slacks = [entry.slack for entry in entries if entry.slack is not None]
-    return _Entry(min(entry.truth for entry in entries), min(slacks, default=None))
-
-
-def _apply(operation: Callable[..., Interval], operands: Sequence[Interval | None]) -> Interval | None:
-    if any(operand is None for operand in operands):
-        return None
-    try:
-        return operation(*operands)
-    except UndefinedError:
-        return None
-
-
-def _aligned(columns: Sequence[Sequence[T]]) -> list[tuple[T, ...]]:
-    """Return the arrays' entries side by side. A single number goes with every entry."""
-    lengths = {len(column) for column in columns} - {1}
-    if len(lengths) > 1:
-        raise InputError(f"The statement combines arrays of different lengths: {sorted(lengths)}.")
-    return [
-        tuple(column[index if len(column) > 1 else 0] for column in columns) for index in range(max(lengths, default=1))
-    ]
+    def _compared(self, node: f.Comparison) -> list[Finding]:
+        left, right = (self.exact.entries(side) for side in node.args)
+        # An array is resolved relative to its largest entry: an entry that should be 0 has no scale of
+        # its own. The scale is a certain lower bound, so a wide error bar cannot enlarge it.
+        scale = _largest((*left, *right))
+        is_difference = 0 in node.args and any(isinstance(side, f.Plus | f.Minus) for side in node.args)
+        sizes = left if isinstance(node, f.Equal) and not is_difference else self.exact.entries(slack.scale(node))
+        if is_difference:  # a - b = 0 is resolved as a = b is.
+            scale = _largest(sizes) / 2
+        tie_width = scale * rational(self.resolution)
+        if self._coarser and self.resolution:
+            # It is also a tie if the error shrinks as rounding errors do. That of a value too small to hold does not.
+            before = [entry for side in node.args for entry in self._coarser.entries(side)]
+            tie_width = max(tie_width, *(it.width / 2**150 if isinstance(it, Interval) else 0 for it in before))
+        findings = [_finding(node, tie_width, *row) for row in aligned([left, right, sizes])]
+        is_open = any(finding.truth in (Truth.UNKNOWN, Truth.TIED) for finding in findings)
+        if is_open and isinstance(self.values, Computed) and self.values.is_met(node):
+            truth = Truth.FALSE if isinstance(node, f.Below | f.Above) else Truth.TRUE
+            return [Finding(truth, None if isinstance(node, f.Equal) else 0.0)] * len(findings)
+        return findings
 
 
-ENTRYWISE: dict[type, Callable[..., Interval]] = {
-    f.Plus: operator.add,
-    f.Minus: operator.sub,
-    f.Times: operator.mul,
-    f.Quotient: operator.truediv,
-    f.Power: operator.pow,
-    f.Negative: operator.neg,
-    f.Magnitude: operator.abs,
-    f.Root: Interval.sqrt,
-    f.Logarithm: Interval.log,
-    f.Exponential: Interval.exp,
-    f.Cosine: Interval.cos,
-    f.Sine: Interval.sin,
-    f.Floor: Interval.floor,
-    f.Ceiling: lambda value: -(-value).floor(),
-    f.Smaller: Interval.minimum,
-    f.Larger: lambda first, second: -(-first).minimum(-second),
-    f.Remainder: lambda value, divisor: value - divisor * (value / divisor).floor(),
-    f.Rounded: lambda value: value * Interval(1 - rational(f.ROUNDED), 1 + rational(f.ROUNDED)),
-    f.Pi: Interval.pi,
-}
-"""The operators that act on each entry of an array alone."""
+def compared(node: f.Comparison, left: Interval, right: Interval, *, is_close: bool) -> Truth:
+    """Return the truth of a comparison. Unless it is strict, sides that overlap are tied if they are close."""
+    truth = _truth(COMPARISONS[type(node)](left, right))
+    if truth is Truth.UNKNOWN and is_close and not isinstance(node, f.Below | f.Above):
+        return Truth.TIED
+    return truth
 
-INTERVALS = f.Reading[Rule](
-    "exact and ball arithmetic",
-    {
-        **{kind: _entrywise(operation) for kind, operation in ENTRYWISE.items()},
-        f.Indicator: _indicated,
-        lang.Sum: _reduction(operator.add, 0),
-        lang.Product: _reduction(operator.mul, 1),
-        lang.Minimum: _reduction(Interval.minimum, None),
-        **dict.fromkeys((f.AtMost, f.Below, f.AtLeast, f.Above, f.Equal), _compare),
-        f.AllOf: _connective(lambda *row: _all(row)),
-        f.AnyOf: _connective(lambda *row: max(row, key=lambda entry: (entry.truth, entry.slack or 0.0))),
-        f.Not: _connective(lambda entry: _Entry(_OPPOSITE.get(entry.truth, Truth.UNKNOWN))),
-        f.Implies: _connective(_implied),
-        lang.Every: _at_every_index,
-    },
-)
+
+def connected(node: Node, parts: Sequence[Finding]) -> Finding:
+    """Return the finding for "and", "or", "not" or an implication, from those for its parts."""
+    if isinstance(node, f.AllOf):
+        return _all(parts)
+    if isinstance(node, f.AnyOf):
+        best = max(parts, key=lambda part: (part.truth, part.slack or 0.0))
+        return Finding(best.truth, best.slack, _undefined(best.truth, parts))
+    premise, *conclusion = parts
+    if conclusion and premise.truth is Truth.TRUE:
+        return conclusion[0]
+    denial = {Truth.TRUE: Truth.FALSE, Truth.FALSE: Truth.TRUE}.get(premise.truth, Truth.UNKNOWN)
+    truth = max([denial, *(part.truth for part in conclusion)])
+    return Finding(truth, None, _undefined(truth, [premise]))  # A conclusion is needed only where its premise holds.
+
+
+def _finding(node: f.Comparison, tie_width: Rational, left: Entry, right: Entry, size: Entry) -> Finding:
+    if not (isinstance(left, Interval) and isinstance(right, Interval) and isinstance(size, Interval)):
+        undefined = [side.term for side in (left, right) if isinstance(side, NoValueError)]
+        return Finding(Truth.UNKNOWN, None, undefined[0] if undefined else None)
+    gap = left - right if isinstance(node, f.AtLeast | f.Above) else right - left
+    truth = compared(node, left, right, is_close=gap.width <= tie_width)
+    is_zero = left == right == ZERO and (not size.high or 0 not in node.args)
+    if isinstance(node, f.Equal) or (is_zero and truth is Truth.TRUE):  # 0 <= 0 says nothing of how tight a bound is.
+        return Finding(truth)
+    return Finding(truth, nearest_float(gap.high / size.high) if size.high and truth is not Truth.TIED else 0.0)
+
+
+def _truth(entry: Entry) -> Truth:
+    if entry == ONE:
+        return Truth.TRUE
+    return Truth.FALSE if entry == ZERO else Truth.UNKNOWN
+
+
+def _all(findings: Sequence[Finding]) -> Finding:
+    if len(findings) == 1:
+        return findings[0]
+    truth = min(finding.truth for finding in findings)
+    slacks = [finding.slack for finding in findings if finding.slack is not None]
+    return Finding(truth, min(slacks, default=None), _undefined(truth, findings))
+
+
+def _undefined(truth: Truth, parts: Sequence[Finding]) -> Node | None:
+    """Return the first undefined term in the parts of a statement, unless the other parts settle its truth."""
+    terms = (part.undefined for part in parts if part.undefined is not None)
+    return next(terms, None) if truth is Truth.UNKNOWN else None
+
+
+def _largest(entries: Iterable[Entry]) -> Rational:
+    return max((entry.least_magnitude for entry in entries if isinstance(entry, Interval)), default=fmpq(0))

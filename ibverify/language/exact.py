@@ -1,63 +1,37 @@
-"""The reading of a lemma in exact and ball arithmetic, which alone can refute it."""
+"""The values of terms in exact and ball arithmetic. Claims, conjectures, lemmas and proofs are all judged by these."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from fractions import Fraction
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
-from flint import fmpq
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language import matrices, slack
+from ibverify.language import matrices
 from ibverify.language.entries import Objects, boxed, entrywise, folded, rearranging
-from ibverify.language.evaluation import ENTRYWISE
-from ibverify.language.formula import Part
-from ibverify.language.interpreter import Interpreter, NoValueError, TooLargeError
-from ibverify.language.interval import Interval, UndefinedError
+from ibverify.language.formula import Node
+from ibverify.language.interpreter import Interpreter, TooLargeError
+from ibverify.language.interval import Interval, UndefinedError, precision
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas import derived as de
 from ibverify.language.lemmas.variables import is_of_sizes
-from ibverify.language.undefined import OUTSIDE_DOMAIN
+from ibverify.language.scalars import ARITHMETIC, COMPARISONS, EITHER, ONE, ZERO, NoValueError
 
-_MOST_OPERATIONS = 300_000
-_ZERO, _ONE, _EITHER = Interval.point(0), Interval.point(1), Interval(fmpq(0), fmpq(1))
+Failure: TypeAlias = NoValueError | UndefinedError | TooLargeError
+Entry: TypeAlias = Interval | Failure
+"""One number of an array, or the reason why it is missing."""
 
-
-def _guarded(kind: type, operation: Callable[..., Interval]) -> Callable[..., Interval]:
-    """Return the operation, which tells a value that is certainly undefined from one that is merely unknown."""
-
-    def apply(*entries: Interval) -> Interval:
-        if OUTSIDE_DOMAIN[kind](*entries):
-            raise NoValueError
-        return operation(*entries)
-
-    return apply if kind in OUTSIDE_DOMAIN else operation
-
-
-def _holds(surely: bool, possibly: bool) -> Interval:
-    return _ONE if surely else _EITHER if possibly else _ZERO
-
-
-_COMPARISONS: dict[type, Callable[[Interval, Interval], Interval]] = {
-    f.AtMost: lambda a, b: _holds(a.high <= b.low, a.low <= b.high),
-    f.Below: lambda a, b: _holds(a.high < b.low, a.low < b.high),
-    f.AtLeast: lambda a, b: _holds(b.high <= a.low, b.low <= a.high),
-    f.Above: lambda a, b: _holds(b.high < a.low, b.low < a.high),
-    f.Equal: lambda a, b: _holds(a.high == b.low and a.low == b.high, a.low <= b.high and b.low <= a.high),
-}
-
-EXACT = f.Reading[Callable[..., Any]](
+EXACT = f.Reading[Callable[..., Objects]](
     "exact and ball arithmetic",
     {
-        **{kind: entrywise(_guarded(kind, operation)) for kind, operation in (ENTRYWISE | _COMPARISONS).items()},
-        **rearranging(_ZERO, _ONE),
-        slack.BestSlack: entrywise(ENTRYWISE[f.Larger]),
+        **{kind: entrywise(operation) for kind, operation in (ARITHMETIC | COMPARISONS).items()},
+        **rearranging(ZERO, ONE),
         f.MatMul: matrices.product,
         ar.Convolution: matrices.convolution,
         lang.Minimum: folded(Interval.minimum),
-        ar.Tanh: entrywise(Interval.tanh),
         ar.Determinant: matrices.determinant,
         ar.Inverse: matrices.inverse,
         de.Cofactors: matrices.cofactors,
@@ -76,41 +50,44 @@ EXACT = f.Reading[Callable[..., Any]](
 
 
 class Exact(Interpreter[Objects]):
-    """Each value is an array of intervals. `UndefinedError` means that it is unknown."""
+    """Each value is an array of intervals, and exists only if all its entries do.
+
+    `value` raises `NoValueError` if there is certainly none, and `UndefinedError` if that is unknown. `entries` raises
+    neither, and rounds what is no fraction to at least so many `bits`.
+    """
 
     table = EXACT
+    most_operations: ClassVar[float] = 300_000
 
-    def __init__(self, values: Mapping[Part, Any]) -> None:
+    def __init__(self, values: Mapping[Any, Any], bits: int = 0) -> None:
         super().__init__(values)
+        self.bits = bits
         self._operations = [0]  # One count for this interpreter and all those within it.
 
-    def apply(self, kind: type, *operands: Any) -> Objects:
-        self._operations[0] += 1
-        if self._operations[0] > _MOST_OPERATIONS:
-            raise TooLargeError
-        return super().apply(kind, *operands)
+    def entries(self, node: Node) -> tuple[Entry, ...]:
+        """Return the entries of a term row by row. If the whole term has no value, the one entry is the reason."""
+        if (tuple, node) not in self._known:
+            try:
+                with precision(self.bits):
+                    self._known[tuple, node] = tuple(self.value(node).flat)
+            except (NoValueError, UndefinedError, TooLargeError) as error:
+                self._known[tuple, node] = (error.with_traceback(None),)
+        found: tuple[Entry, ...] = self._known[tuple, node]
+        return found
+
+    def expansion(self, node: f.Derived) -> Node:
+        """Return what a derived operator stands for."""
+        return f.expansion(node)  # type: ignore[no-any-return]
 
     def work(self) -> int:
         """Return the number of operations so far."""
         return self._operations[0]
 
-    def _evaluated(self, node: Part) -> Any:
-        return boxed(self._enclosed(node)) if is_of_sizes(node) else super()._evaluated(node)
-
-    def _truth(self, node: Part) -> Objects:
-        """Let one part settle a statement although another has no value."""
-        errors: list[Exception] = []
-        parts = []
-        for part in node.args:
-            try:
-                parts.append(self.value(part))
-            except (NoValueError, UndefinedError) as error:
-                errors.append(error)
-                parts.append(np.broadcast_to(boxed(_EITHER), self.dims(part)))
-        truth = self._joined(node, parts)
-        if errors and not matrices.is_exact(truth):
-            raise errors[0]
-        return truth
+    def apply(self, kind: type, *operands: Any) -> Objects:
+        self._operations[0] += 1
+        if self._operations[0] > self.most_operations:
+            raise TooLargeError
+        return self.table[kind](*operands)
 
     def number(self, value: Fraction) -> Objects:
         return boxed(Interval.point(value))
@@ -121,16 +98,61 @@ class Exact(Interpreter[Objects]):
     def tidied(self, value: Objects) -> Objects:
         return entrywise(Interval.shortened)(value)
 
-    def derivative(self, formula: Part, function: Part, doubts: Part) -> Objects:
+    def derivative(self, formula: Node, function: Node, doubts: Node) -> Objects:
         self.value(function)
         with suppress(NoValueError):
-            if self.value(doubts).item() == _ZERO:
+            if self.value(doubts).item() == ZERO:
                 return self.value(formula)
         raise UndefinedError("the function may have no gradient here")
 
-    def whole_exponent(self, node: Part) -> int | None:
+    def whole_exponent(self, node: Node) -> int | None:
         power = self.value(node).item()
         return int(power.low.p) if not power.width and power.low.q == 1 else None
+
+    def _evaluated(self, node: Node) -> Any:
+        return boxed(self._enclosed(node)) if is_of_sizes(node) else super()._evaluated(node)
+
+    def _enclosed(self, node: Node) -> Interval:
+        """Also enclose a count that depends on measured numbers, or on the symbols of a proof."""
+        if is_of_sizes(node):
+            return super()._enclosed(node)
+        first, *others = self.value(node).flat
+        if others or not isinstance(first, Interval):
+            raise UndefinedError("a count is no single known number")
+        return first
+
+    def _truth(self, node: Node) -> Objects:
+        truths = self._connected(node)
+        for entry in truths.flat:
+            if not isinstance(entry, Interval):
+                raise entry
+        return truths
+
+    def _connected(self, node: Node) -> Objects:
+        """Return a connective's truth in each entry. One part may settle that although another has no value."""
+        parts = []
+        for part in node.args:
+            try:
+                parts.append(self.value(part))
+            except (NoValueError, UndefinedError) as error:
+                parts.append(np.broadcast_to(boxed(error), self.dims(part)))
+        return self._entrywise(partial(_connected, node), parts)
+
+    def _entrywise(self, function: Callable[..., Entry], operands: list[Objects]) -> Objects:
+        return entrywise(function)(*operands)
+
+
+def _connected(node: Node, first: Entry, *others: Entry) -> Entry:
+    if isinstance(node, f.Not | f.Implies) and isinstance(first, Interval):
+        first = ONE - first
+    truths = (first, *others)
+    settling = ZERO if isinstance(node, f.AllOf) else ONE
+    if settling in truths:
+        return settling
+    for truth in truths:
+        if not isinstance(truth, Interval):
+            return truth
+    return EITHER if EITHER in truths else ONE - settling
 
 
 def intervals(values: Any) -> Objects:

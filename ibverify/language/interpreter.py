@@ -1,4 +1,4 @@
-"""Evaluating the terms of a lemma at given sizes. Every reading shares these ranges, iterations and indices."""
+"""The walk through a term at given sizes. Every kind of arithmetic shares these ranges, iterations and indices."""
 
 import math
 from abc import ABC, abstractmethod
@@ -16,22 +16,16 @@ from ibverify.errors import IbverifyError
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
-from ibverify.language.evaluation import ENTRYWISE
 from ibverify.language.formula import Part
 from ibverify.language.interval import Interval, UndefinedError
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.expressions import LONGEST_RANGE, MOST_PERMUTED
 from ibverify.language.lemmas.shapes import shape_of
 from ibverify.language.lemmas.variables import MOST_ENTRIES, WholeNumber, free_symbols, is_of_sizes
-from ibverify.language.undefined import OUTSIDE_DOMAIN
+from ibverify.language.scalars import ARITHMETIC
+from ibverify.language.scalars import NoValueError as NoValueError
 
 V = TypeVar("V")
-
-
-class NoValueError(IbverifyError):
-    """A term certainly has no value on this instance, as the inverse of a singular matrix has none."""
-
-    term: Part = None
 
 
 class TooLargeError(IbverifyError):
@@ -40,7 +34,6 @@ class TooLargeError(IbverifyError):
 
 _COMBINED = {lang.Sum: f.Plus, lang.Product: f.Times, lang.Minimum: f.Smaller, ar.MatrixProduct: f.MatMul}
 _COMBINED |= {slack.LeastSlack: f.Smaller}
-_ON_NUMBERS = ENTRYWISE | {ar.Tanh: Interval.tanh, slack.BestSlack: ENTRYWISE[f.Larger]}
 _MOST_BITS = 4000  # A longer fraction is left to each reading's own arithmetic.
 _OPAQUE = (ar.Minimiser, ar.Feasible, ar.Expectation)
 
@@ -52,6 +45,7 @@ class Interpreter(ABC, Generic[V]):
     """
 
     table: ClassVar[f.Reading[Callable[..., Any]]]
+    longest_range: ClassVar[int] = LONGEST_RANGE
 
     def __init__(self, values: Mapping[Part, Any]) -> None:
         self.values = dict(values)
@@ -93,6 +87,10 @@ class Interpreter(ABC, Generic[V]):
         inner.values, inner._known, inner._outer = dict(values), {}, self
         return inner
 
+    def lookup(self, symbol: Part) -> Any:
+        """Return what a symbol is bound to, here or further out."""
+        return self.values[symbol] if symbol in self.values or not self._outer else self._outer.lookup(symbol)
+
     def value(self, node: Part) -> V:
         """Return the value of a term. That of a statement is 1 where it holds and 0 where it fails."""
         if node not in self._known:
@@ -111,8 +109,8 @@ class Interpreter(ABC, Generic[V]):
         Raises:
             NoValueError: If it is not whole.
         """
-        if isinstance(node, f.Named):
-            return int(self.values[node]) if node in self.values or not self._outer else self._outer.whole(node)
+        if isinstance(node, f.Named) and is_of_sizes(node):
+            return int(self.lookup(node))
         if isinstance(node, sympy.Integer):
             return int(node)
         enclosure = self._enclosed(node)
@@ -121,6 +119,13 @@ class Interpreter(ABC, Generic[V]):
         if enclosure.width:
             raise UndefinedError("a whole number cannot be told from its neighbour")
         return int(enclosure.low.p)
+
+    def places(self, count: Part) -> range:
+        """Return the values of an index that runs below this count."""
+        length = self.whole(count)
+        if length > self.longest_range:
+            raise TooLargeError
+        return range(length)
 
     def dims(self, node: Part) -> tuple[int, ...]:
         """Return the sizes of a term's value along its axes."""
@@ -136,7 +141,7 @@ class Interpreter(ABC, Generic[V]):
         if isinstance(node, sympy.Rational):
             return Interval.point(fmpq(node.p, node.q))
         if isinstance(node, f.Named):
-            return Interval.point(self.whole(node))
+            return Interval.point(int(self.lookup(node)))
         if (Interval, node) not in self._known:
             self._known[Interval, node] = self._of_operands(node)
         return self._known[Interval, node]  # type: ignore[no-any-return]
@@ -147,11 +152,11 @@ class Interpreter(ABC, Generic[V]):
         if isinstance(node, WholeNumber):
             return Interval.point(_counted(*map(self.whole, node.args)))
         operands = [self._enclosed(part) for part in node.args]
-        if type(node) in OUTSIDE_DOMAIN and OUTSIDE_DOMAIN[type(node)](*operands):
-            error = NoValueError()
+        try:
+            return ARITHMETIC[type(node)](*operands)
+        except NoValueError as error:
             error.term = node
-            raise error
-        return _ON_NUMBERS[type(node)](*operands)
+            raise
 
     def _fraction(self, node: Part) -> Fraction | None:
         """Return the exact value of a term, if the sizes alone give it one."""
@@ -173,7 +178,7 @@ class Interpreter(ABC, Generic[V]):
         if isinstance(node, ar.Derivative):
             return self.derivative(*node.args)
         if isinstance(node, f.Named):
-            return self.values[node] if node in self.values or not self._outer else self._outer.value(node)
+            return self.lookup(node)
         if isinstance(node, _OPAQUE):
             return self.opaque(node)
         if isinstance(node, f.Derived) and (kind not in self.table or isinstance(node.args[0], lang.Terms)):
@@ -205,11 +210,8 @@ class Interpreter(ABC, Generic[V]):
         return int(power) if power is not None and power.denominator == 1 else None
 
     def _truth(self, node: Part) -> V:
-        return self._joined(node, [self.value(part) for part in node.args])
-
-    def _joined(self, node: Part, parts: list[V]) -> V:
         """Return the truth of a connective, from those of its parts."""
-        one = self.number(Fraction(1))
+        parts, one = [self.value(part) for part in node.args], self.number(Fraction(1))
         if isinstance(node, f.Not | f.Implies):
             parts[0] = self.apply(f.Minus, one, parts[0])
         combine = f.Times if isinstance(node, f.AllOf) else f.Larger
@@ -217,10 +219,9 @@ class Interpreter(ABC, Generic[V]):
 
     def _reduced(self, node: Part) -> V:
         (index,), count, body = node.args[0].args
-        if (length := self.whole(count)) > LONGEST_RANGE:
-            raise TooLargeError
-        if length > 0:
-            terms = (self.within({index: place}).value(body) for place in range(length))
+        places = self.places(count)
+        if places:
+            terms = (self.within({index: place}).value(body) for place in places)
             return reduce(lambda first, second: self.tidied(self.apply(_COMBINED[type(node)], first, second)), terms)
         if isinstance(node, slack.LeastSlack):
             return self.number(Fraction(1))
@@ -252,7 +253,8 @@ class Interpreter(ABC, Generic[V]):
     def _sequences(self, node: Part) -> "list[_Sequence]":
         """Return every sequence of the node's group, so that each of their steps is computed once."""
         symbols, _, *steps = node.args
-        if (key := (symbols, *steps)) not in self._known:
+        key = (symbols, *steps)
+        if key not in self._known:
             inner = self.within({})
             inner.values = {symbol: _Sequence(inner, step) for symbol, step in zip(symbols, steps, strict=True)}
             self._known[key] = list(inner.values.values())
@@ -270,8 +272,8 @@ class _Sequence:
     def at(self, place: int) -> Any:
         if place > LONGEST_RANGE:
             raise TooLargeError
-        while (following := len(self._values)) <= place and not self._is_busy:
-            self._is_busy = True
+        while len(self._values) <= place and not self._is_busy:
+            following, self._is_busy = len(self._values), True
             try:
                 inner = self._interpreter.within({self._index: following - self._offset})
                 value = inner.value(self._starts[following] if following < len(self._starts) else self._step)
@@ -286,6 +288,7 @@ class _Sequence:
 def parameters_of(node: Part) -> list[Part]:
     """Return the largest parts of a program or an expectation that depend on no symbol which is bound inside it."""
     outside, found = free_symbols(node), dict[Part, None]()
+    top = node.args[0] if isinstance(node, ar.Feasible) else node
 
     def visit(part: Part) -> None:
         is_value = isinstance(part, f.Term) and not (is_of_sizes(part) or shape_of(part).is_complex)
@@ -295,7 +298,7 @@ def parameters_of(node: Part) -> list[Part]:
             for operand in part.args[1:] if isinstance(part, lang.Binder) else part.args:
                 visit(operand)
 
-    visit(top := node.args[0] if isinstance(node, ar.Feasible) else node)
+    visit(top)
     return list(found)
 
 

@@ -135,13 +135,16 @@ class Interval:
         """Return the ends, each to the nearest float. They are for display, and not for further arithmetic."""
         return nearest_float(self.low), nearest_float(self.high)
 
-    def shortened(self) -> "Interval":
-        """Round outward if the ends have thousands of bits, so that a value which is fed back does not grow."""
-        bits = working_bits() + 872
+    def shortened(self, bits: int = 0) -> "Interval":
+        """Round outward if the ends have several times so many bits, so that a value which is fed back does not grow.
+
+        By default about a thousand bits are kept.
+        """
+        bits = bits or working_bits() + 872
         if max(self.low.height_bits(), self.high.height_bits()) <= 3 * bits:
             return self
         with precision(bits):
-            return self._at_ends(lambda end: end)
+            return self.under_rising(lambda end: end)
 
     def hull(self, other: "Interval") -> "Interval":
         """Return the narrowest interval that covers both."""
@@ -192,21 +195,18 @@ class Interval:
         return self ** Interval.point(Fraction(1, 2))
 
     def log(self) -> "Interval":
-        return self._at_ends(arb.log)
+        return self.under_rising(arb.log)
 
     def exp(self) -> "Interval":
         if self.low < -_LEAST_EXPONENT:  # Such a value has too many digits, but is known to be small and positive.
             return Interval(fmpq(0), Interval.point(max(self.high, fmpq(-_LEAST_EXPONENT))).exp().high)
-        return self._at_ends(arb.exp)
-
-    def tanh(self) -> "Interval":
-        return self._at_ends(arb.tanh)
+        return self.under_rising(arb.exp)
 
     def cos(self) -> "Interval":
-        return self._on_ball(arb.cos)
+        return self.under(arb.cos)
 
     def sin(self) -> "Interval":
-        return self._on_ball(arb.sin)
+        return self.under(arb.sin)
 
     def floor(self) -> "Interval":
         return Interval(fmpq(self.low.floor()), fmpq(self.high.floor()))
@@ -216,11 +216,13 @@ class Interval:
         with ctx.workprec(working_bits()):
             return cls.from_ball(arb.pi())
 
-    def _at_ends(self, rising: Callable[[Ball], Ball]) -> "Interval":
+    def under_rising(self, function: Callable[[Ball], Ball]) -> "Interval":
+        """Return the image under a rising function of balls, which the images of the ends bound."""
         with ctx.workprec(working_bits()):
-            values = [Interval.from_ball(rising(arb(end))) for end in self._ends()]
+            values = [Interval.from_ball(function(arb(end))) for end in self._ends()]
         return values[0].hull(values[-1])
 
-    def _on_ball(self, function: Callable[[Ball], Ball]) -> "Interval":
+    def under(self, function: Callable[[Ball], Ball]) -> "Interval":
+        """Return an interval that covers the image under any function of balls."""
         with ctx.workprec(working_bits()):
             return Interval.from_ball(function(arb(self.low).union(arb(self.high))))

@@ -17,8 +17,8 @@ import numpy as np
 from flint import acb, acb_mat, arb, arb_mat, arb_poly, ctx, fmpq, fmpq_mat, fmpq_poly
 
 from ibverify.language.entries import Objects, boxed, entrywise
-from ibverify.language.interpreter import NoValueError
 from ibverify.language.interval import Ball, Interval, Rational, UndefinedError, nearest_float, rational, working_bits
+from ibverify.language.scalars import NoValueError
 
 _BITS = 256
 _DIGITS = 60

@@ -18,8 +18,8 @@ from ibverify.errors import InputError
 from ibverify.errors import ParseError as ParseError
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.evaluation import Evaluation
 from ibverify.language.formula import Formula, Named, Part
+from ibverify.language.scalars import constant_value, is_constant
 from ibverify.syntax import syntax_tree as syntax_tree
 
 DEEPEST = 40
@@ -127,7 +127,7 @@ class Builder:
             raise self._ambiguous(problem, tree, f"({' and '.join(links)})")
 
     def _checked(self, node: Part, tree: Tree[Token]) -> Part:
-        if isinstance(node, f.Term) and not lang.free_symbols(node) and _constant(node) is None:
+        if is_constant(node) and constant_value(node) is None:
             raise self._error("This is undefined, or too large to compute.", tree)
         return node
 
@@ -249,7 +249,7 @@ def spelt(written: str) -> str:
 
 
 def _constant(node: Part) -> float | None:
-    (value,) = Evaluation({}).value(node)
+    value = constant_value(node)
     return abs(value).floats()[1] if value else None
 
 

@@ -10,7 +10,7 @@ from functools import lru_cache, partial, reduce
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 
-_NEARLY_ZERO, _TIE = f.term(1e-300), f.term(1e-6)
+_NEARLY_ZERO, _ROUNDING, _TIE = f.term(1e-300), f.term(1e-12), f.term(1e-6)
 
 
 def ordered_sides(comparison: f.Formula) -> tuple[f.Part, f.Part]:
@@ -48,6 +48,14 @@ class LeastSlack(lang.Minimum):
     """The least slack over a range. An empty range cannot fail, and has the slack 1."""
 
 
+class StrictSlack(f.Term, f.Derived, takes=(f.NUMBER, f.NUMBER)):
+    """The slack of a strict comparison, which a search without gradients counts as failed within a width of 0."""
+
+    def expand(self, *operands: f.Part) -> f.Part:
+        return operands[0]
+
+
+@lru_cache(maxsize=4096)
 def as_term(statement: f.Part, *, denied: bool = False, for_ties: bool = False) -> f.Part:
     """Return the slack of a statement, or with `denied` that of its negation, as a term that any reading can evaluate.
 
@@ -57,6 +65,8 @@ def as_term(statement: f.Part, *, denied: bool = False, for_ties: bool = False) 
     inner = partial(as_term, denied=denied, for_ties=for_ties)
     if isinstance(statement, f.Derived):
         return inner(f.expansion(statement))
+    if isinstance(statement, f.Condition):
+        return 1 - 2 * f.indicator(statement) if denied else 2 * f.indicator(statement) - 1
     if isinstance(statement, f.Not):
         return inner(statement.args[0], denied=not denied)
     if isinstance(statement, f.Implies):
@@ -75,5 +85,6 @@ def as_term(statement: f.Part, *, denied: bool = False, for_ties: bool = False) 
     gap = f.Minus(large, small) / f.Larger(size, _NEARLY_ZERO)
     least = f.least(-abs(gap) if isinstance(statement, f.Equal) else gap)
     own = -least if denied else least
-    is_strict = isinstance(statement, f.Below | f.Above) != denied
-    return own + f.indicator(own >= -_TIE) if for_ties and not is_strict else own
+    if isinstance(statement, f.Below | f.Above) != denied:
+        return StrictSlack(own, _ROUNDING if isinstance(statement, f.Equal) else f.term(0))
+    return own + f.indicator(own >= -_TIE) if for_ties else own

@@ -1,6 +1,6 @@
 """The terms of a proof, evaluated on concrete objects in exact or ball arithmetic.
 
-This extends the reading `INTERVALS` to functions and unbounded binders. What cannot be computed is approached from the
+This extends the exact evaluator to functions and unbounded binders. What cannot be computed is approached from the
 side that can reveal a mistake: a `for_all` is taken at sample points, an infimum from above at feasible points, and a
 limit far out. So `Truth.FALSE` rests on a counterexample, while a `for_all` is at best `Truth.TIED`.
 
@@ -8,21 +8,23 @@ No evaluation bounds an infimum from below. That takes a solver's certificate, a
 is attained here meets the certified bound.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
-from functools import reduce
 from itertools import product
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-import sympy
-from flint import arb, ctx, fmpq
+from flint import fmpq
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.evaluation import INTERVALS, Entries, Evaluation, Truth
-from ibverify.language.formula import Formula, Part
+from ibverify.language.entries import Objects, boxed
+from ibverify.language.evaluation import Evaluation, Finding, Truth, compared, connected
+from ibverify.language.exact import Exact
+from ibverify.language.formula import Formula, Node, Part
+from ibverify.language.interpreter import TooLargeError
 from ibverify.language.interval import Interval, UndefinedError
+from ibverify.language.scalars import EITHER, ONE, ZERO, NoValueError
 from ibverify.proofs import rules
 from ibverify.proofs.functions import Function, Number, Value, fixed_functions, key_of, whole
 
@@ -32,21 +34,13 @@ Witnesses: TypeAlias = Sequence[Mapping[Part, Part]]
 UNBOUNDED = fmpq(10) ** 60
 """Minus this is the lower end of an infimum, of which only an upper bound is ever known."""
 
-_LONGEST_RANGE = 2000
-_MOST_BITS = 600
+_BITS = 200  # A fraction with three times as many, as a recursion makes them, is rounded to these.
 _MOST_SAMPLES = 24
 _WITNESS_INDICES = 6
 _FAR = 2**30, 2**40, 2**50
 _NUMBERS = 2, Fraction(1, 2), -1, 1, 0, Fraction(-7, 2)
 _COUNTS = 1, 2, 3, 0
 _NEARBY = Fraction(49, 50), Fraction(51, 50)
-_OPPOSITE = {Truth.TRUE: Truth.FALSE, Truth.FALSE: Truth.TRUE}
-_INDICATED = {Truth.TRUE: Interval.point(1), Truth.FALSE: Interval.point(0)}
-_FOLDS: dict[type, tuple[Callable[[Interval, Interval], Interval], Number]] = {
-    lang.Sum: (Interval.__add__, Interval.point(0)),
-    lang.Product: (Interval.__mul__, Interval.point(1)),
-    lang.Minimum: (Interval.minimum, None),
-}
 
 
 class _Exhausted(BaseException):
@@ -79,7 +73,7 @@ class World:
     def number(self, node: Part, bound: Mapping[Part, Value] | None = None) -> Number:
         """Return an interval for the term, or None if it is undefined, unknown or too much work."""
         try:
-            return _Place({}, world=self, bound=bound or {}).number(node)
+            return _Terms(self).within(bound or {}).known_value(node)  # type: ignore[no-any-return]
         except (_Exhausted, RecursionError):
             return None
 
@@ -90,69 +84,85 @@ class World:
     def truth(self, statement: Formula) -> Truth:
         """Return whether the statement holds, which is unknown if that is too much work."""
         try:
-            return _Place({}, world=self).truth(statement)
+            return _Terms(self).truth(statement)
         except (_Exhausted, RecursionError):
             return Truth.UNKNOWN
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Place(Evaluation):
-    """An evaluation under binders, whose symbols have the values `bound`."""
+class _Terms(Exact):
+    """The terms of a proof in one world. Each value holds one interval or one function."""
 
-    world: World
-    bound: Mapping[Part, Value] = field(default_factory=dict)
+    longest_range = 2000
 
-    def value(self, node: Part) -> Entries:
-        return (self.number(node),)
+    def __init__(self, world: World) -> None:
+        super().__init__({})
+        self.world, self.bound = world, dict[Part, Value]()
 
-    def number(self, node: Part) -> Number:
-        value = self.meaning(node)
-        return value if isinstance(value, Interval) else None
+    def within(self, values: Mapping[Part, Any]) -> "_Terms":
+        inner = super().within(values)
+        numbers = {symbol: Interval.point(it) for symbol, it in values.items() if isinstance(it, int)}
+        inner.bound = {**self.bound, **values, **numbers}
+        return inner
 
-    def meaning(self, node: Part) -> Value:
-        """Return the number or the function that a node stands for."""
-        if isinstance(node, sympy.Rational):
-            return Interval.point(fmpq(node.p, node.q))
-        if isinstance(node, f.Named):
-            return self._symbol(node)
+    def lookup(self, symbol: Part) -> Any:
+        value = self._symbol(symbol)
+        found = whole(value) if isinstance(symbol, lang.Index) else value
+        if not isinstance(found, int | Interval | Function) or isinstance(found, bool):
+            raise UndefinedError(f"{symbol.name} has no value")
+        return found if isinstance(found, int) else boxed(found)
+
+    def known_value(self, node: Node) -> Any:
+        """Return the interval or the function that a node stands for, or None if it is undefined or unknown."""
+        try:
+            return self.value(node).item()
+        except (NoValueError, UndefinedError, TooLargeError):
+            return None
+
+    def truth(self, statement: Node) -> Truth:
+        return _Statements(self).truth(statement)
+
+    def apply(self, kind: type, *operands: Any) -> Objects:
+        return boxed(self.table[kind](*operands).item().shortened(_BITS))
+
+    def dims(self, node: Node) -> tuple[int, ...]:
+        return ()
+
+    def _at(self, symbols: Sequence[Part], values: Sequence[Value]) -> "_Terms":
+        return self.within(dict(zip(symbols, values, strict=True)))
+
+    def _evaluated(self, node: Node) -> Any:
+        if not node.args:
+            return super()._evaluated(node)
         self.world.work -= 1
         if self.world.work < 0:
             raise _Exhausted
         if not isinstance(node, lang.Reduction | lang.Binder | f.Root | f.Power):
-            return self._computed(node)
-        free = self.world.free(node)  # A costly part is often the same for all values of the innermost index.
-        key = node, *((symbol, key_of(value)) for symbol, value in self.bound.items() if symbol in free)
-        if key not in self.world.known:
-            self.world.known[key] = self._computed(node)
-        return self.world.known[key]
+            found = self._computed(node)
+        else:
+            free = self.world.free(node)  # A costly part is often the same for all values of an outer index.
+            key = node, *((symbol, key_of(value)) for symbol, value in self.bound.items() if symbol in free)
+            if key not in self.world.known:
+                self.world.known[key] = self._computed(node)
+            found = self.world.known[key]
+        if found is None:
+            raise UndefinedError("the term is undefined or unknown on these objects")
+        return boxed(found)
 
-    def truth(self, statement: Part) -> Truth:
-        kind, parts = type(statement), statement.args
-        if isinstance(statement, f.Comparison):
-            return _compared(statement, *map(self.number, parts))
-        if kind is f.Not:
-            return _OPPOSITE.get(self.truth(parts[0]), Truth.UNKNOWN)
-        if kind is f.AnyOf:
-            return max(map(self.truth, parts))
-        if kind is f.Implies:
-            premise = self.truth(parts[0])
-            conclusion = Truth.TRUE if premise is Truth.FALSE else self.truth(parts[1])
-            return conclusion if premise is Truth.TRUE else max(conclusion, Truth.UNKNOWN)
-        if kind is f.AllOf:
-            return _all(map(self.truth, parts))
-        if kind is lang.Every:
-            places = self._range(statement)
-            return Truth.UNKNOWN if places is None else _all(place.truth(parts[2]) for place in places)
-        if kind is lang.ForAll:
-            return self._sampled(statement)
-        if kind is lang.Whole:
-            return Truth.UNKNOWN if whole(self.number(parts[0])) is None else Truth.TRUE
-        known = self.world.objects.get(statement)
-        return Truth.UNKNOWN if known is None else Truth.TRUE if known else Truth.FALSE
-
-    def _at(self, symbols: Sequence[Part], values: Sequence[Value]) -> "_Place":
-        bound = {**self.bound, **dict(zip(symbols, values, strict=True))}
-        return _Place({}, world=self.world, bound=bound)
+    def _computed(self, node: Node) -> Value:
+        if isinstance(node, lang.Apply):
+            function, *arguments = map(self.known_value, node.args)
+            return function(*arguments) if isinstance(function, Function) else None
+        if isinstance(node, lang.Lambda):
+            return Function(lambda *arguments: self._applied(node, arguments))
+        if isinstance(node, f.Indicator):
+            return {Truth.TRUE: ONE, Truth.FALSE: ZERO}.get(self.truth(node.args[0]), EITHER)
+        if isinstance(node, lang.Infimum | lang.Limit):
+            return self._infimum(node) if isinstance(node, lang.Infimum) else self._limit(node)
+        with suppress(NoValueError, UndefinedError, TooLargeError):
+            if isinstance(node, lang.Sum) and self.whole(node.terms.args[1]) >= _FAR[0]:
+                return self._long_sum(node.terms)
+            return super()._evaluated(node).item()  # type: ignore[no-any-return]
+        return None
 
     def _symbol(self, symbol: f.Named) -> Value:
         if symbol in self.bound:
@@ -160,14 +170,15 @@ class _Place(Evaluation):
         if not isinstance(symbol, lang.Fixed):
             return self.world.objects.get(symbol)  # type: ignore[return-value]
         if symbol not in self.world.fixed and isinstance(symbol, lang.Definition | lang.Recursion):
-            outside = _Place({}, world=self.world)
+            outside = _Terms(self.world)
             self.world.fixed[symbol] = Function(lambda *arguments: outside._unfolded(symbol, *arguments))
         return self.world.fixed.get(symbol)
 
     def _unfolded(self, function: lang.Definition | lang.Recursion, *arguments: Value) -> Number:
         if isinstance(function, lang.Definition):
             return self._applied(function.body, arguments)
-        if (level := whole(arguments[0])) is None or level < 0:
+        level = whole(arguments[0])
+        if level is None or level < 0:
             return None
         if level == 0:
             return self._applied(function.base, arguments[1:])
@@ -175,40 +186,18 @@ class _Place(Evaluation):
 
     def _applied(self, function: lang.Lambda, arguments: Sequence[Value]) -> Number:
         symbols, body = function.args
-        return self._at(symbols, arguments).number(body) if len(symbols) == len(arguments) else None
+        return self._at(symbols, arguments).known_value(body) if len(symbols) == len(arguments) else None
 
-    def _computed(self, node: Part) -> Value:
-        if isinstance(node, lang.Apply):
-            function, *arguments = map(self.meaning, node.args)
-            return function(*arguments) if isinstance(function, Function) else None
-        if isinstance(node, lang.Lambda):
-            return Function(lambda *arguments: self._applied(node, arguments))
-        if isinstance(node, f.Indicator):
-            return _INDICATED.get(self.truth(node.args[0]), Interval(fmpq(0), fmpq(1)))
-        if isinstance(node, lang.Infimum | lang.Limit):
-            return self._infimum(node) if isinstance(node, lang.Infimum) else self._limit(node)
-        return _shortened(self._folded(node) if type(node) in _FOLDS else INTERVALS[type(node)](self, node)[0])
-
-    def _range(self, node: lang.Ranged) -> "Iterator[_Place] | None":
-        count = whole(self.number(node.args[1]))
-        if count is None or count > _LONGEST_RANGE:
-            return None
-        return (self._at(node.args[0], [Interval.point(index)]) for index in range(count))
-
-    def _folded(self, node: lang.Reduction) -> Number:
-        (symbols, length, body), (combine, empty) = node.terms.args, _FOLDS[type(node)]
-        if (places := self._range(node.terms)) is not None:
-            terms = [place.number(body) for place in places]
-            return None if any(term is None for term in terms) else reduce(combine, terms) if terms else empty  # type: ignore[arg-type]
-        if not (isinstance(node, lang.Sum) and (count := whole(self.number(length)) or 0) >= _FAR[0]):
-            return None
-        # Far out in a limit, a sum is too long to add up. If its terms agree wherever they are tried, it is a product.
-        first, *others = (self._at(symbols, [Interval.point(i)]).number(body) for i in (0, 1, count // 3, count - 1))
+    def _long_sum(self, terms: lang.Terms) -> Number:
+        """Return a sum far out in a limit, which is too long to add up, if its terms agree wherever they are tried."""
+        (index,), length, body = terms.args
+        count = self.whole(length)
+        first, *others = (self.within({index: place}).known_value(body) for place in (0, 1, count // 3, count - 1))
         return first * Interval.point(count) if first and all(other == first for other in others) else None
 
     def _limit(self, node: lang.Limit) -> Number:
         """Return the last of three values far out, widened by the last change, if the changes die away."""
-        first, second, last = (self._at(node.args[0], [Interval.point(t)]).number(node.args[1]) for t in _FAR)
+        first, second, last = (self._at(node.args[0], [Interval.point(t)]).known_value(node.args[1]) for t in _FAR)
         if not (first and second and last) or (last - second).least_magnitude * 10 > abs(second - first).high:
             return None
         change = abs(last - second).high
@@ -223,12 +212,12 @@ class _Place(Evaluation):
 
         def feasible(points: Iterable[Sequence[Value]], enough: Truth) -> list[tuple[Interval, Sequence[Value]]]:
             places = ((self._at(symbols, point), point) for point in points)
-            found = ((place.number(body), point) for place, point in places if place.truth(constraint) >= enough)
+            found = ((place.known_value(body), point) for place, point in places if place.truth(constraint) >= enough)
             return [(value, point) for value, point in found if value]
 
         found = feasible(self._witnesses(symbols), Truth.TIED)
         if not any(isinstance(symbol, lang.Family) for symbol in symbols):
-            found += feasible(self._samples(node), Truth.TRUE)
+            found += feasible(self.samples(node), Truth.TRUE)
         if not found:
             return None
         _, best = min(found, key=lambda pair: pair[0].high)
@@ -246,22 +235,10 @@ class _Place(Evaluation):
         for witness in (each for each in self.world.witnesses if list(each) == origins):
             free = frozenset().union(*map(self.world.free, witness.values()))
             indices = [symbol for symbol in free if isinstance(symbol, lang.Index)]
-            for index in range(_WITNESS_INDICES if indices else 1):
-                yield list(map(self._at(indices, [Interval.point(index)] * len(indices)).meaning, witness.values()))
+            for place in range(_WITNESS_INDICES if indices else 1):
+                yield list(map(self.within(dict.fromkeys(indices, place)).known_value, witness.values()))
 
-    def _sampled(self, node: lang.ForAll) -> Truth:
-        """Return FALSE at a counterexample, and TIED if there is none and some sample that meets the premise holds."""
-        symbols, body = node.args
-        found = Truth.UNKNOWN
-        for place in (self._at(symbols, values) for values in self._samples(node)):
-            if isinstance(body, f.Implies) and place.truth(body.args[0]) is Truth.FALSE:
-                continue
-            if (truth := place.truth(body)) is Truth.FALSE:
-                return truth
-            found = max(found, min(truth, Truth.TIED))
-        return found
-
-    def _samples(self, binder: lang.Binder) -> Sequence[Sequence[Value]]:
+    def samples(self, binder: lang.Binder) -> Sequence[Sequence[Value]]:
         """Return some values for the bound symbols: their own objects, others that the binder mentions, small ones."""
         around = sorted(self.world.free(binder), key=lambda symbol: symbol.name)
         choices = []
@@ -275,6 +252,64 @@ class _Place(Evaluation):
         return samples[::stride]
 
 
+class _Statements(Evaluation):
+    """The statements of a proof. Work is scarce, so a part that cannot change the answer is not evaluated."""
+
+    exact: _Terms
+
+    def __init__(self, terms: _Terms) -> None:
+        self.exact, self._coarser = terms, None
+
+    def entries(self, statement: Node) -> list[Finding]:
+        if isinstance(statement, f.Operator) and not isinstance(statement, lang.ForAll | lang.Whole | lang.Exists):
+            return super().entries(statement)
+        if isinstance(statement, lang.ForAll):
+            return [Finding(self._sampled(statement))]
+        if isinstance(statement, lang.Whole):
+            known = whole(self.exact.known_value(statement.args[0])) is not None or None
+        else:
+            known = self.exact.world.objects.get(statement)  # type: ignore[assignment]
+        return [Finding(Truth.UNKNOWN if known is None else Truth.TRUE if known else Truth.FALSE)]
+
+    def _compared(self, node: f.Comparison) -> list[Finding]:
+        left, right = map(self.exact.known_value, node.args)
+        if left is None or right is None:
+            return [Finding(Truth.UNKNOWN)]
+        # An overlap says something only if both intervals are narrow.
+        is_close = max(left.width, right.width) * 20 <= max(left.least_magnitude, right.least_magnitude) + fmpq(1, 1000)
+        return [Finding(compared(node, left, right, is_close=is_close))]
+
+    def _connected(self, node: Node) -> list[Finding]:
+        if isinstance(node, f.AllOf):
+            return [self._conjoined(map(self.finding, node.args))]
+        first = self.finding(node.args[0])
+        if isinstance(node, f.Implies) and first.truth is Truth.FALSE:
+            return [Finding(Truth.TRUE)]
+        return [connected(node, [first, *map(self.finding, node.args[1:])])]
+
+    def _conjoined(self, findings: Iterable[Finding]) -> Finding:
+        least = Truth.TRUE
+        for finding in findings:
+            least = min(least, finding.truth)
+            if least is Truth.FALSE:
+                break
+        return Finding(least)
+
+    def _sampled(self, node: lang.ForAll) -> Truth:
+        """Return FALSE at a counterexample, and TIED if there is none and some sample that meets the premise holds."""
+        symbols, body = node.args
+        found = Truth.UNKNOWN
+        for values in self.exact.samples(node):
+            inside = self.within(dict(zip(symbols, values, strict=True)))
+            if isinstance(body, f.Implies) and inside.truth(body.args[0]) is Truth.FALSE:
+                continue
+            truth = inside.truth(body)
+            if truth is Truth.FALSE:
+                return truth
+            found = max(found, min(truth, Truth.TIED))
+        return found
+
+
 def _neighbours(symbols: Sequence[lang.Local], point: Sequence[Value]) -> Iterator[list[Value]]:
     """Yield the point with the value of one symbol a little smaller, or a little larger."""
     for (place, symbol), factor in product(enumerate(symbols), _NEARBY):
@@ -284,7 +319,7 @@ def _neighbours(symbols: Sequence[lang.Local], point: Sequence[Value]) -> Iterat
 
 def _scaled(value: Value, factor: Interval) -> Value:
     if isinstance(value, Function):
-        return Function(lambda *arguments: (entry := value(*arguments)) and entry * factor)
+        return Function(lambda *arguments: _scaled(value(*arguments), factor))  # type: ignore[arg-type]
     return value and value * factor
 
 
@@ -297,41 +332,3 @@ def _small_values(symbol: lang.Local) -> list[Value]:
         return None if None in places else Interval.point((2, -3, 1, 0, 5)[sum(places) % 5])  # type: ignore[arg-type]
 
     return [Function(lambda *_: Interval.point(1)), Function(uneven)]
-
-
-def _all(truths: Iterator[Truth]) -> Truth:
-    least = Truth.TRUE
-    for truth in truths:
-        if (least := min(least, truth)) is Truth.FALSE:
-            break
-    return least
-
-
-def _compared(node: f.Comparison, left: Number, right: Number) -> Truth:
-    """Return the truth of a comparison. Sides that overlap are tied, if they are narrow enough for that to matter."""
-    if left is None or right is None:
-        return Truth.UNKNOWN
-    gap = left - right if isinstance(node, f.AtLeast | f.Above) else right - left
-    if isinstance(node, f.Below | f.Above):
-        return Truth.TRUE if gap.low > 0 else Truth.FALSE if gap.high <= 0 else Truth.UNKNOWN
-    if gap.high < 0 or (gap.low > 0 and isinstance(node, f.Equal)):
-        return Truth.FALSE
-    if gap.low >= 0 and not (gap.width and isinstance(node, f.Equal)):
-        return Truth.TRUE
-    return Truth.TIED if is_narrow(left, right) and is_narrow(right, left) else Truth.UNKNOWN
-
-
-def is_narrow(value: Interval, beside: Interval) -> bool:
-    """Return whether an interval is narrow enough that its overlap with another says something."""
-    return bool(value.width * 20 <= max(value.least_magnitude, beside.least_magnitude) + fmpq(1, 1000))
-
-
-def _shortened(value: Number) -> Number:
-    """Round outward an interval whose ends have grown long, as they do in a recursion."""
-    if value is None or max(value.low.height_bits(), value.high.height_bits()) <= _MOST_BITS:
-        return value
-    try:
-        with ctx.workprec(128):
-            return Interval.from_ball(arb(value.low)).hull(Interval.from_ball(arb(value.high)))
-    except UndefinedError:
-        return None

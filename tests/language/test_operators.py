@@ -13,7 +13,7 @@ from ibverify import claims
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.algebra import SYMPY
-from ibverify.language.evaluation import INTERVALS, Evaluation, Truth
+from ibverify.language.evaluation import Evaluation, Truth
 from ibverify.language.interval import Interval
 from ibverify.language.notation import as_latex, as_text
 from ibverify.language.parsing import functions, parse
@@ -30,7 +30,7 @@ OPERATORS.remove(f.MatMul)  # It needs shapes, so tests/verify/lemmas/test_readi
 PROOFS_ONLY = {lang.Apply, lang.Lambda, lang.ForAll, lang.Infimum, lang.Limit, lang.Whole, lang.Exists}
 RANGES = {lang.Terms, lang.Every}
 REDUCTIONS = {lang.Sum, lang.Product, lang.Minimum}
-TRANSCENDENTAL = {f.Logarithm, f.Exponential, f.Cosine, f.Sine, f.Pi, f.Floor, f.Ceiling, f.Remainder}
+TRANSCENDENTAL = {f.Logarithm, f.Exponential, f.Cosine, f.Sine, f.Tanh, f.Pi, f.Floor, f.Ceiling, f.Remainder}
 STATEMENTS = {kind for kind in OPERATORS if issubclass(kind, f.Formula)}
 REWRITTEN_FOR_Z3 = {f.Quotient, f.Power, f.Root, f.Rounded}
 PLAIN = [kind for kind in OPERATORS if kind not in PROOFS_ONLY | RANGES]
@@ -40,10 +40,8 @@ NUMBERS = st.fractions(-4, 4, max_denominator=4)
 @pytest.mark.parametrize(
     ("reading", "lacks"),
     [
-        (INTERVALS, PROOFS_ONLY | {lang.Terms}),
-        (estimates.FLOATS, PROOFS_ONLY | RANGES | STATEMENTS | {f.Indicator}),
         (SMT, PROOFS_ONLY | RANGES | REDUCTIONS | TRANSCENDENTAL | REWRITTEN_FOR_Z3),
-        (COQ, {f.Rounded, lang.Exists}),
+        (COQ, {f.Rounded, f.Tanh, lang.Exists}),
         (SYMPY, PROOFS_ONLY | RANGES | REDUCTIONS | TRANSCENDENTAL | STATEMENTS | {f.Indicator, f.Smaller, f.Larger}),
     ],
     ids=lambda value: getattr(value, "arithmetic", ""),
@@ -144,7 +142,7 @@ def test_a_range_parses_back_and_is_evaluated(statement, truth):
 
 def test_a_claim_can_use_every_function_that_can_be_typed():
     python = {"ln": claims.log, "abs": abs, "max": claims.larger, "min": claims.smaller, "sum": claims.total}
-    python |= {"mod": lambda a, b: a % b, "prod": claims.language.product}
+    python |= {"mod": lambda a, b: a % b, "prod": claims.language.product, "tanh": claims.arrays.tanh}
     for name in functions():
         operands = (x, y) if name in ("min", "max", "mod") else (x,)
         typed = parse(f"{name}({', '.join(operand.name for operand in operands)}) > 0", NAMES)

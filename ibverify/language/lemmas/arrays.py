@@ -6,6 +6,7 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
 from ibverify.language.formula import ATOM, NUMBER, TRUTH, Notation, Operator, Part, Sort, Term, call
+from ibverify.language.formula import Tanh as Tanh
 from ibverify.language.lemmas.variables import WholeNumber
 from ibverify.language.notation import as_text
 
@@ -43,9 +44,6 @@ class Item(OnArrays, takes=TWO, written=pattern("{head}[{1}]", "{{{head}}}_{{{1}
 
 
 class Transpose(OfMatrix, written=pattern("{head}.T", r"{{{head}}}^{{\top}}")): ...
-
-
-class Tanh(f.Unary, written=call("tanh")): ...
 
 
 class Roll(OnArrays, takes=TWO, written=call("roll")):

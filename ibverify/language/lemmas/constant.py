@@ -9,11 +9,11 @@ from ibverify.errors import InputError
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.claim import Claim
-from ibverify.language.evaluation import ENTRYWISE, Evaluation
 from ibverify.language.formula import Part
 from ibverify.language.lemmas.arrays import MatrixPower
 from ibverify.language.lemmas.derived import ONE, ZERO, Call, Let, Maximum
 from ibverify.language.lemmas.variables import Typed, free_symbols, variables_of
+from ibverify.language.scalars import constant_value, is_constant
 
 _NEARLY_ZERO = f.term(1e-200)
 _FORM = (
@@ -83,8 +83,8 @@ def need_of(claim: Claim) -> Need:
 @lru_cache(maxsize=1024)
 def _literals(node: Part) -> set[Fraction]:
     """Return the absolute values of the numbers other than 0 and 1 in a term, such as 10^6, but no whole exponents."""
-    if not node.has(f.Named) and all(type(part) in ENTRYWISE for part in node.atoms(f.Operator)):
-        (value,) = Evaluation({}).value(node) if node.is_Rational or type(node) in ENTRYWISE else (None,)
+    if is_constant(node):
+        value = constant_value(node)
         return {abs(Fraction(int(value.low.p), int(value.low.q)))} - {0, 1} if value else set()
     is_whole_power = isinstance(node, f.Power | MatrixPower) and node.args[1].is_Integer
     return set().union(*map(_literals, node.args[:1] if is_whole_power else node.args))

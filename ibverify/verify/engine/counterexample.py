@@ -7,8 +7,9 @@ from statistics import median_low
 from typing import Any
 
 from ibverify.language.claim import Claim
-from ibverify.language.evaluation import Computed, Entries, Outcome, Values, judge
+from ibverify.language.evaluation import Computed, Entries, Evaluation, Truth, Values
 from ibverify.language.formula import Formula
+from ibverify.language.lemmas.arrays import is_estimated
 from ibverify.language.notation import as_text
 from ibverify.output.result import JsonNames, document
 from ibverify.verify.engine.instances import encode
@@ -85,7 +86,7 @@ class Counterexample(JsonNames):
 def rigour_of(claim: Claim, sample: Sample) -> Rigour:
     """Return how certain the values are that this sample gives to the claim's quantities."""
     assert sample.measurement is not None
-    if not sample.measurement.certified:
+    if not sample.measurement.certified or is_estimated(claim):
         return Rigour.OBSERVED
     values = (sample.measurement.values[symbol] for symbol in claim.symbols)
     entries = [entry for value in values if isinstance(value, tuple) for entry in value if entry]
@@ -117,14 +118,8 @@ def _plain(value: Entries | bool | None) -> object:
 
 def _failing_entry(claim: Claim, values: Values, part: Formula) -> int | None:
     """Return the first entry at which the part fails, if its arrays are so long that they are cut short."""
-    alone = replace(claim, states=part, given=(), setting=())
-    arrays = {symbol: value for symbol in alone.symbols if isinstance(value := values[symbol], tuple)}
-    length = max(map(len, arrays.values()), default=0)
-    for entry in range(length if length > _ENTRIES_SHOWN else 0):
-        there = {symbol: value[entry : entry + 1] for symbol, value in arrays.items() if len(value) == length}
-        if judge(alone, {**values, **there}).outcome is Outcome.VIOLATED:
-            return entry
-    return None
+    truths = [entry.truth for entry in Evaluation(values, claim.resolution).entries(part)]
+    return truths.index(Truth.FALSE) if len(truths) > _ENTRIES_SHOWN and Truth.FALSE in truths else None
 
 
 def _compact(value: object, entry: int | None) -> str:

@@ -1,7 +1,8 @@
 """A statement evaluated in plain floats, on many instances at once. It guides the search, and decides nothing."""
 
+import math
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.slack import ordered_sides, scale
+from ibverify.language.evaluation import Evaluation
+from ibverify.language.formula import Node
+from ibverify.language.slack import StrictSlack, as_term
+from ibverify.verify.engine.measurement import Measurement, exact
+from ibverify.verify.numerical.entrywise import functions_of
 
 Floats: TypeAlias = NDArray[Any]
 Estimates: TypeAlias = Mapping[str, ArrayLike]
@@ -21,62 +26,66 @@ TIE = 1e-9
 
 _MISSED = 1e-2  # The slack by which a strict inequality fails when its sides are the same number.
 
-FLOATS = f.Reading[Callable[..., Floats]](
-    "the search for a counterexample to a conjecture",
-    {
-        f.Plus: np.add,
-        f.Minus: np.subtract,
-        f.Times: np.multiply,
-        f.Quotient: lambda top, bottom: top / np.where(bottom == 0, np.nan, bottom),
-        f.Power: lambda base, power: np.where((base == 0) & (power < 0), np.nan, np.float_power(base, power)),
-        f.Negative: np.negative,
-        f.Magnitude: np.abs,
-        f.Root: np.sqrt,
-        f.Logarithm: lambda value: np.log(np.where(value > 0, value, np.nan)),
-        f.Exponential: np.exp,
-        f.Cosine: np.cos,
-        f.Sine: np.sin,
-        f.Floor: np.floor,
-        f.Ceiling: np.ceil,
-        f.Smaller: np.minimum,
-        f.Larger: np.maximum,
-        f.Remainder: np.mod,
-        f.Rounded: np.asarray,
-        f.Pi: lambda: np.asarray(np.pi),
-        **dict.fromkeys((lang.Sum, lang.Product, lang.Minimum), np.asarray),  # Every name here is a single number.
-    },
-)
+FLOATS: dict[type, Callable[..., Floats]] = {
+    **functions_of(np),
+    # Where there is no value these give NaN, and not infinity, so that the search can look for such instances.
+    f.Quotient: lambda top, bottom: top / np.where(bottom == 0, np.nan, bottom),
+    f.Power: lambda base, power: np.where((base == 0) & (power < 0), np.nan, np.float_power(base, power)),
+    f.Logarithm: lambda value: np.log(np.where(value > 0, value, np.nan)),
+    f.Pi: lambda: np.asarray(np.pi),
+    StrictSlack: lambda slack, width: np.where(np.abs(slack) <= width, -_MISSED, slack),
+    **dict.fromkeys((lang.Sum, lang.Product, lang.Minimum), np.asarray),  # Of a single number.
+}
 
 
-def value(node: f.Part, estimates: Estimates) -> Floats:
+def slack(statement: Node, estimates: Estimates) -> Floats:
+    """Return the slack of a statement on each instance."""
+    return value(as_term(statement), estimates)
+
+
+def value(node: Node, estimates: Estimates) -> Floats:
     """Return the value of a term on each instance."""
     if isinstance(node, sympy.Rational):
         return np.asarray(node.p / node.q)
     if isinstance(node, f.Named):
         return np.asarray(estimates[node.name], dtype=float)
     if isinstance(node, f.Indicator):
-        return np.heaviside(slack(node.args[0], estimates) + TIE, 1)
-    return FLOATS[type(node)](*(value(part, estimates) for part in node.args))
+        (statement,) = node.args
+        if isinstance(statement, f.Condition):
+            return value(statement, estimates)
+        return np.asarray(np.heaviside(slack(statement, estimates) + TIE, 1))
+    if type(node) in FLOATS and (not isinstance(node, lang.Reduction) or _is_of_numbers(node)):
+        return FLOATS[type(node)](*(value(part, estimates) for part in node.args))
+    if isinstance(node, f.Derived) and _is_of_numbers(node):
+        return value(f.expansion(node), estimates)
+    return _one_by_one(node, estimates)
 
 
-def slack(node: f.Part, estimates: Estimates, *, denied: bool = False) -> Floats:
-    """Return the slack of a statement on each instance, or with `denied` that of its negation.
+@lru_cache(maxsize=4096)
+def _is_of_numbers(node: Node) -> bool:
+    """Return whether a part has no range and no array in it."""
+    if isinstance(node, lang.Binder):
+        return False
+    if isinstance(node, f.Derived):
+        return all(map(_is_of_numbers, node.args)) and _is_of_numbers(f.expansion(node))
+    is_plain = not node.args or type(node) in FLOATS or isinstance(node, f.Indicator | f.Formula)
+    return is_plain and all(map(_is_of_numbers, node.args))
 
-    Where several parts must all hold it is the least of theirs, and where one must hold it is the greatest.
-    """
-    if isinstance(node, f.Not):
-        return slack(node.args[0], estimates, denied=not denied)
-    if isinstance(node, f.Implies):
-        return slack(f.AnyOf(f.Not(node.args[0]), node.args[1]), estimates, denied=denied)
-    if isinstance(node, f.AllOf | f.AnyOf):
-        combine = np.minimum if isinstance(node, f.AllOf) != denied else np.fmax
-        return reduce(combine, (slack(part, estimates, denied=denied) for part in node.args))
-    if not isinstance(node, f.Comparison):
-        return np.asarray((2 * value(node, estimates) - 1) * (-1 if denied else 1))
-    if denied and not isinstance(node, f.Equal):
-        node = f.OPPOSITE[type(node)](*node.args)
-    small, large = (value(side, estimates) for side in ordered_sides(node))
-    gap = np.where(small == large, 0.0, (large - small) / value(scale(node), estimates))
-    if isinstance(node, f.Equal):
-        return np.where(np.abs(gap) <= TIE / 1000, -_MISSED, np.abs(gap)) if denied else -np.abs(gap)
-    return np.where(gap == 0, -_MISSED, gap) if isinstance(node, f.Below | f.Above) else gap
+
+def _one_by_one(node: Node, estimates: Estimates) -> Floats:
+    """Leave a term with a range or an array to the exact evaluator, once for each choice of its symbols' values."""
+    symbols = list(lang.free_symbols(node))
+    columns = np.broadcast_arrays(0.0, *(value(symbol, estimates) for symbol in symbols))
+    rows, places = np.unique(np.stack(columns, axis=-1).reshape(-1, len(columns)), axis=0, return_inverse=True)
+    middles = []
+    for _, *row in rows:
+        given = {symbol: _as_measured(symbol, number) for symbol, number in zip(symbols, row, strict=True)}
+        (found,) = Evaluation(Measurement(given).values).value(node)
+        middles.append(sum(found.floats()) / 2 if found else math.nan)
+    return np.asarray(np.array(middles)[places.ravel()].reshape(columns[0].shape))
+
+
+def _as_measured(symbol: f.Named, number: float) -> object:
+    if math.isnan(number):
+        return None
+    return bool(number) if isinstance(symbol, f.Condition) else exact(number)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import reduce
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +14,9 @@ from ibverify.errors import DisagreementError, InputError
 from ibverify.language.evaluation import Entries, Values
 from ibverify.language.formula import Condition, Named
 from ibverify.language.interval import Interval, UndefinedError, rational
+from ibverify.language.measured import Observed, Shaped, measured_shape
 from ibverify.output.figure import Figure
+from ibverify.verify.numerical.error_bars import ExactWithEstimates
 
 Objects: TypeAlias = Mapping[Any, Any]
 
@@ -21,6 +24,10 @@ ROUNDING = 1e-13
 """Allowance for float64 rounding in a short computation, relative to the size of its terms."""
 
 _UNDERFLOW = 1e-150  # The square of anything smaller may have been lost.
+
+
+class _Observed(Observed):
+    evaluator = ExactWithEstimates
 
 
 class Measurement:
@@ -54,7 +61,7 @@ class Measurement:
         remarks: tuple[str, ...] = (),
         objects: Objects | Callable[[], Objects] | None = None,
     ) -> None:
-        self.values: Values = {symbol: _value(symbol, value) for symbol, value in values.items()}
+        self.values: Values = _Observed({symbol: _value(symbol, value) for symbol, value in values.items()})
         self.certified = certified
         self.figure = figure
         self.figures = (figure, *figures) if figure else figures
@@ -110,18 +117,20 @@ def covering(*measured: object) -> Entries:
     Raises:
         DisagreementError: If in some entry the measurements have no value in common.
     """
-    rows = list(zip(*(_entries("a quantity", values) for values in measured), strict=True))
+    arrays = [_entries("a quantity", values) for values in measured]
+    rows = list(zip(*arrays, strict=True))
     for row in rows:
         known = [item for item in row if item]
         if known and max(item.low for item in known) > min(item.high for item in known):
             found = " and ".join("{:.12g} to {:.12g}".format(*item.floats()) for item in known)
             raise DisagreementError(f"Independent measurements of one quantity gave {found}.")
-    return tuple(reduce(Interval.hull, row) if all(row) else None for row in rows)
+    return Shaped.of((reduce(Interval.hull, row) if all(row) else None for row in rows), measured_shape(arrays[0]))
 
 
 def _entrywise(build: Callable[..., Interval], *arrays: Any) -> Entries:
-    columns = (array.ravel().tolist() for array in np.broadcast_arrays(*arrays))
-    return tuple(_defined(build, *row) for row in zip(*columns, strict=True))
+    spread = np.broadcast_arrays(*arrays)
+    rows = zip(*(array.ravel().tolist() for array in spread), strict=True)
+    return Shaped.of((_defined(build, *row) for row in rows), spread[0].shape)
 
 
 def _defined(build: Callable[..., Interval], *arguments: object) -> Interval | None:
@@ -146,8 +155,14 @@ def _entries(name: str, value: object) -> Entries:
         return (Interval.point(value),)
     if isinstance(value, arb):
         return (_defined(Interval.from_ball, value),)
+    if isinstance(value, Shaped) and value:
+        return value
     if isinstance(value, list | tuple | np.ndarray) and len(value):
-        return tuple(entry for item in value for entry in _entries(name, item))
+        items = [_entries(name, item) for item in value]
+        entries, shapes = tuple(chain(*items)), set(map(measured_shape, items))
+        if len(shapes) > 1 or (isinstance(value, tuple) and len(entries) == 1):
+            return entries
+        return Shaped.of(entries, (len(items), *shapes.pop()))
     raise InputError(
         f"{name} was measured as {value!r}, which has no error bar. Wrap a float in exact(), rounded(), "
         "around() or between(); an array must not be empty."

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 
 from ibverify.errors import DisagreementError
 from ibverify.language.claim import Claim, Kind
-from ibverify.language.evaluation import Computed, Judgement, Outcome, judge
+from ibverify.language.evaluation import Computed, Judgement, Outcome, has_undefined_hypothesis, judge, undefined_term
 from ibverify.language.formula import Formula, Part, conjuncts
 from ibverify.language.notation import as_text
-from ibverify.language.undefined import has_undefined_hypothesis, undefined_term
 from ibverify.output.figure import Figure
 from ibverify.verify.engine.instances import encode
 from ibverify.verify.engine.laboratory import Laboratory, Sample

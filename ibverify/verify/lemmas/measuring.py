@@ -6,7 +6,6 @@ from typing import Any
 
 import mpmath
 import numpy as np
-from flint import fmpq
 
 from ibverify.errors import SolverError
 from ibverify.language import binders as lang
@@ -15,8 +14,7 @@ from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Computed, Entries, Evaluation, Truth
 from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
-from ibverify.language.interpreter import NoValueError, TooLargeError
-from ibverify.language.interval import Interval, Rational, UndefinedError, precision
+from ibverify.language.interval import Interval
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.derived import ComplexEqual, Let, Precedes, real_and_imaginary
 from ibverify.language.lemmas.variables import TypedLemma, free_symbols, variables_of
@@ -37,38 +35,25 @@ _MOST_ENTRIES_REPEATED = {Truth.TIED: 16, Truth.UNKNOWN: 300}
 class LemmaValues(Computed):
     """The values of a lemma's variables on one instance, and of any term in them.
 
-    If there are `coarser` values, these are a second look at the same instance, at a higher precision.
+    If there is a `coarser` evaluator, these are a second look at the same instance, at a higher precision.
     """
 
-    def __init__(self, claim: Claim, instance: Instance, exact: Exact, coarser: "LemmaValues | None" = None) -> None:
-        self.claim, self.instance, self.exact, self.coarser = claim, instance, exact, coarser
-        self._missing: dict[Part, Part] = {}
+    exact: ExactWithEstimates
+
+    def __init__(self, claim: Claim, instance: Instance, values: dict[Part, Any], coarser: Exact | None = None) -> None:
+        self.claim, self.instance, self.coarser = claim, instance, coarser
+        self.exact = ExactWithEstimates(values, _HIGHER_PRECISION if coarser else 0)
         self._met: dict[Part, bool] = {}
-        super().__init__({symbol: self.value(symbol) for symbol in exact.values})
+        super().__init__({symbol: self.value(symbol) for symbol in values})
 
     def value(self, node: Part) -> Entries:
-        try:
-            with precision(0 if self.coarser is None else _HIGHER_PRECISION):
-                return (None,) if node in self._missing else tuple(self.exact.value(node).flat)
-        except (NoValueError, UndefinedError, TooLargeError) as error:
-            self._missing[node] = getattr(error, "term", None)
-            return (None,)
-
-    def within(self, index: lang.Index, place: int) -> "LemmaValues":
-        coarser = None if self.coarser is None else self.coarser.within(index, place)
-        return LemmaValues(self.claim, self.instance, self.exact.within({index: place}), coarser)
-
-    def tie_width(self, comparison: f.Comparison) -> Rational:
-        """Call it a tie if the error shrinks as rounding errors do. That of a value too small to hold does not."""
-        if self.coarser is None:
-            return fmpq(0)
-        before = (entry for side in comparison.args for entry in self.coarser.value(side))
-        return max((entry.width for entry in before if entry), default=fmpq(0)) / 2**150
+        """Return an interval for each entry of a term, row by row."""
+        return Evaluation(self).value(node)
 
     def is_met(self, comparison: f.Comparison) -> bool:
         if comparison not in self._met:
-            sides = [entry for side in comparison.args for entry in self.value(side)]
-            is_in_reach = all(sides) and not ar.is_estimated(self.claim) and free_symbols(comparison) <= self.keys()
+            is_in_reach = free_symbols(comparison) <= self.keys() and not ar.is_estimated(self.claim)
+            is_in_reach = is_in_reach and all(entry for side in comparison.args for entry in self.value(side))
             self._met[comparison] = is_in_reach and self._has_equal_sides(comparison)
         return self._met[comparison]
 
@@ -83,29 +68,20 @@ class LemmaValues(Computed):
 
         return are_equal(comparison.args, self.instance, self.exact.values)
 
-    def undefined_in(self, node: Part) -> Part | None:
-        self.value(node)
-        return self._missing.get(node)
-
     def recheck(self, *, violated: bool) -> None:
         minimisers = minimisers_of(self.claim, self.exact)
         require_agreement(self.claim, self.instance, violated=violated, minimisers=minimisers)
 
     def explanation(self, claim: Claim, violated: f.Formula) -> dict[str, Any]:
-        sides = [entry for at, part in self._comparisons(violated) for side in part.args for entry in at.value(side)]
+        at = Evaluation(self)
+        sides = [entry for side in _sides(at, violated) for entry in side]
         estimated = any(part.atoms(ar.Minimiser, ar.Expectation) for part in (violated, *claim.hypotheses))
         is_rounded = any(entry and entry.width for entry in (*sides, *chain(*map(self.value, self))))
-        named = sorted(
-            (
-                it
-                for it in violated.atoms(Let)
-                if free_symbols(it) <= self.keys() and len(self.value(it)) <= _MOST_SHOWN
-            ),
-            key=as_text,
-        )
+        named = [it for it in sorted(violated.atoms(Let), key=as_text) if free_symbols(it) <= self.keys()]
+        named = [it for it in named if len(self.value(it)) <= _MOST_SHOWN]
         return {
             "rigour": "observed" if estimated else "interval" if is_rounded else "exact",
-            "numbers": self._failure(violated),
+            "numbers": self._failure(at, violated),
             "values": {
                 as_text(it): [entry and list(entry.floats()) for entry in self.value(it)]
                 for it in (*claim.symbols, *named)
@@ -114,69 +90,63 @@ class LemmaValues(Computed):
             "conjecture": {"lemma": claim.text} if isinstance(claim, TypedLemma) else None,
         }
 
-    def _comparisons(self, statement: Part) -> Iterator[tuple["LemmaValues", Part]]:
-        """Yield each comparison in a statement, with the values inside the ranges around it."""
-        if isinstance(statement, f.Derived):
-            yield from self._comparisons(f.expansion(statement))
-        elif isinstance(statement, f.Comparison):
-            yield self, statement
-        elif isinstance(statement, lang.Every):
-            for _, inside in self._inside(statement):
-                yield from inside._comparisons(statement.args[2])
-        else:
-            for part in statement.args:
-                yield from self._comparisons(part)
-
-    def _inside(self, statement: lang.Every) -> Iterator[tuple[int, "LemmaValues"]]:
-        for place in range(len(Evaluation(self).over_range(statement) or ())):
-            yield place, self.within(statement.args[0][0], place)
-
-    def _failure(self, statement: Part) -> str:
+    def _failure(self, at: Evaluation, statement: Part) -> str:
         """Return how a statement fails, with the values of the sides of its comparisons."""
         if isinstance(statement, lang.Every):
             (index,), _, body = statement.args
-            failing = ((i, at) for i, at in self._inside(statement) if Evaluation(at).truth(body) is Truth.FALSE)
-            return next((f"{at._failure(body)} at {index.name} = {i}" for i, at in failing), "")
+            for place, inside in enumerate(at.over_range(statement) or ()):
+                if inside.truth(body) is Truth.FALSE:
+                    return f"{self._failure(inside, body)} at {index.name} = {place}"
+            return ""
         if isinstance(statement, f.Not) and isinstance(statement.args[0], f.Equal):
-            first, *others = self.value(statement.args[0].args[0])
-            is_equal = first and Evaluation(self).truth(statement) is Truth.FALSE
-            return (
-                ""
-                if not first or not is_equal
-                else "the sides are equal"
-                if others
-                else f"both sides are {_texts(first)[0]}"
-            )
+            first, *others = at.value(statement.args[0].args[0])
+            if not first or at.truth(statement) is not Truth.FALSE:
+                return ""
+            return "the sides are equal" if others else f"both sides are {_texts(first)[0]}"
         if isinstance(statement, f.Comparison | f.Derived):
-            return self._in_numbers(statement)
-        return "; ".join(filter(None, map(self._failure, statement.args)))
+            return self._in_numbers(at, statement)
+        return "; ".join(filter(None, (self._failure(at, part) for part in statement.args)))
 
-    def _in_numbers(self, comparison: Part) -> str:
+    def _in_numbers(self, at: Evaluation, comparison: Part) -> str:
         """Return how a comparison fails, with the values of its sides, or nothing if it does not."""
         if isinstance(comparison, ComplexEqual):
             pairs = zip(("real", "imaginary"), *map(real_and_imaginary, comparison.args), strict=True)
-            texts = {part: self._in_numbers(f.Equal(left, right)) for part, left, right in pairs}
+            texts = {part: self._in_numbers(at, f.Equal(left, right)) for part, left, right in pairs}
             return next((f"the {part} parts are {text}" for part, text in texts.items() if text), "")
         if isinstance(comparison, Precedes):
-            (least,) = self.value(ar.Definiteness(comparison.difference))
+            (least,) = at.value(ar.Definiteness(comparison.difference))
             if not least or least.high >= 0:
                 return ""
             return f"{as_text(comparison.difference)} has the eigenvalue {_texts(least)[0]} < 0"
-        truths = [entry.truth for entry in Evaluation(self).entries(comparison)]
+        truths = [entry.truth for entry in at.entries(comparison)]
         if Truth.FALSE not in truths or not isinstance(comparison, f.Comparison):
             return ""
         place = truths.index(Truth.FALSE)
-        left, right = (entries[place % len(entries)] for entries in map(self.value, comparison.args))
+        left, right = (entries[place % len(entries)] for entries in map(at.value, comparison.args))
         assert left
         assert right
         if self._met.get(comparison):
             return f"both sides are {_texts(left)[0]}"
         sign = f.OPPOSITE[type(comparison)].written.text if type(comparison) in f.OPPOSITE else " != "
-        shape = np.broadcast_shapes(*(self.exact.value(side).shape for side in comparison.args))
+        shape = np.broadcast_shapes(*(at.exact.value(side).shape for side in comparison.args))
         where = f" in entry {list(map(int, np.unravel_index(place, shape)))}" if shape else ""
         shown = _texts(left, right)
         by = f", by {_texts(abs(left - right))[0]}" if shown[0] == shown[1] and left != right else ""
         return sign.join(shown) + by + where
+
+
+def _sides(at: Evaluation, statement: Part) -> Iterator[Entries]:
+    """Yield the value of each side of each comparison in a statement, at each index of the ranges around it."""
+    if isinstance(statement, f.Derived):
+        yield from _sides(at, f.expansion(statement))
+    elif isinstance(statement, f.Comparison):
+        yield from map(at.value, statement.args)
+    elif isinstance(statement, lang.Every):
+        for inside in at.over_range(statement) or ():
+            yield from _sides(inside, statement.args[2])
+    else:
+        for part in statement.args:
+            yield from _sides(at, part)
 
 
 def measure(instance: Instance, claim: Claim) -> Measurement:
@@ -190,7 +160,7 @@ def measure(instance: Instance, claim: Claim) -> Measurement:
         if symbol.type != "count" and not has_type(symbol, values[symbol]):
             raise SolverError(f"The value of {symbol.name} is not of its type, {symbol.meaning.partition('any ')[2]}.")
     measurement = Measurement({}, certified=not ar.is_estimated(claim))
-    measurement.values = first = LemmaValues(claim, instance, ExactWithEstimates(values))
+    measurement.values = first = LemmaValues(claim, instance, values)
     if not measurement.certified:
         from ibverify.verify.lemmas.settling import settle  # It loads torch.
 
@@ -199,7 +169,7 @@ def measure(instance: Instance, claim: Claim) -> Measurement:
         whole, size = f.any_of(*map(f.Not, claim.hypotheses), claim.states), sum(map(np.size, values.values()))
         truth = Evaluation(first, claim.resolution).truth(whole)
         if size <= _MOST_ENTRIES_REPEATED.get(truth, -1) and first.exact.work() <= _MOST_REPEATED:
-            measurement.values = LemmaValues(claim, instance, ExactWithEstimates(values), first)
+            measurement.values = LemmaValues(claim, instance, values, first.exact)
     return measurement
 
 

@@ -19,11 +19,12 @@ from ibverify.language import formula as f
 from ibverify.language.interpreter import Interpreter
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas import derived as de
+from ibverify.language.scalars import ELEMENTARY
 from ibverify.numerics.device import tensor
 from ibverify.verify.numerical.floats import FLOATS
 from ibverify.verify.numerical.problems import Problem
 
-_RISING = (f.Plus, f.Smaller, f.Larger, f.Root, f.Logarithm, f.Exponential, f.Floor, f.Ceiling, ar.Tanh, de.LogSumExp)
+_RISING = (f.Plus, f.Smaller, f.Larger, f.Root, f.Floor, f.Ceiling, de.LogSumExp)
 _GATHERING = (lang.Sum, lang.Minimum, ar.Item, ar.Transpose, ar.Roll, ar.Diagonal)  # These rise with each entry too.
 _COMPARISONS = (f.AtMost, f.Below, f.AtLeast, f.Above)
 # On each side of 0 these are monotone in each operand, so their extremes lie at the ends or at 0.
@@ -97,7 +98,7 @@ class Enclosures(Interpreter[Bounds]):
         function = self.table[kind]
         if kind is f.Root:  # Overestimation alone must not leave it without a bound.
             return function(x.low.clamp(min=0)), function(x.high)
-        if kind in (*_RISING, *_GATHERING):
+        if kind in (*_RISING, *_GATHERING) or (kind in ELEMENTARY and ELEMENTARY[kind].is_rising):
             low, high = (function(*ends) for ends in zip(*map(_ends, operands), strict=True))
             return low, high
         if kind in _AT_CORNERS:
@@ -129,7 +130,7 @@ def _extremes(function: Callable[..., Tensor], operands: Any, *, with_zero: bool
 def _excess(kind: type, x: Bounds, y: Bounds) -> Tensor:
     """Return the excess that a result inherits from its operands."""
     larger = torch.maximum(x.excess, y.excess)
-    if kind in (*_COMPARISONS, f.Sine, f.Cosine, ar.Tanh, f.Logarithm):
+    if kind in (*_COMPARISONS, f.Logarithm) or (kind in ELEMENTARY and ELEMENTARY[kind].is_bounded):
         return larger.log1p()
     if kind is f.Quotient:
         return x.excess + y.excess.log1p()
@@ -146,7 +147,7 @@ def _is_rough(kind: type, x: Bounds, y: Bounds) -> Any:
         return (_rows(x.low) < _rows(x.high).amin(1, keepdim=True)).sum(1) > 1
     if kind is f.Magnitude:
         return (x.low < 0) & (x.high > 0)
-    if kind in (f.Exponential, f.Sine, f.Cosine, ar.Tanh):
+    if kind in ELEMENTARY and kind is not f.Logarithm:
         return x.high - x.low > 2
     if kind is de.LogSumExp:
         return (x.high - x.low).amax(1) > 2

@@ -12,9 +12,9 @@ from torch import Tensor
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language import slack
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas import derived as de
+from ibverify.verify.numerical.entrywise import functions_of
 
 
 def _entrywise(function: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
@@ -153,24 +153,8 @@ def _principal(matrix: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
 FLOATS = f.Reading[Callable[..., Any]](
     "the search for a counterexample to a lemma",
     {
-        f.Plus: _entrywise(torch.add),
-        f.Minus: _entrywise(torch.sub),
-        f.Times: _entrywise(torch.mul),
-        f.Quotient: _entrywise(torch.div),
-        f.Power: _entrywise(torch.pow),
-        f.Smaller: _entrywise(torch.minimum),
-        f.Larger: _entrywise(torch.maximum),
-        slack.BestSlack: _entrywise(torch.fmax),
-        f.Remainder: _entrywise(torch.remainder),
-        f.Negative: torch.neg,
-        f.Magnitude: torch.abs,
+        **{kind: _entrywise(it) if issubclass(kind, f.Binary) else it for kind, it in functions_of(torch).items()},
         f.Root: _root,
-        f.Logarithm: torch.log,
-        f.Exponential: torch.exp,
-        f.Cosine: torch.cos,
-        f.Sine: torch.sin,
-        f.Floor: torch.floor,
-        f.Ceiling: torch.ceil,
         f.Rounded: torch.clone,
         f.AtMost: _comparison(torch.le),
         f.Below: _comparison(torch.lt),
@@ -181,7 +165,6 @@ FLOATS = f.Reading[Callable[..., Any]](
         lang.Sum: lambda x: _flat(x).sum(1),
         lang.Product: lambda x: _flat(x).prod(1),
         lang.Minimum: lambda x: _flat(x).amin(1),
-        ar.Tanh: torch.tanh,
         ar.Item: lambda x, place: x[:, place],
         ar.Transpose: lambda x: x.mT,
         ar.Roll: lambda x, shift: x.roll(shift, 1),
