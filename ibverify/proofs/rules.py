@@ -12,6 +12,15 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import Count, Fixed, ProofError, Variable, Whole, every, for_all, product, total
 from ibverify.language.formula import Formula, Part, all_of, any_of, equal, implies, indicator, term
+from ibverify.proofs import calculus
+from ibverify.proofs.calculus import chord_slope as chord_slope
+from ibverify.proofs.calculus import function_law as function_law
+from ibverify.proofs.calculus import known_range as known_range
+from ibverify.proofs.calculus import monotone as monotone
+from ibverify.proofs.calculus import replace_equals as replace_equals
+from ibverify.proofs.calculus import same_order as same_order
+from ibverify.proofs.calculus import sign_of_product as sign_of_product
+from ibverify.proofs.calculus import taylor as taylor
 from ibverify.proofs.proof import Rule
 
 Instance: TypeAlias = tuple[list[Formula], Formula]
@@ -346,6 +355,8 @@ def gaussian_moments(expectation: Part) -> Instance:
         raise ProofError("the rule applies to a Gaussian expectation only.")
     return [is_covariance(a, c, d)], is_covariance(gauss(g, g, a, a, a), expectation, gauss(h, h, d, d, d))
 
+
+TRUSTED += calculus.RULES
 
 point = Variable("u")
 """A `for_all` over this variable is taken at the point of `gaussians_rescale`'s side conditions."""

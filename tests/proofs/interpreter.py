@@ -14,6 +14,7 @@ import sympy
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import Limit
+from ibverify.language.lemmas.arrays import Tanh
 from ibverify.proofs import rules
 
 UNDEFINED = ZeroDivisionError, AssertionError, ValueError, TypeError, RecursionError
@@ -30,6 +31,11 @@ PLAIN = {
     f.Smaller: min,
     f.Root: lambda x: mpmath.sqrt(0 if abs(x) < TINY else x),
     f.Exponential: mpmath.exp,
+    f.Logarithm: mpmath.log,
+    f.Sine: mpmath.sin,
+    f.Cosine: mpmath.cos,
+    Tanh: mpmath.tanh,
+    f.Pi: lambda: +mpmath.pi,
     f.Power: operator.pow,
     f.Indicator: mpmath.mpf,
     f.Not: operator.not_,
@@ -64,6 +70,7 @@ def value(node, env):
         return (0 if abs(gap) < TINY else mpmath.sign(gap)) in ORDER[kind]
     result = PLAIN[kind](*parts)
     assert not isinstance(result, mpmath.mpc), "not a real number"
+    assert not mpmath.isinf(result), "not finite"
     return result
 
 

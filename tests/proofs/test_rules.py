@@ -15,7 +15,7 @@ from ibverify.language.binders import Count, Family, Infimum, Limit, Variable, b
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.fourier import dft
-from ibverify.proofs import rules
+from ibverify.proofs import calculus, rules
 
 from .interpreter import UNDEFINED, grid_functions, value
 
@@ -27,6 +27,10 @@ U, V = total(count, lambda k: u(k)), total(count, lambda k: v(k))
 P, Q = product(count, lambda k: u(k)), product(count, lambda k: v(k))
 LEAST = least(count, lambda k: u(k))
 ANY = f.term
+LAW_VARIABLES = calculus.LAWS["exp_plus"][0].args[0].args
+# The interpreter takes a `for_all` at the halves up to 3, so these functions turn, end or jump at whole numbers only.
+START, STOP = f.smaller(i, 3), f.smaller(j, 3)
+CURVES = [lambda s: x * f.exp(s), lambda s: (s - 1) ** 2, lambda s: y / s, lambda s: f.log(s), lambda s: f.sqrt(s)]
 
 INSTANCES = {
     "termwise": [
@@ -58,6 +62,14 @@ INSTANCES = {
     "compare_exponents": [(x, a, b)],
     "exponential": [(x, y)],
     "rational_limit": [(bind(Limit, [t], (x + y * t) / (1 + abs(a) * t)), x, y, ANY(1), abs(a))],
+    "known_range": [(f.sin(2 * x),), (f.cos(2 * x),), (f.exp(x),), (f.pi,), (f.sin(x * f.pi),), (f.cos(x * f.pi),)],
+    "same_order": [(kind(x), kind(y)) for kind in (f.exp, f.log)],
+    "chord_slope": [(kind(x), kind(y)) for kind in (f.exp, f.log, f.sin, f.cos)],
+    "function_law": [(y * left, left) for left, *_ in calculus.LAWS.values()],
+    "replace_equals": [(x * f.exp(x + a), x, y), (f.sin(x) / (1 + x**2), f.sin(x), f.sin(y))],
+    "sign_of_product": [(x * y**2 / a**3 >= 0,), (x**2 * y / (a * b) > 0,), (x / y**2 >= 0,)],
+    "taylor": [(kind(c), n) for kind in (f.exp, f.sin, f.cos) for c, n in ((-5, 6), (Fraction(1, 9), 5), (3, 0))],
+    "monotone": [(order(x, y), curve, START, STOP) for order in (*f.OPPOSITE, f.Equal) for curve in CURVES],
     "count_cells": [(side,)],
     "unit_waves": [(side, j, i)],
     "orthogonal_waves": [(side, i, j)],
@@ -83,6 +95,7 @@ def environment(rng):
         **grid_functions(int(rng.integers(1, 5)), int(rng.integers(1, 3))),
         **dict(zip((x, y, a, b), numbers(4), strict=True)),
         **{symbol: mpmath.mpf(int(rng.choice([-1, 0, 0, 1, 1, 1, 2, 2, 3, 5]))) for symbol in (count, side, i, j, m)},
+        **dict(zip(LAW_VARIABLES, numbers(2), strict=True)),
         u: lookup(numbers(16)),
         v: lookup(numbers(16)),
         sparse: lookup(numbers(16) * (rng.random(16) < 0.3)),

@@ -12,6 +12,7 @@ import sympy
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.formula import Part
+from ibverify.language.lemmas.arrays import Tanh
 from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import Inverse
 from ibverify.proofs.sorts import Shape, Sorts
@@ -70,6 +71,7 @@ COQ = f.Reading[Form](
         f.Exponential: Form("exp {0}"),
         f.Cosine: Form("cos {0}"),
         f.Sine: Form("sin {0}"),
+        Tanh: Form("tanh {0}"),
         f.Floor: Form("floor {0}"),
         f.Ceiling: Form("ceiling {0}"),
         f.Pi: Form("PI", 0),
@@ -106,7 +108,7 @@ GRID = {rules.cells: [rules.dim], rules.wave_re: [rules.n], rules.wave_im: [rule
 _KEYWORDS = """as at by cofix else end exists exists2 fix for forall fun if IF in let ltac match mod return struct then
 using where with Axiom CoFixpoint Definition Eval Fixpoint Hypothesis Parameter Prop SProp Set Theorem Type Variable"""
 _STANDARD = """and conj cons cos eq eq_refl eq_sym eq_trans exp False I length ln nat nil O or PI proj1 proj2 R Rabs
-Rmax Rmin Rmult Rplus S sin sqrt True value"""
+Rmax Rmin Rmult Rplus S sin sqrt tanh True value"""
 
 
 def library() -> dict[str, str]:

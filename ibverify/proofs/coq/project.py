@@ -28,7 +28,9 @@ _LIBRARY_NEEDS = {
     "Limits": ("Powers",),
     "Sums": ("Powers",),
     "Waves": ("Sums",),
-    "Rules": ("Limits", "Waves"),
+    "Elementary": ("Powers",),
+    "Derivatives": ("Elementary", "Sums"),
+    "Rules": ("Limits", "Waves", "Derivatives"),
 }
 _HOW_TO_BUILD = """\
 # To check every theorem with Coq alone:  coq_makefile -f _CoqProject -o Makefile && make

@@ -11,7 +11,8 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
 from ibverify.language.formula import Part
-from ibverify.proofs import rules
+from ibverify.proofs import calculus, rules
+from ibverify.proofs.coq.calculus import applied_calculus
 from ibverify.proofs.coq.goals import conjunction
 from ibverify.proofs.coq.notation import COMPARISONS, Writer
 from ibverify.proofs.proof import Rule
@@ -42,6 +43,8 @@ def applied(
     writer: Writer, rule: Rule, arguments: Sequence[Part], conditions: Sequence[Part], proofs: list[str]
 ) -> str:
     """Return the proof of a rule's conclusion, given the `proofs` of its side `conditions`."""
+    if rule in calculus.RULES:
+        return applied_calculus(writer, rule, arguments, proofs)
     first, rest = arguments[0], [writer.text(argument) for argument in arguments[1:]]
     if rule in _ON_NUMBERS:
         words = [writer.text(first), *rest, *proofs]

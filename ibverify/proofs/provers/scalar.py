@@ -4,6 +4,7 @@ from ibverify.language import formula as f
 from ibverify.language.binders import Variable, free_symbols
 from ibverify.proofs.arithmetic import solve
 from ibverify.proofs.proof import Lemma, Proof
+from ibverify.proofs.provers.elementary.search import prove_elementary
 from ibverify.proofs.provers.squares import squares_for
 
 _MOST_FOR_Z3 = 5  # With more unknowns than this, z3 seldom ends on a statement that is not linear or an identity.
@@ -14,6 +15,9 @@ def prove_scalar(lemma: Lemma) -> Proof | None:
 
     z3 proves it alone where it can. Otherwise it is handed a sum of squares, which leaves it only linear reasoning.
     """
+    elementary = prove_elementary(lemma)
+    if elementary:
+        return elementary
     facts = list(lemma.hypotheses)
     symbols = frozenset().union(*map(free_symbols, (lemma.states, *facts)))
     numbers = sorted((symbol for symbol in symbols if isinstance(symbol, Variable)), key=lambda symbol: symbol.name)

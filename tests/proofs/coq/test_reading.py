@@ -1,5 +1,6 @@
 """Coq reads each operator as we do, and proves what the checker accepts. A wrong reading would prove another claim."""
 
+import re
 import shutil
 from fractions import Fraction
 
@@ -32,7 +33,7 @@ def refusals(project):
 
 def test_the_library_states_each_trusted_rule():
     text = "".join(library().values())
-    assert [rule.name for rule in rules.TRUSTED if f"Lemma {rule.name} " not in text] == [
+    assert [rule.name for rule in rules.TRUSTED if not re.search(f"Lemma {rule.name}[ _]", text)] == [
         "gaussians_rescale",
         "gaussian_moments",
     ]

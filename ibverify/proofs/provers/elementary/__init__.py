@@ -1,0 +1,1 @@
+"""The prover for inequalities with exp, log, real powers and trigonometric functions. `search` describes its method."""
