@@ -178,6 +178,25 @@ def cauchy_schwarz(count: Part, u: Part, v: Part) -> Instance:
 
 
 @_trusted
+def cauchy_schwarz_of_terms(w: lang.Sum, a: lang.Sum, b: lang.Sum) -> Instance:
+    """If w² ≤ a·b with a, b ≥ 0 holds term by term, it holds of the three sums."""
+    if len({_expect(each, lang.Sum).length for each in (w, a, b)}) > 1:
+        raise ProofError("the three sums must have one range.")
+
+    def bounded(w: f.Expr, a: f.Expr, b: f.Expr) -> Formula:
+        return all_of(f.AtMost(f.Power(w, term(2)), f.Times(a, b)), _not_negative(a), _not_negative(b))
+
+    return [_positive(w.length), every(w.length, lambda i: bounded(w.at(i), a.at(i), b.at(i)))], bounded(w, a, b)
+
+
+@_trusted
+def minimum_attained(least: lang.Minimum, statement: Formula) -> Instance:
+    """A minimum is one of its numbers, so what follows in each of those cases is true."""
+    cases = every(_expect(least, lang.Minimum).length, lambda i: implies(equal(least, least.at(i)), statement))
+    return [_positive(least.length), cases], statement
+
+
+@_trusted
 def below_minimum(least: Part, bound: Part) -> Instance:
     """A bound on each of finitely many numbers is a bound on their minimum."""
     bounded = every(_expect(least, lang.Minimum).length, lambda i: f.AtMost(bound, least.at(i)))

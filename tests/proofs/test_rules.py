@@ -51,6 +51,11 @@ INSTANCES = {
     "zero_factor": [(P, i)],
     "am_gm": [(x, U), (abs(x), total(count, lambda k: abs(u(k))))],
     "cauchy_schwarz": [(count, u, v)],
+    "cauchy_schwarz_of_terms": [
+        (total(count, lambda k: sparse(k)), total(count, lambda k: u(k) + 1), total(count, lambda k: v(k) + 1)),
+        (total(count, lambda k: u(k) * v(k)), total(count, lambda k: u(k) ** 2), total(count, lambda k: v(k) ** 2)),
+    ],
+    "minimum_attained": [(LEAST, x <= LEAST), (LEAST, f.equal(LEAST, y))],
     "below_minimum": [(LEAST, x)],
     "above_minimum": [(LEAST, i)],
     "infimum_between": [(bind(Infimum, [t], t >= a, (t - b) ** 2), x, y)],

@@ -28,7 +28,14 @@ ON_THE_GRID = (
     rules.shifted_cell,
     rules.shifted_sum,
 )
-_ON_A_RANGE = (rules.single_term, rules.last_factor, rules.zero_factor, rules.below_minimum, rules.above_minimum)
+_ON_A_RANGE = (
+    rules.single_term,
+    rules.minimum_attained,
+    rules.last_factor,
+    rules.zero_factor,
+    rules.below_minimum,
+    rules.above_minimum,
+)
 _ON_NUMBERS = (
     rules.cauchy_schwarz,
     rules.add_exponents,
@@ -56,6 +63,9 @@ def applied(
     elif rule in _ON_A_RANGE or rule is rules.induction:
         terms = first if rule is rules.induction else first.terms
         words = [writer.text(terms.length), _body(writer, terms), *rest, writer.wholeness(terms.length), *proofs]
+    elif rule is rules.cauchy_schwarz_of_terms:
+        bodies = (_body(writer, each.terms) for each in arguments)
+        words = [writer.text(first.length), *bodies, writer.wholeness(first.length), *proofs]
     elif rule is rules.am_gm:
         terms = arguments[1].terms
         words = [

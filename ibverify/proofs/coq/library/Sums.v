@@ -65,20 +65,36 @@ Proof.
   destruct (Req_dec i place) as [->|]; lra.
 Qed.
 
-Lemma cauchy_schwarz n u v : whole n -> n > 0 ->
-  sum n (fun i => u i * v i) ** 2 <= sum n (fun i => u i * u i) * sum n (fun i => v i * v i).
+(** w² <= a b with a, b >= 0 says that the form a s² + 2 w s t + b t² is never negative, and such forms add up. *)
+Lemma form_sign a b w s t : a >= 0 -> b >= 0 -> w * w <= a * b -> 0 <= s * s * a + 2 * s * t * w + t * t * b.
 Proof.
-  intros _ _. rewrite power_2.
-  set (U := sum n (fun i => u i * u i)). set (V := sum n (fun i => v i * v i)). set (W := sum n (fun i => u i * v i)).
-  assert (form : forall a b, 0 <= a * a * U + 2 * a * b * W + b * b * V).
-  { intros a b. unfold U, V, W, sum. induction (to_nat n) as [|k IH]; cbn [fold]; [lra|].
-    pose proof (square_sign (a * u (of_nat k) + b * v (of_nat k))). lra. }
-  clearbody U V W. apply Rnot_lt_le. intro H.
+  intros [Ha| ->] Hb H.
+  - apply (Rmult_le_reg_l a _ _ Ha). pose proof (square_sign (s * a + t * w)).
+    assert (0 <= t * t * (a * b - w * w)) by (apply Rmult_le_pos; [apply square_sign | lra]). lra.
+  - assert (w = 0) as -> by nra. nra.
+Qed.
+
+Lemma cauchy_schwarz_of_terms n w a b : whole n -> n > 0 ->
+  every n (fun i => w i ** 2 <= a i * b i /\ a i >= 0 /\ b i >= 0) ->
+  sum n w ** 2 <= sum n a * sum n b /\ sum n a >= 0 /\ sum n b >= 0.
+Proof.
+  intros Wn Hn all. rewrite power_2.
+  assert (form : forall s t, 0 <= s * s * sum n a + 2 * s * t * sum n w + t * t * sum n b).
+  { intros s t. pose (Q n := 0 <= s * s * sum n a + 2 * s * t * sum n w + t * t * sum n b).
+    apply (range_induction _ Q n Wn (Rgt_ge _ _ Hn) all); unfold Q; [rewrite !sum_0; lra|].
+    intros i Wi Hi (last & Ha & Hb) before. rewrite !sum_next by easy. rewrite power_2 in last.
+    pose proof (form_sign _ _ _ s t Ha Hb last). lra. }
+  clear all Hn. revert form. generalize (sum n a) (sum n b) (sum n w). intros U V W form.
   assert (0 <= U /\ 0 <= V) as [HU HV] by (generalize (form 1 0) (form 0 1); lra).
+  split; [|lra]. apply Rnot_lt_le. intro H.
   assert (U = 0) as -> by (generalize (form (- W) U); clear form; nra).
   assert (V = 0) as -> by (generalize (form V (- W)); clear form; nra).
   specialize (form (- W) 1). lra.
 Qed.
+
+Lemma cauchy_schwarz n u v : whole n -> n > 0 ->
+  sum n (fun i => u i * v i) ** 2 <= sum n (fun i => u i * u i) * sum n (fun i => v i * v i).
+Proof. intros W H. apply cauchy_schwarz_of_terms; [easy ..|]. intros i _ _. rewrite power_2. repeat split; nra. Qed.
 
 (** ** A product of products and powers is one product *)
 
@@ -163,6 +179,18 @@ Proof.
   intros W Wp Hp Hn. assert (H : n >= 0) by lra. revert n W H Hn. refine (whole_induction _ _ _); [lra|].
   intros i Wi Hi IH Hn. unfold minimum. rewrite fold_next by easy. destruct (Req_dec i place) as [->|]; [apply Rmin_r|].
   pose proof (whole_gap Wp Wi). eapply Rle_trans; [apply Rmin_l | apply IH; lra].
+Qed.
+
+Lemma minimum_attained n f (P : Prop) : whole n -> n > 0 -> every n (fun i => minimum n f = f i -> P) -> P.
+Proof.
+  intros W H all. pose proof (whole_gap (whole_literal 0) W H).
+  enough (exists i, whole i /\ (i >= 0 /\ i <= n - 1) /\ minimum n f = f i) as (i & Wi & range & E) by now apply (all i).
+  assert (inside : every n (fun i => i <= n - 1)) by now intros i _ [].
+  pose (Q k := exists i, whole i /\ (i >= 0 /\ i <= n - 1) /\ minimum k f = f i).
+  apply (range_induction _ Q n W (Rgt_ge _ _ H) inside); unfold Q, minimum.
+  - exists 0. rewrite fold_literal. repeat split; [apply whole_literal | lra ..].
+  - intros k Wk Hk last (i & Wi & range & E). rewrite fold_next, E by easy.
+    apply (Rmin_case (f i) (f k)); [now exists i | now exists k].
 Qed.
 
 Lemma induction n (P : R -> Prop) : whole n -> n >= 0 -> P 0 -> every n (fun i => P i -> P (i + 1)) -> P n.
