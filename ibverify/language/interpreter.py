@@ -32,6 +32,10 @@ class TooLargeError(IbverifyError):
     """At these sizes a term is too much work to evaluate."""
 
 
+EVALUATION_ERRORS = (NoValueError, TooLargeError, UndefinedError)
+"""All the ways in which evaluating a term can end without a value."""
+
+
 _COMBINED = {lang.Sum: f.Plus, lang.Product: f.Times, lang.Minimum: f.Smaller, ar.MatrixProduct: f.MatMul}
 _COMBINED |= {slack.LeastSlack: f.Smaller}
 _MOST_BITS = 4000  # A longer fraction is left to each reading's own arithmetic.

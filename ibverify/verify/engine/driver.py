@@ -31,6 +31,7 @@ from ibverify.verify.engine.trial import Trial, Violated
 TIE = 1e-7
 """An estimated slack this near to 0 is taken for equality."""
 
+_SPENT = 1e-9  # An effort this small is what rounding has left.
 _FALL = 0.02  # The share by which the least slack must drop to count as falling.
 
 
@@ -81,10 +82,10 @@ class Race:
         pool, left, width = list(self.populations), self.effort, 1 + int(10 * self.effort)
         for heat in itertools.count():
             leaders = _ranked(it for it in pool if not it.is_exhausted)[: width if heat < 2 else (width + 1) // 2]
-            if left <= 0 or not leaders:
+            if left <= _SPENT or not leaders:
                 break
             for leader in leaders:
-                for effort in leader.move(left) if left > 0 else ():
+                for effort in leader.move(left) if left > _SPENT else ():
                     left -= effort
                     leader.confirm()
             if heat < 2:

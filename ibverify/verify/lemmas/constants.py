@@ -13,15 +13,13 @@ from ibverify.language import formula as f
 from ibverify.language.evaluation import Truth
 from ibverify.language.exact import intervals
 from ibverify.language.formula import Part
-from ibverify.language.interpreter import NoValueError, TooLargeError
+from ibverify.language.interpreter import EVALUATION_ERRORS, NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError, precision
 from ibverify.language.lemmas.constant import Need, need_of
 from ibverify.language.lemmas.variables import free_symbols
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream
-from ibverify.verify.lemmas import starts
-from ibverify.verify.lemmas.curves import Curve, bent_curves, is_bounded, repaired, straight_curves
 from ibverify.verify.lemmas.descent import descend, work_of_a_step
 from ibverify.verify.lemmas.ends import Ends
 from ibverify.verify.lemmas.findings import Findings
@@ -29,7 +27,8 @@ from ibverify.verify.lemmas.growth import FEWEST_SIZES, Growth
 from ibverify.verify.lemmas.instances import Sizes, values_of
 from ibverify.verify.lemmas.landscape import Landscape
 from ibverify.verify.lemmas.needs import Limited, needed, truth_of_hypotheses
-from ibverify.verify.lemmas.search import Search
+from ibverify.verify.lemmas.proposer import Proposer
+from ibverify.verify.lemmas.sizes import Curve, bent_curves, straight_curves
 from ibverify.verify.numerical.estimated import EstimatingRecorder
 
 _WORK = 4e5  # For each size.
@@ -42,36 +41,36 @@ _MOST_REMAINDERS = 12
 _PAST_THE_FIRST = 6  # The length of a sum or an iteration from which O is judged toward the ends.
 
 
-def find_constant(search: Search) -> None:
+def find_constant(proposer: Proposer) -> None:
     """Find the least constant at each size and toward each end, and tell the search's trial what that means."""
-    finder = _Finder(search, need_of(search.claim))
-    if not (first := search.space.first(search.rng, 24)):
-        search.trial.fall_short("No sizes within reach meet the hypotheses.")
+    finder = _Finder(proposer, need_of(proposer.claim))
+    first = proposer.first_sizes(24)
+    if not first:
         return
     start = min(first, key=lambda sizes: sum(abs(size - 2.1) for size in sizes.values()))
     bases = finder.explore(start)
     if finder.findings.overall <= 0:  # The factor beside the constant may be negative, which turns the question round.
-        opposite = _Finder(search, finder.need.opposite())
+        opposite = _Finder(proposer, finder.need.opposite())
         other_bases = opposite.explore(start)
         if opposite.findings.overall > 0:
             finder, bases = opposite, other_bases
-    spare = finder.findings.conclude(search.trial)
+    spare = finder.findings.conclude(proposer.trial)
     if spare is not None:
         # Ordinary instances are judged with a constant to spare, so that the statement itself is seen to hold.
         ordinary = [sizes for sizes in first if all(sizes[count] >= finder.findings.least for count in finder.counts)]
         for count in (it for it in finder.need.constant.depends if it.type == "count"):
             tried = sorted({base[count] for base in bases})
             ordinary = [sizes for sizes in ordinary if sizes[count] in tried]
-            search.trial.remarks.append(f"It was tried at {count.name} = {', '.join(map(str, tried))}.")
-        landscapes = [landscape for sizes in ordinary or bases if (landscape := finder.landscape(sizes))]
-        search.proposer.gather(dict.fromkeys(landscapes, ()), **{finder.need.constant.name: spare})
+            proposer.trial.remarks.append(f"It was tried at {count.name} = {', '.join(map(str, tried))}.")
+        landscapes = filter(None, map(finder.landscape, ordinary or bases))
+        proposer.gather(dict.fromkeys(landscapes, ()), **{finder.need.constant.name: spare})
 
 
 @dataclass
 class _Finder:
     """`counts` are those that the constant may not depend on. The `free` ones among them cost nothing to enlarge."""
 
-    search: Search
+    proposer: Proposer
     need: Need
     counts: list[Part] = field(default_factory=list)
     free: list[Part] = field(default_factory=list)
@@ -79,8 +78,8 @@ class _Finder:
     def __post_init__(self) -> None:
         self.findings = Findings(self.need)
         self._beyond = 2 * max(round(self.need.scale), 4)  # A size beyond the numbers in the statement.
-        self._is_data = [owner in self.need.constant.depends for owner in self.search.parameters.owners.values()]
-        parts = (self.search.claim.states, *self.search.claim.hypotheses)
+        self._is_data = [owner in self.need.constant.depends for owner in self.proposer.parameters.owners.values()]
+        parts = (self.proposer.claim.states, *self.proposer.claim.hypotheses)
         numbers = {abs(it) for part in parts for it in part.atoms(sympy.Rational) if 1e-9 < abs(it) < 1e9}
         self._numbers = sorted({1.0, *map(float, numbers), *(float(1 / it) for it in numbers)})
 
@@ -89,7 +88,7 @@ class _Finder:
 
         Return the sizes with those values. The last are beyond the numbers in the statement, as n^k <= C·n^6 needs.
         """
-        space, depends = self.search.space, self.need.constant.depends
+        space, depends = self.proposer.space, self.need.constant.depends
         held = [it for it in space.symbols if any(it in free_symbols(data) for data in depends)]
         named = [it for it in held if it in depends]
         base = self.begin(start, [count for count in space.symbols if count not in held])
@@ -110,7 +109,7 @@ class _Finder:
 
         O holds from some size on, so it starts above every size at which no constant will do, unless those go on.
         """
-        shaping = {it for array in self.search.parameters.arrays for it in free_symbols(array)}
+        shaping = {it for array in self.proposer.parameters.arrays for it in free_symbols(array)}
         self.counts = counts
         self.free = [it for it in counts if it not in shaping and not self._is_too_large(base | {it: 2**40})]
         self._lengths = [it for it in counts if it not in shaping and it not in self.free]
@@ -124,7 +123,7 @@ class _Finder:
             by_size = {}
             for size in tried:
                 sizes = base | dict.fromkeys(curve.powers, size)
-                value = self._sampled(sizes) if self.search.space.allows(sizes) else math.nan
+                value = self._sampled(sizes) if self.proposer.space.allows(sizes) else math.nan
                 if value is None or value == math.inf:
                     failed[size] = None if value is None else sizes
                 elif not math.isnan(value):
@@ -144,15 +143,15 @@ class _Finder:
         choices = [base, self._raised(base, limited, max((base[count] for count in limited), default=0) + 1)]
         choices += [] if self.need.constant.eventual else [base | dict.fromkeys(limited, 1)]
         choices = [sizes for place, sizes in enumerate(choices) if sizes not in choices[:place]]
-        for sizes in filter(self.search.space.allows, choices):
+        for sizes in filter(self.proposer.space.allows, choices):
             landscape = None if any(it.is_growing for it in self.findings.ends) else self.landscape(sizes)
             if landscape:
                 cost = (len(landscape.tape.steps) + 20 * landscape.tape.work_for_each + landscape.width + 20) * len(
                     choices
                 )
-                self.findings.ends.append(Ends(self.search, self.need, landscape, self.free))
+                self.findings.ends.append(Ends(self.proposer, self.need, landscape, self.free))
                 self.findings.ends[-1].explore(
-                    self._draws(landscape), int(np.clip(12_000 / cost, 8, 120) * self.search.effort)
+                    self._draws(landscape), int(np.clip(12_000 / cost, 8, 120) * self.proposer.trial.effort)
                 )
 
     def grow(self, base: Sizes) -> None:
@@ -179,7 +178,7 @@ class _Finder:
                 self._try_curve(Curve({count: 1.0}), ones)
         named = {name for growth in self.findings.growths for name in growth.name.split(" = ")}
         self.findings.unreached = [
-            it for it in self.counts if it.name not in named and not is_bounded(self.search.space, it)
+            it for it in self.counts if it.name not in named and not self.proposer.space.is_bounded(it)
         ]
         self.findings.unreached = [it for it in self.findings.unreached if it not in self.findings.far_counts]
 
@@ -208,13 +207,13 @@ class _Finder:
         largest = (
             np.clip(256 * max(self.need.scale, self.findings.least), _LARGEST_SIZE, 2**40) if is_free else _LARGEST_SIZE
         )
-        return curve.sizes(self.search.space, base, self.findings.least, min(most, largest))
+        return curve.doubling_sizes(self.proposer.space, base, self.findings.least, min(most, largest))
 
     def _raised(self, sizes: Sizes, counts: list[Part], least: int) -> Sizes:
         """Return allowed sizes with these counts from `least` up, or else the same ones."""
         for size in range(least, least + 16):
-            raised = repaired(self.search.space, sizes | {count: max(sizes[count], size) for count in counts}, counts)
-            if self.search.space.allows(raised):
+            raised = self.proposer.space.repaired(sizes | {count: max(sizes[count], size) for count in counts}, counts)
+            if self.proposer.space.allows(raised):
                 return raised
         return sizes
 
@@ -226,9 +225,9 @@ class _Finder:
         moving = [count for count in self.counts if len({sizes[count] for sizes in sequence}) > 1]
         if not sequence or (curve.powers and len(sequence) < FEWEST_SIZES and not is_probe):
             return []
-        arrays, is_estimated = self.search.parameters.arrays, self.search.proposer.is_estimated
+        arrays, is_estimated = self.proposer.parameters.arrays, self.proposer.is_estimated
         if not arrays and not is_estimated:
-            rows = self._evaluated(moving, sequence, _MOST_TERMS * self.search.effort / (3 if is_probe else 1))
+            rows = self._evaluated(moving, sequence, _MOST_TERMS * self.proposer.trial.effort / (3 if is_probe else 1))
         elif all(self._is_data) and not any(set(moving) & free_symbols(it) for it in arrays):
             rows = self._unsearched(moving, sequence)
         else:
@@ -239,15 +238,15 @@ class _Finder:
         return [Growth(curve.name, by_size, curve.along) for by_size in tables if by_size]
 
     def landscape(self, sizes: Sizes, limit: int = _MOST_OPERATIONS) -> Landscape | None:
-        self.search.trial.laboratory.poll()
-        with suppress(TooLargeError, NoValueError, UndefinedError):
-            landscape = Landscape(self.search.parameters, sizes, f.Negative(self.need.term), limit)
+        self.proposer.trial.laboratory.poll()
+        with suppress(*EVALUATION_ERRORS):
+            landscape = Landscape(self.proposer.parameters, sizes, f.Negative(self.need.term), limit)
             return landscape if landscape.width <= _MOST_NUMBERS else None
         return None
 
     def _is_too_large(self, sizes: Sizes) -> bool:
         try:
-            Landscape(self.search.parameters, sizes, self.need.term, _MOST_OPERATIONS)
+            Landscape(self.proposer.parameters, sizes, self.need.term, _MOST_OPERATIONS)
         except TooLargeError:
             return True
         except (NoValueError, UndefinedError):
@@ -256,12 +255,13 @@ class _Finder:
 
     def _draws(self, landscape: Landscape) -> Array:
         """Return Gaussian and then special points that meet the hypotheses, or one empty point for only counts."""
-        points, rng = np.zeros((0, landscape.width)), self.search.rng
+        points, rng = np.zeros((0, landscape.width)), self.proposer.rng
         for turn in range(7 if landscape.width else 0):
             drawn = rng.standard_normal((_DRAWS, landscape.width)).round(4)
             if turn == 6 and not len(points) and landscape.tape.has_gradient:
                 drawn = landscape.draw(3000, rng, extreme=0.2)
-            if len(points := np.vstack([points, drawn[landscape.survey(drawn).feasible]])) >= _DRAWS:
+            points = np.vstack([points, drawn[landscape.survey(drawn).feasible]])
+            if len(points) >= _DRAWS:
                 break
         return np.vstack([points[:_DRAWS], *self._special(landscape)]) if landscape.width else np.zeros((1, 0))
 
@@ -270,10 +270,10 @@ class _Finder:
 
         A range of the data often ends there. The points that need the greatest constants come last.
         """
-        rng, is_plain = self.search.rng, np.repeat(self._is_data, landscape.widths) & ~landscape.is_generic
+        rng, is_plain = self.proposer.rng, np.repeat(self._is_data, landscape.widths) & ~landscape.is_generic
         if not is_plain.any():
             return []
-        count = 30 if self.search.proposer.is_estimated else 1000
+        count = 30 if self.proposer.is_estimated else 1000
         scales = rng.choice(np.outer(self._numbers, [1, 0.97]).ravel(), (count, len(landscape.widths)))
         special = landscape.draw(count, rng, special=True) * np.repeat(scales, landscape.widths, axis=1)
         survey = landscape.survey(np.where(is_plain, special, rng.standard_normal(special.shape).round(4)))
@@ -284,11 +284,11 @@ class _Finder:
         """Return the constant for one instance of these sizes, NaN if it is unknown, or None if it is undefined."""
         try:
             exact, rng = Limited(sizes, _MOST_OPERATIONS), random_stream(0, "one instance")
-            for free in self.search.parameters.owners if not self.search.proposer.is_estimated else ():
+            for free in self.proposer.parameters.owners if not self.proposer.is_estimated else ():
                 exact.values[free] = intervals(rng.standard_normal(exact.dims(free)).round(4).tolist())
-            if not self.search.proposer.is_estimated or not self.search.parameters.arrays:
-                self.search.parameters.values(exact)
-                if truth_of_hypotheses(self.search.claim, exact) is Truth.TRUE:
+            if not self.proposer.is_estimated or not self.proposer.parameters.arrays:
+                self.proposer.parameters.values(exact)
+                if truth_of_hypotheses(self.proposer.claim, exact) is Truth.TRUE:
                     return needed(self.need, exact)
         except NoValueError:
             return None
@@ -299,12 +299,12 @@ class _Finder:
     def _evaluated(self, moving: list[Part], sequence: list[Sizes], work: float) -> Iterator[list[float]]:
         """Yield the constants of a lemma that has only counts, in balls. An iteration runs once for all sizes."""
         exact = Limited({count: size for count, size in sequence[0].items() if count not in moving}, work)
-        with suppress(TooLargeError, NoValueError, UndefinedError):
+        with suppress(*EVALUATION_ERRORS):
             for sizes in sequence:
-                self.search.trial.laboratory.poll()
+                self.proposer.trial.laboratory.poll()
                 inner = exact.within({count: sizes[count] for count in moving})
                 with precision(512):
-                    is_met = truth_of_hypotheses(self.search.claim, inner) is Truth.TRUE
+                    is_met = truth_of_hypotheses(self.proposer.claim, inner) is Truth.TRUE
                     value = needed(self.need, inner) if is_met else math.nan
                 yield [value]
 
@@ -317,12 +317,12 @@ class _Finder:
         columns = zip(*map(landscape.arrays, points), strict=True)
         inputs = {it: tensor(np.array(column)) for it, column in zip(landscape.inputs, columns, strict=True)}
         fixed = {count: size for count, size in sequence[0].items() if count not in moving}
-        recorder = EstimatingRecorder(fixed, inputs, _MOST_UNSEARCHED * self.search.trial.effort)
-        self.search.parameters.values(recorder)
+        recorder = EstimatingRecorder(fixed, inputs, _MOST_UNSEARCHED * self.proposer.trial.effort)
+        self.proposer.parameters.values(recorder)
         bound = f.least(f.Magnitude(self.need.quotients[0][1]))
-        with suppress(TooLargeError, NoValueError, UndefinedError):
+        with suppress(*EVALUATION_ERRORS):
             for sizes in sequence:
-                self.search.trial.laboratory.poll()
+                self.proposer.trial.laboratory.poll()
                 inner = recorder.within({count: sizes[count] for count in moving})
                 values, bounds = (inner.value(term).recorded.cpu().numpy() for term in (self.need.term, bound))
                 is_known = (bounds > 1e-11) & np.isfinite(values)
@@ -338,9 +338,12 @@ class _Finder:
                 return
             held = np.repeat(self._is_data, landscape.widths).astype(bool)
             if not best:
-                first = self._draws(landscape) if held.any() else landscape.draw(1, self.search.rng)
+                first = self._draws(landscape) if held.any() else landscape.draw(1, self.proposer.rng)
                 best = [landscape.arrays(point) for point in (*first[:4], *first[_DRAWS:][-2:])]
-            found = [self._greatest(landscape, it, held, share * _WORK * self.search.effort / len(best)) for it in best]
+            found = [
+                self._greatest(landscape, it, held, share * _WORK * self.proposer.trial.effort / len(best))
+                for it in best
+            ]
             if not found or (len(landscape.tape.steps) > _MOST_CONFIRMED and found[0][0] < 1e-3 * before):
                 return  # The bound has fallen below the range of floats.
             best, before = [landscape.arrays(point) for _, point in found], found[0][0]
@@ -352,23 +355,18 @@ class _Finder:
         """See whether the constant keeps rising as the best point of a search is made ever more extreme."""
         least = dict.fromkeys(self._lengths, _PAST_THE_FIRST) | dict.fromkeys(self.free, self._beyond)
         is_early = self.need.constant.eventual and any(landscape.sizes[count] < least[count] for count in least)
-        if not is_early and not self.search.proposer.is_estimated:
-            self.findings.ends.append(Ends(self.search, self.need, landscape, self.free))
+        if not is_early and not self.proposer.is_estimated:
+            self.findings.ends.append(Ends(self.proposer, self.need, landscape, self.free))
             self.findings.ends[-1].carry_on(point)
 
     def _greatest(self, landscape: Landscape, earlier: list[Array], held: Any, work: float) -> tuple[float, Array]:
         """Return the greatest confirmed need with its point, in which the `held` numbers are the earlier ones."""
-        rng, tape = self.search.rng, landscape.tape
-        carried = landscape.joined(
-            [np.array(starts.resized(it, dims)) for it, dims in zip(earlier, landscape.shapes, strict=True)]
-        )
-        count = int(np.clip(work / 8 / (tape.work_for_each + 0.2 * landscape.width + 1), 8, 3000))
-        drawn = [
-            landscape.draw(max(count // 8, 9), rng, special=True),
-            landscape.draw(count, rng, extreme=0.2 * tape.has_gradient),
-        ]
-        surveys = [landscape.survey(np.where(held, carried[0], np.vstack([carried, *drawn])))]
-        if tape.has_gradient and (lowest := surveys[0].lowest()):
+        rng, tape = self.proposer.rng, landscape.tape
+        carried = landscape.resized(earlier)
+        points = np.vstack([carried, landscape.draw_within(work / 4, rng, 3000)])
+        surveys = [landscape.survey(np.where(held, carried[0], points))]
+        lowest = surveys[0].lowest()
+        if tape.has_gradient and lowest:
             rows = list(dict.fromkeys([*lowest[:12], *range(3), *rng.choice(lowest, 12).tolist()]))
             steps = int(np.clip(work / work_of_a_step(landscape, len(rows)), 20, 200))
             surveys += descend(landscape, surveys[0].points[rows], steps, rng, held)
@@ -387,11 +385,11 @@ class _Finder:
         """Return what a point certainly needs, or the estimate where ball arithmetic would be too much work."""
         if len(landscape.tape.steps) > _MOST_CONFIRMED or not landscape.tape.has_gradient:
             return estimate
-        with suppress(NoValueError, TooLargeError, UndefinedError), precision(256):
+        with suppress(*EVALUATION_ERRORS), precision(256):
             if np.isfinite(point).all():
-                variables = [it for it in self.search.parameters.variables if it.type != "constant"]
+                variables = [it for it in self.proposer.parameters.variables if it.type != "constant"]
                 exact = Limited(values_of(landscape.instance(point), variables), _MOST_TERMS)
                 value = needed(self.need, exact, 1e-5)
-                if value < 1e6 or truth_of_hypotheses(self.search.claim, exact) is Truth.TRUE:
+                if value < 1e6 or truth_of_hypotheses(self.proposer.claim, exact) is Truth.TRUE:
                     return value
         return math.nan

@@ -8,13 +8,12 @@ from ibverify.language import slack
 from ibverify.language.evaluation import Outcome
 from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
-from ibverify.language.interpreter import NoValueError, TooLargeError
-from ibverify.language.interval import UndefinedError
+from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.language.lemmas.expressions import LONGEST_RANGE
-from ibverify.verify.engine.coverage import is_heading_for_failure, sizes_in_words
+from ibverify.verify.engine.coverage import sizes_in_words
 from ibverify.verify.lemmas.instances import LARGEST_COUNT, Sizes, instance_of
 from ibverify.verify.lemmas.proposer import Proposer
-from ibverify.verify.lemmas.sizes import SizeSpace
+from ibverify.verify.lemmas.sizes import straight_curves
 
 # Work is counted in operations of exact arithmetic.
 _WORK_OF_AN_INSTANCE, _WORK_NEARBY, _WORK_OF_A_CLIMB = 15, 45_000, 100_000
@@ -25,8 +24,8 @@ _MOST_DIPS = 3
 class CountSearch:
     """Tries the small sizes one by one, then doubles them, and looks between those wherever the slack dips."""
 
-    def __init__(self, proposer: Proposer, space: SizeSpace) -> None:
-        self.proposer, self.space, self.trial = proposer, space, proposer.trial
+    def __init__(self, proposer: Proposer) -> None:
+        self.proposer, self.space, self.trial = proposer, proposer.space, proposer.trial
         self._slack = slack.as_term(proposer.claim.states)
         self._outcomes: dict[tuple[int, ...], Outcome] = {}
         self._slacks: dict[tuple[int, ...], float] = {}
@@ -45,8 +44,8 @@ class CountSearch:
         self._require_no_holes()
         doublings = sorted({LONGEST_RANGE - 1, *(2**power for power in range(3, LARGEST_COUNT.bit_length()))})
         for base in {tuple(each.values()): each for each in (first[0], first[len(first) // 4])}.values():
-            for group, rungs in self.space.ladders(base, doublings[:5] if most else doublings):
-                self._climb(group, rungs)
+            for curve in straight_curves(self.space.symbols):
+                self._climb(list(curve.powers), curve.sizes(self.space, base, doublings[:5] if most else doublings))
 
     def _try(self, sizes: Sizes) -> float:
         """Have the trial judge these sizes, and return their slack, which is NaN if it is not known."""
@@ -55,7 +54,7 @@ class CountSearch:
             sample = self.proposer.measured(instance_of(sizes))
             self._outcomes[key], self._slacks[key] = self.trial.probe(sample).outcome, math.nan
             exact: Exact = sample.measurement.values.exact  # type: ignore[union-attr]
-            with suppress(NoValueError, TooLargeError, UndefinedError):
+            with suppress(*EVALUATION_ERRORS):
                 if self._outcomes[key] is Outcome.SATISFIED:
                     self._slacks[key] = exact.value(self._slack).item().floats()[1]
             self._work += _WORK_OF_AN_INSTANCE + exact.work()
@@ -75,10 +74,10 @@ class CountSearch:
                 "be too large to compute, or be too close to tell apart."
             )
 
-    def _climb(self, group: list[Part], rungs: list[Sizes]) -> None:
+    def _climb(self, group: list[Part], sequence: list[Sizes]) -> None:
         """Try ever larger sizes until they are too large to evaluate, and then the bottom of each dip in the slack."""
         limit, reached = self._work + _WORK_OF_A_CLIMB * self.trial.effort, []
-        for sizes in rungs:
+        for sizes in sequence:
             if self._work > limit:
                 break
             self._try(sizes)
@@ -97,5 +96,5 @@ class CountSearch:
                     middle, probe = probe, middle
                 low, high = (probe, high) if probe < middle else (low, probe)
         by_size = {sizes[group[0]]: value for sizes, value in zip(reached, slacks, strict=True)}
-        if is_heading_for_failure(by_size) and self.space.goes_beyond(reached[-1]):
-            self.proposer.doubt_larger_sizes(reached[-1])
+        if reached:
+            self.proposer.doubt_larger_sizes(by_size, reached[-1])

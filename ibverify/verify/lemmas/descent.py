@@ -1,4 +1,9 @@
-"""Gradient descent on a landscape from many starts at once."""
+"""Gradient descent on a landscape from many starts at once.
+
+The loss is the inverse hyperbolic sine of the height, which grows slowly far from 0, plus a penalty in proportion to
+how far each hypothesis is missed. A squared penalty would have its minimum just outside the hypotheses, and this one
+can have it on their boundary, where violations often lie.
+"""
 
 from collections.abc import Iterator
 
@@ -56,18 +61,3 @@ def descend(
             position -= rate * min(1.0, 2.02 - 2 * step / steps) * momentum / (square.sqrt() + floor)
         if step % STEPS_BETWEEN_SURVEYS == 0 or step == steps:
             yield landscape.survey(current().detach().cpu().numpy())
-
-
-def wander(landscape: Landscape, survey: Survey, rounds: int, rng: np.random.Generator) -> Iterator[Survey]:
-    """Yield surveys of random changes to the lowest points, for a landscape that has no gradient."""
-    for _ in range(rounds):
-        if not (best := survey.lowest()[:3]):
-            return
-        parents = survey.points[rng.choice(best, 8)]
-        steps = (
-            rng.standard_normal(parents.shape)
-            * 10 ** rng.uniform(-1.5, 0, (8, 1))
-            * np.abs(parents).max(axis=1, keepdims=True)
-        )
-        survey = landscape.survey(np.vstack([survey.points[best], parents + steps]))
-        yield survey

@@ -21,19 +21,18 @@ from ibverify.language import slack
 from ibverify.language.evaluation import Truth
 from ibverify.language.exact import intervals
 from ibverify.language.formula import Part
-from ibverify.language.interpreter import NoValueError, TooLargeError
+from ibverify.language.interpreter import EVALUATION_ERRORS, NoValueError, TooLargeError
 from ibverify.language.interval import Rational, UndefinedError, precision, rational, working_bits
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.constant import Need
 from ibverify.language.lemmas.variables import free_symbols
 from ibverify.numerics.arrays import Array
 from ibverify.verify.lemmas import paths
-from ibverify.verify.lemmas.curves import repaired
 from ibverify.verify.lemmas.growth import FEWEST_SIZES, Growth, Trend
 from ibverify.verify.lemmas.landscape import Landscape
 from ibverify.verify.lemmas.needs import Limited, needed, truth_of_hypotheses
 from ibverify.verify.lemmas.paths import DEEPEST, Move, Numbers, Path
-from ibverify.verify.lemmas.search import Search
+from ibverify.verify.lemmas.proposer import Proposer
 
 _DEPTHS = (DEEPEST, 1024, 512, 256, 128, 64, 32, 16, 12, 8, 6, 4, 3)
 _FAR = 64  # From this depth on, there are enough doublings of the depth to judge by.
@@ -61,7 +60,7 @@ class End:
 class Ends:
     """The paths from the sizes of one landscape. Of the counts, only the `free` ones move, and only upward."""
 
-    search: Search
+    proposer: Proposer
     need: Need
     landscape: Landscape
     free: list[Part]
@@ -77,12 +76,12 @@ class Ends:
 
     def __post_init__(self) -> None:
         places = self.landscape.arrays(np.arange(self.landscape.width, dtype=float))
-        owners = (self.search.parameters.owners[symbol] for symbol in self.landscape.inputs)
+        owners = (self.proposer.parameters.owners[symbol] for symbol in self.landscape.inputs)
         moving = [it for it, owner in zip(places, owners, strict=True) if owner not in self.need.constant.depends]
         self._counts = dict(enumerate(self.free, self.landscape.width))
         self._arrays = [[int(place) for place in array.flat] for array in moving] + [[place] for place in self._counts]
         self._moving = [place for array in self._arrays for place in array]
-        self._depths = [depth for depth in _DEPTHS if depth <= 12 or not self.search.proposer.is_estimated]
+        self._depths = [depth for depth in _DEPTHS if depth <= 12 or not self.proposer.is_estimated]
         self._ordinary = 0.0
 
     @property
@@ -94,7 +93,7 @@ class Ends:
         self.is_blind = bool(self._moving)
         if not self._moving or not len(points):
             return
-        rng, starts = self.search.rng, [self._start(point) for point in points]
+        rng, starts = self.proposer.rng, [self._start(point) for point in points]
         self._ordinary = max(0.0, *(self._value(Path(start, {}), 0) or 0.0 for start in starts[:4]))
         has_data = len(self._moving) < len(starts[0])
         for start in starts[:1] + starts[:0:-1][: count // 10 if has_data else 0]:
@@ -135,7 +134,7 @@ class Ends:
 
     def _mixed(self, start: Numbers, anchored: list[int]) -> Path:
         """Return a random path on which the `anchored` numbers come to their values at the start."""
-        rng, period = self.search.rng, self.need.period
+        rng, period = self.proposer.rng, self.need.period
         moves = paths.random_moves([array for array in self._arrays if array[0] not in self._counts], rng)
         for place in anchored:
             moves[place] = Move(rng.choice([1, 1 / 2, 1 / 4]), rng.standard_normal(), start[place])
@@ -145,8 +144,8 @@ class Ends:
 
     def _anchors(self, starts: list[Numbers], tries: int) -> list[Anchor]:
         """Return points at which critical terms vanish. Some start from another, so that several vanish at once."""
-        rng, parameters = self.search.rng, self.search.parameters
-        parts = (*itertools.chain(*self.need.quotients), *self.search.claim.hypotheses)
+        rng, parameters = self.proposer.rng, self.proposer.parameters
+        parts = (*itertools.chain(*self.need.quotients), *self.proposer.claim.hypotheses)
         terms = [bottom for _, bottom in self.need.quotients] + [term for part in parts for term in _critical(part)]
         owners = np.repeat([parameters.owners[it] for it in self.landscape.inputs], self.landscape.widths)
         pairs = [
@@ -161,7 +160,7 @@ class Ends:
             choices = earlier if earlier and rng.random() < 0.5 else [(start, []) for start in starts]
             start, anchored = choices[rng.integers(len(choices))]
             function = partial(self._entry, term, int(rng.integers(1000)), start, place)
-            with suppress(NoValueError, TooLargeError, UndefinedError):
+            with suppress(*EVALUATION_ERRORS):
                 point = (*start[:place], paths.root(function, start[place]), *start[place + 1 :])
                 found[frozenset((it, str(point[it])) for it in (*anchored, place))] = point, [*anchored, place]
         return list(found.values())
@@ -177,7 +176,7 @@ class Ends:
         if path is None or best is None:
             return
         for _ in range(steps):
-            varied = path.varied(depth, self._moving, self.search.rng)
+            varied = path.varied(depth, self._moving, self.proposer.rng)
             value = self._value(varied, depth)
             if value is not None and value > best and not self.is_growing:
                 path, best = varied, value
@@ -257,8 +256,8 @@ class Ends:
 
     def _value(self, path: Path, depth: float) -> float | None:
         """Return the constant at a point of a path, NaN if it is unknown, or None outside the hypotheses."""
-        self.search.trial.laboratory.poll()
-        claim = self.search.claim
+        self.proposer.trial.laboratory.poll()
+        claim = self.proposer.claim
         for bits in (2 * depth + 128, 8 * depth + 512):
             try:
                 with precision(int(bits)):
@@ -286,11 +285,11 @@ class Ends:
         for place, count in self._counts.items():
             sizes[count] += int(abs(numbers[place]).floor())
         arrays = map(intervals, self.landscape.arrays(np.array(numbers[: self.landscape.width], dtype=object)))
-        sizes = repaired(self.search.space, sizes, [it for it in sizes if it not in self.free])
+        sizes = self.proposer.space.repaired(sizes, [it for it in sizes if it not in self.free])
         exact = Limited(
             sizes | dict(zip(self.landscape.inputs, arrays, strict=True)), _MOST_TERMS / (1 + working_bits() / 500)
         )
-        self.search.parameters.values(exact)
+        self.proposer.parameters.values(exact)
         return exact
 
     def _growing(self, path: Path) -> tuple[Part, ...]:
@@ -312,7 +311,7 @@ class Ends:
         toward, example = [], []
         with mpmath.workprec(int(8 * deepest) + 512):
             instances = [self._instance(path.at(each)) for each in (depth, deepest / 2, deepest)]
-            for symbol in (it for it in self.search.parameters.variables if it.type != "constant"):
+            for symbol in (it for it in self.proposer.parameters.variables if it.type != "constant"):
                 entries = (
                     [mpmath.mpf(int(it.low.p)) / int(it.low.q) for it in each.value(symbol).flat] for each in instances
                 )

@@ -25,7 +25,7 @@ from ibverify.verify.lemmas.proving import proof_for
 from ibverify.verify.lemmas.sizes import SizeSpace
 
 if TYPE_CHECKING:
-    from ibverify.verify.lemmas.search import Search
+    from ibverify.verify.lemmas.search import LemmaSearch
 
 _ENOUGH_BESIDE_A_PROOF = 12
 
@@ -38,14 +38,14 @@ class LemmaStrategy(Strategy):
     """
 
     experiment: SearchedExperiment
-    _searching: "Search | None" = None
+    _searching: "LemmaSearch | None" = None
 
-    def _search(self, trial: Trial) -> "Search":
+    def _search(self, trial: Trial) -> "LemmaSearch":
         # These load torch, which a proved lemma and a replayed counterexample do without.
         from ibverify.verify.lemmas.proposer import Proposer
-        from ibverify.verify.lemmas.search import Search
+        from ibverify.verify.lemmas.search import LemmaSearch
 
-        self._searching = self._searching or Search(Proposer(trial, self.experiment))
+        self._searching = self._searching or LemmaSearch(Proposer(trial, self.experiment))
         return self._searching
 
     def search(self, trial: Trial) -> None:
@@ -55,9 +55,9 @@ class LemmaStrategy(Strategy):
                 if has_constant(trial.claim):
                     from ibverify.verify.lemmas.constants import find_constant
 
-                    find_constant(self._search(trial))
+                    find_constant(self._search(trial).proposer)
                 elif is_estimated(trial.claim) or not self._is_settled_by_proof(trial):
-                    self._search(trial).run()
+                    self._search(trial).search(trial)
                     if trial.having(Outcome.SATISFIED) and proof_for(trial.claim):
                         trial.shortfalls.clear()
         except InputError as error:  # Some mistakes show only with numbers, such as a program that is not convex.
@@ -98,7 +98,7 @@ class LemmaStrategy(Strategy):
 
     def simpler(self, trial: Trial, violation: Sample) -> Sequence[Candidate]:
         quietly = np.errstate(all="ignore")
-        return [quietly(candidate) for candidate in quietly(self._search(trial).simpler)(violation)]
+        return [quietly(candidate) for candidate in quietly(self._search(trial).simpler)(trial, violation)]
 
 
 def experiment_for(claim: Claim) -> SearchedExperiment:

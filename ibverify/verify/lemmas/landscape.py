@@ -42,7 +42,8 @@ class Survey:
         usable = (
             self.feasible & (self.height + 30 * self.noise < below) & (self.noise < 1e-4 * (1 + np.abs(self.height)))
         )
-        return [row for row in np.argsort(self.height, kind="stable").tolist() if usable[row]]
+        rows = np.flatnonzero(usable)
+        return list(rows[np.argsort(self.height[rows], kind="stable")].tolist())
 
 
 class Landscape:
@@ -109,6 +110,20 @@ class Landscape:
             return points
         shifts: Array = 1e-2 * (np.abs(points) + (points == 0)) * rng.standard_normal(points.shape)
         return np.where(self.is_generic, points + shifts, points)
+
+    def draw_within(self, work: float, rng: np.random.Generator, most: int = 20_000) -> Array:
+        """Return special points, and as many random ones as a survey can take with this work, which may be none.
+
+        Extreme numbers are left out where a solver or a sample has to evaluate them.
+        """
+        each, has_gradient = 2 * self.tape.work_for_each + 0.4 * self.width + 2, self.tape.has_gradient
+        count = int(np.clip(work / each, 16 if has_gradient else 6, most)) if work else 0
+        special = self.draw(max(count // 8, starts.PATTERNS), rng, special=True)
+        return np.vstack([special, self.draw(count, rng, extreme=0.2 * has_gradient)]) if count else special
+
+    def resized(self, arrays: Sequence[Array]) -> Array:
+        """Return three points from the arrays of a point at other sizes."""
+        return self.joined([np.array(starts.resized(*pair)) for pair in zip(arrays, self.shapes, strict=True)])
 
     def heights(self, points: Tensor, noise: np.random.Generator | None = None) -> tuple[Tensor, Tensor]:
         """Return the term at each point, and the slack of each hypothesis in the columns of a matrix."""

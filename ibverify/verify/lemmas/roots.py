@@ -27,7 +27,7 @@ from ibverify.language.claim import Claim
 from ibverify.language.entries import Objects, boxed, entrywise
 from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
-from ibverify.language.interpreter import NoValueError, TooLargeError
+from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.language.interval import Interval, UndefinedError, precision
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.gradient import Gradient
@@ -37,7 +37,7 @@ from ibverify.verify.lemmas.instances import Instance, about, instance_of, value
 MOST_EQUATIONS = 8
 _BITS = 192
 _STEPS = 12
-_FAILURES = (NoValueError, UndefinedError, TooLargeError, InputError)
+_FAILURES = (*EVALUATION_ERRORS, InputError)
 
 _Place = tuple[Typed, tuple[int, ...]]
 """One entry of a variable."""

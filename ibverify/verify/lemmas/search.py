@@ -1,8 +1,8 @@
-"""The engine's strategy for a lemma: special points, random ones and gradient descent, over sizes as well as values."""
+"""The search for a counterexample to a lemma, whose sizes are its counts and whose points are its free numbers."""
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -13,117 +13,154 @@ import sympy
 
 from ibverify.errors import InputError
 from ibverify.language import binders as lang
-from ibverify.language import formula as f
 from ibverify.language import slack
-from ibverify.language.evaluation import Evaluation, Outcome, Truth
-from ibverify.language.interpreter import NoValueError, TooLargeError
-from ibverify.language.interval import UndefinedError
+from ibverify.language.interpreter import EVALUATION_ERRORS, NoValueError
 from ibverify.language.lemmas.variables import free_symbols
 from ibverify.numerics.arrays import Array
-from ibverify.verify.engine.coverage import is_heading_for_failure, sizes_in_words
+from ibverify.verify.engine.driver import TIE, Driver, Race
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.strategies import Candidate
-from ibverify.verify.engine.trial import Violated
 from ibverify.verify.lemmas import starts
 from ibverify.verify.lemmas.counts import CountSearch
 from ibverify.verify.lemmas.decide import leads_at
-from ibverify.verify.lemmas.descent import descend, wander, work_of_a_step
 from ibverify.verify.lemmas.instances import Instance, Sizes, complexity, in_words, written_number
-from ibverify.verify.lemmas.landscape import Landscape, Survey
+from ibverify.verify.lemmas.landscape import Landscape
 from ibverify.verify.lemmas.parameters import Parameters
-from ibverify.verify.lemmas.proposer import MODERATE, VIOLATION, Proposer, middle
-from ibverify.verify.lemmas.roots import comparisons_in, optional_equations
+from ibverify.verify.lemmas.points import VIOLATION, Points
+from ibverify.verify.lemmas.proposer import Proposer
+from ibverify.verify.lemmas.roots import optional_equations
 from ibverify.verify.lemmas.shrinking import simpler_instances
-from ibverify.verify.lemmas.sizes import LARGER, SizeSpace, all_equal
-from ibverify.verify.lemmas.ties import seek_ties
+from ibverify.verify.lemmas.sizes import LARGER, all_equal, straight_curves
+from ibverify.verify.lemmas.ties import require_no_estimated_tie, seek_ties
 
-# Budgets of work, in the units of `tape`.
-_SAMPLING, _DESCENT, _GROWTH, _SHRINKING = 8e5, 3e6, 1.2e6, 1.5e5
-_AROUND = 4e5
+_SAMPLING, _AROUND, _SHRINKING = 8e5, 4e5, 7.5e4  # The work of draws, in the units of `tape`.
+_LARGER_EFFORT, _SMALLER_EFFORT = 0.075, 0.05
 _EXACT_SHRINKING = 120_000  # In operations of exact arithmetic.
-_STEPS_UP = (*LARGER, 16_384, *(10**power for power in (5, 6, 8, 12)))
-_MOST_OPERATIONS = 6000
-_MOST_FIRST_OPERATIONS = 100_000
-_STEPS = 240
-_TIE = 1e-7
-_PATTERNS = 10
-_MOST_UNDEFINED, _MOST_LITERALS = 4, 24
+_LARGER_SIZES = (*LARGER, 16_384, *(10**power for power in (5, 6, 8, 12)))
+_MOST_OPERATIONS, _MOST_FIRST_OPERATIONS = 6000, 100_000
+_MOST_LITERALS = 24
 
 
-class Search:
+class LemmaSearch(Driver):
     """One search for a counterexample to the claim of the proposer's trial."""
 
     def __init__(self, proposer: Proposer) -> None:
-        self.proposer, self.trial, self.claim = proposer, proposer.trial, proposer.claim
+        self.proposer, self.trial, self.claim, self.space = proposer, proposer.trial, proposer.claim, proposer.space
         self.parameters, self.rng, self.is_estimated = proposer.parameters, proposer.rng, proposer.is_estimated
-        self.space = SizeSpace(self.parameters)
-        self.effort = float(self.trial.effort)
         self._slack = slack.as_term(self.claim.states)
-        self._has_ties = bool(self.claim.states.atoms(f.Below, f.Above, f.Not, f.Indicator, f.Floor, f.Ceiling))
         self._landscapes: dict[tuple[int, ...], Landscape | None] = {}
-        self._surveys: dict[Landscape, Survey] = {}
-        self._sampled: dict[Landscape, Survey] = {}
-        self._least: dict[Landscape, float] = {}
-        self._special: dict[Landscape, list[float]] = {}
-        self._shrinking_began = self._unknown_looks = 0
-        self._tried_below: set[tuple[int, ...]] = set()
+        self._populations: list[Points] = []
+        self._small: list[Points] = []
+        self._larger: list[list[Points]] = []
+        self._tried_below: list[Sizes] = []
+        self._shrinking_began = 0
 
-    def run(self) -> None:
-        """Sample, ask z3, descend at small sizes and then at larger ones, and end with ordinary instances."""
-        first = self.space.first(self.rng, 12 if self.is_estimated else 24)
-        if not first:
-            self.trial.fall_short("No sizes within reach meet the hypotheses.")
-        elif not self.parameters.owners:
-            self._decide(first[:0] if self.space.symbols else first)
-            CountSearch(self.proposer, self.space).run(first)
-        elif not (small := self._sampled_first(first)):
-            self.trial.fall_short("It cannot be searched at its smallest sizes, where it is undefined or too large.")
-        else:
-            self._decide(first)
-            if not self.is_estimated:
-                self._try_literals(small[0])
-                self._sample_other_solutions(small)
-                self._sample_around(first)
-            ladders = [self._sampled_ladder(rungs) for _, rungs in self.space.ladders(middle(small).sizes, _STEPS_UP)]
-            self._descend_in_turn(small)
-            self._grow(small, ladders)
-            if not self.is_estimated:
-                for landscape in dict.fromkeys([*small[:3], middle(small)]):
-                    seek_ties(self.proposer, landscape.sizes)
-            self.proposer.gather({it: (self._surveys[it], self._sampled[it]) for it in small})
-            if self.is_estimated:
-                self._require_no_estimated_tie(small[0])
-        self._report_sizes()
+    def small_sizes(self) -> Sequence[Race]:
+        """Draw at all sizes and ask z3, before any descent. A lemma with many operations gets as many steps of that."""
+        first = self.proposer.first_sizes(12 if self.is_estimated else 24)
+        if first and not self.parameters.owners:
+            self._ask_z3([] if self.space.symbols else first)
+            CountSearch(self.proposer).run(first)
+        elif first:
+            self._draw_at_first_sizes(first)
+        if not self._small:
+            return []
+        self._ask_z3(first)
+        if not self.is_estimated:
+            self._try_literals(self._small[0])
+            self._draw_other_solutions()
+            self._draw_around(first)
+        for curve in straight_curves(self.space.symbols):
+            self._larger.append(self._drawn_along(curve.sizes(self.space, self._middle.sizes, _LARGER_SIZES)))
+        by_slack = sorted(self._small, key=lambda it: it.least if it.least > TIE else 0.05)
+        even = [it for it in self._small if all_equal(it.sizes)]
+        entrants = dict.fromkeys([*even[1:5], *by_slack[:2], *even[5:6], *even[:1]])
+        operations = min(len(it.landscape.tape.steps) for it in self._small)
+        return [Race(entrants, self.trial.effort * np.clip(operations / 35, 1, 12))]
 
-    def _sampled_first(self, first: list[Sizes]) -> list[Landscape]:
-        """Sample at each of the first sizes, and return their landscapes.
+    def larger_sizes(self) -> Iterator[list[list[Race]]]:
+        for populations in self._larger:
+            effort = self.trial.effort * _LARGER_EFFORT / len(self._larger)
+            yield [[Race([it], effort, it.least)] for it in populations if it in self._populations]
 
-        After the smallest come those that equal the length of a list, where the list can be most symmetric.
-        """
+    def conclude(self) -> None:
+        if not self._small:
+            return
+        for larger in self._larger:
+            self._require_no_failure_ahead(larger)
+            for population in larger:
+                population.finish()
+        if not self.is_estimated:
+            for population in dict.fromkeys([*self._small[:3], self._middle]):
+                seek_ties(self.proposer, population.sizes)
+        self.proposer.gather({it.landscape: (it.latest, it.drawn) for it in self._small})
+        if self.is_estimated:
+            require_no_estimated_tie(self.proposer, self._small[0].landscape)
+
+    def sizes_of(self, sample: Sample) -> Mapping[str, int]:
+        return {symbol.name: sample.instance[symbol.name] for symbol in self.space.symbols}
+
+    def smaller_sizes(self, violation: Sample) -> Iterator[list[Race]]:
+        for sizes in self.space.smaller({symbol: violation.instance[symbol.name] for symbol in self.space.symbols}):
+            yield [Race(self._drawn_below(sizes), _SMALLER_EFFORT)]
+
+    def rounder(self, violation: Sample) -> Iterator[Candidate]:
+        landscape = self._landscape({symbol: violation.instance[symbol.name] for symbol in self.space.symbols})
+        for instance in simpler_instances(violation.instance, landscape, self._slack, self.rng):
+            yield partial(self._if_simpler, instance, violation.instance)
+
+    @property
+    def _middle(self) -> Points:
+        """The population whose sizes are nearest to 3, which are small and yet not trivial."""
+        return min(self._small, key=lambda population: sum(abs(size - 3.1) for size in population.sizes.values()))
+
+    def _landscape(self, sizes: Sizes, limit: int = _MOST_OPERATIONS) -> Landscape | None:
+        self.trial.laboratory.poll()
+        key = tuple(sizes.values())
+        if key not in self._landscapes:
+            self._landscapes[key] = None
+            try:
+                self._landscapes[key] = Landscape(self.parameters, sizes, self._slack, limit)
+            except NoValueError:  # Any instance shows the reader where the statement is undefined.
+                for _ in range(8):
+                    self.proposer.propose_at(sizes)
+            except EVALUATION_ERRORS:
+                pass
+        return self._landscapes[key]
+
+    def _drawn(self, landscape: Landscape, work: float, known: Sequence[Array] = ()) -> Points:
+        population = Points(self.proposer, landscape, work, known)
+        self._populations.append(population)
+        population.propose_draws()
+        return population
+
+    def _draw_at_first_sizes(self, first: list[Sizes]) -> None:
+        """Begin with the smallest sizes. Next come those that equal a list's length, and allow the most symmetry."""
         lengths = {symbol.shape.dims[0] for symbol in self.parameters.arrays if symbol.shape.is_list}
-        found, limit = {}, _MOST_FIRST_OPERATIONS
-        for place in sorted(range(len(first)), key=lambda k: (k > 0, lengths.isdisjoint(first[k].values()))):
-            landscape = self._landscape(first[place], limit)
-            if place == 0:
+        limit = _MOST_FIRST_OPERATIONS
+        for sizes in sorted(first, key=lambda it: (it != first[0], lengths.isdisjoint(it.values()))):
+            landscape = self._landscape(sizes, limit)
+            if sizes == first[0]:
                 limit = max(_MOST_OPERATIONS, 2 * landscape.tape.calls if landscape else 0)
             if landscape:
-                found[place] = landscape
-                self._sample(landscape, self.effort * _SAMPLING / len(first), symmetric=300)
-        return [found[place] for place in sorted(found)]
+                has_lists = lengths and not self.is_estimated
+                lists = [landscape.joined(starts.symmetric_lists(landscape.shapes, 300, self.rng))] if has_lists else []
+                self._small.append(self._drawn(landscape, self.trial.effort * _SAMPLING / len(first), lists))
+        self._small.sort(key=lambda population: first.index(population.sizes))
+        if not self._small:
+            self.trial.fall_short("It cannot be searched at its smallest sizes, where it is undefined or too large.")
 
-    def _decide(self, first: list[Sizes]) -> None:
+    def _ask_z3(self, first: list[Sizes]) -> None:
         """Ask z3 for a counterexample at the three smallest sizes."""
         lengths = {count for symbol in self.parameters.arrays for count in free_symbols(symbol)}
         if not lengths.issuperset(self.space.symbols):  # The other counts may be plain numbers, which z3 can choose.
-            self._follow_leads(
-                {count: size for sizes in first[:1] for count, size in sizes.items() if count in lengths}
-            )
+            self._follow_leads({count: first[0][count] for count in self.space.symbols if count in lengths})
         for sizes in first[:3]:
             self._follow_leads(sizes)
 
     def _follow_leads(self, sizes: Sizes) -> None:
         for lead in leads_at(self.claim, sizes, self.rng):
-            with suppress(InputError, NoValueError, TooLargeError):  # A count may be past the limit.
+            with suppress(InputError, *EVALUATION_ERRORS):  # A count may be past the limit.
                 self.trial.probe(self.proposer.measured(lead.instance))
             if lead.is_certain:
                 self.trial.fall_short(
@@ -131,248 +168,91 @@ class Search:
                     "confirm."
                 )
 
-    def _sample_other_solutions(self, small: list[Landscape]) -> None:
-        """Sample the solutions of equations that the main search may miss.
-
-        Solving an equation for one variable may have lost some, and one that stands in an "or" is never met by chance.
-        """
-        cases = [Parameters(self.claim, solves_equations=False)] if self.proposer.equations else []
-        cases += (
-            Parameters(replace(self.claim, given=(*self.claim.given, it))) for it in optional_equations(self.claim)
-        )
-        for parameters, sizes in itertools.product(cases[:8], [it.sizes for it in small[:3]]):
-            with suppress(NoValueError, TooLargeError, UndefinedError):
-                landscape = Landscape(parameters, sizes, self._slack, _MOST_OPERATIONS)
-                self.proposer.confirm_violations(landscape, landscape.survey(landscape.draw(400, self.rng)))
-
-    def _try_literals(self, landscape: Landscape) -> None:
+    def _try_literals(self, population: Points) -> None:
         """Give each real variable the numbers that the statement names, at which it may jump, and extreme ones."""
         literals = {number for part in (self.claim.states, *self.claim.given) for number in part.atoms(sympy.Rational)}
-        values = [
-            sign * Fraction(it.p, it.q) for it in sorted(literals, key=abs) if abs(it) not in (0, 1) for sign in (1, -1)
-        ]
-        values += [Fraction(10) ** 300, Fraction(10) ** -300]
+        named = [Fraction(it.p, it.q) for it in sorted(literals, key=abs) if abs(it) not in (0, 1)]
+        values = [*(sign * number for number in named for sign in (1, -1)), Fraction(10) ** 300, Fraction(10) ** -300]
         reals = [it for it in self.parameters.arrays if it.type == "real" and not it.shape.dims]
-        survey = self._surveys[landscape]
-        for point in survey.points[survey.feasible][-1:]:
-            with suppress(NoValueError, TooLargeError, UndefinedError):
-                instance = landscape.instance(starts.rounded(point, 3), self.rng)
+        for point in population.drawn.points[population.drawn.feasible][-1:]:
+            with suppress(*EVALUATION_ERRORS):
+                instance = population.landscape.instance(starts.rounded(point, 3), self.rng)
                 for value, symbol in itertools.islice(itertools.product(values, reals), _MOST_LITERALS):
                     number = written_number(starts.nudged(value, self.rng) if symbol.generic else value)
                     self.trial.probe(self.proposer.measured(instance | {symbol.name: number}))
 
-    def _require_no_estimated_tie(self, landscape: Landscape) -> None:
-        """Rule out a pass if the sides of a strict inequality overlap anywhere. Estimates never show more than that."""
-        parts = [part for part in f.conjuncts(self.claim.states) if isinstance(part, f.Below | f.Above | f.Not)]
-        strict = [f.Equal(*comparison.args) for part in parts for comparison in comparisons_in(part)]
-        for point in landscape.draw(2 * _PATTERNS, self.rng, special=True) if strict else ():
-            self.proposer.propose(landscape, point)
-        for sample in self.trial.having(Outcome.UNDECIDED):
-            at = Evaluation(sample.measurement.values) if sample.measurement else None
-            if at and all(at.truth(hypothesis) is Truth.TRUE for hypothesis in self.claim.hypotheses):
-                known = (it for it in strict if all(entry for side in it.args for entry in at.value(side)))
-                if any(at.truth(equation) is not Truth.FALSE for equation in known):
-                    place = in_words(sample.instance, digits=6)
-                    self.trial.fall_short(f"The sides of a strict inequality seem to meet at {place}. Try <= or >=.")
-                    return
+    def _draw_other_solutions(self) -> None:
+        """Draw the solutions of equations that the main search may miss.
 
-    def _sample_around(self, first: list[Sizes]) -> None:
-        """Sample a little at each further size in turn, which exhausts a small range."""
-        budget = self.effort * _AROUND * (6 if self.space.is_restricted else 1)
+        Solving an equation for one variable may have lost some, and one that stands in an "or" is never met by chance.
+        """
+        cases = [Parameters(self.claim, solves_equations=False)] if self.proposer.equations else []
+        for equation in optional_equations(self.claim):
+            cases.append(Parameters(replace(self.claim, given=(*self.claim.given, equation))))
+        for parameters, population in itertools.product(cases[:8], self._small[:3]):
+            with suppress(*EVALUATION_ERRORS):
+                landscape = Landscape(parameters, population.sizes, self._slack, _MOST_OPERATIONS)
+                Points(self.proposer, landscape, 0, [landscape.draw(400, self.rng)]).confirm()
+
+    def _draw_around(self, first: list[Sizes]) -> None:
+        """Draw a little at each further size in turn, which exhausts a small range."""
+        budget = self.trial.effort * _AROUND * (6 if self.space.is_restricted else 1)
         for sizes in self.space.around_and_scattered(first, self.rng):
             landscape = self._landscape(sizes)
             if landscape and landscape.width <= 300:
-                self._sample(landscape, 500)
-                self._propose_lowest(landscape)
+                self._drawn(landscape, 500).finish()
             budget -= 20 * landscape.tape.work(8) + 300 * landscape.width if landscape else _AROUND / 8
             if budget <= 0:
                 return
 
-    def _propose_lowest(self, landscape: Landscape) -> None:
-        survey = self._surveys[landscape]
-        for row in survey.lowest()[:1]:
-            self.proposer.propose(landscape, starts.rounded(survey.points[row], 6))
-
-    def simpler(self, violation: Sample) -> Sequence[Candidate]:
-        """Offer short searches at smaller sizes, and then the same sizes with rounder numbers."""
-        sizes = {symbol: violation.instance[symbol.name] for symbol in self.space.symbols}
-        below = [partial(self._search_below, each) for each in self.space.smaller(sizes)]
-        rounder = simpler_instances(violation.instance, self._landscape(sizes), self._slack, self.rng)
-        candidates = [*below, *(partial(self._if_simpler, instance, violation.instance) for instance in rounder)]
-        return [partial(self._if_affordable, candidate) for candidate in candidates]
-
-    def _if_simpler(self, instance: Instance, current: Instance) -> Sample | None:
-        instance = self.proposer.on_equations(instance, self.proposer.equations)
-        return self.proposer.measured(instance) if complexity(instance) < complexity(current) else None
-
-    def _if_affordable(self, candidate: Candidate) -> Sample | None:
-        """Try a simpler instance, unless shrinking has already had its share of exact arithmetic."""
-        self._shrinking_began = self._shrinking_began or self.proposer.exact_work()
-        return candidate() if self.proposer.exact_work() - self._shrinking_began < _EXACT_SHRINKING else None
-
-    def _landscape(self, sizes: Sizes, limit: int = _MOST_OPERATIONS) -> Landscape | None:
-        self.trial.laboratory.poll()
-        if (key := tuple(sizes.values())) not in self._landscapes:
-            self._landscapes[key] = None
-            try:
-                self._landscapes[key] = Landscape(self.parameters, sizes, self._slack, limit)
-            except NoValueError:  # Any instance shows the reader where the statement is undefined.
-                for _ in range(8):
-                    self.proposer.propose_at(sizes)
-            except (TooLargeError, UndefinedError):
-                pass
-        return self._landscapes[key]
-
-    @property
-    def _fewest_operations(self) -> int:
-        return min((len(it.tape.steps) for it in self._landscapes.values() if it), default=0)
-
-    def _sample(self, landscape: Landscape, work: float, *known: Array, symmetric: int = 0) -> None:
-        """Survey special points, these known ones, so many `symmetric` ones, and as many others as the work allows."""
-        each = 2 * landscape.tape.work_for_each + 0.4 * landscape.width + 2
-        count = int(np.clip(work / each, 6 if self.is_estimated else 16, 20_000))
-        special = landscape.draw(max(count // 8, _PATTERNS), self.rng, special=True)
-        random = landscape.draw(count, self.rng, extreme=0 if self.is_estimated else 0.2)
-        if symmetric and not self.is_estimated and any(symbol.shape.is_list for symbol in self.parameters.arrays):
-            lists = landscape.joined(starts.symmetric_lists(landscape.shapes, symmetric, self.rng))
-            random = np.vstack([random, lists])
-        survey = landscape.survey(np.vstack([special, *known, random]))
-        self._surveys[landscape] = self._sampled[landscape] = survey
-        self._note_special(landscape, survey)
-        self._inspect(landscape, survey)
-        if landscape.width <= 100:
-            self._propose_unknown(landscape, survey.points[survey.feasible & ~np.isfinite(survey.height)])
-            for row in np.flatnonzero(survey.feasible & (np.abs(survey.height) < _TIE))[: 10 if self._has_ties else 1]:
-                self.proposer.propose(landscape, starts.rounded(survey.points[row], 3))
-
-    def _note_special(self, landscape: Landscape, survey: Survey) -> None:
-        """Keep the slack of the special points that every size has, which come first in the survey."""
-        usable = set(survey.lowest()) if not landscape.is_generic.any() else set()
-        self._special[landscape] = [survey.height[row] if row in usable else math.nan for row in range(_PATTERNS)]
-
-    def _propose_unknown(self, landscape: Landscape, points: Array) -> None:
-        """Propose the most moderate of the points at which floats overflow or the statement may have no value."""
-        self._unknown_looks += bool(len(points))
-        most = _MOST_UNDEFINED if self._unknown_looks <= 4 else int(self._unknown_looks <= 12)
-        for point in points[np.argsort(np.maximum(np.abs(points).max(axis=1), 3), kind="stable")[:most]]:
-            if np.abs(point).max() <= MODERATE:
-                self.proposer.propose_typical(landscape, point)
-            else:
-                self.proposer.propose(landscape, starts.rounded(point, 2))
-
-    def _inspect(self, landscape: Landscape, survey: Survey) -> None:
-        """Note the least slack, and have each seeming violation rounded and judged."""
-        self.trial.laboratory.poll()
-        if lowest := survey.lowest()[:1]:
-            self._least[landscape] = min(self._least.get(landscape, math.inf), survey.height[lowest[0]])
-        self.proposer.confirm_violations(landscape, survey)
-
-    def _descend_in_turn(self, small: list[Landscape]) -> None:
-        """Spend the budget on rounds of descent. A lemma with many operations gets more, to have as many steps."""
-        by_slack = sorted(small, key=lambda it: least if (least := self._least.get(it, 2)) > _TIE else 0.05)
-        even = [it for it in small if all_equal(it.sizes)]
-        turns = list(dict.fromkeys([*even[1:5], *by_slack[:2], *even[5:6], *even[:1]]))
-        budget = self.effort * _DESCENT * np.clip(self._fewest_operations / 35, 1, 12)
-        for landscape in itertools.cycle(turns):
-            if (budget := budget - self._descend(landscape, budget / 2 + 1e5)) <= 0:
-                return
-
-    def _descend(self, landscape: Landscape, work: float, most: int = _STEPS) -> float:
-        """Make one round of descent within about this much work, and return the work that it took."""
-        survey = self._surveys[landscape]
-        if not landscape.tape.has_gradient:
-            for survey in wander(landscape, survey, 3, self.rng):  # noqa: B020
-                self._inspect(landscape, survey)
-            self._surveys[landscape] = survey
-            return 4 * landscape.tape.work(30)
-        count = int(np.clip(landscape.tape.work(0) / (landscape.tape.work_for_each + 0.02 * landscape.width), 8, 256))
-        steps = int(np.clip(work / work_of_a_step(landscape, count), 20, most))
-        # Starts slide to where the sides are equal for a trivial reason, so those that have are not taken up again.
-        kept = survey.points[[row for row in survey.lowest() if abs(survey.height[row]) > 10 * _TIE][: count // 4]]
-        points = np.vstack([kept, landscape.draw(count - len(kept), self.rng, extreme=0.08)])
-        for survey in descend(landscape, points, steps, self.rng):
-            self._inspect(landscape, survey)
-        self._surveys[landscape] = survey
-        for point in survey.points[survey.lowest()[:1]] if landscape.width <= 100 else ():
-            short = starts.rounded(point, 1 if self._has_ties else 6)
-            self.proposer.propose(landscape, short)
-        return steps * work_of_a_step(landscape, count)
-
-    def _sampled_ladder(self, rungs: list[Sizes]) -> list[Landscape]:
-        """Sample at ever larger sizes for as long as that is cheap, and return their landscapes."""
+    def _drawn_along(self, sequence: list[Sizes]) -> list[Points]:
+        """Draw at ever larger sizes for as long as that is cheap."""
         reached, limit = [], (1e6 if self.is_estimated else 1e5) * self.trial.effort
-        for sizes in rungs[:2] if self.is_estimated else rungs:
+        for sizes in sequence[:2] if self.is_estimated else sequence:
             landscape = self._landscape(sizes)
             if not landscape or landscape.tape.work(32) > (1 if self.is_estimated else 25) * limit:
                 break
             if landscape.tape.work(32) > limit:  # Only the special points, such as the identity, are still cheap.
-                survey = landscape.survey(landscape.draw(_PATTERNS, self.rng, special=True))
-                self._note_special(landscape, survey)
-                self._inspect(landscape, survey)
+                reached.append(Points(self.proposer, landscape, 0))
+                reached[-1].confirm()
             else:
-                self._sample(landscape, 2e4 * self.effort)
+                reached.append(self._drawn(landscape, 2e4 * self.trial.effort))
             if any(hypothesis.atoms(lang.Every) for hypothesis in self.claim.given) and not self.is_estimated:
                 self._follow_leads(sizes)  # Penalties cannot climb a long chain of hypotheses.
-            reached.append(landscape)
         return reached
 
-    def _grow(self, small: list[Landscape], ladders: list[list[Landscape]]) -> None:
-        """Descend at ever larger sizes while that lowers the least slack, and say so if it never stops doing that."""
-        for reached in ladders:
-            ladder = [landscape for landscape in reached if landscape in self._surveys]
-            before, is_falling = min((self._least.get(it, 2) for it in small), default=2), False
-            for place, landscape in enumerate(ladder):
-                if is_falling or place == 0 or self._least.get(landscape, 2) < before - _TIE:
-                    self._descend(landscape, self.effort * _GROWTH / len(ladders) / 4, _STEPS // 2)
-                least = self._least.get(landscape, 2)
-                is_falling, before = _TIE < least < 0.97 * before, min(least, before)
-            if is_falling:
-                self.trial.remarks.append(
-                    "The slack was still falling at the largest sizes, so it may fail beyond them."
-                )
-            line = [it for it in small if reached[1:] and _is_in_line(it.sizes, reached[0].sizes, reached[1].sizes)]
-            self._require_no_failure_ahead([*line, *reached])
-            for landscape in (it for it in ladder if it.width <= 300 and len(it.tape.steps) <= 1000):
-                self._propose_lowest(landscape)
-
-    def _require_no_failure_ahead(self, line: list[Landscape]) -> None:
+    def _require_no_failure_ahead(self, larger: list[Points]) -> None:
         """Rule out a pass if the least slack, or that of one special point, is on its way below 0 as the sizes grow."""
-        by_size = {max(landscape.sizes.values()): landscape for landscape in line}
-        rows = {size: [self._least.get(it, math.nan), *self._special[it]] for size, it in sorted(by_size.items())}
-        for column in zip(*rows.values(), strict=True):
-            slacks = dict(zip(rows, column, strict=True))
-            last = by_size[max(slacks)].sizes
-            if not math.isnan(column[-1]) and is_heading_for_failure(slacks) and self.space.goes_beyond(last):
-                self.proposer.doubt_larger_sizes(last)
+        line = [it for it in self._small if larger[1:] and _is_in_line(it.sizes, larger[0].sizes, larger[1].sizes)]
+        by_size = dict(sorted({max(it.sizes.values()): it for it in (*line, *larger)}.items()))
+        rows = ([it.least if it.least < math.inf else math.nan, *it.special] for it in by_size.values())
+        for column in zip(*rows, strict=True):
+            if not math.isnan(column[-1]):
+                self.proposer.doubt_larger_sizes(dict(zip(by_size, column, strict=True)), by_size[max(by_size)].sizes)
 
-    def _search_below(self, sizes: Sizes) -> Sample | None:
-        """Return a counterexample at these smaller sizes, if a short search finds one."""
-        if (key := tuple(sizes.values())) in self._tried_below:
+    def _drawn_below(self, sizes: Sizes) -> Iterator[Points]:
+        """Yield a population at these smaller sizes, once. It starts from the violations at other sizes, cut down."""
+        if sizes in self._tried_below or not self._may_shrink():
+            return
+        self._tried_below.append(sizes)
+        landscape = self._landscape(sizes) if self.parameters.owners else None
+        if landscape:
+            violations = ((it, row) for it in self._populations for row in it.latest.lowest(VIOLATION)[:2])
+            known = [landscape.resized(it.landscape.arrays(it.latest.points[row])) for it, row in violations]
+            yield self._drawn(landscape, _SHRINKING, known)
+        elif not self.parameters.owners:
+            self.proposer.propose_at(sizes)
+
+    def _if_simpler(self, instance: Instance, current: Instance) -> Sample | None:
+        if not self._may_shrink():
             return None
-        self._tried_below.add(key)
-        try:
-            if not self.parameters.owners:
-                self.proposer.propose_at(sizes)
-            elif landscape := self._landscape(sizes):
-                self.proposer.confirmations.clear()
-                self._sample(landscape, _SHRINKING / 2, *self._carried_over(landscape))
-                self._descend(landscape, _SHRINKING)
-        except Violated as found:
-            return found.sample
-        return None
+        instance = self.proposer.on_equations(instance, self.proposer.equations)
+        return self.proposer.measured(instance) if complexity(instance) < complexity(current) else None
 
-    def _carried_over(self, target: Landscape) -> Iterator[Array]:
-        """Yield the violating points of other sizes, cut down to those of the target."""
-        for landscape, survey in self._surveys.items():
-            for row in survey.lowest(VIOLATION)[:2]:
-                pairs = zip(landscape.arrays(survey.points[row]), target.shapes, strict=True)
-                yield target.joined([np.array(starts.resized(array, dims)) for array, dims in pairs])
-
-    def _report_sizes(self) -> None:
-        instances = (sample.instance for sample in self.trial.having(Outcome.SATISFIED))
-        decided = [{symbol: instance[symbol.name] for symbol in self.space.symbols} for instance in instances]
-        remarks = [f"The decided instances had {sizes_in_words(decided)}."] if decided and self.space.symbols else []
-        self.trial.remarks[:] = dict.fromkeys([*remarks, *self.trial.remarks])
+    def _may_shrink(self) -> bool:
+        """Return whether shrinking has not yet had its share of exact arithmetic."""
+        self._shrinking_began = self._shrinking_began or self.proposer.exact_work()
+        return self.proposer.exact_work() - self._shrinking_began < _EXACT_SHRINKING
 
 
 def _is_in_line(sizes: Sizes, first: Sizes, second: Sizes) -> bool:

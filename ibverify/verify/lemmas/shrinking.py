@@ -6,8 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from ibverify.language.formula import Part
-from ibverify.language.interpreter import NoValueError, TooLargeError
-from ibverify.language.interval import UndefinedError
+from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.numerics.arrays import Array
 from ibverify.verify.lemmas import starts
 from ibverify.verify.lemmas.instances import Instance, complexity, fractions, has_type, values_of
@@ -40,7 +39,7 @@ def simpler_instances(
         *((landscape, whole[place]) for place in ranked),
         *((direct, row) for row in edits[:_MOST_BUILT]),
     ]:
-        with suppress(NoValueError, UndefinedError, TooLargeError):
+        with suppress(*EVALUATION_ERRORS):
             if complexity(candidate := source.instance(row)) < limit:
                 values = values_of(candidate, parameters.variables)
                 found += [candidate] if all(has_type(symbol, values[symbol]) for symbol in parameters.arrays) else []

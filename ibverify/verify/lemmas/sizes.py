@@ -1,23 +1,24 @@
-"""The sizes at which a lemma is tried."""
+"""The sizes at which a lemma is tried: small ones, their neighbours, and ever larger ones along curves."""
 
 import itertools
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from ibverify.language import formula as f
+from ibverify.language import slack
 from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
-from ibverify.language.interpreter import NoValueError, TooLargeError
-from ibverify.language.interval import UndefinedError
+from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.variables import LARGEST_SIZE, MOST_ENTRIES, free_symbols, is_of_sizes
 from ibverify.verify.lemmas.instances import LARGEST_COUNT, Sizes
 from ibverify.verify.lemmas.parameters import Parameters
+from ibverify.verify.numerical.error_bars import ExactWithEstimates
 
 SMALL = (1, 2, 3, 4, 5, 6, 7, 8)
 LARGER = (11, 16, 23, 32, 64, 128, 256, 1024, LARGEST_SIZE)
@@ -36,6 +37,8 @@ class SizeSpace:
         claim = self.parameters.claim
         on_sizes = (part for part in claim.hypotheses if free_symbols(part).issubset(self.symbols))
         self._hypotheses = [part for part in on_sizes if not part.atoms(ar.Minimiser, ar.Expectation)]
+        parts = (part for hypothesis in claim.hypotheses for part in f.conjuncts(hypothesis))
+        self._comparisons = [it for it in parts if isinstance(it, f.Comparison) and free_symbols(it) <= {*self.symbols}]
         self.is_restricted = any(map(free_symbols, self._hypotheses))
         comparisons = (it for part in (claim.states, *claim.given) for it in part.atoms(f.Comparison))
         named = [it for it in comparisons if free_symbols(it) and free_symbols(it).issubset(self.symbols)]
@@ -45,7 +48,7 @@ class SizeSpace:
 
     def allows(self, sizes: Sizes) -> bool:
         """Return whether these sizes meet the hypotheses, and give every variable a shape of a usable size."""
-        with suppress(NoValueError, TooLargeError, UndefinedError):
+        with suppress(*EVALUATION_ERRORS):
             exact = Exact(sizes)
             is_usable = all(math.prod(exact.dims(symbol)) <= MOST_ENTRIES for symbol in self.parameters.arrays)
             return is_usable and self.meets_hypotheses(sizes)
@@ -53,7 +56,7 @@ class SizeSpace:
 
     def meets_hypotheses(self, sizes: Sizes) -> bool:
         """Return whether these sizes may meet the hypotheses on sizes alone. If that is open, the trial will see it."""
-        with suppress(NoValueError, TooLargeError, UndefinedError):
+        with suppress(*EVALUATION_ERRORS):
             exact = Exact(sizes)
             return all(entry.high > 0 for part in self._hypotheses for entry in exact.value(part).flat)
         return False
@@ -67,7 +70,8 @@ class SizeSpace:
     def first(self, rng: np.random.Generator, most: int) -> list[Sizes]:
         """Return up to `most` small sizes, the smallest first. If the hypotheses ask for larger ones, return those."""
         for values in ({*SMALL, *self.hints}, {*range(1, 65), *LARGER, *self.hints}):
-            if found := self._among(sorted(values), rng):
+            found = self._among(sorted(values), rng)
+            if found:
                 kept = {*range(most // 2), *rng.permutation(len(found))[: most // 2].tolist()}
                 return [it for place, it in enumerate(found) if place in kept or len(found) <= most or all_equal(it)]
         return []
@@ -103,12 +107,25 @@ class SizeSpace:
                 elif gap < widest_gap:
                     queue.append((following, gap + 1))
 
-    def ladders(self, base: Sizes, steps: Iterable[int] = LARGER) -> Iterator[tuple[list[Part], list[Sizes]]]:
-        """Yield for each count alone, and for all together, ever larger sizes with the others as in `base`."""
-        groups = [[symbol] for symbol in self.symbols]
-        for group in [*groups, self.symbols] if len(groups) > 1 else groups:
-            rungs = (self._near(base, group, step) for step in steps)
-            yield group, [rung for rung in rungs if rung]
+    def repaired(self, sizes: Sizes, kept: Collection[Part] = ()) -> Sizes:
+        """Move counts to the boundary of the hypotheses that they miss, such as n >= d^2, the `kept` ones last."""
+        sizes = dict(sizes)
+        for comparison in 2 * self._comparisons:
+            small, large = slack.ordered_sides(comparison)
+            for count in sorted((side for side in (small, large) if side in sizes), key=kept.__contains__)[:1]:
+                with suppress(*EVALUATION_ERRORS):
+                    bound = ExactWithEstimates(sizes).value(large if count == small else small).item()
+                    is_strict = isinstance(comparison, f.Below | f.Above)
+                    lowest = int(bound.high.floor() + 1 if is_strict else bound.high.ceil())
+                    highest = int(bound.low.ceil() - 1 if is_strict else bound.low.floor())
+                    moved = min(sizes[count], highest) if count == small else max(sizes[count], lowest)
+                    sizes[count] = lowest if isinstance(comparison, f.Equal) else moved
+        return sizes
+
+    def is_bounded(self, count: Part) -> bool:
+        """Return whether a hypothesis puts a number above the count."""
+        sides = [slack.ordered_sides(comparison) for comparison in self._comparisons]
+        return any(small == count and not free_symbols(large) for small, large in sides)
 
     def smaller(self, sizes: Sizes) -> list[Sizes]:
         """Return sizes below these: the very small ones first, and then ever nearer ones."""
@@ -119,23 +136,90 @@ class SizeSpace:
             found += [sizes | dict.fromkeys(group, value) for value in values if value < top]
         return [each for each in found if self.allows(each)]
 
-    def _near(self, base: Sizes, group: list[Part], size: int) -> Sizes | None:
-        """Return allowed sizes with the group at this size or just above, as for a count that must be odd."""
-        return next(filter(self.allows, (base | dict.fromkeys(group, size + step) for step in range(8))), None)
-
     def _among(self, values: list[int], rng: np.random.Generator) -> list[Sizes]:
         count = len(self.symbols)
         rows: Iterable[Iterable[int]] = itertools.product(values, repeat=count)
         if len(values) ** count > _MOST_TRIED:
             rows = [*([value] * count for value in values), *rng.choice(values, (_MOST_TRIED, count)).tolist()]
         ordered = sorted({tuple(row) for row in rows}, key=lambda row: (sum(row), row))
-        return [sizes for row in ordered if self.allows(sizes := dict(zip(self.symbols, row, strict=True)))]
+        return list(filter(self.allows, (dict(zip(self.symbols, row, strict=True)) for row in ordered)))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Each count in `powers` is that power of a size which doubles. The size has this `remainder` by `period`.
+
+    The counts after the first are also divided by the `divisor`.
+    """
+
+    powers: Mapping[Part, float]
+    period: int = 1
+    remainder: int = 0
+    divisor: int = 1
+
+    @property
+    def leader(self) -> Part:
+        return next(iter(self.powers))
+
+    @property
+    def name(self) -> str:
+        equal = [count.name for count, power in self.powers.items() if power == 1]
+        return " = ".join(equal if self.divisor == 1 else equal[:1])
+
+    @property
+    def along(self) -> str:
+        if self.divisor > 1:
+            return "".join(f" with {it.name} = {self.name}/{self.divisor}" for it in self.powers if it != self.leader)
+        slower = (f" with {it.name} = {self.name}^{power:.2g}" for it, power in self.powers.items() if power != 1)
+        return "".join(slower) + (
+            f" at {self.leader.name} % {self.period} = {self.remainder}" if self.period > 1 else ""
+        )
+
+    def sizes(self, space: SizeSpace, base: Sizes, steps: Iterable[int], least: int = 1) -> list[Sizes]:
+        """Return allowed sizes on or near the curve at each of these rising steps, with the other counts of `base`.
+
+        They may lie a little above a step, as for a count that must be odd. No count on the curve is below `least`.
+        """
+        found: dict[int, Sizes] = {}
+        for step in steps:
+            start = max(step, least)
+            start += (self.remainder - start) % self.period
+            for size in range(start, start + 16 * self.period, self.period):
+                wanted = base | {count: max(round(size**power), least) for count, power in self.powers.items()}
+                wanted |= {it: max(wanted[it] // self.divisor, least) for it in self.powers if it != self.leader}
+                sizes = space.repaired(wanted, self.powers)
+                if min(sizes.values()) >= 1 and space.allows(sizes):
+                    found.setdefault(sizes[self.leader], sizes)
+                    break
+        return list(found.values())
+
+    def doubling_sizes(self, space: SizeSpace, base: Sizes, least: int, most: float) -> list[Sizes]:
+        """Return allowed sizes from `least` to `most` that about double."""
+        found: list[Sizes] = []
+        for sizes in self.sizes(space, base, (2**power for power in range(int(math.log2(most)) + 1)), least):
+            if not found or sizes[self.leader] >= 1.4 * found[-1][self.leader]:
+                found.append(sizes)
+        return found
+
+
+def straight_curves(counts: list[Part]) -> list[Curve]:
+    """Return the curve for each count alone, and the one on which all are equal."""
+    groups = [[count] for count in counts] + ([counts] if counts[1:] else [])
+    return [Curve(dict.fromkeys(group, 1.0)) for group in groups]
+
+
+def bent_curves(counts: list[Part]) -> Iterator[Curve]:
+    """Yield curves for each two counts, which are equal if there are more, or one a power or half of the other."""
+    for first, second in itertools.permutations(counts, 2):
+        is_new_diagonal = len(counts) > 2 and first.name < second.name
+        yield from (Curve({first: 1.0, second: power}) for power in [1.0] * is_new_diagonal + [2 / 3, 1 / 2, 1 / 3])
+        yield Curve({first: 1.0, second: 1.0}, divisor=2)
 
 
 def _constants_in(node: Part) -> Iterator[int]:
     """Yield the whole part of each term in a node that names no variable, such as 10^6 and its operands."""
     if is_of_sizes(node) and not free_symbols(node):
-        with suppress(NoValueError, TooLargeError, UndefinedError):
+        with suppress(*EVALUATION_ERRORS):
             yield abs(int(Exact({}).value(node).item().low.floor()))
     for part in node.args:
         yield from _constants_in(part)

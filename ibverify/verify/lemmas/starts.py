@@ -13,6 +13,9 @@ from ibverify.numerics.arrays import Array
 
 Dims = tuple[int, ...]
 
+PATTERNS = 10
+"""So many special points come first, and are alike at every size."""
+
 
 def special_points(shapes: Sequence[Dims], count: int, rng: np.random.Generator) -> list[Array]:
     """Return for each shape `count` arrays such as 0, a constant or the identity: first all alike, then mixed."""

@@ -19,9 +19,9 @@ from torch import Tensor
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
+from ibverify.language.evaluation import Evaluation, Outcome, Truth
 from ibverify.language.formula import Part
-from ibverify.language.interpreter import NoValueError, TooLargeError
-from ibverify.language.interval import UndefinedError
+from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas import derived as de
 from ibverify.language.lemmas.shapes import shape_of
@@ -38,7 +38,6 @@ from ibverify.verify.numerical.error_bars import ExactWithEstimates
 
 _STARTS, _STEPS, _MOST_OPERATIONS, _MOST_CONFIRMED = 96, 70, 400, 4
 _CLEAR, _NEAR, _TIED = 1e-4, 1e-7, 1e-13  # The slack of a start, of a point on the way, and of a tie.
-_FAILURES = (NoValueError, TooLargeError, UndefinedError)
 
 
 def seek_ties(proposer: Proposer, sizes: Sizes) -> None:
@@ -50,6 +49,25 @@ def seek_ties(proposer: Proposer, sizes: Sizes) -> None:
     if divisors and math.prod(sizes.values()) <= 2:
         none_is_zero = f.all_of(*(~f.equal(it, 0) for it in dict.fromkeys(divisors)))
         _seek(proposer, sizes, none_is_zero, "A divisor seems to be 0", "Add a hypothesis that rules this out.")
+
+
+def require_no_estimated_tie(proposer: Proposer, landscape: Landscape) -> None:
+    """Rule out a pass if the sides of a strict inequality overlap anywhere. Estimates never show more than that."""
+    claim, trial = proposer.claim, proposer.trial
+    parts = [part for part in f.conjuncts(claim.states) if isinstance(part, f.Below | f.Above | f.Not)]
+    strict = [f.Equal(*comparison.args) for part in parts for comparison in comparisons_in(part)]
+    if not strict:
+        return
+    for point in landscape.draw(2 * starts.PATTERNS, proposer.rng, special=True):
+        proposer.propose(landscape, point)
+    for sample in trial.having(Outcome.UNDECIDED):
+        at = Evaluation(sample.measurement.values) if sample.measurement else None
+        if at and all(at.truth(hypothesis) is Truth.TRUE for hypothesis in claim.hypotheses):
+            known = (it for it in strict if all(entry for side in it.args for entry in at.value(side)))
+            if any(at.truth(equation) is not Truth.FALSE for equation in known):
+                place = in_words(sample.instance, digits=6)
+                trial.fall_short(f"The sides of a strict inequality seem to meet at {place}. Try <= or >=.")
+                return
 
 
 def _divisors(node: Part) -> Iterator[Part]:
@@ -71,7 +89,7 @@ def _seek(proposer: Proposer, sizes: Sizes, statement: Part, finding: str, remed
         # A matrix of the type pd lies strictly inside a bound, too.
         definite = [_is_definite(symbol) for symbol in parameters.arrays if symbol.type == "pd"]
         landscape = Landscape(parameters, sizes, term, _MOST_OPERATIONS, also_given=definite)
-    except _FAILURES:
+    except EVALUATION_ERRORS:
         return
     if not landscape.tape.has_gradient or landscape.width > 200:
         return
@@ -86,7 +104,7 @@ def _seek(proposer: Proposer, sizes: Sizes, statement: Part, finding: str, remed
     points += landscape.is_generic * 1e-7 * proposer.rng.standard_normal(points.shape)  # They were rounded.
     ties = _settled_ties(landscape, points, is_held, proposer.rng)
     for point in sorted(ties, key=lambda point: np.abs(np.log(np.abs(point) + (point == 0))).max())[:_MOST_CONFIRMED]:
-        with suppress(*_FAILURES):
+        with suppress(*EVALUATION_ERRORS):
             instance = _proposed(proposer, landscape, point, is_held, movable)
             exact = ExactWithEstimates(values_of(instance, parameters.variables))
             if exact.value(term).item().floats()[0] < 1000 * _TIED:
