@@ -145,7 +145,7 @@ class Interpreter(ABC, Generic[V]):
         if isinstance(node, sympy.Rational):
             return Interval.point(fmpq(node.p, node.q))
         if isinstance(node, f.Named):
-            return Interval.point(int(self.lookup(node)))
+            return Interval.point(self.whole(node) if is_of_sizes(node) else int(self.lookup(node)))
         if (Interval, node) not in self._known:
             self._known[Interval, node] = self._of_operands(node)
         return self._known[Interval, node]  # type: ignore[no-any-return]

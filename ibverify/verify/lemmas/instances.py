@@ -156,8 +156,9 @@ def has_type(symbol: Typed, value: Objects) -> bool:
     )
 
 
-def complexity(instance: Instance) -> tuple[int, int, float]:
+def complexity(instance: Instance) -> tuple[int, int, float, int]:
     """Return a key by which the instance that is easier to check by hand comes first."""
     arrays = [np.abs(fractions(value)) for value in instance.values()]
-    text = json.dumps(instance).replace("-", "")
-    return sum(np.size(array) for array in arrays), len(text), float(min(sum(np.sum(it) for it in arrays), 10**300))
+    text = json.dumps(instance)
+    signs, total = text.count("-"), float(min(sum(np.sum(array) for array in arrays), 10**300))
+    return sum(np.size(array) for array in arrays), len(text) - signs, total, signs

@@ -54,10 +54,11 @@ def _violating(landscape: Landscape, points: Array) -> list[int]:
 
 
 def _lengths(rows: Array) -> Array:
-    """Return roughly how many characters the numbers in each row take to write, with their size as a tie-breaker."""
+    """Return roughly how many characters the numbers in each row take to write, with size and sign as tie-breakers."""
     size = np.abs(rows)
     decimals = sum(np.abs(size * 10**k - np.round(size * 10**k)) > 1e-9 * size * 10**k for k in range(12))
-    return np.asarray(np.nan_to_num((decimals + (decimals > 0) + np.log10(1 + size)).sum(axis=1), nan=np.inf))
+    lengths = decimals + (decimals > 0) + np.log10(1 + size) + 1e-6 * (rows < 0)
+    return np.asarray(np.nan_to_num(lengths.sum(axis=1), nan=np.inf))
 
 
 def _edits(direct: Landscape, point: Array) -> Iterator[Array]:
