@@ -75,13 +75,8 @@ def _edits(direct: Landscape, point: Array) -> Iterator[Array]:
             yield np.where(chosen, _typed(direct, point, digits), point)
     for place in range(direct.width if direct.width <= _MOST_EDITED else 0):
         entry = point[place]
-        for simple in {
-            0.0,
-            np.sign(entry),
-            np.round(entry),
-            np.round(entry / 2),
-            *(float(f"{entry:.{k}g}") for k in (1, 2, 3)),
-        }:
+        shorter = {float(f"{entry:.{digits}g}") for digits in (1, 2, 3)}
+        for simple in {0.0, np.sign(entry), abs(entry), np.round(entry), np.round(entry / 2), *shorter}:
             yield np.where(np.arange(direct.width) == place, simple, point)
             yield np.where((point == entry) & (owner == owner[place]), simple, point)  # With its mirror image.
 
