@@ -1,8 +1,6 @@
 """The commands that give verdicts. `check_all` and `report` take the options of `check`."""
 
-import functools
 import inspect
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -12,8 +10,9 @@ from typer import Argument, Option
 
 import ibverify
 from ibverify import terminal
-from ibverify.commands.data_options import Reading, as_flags, reads_data
+from ibverify.commands.data_options import READING_FLAGS, as_flags
 from ibverify.commands.delivery import deliver
+from ibverify.commands.signatures import takes
 from ibverify.errors import InputError
 from ibverify.options import DeviceName, Examples, Json, Timeout
 from ibverify.output.folders import write_file
@@ -47,22 +46,11 @@ def _run_options(
 ) -> None: ...
 
 
-def _runs_checks(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options above and the flags of --data. Its `**how` receives those that the user gave."""
-    shared = inspect.signature(_run_options).parameters
-
-    @functools.wraps(command)
-    def with_options(reading: Reading, **arguments: Any) -> None:
-        how = {name: value for name, each in shared.items() if (value := arguments.pop(name)) != each.default}
-        command(**arguments, **how, **({"reading": reading} if reading else {}))
-
-    own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "how"]
-    vars(with_options)["__signature__"] = inspect.Signature([*own, *shared.values()])
-    return reads_data(with_options)
+_runs_checks = takes("how", [*inspect.signature(_run_options).parameters.values(), *READING_FLAGS])
 
 
 @_runs_checks
-def check_all(out: RunFolder = None, json: Json = False, **how: Any) -> None:
+def check_all(out: RunFolder = None, json: Json = False, *, how: dict[str, Any]) -> None:
     """Check every claim of the ledger."""
     raise typer.Exit(_check(["*"], how, json, out, details=False).exit_code)
 
@@ -74,7 +62,8 @@ def check(
     ],
     out: RunFolder = None,
     json: Json = False,
-    **how: Any,
+    *,
+    how: dict[str, Any],
 ) -> None:
     """Check some claims, and show their counterexamples."""
     raise typer.Exit(_check(claims, how, json, out, details=True).exit_code)
@@ -85,7 +74,8 @@ def report(
     run: Annotated[Path | None, Argument(help="A stored run's folder. Without it, every claim is checked.")] = None,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for index.html and its files.")] = Path("report"),
     json: Json = False,
-    **how: Any,
+    *,
+    how: dict[str, Any],
 ) -> None:
     """Write a page of verdicts, proofs and figures."""
     from ibverify.reports.page import reserve_report
@@ -96,7 +86,7 @@ def report(
         reserve_report(out)
         reported = _check(["*"], how, json, out, details=False, save=False)
     elif how:
-        flag = next(iter(how.get("reading", how))).replace("_", "-")
+        flag = next(iter(how)).replace("_", "-")
         raise InputError(f"--{flag} cannot change the stored run {run}. Leave out one of them.")
     else:
         reported = StoredRun.read(run)
@@ -128,7 +118,8 @@ def _check(
     from ibverify.reports.junit import as_junit, reserve_junit
 
     how.setdefault("jobs", None)
-    junit, reading = how.pop("junit", None), how.pop("reading", {})
+    junit = how.pop("junit", None)
+    reading = {each.name: how.pop(each.name) for each in READING_FLAGS if each.name in how}
     flags = as_flags(reading)
     if flags and "data" not in how:
         raise InputError(f"{flags[0]} says how to read a dataset. Name one with --data.")

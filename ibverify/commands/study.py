@@ -6,15 +6,16 @@ import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
-from typer import Context, Option
+from typer import Context
 
 import ibverify
 from ibverify import options, terminal
 from ibverify.commands.data_options import Reading
 from ibverify.commands.delivery import deliver
+from ibverify.commands.signatures import flag, replace_parameter
 from ibverify.errors import InputError, suggestion
 from ibverify.progress import Progress
 
@@ -77,18 +78,11 @@ def runs_study(own_range: str = "", meaning: str = "") -> Callable[[Callable[...
             deliver(compute, given["json"], given["out"])
 
         flags = (
-            ("sweep", list[str] | None, Option(metavar="NAME=VALUES", help=f"{_SWEEP_HELP} {meaning}"), None),
-            ("jobs", int, Option(metavar="N", help="Local processes for the points of a grid."), 1),
-            ("cluster", str | None, Option(metavar="ADDRESS", help="A Dask scheduler for the points of a grid."), None),
+            flag("sweep", list[str] | None, "NAME=VALUES", f"{_SWEEP_HELP} {meaning}"),
+            flag("jobs", int, "N", "Local processes for the points of a grid.", default=1),
+            flag("cluster", str | None, "ADDRESS", "A Dask scheduler for the points of a grid."),
         )
-        parameters = [each for each in inspect.signature(command).parameters.values() if each.name != "sweep"]
-        parameters += (
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
-            for name, kind, option, default in flags
-        )
-        vars(run)["__signature__"] = inspect.Signature(parameters)
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return run
+        return replace_parameter(run, "sweep", flags)
 
     return decorate
 

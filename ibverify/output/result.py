@@ -77,9 +77,9 @@ class JsonNames(ABC):
     if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
 
         def __getattr__(self, name: str) -> Any:
-            if not (name.startswith("_") or hasattr(type(self), name)) and name in (content := self.to_json()):
-                return content[name]
-            return object.__getattribute__(self, name)
+            # `copy` and `pickle` ask for private names before the fields exist, and `to_json` reads the class's own.
+            content = {} if name.startswith("_") or hasattr(type(self), name) else self.to_json()
+            return content[name] if name in content else object.__getattribute__(self, name)
 
 
 class Result(JsonNames):
@@ -148,6 +148,9 @@ class Result(JsonNames):
         refused with an `InputError`.
         """
         write_result(folder, self.files())
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *self.to_json()})
 
     def __repr__(self) -> str:
         return "\n".join([*map(printable, self.description.splitlines()), self.table().as_text()])

@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from ibverify.output.latex import escaped
 
@@ -14,6 +15,14 @@ _NUMBER = re.compile(r"-|-?[0-9][0-9,.]*(e[-+]?[0-9]+)?%?|")
 def printable(text: str) -> str:
     """Replace control characters, such as a file's name may hold, by their escapes."""
     return "".join(ascii(char)[1:-1] if unicodedata.category(char).startswith("C") else char for char in text)
+
+
+def bounds_text(lower: float | None, upper: float, digits: int) -> str:
+    """Word an interval with so many significant digits, rounded outwards so that it still holds."""
+    high = float(Context(digits, ROUND_CEILING).create_decimal(upper))
+    if lower is None:
+        return f"at most {high:g}"
+    return f"{float(Context(digits, ROUND_FLOOR).create_decimal(lower)):g} to {high:g}"
 
 
 @dataclass(frozen=True)

@@ -20,12 +20,11 @@ from ibverify.numerics.modules.diagnosis import homogeneity, kkt_residual
 from ibverify.numerics.modules.dynamics import STEPS_PER_EPOCH, Method, Point, epochs_of, point_at
 from ibverify.numerics.modules.network import Network
 from ibverify.numerics.modules.robustness import Robustness, robustness
-from ibverify.numerics.norms import Norm, name_of, order_of
+from ibverify.numerics.norms import Norm, order_of
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import Record, document
-from ibverify.output.table import Table
+from ibverify.output.result import Record, Result, document
+from ibverify.output.table import Table, bounds_text
 from ibverify.progress import Progress
-from ibverify.studies.result import StudyResult, bounds_text
 
 _CHECK_EVERY = 25
 _SETTLED = 1e-8
@@ -96,7 +95,7 @@ class TrainedModel:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ModelTraining(StudyResult):
+class ModelTraining(Result):
     """The runs of `train` on a module, one in `results` for each seed. Table and JSON give distances in `norm` too."""
 
     results: tuple[TrainedModel, ...]
@@ -115,10 +114,8 @@ class ModelTraining(StudyResult):
     def warnings(self) -> list[str]:
         """Where the theory does not apply, what the robustness is, and which runs did not learn the data."""
         runs = self.results
-        unfitted, overflowed = (
-            sum(run.kkt_residual is None for run in runs),
-            sum(run.stopped_by == "overflow" for run in runs),
-        )
+        unfitted = sum(run.kkt_residual is None for run in runs)
+        overflowed = sum(run.stopped_by == "overflow" for run in runs)
         notes = {
             "The model is not homogeneous of a positive degree in its weights, so Theorem 10 and the normalised margin "
             "do not apply. Biases, skip connections and normalisation are the usual causes.": not runs[0].homogeneous,
@@ -135,8 +132,8 @@ class ModelTraining(StudyResult):
             {
                 "seed": run.seed,
                 "normalised_margin": run.normalised_margin,
-                "robustness_upper": (bounds := run.bounds_in(self.norm)).upper,
-                "robustness_lower": bounds.lower,
+                "robustness_upper": run.bounds_in(self.norm).upper,
+                "robustness_lower": run.bounds_in(self.norm).lower,
                 **{name: getattr(run, name) for name in ("kkt_residual", "steps", "stopped_by")},
             }
             for run in self.results
@@ -157,14 +154,13 @@ class ModelTraining(StudyResult):
         )
 
     def to_json(self) -> dict[str, Any]:
+        norms = dict.fromkeys(("2", self.norm))
         results = [
             {name: value for name, value in vars(run).items() if name not in ("model", "_distances")}
             | {
                 "homogeneous": run.homogeneous,
-                "robustness_in": {name: run.robustness_in(name) for name in dict.fromkeys(("2", self.norm))},
-                "robustness_lower_bound_in": {
-                    name: run.bounds_in(name).lower for name in dict.fromkeys(("2", self.norm))
-                },
+                "robustness_in": {name: run.robustness_in(name) for name in norms},
+                "robustness_lower_bound_in": {name: run.bounds_in(name).lower for name in norms},
                 "trajectory": {name: values.tolist() for name, values in vars(run.trajectory).items()},
             }
             for run in self.results
@@ -196,20 +192,19 @@ def train_model(
     data: DataLike,
     model: Model,
     method: Method,
-    *,
     epochs: int,
     seeds: Sequence[int],
-    start: object = None,
-    norm: Norm = 2,
-    device: str = "cpu",
-    progress: Progress | None = None,
+    start: object,
+    norm: str,
+    device: str,
+    progress: Progress | None,
 ) -> ModelTraining:
     """Train a copy of the model from each seed. `train` documents the arguments."""
     if start is None:
         start = "own" if len(seeds) == 1 else "random"
     if isinstance(start, str) and start not in ("own", "random"):
         raise InputError(f'start must be "own", "random", a state dict or a vector of weights, not {start!r}.')
-    norm, dataset, x = name_of(norm), *_samples(data)
+    dataset, x = _samples(data)
     runs = []
     for seed in seeds:
         original = built(model, seed)
@@ -268,8 +263,8 @@ def train_network(
         robustness_method=found.method,
         robustness_lower_bound=found.lower,
         margin=found.signed,
-        normalised_margin=None if math.isnan(last := path.normalised_margin[-1]) else float(last),
-        smoothed_margin=None if math.isnan(last := path.smoothed_margin[-1]) else float(last),
+        normalised_margin=_last(path.normalised_margin),
+        smoothed_margin=_last(path.smoothed_margin),
         degree=degree,
         kkt_residual=residual,
         steps=int(steps[-1]),
@@ -279,6 +274,10 @@ def train_network(
         model=private_copy(network.module, seed),
         _distances=distances,
     )
+
+
+def _last(values: Array) -> float | None:
+    return None if math.isnan(values[-1]) else float(values[-1])
 
 
 class _Distances:

@@ -10,7 +10,7 @@ from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn import branching
 from ibverify.numerics.cnn.hull import Hull
 from ibverify.numerics.cnn.power_search import Witness
-from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin, rejection
+from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin, checked_bound
 from ibverify.numerics.cnn.variant import Variant
 from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.numerics.device import single_blas_thread
@@ -71,12 +71,10 @@ def robustness_ceiling(samples: WorkingSet, variant: Variant, found: MaxMargin, 
 
 
 def _raised(found: MaxMargin, bound: float, multipliers: Array, certificate: str) -> MaxMargin:
-    if not bound <= found.cost * (1 + CERTIFIED_GAP):
-        reason = f"The lower bound {bound:.9g} exceeds the cost {found.cost:.9g}, so both are rejected."
-        raise rejection(reason, bound / found.cost - 1, found.rounding)
+    least = checked_bound(bound, found.cost, found.rounding)
     if bound <= found.cost_lower_bound:
         return found
-    certified, least = bound >= found.cost * (1 - CERTIFIED_GAP), min(bound, found.cost)
+    certified = bound >= found.cost * (1 - CERTIFIED_GAP)
     return replace(
         found, cost_lower_bound=least, certified_global=certified, multipliers=multipliers, certificate=certificate
     )

@@ -19,7 +19,7 @@ from ibverify.errors import SolverError
 from ibverify.numerics.arrays import Array, norm
 from ibverify.numerics.cnn import network
 from ibverify.numerics.cnn.architecture import Weights
-from ibverify.numerics.cnn.fourier import waves
+from ibverify.numerics.cnn.kkt import FourierMargins
 from ibverify.numerics.device import tensor
 
 SHARPNESS = 1e5
@@ -89,16 +89,17 @@ def flow_limit(z: Array, start: Weights) -> Weights:
     `start` must classify every sample. With θ = ρ·u and ‖u‖ = 1, the flow is along g = Σp_i·∇m_i(u),
     where m are the margins and p = softmax(−ρ^(L+1)·m). In the time s = log ρ, du/ds = g/(u·g) − u.
     """
-    field = _Margins(z, start)
+    field = FourierMargins(start.architecture, z * math.exp(-start.architecture.log_gain))
     degree = len(start.layers)
     radius = math.sqrt(start.squared_norm)
     first = start.flat() / radius
-    least = field.at(first)[0].min()
+    least = (field.jacobian(first) @ first).min() / degree
     if not least > 0:
         raise SolverError("The flow must start from weights that classify every sample. Train for longer.")
 
     def velocity(u: Array, time: float) -> Array:
-        margins, jacobian = field.at(u)
+        jacobian = field.jacobian(u)
+        margins = jacobian @ u / degree
         sharpness = min(np.exp(degree * (math.log(radius) + time)), SHARPNESS / max(margins.min(), least))
         pull = np.exp(sharpness * (margins.min() - margins)) @ jacobian  # The softmax's divisor cancels below.
         return np.asarray(pull / (u @ pull) - u)
@@ -107,27 +108,7 @@ def flow_limit(z: Array, start: Weights) -> Weights:
         warnings.simplefilter("ignore", ODEintWarning)  # The end point is checked below.
         last = odeint(velocity, first, [0, _FLOW_TIME], rtol=1e-8, atol=1e-11, mxstep=4000)[-1]
         settled = np.linalg.norm(velocity(last, _FLOW_TIME)) <= _SETTLED
-    least = field.at(last)[0].min()
+    least = (field.jacobian(last) @ last).min() / degree
     if not (settled and least > 0):
         raise SolverError("The direction of the weights had not settled when the flow was stopped.")
     return start.with_entries(last / least ** (1 / degree))
-
-
-class _Margins:
-    """Computes the margins and their Jacobian in the flattened weights, in Fourier space (Lemma 16)."""
-
-    def __init__(self, z: Array, like: Weights) -> None:
-        shape = like.architecture
-        sides = (waves(shape.n, len(layer)) for layer in like.layers)
-        bases = [side if shape.dim == 1 else np.kron(side, side) for side in sides]
-        self._bases = np.hstack(bases) / math.sqrt(z[0].size)
-        self._layer_of = np.repeat(np.arange(len(bases)), [layer.size for layer in like.layers])
-        self._members = self._layer_of[:, None] == np.arange(len(bases))
-        self._others = ~np.eye(len(bases), dtype=bool)
-        self._data = (z.reshape(len(z), -1) @ self._bases[:, : z[0].size]).conj()
-
-    def at(self, flat: Array) -> tuple[Array, Array]:
-        spectra = (self._bases * flat) @ self._members
-        without = np.where(self._others, spectra[:, None, :], 1).prod(axis=2)
-        jacobian = (self._data @ (self._bases * without[:, self._layer_of])).real
-        return jacobian @ flat / len(self._others), jacobian

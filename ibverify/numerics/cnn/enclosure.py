@@ -28,6 +28,7 @@ _ROUNDING = 1e-13
 _FINE_GRID = {1: 48, 2: 12}
 _TABULATED = 500
 _DOUBT = 1e-3
+_WIDTH = 1e-4
 _MOST_CORNERS = 8  # As a power of 2.
 
 
@@ -73,19 +74,19 @@ class _Box:
 
 
 def enclose_minimisers(
-    samples: WorkingSet, shape: Architecture, feasible: MaxMargin, *, solves: int = 300, width: float = 1e-4
+    samples: WorkingSet, shape: Architecture, feasible: MaxMargin, *, solves: int = 300
 ) -> Enclosure:
-    """Bound the norm of every global minimiser, to a relative `width` or until `solves` SVMs are solved.
+    """Bound the norm of every global minimiser, to a relative `_WIDTH` or until `solves` SVMs are solved.
 
     `feasible` is any point of margin 1. If the boxes show that a cheaper one may exist, a local search starts from the
     most promising of them, and the enclosure is made again with what it finds.
     """
-    boxes = _surviving_boxes(samples, shape, feasible, solves, width)
+    boxes = _surviving_boxes(samples, shape, feasible, solves)
     promising = min(boxes, key=lambda box: box.least_cost)
     if promising.least_cost < feasible.cost * samples.scale * (1 - _DOUBT):
         rival = solve_from(samples, shape, _kernels_near(promising.centre, shape))
         if rival and rival.cost < feasible.cost * (1 - CERTIFIED_GAP):
-            feasible, boxes = rival, _surviving_boxes(samples, shape, rival, solves, width)
+            feasible, boxes = rival, _surviving_boxes(samples, shape, rival, solves)
     known = hartley(feasible.predictor * samples.scale, shape.dim).ravel()
     return Enclosure(
         min(box.least_norm for box in boxes) / samples.scale,
@@ -96,9 +97,7 @@ def enclose_minimisers(
     )
 
 
-def _surviving_boxes(
-    samples: WorkingSet, shape: Architecture, feasible: MaxMargin, solves: int, width: float
-) -> list[_Box]:
+def _surviving_boxes(samples: WorkingSet, shape: Architecture, feasible: MaxMargin, solves: int) -> list[_Box]:
     """Halve the box of the widest bounds again and again, and return those that may hold a minimiser."""
     groups, limits = _coordinates(shape)
     ceiling = (feasible.cost * samples.scale) ** 2
@@ -111,7 +110,7 @@ def _surviving_boxes(
 
     consider(np.zeros_like(limits), limits)
     for _ in range(solves // 2 if len(limits) else 0):
-        if not heap or -heap[0][0] <= width * heap[0][2].greatest_norm:
+        if not heap or -heap[0][0] <= _WIDTH * heap[0][2].greatest_norm:
             break
         box = heapq.heappop(heap)[2]
         step = np.zeros_like(limits)

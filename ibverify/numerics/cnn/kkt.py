@@ -40,14 +40,14 @@ def stationary_point(z: Array, kernels: Sequence[Array]) -> StationaryPoint:
     shape = Architecture.for_input(z.shape[1:], map(len, kernels))
     if not all(kernel.any() for kernel in kernels):
         raise SolverError("A kernel is zero.")
-    network = _Network(shape, z)
+    network = FourierMargins(shape, z)
     theta = np.concatenate([np.zeros(z[0].size), *(kernel.ravel() / np.linalg.norm(kernel) for kernel in kernels)])
     try:
-        separator = separate(network.derivatives(theta, np.zeros(len(z)))[0][:, : z[0].size])
+        separator = separate(network.jacobian(theta)[:, : z[0].size])
         # Scaling the data moves no stationary direction. This scale gives layers of norm 1 the margin 1.
         scale = float(np.linalg.norm(separator.w))
         theta[: z[0].size] = separator.w / scale
-        network = _Network(shape, z * scale)
+        network = FourierMargins(shape, z * scale)
         theta, error, strict = _newton(network, theta, separator.support, separator.multipliers / scale**2)
     except (IbverifyError, np.linalg.LinAlgError):
         raise SolverError("No isolated stationary point was found from these kernels.") from None
@@ -56,8 +56,8 @@ def stationary_point(z: Array, kernels: Sequence[Array]) -> StationaryPoint:
     return StationaryPoint(weights, 1 / length / scale, error / length, strict)
 
 
-class _Network:
-    """The network's margins as a function of its flat weights: Σ conj(ẑ)·ŵ·∏k̂, up to a factor (Lemma 16)."""
+class FourierMargins:
+    """The network's margins as a function of its flat weights: Σ conj(ẑ)·ŵ·∏k̂, but for the gain (Lemma 16)."""
 
     def __init__(self, shape: Architecture, z: Array) -> None:
         self.shape, self.layers = shape, shape.depth + 1
@@ -70,14 +70,17 @@ class _Network:
         """Return each layer's transform, as a column."""
         return np.asarray((self.bases * theta) @ self.members)
 
-    def derivatives(self, theta: Array, multipliers: Array) -> tuple[Array, Array]:
-        """Return the margins' Jacobian, and the Hessian of their sum under these multipliers."""
+    def jacobian(self, theta: Array) -> Array:
+        """Return the margins' gradients as rows. Their product with θ is the margins times the number of layers."""
+        but_one = np.where(self.others, self.spectra(theta)[:, None], 1).prod(axis=2)
+        return np.asarray((self.data @ (self.bases * but_one[:, self.layer_of])).real)
+
+    def hessian(self, theta: Array, multipliers: Array) -> Array:
+        """Return the Hessian of the margins' sum under these multipliers."""
         spectra, of = self.spectra(theta), self.layer_of
-        but_one = np.where(self.others, spectra[:, None], 1).prod(axis=2)
         but_two = np.where(self.others[:, None] & self.others, spectra[:, None, None], 1).prod(axis=3) * self.others
         pulled = self.bases * (multipliers @ self.data)[:, None]
-        hessian = (pulled[:, :, None] * self.bases[:, None] * but_two[:, of[:, None], of]).sum(axis=0).real
-        return (self.data @ (self.bases * but_one[:, of])).real, hessian
+        return np.asarray((pulled[:, :, None] * self.bases[:, None] * but_two[:, of[:, None], of]).sum(axis=0).real)
 
 
 @lru_cache(maxsize=64)
@@ -88,7 +91,7 @@ def _bases(shape: Architecture) -> tuple[Spectrum, Indices]:
     return np.hstack(bases), np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])
 
 
-def _newton(network: _Network, theta: Array, tight: Indices, pulls: Array) -> tuple[Array, float, bool]:
+def _newton(network: FourierMargins, theta: Array, tight: Indices, pulls: Array) -> tuple[Array, float, bool]:
     """Solve θ = Σλ·∇f, with f = 1 on the tight samples, by Newton's method.
 
     Return the root, a bound on its predictor's error, and whether it is a strict local minimum.
@@ -97,7 +100,7 @@ def _newton(network: _Network, theta: Array, tight: Indices, pulls: Array) -> tu
     multipliers[tight] = pulls
     system = np.zeros((count + len(tight),) * 2)
     for _ in range(_STEPS):
-        jacobian, hessian = network.derivatives(theta, multipliers)
+        jacobian, hessian = network.jacobian(theta), network.hessian(theta, multipliers)
         margins = jacobian @ theta / network.layers
         residual = np.concatenate([theta - multipliers @ jacobian, 1 - margins[tight]])
         system[:count, :count] = np.eye(count) - hessian

@@ -1,7 +1,7 @@
 """Eq. 5 for many pairs of samples at once, roughly: the best of a table of kernels, each with a closed-form SVM."""
 
 import itertools
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -14,51 +14,34 @@ from ibverify.numerics.cnn.kernel_search import Layers
 _RANDOM = 100
 
 
-@dataclass(frozen=True)
 class RoughOptima:
-    """Estimated optima, one entry for each problem.
-
-    The two robustnesses are the extremes among the kernels of nearly least cost.
-    """
-
-    cost: Array
-    least_robustness: Array
-    greatest_robustness: Array
-
-
-def rough_optima(first: Array, second: Array, shape: Architecture, nearly: float) -> RoughOptima:
-    """Estimate the optima of many problems of two samples each.
+    """Estimates the optima of many problems of two samples each, by trying every tabulated choice of kernels.
 
     Row i of `first` and `second` are the Hartley transforms of problem i's samples. Kernels within the share `nearly`
-    of the least cost count as rivals.
+    of the least `cost` count as rivals, and the two robustnesses are the extremes among those.
     """
-    q = _powers(shape)[0]
-    products = np.stack([first * first, first * second, second * second])
-    gram = products @ q.T
-    share = _nearest_share(gram)
-    distances = _squared_length(gram, share)
-    best = distances.max(axis=1, keepdims=True)
-    robustness = distances / np.sqrt(_squared_length(products @ (q * q).T, share))
-    rivals = np.where(distances >= best * (1 - 2 * nearly - 1e-12), robustness, np.nan)
-    return RoughOptima(1 / np.sqrt(best[:, 0]), np.fmin.reduce(rivals, axis=1), np.fmax.reduce(rivals, axis=1))
 
+    def __init__(self, first: Array, second: Array, shape: Architecture, nearly: float) -> None:
+        self._first, self._second, self._shape, self._q = first, second, shape, _powers(shape)[0]
+        products = np.stack([first * first, first * second, second * second])
+        gram = products @ self._q.T
+        self._share = _nearest_share(gram)
+        self._distances = _squared_length(gram, self._share)
+        best = self._distances.max(axis=1, keepdims=True)
+        self._robustness = self._distances / np.sqrt(_squared_length(products @ (self._q**2).T, self._share))
+        self._is_rival = self._distances >= best * (1 - 2 * nearly - 1e-12)
+        rivals = np.where(self._is_rival, self._robustness, np.nan)
+        self.cost = 1 / np.sqrt(best[:, 0])
+        self.least_robustness, self.greatest_robustness = np.fmin.reduce(rivals, axis=1), np.fmax.reduce(rivals, axis=1)
 
-def rough_predictors(first: Array, second: Array, shape: Architecture, nearly: float) -> list[Array]:
-    """Estimate the predictors of the same problems: the cheapest, and the least and the most robust of its rivals."""
-    q = _powers(shape)[0]
-    products = np.stack([first * first, first * second, second * second])
-    gram = products @ q.T
-    share = _nearest_share(gram)
-    distances, rows = _squared_length(gram, share), np.arange(len(first))
-    robustness = distances / np.sqrt(_squared_length(products @ (q * q).T, share))
-    rivals = distances >= distances.max(axis=1, keepdims=True) * (1 - 2 * nearly - 1e-12)
-    predictors = []
-    for merit in (distances, np.where(rivals, -robustness, -np.inf), np.where(rivals, robustness, -np.inf)):
-        best = merit.argmax(axis=1)
-        own = share[rows, best, None]
-        spectra = q[best] * (own * first + (1 - own) * second) / distances[rows, best, None]
-        predictors.append(hartley(spectra.reshape(-1, *shape.input_shape), shape.dim))
-    return predictors
+    def predictors(self) -> Iterator[Array]:
+        """Yield each problem's cheapest predictor, and then the least and the most robust of its rivals."""
+        extremes = (np.where(self._is_rival, sign * self._robustness, -np.inf) for sign in (-1, 1))
+        for merit in (self._distances, *extremes):
+            rows, best = np.arange(len(merit)), merit.argmax(axis=1)
+            own = self._share[rows, best, None]
+            spectra = self._q[best] * (own * self._first + (1 - own) * self._second) / self._distances[rows, best, None]
+            yield hartley(spectra.reshape(-1, *self._shape.input_shape), self._shape.dim)
 
 
 def promising_kernels(z: Array, shape: Architecture) -> Layers:

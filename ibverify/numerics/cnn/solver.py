@@ -51,6 +51,14 @@ def rejection(reason: str, mismatch: float, rounding: float) -> SolverError:
     return WrongAnswerError(reason) if mismatch > _ALARMING + 1e4 * rounding else SolverError(reason)
 
 
+def checked_bound(bound: float, cost: float, rounding: float) -> float:
+    """Return a lower bound as reported beside the cost of some weights. Reject both if it clearly exceeds that."""
+    if not bound <= cost * (1 + CERTIFIED_GAP):
+        reason = f"The lower bound {bound:.9g} exceeds the cost {cost:.9g}, so both are rejected."
+        raise rejection(reason, bound / cost - 1, rounding)
+    return min(bound, cost)
+
+
 @dataclass(frozen=True)
 class LocalMinimum:
     """The cost and robustness at a point where one of the local searches ended."""
@@ -418,15 +426,13 @@ def _result(
     rounding: float,
 ) -> MaxMargin:
     """Report feasible weights beside the certificate, which must not exceed their cost."""
-    cost, bound = weights.cost, certificate.bound / samples.scale
-    if not bound <= cost * (1 + CERTIFIED_GAP):
-        reason = f"The lower bound {bound:.9g} exceeds the cost {cost:.9g}, so both are rejected."
-        raise rejection(reason, bound / cost - 1, rounding)
+    cost = weights.cost
+    bound = checked_bound(certificate.bound / samples.scale, cost, rounding)
     return MaxMargin(
         kernel_sizes=weights.architecture.kernel_sizes,
         robustness=1 / norm(predictor),
         cost=cost,
-        cost_lower_bound=min(bound, cost),
+        cost_lower_bound=bound,
         certified_global=bound >= cost * (1 - CERTIFIED_GAP),
         predictor=predictor,
         weights=weights,

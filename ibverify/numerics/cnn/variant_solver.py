@@ -127,14 +127,11 @@ def _checked(
         raise SolverError(f"The solver's point has least margin {margin:.9g} instead of 1, so it is rejected.")
     weights = variant.realise(wanted / margin / samples.scale, kernels)
     predictor, cost = variant.predictor(weights), weights.cost
-    if not bound <= cost * (1 + CERTIFIED_GAP):
-        reason = f"The lower bound {bound:.9g} exceeds the cost {cost:.9g}, so both are rejected."
-        raise solver.rejection(reason, bound / cost - 1, 0)
     return MaxMargin(
         kernel_sizes=tuple(map(max, variant.kernel_shapes)),
         robustness=1 / norm(predictor),
         cost=cost,
-        cost_lower_bound=min(bound, cost),
+        cost_lower_bound=solver.checked_bound(bound, cost, 0),
         certified_global=bound >= cost * (1 - CERTIFIED_GAP),
         predictor=predictor,
         weights=weights,

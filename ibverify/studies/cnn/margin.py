@@ -21,12 +21,11 @@ from ibverify.numerics.cnn.working_set import WorkingSet
 from ibverify.numerics.device import use_device
 from ibverify.numerics.norms import NORMS, Norm, name_of
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import Record, document
-from ibverify.output.table import Table
+from ibverify.output.result import Record, Result, document
+from ibverify.output.table import Table, bounds_text
 from ibverify.progress import Progress
 from ibverify.studies.cnn import band
 from ibverify.studies.cnn.optimum import checked_optimum, dense_optimum, variant_optimum
-from ibverify.studies.result import StudyResult, bounds_text
 
 Networks: TypeAlias = Iterable[Sizes]
 """Several networks, each a kernel size or one size for each layer."""
@@ -43,7 +42,7 @@ class BandedMargin(MaxMargin):
 
 
 @dataclass(frozen=True, repr=False)
-class Margins(StudyResult):
+class Margins(Result):
     """The optima of several networks on one dataset.
 
     `results` has one optimum for each network asked for, and `dense` is the one for kernels of size 1. The table and
@@ -260,7 +259,7 @@ def solve_all(
     progress: Progress | None = None,
 ) -> Margins:
     """Solve for each network on a loaded dataset, on the device in use. All have a bias, or none has."""
-    shapes = [shape for variant in variants if (shape := variant.architecture)]
+    shapes = [variant.architecture for variant in variants if variant.architecture]
     samples, results = samples_for(dataset.z, shapes) if shapes else WorkingSet(dataset.z), []
     if shapes:
         with dataset.naming_samples():

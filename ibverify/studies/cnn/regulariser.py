@@ -1,6 +1,5 @@
 """The `regulariser` command: what a given predictor costs a linear CNN (Eq. 6)."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,19 +10,18 @@ from ibverify.errors import SolverError, require_integer
 from ibverify.numerics.arrays import Array, norm, real_array
 from ibverify.numerics.cnn.architecture import Weights
 from ibverify.numerics.cnn.regulariser import cheapest_variant
-from ibverify.numerics.cnn.solver import CERTIFIED_GAP, rejection
+from ibverify.numerics.cnn.solver import CERTIFIED_GAP, checked_bound
 from ibverify.numerics.cnn.variant import ChannelWeights, KernelSize, Sizes, Variant
 from ibverify.numerics.cnn.variant_network import literal_predictor
 from ibverify.numerics.cnn.variant_solver import require_room
 from ibverify.numerics.device import single_blas_thread, use_device
 from ibverify.output.figure import Figure, Panel, Picture, Series
-from ibverify.output.result import Record, document
+from ibverify.output.result import Record, Result, document
 from ibverify.output.table import Table
-from ibverify.studies.result import StudyResult
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class InducedRegulariser(StudyResult):
+class InducedRegulariser(Result):
     """The cheapest `weights` found that compute `predictor`, with their `cost` on the scale of `max_margin`'s.
 
     No weights that compute it cost less than `cost_lower_bound`.
@@ -109,9 +107,5 @@ def induced_regulariser(
         error = norm(literal_predictor(found.weights) - beta) / norm(beta)
     if not error <= 1e-8:
         raise SolverError(f"The weights found miss the predictor by a relative {error:.1e}. Try another seed.")
-    cost, bound = found.weights.cost, found.cost_lower_bound
-    if bound > cost * (1 + CERTIFIED_GAP) or math.isnan(bound):
-        raise rejection(
-            f"The lower bound {bound:.9g} exceeds the cost {cost:.9g}, so both are rejected.", bound / cost - 1, 0
-        )
-    return InducedRegulariser(variant.names, variant.channels, cost, min(bound, cost), beta, found.weights)
+    bound = checked_bound(found.cost_lower_bound, found.weights.cost, 0)
+    return InducedRegulariser(variant.names, variant.channels, found.weights.cost, bound, beta, found.weights)

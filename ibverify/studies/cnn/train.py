@@ -29,7 +29,7 @@ from ibverify.numerics.modules.dynamics import LOSSES, STEPS_PER_EPOCH, Method
 from ibverify.numerics.modules.network import Network
 from ibverify.numerics.norms import NORMS, Norm, converted, name_of
 from ibverify.output.figure import Figure
-from ibverify.output.result import Record, document
+from ibverify.output.result import Record, Result, document
 from ibverify.output.series import over_seeds
 from ibverify.output.table import Table
 from ibverify.progress import Progress
@@ -43,7 +43,6 @@ from ibverify.studies.cnn.margin import (
     warn_if_meant_as_layers,
 )
 from ibverify.studies.own_model import ModelTraining, run_epochs, train_model
-from ibverify.studies.result import StudyResult
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _SECONDS_BETWEEN_REPORTS = 2.0
@@ -99,7 +98,7 @@ class TrainedNetwork:
 
 
 @dataclass(frozen=True, repr=False)
-class Training(StudyResult):
+class Training(Result):
     """The trained networks of one call of `train`.
 
     `results` go by network, then by seed. `optima` has the solver's answers for the same networks.
@@ -177,9 +176,7 @@ class Training(StudyResult):
 
     @property
     def figures(self) -> tuple[Figure, ...]:
-        margins = np.array([run.margin_in(self.optima.norm) for run in self.results]).reshape(
-            len(self.optima.results), -1
-        )
+        margins = np.reshape([run.margin_in(self.optima.norm) for run in self.results], (len(self.optima.results), -1))
         trained = over_seeds("trained (signed)", self.optima.positions, margins.T, joined=True)
         return (self.optima.figure("train", "trained networks beside the optimum", trained),)
 
@@ -266,17 +263,7 @@ def train(  # type: ignore[misc]
             )
         method = Method(mode or "normalised", loss, step_size, clip, batch_size)
         with use_device(device):
-            return train_model(
-                data,
-                model,
-                method,
-                epochs=epochs,
-                seeds=numbers,
-                start=start,
-                norm=norm,
-                device=device,
-                progress=progress,
-            )
+            return train_model(data, model, method, epochs, numbers, start, norm, device, progress)
     if start is not None:
         raise InputError("start is for a model of your own. The linear CNNs start at random, by the seed.")
     protocol = Protocol("paper" if mode is None else mode, step_size, clip, 64 if batch_size is None else batch_size)
@@ -290,7 +277,7 @@ def train(  # type: ignore[misc]
     operations = 4 * len(variants) * seeds * dataset.z[0].size * (batch + 50)
     steps = epochs * (STEPS_PER_EPOCH if protocol.mode == "normalised" else samples // batch)
     with use_device(device_for(device, operations, steps)):
-        shapes = [shape for variant in variants if (shape := variant.architecture)]
+        shapes = [variant.architecture for variant in variants if variant.architecture]
         together = len(shapes) == len(variants) and loss == "exponential"
         if together:
             require_room(dataset.z, shapes, seeds, protocol)

@@ -11,9 +11,8 @@ from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import Record, document
+from ibverify.output.result import Record, Result, document
 from ibverify.output.table import Table
-from ibverify.studies.result import StudyResult
 from ibverify.studies.spheres.predictions import PREDICTORS, predictors, thresholds
 from ibverify.studies.spheres.presentation import kernel_json, rounded, setting_text
 from ibverify.studies.spheres.transitions import bias_steps
@@ -22,7 +21,7 @@ _LARGEST = {"dim": 10**6, "n": 10**30}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PredictedTransitions(StudyResult):
+class PredictedTransitions(Result):
     """Estimates of where the adversarial accuracy jumps.
 
     `critical_n` holds for the kernel's β and `critical_beta` for `n` points, by each way of predicting.

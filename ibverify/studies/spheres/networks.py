@@ -14,11 +14,10 @@ from ibverify.numerics.seeds import random_stream
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.mlp import Descent, Design, Mlp
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import Record, document
+from ibverify.output.result import Record, Result, document
 from ibverify.output.series import over_seeds
 from ibverify.output.table import Table
 from ibverify.progress import Progress
-from ibverify.studies.result import StudyResult
 from ibverify.studies.spheres.predictions import thresholds
 from ibverify.studies.spheres.presentation import setting_text
 
@@ -44,7 +43,7 @@ class TrainedNetwork:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TrainedNetworks(StudyResult):
+class TrainedNetworks(Result):
     """Networks trained at several output biases. Within a run, all share the data and the starting weights."""
 
     design: Design
@@ -188,33 +187,9 @@ def spheres_train(
     given = real_array("beta", _USUAL_BIASES[parametrisation] if beta is None else beta)
     n, descent = require_integer("n", n, 1), Descent(step, momentum, tolerance, max_steps)
     spheres = Spheres(dim, r1, r2, q)
-    with use_device(device_for(device, 6 * n * width * (dim + (depth - 2) * width), max_steps)):
-        return train_networks(
-            design,
-            descent,
-            spheres,
-            n,
-            tuple(require_real("beta", value, -1e6, 1e6) for value in np.unique(given).tolist()),
-            seeds=require_integer("seeds", seeds, 1),
-            test_points=require_integer("test_points", test_points, 1),
-            seed=require_integer("seed", seed, 0),
-            progress=progress,
-        )
-
-
-def train_networks(
-    design: Design,
-    descent: Descent,
-    spheres: Spheres,
-    n: int,
-    betas: tuple[float, ...],
-    *,
-    seeds: int,
-    test_points: int,
-    seed: int,
-    progress: Progress | None = None,
-) -> TrainedNetworks:
-    """Train and measure a network for each seed and bias, on the device in use."""
+    betas = tuple(require_real("beta", value, -1e6, 1e6) for value in np.unique(given).tolist())
+    seeds, test_points = require_integer("seeds", seeds, 1), require_integer("test_points", test_points, 1)
+    seed = require_integer("seed", seed, 0)
     if not 1e-6 <= spheres.r1 < spheres.r2 <= 1e6:
         raise InputError("Networks are trained in float32. Use radii from 1e-6 to 1e6.")
     needed = design.training_bytes(spheres.dim, n) + 48 * (n + test_points) * spheres.dim + 2048 * seeds * len(betas)
@@ -222,21 +197,22 @@ def train_networks(
         f"Training {seeds * len(betas):,} networks of width {design.width:,} and depth {design.depth:,}, with "
         f"{n:,} training and {test_points:,} test points in dimension {spheres.dim:,},"
     )
-    require_fit_on_both(needed, work, "Lower the largest of these numbers.")
     results: list[TrainedNetwork] = []
-    for run in range(seeds):
-        rng = random_stream(seed, "spheres", run)
-        test, (points, labels) = spheres.sample(test_points, rng), spheres.sample(n, rng)
-        for beta in betas:
-            if progress:
-                progress(len(results), seeds * len(betas), f"seed {run + 1} of {seeds}, beta = {beta:g}")
-            network = Mlp(design, spheres.dim, beta, random_stream(seed, "spheres weights", run))
-            steps = network.fit(points, labels, descent)
+    with use_device(device_for(device, 6 * n * width * (dim + (depth - 2) * width), max_steps)):
+        require_fit_on_both(needed, work, "Lower the largest of these numbers.")
+        for run in range(seeds):
+            rng = random_stream(seed, "spheres", run)
+            test, (points, labels) = spheres.sample(test_points, rng), spheres.sample(n, rng)
             sets = (points, labels), test, (spheres.place(points, -labels), -labels)
-            train, tested, adversarial = (float(np.mean(network.outputs(x) * y > 0)) for x, y in sets)
-            residual = float(np.abs(network.outputs(points) - labels).max())
-            fitted = steps < descent.max_steps or residual <= descent.tolerance
-            results.append(
-                TrainedNetwork(beta, run, train, tested, adversarial, network.output_bias, residual, steps, fitted)
-            )
+            for bias in betas:
+                if progress:
+                    progress(len(results), seeds * len(betas), f"seed {run + 1} of {seeds}, beta = {bias:g}")
+                network = Mlp(design, dim, bias, random_stream(seed, "spheres weights", run))
+                steps = network.fit(points, labels, descent)
+                train, tested, adversarial = (float(np.mean(network.outputs(x) * y > 0)) for x, y in sets)
+                residual = float(np.abs(network.outputs(points) - labels).max())
+                fitted = steps < max_steps or residual <= tolerance
+                results.append(
+                    TrainedNetwork(bias, run, train, tested, adversarial, network.output_bias, residual, steps, fitted)
+                )
     return TrainedNetworks(design, descent, spheres, n, seed, betas, tuple(results))

@@ -16,11 +16,10 @@ from ibverify.numerics.spheres.eigenfunctions import Eigenfunctions
 from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
 from ibverify.numerics.spheres.sweep import require_range
 from ibverify.output.figure import Figure, Panel
-from ibverify.output.result import Record, document
+from ibverify.output.result import Record, Result, document
 from ibverify.output.series import over_seeds
 from ibverify.output.table import Table
 from ibverify.progress import Progress
-from ibverify.studies.result import StudyResult
 from ibverify.studies.spheres.presentation import kernel_json, setting_text
 
 _PARTS = ("clean", "noisy", "whole")
@@ -28,7 +27,7 @@ _SETS = ("train", "test", "adversarial")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Split(StudyResult):
+class Split(Result):
     """The accuracies of a kernel predictor's clean part, its noisy part and the whole.
 
     Eigenfunctions are numbered from 1 by falling eigenvalue. Each field from `kept` on has a row for each seed.

@@ -17,11 +17,10 @@ from ibverify.numerics.spheres.gram import GramFunction, UserKernel
 from ibverify.numerics.spheres.kernels import NeuralKernel, scaled_kernel
 from ibverify.numerics.spheres.sweep import Curves, Sweep, require_room
 from ibverify.output.figure import Figure, Panel, Series
-from ibverify.output.result import Record, document
+from ibverify.output.result import Record, Result, document
 from ibverify.output.series import over_seeds
 from ibverify.output.table import Table
 from ibverify.progress import Progress
-from ibverify.studies.result import StudyResult
 from ibverify.studies.spheres.predictions import PREDICTORS, predictors, thresholds
 from ibverify.studies.spheres.presentation import kernel_json, rounded, setting_text
 
@@ -30,7 +29,7 @@ _NOTABLE_ERROR = 1e-3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Transitions(StudyResult):
+class Transitions(Result):
     """Accuracies along a sweep, with the measured and the predicted places of the two jumps.
 
     `variable` is "n" or "beta", `steps` are its values, and `runs` has the curves of each seed.
@@ -162,11 +161,11 @@ class Transitions(StudyResult):
     @property
     def figures(self) -> tuple[Figure, ...]:
         x, by_bias = self.steps.tolist(), self.variable == "beta"
-        marks = [
-            Series(f"jumps by {PREDICTORS[key]}", places, role="mark")
-            for key in self.predicted
-            if (places := [place for place in self.predicted[key] if place and x[0] <= place <= x[-1]])
-        ]
+        marks = []
+        for key, places in self.predicted.items():
+            shown = [place for place in places if place and x[0] <= place <= x[-1]]
+            if shown:
+                marks.append(Series(f"jumps by {PREDICTORS[key]}", shown, role="mark"))
         accuracies = (*(over_seeds(name, x, self.curve(name)) for name in ("adversarial", "test", "train")), *marks)
         growth = (
             over_seeds("measured", x, self.curve("g")),
@@ -272,21 +271,31 @@ def spheres(
     if swept and sizes is not None:
         raise InputError("A sweep over beta has one sample size. Leave out sizes.")
     n, seeds = require_integer("n", n, 1), require_integer("seeds", seeds, 1)
+    biases = bias_steps(beta) if swept else None  # type: ignore[arg-type]
+    test_points, seed = require_integer("test_points", test_points, 1), require_integer("seed", seed, 0)
+    measured = n if sizes is None else min(require_integer("sizes", sizes, 1), n)
+    ridge, label_noise = require_real("ridge", ridge, 0, 1e100), require_real("label_noise", label_noise, 0, 0.5)
     with use_device(device_for(device, n * n * (n + 2 * dim), seeds)):
-        return sweep_spheres(
-            network,
-            distribution,
-            n,
-            biases=bias_steps(beta) if swept else None,  # type: ignore[arg-type]
-            seeds=seeds,
-            test_points=require_integer("test_points", test_points, 1),
-            sizes=None if sizes is None else require_integer("sizes", sizes, 1),
-            direct=direct,
-            ridge=require_real("ridge", ridge, 0, 1e100),
-            label_noise=require_real("label_noise", label_noise, 0, 0.5),
-            seed=require_integer("seed", seed, 0),
-            progress=progress,
-        )
+        require_room(dim, n, test_points, kept=seeds * (64 * (n if biases is None else len(biases)) + 4096))
+        steps = (np.arange(1, measured + 1) * n // measured).astype(float) if biases is None else biases
+        models, runs = predictors(network, distribution), []
+        for index in range(seeds):
+            if progress:
+                progress(index, seeds, f"seed {index + 1} of {seeds}")
+            rng = random_stream(seed, "spheres", index)
+            one = Sweep(network, distribution, n, test_points, rng, direct=direct, ridge=ridge, label_noise=label_noise)
+            runs.append(one.over_sizes(steps) if biases is None else one.over_biases(biases))
+            del one  # Two sets of matrices need not be alive at once.
+    if biases is None:
+        predicted = {key: model.critical_sizes(network.beta) for key, model in models.items()}
+        curves = {key: model.g_at_size(steps, network.beta) for key, model in models.items()}
+    else:
+        predicted = {key: model.critical_biases(n) for key, model in models.items()}
+        curves = {key: model.g_at_size(n, biases) for key, model in models.items()}
+    variable = "n" if biases is None else "beta"
+    return Transitions(
+        network, distribution, n, seed, variable, steps, tuple(runs), predicted, curves, ridge, label_noise
+    )
 
 
 def bias_steps(ends: Sequence[float]) -> Array:
@@ -294,42 +303,3 @@ def bias_steps(ends: Sequence[float]) -> Array:
     if len(ends) != 2 or not require_real("beta", ends[0], 1e-50, 1e50) < require_real("beta", ends[1], 1e-50, 1e50):
         raise InputError(f"A sweep over beta needs two values with 0 < low < high, not {tuple(ends)}.")
     return np.geomspace(ends[0], ends[1], _BIAS_STEPS)
-
-
-def sweep_spheres(
-    kernel: NeuralKernel | UserKernel,
-    distribution: Spheres,
-    n: int,
-    *,
-    biases: Array | None = None,
-    seeds: int = 8,
-    test_points: int = 1000,
-    sizes: int | None = None,
-    direct: bool = True,
-    ridge: float = 0.0,
-    label_noise: float = 0.0,
-    seed: int = 0,
-    progress: Progress | None = None,
-) -> Transitions:
-    """Run a sweep for each seed on the device in use: over `biases` if they are given, and else over sizes."""
-    require_room(distribution.dim, n, test_points, kept=seeds * (64 * (n if biases is None else len(biases)) + 4096))
-    count = min(sizes or n, n)
-    steps = (np.arange(1, count + 1) * n // count).astype(float) if biases is None else biases
-    models, runs = predictors(kernel, distribution), []
-    for index in range(seeds):
-        if progress:
-            progress(index, seeds, f"seed {index + 1} of {seeds}")
-        rng = random_stream(seed, "spheres", index)
-        sweep = Sweep(kernel, distribution, n, test_points, rng, direct=direct, ridge=ridge, label_noise=label_noise)
-        runs.append(sweep.over_sizes(steps) if biases is None else sweep.over_biases(biases))
-        del sweep  # Two sets of matrices need not be alive at once.
-    if biases is None:
-        predicted = {key: model.critical_sizes(kernel.beta) for key, model in models.items()}
-        curves = {key: model.g_at_size(steps, kernel.beta) for key, model in models.items()}
-    else:
-        predicted = {key: model.critical_biases(n) for key, model in models.items()}
-        curves = {key: model.g_at_size(n, biases) for key, model in models.items()}
-    variable = "n" if biases is None else "beta"
-    return Transitions(
-        kernel, distribution, n, seed, variable, steps, tuple(runs), predicted, curves, ridge, label_noise
-    )

@@ -1,6 +1,7 @@
 """The paper's figures, as trends with statistics fixed beforehand."""
 
 from fractions import Fraction
+from functools import partial
 
 from ibverify.language.claim import Claim, Kind
 from ibverify.language.formula import Condition, Quantity, all_of, total
@@ -14,6 +15,7 @@ variation = Quantity("variation", "its standard deviation over the seeds as a sh
 converged = Condition("converged", "every run classifies all samples and has ended by the corrected stopping rule")
 
 _falls_within_band = all_of(tau <= Fraction(-1, 2), within_band)
+_falling_optima = partial(Claim, kind=Kind.TREND, states=_falls_within_band, uses=(robustness_bounds,), resolution=1e-6)
 _OPTIMA = (
     "All 12,665 MNIST images of 0 and 1. The paper plots trained networks; these are the cheapest predictors "
     "that the solver finds for Eq. 5. Each must be a KKT point of the literal network, and those without a "
@@ -24,39 +26,27 @@ _TEN_DIGITS = (
     "protocol to the corrected stopping rule."
 )
 
-falls_with_kernel_size = Claim(
+falls_with_kernel_size = _falling_optima(
     id="cnn.fig1.kernel",
     title="On MNIST, robustness falls with kernel size",
     source=PAPER.at("Figure 1, left", differs="solutions of Eq. 5, not trained networks"),
-    kind=Kind.TREND,
-    states=_falls_within_band,
-    uses=(robustness_bounds,),
-    resolution=1e-6,
     note=_OPTIMA,
 )
 
-falls_on_photos = Claim(
+falls_on_photos = _falling_optima(
     id="cnn.fig1.photos",
     title="On photos, robustness falls with kernel size",
     source=PAPER.at("Figure 1, centre", differs="solutions of Eq. 5, not trained networks"),
-    kind=Kind.TREND,
-    states=_falls_within_band,
-    uses=(robustness_bounds,),
-    resolution=1e-6,
     note=(
         "Two classes of photos in grayscale at 256 by 256, by default mini-ImageNet's finches and robins. The paper "
         "plots trained networks; these are the cheapest predictors that the solver finds for Eq. 5."
     ),
 )
 
-falls_with_depth = Claim(
+falls_with_depth = _falling_optima(
     id="cnn.fig1.depth",
     title="On MNIST, robustness falls with depth",
     source=PAPER.at("Figure 1, right", differs="solutions of Eq. 5, not trained networks"),
-    kind=Kind.TREND,
-    states=_falls_within_band,
-    uses=(robustness_bounds,),
-    resolution=1e-6,
     note=_OPTIMA,
 )
 

@@ -127,10 +127,10 @@ class CnnExplorer(Explorer):
             shared |= {"eps_kkt": points[:, 0], "local_minimum": points[:, 1]}
         if not self._optimal:
             return [shared]
-        optima = rough.rough_optima(first, second, _architecture(sizes), tolerance)
+        optima = rough.RoughOptima(first, second, _architecture(sizes), tolerance)
         if self._summaries:
             rivals = []
-            for predictors in rough.rough_predictors(first, second, _architecture(sizes), tolerance):
+            for predictors in optima.predictors():
                 eps = 1 / np.linalg.norm(predictors.reshape(len(vectors), -1), axis=1)
                 own = {"cost": optima.cost, "eps": eps} | summaries.estimated(self.claim, predictors, sizes)
                 rivals.append(shared | {name: values + 0 * dense for name, values in own.items()})

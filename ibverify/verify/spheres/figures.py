@@ -1,18 +1,18 @@
 """The phase transitions at the paper's dimension."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ibverify.errors import InputError, SolverError
 from ibverify.language.formula import Named
-from ibverify.numerics.spheres.distribution import Spheres
+from ibverify.numerics.device import current_device
 from ibverify.numerics.spheres.kernels import NeuralKernel
-from ibverify.numerics.spheres.mlp import Descent, Design
-from ibverify.studies.spheres.networks import train_networks
+from ibverify.studies.spheres.networks import spheres_train
 from ibverify.studies.spheres.predictions import thresholds
-from ibverify.studies.spheres.transitions import Transitions, bias_steps, sweep_spheres
+from ibverify.studies.spheres.transitions import spheres
 from ibverify.theory.spheres import figures as claims
 from ibverify.theory.spheres.vocabulary import r1, r2
 from ibverify.verify.engine.experiment import measures
@@ -80,8 +80,7 @@ def ntk_sweep(settings: Settings) -> list[SizeSweep]:
 @measures(claims.ntk_transitions, cases=ntk_sweep)
 def ntk_by_sample_size(sweep: SizeSweep) -> Measurement:
     """Measure Figure 2."""
-    result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, seed=sweep.seed)
-    return _two_transitions(result, figure_name(2, sweep.kernel.depth, layers=3), _AS_FIGURE_2)
+    return _two_transitions(sweep, figure_name(2, sweep.kernel.depth, layers=3), _AS_FIGURE_2)
 
 
 def nngp_sweep(settings: Settings) -> list[SizeSweep]:
@@ -92,8 +91,7 @@ def nngp_sweep(settings: Settings) -> list[SizeSweep]:
 @measures(claims.nngp_transitions, cases=nngp_sweep)
 def nngp_by_sample_size(sweep: SizeSweep) -> Measurement:
     """Measure Figure 3."""
-    result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, seed=sweep.seed)
-    return _two_transitions(result, figure_name(3, sweep.kernel.depth, layers=3), _AS_FIGURE_3)
+    return _two_transitions(sweep, figure_name(3, sweep.kernel.depth, layers=3), _AS_FIGURE_3)
 
 
 def bias_sweep(settings: Settings) -> list[BiasSweep]:
@@ -104,9 +102,7 @@ def bias_sweep(settings: Settings) -> list[BiasSweep]:
 @measures(claims.bias_transitions, claims.generalisation_rises, cases=bias_sweep)
 def nngp_by_bias(sweep: BiasSweep) -> Measurement:
     """Measure Figure 5."""
-    biases = bias_steps((sweep.least, sweep.greatest))
-    result = sweep_spheres(sweep.kernel, Spheres(), sweep.n, biases=biases, seed=sweep.seed)
-    return _two_transitions(result, figure_name(5, sweep.kernel.depth, layers=2), _AS_FIGURE_5)
+    return _two_transitions(sweep, figure_name(5, sweep.kernel.depth, layers=2), _AS_FIGURE_5)
 
 
 def network_sweep(settings: Settings) -> list[NetworkSweep]:
@@ -119,22 +115,22 @@ def network_sweep(settings: Settings) -> list[NetworkSweep]:
 @measures(claims.network_transitions, claims.network_generalisation_rises, cases=network_sweep)
 def networks_by_bias(sweep: NetworkSweep) -> Measurement:
     """Measure Figure 6: train a network from each bias, and read its accuracies and its final bias."""
-    spheres, design, descent = Spheres(), Design(depth=sweep.depth), Descent()
-    result = train_networks(
-        design, descent, spheres, 100, sweep.biases, seeds=sweep.seeds, test_points=2000, seed=sweep.seed
+    device = current_device()
+    result = spheres_train(
+        beta=sweep.biases, depth=sweep.depth, seeds=sweep.seeds, test_points=2000, seed=sweep.seed, device=device
     )
-    if not result.curve("residual").max() <= 1.01 * descent.tolerance:  # Training stops by its float32 residual.
+    if not result.curve("residual").max() <= 1.01 * result.descent.tolerance:  # Training stops by its float32 residual.
         raise SolverError("A network did not fit its training set.")
-    judged = [sweep.biases.index(start) for start in _JUDGED_BIASES[sweep.depth]]
+    judged = [result.betas.index(start) for start in _JUDGED_BIASES[sweep.depth]]
     test = result.curve("test").mean(axis=0)
-    values: dict[Named, object] = {r1: exact(spheres.r1), r2: exact(spheres.r2)}
+    values: dict[Named, object] = {r1: exact(result.spheres.r1), r2: exact(result.spheres.r2)}
     values[claims.test_gain] = rounded(test[judged[-1]] - test[judged[0]], 1)
     remarks = []
     for index, symbols in zip(judged, _PHASES, strict=True):
         accuracy, bias = (result.curve(name)[:, index] for name in ("adversarial", "output_bias"))
         values |= dict(zip(symbols, map(exact, (accuracy, bias)), strict=True))
         remarks.append(
-            f"With {sweep.depth} weight layers, from {sweep.biases[index]:g} the output bias ends at "
+            f"With {sweep.depth} weight layers, from {result.betas[index]:g} the output bias ends at "
             f"{bias.mean():.2f}, with a_adv = {accuracy.mean():.2f} and a test accuracy of {test[index]:.2f}."
         )
     name = "spheres-fig6" if sweep.depth == 3 else "spheres-fig6-weight-layers"
@@ -146,11 +142,15 @@ def _first(reached: NDArray[np.bool_]) -> NDArray[np.intp]:
     return np.asarray(np.where(reached.any(axis=1), reached.argmax(axis=1), reached.shape[1]) + 1)
 
 
-def _two_transitions(result: Transitions, name: str, question: str) -> Measurement:
-    """Read from a sweep where the adversarial accuracy jumps, and where g crosses the thresholds.
+def _two_transitions(sweep: SizeSweep | BiasSweep, name: str, question: str) -> Measurement:
+    """Run a sweep, and read from it where the adversarial accuracy jumps, and where g crosses the thresholds.
 
     The figure gets this `name`, and its caption opens with the `question` that it answers.
     """
+    kernel = sweep.kernel
+    beta = (sweep.least, sweep.greatest) if isinstance(sweep, BiasSweep) else kernel.beta
+    network: dict[str, Any] = {"kernel": kernel.kind, "depth": kernel.depth, "negative_slope": kernel.negative_slope}
+    result = spheres(**network, beta=beta, n=sweep.n, direct=True, seed=sweep.seed, device=current_device())
     if result.warning:
         raise SolverError(result.warning)
     adversarial, g = result.curve("adversarial"), result.curve("g")
@@ -159,9 +159,8 @@ def _two_transitions(result: Transitions, name: str, question: str) -> Measureme
     crossings = [between(_first(g + error > level), _first(g - error > level)) for level in thresholds(result.spheres)]
     before = result.curve("test")[np.arange(len(g)), np.maximum(first_jump - 2, 0)]
     (figure,), table, test = result.figures, result.table(), result.curve("test").mean(axis=0)
-    assert isinstance(result.kernel, NeuralKernel)
     remarks = (
-        f"With {result.kernel.depth} weight layers, the test accuracy goes from {test[0]:.2f} to {test[-1]:.2f}.",
+        f"With {kernel.depth} weight layers, the test accuracy goes from {test[0]:.2f} to {test[-1]:.2f}.",
         *(f"{table.header[0].capitalize()}, {source}: {first} and {second}." for source, first, second in table.rows),
     )
     return Measurement(

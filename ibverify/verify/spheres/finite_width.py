@@ -13,10 +13,10 @@ from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.studies.spheres.predictions import thresholds
 from ibverify.theory.spheres import finite_width as claims
 from ibverify.theory.spheres.exact_network import Matrix, fitted_readout, last_hidden_layer, on_unit_sphere
-from ibverify.theory.spheres.vocabulary import a_adv, n, n_inner, n_outer, r1, r2
+from ibverify.theory.spheres.vocabulary import a_adv
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
-from ibverify.verify.engine.measurement import Measurement, exact
+from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.spheres import generators
 
 
@@ -124,11 +124,7 @@ def _measured(network: ReluNetwork, errors: Array) -> Measurement:
     residuals = [output + bias - label for output, label in zip(outputs, labels, strict=True)]
     return Measurement(
         {
-            n: len(labels),
-            n_inner: labels.count(1),
-            n_outer: labels.count(-1),
-            r1: exact(network.r1),
-            r2: exact(network.r2),
+            **generators.counts_and_radii(network.labels, network.r1, network.r2),
             claims.output_bias: bias,
             claims.residual: residuals,
             claims.worst_residual: max(map(abs, residuals)),

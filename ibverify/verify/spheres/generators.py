@@ -5,19 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ibverify.errors import InputError
-from ibverify.language.formula import as_function
+from ibverify.language.formula import Named, as_function
 from ibverify.language.interval import Rational, rational
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
-from ibverify.theory.spheres import vocabulary
+from ibverify.theory.spheres.vocabulary import first_threshold, n, n_inner, n_outer, r1, r2, second_threshold
 from ibverify.verify.engine.draws import Draw
+from ibverify.verify.engine.measurement import exact
 from ibverify.verify.spheres.reference.kernels import Setting
 
-_THRESHOLDS = [
-    as_function(level, vocabulary.r1, vocabulary.r2)
-    for level in (vocabulary.first_threshold, vocabulary.second_threshold)
-]
+_THRESHOLDS = [as_function(level, r1, r2) for level in (first_threshold, second_threshold)]
 
 
 @dataclass(frozen=True)
@@ -99,6 +97,12 @@ def large_training_sets(draw: Draw) -> TrainingSet:
     directions = rng.standard_normal((count + 1, spheres.dim))
     labels = np.where(rng.random(count + 1) < spheres.q, 1.0, -1.0)
     return TrainingSet(kernels(draw), spheres, directions[:-1], labels[:-1], directions[-1], int(labels[-1]))
+
+
+def counts_and_radii(labels: Array, inner: float, outer: float) -> dict[Named, object]:
+    """Return the numbers of training points, in all and on each sphere, and the two radii."""
+    count = int((labels > 0).sum())
+    return {n: len(labels), n_inner: count, n_outer: len(labels) - count, r1: exact(inner), r2: exact(outer)}
 
 
 def exact_threshold(inner: float, outer: float, *, second: bool) -> Rational:

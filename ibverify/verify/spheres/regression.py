@@ -19,11 +19,17 @@ from ibverify.numerics.device import tensor
 from ibverify.numerics.spheres.regression import Regression
 from ibverify.theory.spheres import accuracy, homogeneity
 from ibverify.theory.spheres.ball_kernel import bias_free_kernels, dot, precision, with_bias
-from ibverify.theory.spheres.vocabulary import a_adv, beta, gamma, n, n_inner, n_outer, q, r1, r2
+from ibverify.theory.spheres.vocabulary import a_adv, beta, gamma, q
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import ROUNDING, Measurement, around, between, exact, rounded
 from ibverify.verify.spheres.agreement import require_close, singular_only_if_confirmed
-from ibverify.verify.spheres.generators import TrainingSet, large_training_sets, on_circle, small_training_sets
+from ibverify.verify.spheres.generators import (
+    TrainingSet,
+    counts_and_radii,
+    large_training_sets,
+    on_circle,
+    small_training_sets,
+)
 
 _REFERENCE_ERROR = 100  # In units of the float solve's error bar. The reference takes no care over its digits.
 
@@ -38,19 +44,10 @@ _CLAIMS = (
 
 def setting_of(data: TrainingSet) -> dict[Named, object]:
     """Return the quantities that a training set fixes by itself: its counts, radii and bias."""
-    inner, spheres = int((data.labels > 0).sum()), data.spheres
-    own, other = (spheres.r1, spheres.r2)[:: data.probe_label]
-    return {
-        n: len(data.labels),
-        n_inner: inner,
-        n_outer: len(data.labels) - inner,
-        q: exact(spheres.q),
-        r1: exact(spheres.r1),
-        r2: exact(spheres.r2),
-        beta: exact(data.kernel.beta),
-        homogeneity.r: exact(own),
-        homogeneity.r_other: exact(other),
-    }
+    radii = data.spheres.r1, data.spheres.r2
+    own, other = radii if data.probe_label == 1 else reversed(radii)
+    probe: dict[Named, object] = {homogeneity.r: exact(own), homogeneity.r_other: exact(other)}
+    return {**counts_and_radii(data.labels, *radii), q: exact(data.spheres.q), beta: exact(data.kernel.beta), **probe}
 
 
 def share_positive(certainly: ArrayLike, possibly: ArrayLike) -> Entries:

@@ -13,10 +13,11 @@ from ibverify.numerics.spheres.factorisation import UNIT_ROUNDOFF, factorise
 from ibverify.numerics.spheres.kernels import neural_kernel
 from ibverify.studies.spheres.transitions import Transitions, spheres
 from ibverify.theory.spheres import accuracy
-from ibverify.theory.spheres.vocabulary import a_adv, beta, gamma, n, n_inner, n_outer, r1, r2
+from ibverify.theory.spheres.vocabulary import a_adv, beta, gamma
 from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, around, exact
 from ibverify.verify.spheres.agreement import require_accuracy, require_close, singular_only_if_confirmed
+from ibverify.verify.spheres.generators import counts_and_radii
 from ibverify.verify.spheres.predict_study import TOLERANCES
 from ibverify.verify.spheres.reference.kernels import Regression, Setting
 from ibverify.verify.spheres.reference.predictions import Prediction
@@ -64,14 +65,9 @@ def sweep_beside_fresh_solves(call: SweepCall) -> Measurement:
     _check_predictions(call, result, steps)
     size, bias = steps[jumps[0]]
     found = {name: result.curve(name)[-1, jumps[0]] for name in ("gamma", "gamma_error", "adversarial")}
-    inner = int((reference.labels[:size] > 0).sum())
     return Measurement(
         {
-            n: size,
-            n_inner: inner,
-            n_outer: size - inner,
-            r1: exact(call.setting.r1),
-            r2: exact(call.setting.r2),
+            **counts_and_radii(reference.labels[:size], call.setting.r1, call.setting.r2),
             beta: exact(bias),
             gamma: around(found["gamma"], found["gamma_error"]),
             a_adv: Fraction(round(found["adversarial"] * size), size),

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import current_device
 from ibverify.numerics.seeds import random_stream
 from ibverify.studies.spheres.networks import TrainedNetwork, spheres_train
 from ibverify.theory.spheres import finite_width as claims
-from ibverify.theory.spheres.vocabulary import a_adv, n, n_inner, n_outer, r1, r2
+from ibverify.theory.spheres.vocabulary import a_adv
 from ibverify.verify.engine.experiment import measures
-from ibverify.verify.engine.measurement import Measurement, exact, rounded
+from ibverify.verify.engine.measurement import Measurement, rounded
 from ibverify.verify.spheres.agreement import require_accuracy, require_close
+from ibverify.verify.spheres.generators import counts_and_radii
 from ibverify.verify.spheres.reference.kernels import Setting
 from ibverify.verify.spheres.reference.networks import Network
 
@@ -59,14 +61,10 @@ def training_beside_reference(call: TrainCall) -> Measurement:
         test_points=_TEST_POINTS,
         device=current_device(),
     ).results
-    inner = _check(call, found)
+    labels = _check(call, found)
     return Measurement(
         {
-            n: _POINTS,
-            n_inner: inner,
-            n_outer: _POINTS - inner,
-            r1: exact(call.setting.r1),
-            r2: exact(call.setting.r2),
+            **counts_and_radii(labels, call.setting.r1, call.setting.r2),
             claims.output_bias: rounded(found.output_bias),
             claims.worst_residual: rounded(found.residual, 1e3),
             a_adv: Fraction(round(found.adversarial * _POINTS), _POINTS),
@@ -74,8 +72,8 @@ def training_beside_reference(call: TrainCall) -> Measurement:
     )
 
 
-def _check(call: TrainCall, found: TrainedNetwork) -> int:
-    """Train the same network again by the reference and compare. Return the number of inner training points."""
+def _check(call: TrainCall, found: TrainedNetwork) -> Array:
+    """Train the same network again by the reference and compare. Return the training labels."""
     setting, ntk, rng = call.setting, call.parametrisation == "ntk", random_stream(0, "spheres", 0)
     test, (points, labels) = setting.sample(_TEST_POINTS, rng), setting.sample(_POINTS, rng)
     network = Network.draw(setting, _WIDTH, call.beta, random_stream(0, "spheres weights", 0), ntk=ntk)
@@ -91,4 +89,4 @@ def _check(call: TrainCall, found: TrainedNetwork) -> int:
     sets = {"train": (points, labels), "test": test, "adversarial": (setting.project(points), -labels)}
     for name, (where, wanted) in sets.items():
         require_accuracy(f"The network's {name} accuracy", getattr(found, name), network(where) * wanted, _ERROR)
-    return int((labels > 0).sum())
+    return labels
