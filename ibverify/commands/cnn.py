@@ -7,7 +7,7 @@ from typer import Argument, Context, Option
 
 import ibverify
 from ibverify import options
-from ibverify.commands.data_options import Reading, reads_data
+from ibverify.commands.data_options import DataOptions, reads_data
 from ibverify.commands.study import Study, runs_study, study, was_typed
 from ibverify.commands.user_code import named
 from ibverify.errors import InputError
@@ -44,7 +44,7 @@ def margin(
     out: Out = None,
     json: Json = False,
     *,
-    reading: Reading,
+    reading: DataOptions,
 ) -> Study:
     """Solve a linear CNN's max-margin problem, with a certificate."""
     return study(ibverify.margin, context, reading, kernels=options.shaped_networks(kernels, sweep))
@@ -87,7 +87,7 @@ def train(
     out: Out = None,
     json: Json = False,
     *,
-    reading: Reading,
+    reading: DataOptions,
 ) -> Study:
     """Train linear CNNs or your own module. With --out, the paper's networks resume."""
     if mode == "normalised" and was_typed(context, "batch_size"):
@@ -111,7 +111,8 @@ def regulariser(
     json: Json = False,
 ) -> Study:
     """Find what a given predictor costs a linear CNN, with a lower bound."""
-    if isinstance(beta := _stored("The predictor", predictor), dict):
+    beta = _stored("The predictor", predictor)
+    if isinstance(beta, dict):
         raise InputError(f"{predictor} holds several arrays. Save the predictor alone, with numpy.save.")
     return study(ibverify.induced_regulariser, context, predictor=beta, kernel_sizes=options.shaped_sizes(kernels))
 

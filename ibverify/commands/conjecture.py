@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import ibverify
 from ibverify import options, terminal
-from ibverify.commands.data_options import Reading, as_flags, reads_data
+from ibverify.commands.data_options import DataOptions, as_flags, reads_data
 from ibverify.commands.delivery import deliver
 from ibverify.errors import InputError
 from ibverify.options import Device, Json, Kernels, Out, Seed, Sizes, Timeout
@@ -57,7 +57,7 @@ def conjecture(
     sweep: Sizes = None,
     data: Annotated[str | None, Option(metavar="PATH", help="Also draw it on this dataset, or on mnist01.")] = None,
     *,
-    reading: Reading,
+    reading: DataOptions,
 ) -> None:
     """Search for a counterexample to a one-line statement. Exits with 1 if there is one."""
     from ibverify.verify.conjectures.statement import Statement
@@ -106,6 +106,7 @@ def _show(found: "Conjecture") -> None:
         terminal.say()
     terminal.say(found.description)
     terminal.show_table(found.table())
-    if (counterexample := found.result.counterexample) and 0 < len(counterexample.code) < 2000:
+    counterexample = found.result.counterexample
+    if counterexample and 0 < len(counterexample.code) < 2000:
         terminal.say()
         terminal.write("".join(f"{printable(line)}\n" for line in counterexample.code.splitlines()))

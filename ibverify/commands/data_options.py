@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 from ibverify.commands.signatures import flag, takes
 
-Reading: TypeAlias = dict[str, Any]
+DataOptions: TypeAlias = dict[str, Any]
 """Keyword arguments for `load_dataset`."""
 
 
@@ -27,7 +27,7 @@ READING_FLAGS = [
 reads_data = takes("reading", READING_FLAGS)
 
 
-def as_flags(reading: Reading) -> tuple[str, ...]:
+def as_flags(reading: DataOptions) -> tuple[str, ...]:
     """Turn the reading options back into command-line words, for a command that repeats the run."""
     words: list[str] = []
     for name, value in reading.items():

@@ -72,7 +72,8 @@ def spheres(
         return study(
             ibverify.spheres, context, beta=biases or bias, kernel=named("--kernel", kernel) if own else kernel
         )
-    if typed := [f"--{name.replace('_', '-')}" for name in _ONLY_FOR_MEASURING if was_typed(context, name)]:
+    typed = [f"--{name.replace('_', '-')}" for name in _ONLY_FOR_MEASURING if was_typed(context, name)]
+    if typed:
         raise InputError(f"--predict measures nothing, so it cannot use {' or '.join(typed)}. Leave out one or other.")
     return study(ibverify.spheres_predict, context, beta=bias, biases=biases)
 

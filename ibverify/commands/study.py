@@ -13,7 +13,7 @@ from typer import Context
 
 import ibverify
 from ibverify import options, terminal
-from ibverify.commands.data_options import Reading
+from ibverify.commands.data_options import DataOptions
 from ibverify.commands.delivery import deliver
 from ibverify.commands.signatures import flag, replace_parameter
 from ibverify.errors import InputError, suggestion
@@ -37,7 +37,7 @@ class Study:
 
     function: "Callable[..., Result]"
     context: Context
-    reading: Reading | None
+    reading: DataOptions | None
     own: dict[str, Any]
 
     def arguments(self, load: Callable[..., Any], **more: object) -> dict[str, Any]:
@@ -48,7 +48,7 @@ class Study:
         return {name: given[name] for name in inspect.signature(self.function).parameters if name in given}
 
 
-def study(function: "Callable[..., Result]", context: Context, reading: Reading | None = None, **own: Any) -> Study:
+def study(function: "Callable[..., Result]", context: Context, reading: DataOptions | None = None, **own: Any) -> Study:
     """Return the `Study` with these fields, for a command that is marked with `runs_study` to return."""
     return Study(function, context, reading, own)
 

@@ -15,13 +15,15 @@ def named(flag: str, text: str) -> Callable[..., Any]:
     from ibverify.ledger.claim_files import load_file
 
     path, _, name = text.rpartition(":")
-    if not (path := path.removesuffix(":")).endswith(".py") or not name.isidentifier():
+    path = path.removesuffix(":")
+    if not path.endswith(".py") or not name.isidentifier():
         raise InputError(f"{flag} {text!r} does not name Python code. Write FILE.py:NAME. Pickles are never loaded.")
     file = load_file(path)
     cloudpickle.register_pickle_by_value(sys.modules[file.namespace["__name__"]])  # A sweep's workers cannot import it.
     if name not in file.namespace:
         raise InputError(f"{path} defines no {name}.{suggestion(name, file.namespace)}")
-    if not callable(value := file.namespace[name]):
+    value = file.namespace[name]
+    if not callable(value):
         raise InputError(
             f"{name} in {path} is a {type(value).__name__}, and {flag} needs something that can be called."
         )

@@ -204,11 +204,14 @@ def load_dataset(
 
 def _held_in_memory(source: object, request: Request) -> Dataset:
     if isinstance(source, tuple | list) and len(source) == 2:
-        return _dataset(name := "(x, y)", read_pair(name, source[0], source[1], request), request)
+        name = "(x, y)"
+        return _dataset(name, read_pair(name, source[0], source[1], request), request)
     if isinstance(source, Mapping):
-        return _dataset(name := "The mapping", read_mapping(name, source, request), request)
+        name = "The mapping"
+        return _dataset(name, read_mapping(name, source, request), request)
     if isinstance(source, Frame):
-        return _dataset(name := "The DataFrame", read_frame(name, source, request), request)
+        name = "The DataFrame"
+        return _dataset(name, read_frame(name, source, request), request)
     raise InputError(f"The data must be {MNIST}, {MINI_IMAGENET}, a path, a DataFrame, or a pair (x, y).")
 
 
@@ -280,7 +283,8 @@ def _zero_or_clash(z: Array) -> dict[int, float]:
         if not sample.any():
             return {index: 1.0}
         # Adding to zero turns -0.0 into 0.0.
-        if (other := seen.get(hashlib.sha256((0.0 - sample).tobytes()).digest())) is not None:
+        other = seen.get(hashlib.sha256((0.0 - sample).tobytes()).digest())
+        if other is not None:
             return {other: 0.5, index: 0.5}
         seen.setdefault(hashlib.sha256((0.0 + sample).tobytes()).digest(), index)
     return {}

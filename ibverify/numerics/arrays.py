@@ -67,7 +67,8 @@ def _entry(name: str, entry: object) -> object:
 
 def _require_room(name: str, shape: Sequence[int]) -> None:
     """Refuse a sparse array that would not fit in memory once it is dense."""
-    if (size := 8 * math.prod(shape)) > _SURELY_FITS:
+    size = 8 * math.prod(shape)
+    if size > _SURELY_FITS:
         require_fit(size, f"Holding {name} as a dense array", "Give fewer samples or features.")
 
 

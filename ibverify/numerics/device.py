@@ -33,7 +33,8 @@ def resolve_device(name: str) -> str:
     """Return "cpu" or "cuda" for a device's name. "auto" is the CPU: large work asks `device_for` first."""
     if require_choice("device", name, ("auto", "cpu", "cuda")) != "cuda":
         return "cpu"
-    if fault := _gpu_fault():
+    fault = _gpu_fault()
+    if fault:
         raise InputError(
             f"Device cuda was asked for, but {fault}. Use --device cpu, or install a CUDA build of torch that suits "
             "the machine's GPU."
@@ -107,7 +108,8 @@ def single_thread() -> Iterator[None]:
     """Limit numpy, scipy and torch to one thread within a `with` block, even if torch is first imported inside it."""
     before = {name: os.environ.get(name) for name in _THREAD_VARIABLES}
     threads = 0
-    if loaded := sys.modules.get("torch"):
+    loaded = sys.modules.get("torch")
+    if loaded:
         threads = loaded.get_num_threads()
         loaded.set_num_threads(1)
     try:
@@ -119,7 +121,8 @@ def single_thread() -> Iterator[None]:
             os.environ.pop(name, None)
             if value is not None:
                 os.environ[name] = value
-        if loaded := sys.modules.get("torch"):
+        loaded = sys.modules.get("torch")
+        if loaded:
             loaded.set_num_threads(threads or _usual_threads())
 
 
@@ -134,7 +137,7 @@ def _usual_threads() -> int:
     """Return how many threads torch would have taken, had it loaded outside `single_thread`."""
     from loky import cpu_count
 
-    asked = (int(value) for name in _THREAD_VARIABLES if (value := os.environ.get(name, "")).isdecimal())
+    asked = (int(os.environ[name]) for name in _THREAD_VARIABLES if os.environ.get(name, "").isdecimal())
     return next(asked, 0) or int(cpu_count(only_physical_cores=True))
 
 
@@ -142,7 +145,8 @@ def _usual_threads() -> int:
 def _plain_torch() -> Iterator[None]:
     """Switch off a caller's `no_grad`, `inference_mode`, `autocast` and default device. None exists without torch."""
     with ExitStack() as modes:
-        if loaded := sys.modules.get("torch"):
+        loaded = sys.modules.get("torch")
+        if loaded:
             modes.enter_context(loaded.inference_mode(False))
             modes.enter_context(loaded.enable_grad())
             if loaded.empty(0).device.type != "cpu":

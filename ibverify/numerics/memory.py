@@ -32,7 +32,8 @@ def require_fit(needed: float, work: str, remedy: str, device: str = "cpu") -> N
 
     `needed` is the estimated peak in bytes. The message begins with `work` and ends with `remedy`.
     """
-    if needed > (available := memory_size(device)):
+    available = memory_size(device)
+    if needed > available:
         gigabytes = f"{needed / 1e9:,.1f}" if needed < 1e18 else "over 1e9"
         room = f"this machine has {available / 1e9:,.1f} GB"
         if device == "cuda":

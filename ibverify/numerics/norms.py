@@ -16,7 +16,8 @@ NORMS = {"1": 1.0, "2": 2.0, "inf": math.inf}
 
 def order_of(name: Norm) -> float:
     """Return the order p of a norm that a user names, or refuse it."""
-    if (text := str(name).removesuffix(".0")) not in NORMS:
+    text = str(name).removesuffix(".0")
+    if text not in NORMS:
         raise InputError(f'The norm must be 1, 2 or "inf", not {name!r}.')
     return NORMS[text]
 

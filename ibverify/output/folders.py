@@ -132,7 +132,8 @@ def _manifest(path: Path) -> dict[str, set[str]]:
 def _document(path: Path) -> dict[str, Any]:
     """Return the folder's `results.json`, or nothing if it is missing or damaged."""
     with suppress(FileNotFoundError, ValueError, RecursionError):
-        if isinstance(document := json.loads((path / RESULTS).read_bytes()), dict):
+        document = json.loads((path / RESULTS).read_bytes())
+        if isinstance(document, dict):
             return document
     return {}
 
@@ -172,7 +173,8 @@ def _move_aside(path: Path, manifest: dict[str, set[str]], keep: Collection[str]
     """Move the earlier result's files to a numbered folder, `results.json` first, and forget their names."""
     names = [name for name in manifest if not (name.startswith(_WORKING) or name in keep)]
     names = [name for name in names if (path / name).exists() and not _is_users(path, manifest, name)]
-    target = next(folder for number in count(1) if not (folder := path / _EARLIER / str(number)).exists())
+    folders = (path / _EARLIER / str(number) for number in count(1))
+    target = next(folder for folder in folders if not folder.exists())
     for name in sorted(names, key=lambda name: name != RESULTS):
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         (path / name).rename(target / name)

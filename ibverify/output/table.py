@@ -45,15 +45,7 @@ class Table:
 
     def as_latex(self) -> str:
         """Return a `tabular` with the rules of booktabs. Numbers stand to the right, and long text is wrapped."""
-        columns = [[row[place] for row in self.rows] for place in range(len(self.header))]
-        layout = "".join(
-            r"p{0.45\linewidth}"
-            if any(len(cell) > _LONGEST_UNWRAPPED for cell in column)
-            else "r"
-            if all(map(_NUMBER.fullmatch, column))
-            else "l"
-            for column in columns
-        )
+        layout = "".join(_alignment([row[place] for row in self.rows]) for place in range(len(self.header)))
         header, *rows = (" & ".join(map(_latex_cell, row)) + r" \\" for row in (self.header, *self.rows))
         lines = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
         return "\n".join([*lines, r"\end{tabular}", ""])
@@ -64,6 +56,12 @@ class Table:
             return "<tr>" + "".join(f"{opening}{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
         return "<table>" + row("th", self.header) + "".join(row("td", cells) for cells in self.rows) + "</table>"
+
+
+def _alignment(column: list[str]) -> str:
+    if any(len(cell) > _LONGEST_UNWRAPPED for cell in column):
+        return r"p{0.45\linewidth}"
+    return "r" if all(map(_NUMBER.fullmatch, column)) else "l"
 
 
 def _latex_cell(text: str) -> str:

@@ -38,7 +38,8 @@ def as_junit(run: Run) -> bytes:
         for result in results:
             case = SubElement(suite, "testcase", classname=result.id.partition(".")[0], name=result.id)
             verdict = f"{result.verdict} ({result.evidence}); expected: {result.expected}"
-            if trouble := _trouble(result, run):
+            trouble = _trouble(result, run)
+            if trouble:
                 SubElement(case, trouble, message=_text(f"{verdict}. {result.detail}".strip()))
             rows = result.counterexample.rows() if result.counterexample else ()
             lines = [result.claim.title, verdict, *(f"{name.strip()}: {text}" for name, text in rows), *result.remarks]

@@ -164,7 +164,8 @@ def _adjustable_cases(claim: Claim, experiment: Experiment[Any], settings: Setti
 def _require_calibrated(changes: Mapping[str, Any], defaults: Mapping[str, list[Any]], place: str) -> None:
     """Refuse a smaller sample than the default. It is skewed, so its error bars could refute a true claim."""
     for key in changes.keys() - {"seed", *_EFFORT}:
-        if type(changes[key]) is int and type(defaults[key][0]) is int and changes[key] < (least := min(defaults[key])):
+        least = min(defaults[key]) if type(defaults[key][0]) is int else None
+        if type(changes[key]) is int and least is not None and changes[key] < least:
             raise InputError(f"{place} {key} must be at least {least}, or the stated false-alarm rate does not hold.")
 
 

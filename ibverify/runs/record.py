@@ -39,7 +39,8 @@ class StoredRun(Result):
         content = read_document(path, "run", "a run of checks", _REMEDY)
         if "summaries" not in content:
             raise InputError(f"{path} is the short form that --json prints, without figures and proofs. {_REMEDY}")
-        if fault := next(jsonschema.Draft202012Validator(schema()).iter_errors(content), None):
+        fault = next(jsonschema.Draft202012Validator(schema()).iter_errors(content), None)
+        if fault:
             raise InputError(
                 f"{path} is damaged at {fault.json_path}: {fault.message[:200]}. Repeat the command that wrote it."
             )
@@ -73,7 +74,8 @@ class StoredRun(Result):
         for claim in self.content["claims"]:
             if claim["counterexample"]:
                 files[f"counterexamples/{claim['id']}.json"] = as_json(claim["counterexample"]).encode()
-                if code := claim["counterexample"].get("code"):
+                code = claim["counterexample"].get("code")
+                if code:
                     files[f"counterexamples/{claim['id']}.py"] = code.encode()
         if self.content["changes"]:
             files[SETTINGS] = tomli_w.dumps({"claims": self.content["changes"]}).encode()

@@ -136,7 +136,8 @@ def _run(claims: Sequence[Claim], examiner: Examiner, work: StoredMap, *, choose
 
 def _with_data(settings: Settings, data: Dataset, claims: Sequence[Claim]) -> Settings:
     """Return the settings with the user's dataset, once it is known that these claims can use it."""
-    if not (readers := [reader for claim in claims for reader in own_data_cases(experiments_for(claim))]):
+    readers = [reader for claim in claims for reader in own_data_cases(experiments_for(claim))]
+    if not readers:
         able = ", ".join(claim.id for claim in all_claims() if own_data_cases(experiments_for(claim)))
         raise InputError(f"None of these claims is tested on --data. Choose from {able}.")
     for require_usable in dict.fromkeys(reader.require_usable for reader in readers):

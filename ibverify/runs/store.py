@@ -53,9 +53,11 @@ class Store:
     def _count_unchanged(self, recording: str) -> int:
         """Return how many of a recording's first reads would find the same again."""
         length = 0
-        while longer := self.load({"unit": "reads", "of": recording, "from": length}):
+        while True:
+            longer = self.load({"unit": "reads", "of": recording, "from": length})
+            if not longer:
+                return length
             length = longer
-        return length
 
 
 def _is_unchanged(kind: str, name: str, was: str) -> bool:

@@ -74,7 +74,7 @@ def _findings(paper: Paper, rows: list[Row], brief: bool) -> Iterator[Finding]:
     A row is a result with that of its correction.
     """
     wrong = sorted((row for row in rows if row[0].verdict is Verdict.REFUTED), key=lambda row: _consequence(row[0]))
-    lesser = {result.id: heading for result, fix in wrong if brief and (heading := _lesser_heading(result, fix))}
+    lesser = {row[0].id: _lesser_heading(*row) for row in wrong if brief and _lesser_heading(*row)}
     refuted = [result for result, _ in wrong]
     for result, fix in (row for row in wrong if row[0].id not in lesser):
         found = _refutation(result, fix)
@@ -146,7 +146,8 @@ def _finding(heading: str, result: ClaimResult, *sentences: str) -> Finding:
     """Return a line that names a claim and says what it states, followed by these sentences."""
     claim, subject = result.claim, _subject(result)
     title = claim.title[:1].lower() + claim.title[1:] if is_built_in(claim) else ""  # Ours are whole sentences.
-    if words := claim.source.paper.main.get(claim.id, title):
+    words = claim.source.paper.main.get(claim.id, title)
+    if words:
         opening = f"{subject}, that {words}."
     else:
         opening = f"{subject}." if claim.title in subject else f'{subject}, "{claim.title}".'

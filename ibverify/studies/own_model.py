@@ -229,7 +229,8 @@ def _samples(data: DataLike) -> tuple[Dataset, Array]:
     x: Any = data[0] if isinstance(data, tuple | list) and len(data) == 2 else None
     shape = tuple(getattr(x, "shape", ()))
     if len(shape) <= 3 or not isinstance(data, tuple | list):
-        return (dataset := load_dataset(data)), dataset.x
+        dataset = load_dataset(data)
+        return dataset, dataset.x
     dataset = load_dataset((x.reshape(len(x), math.prod(shape[1:])), data[1]))
     return dataset, dataset.x.reshape(-1, *shape[1:])
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ibverify
-from ibverify.studies.result import bounds_text
+from ibverify.output.table import bounds_text
 
 X = np.random.default_rng(0).standard_normal((4, 3, 3))
 DATA = X, [1, 1, -1, -1]

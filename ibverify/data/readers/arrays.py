@@ -80,6 +80,7 @@ def _instead_of_numbers(x: NDArray[Any]) -> str:
     """Say what an array holds that is no number. One column of text turns a whole data frame into text."""
     if x.dtype.kind == "U":
         for place, entry in np.ndenumerate(x):
-            if is_word(word := str(entry)) and word not in ("True", "False"):
+            word = str(entry)
+            if is_word(word) and word not in ("True", "False"):
                 return f"x{list(place)} is {quoted(word)}"
     return f"its type is {x.dtype}"

@@ -12,15 +12,11 @@ from ibverify.errors import InputError
 
 _CONVERT = "Save the data as CSV, or with numpy.savez(path, x=samples, y=labels)."
 _DECLARATION = rb"(?:\s|[%#].*\n)*@(relation|problemname)\s"  # The first line that is no comment.
+_FOREIGN = (b"PAR1\x15", b"\x89HDF", b"MATLAB 5", b"\xd0\xcf\x11\xe0")
 _OTHERS = {
     (b"\x89PNG", b"\xff\xd8\xff"): "is one image. Give a folder that has a subfolder of images for each class.",
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): f"is a pickle, which could run code. {_CONVERT}",
-    (
-        b"PAR1\x15",
-        b"\x89HDF",
-        b"MATLAB 5",
-        b"\xd0\xcf\x11\xe0",
-    ): f"is a Parquet, HDF5, MATLAB or Excel file. {_CONVERT}",
+    _FOREIGN: f"is a Parquet, HDF5, MATLAB or Excel file. {_CONVERT}",
     (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"\x1f\x8b"): "is compressed twice, or by zstd. Unpack it first.",
     (b"version https://git-lfs",): "is a Git LFS pointer, not the data. Run `git lfs pull`.",
     (b"<!DOCTYPE", b"<!doctype", b"<html"): "is a web page, not the data. Download the raw file.",
@@ -30,7 +26,8 @@ _OTHERS = {
 def read_path(path: Path, name: str, request: Request) -> Samples:
     """Read a file or folder in whichever format it has, or say what it is instead."""
     if path.is_dir():
-        if files := idx.files_in(path):
+        files = idx.files_in(path)
+        if files:
             return idx.read_idx(files, None, name, request)
         if npy_pair(path):
             return read_npy(path, name, request)
@@ -52,7 +49,8 @@ def read_path(path: Path, name: str, request: Request) -> Samples:
         if start.startswith(marks):
             raise InputError(f"{name} {cause}")
     text = streams.read_text(path, name, request.encoding)
-    if declared := re.match(_DECLARATION, text.content[:1_000_000].replace(b"\r", b"\n"), re.IGNORECASE):
+    declared = re.match(_DECLARATION, text.content[:1_000_000].replace(b"\r", b"\n"), re.IGNORECASE)
+    if declared:
         kind = "Weka's ARFF" if declared[1].lower() == b"relation" else "sktime's .ts"
         raise InputError(
             f"{name} is in {kind} format. From the UCR archive, give the .txt or .tsv file. "

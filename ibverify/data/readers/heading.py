@@ -29,7 +29,7 @@ def find_heading(name: str, rows: list[Row], width: int, words: frozenset[int], 
     `words` are the columns of text, and `header` is what the user says, if anything.
     """
     length = _prose_length(rows, width, words)
-    headers = [(number, names) for number, cells in rows[:length] if (names := _as_names(cells, width))]
+    headers = [(number, _as_names(cells, width)) for number, cells in rows[:length] if _as_names(cells, width)]
     if header is False:
         for number, cells in rows[:length][-1:]:
             if len(cells) == width and all(cells) and not is_remark(cells):
@@ -57,7 +57,8 @@ def find_heading(name: str, rows: list[Row], width: int, words: frozenset[int], 
             )
     chosen, names = max(headers, key=_header_rank, default=(0, ()))
     notes = [f"Row {chosen} is the header."] if headers else []
-    if skipped := [cells for number, cells in rows[:length] if number != chosen]:
+    skipped = [cells for number, cells in rows[:length] if number != chosen]
+    if skipped:
         opening = quoted(" ".join(filter(None, skipped[0])))
         notes.append(f"Skipped {counted(len(skipped), 'row')} of text above the samples, from {opening}.")
     return Heading(length, names, tuple(notes))
@@ -149,7 +150,8 @@ def _is_joined_count(numbers: list[str]) -> bool:
 
 def _is_scale(cells: list[str]) -> bool:
     """Tell whether a row's numbers, but for one at an end, go in equal steps, as years or wavelengths do."""
-    values = [value for cell in cells if (value := value_of(cell, "point")) is not None and math.isfinite(value)]
+    numbers = (value_of(cell, "point") for cell in cells)
+    values = [value for value in numbers if value is not None and math.isfinite(value)]
     steps = [after - before for before, after in pairwise(values)]
     return any(
         len(run) > 1 and run[0] != 0 and all(math.isclose(step, run[0], rel_tol=1e-6) for step in run)

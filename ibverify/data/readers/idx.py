@@ -39,7 +39,8 @@ def files_in(folder: Path) -> dict[Path, int]:
                 if _USUAL.search(path.name.lower()) and not is_idx(streams.opening(path, 4)):
                     raise InputError(f"{path} is named as an IDX file, but is none. Download it again.")
                 with suppress(InputError, OSError):
-                    if is_idx(start := streams.opening(path, 4)):
+                    start = streams.opening(path, 4)
+                    if is_idx(start):
                         files[path] = start[3]
         if files:
             break
@@ -57,7 +58,7 @@ def read_idx(files: dict[Path, int], given: Path | None, name: str, request: Req
     if y.shape[1:] == (_QMNIST_COLUMNS,) and not is_one_hot(y):
         y, note = y[:, 0], f"{note} The class is the first of the labels' {_QMNIST_COLUMNS} columns, as in QMNIST."
     samples = from_arrays(name, x, y, request, "image {} (counted from 0)")
-    return replace(samples, pixels=x.dtype == np.uint8, notes=(note, *samples.notes))
+    return replace(samples, pixels=x.dtype == np.uint8).noting(note)
 
 
 def _pair(files: dict[Path, int], given: Path | None, name: str) -> tuple[Path, Path]:
@@ -101,13 +102,16 @@ def _array(path: Path) -> NDArray[Any]:
     remedy = "Download or write it again."
     with streams.opened(path) as stream:
         _, _, kind, axes = stream.read(4)
-        if len(sides := stream.read(4 * axes)) < 4 * axes:
+        sides = stream.read(4 * axes)
+        if len(sides) < 4 * axes:
             raise InputError(f"{path} ends inside its header. {remedy}")
         shape, dtype = struct.unpack(f">{axes}I", sides), np.dtype(_TYPES[kind])
         require_size(str(path), shape[0], math.prod(shape[1:]))
         declared, content = math.prod(shape) * dtype.itemsize, bytearray()
-        while len(content) <= declared and (block := stream.read(_BLOCK)):
+        for block in iter(lambda: stream.read(_BLOCK), b""):
             content += block
+            if len(content) > declared:
+                break
     if len(content) != declared:
         held = "more" if len(content) > declared else f"only {len(content):,}"
         raise InputError(f"{path} declares the shape {shape}, or {declared:,} bytes, but holds {held}. {remedy}")

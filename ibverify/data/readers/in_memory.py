@@ -1,7 +1,6 @@
 """Read data that the caller holds in memory: a pair of arrays, a mapping of named arrays, or a data frame."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Protocol, runtime_checkable
 
 from ibverify.data.readers.arrays import find_pair, from_arrays
@@ -32,11 +31,12 @@ def read_pair(name: str, x: object, y: object, request: Request) -> Samples:
 
 def read_mapping(name: str, arrays: Mapping[str, object], request: Request) -> Samples:
     """Read the samples and labels among named arrays, as `numpy.load` and scikit-learn's loaders return them."""
-    if not (pair := find_pair(key for key in arrays if isinstance(key, str))):
+    pair = find_pair(key for key in arrays if isinstance(key, str))
+    if not pair:
         keys = some([quoted(str(key)) for key in arrays]) or "nothing"
         raise InputError(f"{name} holds {keys}, not x and y. Give samples and labels as a pair (x, y).")
     samples = read_pair(name, arrays[pair[0]], arrays[pair[1]], request)
-    return replace(samples, notes=(f"Read the arrays {pair[0]} and {pair[1]}.", *samples.notes))
+    return samples.noting(f"Read the arrays {pair[0]} and {pair[1]}.")
 
 
 def read_frame(name: str, frame: Frame, request: Request) -> Samples:

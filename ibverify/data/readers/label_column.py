@@ -24,13 +24,14 @@ def find_label_column(content: Content, among: list[int], request: Request) -> i
     columns = content.columns
     if request.label_column is None:
         candidates = _candidates(content, among, request.classes)
-    elif (given := columns.find("--label-column", request.label_column, among)) in among:
-        candidates = [given]
     else:
-        raise InputError(
-            f"{columns.source}: {columns.title(given)} is empty, ignored or an index, so it cannot hold the labels. "
-            "Choose another with --label-column, or keep it with --ignore-columns none."
-        )
+        given = columns.find("--label-column", request.label_column, among)
+        if given not in among:
+            raise InputError(
+                f"{columns.source}: {columns.title(given)} is empty, ignored or an index, so it cannot hold the "
+                "labels. Choose another with --label-column, or keep it with --ignore-columns none."
+            )
+        candidates = [given]
     if not candidates:
         raise InputError(
             f"{columns.source}: no column is named as the labels, and neither the first nor the last holds classes. "
@@ -61,11 +62,13 @@ def _candidates(content: Content, among: list[int], classes: tuple[str, ...] | N
     classes. A column that qualifies only by its content must also have no rival.
     """
     columns, rows = content.columns, len(content.values)
-    if named := [column for column in among if columns.name(column) in LABEL_NAMES - {"y"}]:
+    named = [column for column in among if columns.name(column) in LABEL_NAMES - {"y"}]
+    if named:
         return named
     text = [column for column in among if column in content.words and content.variety(column)]
     wanted = {name.casefold() for name in classes or ()}
-    if holding := [column for column in text if wanted and wanted <= set(map(str.casefold, content.words[column]))]:
+    holding = [column for column in text if wanted and wanted <= set(map(str.casefold, content.words[column]))]
+    if holding:
         return holding
     among = [column for column in among if not is_marked_as_remarks(content, column)]
     words = [column for column in text if column in among]
@@ -103,7 +106,8 @@ def _numeric_ends(content: Content, among: list[int], classes: tuple[str, ...] |
     """Return those of the first and last column of numbers that could hold classes."""
     numeric = [column for column in among if column not in content.words]
     levels = {end: set(content.levels(end).tolist()) for end in numeric[:1] + numeric[-1:] if content.is_whole(end)}
-    if classes and (holding := [end for end in levels if _holds(content, end, classes)]):
+    holding = [end for end in levels if classes and _holds(content, end, classes)]
+    if holding:
         return holding
     few = [end for end in levels if len(levels[end]) <= _FEW_CLASSES]
     pairs = [end for end in few if len(levels[end]) == 2]
@@ -124,7 +128,8 @@ def _one_hot_group(content: Content, among: list[int], column: int) -> list[int]
     group, at = [column], among.index(column)
     for neighbours in (reversed(among[:at]), among[at + 1 :]):
         for neighbour in neighbours:
-            if (values := _indicator(content, neighbour)) is None or np.any(total + values > 1):
+            values = _indicator(content, neighbour)
+            if values is None or np.any(total + values > 1):
                 break
             total, group = total + values, [*group, neighbour]
             if not np.any(total == 0):

@@ -24,11 +24,11 @@ def is_libsvm(text: Text) -> bool:
     if re.search(r"\.(libsvm|svm|svmlight)" + COMPRESSED_SUFFIX, text.path.name.lower()):
         return True
     lines = [cleaned(line).partition("#")[0] for line in text.head()]
-    votes = [
-        bool((start := _START.match(line)) and ":" in line and _PAIRS.fullmatch(line, start.end()))
-        for line in lines
-        if ":" in line or len(line.replace(",", " ").replace(";", " ").split(None, 1)) > 1
-    ]
+    votes = []
+    for line in lines:
+        if ":" in line or len(line.replace(",", " ").replace(";", " ").split(None, 1)) > 1:
+            start = _START.match(line)
+            votes.append(bool(start and ":" in line and _PAIRS.fullmatch(line, start.end())))
     return any(votes) and 2 * sum(votes) >= len(votes)
 
 

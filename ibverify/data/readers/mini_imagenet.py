@@ -100,7 +100,8 @@ def _shard(number: int, file: Path) -> list[tuple[int, bytes]]:
 
 def _failure(error: Exception) -> str:
     """Say in a few words why a download failed."""
-    if (response := getattr(error, "response", None)) is not None:
+    response = getattr(error, "response", None)
+    if response is not None:
         return f"answered {response.status_code}"
     known = {"ChunkedEncodingError": "broke off", "ConnectionError": "cannot be reached"}
     kind = type(error).__name__
@@ -115,7 +116,8 @@ def _photos_in(file: Path) -> list[tuple[int, bytes]]:
     with parquet.ParquetFile(file) as table:
         for group in range(table.num_row_groups):
             labels = table.read_row_group(group, columns=["label"])["label"].to_pylist()
-            if rows := [row for row, label in enumerate(labels) if label in (0, 1)]:
+            rows = [row for row, label in enumerate(labels) if label in (0, 1)]
+            if rows:
                 images = table.read_row_group(group, columns=["image"])["image"]
                 photos += [(int(labels[row]), bytes(images[row].as_py()["bytes"])) for row in rows]
     return photos

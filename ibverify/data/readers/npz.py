@@ -8,7 +8,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,11 +37,12 @@ def read_npz(path: Path, name: str, request: Request) -> Samples:
         members = {info.filename[:-4]: info for info in archive.infolist() if info.filename.endswith(".npy")}
         if not members:
             raise InputError(f"{name} is a zip archive or a workbook, without arrays. Unpack it, or save it as CSV.")
-        if not (pair := find_pair(members)):
+        pair = find_pair(members)
+        if not pair:
             raise InputError(f"{name} holds the arrays {some(list(map(quoted, members)))}, not x and y. {_REMEDY}")
         x, y = (_member(archive, members[key], name) for key in pair)
     samples = from_arrays(name, x, y, request, signed=True)
-    return samples if pair[0].lower() == "x" else _noting(samples, f"Read the arrays {pair[0]} and {pair[1]}.")
+    return samples if pair[0].lower() == "x" else samples.noting(f"Read the arrays {pair[0]} and {pair[1]}.")
 
 
 def npy_pair(folder: Path, given: Path | None = None) -> tuple[Path, Path] | None:
@@ -63,7 +63,7 @@ def read_npy(path: Path, name: str, request: Request) -> Samples:
     if pair and (request.label_column is None or path.is_dir()):
         request.refuse_table_flags(name, "a pair of .npy files")
         samples = from_arrays(name, _file(pair[0]), _file(pair[1]), request, signed=True)
-        return _noting(samples, f"Read from {pair[0].name} and {pair[1].name}.")
+        return samples.noting(f"Read from {pair[0].name} and {pair[1].name}.")
     table = _file(path)
     if table.dtype.names and table.ndim == 1:
         return from_columns(name, table.dtype.names, [table[field] for field in table.dtype.names], request)
@@ -74,10 +74,6 @@ def read_npy(path: Path, name: str, request: Request) -> Samples:
             "x.npy and y.npy, or name a table's column of labels with --label-column."
         )
     return from_columns(name, (), list(table.T), request)
-
-
-def _noting(samples: Samples, note: str) -> Samples:
-    return replace(samples, notes=(note, *samples.notes))
 
 
 @contextmanager

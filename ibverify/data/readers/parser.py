@@ -94,7 +94,8 @@ class Parser:
         return [self._number(line, column, cleaned(cell)) for column, cell in enumerate(cells)]
 
     def _number(self, line: int, column: int, cell: str) -> float:
-        if (value := number(cell, self.decimal or "point")) is not None:
+        value = number(cell, self.decimal or "point")
+        if value is not None:
             return value
         place = f"{self.text.name}: row {line}, {self.columns.title(column)} holds {quoted(cell)}"
         if decimal_marks([cell])[0]:

@@ -1,7 +1,7 @@
 """Define what every reader returns, and choose two classes among a source's labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -54,6 +54,10 @@ class Samples:
     pixels: bool = False
     notes: tuple[str, ...] = ()
 
+    def noting(self, note: str) -> "Samples":
+        """Return the same samples with this note before the others."""
+        return replace(self, notes=(note, *self.notes))
+
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
@@ -83,7 +87,8 @@ def select(
         pair = [_position(source, wanted, classes, hint) for wanted in request.classes]
         if pair[0] == pair[1]:
             raise InputError(f"--classes names the class {_name(classes[pair[0]])} twice. Name two classes.")
-        if others := len(labels) - int(counts[pair].sum()):
+        others = len(labels) - int(counts[pair].sum())
+        if others:
             rest = [label for code, label in enumerate(classes) if code not in pair]
             notes.append(f"Left out {counted(others, 'sample')} labelled {_listing(rest)}.")
     elif len(classes) == 2:

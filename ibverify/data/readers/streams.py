@@ -123,7 +123,7 @@ def _require_within_limits(path: Path, name: str) -> None:
     require_at_most(name, path.stat().st_size, MOST_BYTES, "bytes")
     size = breaks = length = separators = pairs = 0
     with opened(path) as stream:
-        while chunk := stream.read(_CHUNK):
+        for chunk in iter(lambda: stream.read(_CHUNK), b""):
             size, breaks = size + len(chunk), breaks + _commonest(chunk, b"\n\r")
             separators, pairs = separators + _commonest(chunk, b",;\t"), pairs + _commonest(chunk, b":")
             last_break = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))

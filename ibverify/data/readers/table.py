@@ -60,7 +60,8 @@ def _samples(content: Content, request: Request, cell: Callable[[int, int], str]
     """Tell the labels from the features, and select the samples. `cell` gives a row's entry in a column as written."""
     columns, places = content.columns, content.places
     label, features, notes = _roles(content, request)
-    if truths := sum(map(content.holds_truths, features)):
+    truths = sum(map(content.holds_truths, features))
+    if truths:
         notes.append(f"Read true and false as 1 and 0 in {counted(truths, 'column')}.")
     for column in features:
         if column in content.words:

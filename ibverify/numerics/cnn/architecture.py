@@ -103,4 +103,4 @@ class Weights:
         return Weights(output, tuple(kernels))
 
     def _log_norm_product(self) -> float:
-        return sum(math.log(size) if (size := norm(layer)) > 0 else -math.inf for layer in self.layers)
+        return sum(math.log(size) if size > 0 else -math.inf for size in map(norm, self.layers))

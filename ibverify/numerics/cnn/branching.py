@@ -112,12 +112,8 @@ class _Relaxation:
         sides = [(cut @ self._to_r)[:, None, None] for cut in cuts]
         blocks = self._blocks + [self._product(side, matrix) for side in sides for matrix in self._matrices]
         blocks += [sparse.csr_array((self._outer_r @ a @ b)[None]) for a, b in itertools.combinations(cuts, 2)]
-        unit, bound, forms, moments = (
-            self._outer_r @ self._trace @ self._trace,
-            parent.bound,
-            parent.forms,
-            parent.moments,
-        )
+        unit = self._outer_r @ self._trace @ self._trace
+        bound, forms, moments = parent.bound, parent.forms, parent.moments
         for _ in range(_ROUNDS):
             accuracy = float(np.clip((1 - bound / self._cost) / 20, 1e-9, 1e-3))
             objectives = np.tensordot(forms * self._cost**2, self._outer_r, ((1, 2), (1, 2)))

@@ -105,7 +105,8 @@ def _surviving_boxes(samples: WorkingSet, shape: Architecture, feasible: MaxMarg
     heap: list[tuple[float, int, _Box]] = []
 
     def consider(centre: Array, radius: Array) -> None:
-        if box := _bound(samples, shape, groups, centre, radius, ceiling):
+        box = _bound(samples, shape, groups, centre, radius, ceiling)
+        if box:
             heapq.heappush(heap, (box.least_norm - box.greatest_norm, next(order), box))
 
     consider(np.zeros_like(limits), limits)

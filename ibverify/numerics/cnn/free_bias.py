@@ -23,7 +23,8 @@ class FreeBias(WorkingSet):
     def __init__(self, x: Array, signs: Array) -> None:
         super().__init__(x, signs)
         self._origin = np.zeros(x[0].size)
-        if len(missing := np.setdiff1d([signs.argmin(), signs.argmax()], self.members)):
+        missing = np.setdiff1d([signs.argmin(), signs.argmax()], self.members)
+        if len(missing):
             self._admit(missing)
 
     def solve_members(self, q: Array) -> Separator:

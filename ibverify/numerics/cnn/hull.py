@@ -57,12 +57,11 @@ class Hull:
     def __init__(self, input_shape: Shape, kernel_shapes: Sequence[Shape]) -> None:
         self.input_shape, self.gain = input_shape, 1.0
         kept = sorted((shape for shape in kernel_shapes if math.prod(shape) > 1), key=math.prod, reverse=True)
-        while (terms := _terms(kept)) > 1 and (
-            terms > _LARGEST_MATRIX or terms * math.prod(input_shape) > _MOST_ENTRIES
-        ):
+        most_terms = max(1, min(_LARGEST_MATRIX, _MOST_ENTRIES / math.prod(input_shape)))
+        while _terms(kept) > most_terms:
             self.gain *= math.prod(kept.pop())
         self.kernel_shapes, groups = kept, Counter(kept)
-        self.reaches_hull = self.gain == 1 and bool(kept) and (len(kept) == 1 or terms <= _LARGEST_PROGRAM)
+        self.reaches_hull = self.gain == 1 and bool(kept) and (len(kept) == 1 or _terms(kept) <= _LARGEST_PROGRAM)
         self._degrees = tuple(groups.values())
         self._parities = list(product(*(parity_bases(input_shape, shape) for shape in groups)))
         self._widths = [width for bases in self._parities for width in (1, *(basis.shape[1] for basis in bases))]
@@ -175,10 +174,8 @@ class Hull:
                 powers, slopes = self._networks(bases, trials)
                 values = energy @ powers
                 steps = zip(trials, slopes(energy), self._degrees, strict=True)
-                best, trials = (
-                    trials,
-                    [trial + slope / (2 * degree * values + 1e-300) for trial, slope, degree in steps],
-                )
+                best = trials
+                trials = [trial + slope / (2 * degree * values + 1e-300) for trial, slope, degree in steps]
             amplitudes /= total
             better = np.flatnonzero(values > energy @ q * (1 + _HELPFUL))
             for place, chosen in zip(np.argsort(np.abs(amplitudes[0]))[:3], rng.permutation(better), strict=False):
@@ -213,8 +210,7 @@ def _moment_map(widths: tuple[int, ...], degrees: tuple[int, ...]) -> sparse.csr
     """Return the isometry from the monomials of twice the degree to the packed matrix u·uᵀ."""
     exponents, factors = _monomials(widths, degrees)
     rows, columns, _ = conic.triangle(len(factors))
-    moments = np.unique(np.sort(np.hstack([exponents[rows], exponents[columns]])), axis=0, return_inverse=True)[
-        1
-    ].ravel()
+    products = np.sort(np.hstack([exponents[rows], exponents[columns]]))
+    moments = np.unique(products, axis=0, return_inverse=True)[1].ravel()
     values = conic.packed(np.outer(factors, factors))
     return sparse.csr_array((values / np.sqrt(np.bincount(moments, values**2))[moments], (range(len(rows)), moments)))

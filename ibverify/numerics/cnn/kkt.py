@@ -107,7 +107,8 @@ def _newton(network: FourierMargins, theta: Array, tight: Indices, pulls: Array)
         system[count:, :count] = -jacobian[tight]
         system[:count, count:] = -jacobian[tight].T
         step = np.linalg.solve(system, -residual)
-        if not (length := float(np.linalg.norm(step))) > 1e-12:
+        length = float(np.linalg.norm(step))
+        if not length > 1e-12:
             break
         step *= min(1, _LONGEST_STEP / length)
         theta = theta + step[:count]

@@ -57,7 +57,8 @@ def predictor_radius(z: Array, found: MaxMargin, rounding: float) -> float:
         fourier.toeplitz(np.abs(fourier.dft(fourier.hartley(zeta, dim), side)) ** 2, size)
     )
     noise = 10 * rounding * size**dim * eigenvalues[-1]
-    if not (excess := eigenvalues[-1] - 1 + noise) > 0:
+    excess = eigenvalues[-1] - 1 + noise
+    if not excess > 0:
         return math.inf
     # Σλ·(margin − 1) is at most half the excess, so these weighted margins differ by at most its root.
     pins = np.minimum(1, shares / math.sqrt(excess))[:, None] * rows.reshape(len(rows), -1)

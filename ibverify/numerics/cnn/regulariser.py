@@ -81,7 +81,9 @@ def cheapest_variant(predictor: Array, variant: Variant, starts: int, seed: int)
         if math.log(bound / least) > -_CLOSED_GAP:
             break
         found = minimise(squared_cost, variant.power, variant.start(rng, noise), 4 * _ITERATIONS)
-        if (q := variant.power(found)[0]).min() > 0 and (value := squared_cost(q)[0]) < least:
+        q = variant.power(found)[0]
+        value = squared_cost(q)[0] if q.min() > 0 else math.inf
+        if value < least:
             best, least = found, value
     return Representation(variant.realise(predictor, best), size * math.sqrt(bound))
 

@@ -154,7 +154,8 @@ def solve(samples: WorkingSet, shape: Architecture, *, seed: int = 0, starts: in
             minima, certificate = _search(samples, shape, np.random.default_rng(seed), starts)
             return _checked(samples, shape, minima, certificate)
         except NotSeparableError as error:
-            if refusal := samples.checked(error):
+            refusal = samples.checked(error)
+            if refusal:
                 raise refusal from None
             failure = "No margin stands out from rounding."
         except WrongAnswerError:
@@ -303,7 +304,8 @@ def _search(
     for attempt in range(starts):
         if certificate.bound >= best.cost * (1 - CERTIFIED_GAP):
             break
-        if point := _settle(samples, shape, _start(samples, attempt, dense, relaxed, shape, rng)):
+        point = _settle(samples, shape, _start(samples, attempt, dense, relaxed, shape, rng))
+        if point:
             ends.append(point)
             best = min(best, point, key=lambda found: found.cost)
             certificate = max(certificate, point.certificate(shape))
@@ -312,7 +314,8 @@ def _search(
             channels = kernel_search.random_layers(wide, rng, _RELAXATION_CHANNELS)[0]
             channels *= 0.3 / np.linalg.norm(channels)
             channels[0] += _as_one_layer(best.layers, wide)
-            if relaxed := _settle(samples, wide, [channels]):
+            relaxed = _settle(samples, wide, [channels])
+            if relaxed:
                 certificate = max(certificate, relaxed.certificate(shape))
     if not ends and certificate.bound < best.cost * (1 - CERTIFIED_GAP):
         raise SolverError("No search over the kernels ended at a point whose margins stand out from rounding.")

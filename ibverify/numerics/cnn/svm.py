@@ -34,7 +34,8 @@ def separate(rows: Array, guess: Indices | None = None) -> Separator:
     """
     # So many faces take about as long as a cold start.
     steps = 0 if guess is None or rows.size <= _SMALL else 8 * len(rows) // len(guess)
-    if guess is not None and steps > _PIVOTS and (warm := nearest_point(rows, guess, steps, FEASIBILITY / 10)):
+    warm = nearest_point(rows, guess, steps, FEASIBILITY / 10) if guess is not None and steps > _PIVOTS else None
+    if warm:
         return Separator(*warm)
     cold = _least_distance(rows)
     margins = rows @ cold.w
@@ -47,7 +48,8 @@ def separate_carefully(rows: Array, guess: Indices | None = None) -> Separator:
     """Solve the SVM by the slow method that keeps the digits of columns of any size."""
     first = np.zeros(1, dtype=np.intp)
     for start in (first,) if guess is None else (guess, first):
-        if found := nearest_point(rows, start, 20 * min(rows.shape) + 100, FEASIBILITY / 10):
+        found = nearest_point(rows, start, 20 * min(rows.shape) + 100, FEASIBILITY / 10)
+        if found:
             return Separator(*found)
     raise SolverError("The SVM did not converge.")
 
@@ -60,9 +62,8 @@ def separate_near(rows: Array, weights: Array, guess: Indices) -> Separator | No
         active *= weights
         return active @ active.T, lambda multipliers: rows @ (multipliers @ active * weights)
 
-    if rows.size > _SMALL and (warm := _pivot(fit, guess, FEASIBILITY / 10)):
-        return Separator(warm[1] @ rows[warm[0]] * weights, *warm)
-    return None
+    warm = _pivot(fit, guess, FEASIBILITY / 10) if rows.size > _SMALL else None
+    return Separator(warm[1] @ rows[warm[0]] * weights, *warm) if warm else None
 
 
 def separate_gram(gram: Array, guess: Indices | None = None) -> tuple[Indices, Array]:
@@ -72,7 +73,8 @@ def separate_gram(gram: Array, guess: Indices | None = None) -> tuple[Indices, A
         active = gram[support]
         return active[:, support], lambda multipliers: multipliers @ active
 
-    if warm := _pivot(fit, np.arange(len(gram)) if guess is None else guess, 10 * FEASIBILITY):
+    warm = _pivot(fit, np.arange(len(gram)) if guess is None else guess, 10 * FEASIBILITY)
+    if warm:
         return warm
     values, vectors = np.linalg.eigh(gram)
     kept = values > len(gram) * 1e-16 * values[-1]

@@ -153,8 +153,9 @@ class ChannelWeights(Weights):
 def _kernel_shape(size: object, input_shape: Shape) -> Shape:
     if not isinstance(size, str):
         sides = (require_integer("A kernel size", size, 1),) * len(input_shape)
-    elif match := re.fullmatch(r"\s*([1-9][0-9]{0,8})\s*(?:[xX×]\s*([1-9][0-9]{0,8})\s*)?", size):
-        sides = (int(match[1]), int(match[2])) if match[2] else (int(match[1]),) * len(input_shape)
+    elif re.fullmatch(r"\s*[1-9][0-9]{0,8}\s*([xX×]\s*[1-9][0-9]{0,8}\s*)?", size):
+        sides = tuple(map(int, re.findall("[0-9]+", size)))
+        sides = sides if len(sides) == 2 else sides * len(input_shape)
     else:
         raise InputError(f'A kernel size must be a whole number of at least 1, or a shape such as "1x3", not {size!r}.')
     if len(sides) > len(input_shape):

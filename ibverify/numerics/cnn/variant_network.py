@@ -20,10 +20,8 @@ def literal_predictor(weights: Weights) -> Array:
     hidden = x = tensor(weights.output[None, :1]).requires_grad_()
     for kernel in map(tensor, weights.kernels):
         padding = [amount for side in reversed(kernel.shape[2:]) for amount in (0, side - 1)]
-        wrapped, correlate = (
-            functional.pad(hidden, padding, mode="circular"),
-            (functional.conv1d, functional.conv2d)[x.ndim - 3],
-        )
+        wrapped = functional.pad(hidden, padding, mode="circular")
+        correlate = functional.conv1d if x.ndim == 3 else functional.conv2d
         # torch holds all the products' factors at once, so a wide kernel goes a few rows at a time.
         rows = max(1, _MOST_PRODUCTS // (kernel[0, :, 0].numel() * x.numel()))
         parts = (

@@ -66,7 +66,8 @@ class Problem:
         if signs.min() == signs.max():
             raise InputError("With a bias, samples of one class need no predictor. Give both classes, or no bias.")
         x = flat * signs[:, None]
-        x -= (centre := x.mean(axis=0))
+        centre = x.mean(axis=0)
+        x -= centre
         try:
             _require_separable(np.column_stack([x, np.full(len(x), np.abs(x).max() or 1)]) * signs[:, None])
         except NotSeparableError as error:
@@ -83,7 +84,8 @@ def require_room(variant: Variant) -> None:
     if variant.log_gain > _GREATEST_LOG_GAIN:
         raise InputError(f"The gain of {len(variant.kernel_shapes)} such layers is beyond float64. Use fewer layers.")
     spectra = sum(math.prod(shape[:2]) for shape in variant.layer_shapes) * math.prod(variant.input_shape)
-    if (floats := (2 * MEMORY + 30) * sum(map(math.prod, variant.layer_shapes)) + 10 * spectra) > 1e7:
+    floats = (2 * MEMORY + 30) * sum(map(math.prod, variant.layer_shapes)) + 10 * spectra
+    if floats > 1e7:
         require_fit(8 * floats, "Searching these kernels", "Use fewer channels, or fewer or smaller kernels.")
 
 
@@ -99,12 +101,14 @@ def solve_variant(problem: Problem, variant: Variant, *, seed: int = 0, starts: 
                 kernels = variant.start(rng, noise)
                 if noise:
                     kernels = settle(samples, variant.power, kernels, _ITERATIONS)[0]
-                separator = samples.solve(q := variant.power(kernels)[0])
+                q = variant.power(kernels)[0]
+                separator = samples.solve(q)
                 predictor, witness = samples.predictor(separator, q), Witness.of(samples, separator)
                 minimum = LocalMinimum(norm(separator.w) / samples.scale, samples.scale / norm(predictor))
                 if not any(math.isclose(minimum.cost, end[0].cost, rel_tol=CERTIFIED_GAP / 100) for end in ends):
                     ends.append((minimum, predictor, kernels))
-                if (proved := hull.cost_bound(witness, thorough=False) / samples.scale) > bound:
+                proved = hull.cost_bound(witness, thorough=False) / samples.scale
+                if proved > bound:
                     bound, multipliers = proved, witness.multipliers
             if ends and bound >= min(end[0].cost for end in ends) * (1 - CERTIFIED_GAP):
                 break
@@ -123,7 +127,8 @@ def _checked(
     margins = samples.margins(variant.predictor(variant.realise(wanted, kernels)))
     shift = 0.0 if problem.centre is None else float(margins[signs < 0].min() - margins[signs > 0].min()) / 2
     margins = margins + shift * signs
-    if not abs((margin := float(margins.min())) - 1) <= 1e-6:
+    margin = float(margins.min())
+    if not abs(margin - 1) <= 1e-6:
         raise SolverError(f"The solver's point has least margin {margin:.9g} instead of 1, so it is rejected.")
     weights = variant.realise(wanted / margin / samples.scale, kernels)
     predictor, cost = variant.predictor(weights), weights.cost

@@ -145,7 +145,8 @@ class Untransformed(WorkingSet):
             if self._is_optimal(separator):
                 return separator
         except NotSeparableError as error:
-            if refusal := self.checked(error):
+            refusal = self.checked(error)
+            if refusal:
                 raise refusal from None
         except SolverError:
             pass

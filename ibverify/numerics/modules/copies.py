@@ -146,7 +146,8 @@ def _redraw(module: torch.nn.Module) -> None:
         for weight in module.parameters():
             weight.normal_(0, float(weight.square().mean().sqrt()))
         for layer in module.modules():
-            if callable(reset := getattr(layer, "reset_parameters", None)):
+            reset = getattr(layer, "reset_parameters", None)
+            if callable(reset):
                 reset()
         for value, before in kept:
             value.copy_(before)

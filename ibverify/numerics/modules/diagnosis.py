@@ -35,7 +35,8 @@ def homogeneity(network: Network, theta: Array, rng: np.random.Generator) -> flo
         largest = np.abs(outputs).max(axis=1)
         if not (np.isfinite(largest).all() and largest.all()):
             return None
-        degrees.append(degree := round(math.log2(largest[1] / largest[0]), 6) + 0.0)
+        degree = round(math.log2(largest[1] / largest[0]), 6) + 0.0
+        degrees.append(degree)
         scaled = outputs[1:] / np.array(_FACTORS)[:, None] ** math.log2(largest[1] / largest[0])
         if np.abs(scaled - outputs[0]).max() > 1e-9 * largest[0] or degree != degrees[0]:
             return None

@@ -50,12 +50,15 @@ class Method:
         require_choice("A model's mode", self.mode, MODES)
         require_choice("loss", self.loss, LOSSES)
         for name, modes in (("step_size", MODES[:2]), ("clip", MODES[:1]), ("batch_size", MODES[:1])):
-            if (value := getattr(self, name)) is not None:
-                require_integer(name, value, 1) if name == "batch_size" else require_real(name, value, 1e-100, 1e100)
-                if self.mode not in modes:
-                    raise InputError(
-                        f"The {self.mode} mode has no use for {name}. Leave it out, or use the plain mode."
-                    )
+            value = getattr(self, name)
+            if value is None:
+                continue
+            if name == "batch_size":
+                require_integer(name, value, 1)
+            else:
+                require_real(name, value, 1e-100, 1e100)
+            if self.mode not in modes:
+                raise InputError(f"The {self.mode} mode has no use for {name}. Leave it out, or use the plain mode.")
 
 
 @dataclass(frozen=True)
@@ -99,12 +102,14 @@ def point_at(network: Network, theta: Array, loss: str, batch: Indices | None = 
     for first in range(0, len(network.x if batch is None else batch), network.rows):
         rows = slice(first, first + network.rows)
         own = network.margins(rows if batch is None else tensor(batch[rows]).long())
-        margins.append(values := own.detach().cpu().numpy())
+        values = own.detach().cpu().numpy()
+        margins.append(values)
         losses = slopes = -values
         if loss == "logistic":
             losses = np.where(values > _TAIL, -values, np.log(-log_expit(np.minimum(values, _TAIL))))
             slopes = log_expit(-values)
-        totals.append(total := np.logaddexp.reduce(losses))
+        total = np.logaddexp.reduce(losses)
+        totals.append(total)
         descents.append(network.gradient(own, torch.from_numpy(np.exp(slopes - total)).to(own.device)))
     total, joined = np.logaddexp.reduce(totals), np.concatenate(margins)
     return Point(theta, joined, float(total) - math.log(len(joined)), np.exp(totals - total) @ np.array(descents))
@@ -133,7 +138,8 @@ def _plain(network: Network, point: Point, method: Method, seed: int) -> Iterato
             theta = point.theta
             for batch in np.split(rng.permutation(count), range(size, count, size)):
                 theta, steps = stepped(point_at(network, theta, method.loss, batch)), steps + 1
-        yield steps, (point := point_at(network, theta, method.loss))
+        point = point_at(network, theta, method.loss)
+        yield steps, point
 
 
 def _normalised(network: Network, point: Point, method: Method) -> Iterator[Point]:

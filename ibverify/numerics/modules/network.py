@@ -124,7 +124,8 @@ class Network:
         values, gradients = [], []
         for part in tensor(points).split(self.rows):
             try:
-                scores = self.scores(leaf := part.clone().requires_grad_())
+                leaf = part.clone().requires_grad_()
+                scores = self.scores(leaf)
                 with _their_code("In the backward pass"):
                     gradients.append(torch.autograd.grad(scores.sum(), leaf, materialize_grads=True)[0])
             except ModelCallError:  # It may compute its features with numpy. Any other fault is raised again.

@@ -150,8 +150,10 @@ class ReluLayers:
             doubtful = ~self._keeps_sign(points, signs, radius, dual)
             if doubtful.any():
                 points, signs, high = points[doubtful], signs[doubtful], radius
-            elif (low := radius) == ceiling:
-                break
+            elif radius == ceiling:
+                return ceiling
+            else:
+                low = radius
             radius = (low + high) / 2
         return low
 

@@ -93,7 +93,8 @@ def factorise_panels(panel_at: Callable[[slice], torch.Tensor], points: torch.Te
         diagonal, below = panel[:width], panel[width:]
         largest = math.hypot(largest, float(diagonal.norm()), math.sqrt(2) * float(below.norm()))
         by_scipy = len(points) >= large and not panel.is_cuda and panel.is_contiguous() and len(below)
-        if failed_at := (_finish_by_scipy if by_scipy else _finish)(panel, panels):
+        failed_at = (_finish_by_scipy if by_scipy else _finish)(panel, panels)
+        if failed_at:
             raise _singular(points, first + failed_at - 1)
         panels.append(panel)
     probe = torch.randn(len(points), 2, dtype=points.dtype, generator=torch.Generator().manual_seed(0))

@@ -34,7 +34,8 @@ def figure_files(figure: Figure) -> Mapping[str, bytes]:
     """Return a figure's PDF, PNG and CSV. A single plot is drawn low and wide, so that the note keeps to one page."""
     from matplotlib.figure import Figure as Canvas
 
-    if len(figure.panels) > 1 or not isinstance(panel := figure.panels[0], Panel):
+    panel, *others = figure.panels
+    if others or not isinstance(panel, Panel):
         return figure.files()
     files = {f"{figure.name}.csv": figure.as_csv().encode()}
     for ending, metadata in (("pdf", {"CreationDate": None}), ("png", None)):

@@ -87,7 +87,7 @@ class Note(Run):
     @cached_property
     def _scripts(self) -> dict[str, tuple[str, Script]]:
         """The script of each refuted claim, with the name of its file."""
-        scripts = {result.id: script for result in self._explained if (script := script_for(result))}
+        scripts = {result.id: script_for(result) for result in self._explained if result.counterexample}
         return {id: ("reproduce.py" if len(scripts) == 1 else f"reproduce-{id}.py", it) for id, it in scripts.items()}
 
     @cached_property

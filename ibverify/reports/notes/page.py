@@ -55,7 +55,8 @@ def _latex_page(page: Page) -> str:
         rf"{{\itshape\raggedright {text(page.source)}\par}}",
         *(rf"\textbf{{{heading}.}} {in_latex(passage)}" for heading, passage in page.sections),
     ]
-    if figure := page.figure:
+    figure = page.figure
+    if figure:
         name = page.pictures["pdf"]
         picture = rf"\includegraphics[width=0.9\linewidth,height=0.33\textheight,keepaspectratio]{{{{{name}}}.pdf}}"
         blocks.append(
@@ -73,7 +74,8 @@ def _markdown_page(page: Page) -> str:
 
     blocks = [f"# {text(page.headline)}", f"*{text(page.source.strip())}*" if page.source.strip() else ""]
     blocks += [f"**{heading}.** {in_markdown(passage)}" for heading, passage in page.sections]
-    if figure := page.figure:
+    figure = page.figure
+    if figure:
         blocks += [f"![The figure]({page.pictures['png']}.png)", text(figure.caption)]
     if page.checks:
         blocks.append("**To check it.**")

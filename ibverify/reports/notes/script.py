@@ -3,6 +3,7 @@
 import inspect
 from dataclasses import dataclass
 
+from ibverify.ledger.claim_files import ClaimFile
 from ibverify.ledger.index import file_of
 from ibverify.verify.engine.results import ClaimResult
 from ibverify.verify.explanation.story import Story, story_of
@@ -35,15 +36,16 @@ class Script:
     needs_ibverify: bool = False
 
 
-def script_for(result: ClaimResult) -> Script | None:
-    """Return the program that shows a result's counterexample, or None if it has none."""
-    if not (found := result.counterexample):
-        return None
-    if (story := story_of(result)).script:
+def script_for(result: ClaimResult) -> Script:
+    """Return the program that shows a result's counterexample."""
+    found = result.counterexample
+    assert found is not None
+    story = story_of(result)
+    if story.script:
         return Script(_from_story(result.id, story))
     if found.code.endswith(_HOLDS):
         return Script(_from_lemma(result.id, found.code))
-    return Script(_replay(result), needs_ibverify=True)
+    return Script(_replay(result, None if found.conjecture else file_of(result.claim)), needs_ibverify=True)
 
 
 def _from_story(claim_id: str, story: Story) -> str:
@@ -59,10 +61,10 @@ def _from_lemma(claim_id: str, code: str) -> str:
     return f"{head}{code}shows = not holds\n{_VERDICT}"
 
 
-def _replay(result: ClaimResult) -> str:
-    assert result.counterexample is not None
+def _replay(result: ClaimResult, file: ClaimFile | None) -> str:
+    """Return the program that replays a counterexample, for a claim of the user's with its `file`."""
     usage, claims = "", "None"
-    if not result.counterexample.conjecture and (file := file_of(result.claim)):
+    if file:
         usage = "\nIf the file of claims is elsewhere, give its path as the argument."
         path = str(file.path.resolve()) if "__file__" in file.namespace else "claims.py"
         claims = f"sys.argv[1] if sys.argv[1:] else {path!a}"

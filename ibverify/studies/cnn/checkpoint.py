@@ -65,7 +65,8 @@ class Checkpoint:
     def _epoch_in(self, header: dict[str, Any]) -> int:
         """Return the stored epoch, after checking that the header is of this very training."""
         require_format(self._path, header["format_version"])
-        if other := [key for key, value in self._identity.items() if header["training"][key] != value]:
+        other = [key for key, value in self._identity.items() if header["training"][key] != value]
+        if other:
             raise InputError(
                 f"{self._path} belongs to a training with other {', '.join(other)}. Repeat that command to "
                 "resume it, or choose another folder."

@@ -156,7 +156,8 @@ class Margins(Result):
             own = {"predictor": found.predictor, "perturbation": found.perturbation, "output": found.weights.output}
             own |= {f"kernel{layer}": kernel for layer, kernel in enumerate(found.weights.kernels)}
             arrays |= {f"{network_name(found)}/{name}": array for name, array in own.items()}
-        np.savez(buffer := io.BytesIO(), **arrays)
+        buffer = io.BytesIO()
+        np.savez(buffer, **arrays)
         return super().files() | {"margin.npz": buffer.getvalue()}
 
     @property
@@ -171,7 +172,8 @@ class Margins(Result):
     def figure(self, name: str, subject: str, *others: Series) -> Figure:
         """Plot the optima, and any other series, within Theorem 6's band where that applies."""
         series = (band.optimum_series("optimum of Eq. 5", self.positions, self.results, self.norm), *others)
-        if banded := self._banded:
+        banded = self._banded
+        if banded:
             x, optima = list(banded), list(banded.values())
             series += band.upper_series(x, self.dense), band.lower_series("lower bound", x, optima, self.dense)
         names = () if self._is_sweep else tuple(map(network_name, self.results))
@@ -270,7 +272,8 @@ def solve_all(
     for done, variant in enumerate(variants):
         if progress:
             progress(done, len(variants), f"solving for kernels {variant.names}")
-        if shape := variant.architecture:
+        shape = variant.architecture
+        if shape:
             found = checked_optimum(dataset.z, shape, seed=seed, starts=starts, samples=samples)
             if gap != 1 and not found.certified_global:
                 found = tightened(samples.fresh(), variant, found, gap, seed)

@@ -67,7 +67,8 @@ def max_margin(
     variant = Variant.for_input(z.shape[1:], kernel_sizes, channels, bias)
     gap = None if gap is None else require_real("gap", gap, 0, 1)
     seed, starts = require_integer("seed", seed, 0), require_integer("starts", starts, 1)
-    if shape := variant.architecture:
+    shape = variant.architecture
+    if shape:
         samples = samples_for(z, [shape], signs)
         return tightened(samples, variant, solver.solve(samples, shape, seed=seed, starts=starts), gap, seed)
     dataset = load_dataset(x if _brings_labels(x, y) else (x, y))  # type: ignore[arg-type]

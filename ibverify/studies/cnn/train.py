@@ -115,7 +115,8 @@ class Training(Result):
     def description(self) -> str:
         loss = "" if self.loss == "exponential" else f", on the {self.loss} loss"
         notes = [f"{self.optima.description} Trained in the {self.protocol.mode} mode{loss}.", *self.warnings]
-        if (variant := self.optima.dense.variant) and variant.bias:
+        variant = self.optima.dense.variant
+        if variant and variant.bias:
             notes.append("A network with a bias is not homogeneous, so training need not tend to the optimum.")
         return " ".join(notes)
 
@@ -124,7 +125,8 @@ class Training(Result):
         """For each way in which runs ended without having learnt the data: what happened, and what to try."""
         z, failed = self.optima.dataset.z, defaultdict(list)
         for run in self.results:
-            if trouble := _trouble(run):
+            trouble = _trouble(run)
+            if trouble:
                 failed[trouble].append(network_name(run.optimum))
         size = float(max(z.max(), -z.min())) if failed else 1.0
         return [
@@ -268,7 +270,8 @@ def train(  # type: ignore[misc]
         raise InputError("start is for a model of your own. The linear CNNs start at random, by the seed.")
     protocol = Protocol("paper" if mode is None else mode, step_size, clip, 64 if batch_size is None else batch_size)
     require_choice("loss", loss, LOSSES)
-    warn_if_meant_as_layers(kernels := (1,) if kernels is None else kernels)
+    kernels = (1,) if kernels is None else kernels
+    warn_if_meant_as_layers(kernels)
     dataset = load_dataset(data)
     variants = variants_for(dataset, kernels, channels, bias)
     samples = len(dataset.z)
@@ -319,7 +322,8 @@ def _trained_alone(
     )
     network.load(point.theta)
     module = cast(LinearCnn, network.module)
-    predictor = variant.predictor(weights := module.weights())
+    weights = module.weights()
+    predictor = variant.predictor(weights)
     return TrainedNetwork(
         kernel_sizes=optimum.kernel_sizes,
         seed=seed,

@@ -64,7 +64,8 @@ class TrainedNetworks(Result):
     def description(self) -> str:
         first, second = thresholds(self.spheres)
         text = f"{self._title}. A network that fits exactly has its jumps at final biases {first:.4g} and {second:.4g}."
-        if unfitted := sum(not result.fitted for result in self.results):
+        unfitted = sum(not result.fitted for result in self.results)
+        if unfitted:
             text += (
                 f" {unfitted} of {len(self.results)} networks did not fit to {self.descent.tolerance:g} within "
                 f"{self.descent.max_steps} steps, so their accuracies say little. Allow more steps, or smaller ones."

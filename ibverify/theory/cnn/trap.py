@@ -33,7 +33,8 @@ def trapped_limit(
     """
     if len(z) != 2 or [len(layer) for layer in layers] != [2, 2, 2]:
         return None
-    if (values := _constants(z, layers, step_size)) is None:
+    values = _constants(z, layers, step_size)
+    if values is None:
         return None
     at = Evaluation({symbol: (Interval.point(value),) for symbol, value in values.items()})
     if not (all(at.truth(condition) is Truth.TRUE for condition in proof.REGION) and _proof_is_accepted()):

@@ -33,6 +33,7 @@ def rising_root(function: Callable[[Rational], Rational | Ball]) -> Interval | N
                 break
         else:
             break
-        if point != middle and function(beyond := (middle + high) / 2) > 0:
+        beyond = (middle + high) / 2
+        if point != middle and function(beyond) > 0:
             high = beyond
     return Interval(low, high)

@@ -47,7 +47,8 @@ class Grid:
 
     def __post_init__(self) -> None:
         for name in ("sizes", "depths"):
-            if list(values := getattr(self, name)) != sorted(set(values)) or min(values) < 1:
+            values = getattr(self, name)
+            if list(values) != sorted(set(values)) or min(values) < 1:
                 raise InputError(f"{name} must be whole numbers from 1 up, in rising order.")
         require_integer("epochs", self.epochs, 0)
         require_integer("seeds", self.seeds, 1)

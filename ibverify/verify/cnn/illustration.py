@@ -120,7 +120,8 @@ def _turning_point(slack_at: Callable[[Any], Any], measured: float) -> float:
         for _ in range(5):
             grid = np.geomspace(low, high, 500)
             signs = np.heaviside(slack_at(grid), 1)
-            if not len(turns := np.flatnonzero(np.abs(np.diff(signs)) == 1)):
+            turns = np.flatnonzero(np.abs(np.diff(signs)) == 1)
+            if not len(turns):
                 return math.nan
             turn = turns[np.abs(np.log(grid[turns] / measured)).argmin()]
             low, high = grid[turn : turn + 2]
@@ -131,7 +132,8 @@ def _figure(claim: Claim, optima: Margins, bounds: dict[str, dict[str, list[floa
     x = optima.positions
     figure = optima.figure("conjecture", "a conjecture and Theorem 6's band", *_series(claim, x, bounds["eps"]))
     panels = figure.panels[:1]
-    if costs := {text: values for text, values in bounds["cost"].items() if text not in bounds["eps"]}:
+    costs = {text: values for text, values in bounds["cost"].items() if text not in bounds["eps"]}
+    if costs:
         uncertain = [not found.certified_global for found in optima.results]
         measured = Series(
             "optimum of Eq. 5", x, [found.cost for found in optima.results], "points", uncertain=uncertain

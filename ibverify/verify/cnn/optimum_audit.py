@@ -52,7 +52,8 @@ def audit_optimum(z: Array, found: MaxMargin) -> None:
     require_same(f"{name} best local minimum", [cheapest.cost / found.cost, cheapest.robustness * norm(beta)], [1, 1])
     _audit_certificate(name, z, found)
     tight = margins <= 1 + _TIGHT
-    if not (distance := kkt_distance(z[tight], found.weights)) <= _CONVERGED:
+    distance = kkt_distance(z[tight], found.weights)
+    if not distance <= _CONVERGED:
         raise DisagreementError(
             f"{name} search has not converged: it reports a local optimum, but in the literal network the KKT "
             f"conditions fail by {distance:.2g} of the weights' norm."

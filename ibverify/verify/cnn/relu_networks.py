@@ -32,6 +32,7 @@ def long_runs(draw: Draw) -> TrainingRun:
 def relu_network_at_rest(run: TrainingRun) -> Measurement:
     """Train, and measure the KKT residual. The short run shows that fitting the data is not enough."""
     values = measure_run(run, None, None).values
-    residual = entries[0] if isinstance(entries := values[kkt_residual], tuple) else None
+    entries = values[kkt_residual]
+    residual = entries[0] if isinstance(entries, tuple) else None
     least, most = residual.floats() if residual else (np.nan, np.nan)
     return Measurement({settled: values[settled], stationarity: between(1 - most, 1 - least + _SETTLING)})

@@ -82,7 +82,7 @@ class Explanation:
 
     def to_json(self) -> dict[str, Any]:
         """Return the words. The figure has a `to_json` of its own."""
-        passages = {name: passage for name in HEADINGS if (passage := getattr(self, name))}
+        passages = {name: getattr(self, name) for name in HEADINGS if getattr(self, name)}
         sections = [
             {"name": name, "heading": HEADINGS[name], "text": passage.text, "parts": list(passage.parts)}
             for name, passage in passages.items()

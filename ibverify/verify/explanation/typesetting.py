@@ -30,7 +30,8 @@ def compilable(document: str) -> str:
         char = match[0]
         if char in "–—‘’“”" or ("À" <= char <= "ÿ" and char not in "ÐÞðþ×÷"):
             return char
-        if command := command_for(char):
+        command = command_for(char)
+        if command:
             return rf"\ensuremath{{{command}}}"
         if char in _PLAIN:
             return rf"\ensuremath{{{_PLAIN[char]}}}"

@@ -42,7 +42,8 @@ GENERIC_PAIR = ScaledPair(np.array([1.0, 2.0]), np.array([1.5, -0.25]), 3.0, 3, 
 def scaled_pairs(draw: Draw) -> ScaledPair:
     """Draw a pair of points. It is often parallel, antipodal or nearly so, where kernels lose digits."""
     x, other = draw.array("pair", 2, draw.integer("dim", 1, 6))
-    if side := draw.one_of("alignment", (0, 0, 1, -1)):
+    side = draw.one_of("alignment", (0, 0, 1, -1))
+    if side:
         other = side * x + (draw.magnitude("tilt", 1e-12, 1e-2) * other if draw.integer("tilted", 0, 1) else 0)
     alpha = draw.one_of("sign", (1, 1, 1, -1)) * draw.magnitude("alpha", 1e-2, 1e2)
     return ScaledPair(x, other, alpha, draw.integer("depth", 1, 8), generators.biases(draw), generators.slopes(draw))

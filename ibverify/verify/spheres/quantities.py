@@ -23,7 +23,7 @@ MOST_POINTS = 4000
 MOST_IN_BALLS = 8
 DEEPEST = 50
 
-_CAUTION = 4  # On the first-order error bars of a floating-point solve.
+_SAFETY_FACTOR = 4  # On the first-order error bars of a floating-point solve.
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def measured(points: Points, *, bias_free: bool) -> tuple[dict[str, Any], bool]:
     if certified:
         solved = _in_balls(data, rational(beta), (rational(r1), rational(r2)))
     else:
-        solved = solved_in_floats(data, _CAUTION, bias_free=bias_free)
+        solved = solved_in_floats(data, _SAFETY_FACTOR, bias_free=bias_free)
     values, (total,) = {symbol.name: value for symbol, value in solved.items()}, solved[gamma]
     values |= {"g": total and Interval.point(beta**2) * total, "beta": beta, "r1": r1, "r2": r2}
     values |= {"t1": r1 / (r2 - r1), "t2": r2 / (r2 - r1), "d": dim, "depth": points.depth}
@@ -85,6 +85,7 @@ def measured(points: Points, *, bias_free: bool) -> tuple[dict[str, Any], bool]:
 def _in_balls(data: TrainingSet, beta: Rational, radii: tuple[Rational, Rational]) -> dict[Named, Any]:
     with precision():
         model = BallRegression(data, radii)
-        if not (total := sum(model.solve(beta), arb(0))).is_finite():
+        total = sum(model.solve(beta), arb(0))
+        if not total.is_finite():
             raise SolverError("K(X,X) may be singular.")
         return {gamma: (Interval.from_ball(total),), a_adv: model.adversarial_accuracy(beta), **model.bias_free_sums()}

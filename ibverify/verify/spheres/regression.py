@@ -160,19 +160,19 @@ def bias_objects(model: BallRegression) -> dict[Named, object]:
     }
 
 
-def solved_in_floats(data: TrainingSet, caution: float = 1, *, bias_free: bool = True) -> dict[Named, Entries]:
+def solved_in_floats(data: TrainingSet, safety_factor: float = 1, *, bias_free: bool = True) -> dict[Named, Entries]:
     """Measure γ and a_adv by a solve in float64, and with `bias_free` also γ_C and s_C.
 
-    The error bars are first-order estimates, multiplied by `caution`.
+    The error bars are first-order estimates, multiplied by `safety_factor`.
     """
 
     def coefficient_sum(model: Regression) -> Entries:
         found = model.coefficient_sum()
-        return around(found.values, caution * found.errors)
+        return around(found.values, safety_factor * found.errors)
 
     model = Regression(data.kernel, data.points(), data.labels)
     projected = model.predict(data.points(-1))
-    scores, errors = -data.labels * projected.values, caution * projected.errors
+    scores, errors = -data.labels * projected.values, safety_factor * projected.errors
     values: dict[Named, Entries] = {gamma: coefficient_sum(model)}
     values[a_adv] = share_positive(scores > errors, scores > -errors)
     for symbol, targets in ((homogeneity.gamma_C, data.labels), (homogeneity.s_C, np.ones_like(data.labels))):

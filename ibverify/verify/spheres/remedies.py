@@ -72,7 +72,9 @@ def best_index_set(terms: Array, importance: Array) -> float:
     starts = np.array([merits(terms[order].cumsum(axis=0)) for order in orders])
     which, last = np.unravel_index(starts.argmax(), starts.shape)
     kept, best = np.isin(np.arange(len(terms)), orders[which][: last + 1]), starts.max()
-    while (changed := merits(terms[kept].sum(axis=0) + np.where(kept, -1, 1)[:, None, None] * terms)).max() > best:
+    while True:
+        changed = merits(terms[kept].sum(axis=0) + np.where(kept, -1, 1)[:, None, None] * terms)
+        if not changed.max() > best:
+            return float(best)
         kept[changed.argmax()] ^= True
         best = changed.max()
-    return float(best)

@@ -12,7 +12,8 @@ from ibverify.verify.explanation.story import Story, measured, one_panel, vector
 
 def exponent(found: Counterexample) -> Story | None:
     """Tell how Eq. 43 fails."""
-    if not (inputs := _division(found)):
+    inputs = _division(found)
+    if not inputs:
         return None
     depth, delta, deltas = len(inputs["weights"]) - 1, inputs["delta"], np.linspace(0, 2 * inputs["delta"], 41)
     return Story(
@@ -40,7 +41,8 @@ def exponent(found: Counterexample) -> Story | None:
 
 def reversed_chain(found: Counterexample) -> Story | None:
     """Tell how Eq. 46 fails."""
-    if not (inputs := _division(found)):
+    inputs = _division(found)
+    if not inputs:
         return None
     depth, delta, deltas = len(inputs["weights"]) - 1, inputs["delta"], np.linspace(0, 2 * inputs["delta"], 41)
     before, after = measured(found, "theta_sq"), measured(found, "shrunk_sq")

@@ -33,7 +33,8 @@ class _RandomRuns:
 
 def local_minimum(found: Counterexample) -> Story | None:
     """Tell how Theorem 3 fails."""
-    if not (inputs := _inputs(found)):
+    inputs = _inputs(found)
+    if not inputs:
         return None
     z = np.array(inputs["sample"])
     limit, rival = np.array([1, 1]) / z.sum(), np.array([1, -1]) / (z[0] - z[1])
@@ -78,7 +79,8 @@ def below_the_wider_band(found: Counterexample) -> Story | None:
 
 def _below(found: Counterexample, factor: float, printed: str, more: str) -> Story | None:
     """Tell how training ends below a lower bound, which is `factor` times the dense model's robustness."""
-    if not (inputs := _inputs(found)):
+    inputs = _inputs(found)
+    if not inputs:
         return None
     eps, dense = measured(found, "eps"), measured(found, "eps_dense")
     return Story(

@@ -15,7 +15,8 @@ _REGRESSION = (scripts.nngp, scripts.regression)
 
 def middle_value(found: Counterexample) -> Story | None:
     """Tell how Theorem 3 fails."""
-    if not (points := _on_circles(found.instance)):
+    points = _on_circles(found.instance)
+    if not points:
         return None
     beta, q, r1, r2 = (measured(found, name) for name in ("beta", "q", "r1", "r2"))
     first, second, g = r1 / (r2 - r1), r2 / (r2 - r1), beta**2 * measured(found, "gamma")
@@ -49,7 +50,8 @@ def middle_value(found: Counterexample) -> Story | None:
 
 def falling_g(found: Counterexample) -> Story | None:
     """Tell how g can fall as the bias grows."""
-    if not (points := _on_circles(found.instance.get("data", {}))):
+    points = _on_circles(found.instance.get("data", {}))
+    if not points:
         return None
     low, high = measured(found, "beta"), measured(found, "beta_other")
     before, after = low**2 * measured(found, "gamma"), high**2 * measured(found, "gamma_other")
