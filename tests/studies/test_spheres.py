@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -108,8 +109,7 @@ def test_training_obeys_the_thresholds(found):
 
 def test_a_network_that_does_not_fit_is_no_evidence(monkeypatch):
     assert "did not fit" in ibverify.spheres_train(width=8, max_steps=2).description
-    descent = replace(figures.Descent(), max_steps=1)
-    monkeypatch.setattr(figures, "Descent", lambda: descent)
+    monkeypatch.setattr(figures, "spheres_train", partial(ibverify.spheres_train, max_steps=1))
     assert ibverify.check("spheres.fig6")["spheres.fig6"].verdict == "inconclusive"
 
 
