@@ -2,6 +2,7 @@
 
 from ibverify.errors import DisagreementError, SolverError, UnavailableError
 from ibverify.language import binders as language
+from ibverify.language import building as arrays
 from ibverify.language.claim import Claim, Erratum, Expectation, Kind, Paper, Severity
 from ibverify.language.formula import (
     Condition,
@@ -24,7 +25,6 @@ from ibverify.language.formula import (
     sqrt,
     total,
 )
-from ibverify.language.lemmas import building as arrays
 from ibverify.numerics.arrays import Array
 from ibverify.proofs import rules
 from ibverify.proofs.proof import Entries, Lemma, Proof, at, identity

@@ -7,8 +7,8 @@ from ibverify.language.claim import Claim, Kind, Severity
 from ibverify.language.description import describe
 from ibverify.language.formula import AnyOf, Implies, Not, conjuncts
 from ibverify.language.lemmas.definitions import definitions_of
-from ibverify.language.lemmas.variables import Typed
 from ibverify.language.notation import as_text, latex_text
+from ibverify.language.variables import Typed
 from ibverify.ledger.index import Selector, is_built_in, pattern_of, proof_of, select_claims, with_corrections
 from ibverify.output.result import Result, document
 from ibverify.output.table import Table

@@ -11,8 +11,8 @@ from ibverify.deadline import OutOfTime, deadline
 from ibverify.errors import InputError, require_integer, require_real
 from ibverify.language.binders import ProofError
 from ibverify.language.claim import Claim
-from ibverify.language.lemmas.variables import is_lemma
 from ibverify.language.notation import as_text
+from ibverify.language.variables import is_lemma
 from ibverify.ledger.index import Selector, select_claims, supporting_proof
 from ibverify.numerics.device import usable_cores
 from ibverify.output.folders import RESULTS, reserve_folder

@@ -9,10 +9,9 @@ from ibverify.language import slack
 from ibverify.language.claim import Claim
 from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
-from ibverify.language.lemmas.arrays import is_estimated
 from ibverify.language.lemmas.clauses import read_lemmas
 from ibverify.language.lemmas.constant import need_of
-from ibverify.language.lemmas.variables import has_constant, is_lemma
+from ibverify.language.variables import has_constant, is_estimated, is_lemma
 from ibverify.numerics.seeds import random_stream
 from ibverify.progress import Progress
 from ibverify.runs.runner import run_claims

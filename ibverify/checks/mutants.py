@@ -1,19 +1,21 @@
 """Wrong versions of a statement, derived mechanically, and a check for those that are not wrong."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
 
 import sympy
 
+from ibverify.errors import InputError
 from ibverify.language import formula as f
 from ibverify.language.binders import Reduction
 from ibverify.language.claim import Claim, Expectation, Kind
 from ibverify.language.formula import Formula, Part, Quantity
-from ibverify.language.lemmas import derived, mutants
-from ibverify.language.lemmas.variables import is_lemma
+from ibverify.language.lemmas import mutants
 from ibverify.language.notation import as_text
+from ibverify.language.variables import is_lemma
 from ibverify.proofs.arithmetic import NormalForms, Scope, follows
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.powers import power_laws
@@ -21,7 +23,7 @@ from ibverify.proofs.powers import power_laws
 TIGHTENING = Fraction(1, 20)
 
 _FLIPPED: dict[type, type] = {f.AtMost: f.AtLeast, f.AtLeast: f.AtMost, f.Below: f.Above, f.Above: f.Below}
-_FLIPPED |= {derived.Precedes: derived.Succeeds, derived.Succeeds: derived.Precedes}
+_FLIPPED |= {f.Precedes: f.Succeeds, f.Succeeds: f.Precedes}
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,8 @@ def _edits(node: Part, *, concluded: bool, exponent: bool = False) -> Iterator[t
         raised = exponent or (isinstance(node, f.Power) and place == 1)
         edits = _edits(part, concluded=concluded and not premise, exponent=raised)
         for change, edited in edits if mutants.may_edit(node, place) else ():
-            yield change, type(node)(*node.args[:place], edited, *node.args[place + 1 :])
+            with suppress(InputError):  # The shapes may no longer fit, as in A >> 1.
+                yield change, type(node)(*node.args[:place], edited, *node.args[place + 1 :])
 
 
 def _swaps(part: Formula, alike: Callable[[Quantity, Quantity], bool]) -> Iterator[tuple[str, Formula]]:
@@ -107,12 +110,12 @@ def is_weaker(mutant: Mutant) -> bool:
     forms, unknowns = NormalForms(), dict[Part, Quantity]()
 
     def scalar(node: Part) -> Part:
-        if isinstance(node, derived.Precedes):
+        if isinstance(node, f.Precedes):
             return scalar(f.expansion(node))
         if isinstance(node, Reduction) or mutants.is_opaque(node):
             key = forms.of(node) if not is_lemma(mutant.original) else node
             unknown = unknowns.setdefault(key, Quantity(f"reduction{len(unknowns)}", ""))
-            return f.Magnitude(unknown) if isinstance(node, mutants.NORMS) else unknown
+            return f.Magnitude(unknown) if isinstance(node, f.Norm) else unknown
         return type(node)(*map(scalar, node.args)) if node.args else node
 
     stated = scalar(mutant.claim.states)

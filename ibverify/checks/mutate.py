@@ -14,8 +14,8 @@ from ibverify.language.binders import ProofError
 from ibverify.language.claim import Claim, Kind
 from ibverify.language.evaluation import Outcome, judge
 from ibverify.language.lemmas.mutants import are_alike
-from ibverify.language.lemmas.variables import is_lemma
 from ibverify.language.notation import as_text
+from ibverify.language.variables import is_lemma
 from ibverify.ledger.index import proof_of, select_claims
 from ibverify.numerics.device import single_blas_thread, use_device
 from ibverify.output.result import Record, Result, document

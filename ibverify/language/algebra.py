@@ -1,6 +1,5 @@
 """Arithmetic terms as ordinary sympy expressions and back, for deriving formulas and for plotting them."""
 
-import operator
 from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
@@ -8,39 +7,27 @@ from typing import Any
 import sympy
 
 from ibverify.errors import InputError
-from ibverify.language import operators as op
-from ibverify.language.operators import Minus, Negative, Part, Plus, Power, Quantity, Term, Times
-
-SYMPY = op.Reading[Callable[..., Any]](
-    "sympy's algebra",
-    {
-        Plus: operator.add,
-        Minus: operator.sub,
-        Times: operator.mul,
-        op.Quotient: operator.truediv,
-        Power: operator.pow,
-        Negative: operator.neg,
-        op.Magnitude: sympy.Abs,
-        op.Root: sympy.sqrt,
-        op.Rounded: operator.pos,
-    },
-)
+from ibverify.language.nodes import Expr
+from ibverify.language.operators.arithmetic import Minus, Negative, Plus, Power, Quantity, Term, Times
+from ibverify.language.operators.base import Operator, meaningless
 
 
-def as_sympy(node: Term) -> Any:
+def as_sympy(node: Expr) -> Any:
     """Return the ordinary sympy form of an arithmetic term, which forgets where the term is undefined."""
     if isinstance(node, Quantity):
         return sympy.Symbol(node.name, real=True)
     if isinstance(node, sympy.Rational):
         return node
-    return SYMPY[type(node)](*map(as_sympy, node.args))
+    if not (isinstance(node, Operator) and node.in_sympy):
+        raise meaningless(type(node), "sympy's algebra")
+    return node.in_sympy(*map(as_sympy, node.args))
 
 
 def from_sympy(expression: Any, quantities: Iterable[Quantity]) -> Term:
     """Return a sympy expression, with sums, products and powers only, as a term in these quantities."""
     by_symbol = {as_sympy(quantity): quantity for quantity in quantities}
 
-    def convert(node: Any) -> Part:
+    def convert(node: Any) -> Any:
         if node.is_Symbol or node.is_Rational:
             return by_symbol[node] if node.is_Symbol else node
         if node.is_Add:
@@ -59,6 +46,6 @@ def from_sympy(expression: Any, quantities: Iterable[Quantity]) -> Term:
     return convert(expression)  # type: ignore[no-any-return]
 
 
-def as_function(node: Term, *arguments: Quantity) -> Callable[..., Any]:
+def as_function(node: Expr, *arguments: Quantity) -> Callable[..., Any]:
     """Return an arithmetic term as a Python function of numbers or arrays, for plots and predictions."""
     return sympy.lambdify([as_sympy(argument) for argument in arguments], as_sympy(node))  # type: ignore[no-any-return]

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.lemmas import arrays as ar
 
 Objects: TypeAlias = NDArray[Any]
 
@@ -73,12 +72,12 @@ def rearranging(zero: object, one: object) -> dict[type, Callable[..., Objects]]
         f.MatMul: product,
         lang.Sum: folded(operator.add),
         lang.Product: folded(operator.mul),
-        ar.Item: lambda array, place: array[place, ...],
-        ar.Transpose: np.transpose,
-        ar.Roll: np.roll,
-        ar.Eye: lambda n: diagonal(boxed([one] * n, (n,))),
-        ar.Diagonal: diagonal,
-        ar.Outer: lambda left, right: times(left[:, None], right),
-        ar.Kronecker: kronecker,
-        ar.Convolution: convolution,
+        f.Item: lambda array, place: array[place, ...],
+        f.Transpose: np.transpose,
+        f.Roll: np.roll,
+        f.Eye: lambda n: diagonal(boxed([one] * n, (n,))),
+        f.Diagonal: diagonal,
+        f.Outer: lambda left, right: times(left[:, None], right),
+        f.Kronecker: kronecker,
+        f.Convolution: convolution,
     }

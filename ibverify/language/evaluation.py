@@ -22,11 +22,11 @@ from ibverify.language.exact import Entry, Exact
 from ibverify.language.formula import Node
 from ibverify.language.interpreter import TooLargeError
 from ibverify.language.interval import Interval, Rational, UndefinedError, nearest_float, rational
-from ibverify.language.lemmas.variables import Typed
 from ibverify.language.measured import Entries as Entries
 from ibverify.language.measured import Measured, aligned
 from ibverify.language.measured import Values as Values
 from ibverify.language.scalars import COMPARISONS, ONE, ZERO, NoValueError
+from ibverify.language.variables import Typed
 
 
 class Computed(ABC, dict[f.Named, Entries | bool | None]):

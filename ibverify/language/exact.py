@@ -12,12 +12,9 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import matrices
 from ibverify.language.entries import Objects, boxed, entrywise, folded, rearranging
-from ibverify.language.formula import Node
+from ibverify.language.formula import Node, is_of_sizes
 from ibverify.language.interpreter import Interpreter, TooLargeError
 from ibverify.language.interval import Interval, UndefinedError, precision
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas import derived as de
-from ibverify.language.lemmas.variables import is_of_sizes
 from ibverify.language.scalars import ARITHMETIC, COMPARISONS, EITHER, ONE, ZERO, NoValueError
 
 Failure: TypeAlias = NoValueError | UndefinedError | TooLargeError
@@ -30,21 +27,21 @@ EXACT = f.Reading[Callable[..., Objects]](
         **{kind: entrywise(operation) for kind, operation in (ARITHMETIC | COMPARISONS).items()},
         **rearranging(ZERO, ONE),
         f.MatMul: matrices.product,
-        ar.Convolution: matrices.convolution,
+        f.Convolution: matrices.convolution,
         lang.Minimum: folded(Interval.minimum),
-        ar.Determinant: matrices.determinant,
-        ar.Inverse: matrices.inverse,
-        de.Cofactors: matrices.cofactors,
-        ar.MatrixExponential: matrices.exponential,
-        ar.MatrixLogarithm: matrices.logarithm,
-        ar.MatrixPower: matrices.real_power,
-        ar.Eigenvalues: matrices.eigenvalues,
-        ar.SingularValues: matrices.singular_values,
-        ar.Definiteness: matrices.definiteness,
-        ar.Cosines: lambda vector: matrices.fourier(vector, "real"),
-        ar.Sines: lambda vector: matrices.fourier(vector, "imag"),
-        ar.OnSphere: matrices.on_sphere,
-        ar.OnOrthogonalGroup: matrices.on_orthogonal_group,
+        f.Determinant: matrices.determinant,
+        f.Inverse: matrices.inverse,
+        f.Cofactors: matrices.cofactors,
+        f.MatrixExponential: matrices.exponential,
+        f.MatrixLogarithm: matrices.logarithm,
+        f.MatrixPower: matrices.real_power,
+        f.Eigenvalues: matrices.eigenvalues,
+        f.SingularValues: matrices.singular_values,
+        f.Definiteness: matrices.definiteness,
+        f.Cosines: lambda vector: matrices.fourier(vector, "real"),
+        f.Sines: lambda vector: matrices.fourier(vector, "imag"),
+        f.OnSphere: matrices.on_sphere,
+        f.OnOrthogonalGroup: matrices.on_orthogonal_group,
     },
 )
 

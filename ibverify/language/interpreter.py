@@ -16,14 +16,11 @@ from ibverify.errors import IbverifyError
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
-from ibverify.language.formula import Part
+from ibverify.language.formula import Part, WholeNumber, free_symbols, is_of_sizes, shape_of
 from ibverify.language.interval import Interval, UndefinedError
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas.expressions import LONGEST_RANGE, MOST_PERMUTED
-from ibverify.language.lemmas.shapes import shape_of
-from ibverify.language.lemmas.variables import MOST_ENTRIES, WholeNumber, free_symbols, is_of_sizes
 from ibverify.language.scalars import ARITHMETIC
 from ibverify.language.scalars import NoValueError as NoValueError
+from ibverify.language.variables import LONGEST_RANGE, MOST_ENTRIES, MOST_PERMUTED
 
 V = TypeVar("V")
 
@@ -36,10 +33,10 @@ EVALUATION_ERRORS = (NoValueError, TooLargeError, UndefinedError)
 """All the ways in which evaluating a term can end without a value."""
 
 
-_COMBINED = {lang.Sum: f.Plus, lang.Product: f.Times, lang.Minimum: f.Smaller, ar.MatrixProduct: f.MatMul}
+_COMBINED = {lang.Sum: f.Plus, lang.Product: f.Times, lang.Minimum: f.Smaller, f.MatrixProduct: f.MatMul}
 _COMBINED |= {slack.LeastSlack: f.Smaller}
 _MOST_BITS = 4000  # A longer fraction is left to each reading's own arithmetic.
-_OPAQUE = (ar.Minimiser, ar.Feasible, ar.Expectation)
+_OPAQUE = (f.Minimiser, f.Feasible, f.Expectation)
 
 
 class Interpreter(ABC, Generic[V]):
@@ -179,7 +176,7 @@ class Interpreter(ABC, Generic[V]):
             return self.number(Fraction(node.p, node.q))
         if isinstance(node, WholeNumber):
             raise UndefinedError("a whole number cannot be told from its neighbour")
-        if isinstance(node, ar.Derivative):
+        if isinstance(node, f.Derivative):
             return self.derivative(*node.args)
         if isinstance(node, f.Named):
             return self.lookup(node)
@@ -189,11 +186,11 @@ class Interpreter(ABC, Generic[V]):
             return self.value(f.expansion(node))
         if isinstance(node, lang.Reduction) and isinstance(node.args[0], lang.Terms):
             return self._reduced(node)
-        if isinstance(node, ar.Iteration):
+        if isinstance(node, f.Iteration):
             return self._sequences(node)[node.args[1]]
-        if isinstance(node, ar.Item):
+        if isinstance(node, f.Item):
             return self._item(node)
-        if isinstance(node, ar.MatrixPower):
+        if isinstance(node, f.MatrixPower):
             power = self.whole_exponent(node.args[1])
             if power is not None:
                 return self._power(node.args[0], power)
@@ -202,7 +199,7 @@ class Interpreter(ABC, Generic[V]):
             return self.value(slack.LeastSlack(each))
         if isinstance(node, f.Formula | f.Indicator) and not isinstance(node, f.Comparison):
             return self._truth(node)
-        if isinstance(node, ar.Eye | ar.Outer | ar.Kronecker):
+        if isinstance(node, f.Eye | f.Outer | f.Kronecker):
             self.dims(node)
         needs = [*getattr(node, "needs", ()), "", "", ""]
         read = (self.whole if need == "a whole number" else self.value for need in needs)
@@ -231,8 +228,8 @@ class Interpreter(ABC, Generic[V]):
             return self.number(Fraction(1))
         if isinstance(node, lang.Minimum):
             raise NoValueError
-        if isinstance(node, ar.MatrixProduct):
-            return self.apply(ar.Eye, self.dims(node)[0])
+        if isinstance(node, f.MatrixProduct):
+            return self.apply(f.Eye, self.dims(node)[0])
         empty = self.number(Fraction(isinstance(node, lang.Product)))
         return reduce(lambda item, dim: self.stacked([item] * dim), reversed(self.dims(node)), empty)
 
@@ -242,13 +239,13 @@ class Interpreter(ABC, Generic[V]):
             return array.at(place)  # type: ignore[no-any-return]
         if not 0 <= place < self.dims(node.args[0])[0]:
             raise NoValueError
-        return self.apply(ar.Item, array, place)
+        return self.apply(f.Item, array, place)
 
     def _power(self, base: Part, power: int) -> V:
         if power == 0:
             self.value(base)  # The power has a value only if its base has.
-            return self.apply(ar.Eye, self.dims(base)[0])
-        result = factor = self.value(base) if power > 0 else self.value(ar.Inverse(base))
+            return self.apply(f.Eye, self.dims(base)[0])
+        result = factor = self.value(base) if power > 0 else self.value(f.Inverse(base))
         for digit in bin(abs(power))[3:]:
             result = self.tidied(self.apply(f.MatMul, result, result))
             result = self.apply(f.MatMul, result, factor) if digit == "1" else result
@@ -268,7 +265,7 @@ class Interpreter(ABC, Generic[V]):
 class _Sequence:
     """The values of one iteration, which are computed in order as far as they are asked for."""
 
-    def __init__(self, interpreter: Interpreter[Any], step: ar.Step) -> None:
+    def __init__(self, interpreter: Interpreter[Any], step: f.Step) -> None:
         (self._index,), offset, self._step, *self._starts = step.args
         self._interpreter, self._offset, self._is_busy = interpreter, int(offset), False
         self._values: list[Any] = [] if self._starts else [None] * self._offset
@@ -292,11 +289,11 @@ class _Sequence:
 def parameters_of(node: Part) -> list[Part]:
     """Return the largest parts of a program or an expectation that depend on no symbol which is bound inside it."""
     outside, found = free_symbols(node), dict[Part, None]()
-    top = node.args[0] if isinstance(node, ar.Feasible) else node
+    top = node.args[0] if isinstance(node, f.Feasible) else node
 
     def visit(part: Part) -> None:
         is_value = isinstance(part, f.Term) and not (is_of_sizes(part) or shape_of(part).is_complex)
-        if is_value and free_symbols(part) <= outside and not isinstance(part, ar.Iteration) and part is not top:
+        if is_value and free_symbols(part) <= outside and not isinstance(part, f.Iteration) and part is not top:
             found[part] = None
         else:
             for operand in part.args[1:] if isinstance(part, lang.Binder) else part.args:

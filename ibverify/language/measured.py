@@ -18,14 +18,11 @@ from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.entries import Objects, boxed, folded
 from ibverify.language.exact import Entry, Exact
-from ibverify.language.formula import Node
+from ibverify.language.formula import Gradient, Node, Shape, free_symbols, is_of_sizes, shape_of
 from ibverify.language.interval import Interval, UndefinedError
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas.gradient import Gradient
-from ibverify.language.lemmas.shapes import shape_of
-from ibverify.language.lemmas.variables import Shape, Typed, bound, free_symbols, is_of_sizes
 from ibverify.language.notation import as_text
 from ibverify.language.scalars import ARITHMETIC, COMPARISONS, EITHER, ONE, ZERO, NoValueError
+from ibverify.language.variables import Typed, bound
 
 Entries: TypeAlias = tuple[Interval | None, ...]
 """A measured number (one entry) or array. None is an entry that is undefined or unknown."""
@@ -169,7 +166,7 @@ class Measured(Exact):
                 raise UndefinedError(f"{symbol.name} is not known in every entry")
             if not isinstance(symbol, Typed):
                 shaped[symbol] = _stand_in(symbol, measured_shape(entries))
-                if measured_shape(entries) and node.atoms(Gradient, ar.Iteration, ar.Minimiser, ar.Expectation):
+                if measured_shape(entries) and node.atoms(Gradient, f.Iteration, f.Minimiser, f.Expectation):
                     raise InputError(f"{as_text(node)} needs the shape of {symbol.name}. Make it by `arrays.variable`.")
                 with suppress(UndefinedError):
                     shaped[symbol] = sympy.Integer(_whole(symbol, entries))

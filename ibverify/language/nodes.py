@@ -5,7 +5,8 @@ are sympy's own base classes. sympy has no annotations, and a class with an unty
 The type checker therefore reads the declarations below, which list all that this package may use of those classes.
 
 - A `Node` is any part of a statement.
-- An `Expr` is a node that stands for a number or an array: a `Term`, or a rational constant.
+- An `Expr` is a node that stands for a number or an array: a `Term`, or a rational constant. At run time
+  every symbol is one too, so use `sort_of` to tell a number from a `Condition` or a `Family`.
 """
 
 from collections.abc import Callable, Mapping
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
         is_Integer: bool
 
         def __init__(self, *args: "Node") -> None: ...
+        def __eq__(self, other: object) -> bool: ...  # A constant equals the int of its value.
+        def __hash__(self) -> int: ...
         @property
         def func(self) -> type[Self]: ...
         def atoms(self, *kinds: type[Kind]) -> set[Any]: ...

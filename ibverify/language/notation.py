@@ -1,13 +1,19 @@
 """Statements and proof steps as plain text or LaTeX, with the brackets that their trees need."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import sympy
 
-from ibverify.language import binders as lang
-from ibverify.language import formula as f
-from ibverify.language.operators import ATOM, Part
+from ibverify.language.nodes import Node
+
+ATOM = 9
+"""The precedence of what never needs brackets."""
+
+ADDITIVE = 5
+"""The precedence of a sum, and of a constant that is written with a sign or as a fraction."""
 
 _GREEK = {"alpha", "beta", "gamma", "delta", "eta", "theta", "kappa", "mu", "rho", "sigma", "tau", "phi", "zeta"}
 _SPECIAL = {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
@@ -15,14 +21,48 @@ _SPECIAL |= {"<": r"\textless{}", ">": r"\textgreater{}"} | {char: f"\\{char}" f
 _SPECIAL |= {"·": r"\textperiodcentered{}", "≥": r"\ensuremath{\ge}", "≤": r"\ensuremath{\le}"}
 
 
-def as_text(node: Part) -> str:
+@dataclass(frozen=True)
+class Notation:
+    """How an operator is printed and typed.
+
+    `text` and `latex` are the sign of an infix or a prefix operator. For a pattern they are format strings, in which
+    {0}, {1}, ... are the operands, {all} lists them, {head} and {last} are the first and the last with brackets if
+    they need them, and {rest} lists all but the first.
+
+    The higher its `precedence`, the tighter an operator binds.
+    The parser takes any of the `spellings` as the operator's sign, or for a pattern as the name of a function.
+    """
+
+    form: Literal["infix", "prefix", "pattern"]
+    precedence: int
+    text: str
+    latex: str
+    spellings: tuple[str, ...] = ()
+
+
+def infix(precedence: int, sign: str, latex: str = "", *others: str) -> Notation:
+    """Return the notation of an operator that stands between its operands, and may also be typed as the `others`."""
+    return Notation("infix", precedence, f" {sign} ", f" {latex or sign} ", (sign, latex, *others))
+
+
+def call(name: str, *others: str, latex: str = "") -> Notation:
+    """Return the notation of a function, which may also be typed as the `others`."""
+    return Notation("pattern", ATOM, name + "({all})", latex or rf"\mathrm{{{{{name}}}}}({{all}})", (name, *others))
+
+
+def pattern(text: str, latex: str = "", precedence: int = ATOM) -> Notation:
+    """Return the notation of an operator that has no name by which it is called."""
+    return Notation("pattern", precedence, text, latex or text)
+
+
+def as_text(node: Node) -> str:
     """Return a part of a statement as text, which `parsing.parse` reads back."""
-    return _Writer(latex=False).written(node)[1]
+    return Writer(latex=False).written(node).text
 
 
-def as_latex(node: Part) -> str:
+def as_latex(node: Node) -> str:
     """Return a part of a statement as LaTeX for math mode."""
-    return _Writer(latex=True).written(node)[1]
+    return Writer(latex=True).written(node).text
 
 
 def latex_text(text: str) -> str:
@@ -38,73 +78,65 @@ def _latex_name(name: str) -> str:
     return rf"{{{written}}}_{{\mathrm{{{suffix}}}}}" if suffix else f"{{{written}}}"
 
 
-def _has_arrays(node: Part) -> bool:
-    """Return whether a term of a lemma holds a vector or a matrix, which may be hidden in an operator such as eye."""
-    is_array = bool(getattr(getattr(node, "shape", None), "dims", ())) or hasattr(node, "needs")
-    return is_array or any(map(_has_arrays, node.args))
+class Written(NamedTuple):
+    """A part of a statement as text, with the precedence of its outermost operator."""
+
+    precedence: int
+    text: str
 
 
-@dataclass
-class _Writer:
-    """Prints each operator as its declaration says. `names` holds the bound symbols that had to take a prime."""
+class Printable(Node):
+    """A symbol or an operator, which knows how it is written."""
+
+    def write(self, writer: "Writer") -> Written:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Writes parts of a statement as text or as LaTeX. `names` holds the bound symbols that had to take a prime."""
 
     latex: bool
-    names: dict[f.Named, str] = field(default_factory=dict)
+    names: Mapping[Node, str] = field(default_factory=dict)
 
-    def written(self, node: Part) -> tuple[int, str]:
-        """Return the precedence of the node's outermost operator, and its text."""
-        if isinstance(node, f.Named):
-            name = self.names.get(node, node.name)
-            if self.latex and isinstance(node, f.Condition):  # Its name is a few words, and has no subscript.
-                return ATOM, rf"\textit{{{latex_text(name)}}}"
-            return ATOM, _latex_name(name) if self.latex else name
+    def written(self, node: Node | str) -> Written:
         if isinstance(node, str):
-            return ATOM, rf"\textrm{{{latex_text(node)}}}" if self.latex else node
-        if isinstance(node, sympy.Rational):
-            return (ATOM if node.q == 1 and node.p >= 0 else f.Plus.written.precedence), str(node)
+            return Written(ATOM, rf"\textrm{{{latex_text(node)}}}" if self.latex else node)
+        if isinstance(node, Printable):
+            return node.write(self)
         if isinstance(node, sympy.Tuple):
-            return ATOM, self._listed(node.args)
-        notation = node.written
-        precedence, sign = notation.precedence, notation.latex if self.latex else notation.text
+            return Written(ATOM, self._listed(node.args))
+        text = str(node)
+        return Written(ATOM if text.isdigit() else ADDITIVE, text)
+
+    def name(self, name: str, *, is_words: bool = False) -> Written:
+        """Write the name of a symbol. One that `is_words` has no subscript."""
+        if not self.latex:
+            return Written(ATOM, name)
+        return Written(ATOM, rf"\textit{{{latex_text(name)}}}" if is_words else _latex_name(name))
+
+    def applied(self, notation: Notation, operands: Sequence[Node | str], *, groups_left: bool = True) -> Written:
+        """Write an operator with its operands. If it `groups_left`, as a - b - c does, that needs no brackets."""
+        precedence = notation.precedence
+        sign = notation.latex if self.latex else notation.text
         if notation.form == "prefix":
-            return precedence, sign + self._operand(node.args[0], ATOM)
-        if notation.form == "pattern":
-            return precedence, (self._inside(node) if isinstance(node, lang.Binder) else self)._filled(sign, node)
-        first, *others = node.args
-        # Sums and products group to the left. Readers disagree on how powers and implications group.
-        is_power, is_mixed = sign == "^", isinstance(first, f.MatMul) != isinstance(node, f.MatMul)
-        left = self._operand(first, precedence + (is_power or is_mixed or isinstance(node, f.Implies)))
-        if self.latex and is_power:
-            return precedence, f"{{{left}}}^{{{self.written(others[0])[1]}}}"
-        if is_power and self.written(others[0])[1] == "T" and _has_arrays(first):  # A^T would be a transpose.
-            return precedence, f"{left}^(T)"
-        return precedence, sign.join([left, *(self._operand(other, precedence + 1) for other in others)])
+            return Written(precedence, sign + self._operand(operands[0], ATOM))
+        if notation.form == "infix":
+            first = self._operand(operands[0], precedence if groups_left else precedence + 1)
+            others = [self._operand(operand, precedence + 1) for operand in operands[1:]]
+            return Written(precedence, sign.join([first, *others]))
+        parts = [self.written(operand) for operand in operands]
+        texts = [part.text for part in parts]
+        atoms = [_bracketed(part, ATOM) for part in parts] or [""]
+        rest = ", ".join(_bracketed(part, 0) for part in parts[1:])
+        return Written(precedence, sign.format(*texts, all=", ".join(texts), head=atoms[0], last=atoms[-1], rest=rest))
 
-    def _filled(self, pattern: str, node: Part) -> str:
-        parts = [self.written(part)[1] for part in node.shown]
-        if pattern == "|{0}|" and _has_arrays(node):  # Bars around a vector would be read as its length.
-            return f"abs({parts[0]})"
-        if pattern == "|{0}|" and node.args[0].func is node.func:  # Double bars would be read as a norm.
-            parts = [f"({parts[0]})"]
-        if "{head}" in pattern:
-            return pattern.format(*parts, head=self._operand(node.shown[0], ATOM), rest=self._listed(node.shown[1:]))
-        listed = ", ".join(parts)
-        is_range = any(isinstance(part, lang.Terms) for part in node.args)
-        return pattern.format(*parts, all=listed, subscripted=listed if is_range else f"({listed})")
-
-    def _listed(self, parts: tuple[Part, ...]) -> str:
+    def _listed(self, parts: Sequence[Node]) -> str:
         return ", ".join(self._operand(part, 0) for part in parts)
 
-    def _operand(self, node: Part, needs: int) -> str:
-        precedence, text = self.written(node)
-        return text if precedence >= needs else f"({text})"
+    def _operand(self, node: Node | str, least_precedence: int) -> str:
+        return _bracketed(self.written(node), least_precedence)
 
-    def _inside(self, binder: lang.Binder) -> "_Writer":
-        """Return the writer for a binder's operands. A bound symbol takes a prime if its name is taken."""
-        names = dict(self.names)
-        taken = {names.get(symbol, symbol.name) for symbol in binder.atoms(f.Named) & lang.free_symbols(binder)}
-        for symbol in binder.args[0]:
-            names[symbol] = symbol.name
-            while names[symbol] in taken:
-                names[symbol] += "'"
-        return _Writer(self.latex, names)
+
+def _bracketed(part: Written, least_precedence: int) -> str:
+    return part.text if part.precedence >= least_precedence else f"({part.text})"

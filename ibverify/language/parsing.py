@@ -1,38 +1,38 @@
-"""A statement as people type it. The text is parsed by a grammar, and never reaches Python or sympy as text."""
+"""Builds a statement from its parse tree, for a conjecture and a lemma alike. No text reaches Python or sympy."""
 
 import re
-import sys
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from difflib import get_close_matches
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import reduce
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any, TypeAlias
 
 import sympy
 from lark import Token, Tree
 
-from ibverify.errors import InputError
+from ibverify.errors import InputError, suggestion
 from ibverify.errors import ParseError as ParseError
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.formula import Formula, Named, Part
-from ibverify.language.scalars import constant_value, is_constant
+from ibverify.language.limits import DEEPEST, LARGEST_POWER, MOST_DIGITS, allow_deep_terms, require_within_limits
+from ibverify.language.nodes import Expr, Node
+from ibverify.language.types import TYPES, variable
+from ibverify.language.variables import LONGEST_RANGE, MOST_PERMUTED, Typed, bound
 from ibverify.syntax import syntax_tree as syntax_tree
 
-DEEPEST = 40
-LARGEST_POWER = 100
+Syntax: TypeAlias = Tree[Token]
 
-_FOR_ARRAYS = {"@", "<<", ">>", "⪯", "⪰", "≼", "≽", r"\preceq", r"\succeq"}
 _UNEQUAL = ("!=", "≠", r"\ne", r"\neq")
-
-_SCALAR = [kind for kind in f.OPERATORS if kind.__module__ in (f.Plus.__module__, lang.__name__)]
 _LETTERS = str.maketrans({"ε": "eps", "ϵ": "eps", "γ": "gamma", "β": "beta", "π": "pi", "\\": ""})
 _DIGITS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
-_MOST_DIGITS = 40
-_RECURSION_LIMIT = 8000
+_CONNECTIVES: dict[str, Callable[..., Node]] = {
+    "implication": f.implies,
+    "disjunction": f.any_of,
+    "conjunction": f.all_of,
+    "denial": f.Not,
+    "indicator": f.indicator,
+}
 
 
 class AmbiguityError(ParseError):
@@ -45,217 +45,413 @@ class AmbiguityError(ParseError):
         return self.text[: self.start] + self.stored_as + self.text[self.end :]
 
 
-def allow_deep_terms() -> None:
-    """Raise Python's limit on recursion, which a walk through a term a few hundred operators deep would exceed."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+@dataclass(frozen=True)
+class Function:
+    """A function from a `let` clause. Its body is built anew for each call, when the arguments' shapes are known."""
+
+    name: str
+    parameters: tuple[str, ...]
+    build: Callable[[dict[str, Expr]], Expr]
+
+    def __call__(self, *arguments: Expr) -> f.Call:
+        if len(arguments) != len(self.parameters):
+            raise InputError(f"{self.name} was defined as {self.name}({', '.join(self.parameters)}).")
+        symbols = [bound(name, f.shape_of(value)) for name, value in zip(self.parameters, arguments, strict=True)]
+        # A whole number may be a size or an index in the body, so the body must see it.
+        values = {it.name: value if f.may_be_size(value) else it for it, value in zip(symbols, arguments, strict=True)}
+        return f.Call(sympy.Tuple(lang.Variable(self.name), *symbols), self.build(values), *arguments)
 
 
-def parse(text: str, names: Mapping[str, Named]) -> Formula:
+@dataclass(frozen=True)
+class _Permutation:
+    """The k-th permutation of n indices, while a loop runs over all of them."""
+
+    n: Expr
+    k: Expr
+
+
+class Scope:
+    """What the names in a statement stand for. Here they are fixed beforehand, and a lemma's clauses declare more."""
+
+    def __init__(self, names: Mapping[str, f.Named]) -> None:
+        self._names = names
+
+    def lookup(self, name: str) -> Node | Function | None:
+        return self._names.get(name)
+
+    def known(self) -> list[str]:
+        return [*self._names]
+
+    def unknown(self, name: str) -> str:
+        """Return the message for a name that stands for nothing."""
+        return f"{name} is no known name.{suggestion(name, self.known())} The names are {', '.join(self.known())}."
+
+    def declare_size(self, name: str) -> None:
+        """Take note that a new name is used as a size."""
+
+    def big_o(self) -> Typed:
+        """Return the constant that O(...) hides."""
+        raise InputError("O(...) is for lemmas. Write the constant out.")
+
+    def require_allowed(self, node: Node) -> None:
+        """Raise `InputError` for a part that cannot stand in this kind of statement."""
+
+
+def parse(text: str, names: Mapping[str, f.Named] | Scope) -> f.Formula:
     """Return the statement in `text`, over these names. Raises `ParseError` for anything else."""
     if not isinstance(text, str):
         raise InputError(f"A statement must be a string, not {text!r}.")
-    return Builder(text, names).statement(syntax_tree(text), 0)
+    return Builder(text, names if isinstance(names, Scope) else Scope(names)).statement(syntax_tree(text))
+
+
+def functions() -> list[str]:
+    """Return the names of the functions that a statement may call. `about` only prints a rounded constant."""
+    return sorted({*f.FUNCTIONS, "entrywise", "grad", "argmin", "argmax", "E", "O"} - {"about"})
+
+
+def spelt(written: object) -> str:
+    """Return a name in its plain spelling, so that ε, \\epsilon and eps are one name."""
+    return re.sub(r"^(var)?epsilon", "eps", str(written).translate(_LETTERS))
+
+
+def subtrees(tree: Syntax) -> list[Syntax]:
+    return [child for child in tree.children if isinstance(child, Tree)]
+
+
+def _tokens(tree: Syntax) -> list[str]:
+    return [str(child) for child in tree.children if isinstance(child, Token)]
+
+
+def _name_in(tree: Syntax, kind: str = "name") -> str:
+    """Return the name that a tree of this kind begins with, and "" for any other tree."""
+    return spelt(tree.children[0]) if tree.data == kind else ""
 
 
 @dataclass(frozen=True)
 class Builder:
-    """Turns the syntax tree of `text` into a statement over these `names`. Lemmas extend it with arrays."""
+    """Turns the parse trees of `text` into terms and statements. Each rule of the grammar has a method `_build_<rule>`.
+
+    `local` holds the names that are bound within the text, such as parameters and indices, and the `scope` knows the
+    rest. `depth` counts the brackets and operators around the tree that is being built.
+    """
 
     text: str
-    names: Mapping[str, Named]
+    scope: Scope
+    local: Mapping[str, Expr | _Permutation] = field(default_factory=dict)
+    depth: int = 0
 
-    def statement(self, tree: Tree[Token], depth: int) -> Formula:
-        node = self._built(tree, depth)
-        if not isinstance(node, Formula):
+    def statement(self, tree: Syntax) -> f.Formula:
+        node = self._built(tree)
+        if not isinstance(node, f.Formula):
             hint = ' "=>" means "implies"; "at least" is ">=".' if "=>" in self.text else ""
             raise self._error(f"This is a number, and a statement is needed: compare it with something.{hint}", tree)
         return node
 
-    def _term(self, tree: Tree[Token], depth: int, *, may_range: bool = False) -> Part:
-        node = self._built(tree, depth)
-        if isinstance(node, Formula):
-            raise self._error("This is true or false, and a number is needed. [...] makes it 1 or 0.", tree)
-        if isinstance(node, lang.Terms) and not may_range:
-            raise self._error("A range of terms must stand alone in sum(...), prod(...) or min(...).", tree)
+    def term(self, tree: Syntax) -> Expr:
+        return self._as_term(self._built(tree), tree)
+
+    def size(self, tree: Syntax) -> Expr:
+        """Return a term that is used as a size. In a lemma, a new name in it is thereby declared as a count."""
+        for name in map(_name_in, tree.find_data("name")):
+            if name != "pi" and self._meaning(name) is None:
+                self.scope.declare_size(name)
+        size = self.term(tree)
+        # One such as 10^9 is worked out, so that it can be held against the limits.
+        is_plain = all(isinstance(it, f.Plus | f.Minus | f.Times | f.Power) for it in size.atoms(f.Operator))
+        number: Expr = f.as_sympy(size) if is_plain and not size.atoms(f.Named) else size
+        return number if number.is_Rational else size
+
+    def typed(self, name: str, tree: Syntax, length: Expr | None = None, *, generic: bool = False) -> Typed:
+        """Return the variable of this name, whose type is written in the tree."""
+        written = _name_in(tree) or _name_in(tree, "call")
+        if written not in TYPES:
+            raise self._error(f"This is no type.{suggestion(written, TYPES)} The types are {', '.join(TYPES)}.", tree)
+        with self._blaming(tree):
+            return variable(name, written, *map(self.size, subtrees(tree)), length=length, generic=generic)
+
+    def _built(self, tree: Syntax) -> Node:
+        if self.depth > DEEPEST:
+            raise self._error(f"Brackets and operators may nest {DEEPEST} deep. Simplify the statement.", tree)
+        inner, parts = replace(self, depth=self.depth + 1), subtrees(tree)
+        build = inner._build_connective if tree.data in _CONNECTIVES else getattr(inner, f"_build_{tree.data}")
+        with self._blaming(tree):
+            node: Node = build(tree, *parts)
+            require_within_limits(node)
+            self._require_clear(node, tree)
+            self.scope.require_allowed(node)
         return node
 
-    def _built(self, tree: Tree[Token], depth: int) -> Part:
-        if depth > DEEPEST:
-            raise self._error(f"Brackets and operators may nest {DEEPEST} deep. Simplify the statement.", tree)
-        tokens = [str(child) for child in tree.children if isinstance(child, Token)]
-        parts = [child for child in tree.children if isinstance(child, Tree)]
-        if tree.data in ("item", "transposed", "generator", "program") or _FOR_ARRAYS.intersection(tokens):
-            raise self._error("This is for the vectors and matrices of a lemma. See `ibverify lemma --help`.", tree)
-        if tree.data == "group":
-            return self._built(parts[0], depth + 1)
-        if tree.data == "name":
-            return self._named(tokens[0], tree)
-        if tree.data == "number":
-            return self._number(tokens[0], tree)
-        self._require_clear_logic(tree, parts)
-        if connective := _CONNECTIVES.get(tree.data):
-            return connective(*(self.statement(part, depth + 1) for part in parts))
-        if tree.data in ("ranged", "every"):
-            return self._ranged(tree, parts[0], parts[1], depth + 1)
-        if tree.data == "call":
-            kind = self._function(tokens[0], len(parts), tree)
-            may_range = issubclass(kind, lang.Reduction)
-            operands = [self._term(part, depth + len(parts), may_range=may_range) for part in parts]
-            node = kind(*operands) if len(operands) == len(kind.takes) else reduce(kind, operands)
-        elif tree.data == "infix":  # a + b + c is nested in the tree, but not to its reader.
-            if _chain_length(tree) > DEEPEST:
-                allow_deep_terms()
-            node = self._operation(tree, tokens, [self._term(parts[0], depth), self._term(parts[1], depth + 1)])
-        else:
-            node = self._operation(tree, tokens, [self._term(part, depth + 1) for part in parts])
-        return self._checked(node, tree)
+    def _require_clear(self, node: Node, tree: Syntax) -> None:
+        try:
+            for part in f.conjuncts(node) if isinstance(node, f.Formula) else [node]:
+                if isinstance(part, f.Operator):
+                    part.require_clear()
+        except InputError as error:
+            if not isinstance(node, f.AlsoOfMatrices):
+                raise
+            stored_as = f"entrywise({node.written.spellings[0]}, {self._source(subtrees(tree)[0])})"
+            raise self._ambiguous(str(error), tree, stored_as) from None
 
-    def _require_clear_logic(self, tree: Tree[Token], parts: list[Tree[Token]]) -> None:
-        """Refuse a comma beside =>, which binds less tightly than a reader would think, and a chain of !=."""
-        for part in parts if tree.data == "conjunction" else ():
-            if part.data == "implication":
+    def _as_term(self, node: Node, tree: Syntax) -> Expr:
+        if isinstance(node, lang.Terms):
+            raise self._error("A range of terms must stand alone in sum(...), prod(...) or min(...).", tree)
+        if isinstance(node, f.Formula) or not isinstance(node, Expr):
+            raise self._error("This is true or false, and a number is needed. [...] makes it 1 or 0.", tree)
+        return node
+
+    def _meaning(self, name: str) -> Node | Function | _Permutation | None:
+        return self.local[name] if name in self.local else self.scope.lookup(name)
+
+    def _binding(self, name: str, value: Expr | _Permutation) -> "Builder":
+        return replace(self, local={**self.local, name: value})
+
+    def _build_group(self, tree: Syntax, inside: Syntax) -> Node:
+        return self._built(inside)
+
+    def _build_number(self, tree: Syntax) -> Expr:
+        return _number(*_tokens(tree))
+
+    def _build_name(self, tree: Syntax) -> Node:
+        name = _name_in(tree)
+        found = self._meaning(name)
+        if isinstance(found, _Permutation):
+            raise InputError(f"{name} is a permutation. Take {name}[i], or loop over it with `for i in {name}`.")
+        if isinstance(found, Function) or (found is None and name in functions()):
+            raise InputError(f"{name} is a function. Write {name}(...).")
+        if found is None and name != "pi":
+            raise InputError(self.scope.unknown(name[:40]))
+        return f.pi if found is None else found
+
+    def _build_prefix(self, tree: Syntax, operand: Syntax) -> Expr:
+        (sign,), term = _tokens(tree), self.term(operand)
+        return term if sign == "+" else _applied(sign, term)
+
+    def _build_fraction(self, tree: Syntax, top: Syntax, bottom: Syntax) -> Expr:
+        return _applied("/", self.term(top), self.term(bottom))
+
+    def _build_infix(self, tree: Syntax, first: Syntax, second: Syntax) -> Expr:
+        if sum(1 for _ in _run(tree)) > DEEPEST:
+            allow_deep_terms()
+        # a + b + c is nested in the tree, but not to its reader.
+        (sign,), left, right = _tokens(tree), replace(self, depth=self.depth - 1).term(first), self.term(second)
+        if sign in f.Times.written.spellings[1:] and f.shape_of(left).kind == f.shape_of(right).kind == "vector":
+            problem = f"{sign} could mean two things. Write x @ y for the inner product, or x * y entry by entry."
+            raise self._ambiguous(problem, tree, f"{self._source(first)} * {self._source(second)}")
+        return _applied(sign, left, right)
+
+    def _build_power(self, tree: Syntax, first: Syntax, second: Syntax | None = None) -> Expr:
+        base = self.term(first)
+        kind = f.shape_of(base).kind
+        if second and self._source(second).strip("{ }") == "T" and kind != "number":
+            transpose = "A.T for the transpose" if kind == "matrix" else "x @ y for the inner product"
+            problem = f"^T could mean two things. Write {transpose}, or ^(T) for a power."
+            raise self._ambiguous(problem, tree, f"{self._source(first)}^(T)")
+        exponent = self.term(second) if second else _number(_tokens(tree)[0].translate(_DIGITS))
+        return f.MatrixPower(base, exponent) if kind == "matrix" else f.Power(base, exponent)
+
+    def _build_magnitude(self, tree: Syntax, inside: Syntax) -> Node:
+        if inside.data == "magnitude" and self._source(tree).startswith("||"):
+            return f.norm_of(self.term(*subtrees(inside)))
+        operand = self.term(inside)
+        if f.shape_of(operand).dims:
+            whole = "norm(x) for the length" if f.shape_of(operand).kind == "vector" else "det(A) or a norm"
+            problem = f"Bars around an array could mean two things. Write {whole}, or abs(...) entry by entry."
+            raise self._ambiguous(problem, tree, f"abs({self._source(inside)})")
+        return f.called("abs", operand)
+
+    def _build_transposed(self, tree: Syntax, operand: Syntax) -> Expr:
+        matrix = self.term(operand)
+        if f.shape_of(matrix).kind == "vector":
+            raise InputError("A vector has no transpose. Write x @ y for the inner product, or outer(x, y).")
+        return f.Transpose(matrix)
+
+    def _build_item(self, tree: Syntax, array: Syntax, *places: Syntax) -> Expr:
+        indices, order = [*map(self.term, places)], self.local.get(_name_in(array))
+        if isinstance(order, _Permutation) and len(indices) == 1:
+            return f.Permuted(order.n, order.k, *indices)
+        node = self.term(array)
+        for index in indices:
+            node = f.Item(node, index)
+            length = f.shape_of(node.args[0]).dims[0]
+            if index.is_Integer and not 0 <= index < (length if length.is_Integer else LONGEST_RANGE):
+                raise InputError(f"The index {index} is out of range. Indices start at 0, and the last is n - 1.")
+        return node
+
+    def _build_chain(self, tree: Syntax, *parts: Syntax) -> Node:
+        signs = _tokens(tree)
+        if any(first in _UNEQUAL and second in _UNEQUAL for first, second in pairwise(signs)):
+            problem = "a != b != c could mean two things. Write a != b, b != c, and add a != c if all three differ."
+            sides = pairwise(map(self._source, parts))
+            texts = (f"{left} {sign} {right}" for sign, (left, right) in zip(signs, sides, strict=True))
+            raise self._ambiguous(problem, tree, f"({' and '.join(texts)})")
+        links: list[Any] = []
+        for sign, (left, right), written in zip(signs, pairwise(map(self.term, parts)), parts[1:], strict=True):
+            if sign in _UNEQUAL:
+                links.append(f.Not(f.Equal(left, right)))
+            elif sign in ("=", "==") and _name_in(written, "call") == "O":
+                links.append(f.AtMost(f.Magnitude(left), right))
+            elif sign in ("=", "==") and (f.shape_of(left).is_complex or f.shape_of(right).is_complex):
+                links.append(f.ComplexEqual(left, right))
+            else:
+                links.append(f.SPELT[sign, 2](left, right))
+        return f.all_of(*links) if links[1:] else links[0]
+
+    def _build_connective(self, tree: Syntax, *parts: Syntax) -> Node:
+        for part in parts:
+            if tree.data == "conjunction" and part.data == "implication":  # The comma binds less tightly.
                 problem = (
                     "A comma beside => could mean two things. Write (F and G) => H for one implication, "
                     "or F, (G => H) for two statements."
                 )
                 raise self._ambiguous(problem, part, f"({self._source(part)})")
-        signs = list(map(str, tree.children[1::2])) if tree.data == "chain" else []
-        if any(first in _UNEQUAL and second in _UNEQUAL for first, second in pairwise(signs)):
-            problem = "a != b != c could mean two things. Write a != b, b != c, and add a != c if all three differ."
-            sides = pairwise(map(self._source, parts))
-            links = (f"{left} {sign} {right}" for sign, (left, right) in zip(signs, sides, strict=True))
-            raise self._ambiguous(problem, tree, f"({' and '.join(links)})")
+        return _CONNECTIVES[tree.data](*map(self.statement, parts))
 
-    def _checked(self, node: Part, tree: Tree[Token]) -> Part:
-        if is_constant(node) and constant_value(node) is None:
-            raise self._error("This is undefined, or too large to compute.", tree)
-        return node
-
-    def _operation(self, tree: Tree[Token], signs: list[str], terms: list[Part]) -> Part:
-        if tree.data == "chain":
-            links = [_related(sign, *terms[place : place + 2]) for place, sign in enumerate(signs)]
-            return f.all_of(*links) if len(links) > 1 else links[0]
-        if tree.data == "infix":
-            return _folded(_spelt_as(signs[0], 2)(*terms))
-        if tree.data == "power":
-            power = f.Power(*terms, *(self._number(sign.translate(_DIGITS), tree) for sign in signs))
-            if _degree(power) > LARGEST_POWER:
-                raise self._error(f"A power may be {LARGEST_POWER} at most, counting powers of powers.", tree)
-            return power
-        if tree.data == "fraction":
-            return _folded(f.Quotient(*terms))
-        if tree.data == "magnitude":
-            return f.Magnitude(*terms)
-        return terms[0] if signs == ["+"] else _folded(_spelt_as(signs[0], 1)(*terms))
-
-    def _ranged(self, tree: Tree[Token], head: Tree[Token], body: Tree[Token], depth: int) -> Part:
-        """Build `i < n: term`, or with `for` before it the statement about every such i."""
-        first: Any = head.children[0]
-        if head.data != "chain" or head.children[1:-1] != ["<"] or first.data != "name":
-            raise self._error("A range is written as a new name below a count, such as i < n.", head)
-        index, count = lang.Index(str(first.children[0])), self._term(cast(Tree[Token], head.children[2]), depth)
-        inner = replace(self, names={**self.names, index.name: index})
-        if tree.data == "every":
-            return lang.Every(sympy.Tuple(index), count, inner.statement(body, depth))
-        return lang.Terms(sympy.Tuple(index), count, inner._term(body, depth))
-
-    def _number(self, written: str, tree: Tree[Token]) -> Part:
-        digits, _, exponent = written.lower().partition("e")
-        if len(digits) > _MOST_DIGITS or abs(int(exponent or 0)) > LARGEST_POWER:
-            raise self._error(f"A number may have {_MOST_DIGITS} digits, and an exponent of {LARGEST_POWER}.", tree)
-        return f.term(Fraction(written))
-
-    def _named(self, written: str, tree: Tree[Token]) -> Part:
-        name = spelt(written)
-        if name in self.names or name == "pi":
-            return self.names[name] if name in self.names else f.Pi()
+    def _build_call(self, tree: Syntax, *parts: Syntax) -> Node:
+        name = _name_in(tree, "call")
+        meaning = self._meaning(name)
+        if isinstance(meaning, Function):
+            return meaning(*map(self.term, parts))
+        if name == "grad":
+            return self._gradient(*parts)
+        if name == "norm" and len(parts) == 2:
+            word = _name_in(parts[1])
+            return f.norm_of(self.term(parts[0]), word if word in f.NAMED_ORDERS else self.term(parts[1]))
+        if name == "entrywise" and len(parts) == 2:
+            return f.entrywise(spelt(self._source(parts[0])), self.term(parts[1]))
+        if name == "O" and len(parts) == 1:
+            return f.Times(self.scope.big_o(), f.called("abs", self.term(*parts)))
+        if name in f.REDUCTIONS and len(parts) == 1:
+            operand = self._built(*parts)
+            return f.called(name, operand if isinstance(operand, lang.Terms) else self._as_term(operand, *parts))
+        if name in f.FUNCTIONS:
+            inner = replace(self, depth=self.depth + len(parts) - 1)  # max(a, b, c) is max(max(a, b), c).
+            node = f.called(name, *map(self.size if name == "eye" else inner.term, parts))
+            if name in ("eye", "factorial") and node.args[0].is_Integer and not 0 <= node.args[0] <= 256:
+                raise InputError(f"{name} takes a size up to 256.")
+            return node
         if name in functions():
-            raise self._error(f"{name} is a function. Write {name}(...).", tree)
-        by_case = {known.lower(): known for known in self.names}
-        near = "".join(f" Did you mean {by_case[word]}?" for word in get_close_matches(name.lower(), by_case, n=1))
-        raise self._error(f"{written[:40]} is no known name.{near} The names are {', '.join(self.names)}.", tree)
-
-    def _function(self, written: str, count: int, tree: Tree[Token]) -> type[f.Operator]:
-        """Return the operator of this name that takes so many arguments. min and max take any number from two."""
-        name = spelt(written)
-        with suppress(KeyError):
-            return _spelt_as(name, min(count, 2) if name in ("min", "max") else count)
-        if name in functions():
-            raise self._error(
-                f"{name} takes {'one argument' if (name, 1) in _by_spelling() else 'two arguments'}.", tree
-            )
-        remedy = "A product needs a *." if name in self.names else f"The functions are {', '.join(functions())}."
+            raise InputError(f"{name} cannot take these arguments. `ibverify lemma --help` shows how it is written.")
+        remedy = suggestion(name, functions()) or f" The functions are {', '.join(functions())}."
+        if meaning is not None:
+            remedy = f" A product needs a * or an @, and an entry is {name}[i]."
         start = tree.meta.start_pos
-        raise ParseError(f"{written[:40]} is no function. {remedy}", self.text, start, start + len(written))
+        raise ParseError(f"{name[:40]} is no function.{remedy}", self.text, start, start + len(_tokens(tree)[0]))
 
-    def _error(self, problem: str, tree: Tree[Token]) -> ParseError:
+    def _gradient(self, *parts: Syntax) -> Expr:
+        function = self._meaning(_name_in(parts[0]))
+        if len(parts) != 2 or not isinstance(function, Function) or len(function.parameters) != 1:
+            raise InputError("Write grad(f, x), after defining a function of one argument by `let f(v) = ...`.")
+        point = self.term(parts[1])
+        parameter = bound(function.parameters[0], f.shape_of(point))
+        symbols = sympy.Tuple(lang.Variable(function.name), parameter)
+        return f.Gradient(symbols, function.build({parameter.name: parameter}), point)
+
+    def _build_ranged(self, tree: Syntax, head: Syntax, body: Syntax) -> Node:
+        """Build `i < n: term`, or with `for` before it the statement about every such i."""
+        if head.data != "chain" or _tokens(head) != ["<"] or not _name_in(subtrees(head)[0]):
+            raise self._error("A range is written as a new name below a count, such as i < n.", head)
+        name, end = subtrees(head)
+        index, count = lang.Index(_name_in(name)), self.term(end)
+        inner = self._binding(index.name, index)
+        if tree.data == "every":
+            return lang.Every(sympy.Tuple(index), count, inner.statement(body))
+        return lang.Terms(sympy.Tuple(index), count, inner.term(body))
+
+    _build_every = _build_ranged
+
+    def _build_generator(self, tree: Syntax, body: Syntax, loop: Syntax, *inner_loops: Syntax) -> Expr:
+        name, index_name, (source,) = _tokens(tree)[0], _name_in(loop, "loop"), subtrees(loop)
+        if name == "E":
+            if inner_loops or _name_in(source, "call") != "normal" or len(subtrees(source)) != 1:
+                raise InputError("Write an expectation as E(... for g in normal(n)).")
+            normals = bound(index_name, variable(index_name, "vector", self.size(*subtrees(source))).shape)
+            return f.Expectation(sympy.Tuple(normals), self._binding(index_name, normals).term(body))
+        if name not in f.REDUCTIONS or (name == "mean" and inner_loops):
+            raise InputError(f"Only {', '.join(f.REDUCTIONS)} and E run over a range, and mean over one at a time.")
+        index = lang.Index(index_name)
+        count, item = self._loop(index, source)
+        if count.is_Integer and count > LONGEST_RANGE:
+            raise self._error(f"A range may have {LONGEST_RANGE:,} terms.", source)
+        inner = replace(self._binding(index_name, item), depth=self.depth + bool(inner_loops))
+        value = inner._build_generator(tree, body, *inner_loops) if inner_loops else inner.term(body)
+        return f.called(name, lang.Terms(sympy.Tuple(index), count, value))
+
+    def _loop(self, index: lang.Index, source: Syntax) -> tuple[Expr, Expr | _Permutation]:
+        """Return the number of turns of a loop over `source`, and what its variable stands for at `index`."""
+        order, called = self.local.get(_name_in(source)), _name_in(source, "call")
+        if isinstance(order, _Permutation):
+            return order.n, f.Permuted(order.n, order.k, index)
+        if called in ("range", "permutations", "normal"):
+            ends = [*map(self.size, subtrees(source))]
+            if called == "range" and len(ends) <= 2:
+                if not all(map(lang.may_end_range, ends)):
+                    raise self._error("The ends of a range must be whole numbers that the sizes determine.", source)
+                return (ends[0], index) if len(ends) == 1 else (ends[1] - ends[0], ends[0] + index)
+            if called == "permutations" and len(ends) == 1:
+                if ends[0].is_Integer and not 0 <= ends[0] <= MOST_PERMUTED:
+                    raise self._error(f"permutations(n) may have n up to {MOST_PERMUTED}.", source)
+                return f.Factorial(*ends), _Permutation(ends[0], index)
+        else:
+            values = self.term(source)
+            dims = f.shape_of(values).dims
+            if dims and dims[0] != f.ENDLESS:
+                return dims[0], f.Item(values, index)
+        raise self._error("A loop runs over range(n), range(a, b), permutations(n), a list or a vector.", source)
+
+    def _build_program(self, tree: Syntax, goal: Syntax, written_type: Syntax, *conditions: Syntax) -> Expr:
+        aim, name = _tokens(tree)
+        declared = self.typed(spelt(name), written_type)
+        if aim not in ("min", "max", "argmin", "argmax") or not TYPES[declared.type].in_programs:
+            allowed = ", ".join(each.name for each in TYPES.values() if each.in_programs)
+            raise InputError(f"A convex program is min, max, argmin or argmax over one of the types {allowed}.")
+        symbol = bound(declared.name, declared.shape, declared.type)
+        inner = self._binding(symbol.name, symbol)
+        objective = inner.term(goal)
+        constraints = f.all_of(*[*map(inner.statement, conditions)] or [f.equal(0, 0)])
+        program = f.Minimiser(sympy.Tuple(symbol), objective if "min" in aim else f.Negative(objective), constraints)
+        if "arg" in aim:
+            return program
+        return f.Optimum(program) if aim == "min" else -f.Optimum(program)
+
+    @contextmanager
+    def _blaming(self, tree: Syntax) -> Iterator[None]:
+        """Point an error that has no place yet at the tree."""
+        try:
+            yield
+        except ParseError:
+            raise
+        except InputError as error:
+            raise self._error(str(error), tree) from None
+
+    def _error(self, problem: str, tree: Syntax) -> ParseError:
         return ParseError(problem, self.text, tree.meta.start_pos, tree.meta.end_pos)
 
-    def _ambiguous(self, problem: str, tree: Tree[Token], stored_as: str) -> AmbiguityError:
+    def _ambiguous(self, problem: str, tree: Syntax, stored_as: str) -> AmbiguityError:
         error = AmbiguityError(problem, self.text, tree.meta.start_pos, tree.meta.end_pos)
         error.stored_as = stored_as
         return error
 
-    def _source(self, tree: Tree[Token]) -> str:
+    def _source(self, tree: Syntax) -> str:
         """Return the text that a tree was parsed from."""
         return self.text[tree.meta.start_pos : tree.meta.end_pos]
 
 
-def _chain_length(tree: Any) -> int:
-    """Count the operators in a run such as a + b - c * d, which groups to the left."""
-    length = 0
+def _number(written: str) -> Expr:
+    digits, _, exponent = written.lower().partition("e")
+    if len(digits) > MOST_DIGITS or abs(int(exponent or 0)) > LARGEST_POWER:
+        raise InputError(f"A number may have {MOST_DIGITS} digits, and an exponent of {LARGEST_POWER}.")
+    return f.term(Fraction(written))
+
+
+def _applied(sign: str, *operands: Expr) -> Expr:
+    """Return the operator with this sign. -3 and 1/2 become single numbers, which is what prints that way."""
+    node = f.applied(sign, *operands)
+    is_literal = isinstance(node, f.Negative | f.Quotient) and all(operand.is_Integer for operand in operands)
+    return f.term(f.as_sympy(node)) if is_literal and operands[-1] != 0 else node
+
+
+def _run(tree: Syntax) -> Iterator[Syntax]:
+    """Yield the operators in a run such as a + b - c * d, which groups to the left."""
     while tree.data == "infix":
-        tree, length = tree.children[0], length + 1
-    return length
-
-
-_CONNECTIVES: dict[str, Callable[..., Any]] = {
-    "implication": f.implies,
-    "disjunction": f.any_of,
-    "conjunction": f.all_of,
-    "denial": f.Not,
-    "indicator": f.indicator,
-}
-
-
-def _by_spelling() -> dict[tuple[str, int], type[f.Operator]]:
-    """Return each operator that can be typed, by its sign or name and its number of operands."""
-    return {(spelling, len(kind.takes)): kind for kind in _SCALAR for spelling in kind.written.spellings}
-
-
-def _spelt_as(spelling: str, operands: int) -> type[f.Operator]:
-    return _by_spelling()[spelling, operands]
-
-
-def functions() -> list[str]:
-    """Return the names of the functions that a statement may call."""
-    calls = (kind for kind in _SCALAR if kind.written.form == "pattern" and kind.takes)
-    return sorted({name for kind in calls for name in kind.written.spellings if name.isidentifier()} - {"about"})
-
-
-def _related(sign: str, left: Part, right: Part) -> Part:
-    return f.Not(f.Equal(left, right)) if sign in _UNEQUAL else _spelt_as(sign, 2)(left, right)
-
-
-def _folded(node: Part) -> Part:
-    """Turn -3 and 1/2 into single numbers, which is what prints that way."""
-    is_literal = isinstance(node, f.Negative | f.Quotient) and all(part.is_Integer for part in node.args)
-    return f.as_sympy(node) if is_literal and node.args[-1] != 0 else node
-
-
-def spelt(written: str) -> str:
-    """Return a name in its plain spelling, so that ε, \\epsilon and eps are one name."""
-    return re.sub(r"^(var)?epsilon", "eps", written.translate(_LETTERS))
-
-
-def _constant(node: Part) -> float | None:
-    value = constant_value(node)
-    return abs(value).floats()[1] if value else None
-
-
-def _degree(node: Part) -> float:
-    """Return the greatest product of nested constant exponents. A measured exponent is limited when it is evaluated."""
-    inner = max(map(_degree, node.args), default=1.0)
-    if isinstance(node, f.Power) and not node.args[1].atoms(Named):
-        return max(_degree(node.args[0]) * (_constant(node.args[1]) or 0.0), 1.0)
-    return inner
+        yield tree
+        tree = subtrees(tree)[0]

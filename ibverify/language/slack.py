@@ -26,18 +26,11 @@ def scale(comparison: f.Comparison) -> f.Part:
     So a - b >= 0 is measured against |a| + |b|, and not against itself. A single term that is compared with 0 has no
     scale of its own, and is measured against one more than its absolute value.
     """
-    sides = [summands(side) for side in comparison.args if side != 0]
+    sides = [f.summands(side) for side in comparison.args if side != 0]
     if sum(map(len, sides)) < 2:
         sides = [[f.term(1), *(summand for side in sides for summand in side)]]
     totals: list[f.Part] = [reduce(operator.add, map(f.Magnitude, side)) for side in sides]
     return reduce(f.Larger, totals)
-
-
-def summands(node: f.Part) -> list[f.Part]:
-    """Return the terms that are added or subtracted in this one, without their signs."""
-    if isinstance(node, f.Plus | f.Minus | f.Negative):
-        return [summand for part in node.args for summand in summands(part)]
-    return [node]
 
 
 class BestSlack(f.Larger):

@@ -16,7 +16,6 @@ import z3
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.algebra import SYMPY
 from ibverify.language.binders import ProofError
 from ibverify.language.formula import Part
 
@@ -136,7 +135,7 @@ class NormalForms:
         if isinstance(node, sympy.Rational):
             return node
         if isinstance(node, f.Plus | f.Minus | f.Times | f.Negative):
-            return SYMPY[type(node)](*map(inner, node.args))
+            return node.in_sympy(*map(inner, node.args))
         if isinstance(node, f.Quotient):
             top, bottom = node.args
             literal = isinstance(bottom, sympy.Rational) and bottom != 0

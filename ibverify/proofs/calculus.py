@@ -9,8 +9,7 @@ from math import factorial
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError, Variable, for_all
-from ibverify.language.formula import Expr, Formula, all_of, cos, equal, exp, implies, log, pi, sin, sqrt, term
-from ibverify.language.lemmas.arrays import Tanh
+from ibverify.language.formula import Expr, Formula, Tanh, all_of, cos, equal, exp, implies, log, pi, sin, sqrt, term
 from ibverify.language.notation import as_text
 from ibverify.proofs.proof import Rule
 

@@ -59,7 +59,8 @@ class _Walk:
         else:
             for part in node.args:
                 yield from self.needs(part)
-        yield from _own_needs(node)
+        if isinstance(node, f.Operator):
+            yield from node.domain()
         if self.thorough and isinstance(node, lang.Minimum) and isinstance(node.args[0], lang.Terms):
             yield f.AtLeast(node.length, _ONE)
         elif self.thorough and isinstance(node, lang.Infimum | lang.Limit):
@@ -135,23 +136,6 @@ def _needs_of_body(body: Part, walk: _Walk) -> tuple[Formula, ...]:
 
 def _are_numbers(arguments: Iterable[Part]) -> bool:
     return not any(isinstance(argument, lang.Family | lang.Lambda) for argument in arguments)
-
-
-def _own_needs(node: Part) -> Iterator[Formula]:
-    if isinstance(node, f.Quotient | f.Remainder):
-        if not (isinstance(node.args[1], sympy.Rational) and node.args[1] != 0):
-            yield ~f.equal(node.args[1], 0)
-    elif isinstance(node, f.Logarithm):
-        yield f.Above(node.args[0], _ZERO)
-    elif isinstance(node, f.Root):
-        yield f.AtLeast(node.args[0], _ZERO)
-    elif isinstance(node, f.Power) and not (isinstance(node.args[1], sympy.Integer) and node.args[1] >= 0):
-        base, exponent = node.args
-        yield f.any_of(
-            f.Above(base, _ZERO),
-            f.AtLeast(base, _ZERO) & f.Above(exponent, _ZERO),
-            lang.Whole(exponent) & f.AtLeast(exponent, _ZERO),
-        )
 
 
 def _for_all(symbols: Iterable[Part], needs: Iterable[Formula]) -> Iterator[Formula]:

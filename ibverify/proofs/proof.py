@@ -9,7 +9,7 @@ from sympy import Tuple
 
 from ibverify.language.binders import Every, Fixed, Index, argument
 from ibverify.language.claim import Claim
-from ibverify.language.formula import Formula, Part, Term, formula, term
+from ibverify.language.formula import Expr, Formula, Part, formula, term
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +51,8 @@ class Use:
 class Identity:
     """Two sides that are the same rational function."""
 
-    left: Term
-    right: Term
+    left: Expr
+    right: Expr
 
 
 @dataclass(frozen=True, eq=False)

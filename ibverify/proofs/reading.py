@@ -9,7 +9,7 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
 from ibverify.language.formula import Formula, Part
-from ibverify.language.lemmas.variables import Typed
+from ibverify.language.variables import Typed
 from ibverify.proofs.proof import Entries, Proof
 
 

@@ -12,10 +12,12 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
 from ibverify.language.formula import Part
-from ibverify.language.lemmas.variables import Typed
 from ibverify.language.notation import as_text
+from ibverify.language.variables import Typed
 
-_ON_NUMBERS = f.Unary | f.Binary | f.Pi | f.Indicator | f.Comparison | f.AllOf | f.AnyOf | f.Not | f.Implies
+_ON_NUMBERS = f.Unary | f.Binary | f.Pi | f.Indicator | f.Comparison | f.Connective
+_OF_PROOFS = {lang.Terms, lang.Sum, lang.Product, lang.Minimum, lang.Every, lang.ForAll, lang.Infimum, lang.Limit}
+_OF_PROOFS |= {lang.Apply, lang.Lambda, lang.Whole, lang.Exists}
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ class Sorts:
 def _require_numbers(node: Part) -> None:
     """Refuse a lemma's arrays and their operators. Read as numbers, 0·x + 1 would be the same for every length of x."""
     is_foreign = isinstance(node, f.Operator) and not isinstance(node, _ON_NUMBERS)
-    if (is_foreign and type(node).__module__ != lang.__name__) or (isinstance(node, Typed) and node.shape.dims):
+    if (is_foreign and type(node) not in _OF_PROOFS) or (isinstance(node, Typed) and node.shape.dims):
         raise ProofError(
             f"{as_text(node)} belongs to the arrays of lemmas, which a proof cannot speak of. "
             "Use a Quantity with the meaning Entries(count, entry), or leave the proof out."

@@ -9,7 +9,7 @@ from importlib import resources
 from typing import Any
 
 from ibverify.language.description import describe
-from ibverify.language.lemmas.variables import TypedLemma
+from ibverify.language.variables import TypedLemma
 from ibverify.ledger.claim_files import measured_in
 from ibverify.ledger.index import is_built_in
 from ibverify.runs.config import names_a_file

@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import Any
 
 from ibverify.language.claim import Claim
-from ibverify.language.lemmas.variables import is_lemma
+from ibverify.language.variables import is_lemma
 from ibverify.ledger.claim_files import measured_in
 from ibverify.ledger.index import is_built_in
 from ibverify.ledger.papers import measuring_modules

@@ -1,6 +1,7 @@
 """Every operator has each reading or is known to lack it, the readings agree, and what is printed parses back."""
 
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pytest
@@ -12,11 +13,10 @@ import ibverify
 from ibverify import claims
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.algebra import SYMPY
 from ibverify.language.evaluation import Evaluation, Truth
 from ibverify.language.interval import Interval
 from ibverify.language.notation import as_latex, as_text
-from ibverify.language.parsing import functions, parse
+from ibverify.language.parsing import parse
 from ibverify.ledger.index import all_claims
 from ibverify.proofs.arithmetic import SMT, NormalForms, Scope, follows
 from ibverify.proofs.coq.notation import COQ
@@ -25,8 +25,10 @@ from ibverify.verify.engine import estimates
 
 x, y = f.Quantity("x", ""), f.Quantity("y", "")
 NAMES = {"x": x, "y": y}
-OPERATORS = [kind for kind in f.OPERATORS if kind.__module__ in (f.Plus.__module__, lang.__name__)]
-OPERATORS.remove(f.MatMul)  # It needs shapes, so tests/verify/lemmas/test_readings.py covers it.
+SYMPY = f.Reading("sympy's algebra", {kind: kind.in_sympy for kind in f.OPERATORS if kind.in_sympy})
+# These need typed variables, so the fuzzer in tests/reference covers them.
+TYPED = f.OnArrays | f.Derived | f.MatrixProduct | f.Step | f.Iteration | f.Defines | f.Minimiser | f.Expectation
+OPERATORS = [kind for kind in f.OPERATORS if not issubclass(kind, TYPED)]
 PROOFS_ONLY = {lang.Apply, lang.Lambda, lang.ForAll, lang.Infimum, lang.Limit, lang.Whole, lang.Exists}
 RANGES = {lang.Terms, lang.Every}
 REDUCTIONS = {lang.Sum, lang.Product, lang.Minimum}
@@ -140,13 +142,32 @@ def test_a_range_parses_back_and_is_evaluated(statement, truth):
     assert Evaluation({x: (Interval.point(3),), y: (Interval.point(2),)}).truth(read) is truth
 
 
-def test_a_claim_can_use_every_function_that_can_be_typed():
-    python = {"ln": claims.log, "abs": abs, "max": claims.larger, "min": claims.smaller, "sum": claims.total}
-    python |= {"mod": lambda a, b: a % b, "prod": claims.language.product, "tanh": claims.arrays.tanh}
-    for name in functions():
-        operands = (x, y) if name in ("min", "max", "mod") else (x,)
-        typed = parse(f"{name}({', '.join(operand.name for operand in operands)}) > 0", NAMES)
-        assert typed == ((python.get(name) or getattr(claims, name))(*operands) > 0)
+def test_python_builds_every_function_as_it_is_typed():
+    n = claims.arrays.variable("n", "count")
+    names = {"n": n, "v": claims.arrays.variable("v", "vector", n), "A": claims.arrays.variable("A", "pd", n)}
+    built = set()
+    for name, operands in product(f.FUNCTIONS, ("n", "v", "A", "vv", "vn", "AA", "nnn")):
+        try:
+            typed = parse(f"sum(abs({name}({', '.join(operands)}))) > 0", names)
+        except ibverify.InputError:
+            continue
+        term = getattr(claims.arrays, name)(*(names[operand] for operand in operands))
+        assert typed == (claims.total(claims.arrays.abs(term)) > 0)
+        built.add(name)
+    assert built == set(f.FUNCTIONS)
+
+
+def test_shapes_are_checked_as_a_term_is_built():
+    v, w = (claims.arrays.variable(name, "vector", size) for name, size in (("v", 2), ("w", 3)))
+    for build in (lambda: v + w, lambda: v @ w, lambda: claims.arrays.det(v), lambda: f.indicator((v > 0) & (w > 0))):
+        with pytest.raises(ibverify.InputError, match=r"shapes do not fit|needs a square matrix"):
+            build()
+    assert as_text((v > 0) | (w > 0)) == "v > 0 or w > 0"
+
+
+def test_the_mean_of_a_measured_array_counts_its_entries():
+    at = Evaluation({x: tuple(map(Interval.point, (1, 2, 6)))})
+    assert at.truth(f.equal(claims.arrays.mean(x), 3)) is Truth.TRUE
 
 
 @pytest.mark.parametrize("build", [lambda: f.Plus(x, x > 0), lambda: f.Not(x), lambda: f.AtMost(x, sympy.Symbol("z"))])

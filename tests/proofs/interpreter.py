@@ -14,7 +14,7 @@ import sympy
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import Limit
-from ibverify.language.lemmas.arrays import Tanh
+from ibverify.language.formula import Tanh
 from ibverify.proofs import rules
 
 UNDEFINED = ZeroDivisionError, AssertionError, ValueError, TypeError, RecursionError

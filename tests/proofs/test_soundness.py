@@ -7,6 +7,7 @@ from fractions import Fraction
 import pytest
 import sympy
 
+from ibverify.language import building as arrays
 from ibverify.language.binders import (
     Count,
     Family,
@@ -23,7 +24,6 @@ from ibverify.language.binders import (
 )
 from ibverify.language.claim import Claim, Paper
 from ibverify.language.formula import Condition, Quantity, equal, exp, implies, least, sqrt, total
-from ibverify.language.lemmas import building as arrays
 from ibverify.proofs import rules
 from ibverify.proofs.checker import Checker
 from ibverify.proofs.exposition import exposition

@@ -23,9 +23,8 @@ from ibverify.language.binders import Whole
 from ibverify.language.claim import Claim
 from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import Interval, UndefinedError
-from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.clauses import read_lemmas
-from ibverify.language.lemmas.variables import variables_of
+from ibverify.language.variables import variables_of
 from ibverify.reference import numbers
 from ibverify.reference.clauses import split
 from ibverify.reference.numbers import Number, Unknown, mp
@@ -323,7 +322,7 @@ class _Comparing:
             yield from self._truths("printed text", *certain)
 
     def cvxpy(self):
-        (program,) = self.lemma.states.atoms(ar.Minimiser)
+        (program,) = self.lemma.states.atoms(f.Minimiser)
         (symbol,), objective = program.args[:2]
         data = {it: _floats(self.case.instance[it.name]) for it in self.variables if it not in self.sizes}
         head, _, body = self.case.text.partition("show min(")

@@ -7,8 +7,8 @@ import pytest
 
 from ibverify.errors import InputError
 from ibverify.language.lemmas.clauses import CLAUSES, read_lemmas
-from ibverify.language.lemmas.expressions import functions
-from ibverify.language.lemmas.variables import TYPES
+from ibverify.language.parsing import functions
+from ibverify.language.types import TYPES
 from ibverify.reference import functions as reference_functions
 from ibverify.reference import reading
 

@@ -4,23 +4,22 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import partial
+from typing import Any
 
 import sympy
 
-from ibverify.errors import InputError
+from ibverify.errors import InputError, suggestion
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.claim import Expectation, Kind, Paper
-from ibverify.language.formula import Part
-from ibverify.language.lemmas import arrays as ar
+from ibverify.language.formula import Call, Expr, Let, free_symbols
 from ibverify.language.lemmas.constant import need_of
-from ibverify.language.lemmas.derived import Call, Let
-from ibverify.language.lemmas.expressions import TOO_DEEP, Function, LemmaBuilder, Syntax
 from ibverify.language.lemmas.iterations import Equation, Sequences
-from ibverify.language.lemmas.variables import Typed, TypedLemma, constant, free_symbols, has_constant, variable
-from ibverify.language.parsing import ParseError, spelt, syntax_tree
+from ibverify.language.limits import TOO_DEEP
+from ibverify.language.parsing import Builder, Function, ParseError, Scope, Syntax, spelt, subtrees, syntax_tree
+from ibverify.language.types import variable
+from ibverify.language.variables import Typed, TypedLemma, constant, has_constant
 
 MOST_CLAUSES = 60
 FALSE_ALARM = 1e-6
@@ -64,7 +63,7 @@ class _Clause:
     def new_name(self, tree: Syntax) -> str:
         if tree.data != "name":
             raise self.error("A plain name is needed here.", tree)
-        return spelt(str(tree.children[0]))
+        return spelt(tree.children[0])
 
 
 def read_lemmas(text: str, file: str = "") -> list[TypedLemma]:
@@ -93,7 +92,7 @@ def read_lemmas(text: str, file: str = "") -> list[TypedLemma]:
 
 
 @dataclass
-class _Reader:
+class _Reader(Scope):
     """Reads the clauses of one lemma, and answers the expressions' questions about what they declare."""
 
     clauses: list[_Clause]
@@ -101,15 +100,14 @@ class _Reader:
     lets: dict[str, tuple[_Clause, tuple[str, ...] | None, Syntax]] = field(default_factory=dict)
     sequences: Sequences = field(default_factory=Sequences)
     _building: list[str] = field(default_factory=list)
-    _values: dict[str, Part] = field(default_factory=dict)
+    _values: dict[str, Expr] = field(default_factory=dict)
 
     def lemma(self, paper: Paper) -> TypedLemma:
         if len(self.clauses) > MOST_CLAUSES:
             raise self.clauses[MOST_CLAUSES].error(f"A lemma may have {MOST_CLAUSES} clauses. Split it.")
         for clause in self.clauses:
             if clause.word not in CLAUSES:
-                near = "".join(f" Did you mean {it}?" for it in get_close_matches(clause.word.lower(), CLAUSES, n=1))
-                problem = f"A clause begins with one of {', '.join(CLAUSES)}.{near}"
+                problem = f"A clause begins with one of {', '.join(CLAUSES)}.{suggestion(clause.word, CLAUSES)}"
                 with clause.blamed():
                     raise ParseError(problem, clause.text, 0, len(clause.word))
         for word, declare in (("let", self._let), ("for", self._for), ("constant", self._constant)):
@@ -123,9 +121,8 @@ class _Reader:
         )
         if not shown:
             raise self.clauses[-1].error("The lemma states nothing. End it with a clause such as `show x^2 >= 0`.")
-        while len(shown) == 1 and isinstance(
-            shown[0], f.Implies
-        ):  # An instance that misses the premise is no evidence.
+        # An instance that misses the premise is no evidence, so that becomes a hypothesis.
+        while len(shown) == 1 and isinstance(shown[0], f.Implies):
             given, shown = [*given, *f.conjuncts(shown[0].args[0])], [*f.conjuncts(shown[0].args[1])]
         states = f.all_of(*shown) if shown[1:] else shown[0]
         body = [clause.text for clause in self.clauses if clause.word not in ("lemma", "expect")]
@@ -153,19 +150,28 @@ class _Reader:
         places = [place for place, symbol in enumerate(self.variables.values()) if symbol.generic]
         return list(self.variables)[: max(places, default=0)]
 
-    def lookup(self, name: str) -> Part | Function | None:
+    def lookup(self, name: str) -> Expr | Function | None:
         if name in self.sequences.equations:
             return self.sequences.term(name)
         if name not in self.lets:
             return self.variables.get(name)
-        if (parameters := self.lets[name][1]) is not None:
+        parameters = self.lets[name][1]
+        if parameters is not None:
             return Function(name, parameters, partial(self._body, name))
         if name not in self._values:
             self._values[name] = Let(sympy.Tuple(lang.Variable(name)), self._body(name, {}))
         return self._values[name]
 
-    def size(self, name: str) -> Typed:
-        return self.variables.setdefault(name, variable(name, "count"))
+    def unknown(self, name: str) -> str:
+        near = suggestion(name, self.known())
+        return f"{name} is not declared.{near} To declare it, write a clause such as `for {name}: real`."
+
+    def declare_size(self, name: str) -> None:
+        self.variables.setdefault(name, variable(name, "count"))
+
+    def require_allowed(self, node: f.Node) -> None:
+        if isinstance(node, f.Rounded):
+            raise InputError("about is no function of a lemma. Write the number itself, which is taken exactly.")
 
     def big_o(self) -> Typed:
         declared = [symbol for symbol in self.variables.values() if symbol.type == "constant"]
@@ -178,14 +184,11 @@ class _Reader:
     def _having(self, word: str) -> list[_Clause]:
         return [clause for clause in self.clauses if clause.word == word]
 
-    def _builder(self, clause: _Clause, names: dict[str, Part] | None = None) -> LemmaBuilder:
-        return LemmaBuilder(clause.text, names or {}, self)
-
-    def _term(self, clause: _Clause, tree: Syntax, names: dict[str, Part]) -> Part:
+    def _term(self, clause: _Clause, tree: Syntax, names: dict[str, Expr]) -> Expr:
         with clause.blamed():
-            return self._builder(clause, names).term(tree)
+            return Builder(clause.text, self, names).term(tree)
 
-    def _body(self, name: str, names: dict[str, Part]) -> Part:
+    def _body(self, name: str, names: dict[str, Expr]) -> Expr:
         clause, _, tree = self.lets[name]
         if name in self._building:
             raise clause.error(f"{name} is defined by itself. For an iteration write `let {name}[t + 1] = ...`.")
@@ -196,7 +199,7 @@ class _Reader:
 
     def _statements(self, clause: _Clause) -> tuple[f.Formula, ...]:
         with clause.blamed():
-            return f.conjuncts(self._builder(clause).statement(clause.tree(), 0))
+            return f.conjuncts(Builder(clause.text, self).statement(clause.tree()))
 
     def _require_new(self, name: str, clause: _Clause, tree: Syntax) -> str:
         if name in self.known() or name.lower() in _RESERVED:
@@ -204,12 +207,12 @@ class _Reader:
         return name
 
     def _for(self, clause: _Clause) -> None:
-        if not (match := re.match(r"for\s+(almost\s+all\s+|all\s+)?([^:]+):", clause.text)):
+        match = re.match(r"for\s+(almost\s+all\s+|all\s+)?([^:]+):", clause.text)
+        if not match:
             raise clause.error("Write the names, a colon and their type, as in `for A, B: psd(n)`.")
-        names, builder = clause.tree(*match.span(2)), self._builder(clause)
-        for tree in names.children if names.data == "conjunction" else [names]:
-            assert not isinstance(tree, str)
-            head, *lengths = [it for it in tree.children if not isinstance(it, str)] if tree.data == "item" else [tree]
+        names, builder = clause.tree(*match.span(2)), Builder(clause.text, self)
+        for tree in subtrees(names) if names.data == "conjunction" else [names]:
+            head, *lengths = subtrees(tree) if tree.data == "item" else [tree]
             name, length = clause.new_name(head), builder.size(lengths[0]) if lengths else None
             if lengths[1:]:
                 raise clause.error("A list has one length. For a table of numbers, use matrix(m, n).", tree)
@@ -222,28 +225,31 @@ class _Reader:
         if tree.data not in ("name", "call") or clause is not self._having("constant")[0]:
             raise clause.error("A lemma has one constant. Write `constant C`, or `constant C(Z)` if it depends on Z.")
         depends = []
-        for part in (child for child in tree.children if not isinstance(child, str)):
-            if (name := clause.new_name(part)) not in self.variables:
+        for part in subtrees(tree):
+            name = clause.new_name(part)
+            if name not in self.variables:
                 raise clause.error(f"{name} is no variable of a `for` clause.", part)
             depends.append(self.variables[name])
-        name = self._require_new(spelt(str(tree.children[0])), clause, tree)
+        name = self._require_new(spelt(tree.children[0]), clause, tree)
         is_in_o = any(re.search(r"\bO\s*\(", it.text) for it in self._having("show"))
         self.variables[name] = constant(name, *depends, eventual=is_in_o)
 
     def _let(self, clause: _Clause) -> None:
-        if not (match := re.match(r"let([^=:]+):?=(?!=)", clause.text)):
+        match = re.match(r"let([^=:]+):?=(?!=)", clause.text)
+        if not match:
             raise clause.error("Write `let y = ...`, `let f(v) = ...`, `let x[0] = ...` or `let x[t + 1] = ...`.")
         head, body = clause.tree(*match.span(1)), clause.tree(match.end())
-        parts = [child for child in head.children if not isinstance(child, str)]
+        parts = subtrees(head)
         if head.data != "item":
-            name = spelt(str(head.children[0])) if head.data == "call" else clause.new_name(head)
+            name = spelt(head.children[0]) if head.data == "call" else clause.new_name(head)
             parameters = tuple(map(clause.new_name, parts)) if head.data == "call" else None
             if parameters and len(set(parameters)) < len(parameters):
                 raise clause.error("Two parameters have one name. Rename one.", head)
             self.lets[self._require_new(name, clause, head)] = clause, parameters, body
             return
         name, place = clause.new_name(parts[0]), clause.text[parts[1].meta.start_pos : parts[-1].meta.end_pos]
-        if not (index := re.fullmatch(r"([0-9])|([^\W\d]\w*)(?:\s*\+\s*([0-9]))?", place)):
+        index = re.fullmatch(r"([0-9])|([^\W\d]\w*)(?:\s*\+\s*([0-9]))?", place)
+        if not index:
             raise clause.error("Write the index as 0, as t, or as t + 1.", parts[1])
         if name not in self.sequences.equations:
             self.sequences.equations[self._require_new(name, clause, head)] = []
@@ -255,7 +261,7 @@ class _Reader:
         """Return the names in a tree, and in the `let` clauses that these lead to."""
         trees, found = [tree], set[str]()
         for each in trees:
-            new = {spelt(str(it)) for it in each.scan_values(lambda it: getattr(it, "type", "") == "NAME")} - found
+            new = {spelt(it) for it in each.scan_values(lambda it: getattr(it, "type", "") == "NAME")} - found
             found |= new
             trees += [self.lets[name][2] for name in new if name in self.lets]
         return found
@@ -276,23 +282,23 @@ class _Reader:
         return expected
 
 
-def how_it_is_measured(*statements: f.Formula) -> dict[str, Part]:
+def how_it_is_measured(*statements: f.Formula) -> dict[str, Any]:
     """Return the kind, the resolution and the like for a claim with these statements, as arguments for `Claim`.
 
     Sampling and solvers give wider error bars than ball arithmetic does, but sides that differ by 1% never tie. An
     instance on which a program is infeasible is outside the statement.
     """
     written_out = [
-        sympy.Basic.replace(part, lambda it: isinstance(it, Call) and bool(it.atoms(ar.Minimiser)), f.expansion)
+        part.replace(lambda it: isinstance(it, Call) and bool(it.atoms(f.Minimiser)), f.expansion)
         for part in statements
-        if part.atoms(ar.Minimiser)
+        if part.atoms(f.Minimiser)
     ]
     programs = sorted(
-        {it for part in written_out for it in part.atoms(ar.Minimiser)}, key=lambda it: (it.args[0][0].serial, str(it))
+        {it for part in written_out for it in part.atoms(f.Minimiser)}, key=lambda it: (it.args[0][0].serial, str(it))
     )
     closed = [program for program in programs if all(isinstance(symbol, Typed) for symbol in free_symbols(program))]
-    setting = {"setting": tuple(ar.Feasible(program) > 0 for program in closed)}
-    normals = {it.args[0][0].shape.dims[0] for part in statements for it in part.atoms(ar.Expectation)}
+    setting = {"setting": tuple(f.Feasible(program) > 0 for program in closed)}
+    normals = {it.args[0][0].shape.dims[0] for part in statements for it in part.atoms(f.Expectation)}
     if normals - {sympy.Integer(1), sympy.Integer(2)}:  # More than these are sampled.
         return setting | {"kind": Kind.STATISTICAL, "false_alarm": FALSE_ALARM, "resolution": 5e-3}
     return setting | {"resolution": 5e-3 if programs or normals else 1e-10}

@@ -9,11 +9,9 @@ from ibverify.errors import InputError
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.claim import Claim
-from ibverify.language.formula import Part
-from ibverify.language.lemmas.arrays import MatrixPower
-from ibverify.language.lemmas.derived import ONE, ZERO, Call, Let, Maximum
-from ibverify.language.lemmas.variables import Typed, free_symbols, variables_of
+from ibverify.language.formula import ONE, ZERO, Call, Let, MatrixPower, Maximum, Part, free_symbols
 from ibverify.language.scalars import constant_value, is_constant
+from ibverify.language.variables import Typed, variables_of
 
 _NEARLY_ZERO = f.term(1e-200)
 _FORM = (

@@ -6,10 +6,7 @@ import sympy
 
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
-from ibverify.language.formula import Formula, Part
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas import derived as de
-from ibverify.language.lemmas.gradient import Gradient
+from ibverify.language.formula import Formula, Gradient, Node
 from ibverify.language.notation import as_text
 
 
@@ -23,14 +20,14 @@ def definitions_of(claim: Claim) -> list[Formula]:
     return list({as_text(equation): equation for equation in equations}.values())
 
 
-def _defined_by(node: Part) -> Iterator[Formula]:
-    if isinstance(node, de.Let):
-        yield f.Equal(node, node.args[1])
-    elif isinstance(node, de.Call | Gradient):
+def _defined_by(node: Node) -> Iterator[Formula]:
+    if isinstance(node, f.Let):
+        yield f.Defines(node, node.args[1])
+    elif isinstance(node, f.Call | Gradient):
         symbols, body = node.args[:2]
-        yield f.Equal(de.Call(symbols, body, *symbols[1:]), body)
-    elif isinstance(node, ar.Iteration):
+        yield f.Defines(f.Call(symbols, body, *symbols[1:]), body)
+    elif isinstance(node, f.Iteration):
         for symbol, step in zip(node.args[0], node.args[2:], strict=True):
             (index,), offset, value, *starts = step.args
-            yield from (f.Equal(ar.Item(symbol, f.term(place)), start) for place, start in enumerate(starts))
-            yield f.Equal(ar.Item(symbol, index + offset if offset else index), value)
+            yield from (f.Defines(f.Item(symbol, f.term(place)), start) for place, start in enumerate(starts))
+            yield f.Defines(f.Item(symbol, index + offset if offset else index), value)

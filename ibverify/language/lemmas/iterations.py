@@ -8,11 +8,9 @@ import sympy
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.formula import Part
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas.shapes import same_shape, same_size, shape_of
-from ibverify.language.lemmas.variables import ENDLESS, bound, listed
+from ibverify.language.formula import ENDLESS, Expr, listed, same_shape, same_size, shape_of
 from ibverify.language.parsing import ParseError
+from ibverify.language.variables import bound
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Equation:
 
     index: str | None
     offset: int
-    build: Callable[[dict[str, Part]], Part]
+    build: Callable[[dict[str, Expr]], Expr]
     mentions: Callable[[], set[str]]
     error: Callable[[str], ParseError]
 
@@ -35,11 +33,11 @@ class Sequences:
     """The sequences of one lemma. Those that use each other are built together, when one of them is first named."""
 
     equations: dict[str, list[Equation]] = field(default_factory=dict)
-    _built: dict[str, Part] = field(default_factory=dict)
-    _symbols: dict[str, Part] = field(default_factory=dict)
+    _built: dict[str, Expr] = field(default_factory=dict)
+    _symbols: dict[str, Expr | None] = field(default_factory=dict)
     _open: set[str] = field(default_factory=set)
 
-    def term(self, name: str) -> Part:
+    def term(self, name: str) -> Expr:
         """Return the sequence of this name. Within its own group's clauses, that is a bound symbol."""
         if name in self._open:
             return self._symbol(name)
@@ -55,16 +53,17 @@ class Sequences:
             reached += sorted(used.intersection(self.equations).difference(reached))
         return reached
 
-    def _symbol(self, name: str) -> Part:
+    def _symbol(self, name: str) -> Expr:
         """Return the symbol of a sequence that is being built. Its shape is that of its first clause."""
         if name not in self._symbols:
             self._symbols[name] = None
             first = min(self.equations[name], key=lambda equation: (equation.index is not None, equation.offset))
             value = first.build({first.index: lang.Index(first.index)} if first.index else {})
             self._symbols[name] = bound(name, listed(ENDLESS, shape_of(value)))
-        if self._symbols[name] is None:
+        symbol = self._symbols[name]
+        if symbol is None:
             raise self.equations[name][0].error(f"{name} has no start. Add a clause `let {name}[0] = ...`.")
-        return self._symbols[name]
+        return symbol
 
     def _build_group(self, names: list[str]) -> None:
         self._open.update(names)
@@ -77,9 +76,9 @@ class Sequences:
             circle = [symbol.name for symbol in error.args[1]]
             problem = f"The steps go in a circle: {' needs '.join(circle)}. Let one of them use an earlier step."
             raise self.equations[circle[0]][-1].error(problem) from None
-        self._built |= {name: ar.Iteration(symbols, sympy.Integer(place), *steps) for place, name in enumerate(names)}
+        self._built |= {name: f.Iteration(symbols, sympy.Integer(place), *steps) for place, name in enumerate(names)}
 
-    def _step(self, name: str) -> ar.Step:
+    def _step(self, name: str) -> f.Step:
         equations = self.equations[name]
         starts = sorted((it for it in equations if it.index is None), key=lambda equation: equation.offset)
         steps = [it for it in equations if it.index is not None]
@@ -89,20 +88,20 @@ class Sequences:
         if starts and [start.offset for start in starts] != list(range(max(len(starts), step.offset))):
             raise starts[-1].error(f"{name} needs one start for each index from 0 to where its steps begin.")
         values = [step.build({index.name: index}), *(start.build({}) for start in starts)]
-        first = shape_of(ar.Item(self._symbol(name), index))
+        first = shape_of(f.Item(self._symbol(name), index))
         for equation, value in zip((step, *starts), values, strict=True):
             if not same_shape(shape_of(value), first) or shape_of(value).is_complex or first.is_list:
                 raise equation.error(
                     f"{name} starts as {first}, but this is {shape_of(value)}. Every step must be real and have one "
                     "shape. A vector of zeros is 0 * x."
                 )
-        return ar.Step(sympy.Tuple(index), sympy.Integer(step.offset), *values)
+        return f.Step(sympy.Tuple(index), sympy.Integer(step.offset), *values)
 
 
-def _not_earlier(step: ar.Step) -> Iterator[Part]:
+def _not_earlier(step: f.Step) -> Iterator[Expr]:
     """Yield the sequences whose value at this very step, or at one of the next few, the step uses."""
     (index,), offset, value, *_ = step.args
-    for item in value.atoms(ar.Item):
+    for item in value.atoms(f.Item):
         sequence, place = item.args
         if isinstance(sequence, lang.Variable) and any(same_size(place, f.Plus(index, offset + k)) for k in range(9)):
             yield sequence

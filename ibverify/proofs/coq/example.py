@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import sympy
 
@@ -63,7 +64,7 @@ class _Example:
         self.lemma = translation.cite(proof.example_lemma) if proof.example_lemma else None
         symbols = [*translation.statement.symbols, *(self.lemma[1].symbols if self.lemma else ())]
         given = example_values(proof)
-        self.values = {symbol: given.get(symbol, zero_for(symbol)) for symbol in symbols}
+        self.values: dict[Any, Any] = {symbol: given.get(symbol, zero_for(symbol)) for symbol in symbols}
         self.cells = lang.Fixed("cells", whole=True)  # It stands for `rules.cells` at the example's dimension.
         dimension = self.values.get(rules.dim, f.term(0))
         self.writer.names[self.cells] = f"cells {self.writer.text(dimension)}"

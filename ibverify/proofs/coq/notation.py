@@ -11,8 +11,7 @@ import sympy
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.formula import Part
-from ibverify.language.lemmas.arrays import Tanh
+from ibverify.language.formula import Part, Tanh
 from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import Inverse
 from ibverify.proofs.sorts import Shape, Sorts

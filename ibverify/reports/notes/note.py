@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ibverify.language.claim import Claim
-from ibverify.language.lemmas.variables import is_lemma
+from ibverify.language.variables import is_lemma
 from ibverify.output.figure import Figure
 from ibverify.output.folders import free_names
 from ibverify.output.table import Table

@@ -19,7 +19,6 @@ from ibverify.language.evaluation import Entries
 from ibverify.language.exact import Exact
 from ibverify.language.interpreter import Interpreter, NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
-from ibverify.language.lemmas import arrays as ar
 from ibverify.numerics.arrays import Array, norm
 from ibverify.verify.conjectures.vectors import ENTRIES, Summary
 from ibverify.verify.engine.measurement import ROUNDING, around
@@ -73,13 +72,13 @@ def _value(
 ) -> Any:
     """Evaluate a summary, given the vector with the real and the imaginary part of its transform."""
     vector, (values, real, imaginary) = summary.vector, parts
-    for size in summary.term.atoms(f.Named) - {vector}:
+    for size in f.free_symbols(summary.term) - {vector, ENTRIES}:
         if not sizes[size.name]:
             raise NoValueError
         reading.values[size] = reading.number(Fraction(int(sizes[size.name])))
     reading.values |= {vector: values, ENTRIES: entries}
     zeros = reading.stacked([reading.number(Fraction(0))] * entries)
     nothing = f.Times(f.term(0), vector)  # This is the vector's imaginary part.
-    reading.know({ar.Cosines(vector): real, ar.Sines(vector): imaginary})
-    reading.know(dict.fromkeys((ar.Cosines(nothing), ar.Sines(nothing)), zeros))
+    reading.know({f.Cosines(vector): real, f.Sines(vector): imaginary})
+    reading.know(dict.fromkeys((f.Cosines(nothing), f.Sines(nothing)), zeros))
     return reading.value(summary.term)

@@ -9,8 +9,8 @@ from typing import Any
 from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Computed, Entries, Evaluation, Truth, Values
 from ibverify.language.formula import Formula
-from ibverify.language.lemmas.arrays import is_estimated
 from ibverify.language.notation import as_text
+from ibverify.language.variables import is_estimated
 from ibverify.output.result import JsonNames, document
 from ibverify.verify.engine.instances import encode
 from ibverify.verify.engine.laboratory import Sample

@@ -134,7 +134,7 @@ class Comparison:
 
     def _wanted(self) -> tuple[str, ...]:
         """Return the symbols on which all that is pending depends, and that have no value, and the infima."""
-        parts = [self.meanings.get(item, item) for item in self.pending]
+        parts: list[Part] = [self.meanings.get(item, item) for item in self.pending]
         symbols = {symbol for part in parts for symbol in lang.free_symbols(part) if symbol in self.objects}
         names = {symbol.name for symbol in symbols - self.given if not isinstance(symbol, lang.Fixed)}
         return *sorted(names), *(as_text(term) for term in self.infima if term not in self.given)

@@ -8,8 +8,7 @@ from typing import Any
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Evaluation, Truth, Values
-from ibverify.language.lemmas.arrays import Definiteness
-from ibverify.language.lemmas.derived import Precedes
+from ibverify.language.formula import Definiteness, Precedes
 from ibverify.language.notation import as_text
 
 Guards = tuple[f.Formula, ...]

@@ -187,7 +187,8 @@ class _Moves:
         holding = [meaning for symbol, meaning in meanings.items() if symbol != item]
         holding += [part for part in self.comparison.model if part != item and part.atoms(f.Equal, lang.ForAll)]
         held = {each for part in holding for each in free_symbols(part) if isinstance(each, lang.Family)}
-        symbols = free_symbols(meanings.get(item, item)) - self.own - self.sizes - self.drawn - named - held
+        meaning: Part = meanings.get(item, item)
+        symbols = free_symbols(meaning) - self.own - self.sizes - self.drawn - named - held
         return {each for each in symbols if not isinstance(each, lang.Fixed)}
 
     def _are_noticed(self, symbol: f.Named) -> bool:

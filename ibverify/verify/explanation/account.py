@@ -6,8 +6,8 @@ from typing import Any
 
 from ibverify.language.claim import Claim, Kind, Severity
 from ibverify.language.formula import conjuncts
-from ibverify.language.lemmas.variables import is_lemma
 from ibverify.language.notation import as_text
+from ibverify.language.variables import is_lemma
 from ibverify.ledger.index import is_built_in
 from ibverify.output.figure import Figure
 from ibverify.verify.engine.counterexample import Rigour

@@ -8,23 +8,12 @@ import numpy as np
 
 from ibverify.language.claim import Claim
 from ibverify.language.lemmas.definitions import definitions_of
-from ibverify.language.lemmas.variables import TYPES, Typed, variables_of
+from ibverify.language.types import TYPES
+from ibverify.language.variables import Typed, variables_of
 from ibverify.verify.engine.counterexample import Counterexample
 from ibverify.verify.explanation.passage import NOTHING, Passage, joined, typeset, words
 
 _MOST_ROWS, _WIDEST_MATRIX, _MOST_CHARACTERS = 6, 50, 900
-_NOUNS = {
-    "real": "real number",
-    "count": "positive whole number",
-    "vector": "vector with {} entries",
-    "unit": "unit vector with {} entries",
-    "simplex": "probability vector with {} entries",
-    "matrix": "real {} matrix",
-    "symmetric": "symmetric {} matrix",
-    "psd": "positive semidefinite {} matrix",
-    "pd": "positive definite {} matrix",
-    "orthogonal": "real orthogonal {} matrix",
-}
 
 
 def declarations(claim: Claim) -> Passage:
@@ -44,11 +33,11 @@ def declarations(claim: Claim) -> Passage:
 
 def _kind(variable: Typed) -> Passage:
     """Return a variable's type in words, such as "any symmetric n × n matrix"."""
-    if variable.type not in _NOUNS:
+    if variable.type not in TYPES:
         return words(variable.meaning)
     sizes = [typeset(size) for size in variable.shape.dims]
-    dims = sizes[1:] if variable.shape.is_list or not TYPES[variable.type] else sizes
-    before, _, after = _NOUNS[variable.type].partition("{}")
+    dims = sizes[1:] if variable.shape.is_list or not TYPES[variable.type].sizes else sizes
+    before, _, after = TYPES[variable.type].noun.partition("{}")
     noun = before + joined(dims, " × ") + after
     listed = "list of " + sizes[0] + " items, each a " + noun if len(dims) < len(sizes) else noun
     return ("almost any " if variable.generic else "any ") + listed

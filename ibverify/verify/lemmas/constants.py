@@ -12,11 +12,10 @@ import sympy
 from ibverify.language import formula as f
 from ibverify.language.evaluation import Truth
 from ibverify.language.exact import intervals
-from ibverify.language.formula import Part
+from ibverify.language.formula import Part, free_symbols
 from ibverify.language.interpreter import EVALUATION_ERRORS, NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError, precision
 from ibverify.language.lemmas.constant import Need, need_of
-from ibverify.language.lemmas.variables import free_symbols
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream

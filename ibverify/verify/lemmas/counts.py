@@ -9,7 +9,7 @@ from ibverify.language.evaluation import Outcome
 from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
 from ibverify.language.interpreter import EVALUATION_ERRORS
-from ibverify.language.lemmas.expressions import LONGEST_RANGE
+from ibverify.language.variables import LONGEST_RANGE
 from ibverify.verify.engine.coverage import sizes_in_words
 from ibverify.verify.lemmas.instances import LARGEST_COUNT, Sizes, instance_of
 from ibverify.verify.lemmas.proposer import Proposer

@@ -13,7 +13,7 @@ from ibverify.language.claim import Claim
 from ibverify.language.formula import Formula
 from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
-from ibverify.language.lemmas.variables import TypedLemma, variables_of
+from ibverify.language.variables import TypedLemma, variables_of
 from ibverify.proofs.arithmetic import is_polynomial, patience, solve
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.proof import Lemma, Proof

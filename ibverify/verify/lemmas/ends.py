@@ -20,12 +20,10 @@ from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.evaluation import Truth
 from ibverify.language.exact import intervals
-from ibverify.language.formula import Part
+from ibverify.language.formula import Part, free_symbols
 from ibverify.language.interpreter import EVALUATION_ERRORS, NoValueError, TooLargeError
 from ibverify.language.interval import Rational, UndefinedError, precision, rational, working_bits
-from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.constant import Need
-from ibverify.language.lemmas.variables import free_symbols
 from ibverify.numerics.arrays import Array
 from ibverify.verify.lemmas import paths
 from ibverify.verify.lemmas.growth import FEWEST_SIZES, Growth, Trend
@@ -344,7 +342,7 @@ def _array(entries: tuple[str, ...], shape: tuple[int, ...]) -> str:
 
 def _critical(node: Part) -> Iterator[Part]:
     """Yield the terms at whose roots a hypothesis ends, or a part of this term may become infinite or 0."""
-    if isinstance(node, ar.Iteration | ar.Minimiser | ar.Expectation):
+    if isinstance(node, f.Iteration | f.Minimiser | f.Expectation):
         return
     if isinstance(node, f.Derived):
         yield from _critical(f.expansion(node))
@@ -355,7 +353,7 @@ def _critical(node: Part) -> Iterator[Part]:
         yield node.args[1]
     elif isinstance(node, f.Logarithm | f.Power | f.Root | f.Magnitude):
         yield node.args[0]
-    elif isinstance(node, ar.Inverse):
-        yield ar.Determinant(node.args[0])
+    elif isinstance(node, f.Inverse):
+        yield f.Determinant(node.args[0])
     for part in node.args:
         yield from _critical(part)

@@ -9,8 +9,7 @@ import numpy as np
 from ibverify.errors import InputError
 from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Outcome
-from ibverify.language.lemmas.arrays import is_estimated
-from ibverify.language.lemmas.variables import has_constant
+from ibverify.language.variables import has_constant, is_estimated
 from ibverify.numerics.seeds import random_stream
 from ibverify.verify.engine.coverage import sizes_in_words
 from ibverify.verify.engine.laboratory import Sample

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ibverify.language.formula import Part
 from ibverify.language.lemmas.constant import Need
-from ibverify.language.lemmas.variables import Typed
+from ibverify.language.variables import Typed
 from ibverify.output.figure import Figure, Panel, Series
 from ibverify.verify.engine.trial import Finding, Trial
 from ibverify.verify.lemmas.ends import End, Ends

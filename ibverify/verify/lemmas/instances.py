@@ -21,7 +21,7 @@ from ibverify.language.entries import Objects, entrywise
 from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
 from ibverify.language.interval import Interval, UndefinedError, nearest_float, rational
-from ibverify.language.lemmas.variables import Typed
+from ibverify.language.variables import Typed
 
 Instance: TypeAlias = dict[str, Any]
 Sizes: TypeAlias = dict[Part, int]

@@ -13,12 +13,10 @@ from ibverify.language import formula as f
 from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Computed, Entries, Evaluation, Truth
 from ibverify.language.exact import Exact
-from ibverify.language.formula import Part
+from ibverify.language.formula import ComplexEqual, Let, Part, Precedes, free_symbols, real_and_imaginary
 from ibverify.language.interval import Interval
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas.derived import ComplexEqual, Let, Precedes, real_and_imaginary
-from ibverify.language.lemmas.variables import TypedLemma, free_symbols, variables_of
 from ibverify.language.notation import as_text
+from ibverify.language.variables import TypedLemma, is_estimated, variables_of
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.lemmas.instances import Instance, has_type, values_of
 from ibverify.verify.lemmas.recheck import require_agreement
@@ -52,7 +50,7 @@ class LemmaValues(Computed):
 
     def is_met(self, comparison: f.Comparison) -> bool:
         if comparison not in self._met:
-            is_in_reach = free_symbols(comparison) <= self.keys() and not ar.is_estimated(self.claim)
+            is_in_reach = free_symbols(comparison) <= self.keys() and not is_estimated(self.claim)
             is_in_reach = is_in_reach and all(entry for side in comparison.args for entry in self.value(side))
             self._met[comparison] = is_in_reach and self._has_equal_sides(comparison)
         return self._met[comparison]
@@ -75,7 +73,7 @@ class LemmaValues(Computed):
     def explanation(self, claim: Claim, violated: f.Formula) -> dict[str, Any]:
         at = Evaluation(self)
         sides = [entry for side in _sides(at, violated) for entry in side]
-        estimated = any(part.atoms(ar.Minimiser, ar.Expectation) for part in (violated, *claim.hypotheses))
+        estimated = any(part.atoms(f.Minimiser, f.Expectation) for part in (violated, *claim.hypotheses))
         is_rounded = any(entry and entry.width for entry in (*sides, *chain(*map(self.value, self))))
         named = [it for it in sorted(violated.atoms(Let), key=as_text) if free_symbols(it) <= self.keys()]
         named = [it for it in named if len(self.value(it)) <= _MOST_SHOWN]
@@ -114,7 +112,7 @@ class LemmaValues(Computed):
             texts = {part: self._in_numbers(at, f.Equal(left, right)) for part, left, right in pairs}
             return next((f"the {part} parts are {text}" for part, text in texts.items() if text), "")
         if isinstance(comparison, Precedes):
-            (least,) = at.value(ar.Definiteness(comparison.difference))
+            (least,) = at.value(f.Definiteness(comparison.difference))
             if not least or least.high >= 0:
                 return ""
             return f"{as_text(comparison.difference)} has the eigenvalue {_texts(least)[0]} < 0"
@@ -159,7 +157,7 @@ def measure(instance: Instance, claim: Claim) -> Measurement:
     for symbol in variables:
         if symbol.type != "count" and not has_type(symbol, values[symbol]):
             raise SolverError(f"The value of {symbol.name} is not of its type, {symbol.meaning.partition('any ')[2]}.")
-    measurement = Measurement({}, certified=not ar.is_estimated(claim))
+    measurement = Measurement({}, certified=not is_estimated(claim))
     measurement.values = first = LemmaValues(claim, instance, values)
     if not measurement.certified:
         from ibverify.verify.lemmas.settling import settle  # It loads torch.

@@ -10,12 +10,11 @@ from ibverify.language.claim import Claim
 from ibverify.language.entries import Objects, entrywise
 from ibverify.language.evaluation import Truth
 from ibverify.language.exact import Exact
-from ibverify.language.formula import Part
+from ibverify.language.formula import Factorial, Part
 from ibverify.language.interpreter import TooLargeError
 from ibverify.language.interval import Interval, UndefinedError
-from ibverify.language.lemmas.arrays import Factorial
 from ibverify.language.lemmas.constant import Need
-from ibverify.language.lemmas.expressions import LONGEST_RANGE
+from ibverify.language.variables import LONGEST_RANGE
 from ibverify.verify.numerical.error_bars import ExactWithEstimates
 
 LARGEST = 1e300

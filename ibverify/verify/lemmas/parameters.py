@@ -17,14 +17,11 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.claim import Claim
-from ibverify.language.formula import Part
+from ibverify.language.formula import ENDLESS, Gradient, Part, Shape, free_symbols, listed, same_size, shape_of
 from ibverify.language.interpreter import Interpreter
 from ibverify.language.isolation import definitions
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas import derived as de
-from ibverify.language.lemmas.gradient import Gradient
-from ibverify.language.lemmas.shapes import same_size, shape_of
-from ibverify.language.lemmas.variables import ENDLESS, Shape, Typed, bound, free_symbols, listed, variables_of
+from ibverify.language.types import TYPES, type_of
+from ibverify.language.variables import Typed, bound, variables_of
 
 V = TypeVar("V")
 
@@ -50,7 +47,7 @@ class Parameters:
         self.variables = variables_of(self.claim)
         self.sizes = [symbol for symbol in self.variables if symbol.type == "count"]
         self.arrays = [symbol for symbol in self.variables if symbol.type not in ("count", "constant")]
-        self._hypotheses = [it for it in self.claim.hypotheses if not it.atoms(ar.Minimiser, ar.Expectation)]
+        self._hypotheses = [it for it in self.claim.hypotheses if not it.atoms(f.Minimiser, f.Expectation)]
         self._hypotheses = [it for it in self._hypotheses if self.solves_equations or not isinstance(it, f.Equal)]
         self._hypotheses = [_for_whole_vector(it) for it in self._hypotheses]
         self._solved: set[f.Formula] = set()
@@ -66,10 +63,10 @@ class Parameters:
         for symbol in TopologicalSorter({it: sorted(needs[it], key=str) for it in needs}).static_order():
             if symbol in self._items:
                 free, item = self._items[symbol]
-                items = (interpreter.value(ar.Item(free, sympy.Integer(i))) for i in range(interpreter.dims(free)[0]))
+                items = (interpreter.value(f.Item(free, sympy.Integer(i))) for i in range(interpreter.dims(free)[0]))
                 value = interpreter.stacked([interpreter.within({item: it}).value(self._terms[symbol]) for it in items])
-            elif isinstance(self._terms[symbol], ar.Iteration):
-                steps = (ar.Item(self._terms[symbol], f.term(t)) for t in range(interpreter.dims(symbol)[0]))
+            elif isinstance(self._terms[symbol], f.Iteration):
+                steps = (f.Item(self._terms[symbol], f.term(t)) for t in range(interpreter.dims(symbol)[0]))
                 value = interpreter.stacked([*map(interpreter.value, steps)])
             else:
                 value = interpreter.value(self._terms[symbol])
@@ -89,22 +86,22 @@ class Parameters:
         symbols = [symbol for symbol in self.arrays if symbol in free_symbols(squares)]
         if not (total.is_Rational and (radius := sympy.sqrt(total)).is_Rational) or self._terms.keys() & symbols:
             return
-        summands = [] if squares.atoms(f.Minus, f.Negative) else slack.summands(squares)
+        summands = [] if squares.atoms(f.Minus, f.Negative) else f.summands(squares)
         is_plain_sum = Counter(summands) == Counter(symbol**2 for symbol in symbols)
         if [symbol.type for symbol in symbols] == ["vector"]:
             (x,) = symbols
             if squares in (x @ x, f.total(x**2), *(length**2 for length in _lengths(x))):
-                self._terms[x] = f.Times(radius, ar.OnSphere(self._free(x)))
+                self._terms[x] = f.Times(radius, f.OnSphere(self._free(x)))
         elif is_plain_sum and {symbol.type for symbol in symbols} == {"real"}:
-            point = f.Times(radius, ar.OnSphere(self._free(symbols[0], Shape((f.term(len(symbols)),)))))
-            self._terms |= {symbol: ar.Item(point, f.term(place)) for place, symbol in enumerate(symbols)}
+            point = f.Times(radius, f.OnSphere(self._free(symbols[0], Shape((f.term(len(symbols)),)))))
+            self._terms |= {symbol: f.Item(point, f.term(place)) for place, symbol in enumerate(symbols)}
         self._solved |= {equation} if self._terms.keys() & symbols else set()
 
     def _term(self, symbol: Typed) -> Part:
         if symbol.shape.is_list:
             item = bound("item", Shape(symbol.shape.dims[1:]))
             self._items[symbol] = self._free(symbol), item
-            return _of_type(symbol.type, item)
+            return type_of(symbol).parametrised(item)
         for hypothesis in self._hypotheses:
             if _is_recursion_in(symbol, hypothesis) and self._may_use(symbol, hypothesis):
                 return self._by_recursion(symbol, hypothesis)
@@ -134,13 +131,13 @@ class Parameters:
         free, sequence = self._free(symbol), bound(symbol.name, listed(ENDLESS, Shape()))
         limits = (self._limits(symbol, [symbol], side) for side in (0, 1))
         low, high = (next((it for it in each if not shape_of(it).dims), None) for each in limits)
-        start = _between(low, high, ar.Item(free, de.ZERO))
+        start = _between(low, high, f.Item(free, f.ZERO))
         step = comparison.args[1].xreplace({symbol: sequence})
         if isinstance(comparison, f.AtMost | f.Below):
-            step = _between(low, step, ar.Item(free, t + 1))
+            step = _between(low, step, f.Item(free, t + 1))
         elif isinstance(comparison, f.AtLeast | f.Above):
-            step = _between(step, high, ar.Item(free, t + 1))
-        return ar.Iteration(sympy.Tuple(sequence), de.ZERO, ar.Step(sympy.Tuple(t), de.ONE, step, start))
+            step = _between(step, high, f.Item(free, t + 1))
+        return f.Iteration(sympy.Tuple(sequence), f.ZERO, f.Step(sympy.Tuple(t), f.ONE, step, start))
 
     def _may_use(self, symbol: Typed, node: Part) -> bool:
         """Return whether the other symbols in a node can be given their values before this one."""
@@ -152,8 +149,8 @@ class Parameters:
     def _limits(self, symbol: Typed, measures: list[Part], side: int) -> Iterator[Part]:
         """Yield what the hypotheses put below (side 0) or above (side 1) one of these terms in the symbol."""
         for hypothesis in self._hypotheses:
-            if isinstance(hypothesis, de.Precedes):
-                sides = hypothesis.args[::-1] if isinstance(hypothesis, de.Succeeds) else hypothesis.args
+            if isinstance(hypothesis, f.Precedes):
+                sides = hypothesis.args[::-1] if isinstance(hypothesis, f.Succeeds) else hypothesis.args
             elif type(hypothesis) in f.OPPOSITE:
                 sides = slack.ordered_sides(hypothesis)
             else:
@@ -169,39 +166,39 @@ class Parameters:
             return self._with_spectrum(symbol)
         is_boxed = any(True for side in (0, 1) for _ in self._limits(symbol, [symbol], side))
         if symbol.type == "vector" and not is_boxed and (radii := [*self._limits(symbol, _lengths(symbol), 1)]):
-            return f.Times(radii[0], _share(self._free(symbol, Shape()))) * ar.OnSphere(self._free(symbol))
+            return f.Times(radii[0], _share(self._free(symbol, Shape()))) * f.OnSphere(self._free(symbol))
         free = self._free(symbol)
         if symbol.type not in ("real", "vector"):
-            return _of_type(symbol.type, free)
+            return type_of(symbol).parametrised(free)
         low, high = (next(self._limits(symbol, [symbol], side), None) for side in (0, 1))
-        for limit in self._limits(symbol, [f.Magnitude(symbol), de.MaxNorm(symbol)], 1):
+        for limit in self._limits(symbol, [f.Magnitude(symbol), f.MaxNorm(symbol)], 1):
             low, high = f.Negative(limit) if low is None else low, limit if high is None else high
         return _between(low, high, free)
 
     def _with_spectrum(self, symbol: Typed) -> Part:
         """Build in bounds on the eigenvalues, or else that the matrix lies above another in the Loewner order."""
         below, above = ([*self._limits(symbol, [symbol], side)] for side in (0, 1))
-        lows = [*self._limits(symbol, [de.LeastEigenvalue(symbol)], 0), *_multiples(below)]
-        highs = [*self._limits(symbol, [de.GreatestEigenvalue(symbol)], 1), *_multiples(above)]
-        for norm in self._limits(symbol, [de.SpectralNorm(symbol)], 1):
+        lows = [*self._limits(symbol, [f.LeastEigenvalue(symbol)], 0), *_multiples(below)]
+        highs = [*self._limits(symbol, [f.GreatestEigenvalue(symbol)], 1), *_multiples(above)]
+        for norm in self._limits(symbol, [f.SpectralNorm(symbol)], 1):
             lows, highs = [*lows, f.Negative(norm)], [*highs, norm]
         if lows or highs:
             low = lows[0] if lows else None
-            low = low if symbol.type == "symmetric" else de.ZERO if low is None else f.Larger(low, de.ZERO)
+            low = low if symbol.type == "symmetric" else f.ZERO if low is None else f.Larger(low, f.ZERO)
             values = _between(low, highs[0] if highs else None, self._free(symbol, Shape(symbol.shape.dims[:1])))
-            vectors = ar.OnOrthogonalGroup(self._free(symbol))
-            return vectors @ ar.Diagonal(values) @ ar.Transpose(vectors)
+            vectors = f.OnOrthogonalGroup(self._free(symbol))
+            return vectors @ f.Diagonal(values) @ f.Transpose(vectors)
         for other in below:
             if getattr(other, "type", "") in (_SYMMETRIC if symbol.type == "symmetric" else _SYMMETRIC[1:]):
-                return other + _of_type("psd", self._free(symbol))
-        return _of_type(symbol.type, self._free(symbol))
+                return other + TYPES["psd"].parametrised(self._free(symbol))
+        return type_of(symbol).parametrised(self._free(symbol))
 
     def _meeting(self, symbol: Typed, term: Part, equation: Part) -> Part | None:
         """Return the term changed so that it meets an equation between numbers, if that is of a form that allows it."""
         side, other = equation.args if symbol in free_symbols(equation.args[0]) else equation.args[::-1]
         is_free = term in self.owners
         if symbol.type == "vector" and side in _lengths(symbol) and symbol not in free_symbols(other):
-            return f.Times(other, ar.OnSphere(term))
+            return f.Times(other, f.OnSphere(term))
         if is_free or symbol.type == "symmetric":  # One step of Newton's method solves an equation that is linear.
             point, name = bound("point", symbol.shape), lang.Variable("equation")
             gap = f.Minus(side, other).xreplace({symbol: point})
@@ -209,7 +206,7 @@ class Parameters:
                 normal = f.expansion(Gradient(sympy.Tuple(name, point), gap, term))
             except InputError:
                 return None
-            normal = normal if is_free else _of_type("symmetric", normal)
+            normal = normal if is_free else TYPES["symmetric"].parametrised(normal)
             return term - gap.xreplace({point: term}) * normal / f.total(f.Power(normal, f.term(2)))
         if symbol.type in ("vector", "psd", "pd") and other != 0 and symbol not in free_symbols(other):
             return f.Times(other, term) / side.xreplace({symbol: term})  # As for a sum or a trace.
@@ -222,7 +219,10 @@ def _for_whole_vector(hypothesis: Part) -> Part:
         return hypothesis
     (t,), count, comparison = hypothesis.args
     vectors = (it for it in free_symbols(comparison) if isinstance(it, Typed) and it.shape.kind == "vector")
-    whole = comparison.xreplace({ar.Item(it, t): it for it in vectors if same_size(it.shape.dims[0], count)})
+    try:
+        whole = comparison.xreplace({f.Item(it, t): it for it in vectors if same_size(it.shape.dims[0], count)})
+    except InputError:  # An entry stands where a whole vector cannot.
+        return hypothesis
     return whole if t not in free_symbols(whole) and any(isinstance(it, Typed) for it in whole.args) else hypothesis
 
 
@@ -233,21 +233,9 @@ def _is_recursion_in(symbol: Typed, hypothesis: Part) -> bool:
         return False
     (t,), count, comparison = hypothesis.args
     following, limit = comparison.args
-    if following != ar.Item(symbol, t + 1) or not same_size(f.Plus(count, de.ONE), symbol.shape.dims[0]):
+    if following != f.Item(symbol, t + 1) or not same_size(f.Plus(count, f.ONE), symbol.shape.dims[0]):
         return False
-    return not shape_of(limit).dims and symbol not in free_symbols(limit.xreplace({ar.Item(symbol, t): de.ZERO}))
-
-
-def _of_type(type_name: str, free: Part) -> Part:
-    if type_name == "symmetric":
-        return (free + ar.Transpose(free)) / 2
-    if type_name in ("psd", "pd"):
-        return free @ ar.Transpose(free)
-    if type_name == "simplex":
-        return free**2 / f.total(free**2)
-    return (
-        ar.OnSphere(free) if type_name == "unit" else ar.OnOrthogonalGroup(free) if type_name == "orthogonal" else free
-    )
+    return not shape_of(limit).dims and symbol not in free_symbols(limit.xreplace({f.Item(symbol, t): f.ZERO}))
 
 
 def _share(free: Part) -> Part:
@@ -262,13 +250,13 @@ def _between(low: Any, high: Any, free: Part) -> Part:
 
 
 def _lengths(symbol: Typed) -> list[Part]:
-    return [de.Length(symbol), de.VectorNorm(symbol, f.term(2))]
+    return [f.Length(symbol), f.VectorNorm(symbol, f.term(2))]
 
 
 def _multiples(matrices: list[Part]) -> Iterator[Part]:
     """Yield c for each matrix that is written as c times the identity."""
     for matrix in matrices:
-        if matrix == 0 or isinstance(matrix, ar.Eye):
+        if matrix == 0 or isinstance(matrix, f.Eye):
             yield f.term(int(matrix != 0))
-        elif isinstance(matrix, f.Times) and isinstance(matrix.args[1], ar.Eye):
+        elif isinstance(matrix, f.Times) and isinstance(matrix.args[1], f.Eye):
             yield matrix.args[0]

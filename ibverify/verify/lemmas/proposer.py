@@ -13,7 +13,7 @@ from ibverify.language.evaluation import Outcome
 from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
 from ibverify.language.interpreter import EVALUATION_ERRORS
-from ibverify.language.lemmas.arrays import is_estimated
+from ibverify.language.variables import is_estimated
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.seeds import random_stream
 from ibverify.verify.engine.coverage import gather, is_heading_for_failure, sizes_in_words

@@ -3,7 +3,7 @@
 from weakref import WeakKeyDictionary
 
 from ibverify.language.claim import Claim
-from ibverify.language.lemmas.variables import has_constant, is_lemma
+from ibverify.language.variables import has_constant, is_lemma
 from ibverify.ledger.index import proof_of
 from ibverify.proofs.proof import Proof
 

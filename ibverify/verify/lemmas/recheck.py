@@ -11,8 +11,8 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
 from ibverify.language.lemmas.definitions import definitions_of
-from ibverify.language.lemmas.variables import TypedLemma, variables_of
 from ibverify.language.notation import as_text
+from ibverify.language.variables import TypedLemma, variables_of
 from ibverify.reference.reading import Comparison, Judgement, Truth, judge
 
 Values = Mapping[str, Any]

@@ -26,12 +26,10 @@ from ibverify.language import matrices
 from ibverify.language.claim import Claim
 from ibverify.language.entries import Objects, boxed, entrywise
 from ibverify.language.exact import Exact
-from ibverify.language.formula import Part
+from ibverify.language.formula import Gradient, Part, free_symbols, is_of_sizes
 from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.language.interval import Interval, UndefinedError, precision
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas.gradient import Gradient
-from ibverify.language.lemmas.variables import Typed, bound, free_symbols, is_of_sizes
+from ibverify.language.variables import Typed, bound
 from ibverify.verify.lemmas.instances import Instance, about, instance_of, values_of
 
 MOST_EQUATIONS = 8
@@ -49,7 +47,7 @@ def equations_of(claim: Claim) -> list[Part]:
     return [
         part
         for part in parts
-        if isinstance(part, f.Equal) and not part.atoms(ar.Minimiser, ar.Expectation)
+        if isinstance(part, f.Equal) and not part.atoms(f.Minimiser, f.Expectation)
         if any(symbol.type != "count" for symbol in free_symbols(part))
     ]
 
@@ -77,7 +75,7 @@ def gaps(comparisons: Sequence[Part], at: Exact) -> list[Part]:
     found = []
     for comparison in comparisons:
         gap: Part = f.Minus(*comparison.args)
-        found += [reduce(ar.Item, map(f.term, place), gap) for place in np.ndindex(at.dims(gap))]
+        found += [reduce(f.Item, map(f.term, place), gap) for place in np.ndindex(at.dims(gap))]
     return found
 
 
@@ -178,7 +176,7 @@ class _System:
         middle = entrywise(_middle)(box)
         centre = Exact(self._with(middle))
         inverse = self._inverse_slopes(centre)
-        identity = centre.apply(ar.Eye, len(box))
+        identity = centre.apply(f.Eye, len(box))
         contraction = minus(identity, matrices.product(inverse, self._jacobian(Exact(self.values))))
         shift = minus(
             matrices.product(contraction, minus(box, middle)), matrices.product(inverse, self._residuals(centre))
@@ -209,4 +207,4 @@ class _System:
         return boxed(slopes, (len(self.terms), len(self.places)))
 
     def _inverse_slopes(self, at: Exact) -> Objects:
-        return at.apply(ar.Inverse, entrywise(_middle)(self._jacobian(at)))
+        return at.apply(f.Inverse, entrywise(_middle)(self._jacobian(at)))

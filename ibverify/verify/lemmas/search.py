@@ -14,8 +14,8 @@ import sympy
 from ibverify.errors import InputError
 from ibverify.language import binders as lang
 from ibverify.language import slack
+from ibverify.language.formula import free_symbols
 from ibverify.language.interpreter import EVALUATION_ERRORS, NoValueError
-from ibverify.language.lemmas.variables import free_symbols
 from ibverify.numerics.arrays import Array
 from ibverify.verify.engine.driver import TIE, Driver, Race
 from ibverify.verify.engine.laboratory import Sample

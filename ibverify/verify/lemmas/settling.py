@@ -13,11 +13,9 @@ from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Outcome, judge
-from ibverify.language.formula import Part
+from ibverify.language.formula import Part, free_symbols, is_of_sizes
 from ibverify.language.interpreter import NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas.variables import free_symbols, is_whole
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream
@@ -117,7 +115,7 @@ def _slacks(
     term: Part, exact: ExactWithEstimates, points: dict[Part, Array], node: Part, tried: Array
 ) -> tuple[Array, Array]:
     """Return the slack and its gradient at each point that is tried for one program. The others keep their points."""
-    sizes = {symbol: exact.whole(symbol) for symbol in exact.values if is_whole(symbol)}
+    sizes = {symbol: exact.whole(symbol) for symbol in exact.values if is_of_sizes(symbol)}
     known = {symbol: exact.middles(symbol) for symbol in exact.values if symbol not in sizes} | points
     recorder, batch = EstimatingRecorder(sizes, {}, 100_000), tensor(tried).requires_grad_()
     inputs = {part: tensor(np.array(values))[None] for part, values in known.items()} | {node: batch}
@@ -130,8 +128,8 @@ def _slacks(
 
 def _minimisers(node: Part) -> Iterator[Part]:
     """Yield the programs whose minimisers a term uses, with its functions written out."""
-    if isinstance(node, ar.Minimiser):
+    if isinstance(node, f.Minimiser):
         yield node
-    elif isinstance(node, f.Operator) and node.atoms(ar.Minimiser) and not isinstance(node, ar.Feasible):
+    elif isinstance(node, f.Operator) and node.atoms(f.Minimiser) and not isinstance(node, f.Feasible):
         for part in [f.expansion(node)] if isinstance(node, f.Derived) else node.args:
             yield from _minimisers(part)

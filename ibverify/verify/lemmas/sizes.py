@@ -12,10 +12,9 @@ import numpy as np
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.exact import Exact
-from ibverify.language.formula import Part
+from ibverify.language.formula import Part, free_symbols, is_of_sizes
 from ibverify.language.interpreter import EVALUATION_ERRORS
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas.variables import LARGEST_SIZE, MOST_ENTRIES, free_symbols, is_of_sizes
+from ibverify.language.variables import LARGEST_SIZE, MOST_ENTRIES
 from ibverify.verify.lemmas.instances import LARGEST_COUNT, Sizes
 from ibverify.verify.lemmas.parameters import Parameters
 from ibverify.verify.numerical.error_bars import ExactWithEstimates
@@ -36,7 +35,7 @@ class SizeSpace:
         self.symbols: list[Part] = list(self.parameters.sizes)
         claim = self.parameters.claim
         on_sizes = (part for part in claim.hypotheses if free_symbols(part).issubset(self.symbols))
-        self._hypotheses = [part for part in on_sizes if not part.atoms(ar.Minimiser, ar.Expectation)]
+        self._hypotheses = [part for part in on_sizes if not part.atoms(f.Minimiser, f.Expectation)]
         parts = (part for hypothesis in claim.hypotheses for part in f.conjuncts(hypothesis))
         self._comparisons = [it for it in parts if isinstance(it, f.Comparison) and free_symbols(it) <= {*self.symbols}]
         self.is_restricted = any(map(free_symbols, self._hypotheses))

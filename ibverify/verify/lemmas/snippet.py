@@ -9,9 +9,7 @@ from ibverify.errors import IbverifyError, ParseError
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
 from ibverify.language.exact import Exact
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas import derived as de
-from ibverify.language.lemmas.variables import free_symbols
+from ibverify.language.formula import free_symbols
 from ibverify.reference.printing import program
 from ibverify.verify.lemmas.recheck import text_of
 
@@ -27,13 +25,13 @@ def program_for(claim: Claim, instance: dict[str, Any], exact: Exact) -> str:
 def minimisers_of(claim: Claim, exact: Exact) -> dict[str, Any]:
     """Return the solver's answer to each convex program that `let` names, and under "" that to the only one."""
     parts = (claim.states, *claim.given)
-    programs = {node for part in parts for node in part.atoms(ar.Minimiser)}
+    programs = {node for part in parts for node in part.atoms(f.Minimiser)}
     named = {"": programs.pop()} if len(programs) == 1 else {}
-    for let in (node for part in parts for node in part.atoms(de.Let)):
+    for let in (node for part in parts for node in part.atoms(f.Let)):
         body = let.args[1]
-        while isinstance(body, f.Negative | de.Optimum):
+        while isinstance(body, f.Negative | f.Optimum):
             body = body.args[0]
-        if isinstance(body, ar.Minimiser):
+        if isinstance(body, f.Minimiser):
             named[let.args[0][0].name] = body
     found = {}
     for name, node in named.items():

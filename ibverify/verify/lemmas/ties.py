@@ -20,12 +20,9 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.evaluation import Evaluation, Outcome, Truth
-from ibverify.language.formula import Part
+from ibverify.language.formula import Part, Shape, is_of_sizes, shape_of
 from ibverify.language.interpreter import EVALUATION_ERRORS
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas import derived as de
-from ibverify.language.lemmas.shapes import shape_of
-from ibverify.language.lemmas.variables import Shape, TypedLemma, is_of_sizes
+from ibverify.language.variables import TypedLemma
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.verify.lemmas import starts
@@ -72,7 +69,7 @@ def require_no_estimated_tie(proposer: Proposer, landscape: Landscape) -> None:
 
 def _divisors(node: Part) -> Iterator[Part]:
     """Yield the divisors that are single numbers, depend on more than the sizes, and stand outside every range."""
-    if isinstance(node, de.Let | de.Call):
+    if isinstance(node, f.Let | f.Call):
         yield from _divisors(f.expansion(node))
     elif not isinstance(node, lang.Binder | f.Indicator):
         if isinstance(node, f.Quotient) and shape_of(node.args[1]) == Shape() and not is_of_sizes(node.args[1]):
@@ -114,9 +111,9 @@ def _seek(proposer: Proposer, sizes: Sizes, statement: Part, finding: str, remed
 
 
 def _is_definite(symbol: Part) -> Part:
-    matrix = de.over_items(symbol) if symbol.shape.is_list else None
+    matrix = f.over_items(symbol) if symbol.shape.is_list else None
     item = matrix.args[2] if matrix else symbol
-    is_inside = ar.Definiteness(item) / de.Trace(item) > 0
+    is_inside = f.Definiteness(item) / f.Trace(item) > 0
     return lang.Every(*matrix.args[:2], is_inside) if matrix else is_inside
 
 

@@ -15,12 +15,10 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
 from ibverify.language.entries import Objects, boxed, entrywise, folded, product, rearranging
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Formula, Part, free_symbols, is_of_sizes
 from ibverify.language.interpreter import Interpreter, NoValueError, TooLargeError
 from ibverify.language.interval import Interval, UndefinedError
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas import derived as de
-from ibverify.language.lemmas.variables import Typed, free_symbols, is_of_sizes, variables_of
+from ibverify.language.variables import Typed, variables_of
 from ibverify.proofs.arithmetic import Answer, patience, solve
 from ibverify.proofs.definedness import obligations
 from ibverify.verify.lemmas.instances import Instance, Sizes, polynomial_of, written_number
@@ -35,7 +33,7 @@ def _determinant(matrix: Objects) -> Objects:
     if len(matrix) > 4:
         raise TooLargeError
     if len(matrix) <= 1:
-        return boxed(matrix.item() if len(matrix) else de.ONE)
+        return boxed(matrix.item() if len(matrix) else f.ONE)
     return product(matrix[0], boxed((_cofactor(matrix, 0, j) for j in range(len(matrix))), matrix.shape[:1]))
 
 
@@ -61,18 +59,18 @@ _SCALAR: tuple[type, ...] = (
     f.Smaller,
     f.Larger,
 )
-_SCALAR += (f.Exponential, f.Logarithm, f.Sine, f.Cosine, ar.Tanh)
+_SCALAR += (f.Exponential, f.Logarithm, f.Sine, f.Cosine, f.Tanh)
 
 SYMBOLIC = f.Reading[Callable[..., Any]](
     "a proof by z3",
     {
         **{kind: entrywise(kind) for kind in _SCALAR},
         **{kind: entrywise(lambda a, b, kind=kind: f.Indicator(kind(a, b))) for kind in (*f.OPPOSITE, f.Equal)},
-        **rearranging(de.ZERO, de.ONE),
+        **rearranging(f.ZERO, f.ONE),
         f.Pi: lambda: boxed(f.pi),
         lang.Minimum: folded(f.Smaller),
-        ar.Determinant: _determinant,
-        ar.Inverse: _inverse,
+        f.Determinant: _determinant,
+        f.Inverse: _inverse,
     },
 )
 
@@ -97,7 +95,7 @@ class OverNumbers(Interpreter[Objects]):
         if next(self._operations) > _MOST_OPERATIONS:
             raise TooLargeError
         result = super().apply(kind, *operands)
-        if kind in (ar.Item, ar.Diagonal):  # An array has a value only if the entries that are left out have one too.
+        if kind in (f.Item, f.Diagonal):  # An array has a value only if the entries that are left out have one too.
             self.needs += (need for entry in operands[0].flat for need in obligations(entry))
         if any(size > _MOST_NODES or degree > _HIGHEST_DEGREE for size, degree in map(_extent, result.flat)):
             raise TooLargeError
@@ -109,16 +107,16 @@ class OverNumbers(Interpreter[Objects]):
 
     def derivative(self, formula: Part, function: Part, doubts: Part) -> Objects:
         count = self.value(doubts).item()
-        self.needs += [] if count == 0 else [f.AtMost(count, de.ZERO)]
+        self.needs += [] if count == 0 else [f.AtMost(count, f.ZERO)]
         for entry in (self.value(function).item(), *self.value(formula).flat):
             self.needs += obligations(entry)
         return self.value(formula)
 
     def _evaluated(self, node: Part) -> Any:
-        if isinstance(node, f.Power) and isinstance(node.args[0], de.Length | de.FrobeniusNorm) and node.args[1] == 2:
+        if isinstance(node, f.Power) and isinstance(node.args[0], f.Length | f.FrobeniusNorm) and node.args[1] == 2:
             return self.value(f.expansion(node.args[0]).args[0])  # The root of a sum of squares is undone.
         if isinstance(node, f.Power) and is_of_sizes(node.args[1]) and (self._fraction(node.args[1]) or 0) < 0:
-            return self.value(f.Quotient(de.ONE, f.Power(node.args[0], f.Negative(node.args[1]))))
+            return self.value(f.Quotient(f.ONE, f.Power(node.args[0], f.Negative(node.args[1]))))
         return super()._evaluated(node)
 
 
@@ -191,7 +189,7 @@ class WrittenOut(OverNumbers):
 
     def _gram(self, name: str, n: int, *, is_strict: bool = False) -> Objects:
         """Return L·Lᵀ for a triangular L. By Cholesky's theorem, every positive semidefinite matrix is of this form."""
-        factor = np.where(np.tri(n, dtype=bool), self._unknowns(name, (n, n)), boxed(de.ZERO))
+        factor = np.where(np.tri(n, dtype=bool), self._unknowns(name, (n, n)), boxed(f.ZERO))
         self._count(factor)
         self.facts += [entry > 0 for entry in factor.diagonal()] if is_strict else []
         return product(factor, factor.T)
@@ -203,7 +201,7 @@ class WrittenOut(OverNumbers):
 
     def _statement(self, node: Part, *, is_given: bool | None) -> Formula:
         """Return a statement over single numbers. `is_given` is None inside one that is neither assumed nor shown."""
-        if isinstance(node, f.Comparison | de.Precedes):
+        if isinstance(node, f.Comparison | f.Precedes):
             self.compared.append((node, self.value(node.args[0]), self.value(node.args[1])))
         if isinstance(node, f.Comparison):
             return f.all_of(*entrywise(type(node))(*map(self.value, node.args)).flat)
@@ -215,7 +213,7 @@ class WrittenOut(OverNumbers):
             return f.all_of(*[each._statement(body, is_given=is_given) for each in inside] or [f.equal(0, 0)])
         if isinstance(node, f.AllOf):
             return f.all_of(*(self._statement(part, is_given=is_given) for part in node.args))
-        if isinstance(node, de.Precedes) and is_given is not None:
+        if isinstance(node, f.Precedes) and is_given is not None:
             gap = self.value(node.difference)
             if is_given:
                 return f.all_of(*entrywise(f.Equal)(gap, self._gram(f"gap_{len(self.numbers)}", len(gap))).flat)

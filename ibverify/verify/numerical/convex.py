@@ -19,10 +19,8 @@ from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.formula import Part
 from ibverify.language.interpreter import Interpreter, NoValueError
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas import derived as de
+from ibverify.language.limits import LARGEST_POWER
 from ibverify.language.notation import as_text
-from ibverify.language.parsing import LARGEST_POWER
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream
@@ -65,21 +63,21 @@ CVXPY = f.Reading[Callable[..., Any]](
         f.MatMul: lambda left, right: cp.sum_squares(left) if left is right and left.ndim == 1 else left @ right,
         lang.Sum: cp.sum,
         lang.Minimum: cp.min,
-        ar.Item: operator.getitem,
-        ar.Transpose: lambda matrix: matrix.T,
-        ar.Roll: _roll,
-        ar.Diagonal: lambda x: x[np.diag_indices(x.shape[0])] if x.ndim == 2 else cp.diag(x),
-        ar.Outer: cp.outer,
-        ar.Kronecker: lambda left, right: cp.bmat([[entry * right for entry in row] for row in left]),
-        ar.Convolution: _convolution,
-        de.LogSumExp: cp.log_sum_exp,
-        de.Length: lambda x: cp.norm(x, 2) if x.ndim else cp.abs(x),
-        de.VectorNorm: lambda x, p: cp.pnorm(x, float(p.value), max_denom=_DENOMINATOR) if x.ndim else cp.abs(x),
-        de.SpectralNorm: cp.sigma_max,
-        de.FrobeniusNorm: lambda matrix: cp.norm(matrix, "fro"),
-        de.NuclearNorm: cp.normNuc,
-        de.LeastEigenvalue: cp.lambda_min,
-        de.GreatestEigenvalue: cp.lambda_max,
+        f.Item: operator.getitem,
+        f.Transpose: lambda matrix: matrix.T,
+        f.Roll: _roll,
+        f.Diagonal: lambda x: x[np.diag_indices(x.shape[0])] if x.ndim == 2 else cp.diag(x),
+        f.Outer: cp.outer,
+        f.Kronecker: lambda left, right: cp.bmat([[entry * right for entry in row] for row in left]),
+        f.Convolution: _convolution,
+        f.LogSumExp: cp.log_sum_exp,
+        f.Length: lambda x: cp.norm(x, 2) if x.ndim else cp.abs(x),
+        f.VectorNorm: lambda x, p: cp.pnorm(x, float(p.value), max_denom=_DENOMINATOR) if x.ndim else cp.abs(x),
+        f.SpectralNorm: cp.sigma_max,
+        f.FrobeniusNorm: lambda matrix: cp.norm(matrix, "fro"),
+        f.NuclearNorm: cp.normNuc,
+        f.LeastEigenvalue: cp.lambda_min,
+        f.GreatestEigenvalue: cp.lambda_max,
     },
 )
 
@@ -112,10 +110,10 @@ class Convex(Interpreter[Any]):
 
     def apply(self, kind: type, *operands: Any) -> Any:
         """Work out in floats what does not depend on the variable, since the atoms' domains do not concern it."""
-        if kind in (ar.Eye, f.Pi):
+        if kind in (f.Eye, f.Pi):
             return cp.Constant(np.eye(*operands) if operands else np.pi)
         if not all(isinstance(it, int) or it.is_constant() for it in operands):
-            self.curved.update({kind} & {f.Exponential, f.Logarithm, de.LogSumExp, de.VectorNorm})
+            self.curved.update({kind} & {f.Exponential, f.Logarithm, f.LogSumExp, f.VectorNorm})
             return super().apply(kind, *operands)
         values = FLOATS[kind](*(it if isinstance(it, int) else tensor(np.array(it.value))[None] for it in operands))
         if not values.isfinite().all():
@@ -123,7 +121,7 @@ class Convex(Interpreter[Any]):
         return cp.Constant(values[0].cpu().numpy())
 
     def constraint(self, statement: Part) -> Any:
-        if isinstance(statement, de.Precedes):
+        if isinstance(statement, f.Precedes):
             return self._symmetric(statement.difference) >> 0
         if not isinstance(statement, f.AtMost | f.AtLeast | f.Equal):
             raise InputError(f"{as_text(statement)} is no constraint of a convex program. Use <=, >=, == or <<.")
@@ -132,13 +130,13 @@ class Convex(Interpreter[Any]):
 
     def _evaluated(self, node: Part) -> Any:
         """Recognise the convex forms that cvxpy does not see in their parts, and those that it would misread."""
-        first, second = (*node.args, None, None)[:2]
+        first, second = (*node.args, f.ZERO, f.ZERO)[:2]
         if isinstance(node, f.Derived) and type(node) in self.table:
-            if self.value(first).is_constant() or (isinstance(node, de.VectorNorm) and second in (1, 2)):
+            if self.value(first).is_constant() or (isinstance(node, f.VectorNorm) and second in (1, 2)):
                 return self.value(f.expansion(node))
-            if isinstance(node, de.LeastEigenvalue | de.GreatestEigenvalue):
+            if isinstance(node, f.LeastEigenvalue | f.GreatestEigenvalue):
                 return self.apply(type(node), self._symmetric(first))
-            if isinstance(node, de.VectorNorm) and self._exponent(second) < 1:
+            if isinstance(node, f.VectorNorm) and self._exponent(second) < 1:
                 self.unsigned.append((first, self.value(first)))
         elif isinstance(node, f.Quotient) and not self.value(second).is_constant():
             return self.apply(f.Times, self.value(first), self._raised(second, -1))

@@ -17,19 +17,17 @@ from torch import Tensor
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.interpreter import Interpreter
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas import derived as de
 from ibverify.language.scalars import ELEMENTARY
 from ibverify.numerics.device import tensor
 from ibverify.verify.numerical.floats import FLOATS
 from ibverify.verify.numerical.problems import Problem
 
-_RISING = (f.Plus, f.Smaller, f.Larger, f.Root, f.Floor, f.Ceiling, de.LogSumExp)
-_GATHERING = (lang.Sum, lang.Minimum, ar.Item, ar.Transpose, ar.Roll, ar.Diagonal)  # These rise with each entry too.
+_RISING = (f.Plus, f.Smaller, f.Larger, f.Root, f.Floor, f.Ceiling, f.LogSumExp)
+_GATHERING = (lang.Sum, lang.Minimum, f.Item, f.Transpose, f.Roll, f.Diagonal)  # These rise with each entry too.
 _COMPARISONS = (f.AtMost, f.Below, f.AtLeast, f.Above)
 # On each side of 0 these are monotone in each operand, so their extremes lie at the ends or at 0.
-_AT_CORNERS = (f.Minus, f.Negative, f.Times, f.Quotient, f.Power, f.Magnitude, ar.Outer, ar.Kronecker, *_COMPARISONS)
-_CONTRACTING = (ar.Cosines, ar.Sines, ar.SingularValues)  # No entry moves by more than the operand's do together.
+_AT_CORNERS = (f.Minus, f.Negative, f.Times, f.Quotient, f.Power, f.Magnitude, f.Outer, f.Kronecker, *_COMPARISONS)
+_CONTRACTING = (f.Cosines, f.Sines, f.SingularValues)  # No entry moves by more than the operand's do together.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,7 @@ class Enclosures(Interpreter[Bounds]):
     Exponents are cut off at `ceiling`, so that bounds far out do not overflow, and what is cut off is the `excess`.
     """
 
-    table = f.Reading[Callable[..., Any]]("an expectation", {**FLOATS, de.LogSumExp: lambda x: x.logsumexp(1)})
+    table = f.Reading[Callable[..., Any]]("an expectation", {**FLOATS, f.LogSumExp: lambda x: x.logsumexp(1)})
 
     def __init__(self, problem: Problem, low: Tensor, high: Tensor, *, ceiling: float = math.inf) -> None:
         super().__init__({**problem.sizes, problem.node.args[0][0]: Bounds(low, high, tensor([0.0]))})
@@ -63,13 +61,13 @@ class Enclosures(Interpreter[Bounds]):
         return Bounds(low, high, reduce(torch.maximum, [item.excess for item in items]))
 
     def _evaluated(self, node: Any) -> Any:
-        if isinstance(node, de.Softmax):  # Its usual form would divide by a sum that cannot be told from 0.
-            exponent = f.Minus(node.args[0], de.LogSumExp(node.args[0]))
-            return self.value(f.Exponential(f.Smaller(exponent, de.ZERO)))
+        if isinstance(node, f.Softmax):  # Its usual form would divide by a sum that cannot be told from 0.
+            exponent = f.Minus(node.args[0], f.LogSumExp(node.args[0]))
+            return self.value(f.Exponential(f.Smaller(exponent, f.ZERO)))
         return super()._evaluated(node)
 
     def apply(self, kind: type, *operands: Any) -> Bounds:
-        if kind in (f.Pi, ar.Eye):
+        if kind in (f.Pi, f.Eye):
             return _point(tensor(torch.eye(*operands) if operands else math.pi)[None])
         bounds = [it for it in operands if isinstance(it, Bounds)]
         if all(it.low is it.high for it in bounds):
@@ -84,7 +82,7 @@ class Enclosures(Interpreter[Bounds]):
         if kind is f.Power and y.low is not y.high:
             return self.apply(f.Exponential, self.apply(f.Times, y, self.apply(f.Logarithm, x)))
         if kind is lang.Product and x.low.ndim == 2:
-            entries = (self.apply(ar.Item, x, place) for place in range(x.low.shape[1]))
+            entries = (self.apply(f.Item, x, place) for place in range(x.low.shape[1]))
             return reduce(lambda first, second: self.apply(f.Times, first, second), entries)
         low, high = self._range(kind, operands, x, y)
         self.rough.append(_rows(low != high).any(1) & _rows(_is_rough(kind, x, y)).any(1))
@@ -111,7 +109,7 @@ class Enclosures(Interpreter[Bounds]):
         centre = function(*middles)
         if kind in (f.Sine, f.Cosine):
             return (centre - radii[0]).nan_to_num(-1).clamp(min=-1), (centre + radii[0]).nan_to_num(1).clamp(max=1)
-        if kind in (f.MatMul, ar.Convolution):
+        if kind in (f.MatMul, f.Convolution):
             radius = function(middles[0].abs() + radii[0], radii[1]) + function(radii[0], middles[1].abs())
         else:
             radius = _rows(radii[0]).sum(1, keepdim=True) if kind in _CONTRACTING else math.nan * centre
@@ -136,7 +134,7 @@ def _excess(kind: type, x: Bounds, y: Bounds) -> Tensor:
         return x.excess + y.excess.log1p()
     if kind is f.Power:
         return larger * y.high.abs().max()
-    return x.excess + y.excess if kind in (f.Times, f.MatMul, ar.Outer, ar.Kronecker, ar.Convolution) else larger
+    return x.excess + y.excess if kind in (f.Times, f.MatMul, f.Outer, f.Kronecker, f.Convolution) else larger
 
 
 def _is_rough(kind: type, x: Bounds, y: Bounds) -> Any:
@@ -149,12 +147,12 @@ def _is_rough(kind: type, x: Bounds, y: Bounds) -> Any:
         return (x.low < 0) & (x.high > 0)
     if kind in ELEMENTARY and kind is not f.Logarithm:
         return x.high - x.low > 2
-    if kind is de.LogSumExp:
+    if kind is f.LogSumExp:
         return (x.high - x.low).amax(1) > 2
     if kind in (f.Root, f.Logarithm, f.Quotient) or (kind is f.Power and y.low.max().item() not in range(9)):
         z = y if kind is f.Quotient else x
         return z.high - z.low > torch.minimum(z.low.abs(), z.high.abs())
-    return tensor([float(kind in (*_COMPARISONS, f.Floor, f.Ceiling, ar.SingularValues))]) > 0
+    return tensor([float(kind in (*_COMPARISONS, f.Floor, f.Ceiling, f.SingularValues))]) > 0
 
 
 def _point(values: Tensor) -> Bounds:

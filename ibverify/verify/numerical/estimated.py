@@ -13,11 +13,9 @@ import numpy as np
 from torch import Tensor
 
 from ibverify.errors import InputError
-from ibverify.language.formula import Part
+from ibverify.language import formula as f
+from ibverify.language.formula import Optimum, Part, free_symbols, is_of_sizes
 from ibverify.language.interpreter import Interpreter, NoValueError, parameters_of
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas.derived import Optimum
-from ibverify.language.lemmas.variables import free_symbols, is_whole
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.verify.numerical.expectations import expectation
@@ -55,7 +53,7 @@ class EstimatingRecorder(Recorder):
         ignored.append(InputError)
         if not slot.is_constant:
             self.tape.has_gradient = False
-            self.tape.work_for_each += 0 if type(node) is ar.Feasible else _WORK_OF_AN_ESTIMATE
+            self.tape.work_for_each += 0 if type(node) is f.Feasible else _WORK_OF_AN_ESTIMATE
         return slot
 
 
@@ -71,10 +69,10 @@ def estimate(
     Raises:
         UnsolvedError: If there is no value that can be relied on.
     """
-    found = solved(node.args[0] if isinstance(node, ar.Feasible) else node, interpreter, floats_of, precise=precise)
-    if isinstance(node, ar.Expectation):
+    found = solved(node.args[0] if isinstance(node, f.Feasible) else node, interpreter, floats_of, precise=precise)
+    if isinstance(node, f.Expectation):
         return found  # type: ignore[no-any-return]
-    if type(node) is ar.Feasible:
+    if type(node) is f.Feasible:
         return np.asarray(float(found.is_feasible)), np.zeros(())
     if found.failure:
         raise copy.copy(found.failure)
@@ -87,7 +85,7 @@ def estimate(
 
 def solved(node: Part, interpreter: Interpreter[Any], floats_of: Callable[[Part], Array], *, precise: bool) -> Any:
     """Return the `Program` of a `Minimiser`, or the value and the error of an `Expectation`."""
-    sizes = tuple((symbol, interpreter.whole(symbol)) for symbol in free_symbols(node) if is_whole(symbol))
+    sizes = tuple((symbol, interpreter.whole(symbol)) for symbol in free_symbols(node) if is_of_sizes(symbol))
     data = [(parameter, np.asarray(floats_of(parameter))) for parameter in parameters_of(node)]
     if not all(np.isfinite(values).all() for _, values in data):
         raise UnsolvedError("The data of a program or an expectation is beyond the range of floats.")
@@ -97,7 +95,7 @@ def solved(node: Part, interpreter: Interpreter[Any], floats_of: Callable[[Part]
 @lru_cache(maxsize=512)
 def _solved(node: Part, sizes: Any, frozen: Any, precise: bool) -> Any:
     data = {parameter: np.frombuffer(content).reshape(shape).copy() for parameter, shape, content in frozen}
-    if isinstance(node, ar.Expectation):
+    if isinstance(node, f.Expectation):
         return expectation(Problem(node, dict(sizes), data), precise=precise)
     from ibverify.verify.numerical.programs import Program  # It loads cvxpy.
 

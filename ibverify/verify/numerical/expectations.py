@@ -13,10 +13,10 @@ import numpy as np
 import torch
 
 from ibverify.errors import InputError
+from ibverify.language import formula as f
+from ibverify.language.formula import free_symbols
 from ibverify.language.interpreter import TooLargeError
-from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.clauses import FALSE_ALARM
-from ibverify.language.lemmas.variables import free_symbols
 from ibverify.language.notation import as_text
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
@@ -39,7 +39,7 @@ def expectation(problem: Problem, *, precise: bool) -> tuple[Array, Array]:
     (n,), dims = outside.dims(symbol), outside.dims(problem.node)
     if (most := min(_MOST_SAMPLES, _MOST_NUMBERS // max(n, math.prod(dims)))) < _FEWEST_SAMPLES:
         raise TooLargeError
-    if any(symbol in free_symbols(inner) for inner in body.atoms(ar.Expectation, ar.Minimiser)):
+    if any(symbol in free_symbols(inner) for inner in body.atoms(f.Expectation, f.Minimiser)):
         raise InputError(
             "An expectation or a program cannot depend on the normals of an outer expectation. For two vectors, take "
             "one g in normal(2 * n) and use its entries."

@@ -12,8 +12,6 @@ from torch import Tensor
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas import derived as de
 from ibverify.verify.numerical.entrywise import functions_of
 
 
@@ -165,32 +163,32 @@ FLOATS = f.Reading[Callable[..., Any]](
         lang.Sum: lambda x: _flat(x).sum(1),
         lang.Product: lambda x: _flat(x).prod(1),
         lang.Minimum: lambda x: _flat(x).amin(1),
-        ar.Item: lambda x, place: x[:, place],
-        ar.Transpose: lambda x: x.mT,
-        ar.Roll: lambda x, shift: x.roll(shift, 1),
-        ar.Diagonal: lambda x: torch.diag_embed(x) if x.ndim == 2 else x.diagonal(dim1=1, dim2=2),
-        ar.Outer: lambda left, right: left[:, :, None] * right[:, None],
-        ar.Kronecker: _kronecker,
-        ar.Convolution: lambda k, x: torch.fft.irfft(torch.fft.rfft(k) * torch.fft.rfft(x), x.shape[1]),
-        ar.Cosines: lambda x: torch.fft.fft(x, norm="ortho").real,
-        ar.Sines: lambda x: torch.fft.fft(x, norm="ortho").imag,
-        ar.Determinant: _on_finite(torch.linalg.det),
-        ar.Inverse: _on_finite(_inverse),
-        de.Cofactors: _on_finite(_cofactors),
-        ar.MatrixExponential: _on_finite(lambda x: torch.linalg.matrix_exp(x.contiguous()), 300),
-        ar.MatrixLogarithm: _on_finite(lambda x: _of_eigenvalues(x, torch.log, torch.reciprocal)),
-        ar.MatrixPower: _on_finite(_real_power),
-        ar.Eigenvalues: _on_finite(_eigenvalues),
-        ar.SingularValues: _on_finite(torch.linalg.svdvals),
-        ar.Definiteness: _on_finite(_definiteness),
-        ar.OnSphere: lambda x: x / x.norm(dim=1, keepdim=True),
-        ar.OnOrthogonalGroup: _on_finite(_orthogonalised),
+        f.Item: lambda x, place: x[:, place],
+        f.Transpose: lambda x: x.mT,
+        f.Roll: lambda x, shift: x.roll(shift, 1),
+        f.Diagonal: lambda x: torch.diag_embed(x) if x.ndim == 2 else x.diagonal(dim1=1, dim2=2),
+        f.Outer: lambda left, right: left[:, :, None] * right[:, None],
+        f.Kronecker: _kronecker,
+        f.Convolution: lambda k, x: torch.fft.irfft(torch.fft.rfft(k) * torch.fft.rfft(x), x.shape[1]),
+        f.Cosines: lambda x: torch.fft.fft(x, norm="ortho").real,
+        f.Sines: lambda x: torch.fft.fft(x, norm="ortho").imag,
+        f.Determinant: _on_finite(torch.linalg.det),
+        f.Inverse: _on_finite(_inverse),
+        f.Cofactors: _on_finite(_cofactors),
+        f.MatrixExponential: _on_finite(lambda x: torch.linalg.matrix_exp(x.contiguous()), 300),
+        f.MatrixLogarithm: _on_finite(lambda x: _of_eigenvalues(x, torch.log, torch.reciprocal)),
+        f.MatrixPower: _on_finite(_real_power),
+        f.Eigenvalues: _on_finite(_eigenvalues),
+        f.SingularValues: _on_finite(torch.linalg.svdvals),
+        f.Definiteness: _on_finite(_definiteness),
+        f.OnSphere: lambda x: x / x.norm(dim=1, keepdim=True),
+        f.OnOrthogonalGroup: _on_finite(_orthogonalised),
     },
 )
 
 DECOMPOSITIONS: dict[type, int] = {
-    **dict.fromkeys((ar.Determinant, ar.Inverse, de.Cofactors), 1),
-    **dict.fromkeys((ar.Eigenvalues, ar.SingularValues, ar.Definiteness, ar.OnOrthogonalGroup), 3),
-    **dict.fromkeys((ar.MatrixExponential, ar.MatrixLogarithm, ar.MatrixPower), 5),
+    **dict.fromkeys((f.Determinant, f.Inverse, f.Cofactors), 1),
+    **dict.fromkeys((f.Eigenvalues, f.SingularValues, f.Definiteness, f.OnOrthogonalGroup), 3),
+    **dict.fromkeys((f.MatrixExponential, f.MatrixLogarithm, f.MatrixPower), 5),
 }
 """The operators that factorise a matrix, with roughly how many factorisations each costs."""

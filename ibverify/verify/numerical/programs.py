@@ -24,8 +24,6 @@ from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.formula import Part
 from ibverify.language.interpreter import NoValueError
-from ibverify.language.lemmas import arrays as ar
-from ibverify.language.lemmas import derived as de
 from ibverify.language.notation import as_text
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
@@ -231,11 +229,11 @@ _VIOLATION: dict[type, Any] = {
 def _violations(symbol: Part, constraints: Part) -> Iterator[tuple[Part, Part]]:
     """Yield each constraint, those of the type included, with a term that is positive in the entries where it fails."""
     parts = list(f.conjuncts(constraints))
-    parts += [f.equal(f.total(symbol), 1), f.AtLeast(symbol, de.ZERO)] if symbol.type == "simplex" else []
-    parts += [de.Succeeds(symbol, de.ZERO)] if symbol.type == "psd" else []
+    parts += [f.equal(f.total(symbol), 1), f.AtLeast(symbol, f.ZERO)] if symbol.type == "simplex" else []
+    parts += [f.Succeeds(symbol, f.ZERO)] if symbol.type == "psd" else []
     for part in parts:
-        if isinstance(part, de.Precedes):
-            yield part, f.Negative(ar.Definiteness(f.Plus(part.difference, ar.Transpose(part.difference))))
+        if isinstance(part, f.Precedes):
+            yield part, f.Negative(f.Definiteness(f.Plus(part.difference, f.Transpose(part.difference))))
         else:
             gap = f.Minus(*slack.ordered_sides(part))
             yield part, f.Magnitude(gap) if isinstance(part, f.Equal) else gap
@@ -243,7 +241,7 @@ def _violations(symbol: Part, constraints: Part) -> Iterator[tuple[Part, Part]]:
 
 def _stripped(objective: Part) -> tuple[Part, int]:
     """Return an objective as a base and an odd exponent. Such a power is not convex, but it moves no minimiser."""
-    if isinstance(objective, de.Let | de.Call):
+    if isinstance(objective, f.Let | f.Call):
         return _stripped(f.expansion(objective))
     if isinstance(objective, f.Negative):
         base, power = _stripped(objective.args[0])

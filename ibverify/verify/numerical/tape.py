@@ -14,7 +14,6 @@ from ibverify.language import formula as f
 from ibverify.language.formula import Part
 from ibverify.language.interpreter import Interpreter, TooLargeError
 from ibverify.language.interval import nearest_float, rational
-from ibverify.language.lemmas import arrays as ar
 from ibverify.numerics.device import tensor
 from ibverify.verify.numerical.floats import DECOMPOSITIONS, FLOATS
 
@@ -103,7 +102,7 @@ class Recorder(Interpreter[Slot]):
         return self.tape.record(_stacked, *items)
 
     def apply(self, kind: type, *operands: Any) -> Slot:
-        if kind in (f.Pi, ar.Eye):
+        if kind in (f.Pi, f.Eye):
             return self.tape.constant((kind, *operands), lambda: np.eye(*operands) if operands else math.pi)
         side = operands[0].recorded.shape[-1]
         weight = (

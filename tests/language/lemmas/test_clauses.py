@@ -8,9 +8,9 @@ import ibverify
 from ibverify.claims import arrays, exp
 from ibverify.language.lemmas.clauses import read_lemmas
 from ibverify.language.lemmas.definitions import definitions_of
-from ibverify.language.lemmas.expressions import functions
-from ibverify.language.lemmas.variables import variables_of
 from ibverify.language.notation import as_latex, as_text
+from ibverify.language.parsing import functions
+from ibverify.language.variables import variables_of
 
 HEAD = "for A, B: psd(n); for x: vector(n); for y: vector(m); for a: real; "
 

@@ -16,6 +16,8 @@ SPECTRUM = np.fft.fft2(IMAGE, norm="ortho").ravel()
     [
         ("norm(fft(predictor), 1)", np.abs(SPECTRUM).sum()),
         ("norm(fft(predictor) / n, 2 / L)", np.linalg.norm(SPECTRUM / 3, 2 / 3)),
+        ("sum(tanh(v)^2 for v in predictor)", np.sum(np.tanh(IMAGE) ** 2)),
+        ("logsumexp(relu(predictor))", np.log(np.exp(np.maximum(IMAGE, 0)).sum())),
         ("im(fft(predictor)[4])", SPECTRUM[4].imag),
         ("max(predictor - 1)", IMAGE.max() - 1),
         ("predictor @ predictor", (IMAGE**2).sum()),
@@ -39,7 +41,7 @@ def test_both_readings_give_numpys_value(text, expected):
         ("norm(roll(predictor, 1)) > 0", "This is for lemmas"),
         ("abs(fft(predictor)[0] * cost) > 0", "Move cost outside"),
         ("norm(predictor) > epss", "Did you mean eps"),
-        ("norm(fft) > 0", "needs a vector"),
+        ("norm(fft) > 0", "fft is a function"),
     ],
 )
 def test_a_mistake_is_named(text, message):

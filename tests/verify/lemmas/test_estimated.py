@@ -10,8 +10,8 @@ from scipy.special import ndtr
 
 import ibverify
 from ibverify.errors import InputError
+from ibverify.language import formula as f
 from ibverify.language.exact import intervals
-from ibverify.language.lemmas import arrays as ar
 from ibverify.language.lemmas.clauses import read_lemmas
 from ibverify.verify.numerical.enclosures import Enclosures
 from ibverify.verify.numerical.error_bars import ExactWithEstimates
@@ -109,7 +109,7 @@ def test_an_expectation_lies_within_narrow_error_bars(body, n, mean, width):
 )
 def test_bounds_on_a_box_hold_at_its_points(body):
     (lemma,) = read_lemmas(f"show E({body} for g in normal(3)) == 0")
-    (node,) = lemma.states.atoms(ar.Expectation)
+    (node,) = lemma.states.atoms(f.Expectation)
     problem, rng = Problem(node, {}, {}), np.random.default_rng(0)
     low, side = 2 * rng.standard_normal((2000, 3)), 10 ** rng.uniform(-3, 0.7, (2000, 3))
     bounds = Enclosures(problem, torch.tensor(low), torch.tensor(low + side)).value(node.args[1])

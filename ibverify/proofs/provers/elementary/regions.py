@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from ibverify.language import formula as f
 from ibverify.language.binders import Variable, for_all
-from ibverify.language.formula import Expr, Formula
-from ibverify.language.lemmas.arrays import Tanh
+from ibverify.language.formula import Expr, Formula, Tanh
 from ibverify.proofs.calculus import ZERO, literal_exponent
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.provers.elementary.algebra import gap, nested_atoms, roots, variables

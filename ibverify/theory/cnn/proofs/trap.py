@@ -12,7 +12,7 @@ from itertools import permutations
 from typing import TypeAlias
 
 from ibverify.language.binders import Count, Variable, define, every, recursive
-from ibverify.language.formula import Formula, Term, TermLike, all_of, equal, exp, implies, term
+from ibverify.language.formula import Expr, Formula, Term, TermLike, all_of, equal, exp, implies, term
 from ibverify.proofs.proof import Lemma, Proof
 from ibverify.proofs.rules import induction
 from ibverify.theory.cnn.proofs.trap_step import (
@@ -44,7 +44,7 @@ from ibverify.theory.cnn.proofs.trap_step import (
     within,
 )
 
-Pair: TypeAlias = Sequence[Term]
+Pair: TypeAlias = Sequence[Expr]
 
 SAMPLE = (A + B) / 2, (A - B) / 2
 START = [(Variable(f"{name}0"), Variable(f"{name}1")) for name in "wkl"]
@@ -54,7 +54,7 @@ T = Count("T", "the number of steps")
 _UNITS = (term(1), term(0)), (term(0), term(1))
 
 
-def _network(layers: Sequence[Pair], signal: Pair = SAMPLE) -> Term:
+def _network(layers: Sequence[Pair], signal: Pair = SAMPLE) -> Expr:
     """Return the output of Definition 2, in which each of the two convolutions divides by √2."""
     outputs, *kernels = layers
     for kernel in kernels:
@@ -62,7 +62,7 @@ def _network(layers: Sequence[Pair], signal: Pair = SAMPLE) -> Term:
     return (outputs[0] * signal[0] + outputs[1] * signal[1]) / 2
 
 
-def _descended(layers: Sequence[Pair]) -> list[Term]:
+def _descended(layers: Sequence[Pair]) -> list[Expr]:
     """Return the weights after a step of gradient descent on exp(−output).
 
     The output is linear in each layer, so its derivative in a weight is its value at that unit vector.
@@ -74,7 +74,7 @@ def _descended(layers: Sequence[Pair]) -> list[Term]:
     ]
 
 
-def _in_pairs(entries: Sequence[Term]) -> list[Pair]:
+def _in_pairs(entries: Sequence[Expr]) -> list[Pair]:
     return [entries[place : place + 2] for place in range(0, len(entries), 2)]
 
 
@@ -152,7 +152,7 @@ STAYS = _stays()
 
 
 def _grows() -> Proof:
-    def holds(t: Term) -> Formula:
+    def holds(t: Expr) -> Formula:
         return (_at(t).a[0] >= level) | (_at(t).a[0] >= t * gain)
 
     p = Proof(Lemma("the sums grow without bound", holds(T), (*_STARTS_INSIDE, T >= 0, gain <= least_gain(level))))

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from ibverify.language.binders import Variable
 from ibverify.language.formula import Formula, Term, TermLike, all_of, any_of, equal, exp, implies
+from ibverify.language.nodes import Expr
 from ibverify.proofs.proof import Lemma, Proof, Use
 from ibverify.proofs.rules import exponential
 
@@ -48,7 +49,7 @@ def bounds_moved(low: Term, high: Term, p: Term) -> list[Term]:
     return [low + p * low**2, high + tilt * p * high**2]
 
 
-def within(bound: TermLike, *values: Term) -> Formula:
+def within(bound: TermLike, *values: Expr) -> Formula:
     """Return the statement that no value exceeds the bound in magnitude. z3 is far quicker on this than on `abs`."""
     return ~any_of(*(side > bound for value in values for side in (value, -value)))
 
@@ -252,7 +253,7 @@ def makes_progress(state: State, output: Term, after: Term) -> Use:
     return PROGRESS(values_of(state, output) | {_X: after})
 
 
-def near_limit(output: Term, predictor: Sequence[Term]) -> Formula:
+def near_limit(output: Term, predictor: Sequence[Expr]) -> Formula:
     """Return the statement that each entry of the predictor at margin 1 is 1/A, to a relative error of ε."""
     return (output > 0) & within(epsilon * output, *(A * entry - output for entry in predictor))
 
