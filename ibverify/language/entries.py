@@ -31,9 +31,9 @@ def entrywise(function: Callable[..., Any]) -> Callable[..., Objects]:
 
     def apply(*arrays: Objects) -> Objects:
         if not any(array.ndim for array in arrays):
-            return boxed(function(*(array.item() for array in arrays)))
+            return boxed(function(*map(np.ndarray.item, arrays)))
         spread = np.broadcast_arrays(*arrays)
-        return boxed((function(*row) for row in zip(*(array.flat for array in spread), strict=True)), spread[0].shape)
+        return boxed(map(function, *(array.flat for array in spread)), spread[0].shape)
 
     return apply
 
@@ -44,30 +44,20 @@ def folded(combine: Callable[[Any, Any], Any]) -> Callable[[Objects], Objects]:
 
 def product(left: Objects, right: Objects) -> Objects:
     """Return left @ right."""
-    columns = right.T if right.ndim == 2 else [right]
-    sums = [reduce(operator.add, map(operator.mul, row, column)) for row in np.atleast_2d(left) for column in columns]
-    shape = left.shape[:-1] + right.shape[1:]
-    return boxed(sums if shape else sums[0], shape)
+    result = left @ right
+    return result if isinstance(result, np.ndarray) else boxed(result)
 
 
 def rearranging(zero: object, one: object) -> dict[type, Callable[..., Objects]]:
     """Return the part of a reading that is the same for all entries which can be added and multiplied."""
 
     def diagonal(array: Objects) -> Objects:
-        if array.ndim == 2:
-            return array.diagonal()
-        n = len(array)
-        return boxed((array[i] if i == j else zero for i in range(n) for j in range(n)), (n, n))
+        return array.diagonal() if array.ndim == 2 else np.where(np.eye(len(array)), array, boxed(zero))
 
     def convolution(kernel: Objects, signal: Objects) -> Objects:
         places = np.arange(len(signal))
         return product(signal[places[:, None] - places], kernel)
 
-    def kronecker(left: Objects, right: Objects) -> Objects:
-        blocks = times(left[:, None, :, None], right[None, :, None, :])
-        return blocks.reshape(len(left) * len(right), -1)
-
-    times = entrywise(operator.mul)
     return {
         f.MatMul: product,
         lang.Sum: folded(operator.add),
@@ -77,7 +67,7 @@ def rearranging(zero: object, one: object) -> dict[type, Callable[..., Objects]]
         f.Roll: np.roll,
         f.Eye: lambda n: diagonal(boxed([one] * n, (n,))),
         f.Diagonal: diagonal,
-        f.Outer: lambda left, right: times(left[:, None], right),
-        f.Kronecker: kronecker,
+        f.Outer: np.outer,
+        f.Kronecker: np.kron,
         f.Convolution: convolution,
     }

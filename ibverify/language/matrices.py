@@ -178,7 +178,8 @@ def _sharpened(matrix: Objects, values: list[Interval]) -> list[Interval]:
     n = len(matrix)
     simple = (Fraction(int(value.low.p), int(value.low.q)).limit_denominator(1000) for value in values)
     for guess in {fmpq(0), *(entry.low for entry in matrix.diagonal()), *map(rational, simple)}:
-        if near := [value.low <= guess <= value.high for value in values].count(True):
+        near = sum(value.low <= guess <= value.high for value in values)
+        if near:
             shifted = _rationals(matrix) - fmpq_mat(n, n, [guess if i == j else 0 for i in range(n) for j in range(n)])
             if n - shifted.rank() == near:
                 values = [Interval(guess, guess) if it.low <= guess <= it.high else it for it in values]

@@ -8,7 +8,9 @@ from numbers import Rational as Exact
 from numbers import Real
 from typing import Any, TypeAlias
 
+import numpy as np
 from flint import arb, ctx, fmpq
+from numpy.typing import NDArray
 
 from ibverify.language import binders as lang
 from ibverify.language.formula import Part
@@ -21,6 +23,7 @@ Number: TypeAlias = Interval | None
 _ABSOLUTE_ERROR = 1e-12  # Of a float that a supplied function returns, whose terms may have cancelled.
 _RADIUS = 8.5  # A pair of standard normals lies further out with probability 2e-16.
 _FINE, _COARSE = (8, 24), ((5, 15), (6, 18))  # The nodes of a quadrature on each arc, and along each ray.
+_legendre_rule = cache(np.polynomial.legendre.leggauss)
 
 
 class Function:
@@ -28,12 +31,13 @@ class Function:
 
     def __init__(self, compute: Callable[..., Number], on_floats: Callable[..., Any] | None = None) -> None:
         self._compute, self._known = compute, dict[tuple[object, ...], Number]()
-        self.on_floats = on_floats or self.at_floats
+        self.on_floats: Callable[..., Any] = on_floats or self.at_floats
 
     def __call__(self, *arguments: "Value") -> Number:
         if any(argument is None for argument in arguments):
             return None
-        if (key := tuple(map(key_of, arguments))) not in self._known:
+        key = tuple(map(key_of, arguments))
+        if key not in self._known:
             self._known[key] = self._compute(*arguments)
         return self._known[key]
 
@@ -53,7 +57,8 @@ def whole(value: object) -> int | None:
 
 def key_of(value: Value) -> object:
     """Return what stands for the value as a key. An `int` hashes far faster than an interval."""
-    return value if (number := whole(value)) is None else number
+    number = whole(value)
+    return value if number is None else number
 
 
 def widened(value: Interval, error: float) -> Interval:
@@ -125,7 +130,7 @@ def _called(function: Callable[..., Any], arguments: Sequence[Value], tolerance:
         if isinstance(argument, Function):
             return argument.at_floats
         assert argument is not None
-        return argument.floats()[end] if (number := whole(argument)) is None else number
+        return argument.floats()[end] if whole(argument) is None else whole(argument)
 
     numbers = [argument for argument in arguments if isinstance(argument, Interval)]
     if any(number.width * 10 > 1 + number.least_magnitude for number in numbers):
@@ -203,20 +208,17 @@ def _quadrature(g: Function, h: Function, a: float, c: float, d: float, nodes: t
     """
     angle = math.acos(max(-1.0, min(1.0, c / math.sqrt(a * d)))) if a * d > 0 else 0.0
     cuts = sorted((turn + side * math.pi / 2) % math.tau for turn in (0.0, angle) for side in (1, 3))
-    rays = [(r, weight * r * math.exp(-r * r / 2) / math.tau) for r, weight in _legendre(nodes[1], 0.0, _RADIUS)]
-    terms = []
-    for start, end in pairwise([*cuts, cuts[0] + math.tau]):
-        for t, weight in _legendre(nodes[0], start, end) if end > start else ():
-            u, v = math.sqrt(a) * math.cos(t), math.sqrt(d) * math.cos(t - angle)
-            terms += [weight * mass * float(g.on_floats(r * u)) * float(h.on_floats(r * v)) for r, mass in rays]  # type: ignore[arg-type]
-    return math.fsum(terms), math.fsum(map(abs, terms))
+    radii, masses = _legendre(nodes[1], 0.0, _RADIUS)
+    masses *= radii * np.exp(-(radii**2) / 2) / math.tau
+    arcs = [_legendre(nodes[0], start, end) for start, end in pairwise([*cuts, cuts[0] + math.tau]) if end > start]
+    turns, weights = np.concatenate(arcs, axis=1)
+    us, vs = (np.outer(math.sqrt(size) * np.cos(turns - shift), radii) for size, shift in ((a, 0), (d, angle)))
+    heights = [float(g.on_floats(u)) * float(h.on_floats(v)) for u, v in np.stack([us, vs], -1).reshape(-1, 2).tolist()]
+    terms = np.outer(weights, masses).ravel() * heights
+    return math.fsum(terms), math.fsum(np.abs(terms))
 
 
-def _legendre(count: int, start: float, end: float) -> list[tuple[float, float]]:
-    half = (end - start) / 2
-    return [(start + half * (1 + node), half * weight) for node, weight in _legendre_nodes(count)]
-
-
-@cache
-def _legendre_nodes(count: int) -> list[tuple[float, ...]]:
-    return [tuple(map(float, arb.legendre_p_root(count, index, weight=True))) for index in range(count)]
+def _legendre(count: int, start: float, end: float) -> list[NDArray[np.float64]]:
+    """Return the nodes and the weights of a Gauss-Legendre rule."""
+    (nodes, weights), half = _legendre_rule(count), (end - start) / 2
+    return [start + half * (1 + nodes), half * weights]

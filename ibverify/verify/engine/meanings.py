@@ -77,7 +77,12 @@ def compare_meanings(proof: Proof, measurements: Sequence[Measurement]) -> Meani
 
 
 class Comparison:
-    """`pending` holds the name of each symbol with a meaning, and of each part of the model, until it is compared."""
+    """The comparison of one proof's meanings and model with measurements.
+
+    `pending` holds the name of each symbol with a meaning, and of each part of the model, until it is compared. Of the
+    claim's `symbols`, the proof reads some as `arrays` and some as single `numbers`. Its own symbols are the `objects`
+    that a measurement may supply, and `given` are those that one has. `spent` counts the operations so far.
+    """
 
     def __init__(self, proof: Proof) -> None:
         assert isinstance(proof.target, Claim)
@@ -118,10 +123,10 @@ class Comparison:
         for measurement in measurements:
             self._check_sorts(measurement.values)
             self.may_vanish -= {s for s in self.may_vanish if _largest(entries_of(measurement.values, s))}
-        furnished = self._furnished(measurements)
+        supplying = self._with_objects(measurements)
         bare: list[tuple[Values, Mapping[Part, object]]] = [(values, {}) for values in self._extremes(measurements)]
         worlds = []
-        for count, (values, objects) in enumerate(furnished + bare):
+        for count, (values, objects) in enumerate(supplying + bare):
             is_open = count < 3 or self.pending
             if self.spent >= (_WORK_MOST if is_open else _WORK_ENOUGH):
                 break
@@ -154,9 +159,10 @@ class Comparison:
     def _check_sorts(self, values: Values) -> None:
         """An array must not be read as one number beside other arrays, and a real number not as a whole one."""
         for symbol in self.numbers if self.arrays else ():
-            if isinstance(measured := values.get(symbol), tuple) and len(measured) > 1:
+            length = len(entries_of(values, symbol))
+            if length > 1:
                 raise _Mismatch(
-                    f"The proof reads {symbol.name} as one number, but it is measured as {len(measured)}. "
+                    f"The proof reads {symbol.name} as one number, but it is measured as {length}. "
                     "Give it the meaning Entries(count, entry)."
                 )
         for symbol, meaning in self.meanings.items():
@@ -175,12 +181,13 @@ class Comparison:
         given = measurement.objects() if callable(measurement.objects) else measurement.objects
         return {key: value for key, value in (given or {}).items() if key in self.objects or key in self.infima}
 
-    def _furnished(self, measurements: Sequence[Measurement]) -> list[tuple[Values, Mapping[Part, object]]]:
+    def _with_objects(self, measurements: Sequence[Measurement]) -> list[tuple[Values, Mapping[Part, object]]]:
         """Return instances that supply objects. The smallest of each shape come first, and then any others."""
         shapes: dict[object, list[tuple[Values, Mapping[Part, object]]]] = {}
         having = [each for each in measurements if each.objects]
         for measurement in spread(having, _CANDIDATES if any(callable(each.objects) for each in having) else _MOST):
-            if objects := self.objects_of(measurement):
+            objects = self.objects_of(measurement)
+            if objects:
                 sizes = [len(list(leaves(value))) for value in objects.values()]
                 counts = [float(value) for symbol, value in objects.items() if _is_count(symbol, value)]
                 shapes.setdefault((sum(sizes) + sum(counts), *sizes, *counts), []).append((measurement.values, objects))
@@ -204,14 +211,14 @@ class Comparison:
 
     def _widened(self, values: Values) -> Values:
         """Return the measured values with room for the claim's resolution, and for rounding where terms cancelled."""
-        arrays = {symbol: entries for symbol in self.symbols if (entries := entries_of(values, symbol))}
+        arrays = _measured_among(self.symbols, values)
         sizes = {s: max((nearest_float(e.least_magnitude) for e in a if e), default=0.0) for s, a in arrays.items()}
         errors = {s: min(self.tolerance * size + 1e-13 * max(sizes.values()), 1e300) for s, size in sizes.items()}
         return {**values, **{s: tuple(e and widened(e, errors[s]) for e in a) for s, a in arrays.items()}}
 
     def _entry_by_entry(self, values: Values) -> Iterator[Values]:
         """Yield the instance. A proof with no array at all speaks of any one entry, so then yield each of those."""
-        arrays = {symbol: entries for symbol in self.numbers if (entries := entries_of(values, symbol))}
+        arrays = _measured_among(self.numbers, values)
         for place in spread(range(max(map(len, arrays.values()), default=1)), _MOST):
             yield {**values, **{symbol: (entries[place % len(entries)],) for symbol, entries in arrays.items()}}
 
@@ -238,7 +245,8 @@ class Comparison:
             if symbol in self.with_infimum and symbol not in self.arrays:
                 self._compare_by_equations(symbol, values, world)
         for part in filter(world.covers, self.model):
-            if (truth := world.truth(part)) is Truth.FALSE:
+            truth = world.truth(part)
+            if truth is Truth.FALSE:
                 raise _Mismatch(f"The proof's model assumes {_short(part)}, which fails{self._where(values)}.")
             if truth >= Truth.TIED and part not in self.with_infimum:
                 self.pending.pop(part, None)
@@ -254,7 +262,8 @@ class Comparison:
         """Compare from below: the least value that a feasible point attains must meet the measured lower bound."""
         attained = World(world.objects, _WORK_EACH, self.witnesses, attained=True)
         for term, enclosure in enclosures.items():
-            if term in self.pending and isinstance(enclosure, Interval) and (least := attained.number(term)):
+            least = attained.number(term) if term in self.pending else None
+            if least and isinstance(enclosure, Interval):
                 if isinstance(term, lang.Infimum) and least.high < enclosure.low:
                     self._differs(_short(term), f"at most {_text(least)}", _text(enclosure), values)
                 if _agree([least], [enclosure], floor=_NEARLY_ZERO):
@@ -295,7 +304,8 @@ class Comparison:
             if truth is not Truth.UNKNOWN and symbol not in self.with_infimum:
                 self.pending.pop(symbol, None)
             return
-        if symbol in self.arrays and (count := whole(world.number(meaning.length))) not in (None, len(measured)):
+        count = whole(world.number(meaning.length)) if symbol in self.arrays else None
+        if count not in (None, len(measured)):
             self._differs(f"the length of {symbol.name}", str(count), str(len(measured)), values)
         meant = self._meant(symbol, measured, world)
         for index, (value, entry) in enumerate(zip(meant, measured, strict=True)):
@@ -308,7 +318,8 @@ class Comparison:
     def _compare_by_equations(self, symbol: f.Named, values: Values, world: World) -> None:
         """Compare a meaning that has an infimum with the value that the proof's equations leave for it."""
         meaning, equations = self.meanings[symbol], [each for each in self.equations if world.covers(each)]
-        if not (equations and (measured := entries_of(values, symbol)[0])):
+        measured = entries_of(values, symbol)[0]
+        if not (equations and measured):
             return
         facts = [*equations, *(fact for node in (meaning, *equations) for fact in as_facts(known_parts(node, world)))]
         if solve([*facts, within(meaning, measured)]).is_possible is False:
@@ -324,12 +335,11 @@ class Comparison:
         """Ask z3 for values of the symbols that have no object, with which meanings and model fit the measurement."""
         items: dict[Part, Formula] = {part: part for part in self.model}
         for symbol, meaning in self.meanings.items():
-            if stated := self._as_measured(symbol, meaning, values.get(symbol)):
+            stated = self._as_measured(symbol, meaning, values.get(symbol))
+            if stated:
                 items[symbol] = f.all_of(*stated)
-        counts = {
-            s: f.term(n) for s, v in world.objects.items() if isinstance(s, lang.Count) and (n := whole(v)) is not None
-        }
-        counts = {symbol: count for symbol, count in counts.items() if 0 <= count <= _LONGEST_ARRAY}
+        given = {symbol: whole(value) for symbol, value in world.objects.items() if isinstance(symbol, lang.Count)}
+        counts = {symbol: f.term(count) for symbol, count in given.items() if count in range(_LONGEST_ARRAY + 1)}
         opened = {item: lang.substitute(formula, {}, lang.DEFINITIONS) for item, formula in items.items()}
         facts = {
             item: written_out(lang.substitute(formula, counts))
@@ -342,9 +352,8 @@ class Comparison:
         world.work = _WORK_CONDITIONS
         parts = {term: value for item in unknown for term, value in known_parts(facts[item], world).items()}
         parts = {term: value for term, value in parts.items() if not is_polynomial(term)}
-        known = [within(s, value) for s, value in world.objects.items() if isinstance(value, Interval)] + as_facts(
-            parts
-        )
+        known = as_facts({symbol: value for symbol, value in world.objects.items() if isinstance(value, Interval)})
+        known += as_facts(parts)
         answer = solve([*known, *facts.values()]).is_possible
         if answer is False:
             needed = dict(facts)
@@ -376,7 +385,8 @@ class Comparison:
         )
 
     def _where(self, values: Values) -> str:
-        numbers = [(s, entries[0]) for s in self.symbols if len(entries := entries_of(values, s)) == 1 and entries[0]]
+        arrays = _measured_among(self.symbols, values)
+        numbers = [(symbol, entries[0]) for symbol, entries in arrays.items() if len(entries) == 1 and entries[0]]
         return " at " + ", ".join(f"{symbol.name} = {_text(entry)}" for symbol, entry in numbers) if numbers else ""
 
 
@@ -416,6 +426,10 @@ def entries_of(values: Values, symbol: Part) -> Entries:
     """Return the measured entries of a quantity, and none for a condition or a symbol that was not measured."""
     measured = values.get(symbol)
     return measured if isinstance(measured, tuple) else ()
+
+
+def _measured_among(symbols: Sequence[Part], values: Values) -> dict[Part, Entries]:
+    return {symbol: entries_of(values, symbol) for symbol in symbols if entries_of(values, symbol)}
 
 
 def _is_count(symbol: Part, value: object) -> bool:

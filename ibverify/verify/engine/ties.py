@@ -204,7 +204,8 @@ class _Moves:
             values = self.comparison.first_entry(measured)
             values = {each: value for each, value in values.items() if each not in loose}
             held = {each: value for each, value in objects.items() if each not in loose}
-            if moved := list(self._moved(symbol, values)):
+            moved = list(self._moved(symbol, values))
+            if moved:
                 votes.append(all(self.comparison.notices(each, held) for each in moved))
         return 2 * sum(votes) > len(votes)
 

@@ -37,7 +37,8 @@ def expectation(problem: Problem, *, precise: bool) -> tuple[Array, Array]:
     (symbol,), body = problem.node.args
     outside = Recorder(problem.sizes, {}, 0)
     (n,), dims = outside.dims(symbol), outside.dims(problem.node)
-    if (most := min(_MOST_SAMPLES, _MOST_NUMBERS // max(n, math.prod(dims)))) < _FEWEST_SAMPLES:
+    most = min(_MOST_SAMPLES, _MOST_NUMBERS // max(n, math.prod(dims)))
+    if most < _FEWEST_SAMPLES:
         raise TooLargeError
     if any(symbol in free_symbols(inner) for inner in body.atoms(f.Expectation, f.Minimiser)):
         raise InputError(
