@@ -105,7 +105,7 @@ class Interval:
     high: Rational
 
     def __post_init__(self) -> None:
-        if self.low > self.high:
+        if self.low is not self.high and self.low > self.high:
             raise UndefinedError("the interval is empty")
 
     @classmethod
@@ -154,6 +154,8 @@ class Interval:
         return Interval(min(self.low, other.low), min(self.high, other.high))
 
     def __add__(self, other: "Interval") -> "Interval":
+        if self.low is self.high and other.low is other.high:
+            return Interval.point(self.low + other.low)
         return Interval(self.low + other.low, self.high + other.high)
 
     def __sub__(self, other: "Interval") -> "Interval":
@@ -163,11 +165,15 @@ class Interval:
         return Interval(-self.high, -self.low)
 
     def __abs__(self) -> "Interval":
-        if self.low >= 0:
+        if self.low.numerator >= 0:
             return self
         return -self if self.high <= 0 else Interval(fmpq(0), max(-self.low, self.high))
 
     def __mul__(self, other: "Interval") -> "Interval":
+        if self.low is self.high and other.low is other.high:  # Comparing fractions costs more than multiplying them.
+            return Interval.point(self.low * other.low)
+        if self.low.numerator >= 0 and other.low.numerator >= 0:
+            return Interval(self.low * other.low, self.high * other.high)
         corners = [a * b for a in (self.low, self.high) for b in (other.low, other.high)]
         return Interval(min(corners), max(corners))
 
