@@ -94,15 +94,17 @@ class Interpreter(ABC, Generic[V]):
 
     def value(self, node: Part) -> V:
         """Return the value of a term. That of a statement is 1 where it holds and 0 where it fails."""
-        if node not in self._known:
-            if self._outer and free_symbols(node).isdisjoint(self.values):
-                return self._outer.value(node)
-            try:
-                self._known[node] = self._evaluated(node)
-            except NoValueError as error:
-                error.term = node if error.term is None else error.term
-                raise
-        return self._known[node]  # type: ignore[no-any-return]
+        found: V | None = self._known.get(node)
+        if found is not None:
+            return found
+        if self._outer and free_symbols(node).isdisjoint(self.values):
+            return self._outer.value(node)
+        try:
+            found = self._known[node] = self._evaluated(node)
+        except NoValueError as error:
+            error.term = node if error.term is None else error.term
+            raise
+        return found
 
     def whole(self, node: Part) -> int:
         """Return the value of a size or an index.
@@ -110,7 +112,7 @@ class Interpreter(ABC, Generic[V]):
         Raises:
             NoValueError: If it is not whole.
         """
-        if isinstance(node, f.Named) and is_of_sizes(node):
+        if isinstance(node, f.Named) and node.is_size:
             return int(self.lookup(node))
         if isinstance(node, sympy.Integer):
             return int(node)
@@ -142,7 +144,7 @@ class Interpreter(ABC, Generic[V]):
         if isinstance(node, sympy.Rational):
             return Interval.point(fmpq(node.p, node.q))
         if isinstance(node, f.Named):
-            return Interval.point(self.whole(node) if is_of_sizes(node) else int(self.lookup(node)))
+            return Interval.point(self.whole(node))
         if (Interval, node) not in self._known:
             self._known[Interval, node] = self._of_operands(node)
         return self._known[Interval, node]  # type: ignore[no-any-return]
@@ -168,10 +170,12 @@ class Interpreter(ABC, Generic[V]):
                     return Fraction(int(enclosure.low.p), int(enclosure.low.q))
         return None
 
-    def _evaluated(self, node: Part) -> Any:
+    def _evaluated(self, node: Part) -> V:
         kind, fraction = type(node), self._fraction(node)
         if fraction is not None:
             return self.number(fraction)
+        if kind in ARITHMETIC:  # The commonest case comes first.
+            return self.apply(kind, *map(self.value, node.args))
         if isinstance(node, sympy.Rational):
             return self.number(Fraction(node.p, node.q))
         if isinstance(node, WholeNumber):
@@ -179,7 +183,7 @@ class Interpreter(ABC, Generic[V]):
         if isinstance(node, f.Derivative):
             return self.derivative(*node.args)
         if isinstance(node, f.Named):
-            return self.lookup(node)
+            return self.lookup(node)  # type: ignore[no-any-return]
         if isinstance(node, _OPAQUE):
             return self.opaque(node)
         if isinstance(node, f.Derived) and (kind not in self.table or isinstance(node.args[0], lang.Terms)):
@@ -187,7 +191,7 @@ class Interpreter(ABC, Generic[V]):
         if isinstance(node, lang.Reduction) and isinstance(node.args[0], lang.Terms):
             return self._reduced(node)
         if isinstance(node, f.Iteration):
-            return self._sequences(node)[node.args[1]]
+            return self._sequences(node)[node.args[1]]  # type: ignore[no-any-return]
         if isinstance(node, f.Item):
             return self._item(node)
         if isinstance(node, f.MatrixPower):
@@ -201,9 +205,9 @@ class Interpreter(ABC, Generic[V]):
             return self._truth(node)
         if isinstance(node, f.Eye | f.Outer | f.Kronecker):
             self.dims(node)
-        needs = [*getattr(node, "needs", ()), "", "", ""]
-        read = (self.whole if need == "a whole number" else self.value for need in needs)
-        return self.apply(kind, *(how(operand) for how, operand in zip(read, node.args, strict=False)))
+        wholes = [place for place, need in enumerate(node.needs) if need is f.Operand.WHOLE]
+        operands = (self.whole(part) if place in wholes else self.value(part) for place, part in enumerate(node.args))
+        return self.apply(kind, *operands)
 
     def whole_exponent(self, node: Part) -> int | None:
         """Return the exponent of a matrix power, if it is known to be whole."""

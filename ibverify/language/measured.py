@@ -4,12 +4,12 @@ Arithmetic and comparisons go entry by entry, row by row, and an entry that is m
 Every other operator, such as a norm or a determinant, is read as in a lemma, at the shapes that were measured.
 """
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, Self, TypeAlias, TypeVar
 
-import numpy as np
 import sympy
 
 from ibverify.errors import InputError
@@ -18,7 +18,7 @@ from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.entries import Objects, boxed, folded
 from ibverify.language.exact import Entry, Exact
-from ibverify.language.formula import Gradient, Node, Shape, free_symbols, is_of_sizes, shape_of
+from ibverify.language.formula import Gradient, Node, Shape, free_symbols
 from ibverify.language.interval import Interval, UndefinedError
 from ibverify.language.notation import as_text
 from ibverify.language.scalars import ARITHMETIC, COMPARISONS, EITHER, ONE, ZERO, NoValueError
@@ -52,9 +52,19 @@ def measured_shape(entries: Entries) -> tuple[int, ...]:
 
 
 class Observed(dict[f.Named, Entries | bool | None]):
-    """Values that name the `evaluator` for their arrays. One from a higher layer can also solve convex programs."""
+    """Measured values, with the `evaluator` for their arrays. One from a higher layer can also solve convex programs.
 
-    evaluator: type[Exact] = Exact
+    A count in the type of an array need not be measured, since the array's shape tells it.
+    """
+
+    def __init__(self, values: Values, evaluator: type[Exact]) -> None:
+        super().__init__(values)
+        self.evaluator = evaluator
+        for symbol, entries in values.items():
+            if isinstance(entries, Shaped) and len(entries.shape) == len(symbol.shape.dims):
+                for dim, size in zip(symbol.shape.dims, entries.shape, strict=True):
+                    if isinstance(dim, Typed):
+                        self.setdefault(dim, (Interval.point(size),))
 
 
 def aligned(columns: Sequence[Sequence[T]]) -> Iterable[tuple[T, ...]]:
@@ -118,8 +128,10 @@ class Measured(Exact):
         entries = self._given(symbol)
         if isinstance(entries, bool):
             return boxed(ONE if entries else ZERO)
-        if is_of_sizes(symbol):
+        if symbol.is_size:
             return _whole(symbol, entries)
+        if isinstance(symbol, f.Condition):
+            return boxed(EITHER)
         known = [entry or _UNKNOWN for entry in entries]
         return boxed(known[0]) if len(known) == 1 else boxed(known, (len(known),))
 
@@ -136,7 +148,7 @@ class Measured(Exact):
         if isinstance(node, f.Operator) and type(node) not in self.table and not isinstance(node, _WITHOUT_SHAPES):
             return self._as_in_a_lemma(self._with_shapes(node))
         value = super()._evaluated(node)
-        for entry in value.flat:
+        for entry in value.flat if node.args else ():
             if isinstance(entry, NoValueError) and entry.term is None:
                 entry.term = node
         return value
@@ -173,30 +185,16 @@ class Measured(Exact):
         return node.xreplace(shaped)
 
     def _as_in_a_lemma(self, node: Node) -> Objects:
-        shape_of(node)
-        values: dict[Any, Any] = {}
-        for symbol in free_symbols(node):
-            if is_of_sizes(symbol):
-                if isinstance(symbol, lang.Index) or symbol in self.measured:
-                    values[symbol] = self.lookup(symbol)
-            elif isinstance(symbol, f.Condition):
-                values[symbol] = self.value(symbol)
-            else:
-                entries: Any = self._given(symbol)
-                shape = measured_shape(entries)
-                values[symbol] = boxed(entries if shape else entries[0], shape)
-        arrays = {symbol: value for symbol, value in values.items() if isinstance(symbol, Typed) and np.ndim(value)}
-        for symbol, array in arrays.items():  # The counts in a type need not be measured, since the shape tells them.
-            for dim, size in zip(symbol.shape.dims, array.shape, strict=False):
-                if isinstance(dim, Typed):
-                    values.setdefault(dim, size)
-        for count in free_symbols(node) - values.keys():
-            raise InputError(f"The statement needs the size `{count.name}`, which the measurement does not give.")
-        exact = (self.measured.evaluator if isinstance(self.measured, Observed) else Exact)(values)
-        for symbol in node.atoms(Typed):
-            if np.shape(values[symbol]) != exact.dims(symbol):
-                found = np.shape(values[symbol])
-                raise InputError(f"{symbol.name} is {symbol.meaning}, but it is measured with the shape {found}.")
+        symbols = free_symbols(node)
+        evaluator = self.measured.evaluator if isinstance(self.measured, Observed) else Exact
+        exact = evaluator({symbol: self.lookup(symbol) for symbol in symbols if symbol.is_size})
+        for symbol in symbols - exact.values.keys():
+            given, dims = self._given(symbol), exact.dims(symbol)
+            shape = () if isinstance(given, bool) else measured_shape(given)
+            is_flattened = len(shape) < 2 and math.prod(shape) == math.prod(dims)  # As a counterexample stores it.
+            if shape != dims and not is_flattened:
+                raise InputError(f"{symbol.name} is {symbol.shape}, but it is measured with the shape {shape}.")
+            exact.values[symbol] = self.lookup(symbol).reshape(dims)
         return exact.value(node)
 
 

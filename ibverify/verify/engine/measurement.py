@@ -26,10 +26,6 @@ ROUNDING = 1e-13
 _UNDERFLOW = 1e-150  # The square of anything smaller may have been lost.
 
 
-class _Observed(Observed):
-    evaluator = ExactWithEstimates
-
-
 class Measurement:
     """What a measuring function observed of one instance.
 
@@ -61,7 +57,8 @@ class Measurement:
         remarks: tuple[str, ...] = (),
         objects: Objects | Callable[[], Objects] | None = None,
     ) -> None:
-        self.values: Values = _Observed({symbol: _value(symbol, value) for symbol, value in values.items()})
+        given = {symbol: _value(symbol, value) for symbol, value in values.items()}
+        self.values: Values = Observed(given, ExactWithEstimates)
         self.certified = certified
         self.figure = figure
         self.figures = (figure, *figures) if figure else figures

@@ -110,8 +110,6 @@ class Convex(Interpreter[Any]):
 
     def apply(self, kind: type, *operands: Any) -> Any:
         """Work out in floats what does not depend on the variable, since the atoms' domains do not concern it."""
-        if kind in (f.Eye, f.Pi):
-            return cp.Constant(np.eye(*operands) if operands else np.pi)
         if not all(isinstance(it, int) or it.is_constant() for it in operands):
             self.curved.update({kind} & {f.Exponential, f.Logarithm, f.LogSumExp, f.VectorNorm})
             return super().apply(kind, *operands)

@@ -67,8 +67,6 @@ class Enclosures(Interpreter[Bounds]):
         return super()._evaluated(node)
 
     def apply(self, kind: type, *operands: Any) -> Bounds:
-        if kind in (f.Pi, f.Eye):
-            return _point(tensor(torch.eye(*operands) if operands else math.pi)[None])
         bounds = [it for it in operands if isinstance(it, Bounds)]
         if all(it.low is it.high for it in bounds):
             return _point(self.table[kind](*(_ends(it)[0] for it in operands)))

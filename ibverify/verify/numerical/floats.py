@@ -7,11 +7,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
+from ibverify.numerics.device import tensor
 from ibverify.verify.numerical.entrywise import functions_of
 
 
@@ -19,7 +21,8 @@ def _entrywise(function: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor
     """Return the function for two arrays of one shape, or for an array and a number."""
 
     def apply(first: Tensor, second: Tensor) -> Tensor:
-        if (extra := first.ndim - second.ndim) > 0:
+        extra = first.ndim - second.ndim
+        if extra > 0:
             second = second[(..., *[None] * extra)]
         elif extra:
             first = first[(..., *[None] * -extra)]
@@ -153,6 +156,8 @@ FLOATS = f.Reading[Callable[..., Any]](
     {
         **{kind: _entrywise(it) if issubclass(kind, f.Binary) else it for kind, it in functions_of(torch).items()},
         f.Root: _root,
+        f.Pi: lambda: tensor([math.pi]),
+        f.Eye: lambda n: tensor(np.eye(n))[None],
         f.Rounded: torch.clone,
         f.AtMost: _comparison(torch.le),
         f.Below: _comparison(torch.lt),

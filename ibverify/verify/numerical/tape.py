@@ -1,6 +1,5 @@
 """A lemma's terms at fixed sizes as a straight list of torch operations, which a search can run many times."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -50,17 +49,18 @@ class Tape:
         self.slots.append(Slot(len(self.slots), value, is_constant))
         return self.slots[-1]
 
-    def constant(self, key: object, make: Callable[[], Any]) -> Slot:
-        if key not in self._seen:
-            self._seen[key] = self.add(tensor(make())[None], is_constant=True)
-        return self._seen[key]
+    def constant(self, value: Fraction) -> Slot:
+        if value not in self._seen:
+            self._seen[value] = self.add(tensor([nearest_float(rational(value))]), is_constant=True)
+        return self._seen[value]
 
     def record(self, function: Callable[..., Tensor], *operands: Slot | int, weight: float = 1) -> Slot:
         """Return the slot of a function's result. One that is on the tape already is not computed again."""
         self.calls += 1
         if self.calls > self.limit:
             raise TooLargeError
-        if (key := (function, *operands)) not in self._seen:
+        key = (function, *operands)
+        if key not in self._seen:
             slots = [operand for operand in operands if isinstance(operand, Slot)]
             result = function(*(it.recorded if isinstance(it, Slot) else it for it in operands))
             slot = self._seen[key] = self.add(result, is_constant=all(it.is_constant for it in slots))
@@ -96,22 +96,17 @@ class Recorder(Interpreter[Slot]):
         super().__init__({**sizes, **{symbol: self.tape.add(value) for symbol, value in inputs.items()}})
 
     def number(self, value: Fraction) -> Slot:
-        return self.tape.constant(value, lambda: nearest_float(rational(value)))
+        return self.tape.constant(value)
 
     def stacked(self, items: list[Slot]) -> Slot:
         return self.tape.record(_stacked, *items)
 
     def apply(self, kind: type, *operands: Any) -> Slot:
-        if kind in (f.Pi, f.Eye):
-            return self.tape.constant((kind, *operands), lambda: np.eye(*operands) if operands else math.pi)
-        side = operands[0].recorded.shape[-1]
-        weight = (
-            (30 + 2 * side) * DECOMPOSITIONS[kind]
-            if kind in DECOMPOSITIONS
-            else 2 + side / 8
-            if kind is f.MatMul
-            else 1
-        )
+        weight = 1.0
+        if kind in DECOMPOSITIONS:
+            weight = (30 + 2 * operands[0].recorded.shape[-1]) * DECOMPOSITIONS[kind]
+        elif kind is f.MatMul:
+            weight = 2 + operands[0].recorded.shape[-1] / 8
         return self.tape.record(self.table[kind], *operands, weight=weight)
 
 
