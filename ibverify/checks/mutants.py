@@ -21,6 +21,7 @@ from ibverify.proofs.definedness import obligations
 from ibverify.proofs.powers import power_laws
 
 TIGHTENING = Fraction(1, 20)
+_MOVED, _TIGHTENED = "move a side by 5%", "tighten by 5%"
 
 _FLIPPED: dict[type, type] = {f.AtMost: f.AtLeast, f.AtLeast: f.AtMost, f.Below: f.Above, f.Above: f.Below}
 _FLIPPED |= {f.Precedes: f.Succeeds, f.Succeeds: f.Precedes}
@@ -49,7 +50,7 @@ def mutants_of(claim: Claim, alike: Callable[[Quantity, Quantity], bool]) -> lis
         edits = [_opposite(part) for part in parts] if claim.expected is Expectation.HOLDS else []
         return [Mutant(claim, replace(claim, states=statement), change) for change, statement in edits]
     if claim.expected is Expectation.FAILS:
-        edits = [(change, statement) for change, statement in _edits(claim.states, concluded=True) if "5%" in change]
+        edits = [edit for edit in _edits(claim.states, concluded=True) if edit[0] in (_MOVED, _TIGHTENED)]
     else:
         edits = [edit for part in parts for edit in (*_edits(part, concluded=True), *_swaps(part, alike))]
     changed = {statement: change for change, statement in edits if statement not in parts}
@@ -83,7 +84,7 @@ def _edits(node: Part, *, concluded: bool, exponent: bool = False) -> Iterator[t
         small, large = node.args[::-1] if isinstance(node, f.AtLeast | f.Above) else node.args
         if 0 not in node.args:
             sides = f.Plus(small, f.term(TIGHTENING) * f.Magnitude(small)), large
-            change = "move a side by 5%" if isinstance(node, f.Equal) else "tighten by 5%"
+            change = _MOVED if isinstance(node, f.Equal) else _TIGHTENED
             yield change, type(node)(*(sides[::-1] if isinstance(node, f.AtLeast | f.Above) else sides))
     for place, part in enumerate(node.args):
         premise = isinstance(node, f.Indicator | f.Not) or (isinstance(node, f.Implies) and place == 0)

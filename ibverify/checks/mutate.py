@@ -24,13 +24,13 @@ from ibverify.progress import Progress
 from ibverify.proofs.checker import Checker, Theorem
 from ibverify.proofs.mutation import broken_versions, weaker_models, wrong_assumptions
 from ibverify.proofs.proof import Proof
+from ibverify.verify.engine.driver import search
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.meanings import compare_meanings
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.strategies import strategies_for
 from ibverify.verify.engine.trial import Trial
-from ibverify.verify.engine.verdicts import search
 from ibverify.verify.experiments import experiments_for
 
 _PERSISTENCE = 8  # How much harder than in a normal run the numerics try before a mutant has survived.
@@ -154,7 +154,8 @@ def mutate(
                     raise
                 unavailable.append(claim)
                 continue
-            if proofs and (proof := proof_of(claim)):
+            proof = proof_of(claim) if proofs else None
+            if proof:
                 lemmas = (used for used in _accepted(proof, checker).proofs if not isinstance(used.target, Claim))
                 for each in (proof, *sorted(set(lemmas) - mutated, key=lambda lemma: lemma.target.id)):
                     results += proof_mutants(each, claim, checker)

@@ -4,34 +4,27 @@ It starts from Gaussian instances and is told no witness. Slack is taken at the 
 interval that is furthest from the bound, so the true gap is no larger than the one reported.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from ibverify.errors import InputError, require_integer
 from ibverify.language.evaluation import Outcome
 from ibverify.ledger.index import Selector, all_claims, select_claims
-from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import single_blas_thread, use_device
-from ibverify.numerics.seeds import random_stream
 from ibverify.output.figure import Figure, Panel, Series
 from ibverify.output.result import Record, Result, document
 from ibverify.output.table import Table
 from ibverify.progress import Progress
 from ibverify.verify.conjectures.vocabulary import Sizes, vocabularies
-from ibverify.verify.engine.draws import Choice, Choices, RandomDraw
-from ibverify.verify.engine.experiment import Experiment
+from ibverify.verify.engine.driver import search
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.results import Tightest, percentage
 from ibverify.verify.engine.settings import Settings
-from ibverify.verify.engine.strategies import Walk
+from ibverify.verify.engine.strategies import PinnedDraws, Walk
 from ibverify.verify.engine.trial import Trial
-from ibverify.verify.engine.verdicts import search
 from ibverify.verify.experiments import experiments_for
 
-_CANDIDATES = 60
 _EVALUATIONS = 150
 _POLISHING = (0.3, 0.1, 0.03)  # Restarts from the best instance, each within a smaller reach.
 _TIGHT = 1e-3
@@ -97,19 +90,6 @@ class Tightness(Result):
         return (Figure("tightness", "How near the search came to each bound", "", (panel,)),)
 
 
-class _PinnedDraw(RandomDraw):
-    """Fixes the named sizes, and draws plain Gaussian arrays, which favour no witness."""
-
-    def __init__(self, rng: np.random.Generator, pins: Mapping[str, int]) -> None:
-        super().__init__(rng)
-        self._pins = pins
-
-    def _pick(self, name: str, blank: Choice) -> Array:
-        if name in self._pins:
-            return np.asarray(float(self._pins[name]))
-        return self._rng.standard_normal(blank.values.shape) if blank.values.ndim else super()._pick(name, blank)
-
-
 def tightness(
     *patterns: Selector,
     kernels: Iterable[Iterable[int] | int] = (2,),
@@ -153,9 +133,7 @@ def tightness(
                 progress(done, len(work), f"{claim.id}, {sizes.label}")
             trial = Trial(claim, laboratory, require_integer("starts", starts, 1))
             experiments = [experiment for experiment in experiments_for(claim) if experiment.generate]
-            for experiment in experiments:
-                for choices in _candidates(experiment, sizes.draws, seed):
-                    trial.judge(laboratory.replayed(experiment, choices))
+            search(trial, [PinnedDraws(experiment, sizes.draws) for experiment in experiments])
             search(trial, [Walk(experiment, _EVALUATIONS, _POLISHING, _TIGHT) for experiment in experiments])
             results += (Approach(claim.id, sizes, found) for found in trial.tightest(Outcome.UNDECIDED))
     if not results:
@@ -164,12 +142,3 @@ def tightness(
             "The instances are small: try cnn.thm6.corrected with --n 4 --kernels 2."
         )
     return Tightness(tuple(results), seed)
-
-
-def _candidates(experiment: Experiment[Any], pins: Mapping[str, int], seed: int) -> Iterator[Choices]:
-    """Yield the choices of those random instances in which the generator drew the pinned sizes."""
-    for index in range(_CANDIDATES):
-        draw = _PinnedDraw(random_stream(seed, "tightness", experiment.name, index), pins)
-        experiment.generate(draw)  # type: ignore[misc]
-        if all(name in draw.choices and draw.choices[name].values == value for name, value in pins.items()):
-            yield draw.choices

@@ -141,5 +141,6 @@ def _opened(value: object) -> Iterator[object]:
     for item in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else (value,):
         yield item
         # An experiment's claims need no name of their own.
-        if is_dataclass(item) and isinstance(claims := getattr(item, "claims", None), tuple):
+        claims = getattr(item, "claims", None) if is_dataclass(item) else None
+        if isinstance(claims, tuple):
             yield from claims

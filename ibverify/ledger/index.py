@@ -53,7 +53,8 @@ def file_of(claim: Claim) -> ClaimFile | None:
 
 def pattern_of(claim: Claim) -> str:
     """Return the argument that selects this claim alone on the command line."""
-    if file := file_of(claim):
+    file = file_of(claim)
+    if file:
         return f"{file.name if '__file__' in file.namespace else 'FILE.py'}::{claim.id}"
     return claim.id
 
@@ -81,7 +82,8 @@ def supporting_proof(result_id: str) -> Proof | None:
 
 def find_claim(claim_id: str) -> Claim:
     """Return the ledger's claim of this id. This never runs a file."""
-    if found := next((claim for claim in _ledger_for(claim_id) if claim.id == claim_id), None):
+    found = next((claim for claim in _ledger_for(claim_id) if claim.id == claim_id), None)
+    if found:
         return found
     raise _unknown(claim_id, all_claims())
 
@@ -107,7 +109,8 @@ def select_claims(patterns: Sequence[Selector], timeout: float | None = None) ->
     chosen = set(objects)
     for file, ids in parsed:
         among = own[file] if file else known
-        if not (matches := {claim for claim in among if fnmatchcase(claim.id, ids)}):
+        matches = {claim for claim in among if fnmatchcase(claim.id, ids)}
+        if not matches:
             raise _unknown(ids, among if file else (*all_claims(), *users), file)
         chosen |= matches
     known = tuple(dict.fromkeys((*known, *objects)))
@@ -119,7 +122,8 @@ def with_corrections(claims: Sequence[Claim]) -> tuple[Claim, ...]:
     """Return the claims, followed by those of their corrections that stand beside them in the ledger or a file."""
     found = list(claims)
     for claim in claims:
-        beside = file.members(Claim) if (file := file_of(claim)) else _ledger_for(claim.id)
+        file = file_of(claim)
+        beside = file.members(Claim) if file else _ledger_for(claim.id)
         found += (other for other in beside if other.id == claim.correction_id)
     return tuple(dict.fromkeys(found))
 
@@ -129,14 +133,16 @@ def _parsed(pattern: object, timeout: float | None) -> list[tuple[ClaimFile | No
     text = os.fspath(pattern) if isinstance(pattern, os.PathLike) else pattern
     if not isinstance(text, str):
         raise InputError(f"{pattern!r} is no claim. Give each id, glob, file or `Claim` as an argument of its own.")
-    if match := _FILE.fullmatch(text):
+    match = _FILE.fullmatch(text)
+    if match:
         names = [] if os.path.exists(match[1]) else sorted(glob(os.path.expanduser(match[1])))
         return [(load_file(name, timeout), match[2] or "*") for name in names or [match[1]]]
     return [(None, text)]
 
 
 def _claims_in(file: ClaimFile) -> tuple[Claim, ...]:
-    if claims := tuple(claim for claim in file.members(Claim) if not is_built_in(claim)):
+    claims = tuple(claim for claim in file.members(Claim) if not is_built_in(claim))
+    if claims:
         return claims
     raise InputError(f"{file.name} defines no claim. Assign each `Claim(...)` to a name at the top level of the file.")
 
@@ -145,7 +151,7 @@ def _require_distinct_ids(claims: Sequence[Claim]) -> None:
     first: dict[str, Claim] = {}
     for claim in claims:
         if first.setdefault(claim.id, claim) is not claim:
-            places = (file.name if (file := file_of(each)) else "ibverify" for each in (first[claim.id], claim))
+            places = (file.name if file else "ibverify" for file in map(file_of, (first[claim.id], claim)))
             where = " and ".join(dict.fromkeys(places))
             raise InputError(f"Two claims have the id {claim.id}, in {where}. Give each an id of its own.")
 

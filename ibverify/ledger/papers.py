@@ -38,7 +38,7 @@ SUPPORTING_PROOFS = PaperFile("theory.{}.proofs.supporting", "PROOFS")
 COVERAGE = PaperFile("theory.{}.coverage", "COVERAGE")
 """The paper's numbered items, for the generated page on coverage."""
 MEASURED_IN = PaperFile("verify.{}.measured", "MEASURED_IN")
-"""For each module with measuring functions, the ids of the claims that they serve."""
+"""For each module with measuring functions, the claims that they serve, by their ids without the paper's name."""
 VOCABULARY = PaperFile("verify.{}.words", "VOCABULARY")
 """The names that conjectures may use, and the defaults of `tightness`."""
 EXPLORER = PaperFile("verify.{}.explorer", "EXPLORER")
@@ -64,8 +64,8 @@ def paper_of(claim_id: str) -> str:
 
 def measuring_modules(claim_id: str) -> list[ModuleType]:
     """Load the modules that may measure a claim: those that its paper's table names, or else all of the paper's."""
-    paper = paper_of(claim_id)
-    names = sorted(name for name, ids in MEASURED_IN.of(paper, {}).items() if claim_id in ids)
+    paper, _, place = claim_id.partition(".")
+    names = sorted(name for name, ids in MEASURED_IN.of(paper, {}).items() if place in ids)
     if names:
         return [import_module(f"ibverify.verify.{paper}.{name}") for name in names]
     return all_measuring_modules(paper)

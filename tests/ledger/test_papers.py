@@ -15,7 +15,7 @@ def test_the_table_says_where_each_claim_is_measured(paper):
         module.__name__.rpartition(".")[2]: {claim.id for claim in all_claims() if experiments_in([module], claim)}
         for module in papers.all_measuring_modules(paper)
     }
-    table = {name: set(ids) for name, ids in papers.MEASURED_IN.of(paper).items()}
+    table = {name: {f"{paper}.{it}" for it in ids} for name, ids in papers.MEASURED_IN.of(paper).items()}
     assert table == {name: ids for name, ids in found.items() if ids}
 
 

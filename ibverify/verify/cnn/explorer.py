@@ -158,7 +158,8 @@ class CnnExplorer(Explorer):
                 known |= quantities.sizes(shape) | {"eps_dense": dense_robustness(z, dense)}
                 measurement = Measurement(named(self.claim, known))
         measurement.remarks = (_SAMPLES, *_KINDS.get(known["local_minimum"], ()))
-        if kernels := known.get("kernels"):
+        kernels = known.get("kernels")
+        if kernels:
             measurement.remarks += (_own_kernels(kernels),)
         return measurement
 

@@ -106,7 +106,8 @@ def counterexample_from(claim: Claim, sample: Sample, part: Formula | None) -> C
         encode(sample.instance),
         values,
     )
-    if isinstance(computed := sample.measurement.values, Computed):
+    computed = sample.measurement.values
+    if isinstance(computed, Computed):
         fields = computed.explanation(claim, part)
         return replace(found, rigour=Rigour(fields.pop("rigour")), **fields)
     return replace(found, entry=_failing_entry(claim, sample.measurement.values, part))

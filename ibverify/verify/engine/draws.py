@@ -137,6 +137,19 @@ class SpecialDraw(RandomDraw):
         return blank.values + {"low": blank.low, "high": blank.high, "zero": 0}[point]
 
 
+class PinnedDraw(RandomDraw):
+    """Fixes the named sizes, and draws plain Gaussian arrays, which favour no witness."""
+
+    def __init__(self, rng: np.random.Generator, pins: Mapping[str, int]) -> None:
+        super().__init__(rng)
+        self._pins = pins
+
+    def _pick(self, name: str, blank: Choice) -> Array:
+        if name in self._pins:
+            return np.asarray(float(self._pins[name]))
+        return self._rng.standard_normal(blank.values.shape) if blank.values.ndim else super()._pick(name, blank)
+
+
 class ReplayDraw(Draw):
     """Repeats recorded choices. An array whose shape has changed is cut, or repeated, to fit."""
 

@@ -1,6 +1,9 @@
-"""The search over sizes and values that conjectures and lemmas share.
+"""The driver of every search: it runs strategies, chooses sizes, has finds confirmed, and shrinks them.
 
-A statement is about instances of many sizes. At each choice of sizes the search keeps a population of points, and
+`search` and `shrunk` serve every claim. A generator draws its own sizes, so its `strategies` need no more. For
+conjectures and lemmas, `Driver` also chooses the sizes.
+
+Their instances come in many sizes. At each choice of sizes the search keeps a population of points, and
 scores them by an estimate of the slack in floats. Estimates are quick and may be wrong, so they only say where to look:
 a point counts once the trial has judged its instance.
 
@@ -19,6 +22,7 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,13 +30,44 @@ from ibverify.language.evaluation import Outcome
 from ibverify.verify.engine.coverage import sizes_in_words
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.strategies import Candidate, Strategy
-from ibverify.verify.engine.trial import Trial, Violated
+from ibverify.verify.engine.trial import Trial, Violated, judge_sample
 
 TIE = 1e-7
 """An estimated slack this near to 0 is taken for equality."""
 
+_MOST_TRIED = 150  # While shrinking.
 _SPENT = 1e-9  # An effort this small is what rounding has left.
 _FALL = 0.02  # The share by which the least slack must drop to count as falling.
+
+
+def search(trial: Trial, strategies: Iterable[Strategy]) -> Strategy | None:
+    """Run the strategies in turn, and return the first that finds a counterexample."""
+    for strategy in strategies:
+        with suppress(Violated):
+            strategy.search(trial)
+        if trial.having(Outcome.VIOLATED):
+            return strategy
+    return None
+
+
+def shrunk(trial: Trial, finder: Strategy, current: Sample | None) -> Iterator[Sample]:
+    """Yield ever simpler counterexamples, by trying the simpler instances that the strategy which found one offers.
+
+    After a success it goes on from the same place in the list, so that the edits which just failed come last.
+    """
+    start, tried = 0, set(trial.having(Outcome.VIOLATED))
+    while current:
+        yield current
+        candidates, current = list(enumerate(finder.simpler(trial, current))), None
+        for place, candidate in candidates[start:] + candidates[:start]:
+            if len(tried) > _MOST_TRIED:
+                return
+            sample = candidate()
+            if sample and sample not in tried:
+                tried.add(sample)
+                if judge_sample(trial.claim, sample).outcome is Outcome.VIOLATED:
+                    current, start = sample, place
+                    break
 
 
 class Population(ABC):

@@ -44,7 +44,8 @@ class Experiment(Generic[Instance]):
     @property
     def instance_type(self) -> type:
         """The dataclass of its instances: that of the measuring function's annotation, or else that of an instance."""
-        if annotated := _annotated_dataclass(self.measure):
+        annotated = _annotated_dataclass(self.measure)
+        if annotated:
             return annotated
         if self.generate:
             return type(self.generate(RandomDraw(random_stream(0, self.name))))
@@ -100,8 +101,9 @@ def measures(
 
     def decorate(measure: Callable[[Instance], Measurement]) -> Experiment[Instance]:
         experiment = Experiment(measure.__name__, measure, claims, over, fixed, examples, search)
-        if code := getattr(function := inspect.unwrap(measure), "__code__", None):
-            declared(experiment, code.co_filename, function.__globals__)
+        function = inspect.unwrap(measure)
+        if hasattr(function, "__code__"):
+            declared(experiment, function.__code__.co_filename, function.__globals__)
         return experiment
 
     return decorate

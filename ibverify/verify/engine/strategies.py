@@ -4,7 +4,7 @@ A strategy only proposes instances. The trial judges them, and `verdicts` alone 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -13,8 +13,9 @@ from typing import Any, TypeAlias
 from ibverify.language.claim import Claim, Kind
 from ibverify.language.evaluation import Outcome
 from ibverify.language.formula import conjuncts
+from ibverify.numerics.seeds import random_stream
 from ibverify.verify.engine.coverage import gather
-from ibverify.verify.engine.draws import Choices
+from ibverify.verify.engine.draws import Choices, PinnedDraw
 from ibverify.verify.engine.experiment import Experiment
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.moves import minimise_slack, simpler_choices
@@ -27,6 +28,7 @@ Candidate: TypeAlias = Callable[[], Sample | None]
 _DRAWS_PER_EXAMPLE = 10
 _LEAST_DRAWS = 100
 _LEAST_SPECIAL = 12
+_PINNED_DRAWS = 60
 
 
 class Strategy(ABC):
@@ -61,7 +63,8 @@ class FixedCases(Strategy):
     def search(self, trial: Trial) -> None:
         for experiment in self.experiments:
             cases = list(trial.laboratory.cases(experiment))
-            if undecided := [sample for sample in cases if trial.judge(sample).outcome is Outcome.UNDECIDED]:
+            undecided = [sample for sample in cases if trial.judge(sample).outcome is Outcome.UNDECIDED]
+            if undecided:
                 trial.fall_short(f"{len(undecided)} of {len(cases)} fixed cases stayed undecided.", undecided)
 
 
@@ -95,6 +98,23 @@ class RandomDraws(Strategy):
         for sample in trial.laboratory.draws(self.experiment):
             yield None if sample in seen else trial.probe(sample).outcome
             seen.add(sample)
+
+
+@dataclass(frozen=True)
+class PinnedDraws(Strategy):
+    """Judges those of some Gaussian instances in which the generator draws the sizes that `pins` gives by name."""
+
+    experiment: Experiment[Any]
+    pins: Mapping[str, int]
+
+    def search(self, trial: Trial) -> None:
+        assert self.experiment.generate is not None
+        for index in range(_PINNED_DRAWS):
+            rng = random_stream(trial.laboratory.settings.seed, "tightness", self.experiment.name, index)
+            draw = PinnedDraw(rng, self.pins)
+            instance = self.experiment.generate(draw)
+            if all(name in draw.choices and draw.choices[name].values == size for name, size in self.pins.items()):
+                trial.judge(trial.laboratory.measured(self.experiment, instance, draw.choices))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The one place that gives verdicts. It runs the searches, shrinks what they find, and never sees what is expected."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ibverify.deadline import OutOfTime, deadline
@@ -12,14 +11,14 @@ from ibverify.language.formula import Part
 from ibverify.language.notation import as_text
 from ibverify.ledger.index import proof_of
 from ibverify.verify.engine.counterexample import Rigour, counterexample_from, rigour_of
+from ibverify.verify.engine.driver import search, shrunk
 from ibverify.verify.engine.instances import fingerprint
 from ibverify.verify.engine.laboratory import Laboratory, Sample
 from ibverify.verify.engine.results import ClaimResult, Verdict
 from ibverify.verify.engine.sides import measured_sides
-from ibverify.verify.engine.strategies import Experiments, Strategy, strategies_for
-from ibverify.verify.engine.trial import Trial, Violated, judge_sample, recheck
+from ibverify.verify.engine.strategies import Experiments, strategies_for
+from ibverify.verify.engine.trial import Trial, judge_sample, recheck
 
-_SHRINK_BUDGET = 150
 _RECHECKED = 3
 
 
@@ -38,7 +37,7 @@ def examine(claim: Claim, experiments: Experiments, laboratory: Laboratory) -> C
             strategies = strategies_for(claim, experiments)
             finder = search(trial, strategies)
             if finder:
-                violations += _shrunk(trial, finder)  # What it has yielded is kept if the time runs out.
+                violations += shrunk(trial, finder, _most_rigorous(trial))  # What it yields is kept at a time-out.
             else:
                 _require_defined(trial)
                 for strategy in strategies:
@@ -70,16 +69,6 @@ def _second_opinion(trial: Trial, violation: Sample | None) -> DisagreementError
             recheck(sample, violated=sample is violation)
     except DisagreementError as error:
         return error
-    return None
-
-
-def search(trial: Trial, strategies: Iterable[Strategy]) -> Strategy | None:
-    """Run the strategies in turn, and return the first that finds a counterexample."""
-    for strategy in strategies:
-        with suppress(Violated):
-            strategy.search(trial)
-        if trial.having(Outcome.VIOLATED):
-            return strategy
     return None
 
 
@@ -140,25 +129,6 @@ def _most_rigorous(trial: Trial) -> Sample | None:
     """Return the most rigorous counterexample, and among equals the first."""
     violations = trial.having(Outcome.VIOLATED)
     return min(violations, key=lambda sample: list(Rigour).index(rigour_of(trial.claim, sample)), default=None)
-
-
-def _shrunk(trial: Trial, finder: Strategy) -> Iterator[Sample]:
-    """Yield ever simpler counterexamples, by trying the simpler instances that the strategy which found one offers.
-
-    After a success it goes on from the same place in the list, so that the edits which just failed come last.
-    """
-    current, place, tried = _most_rigorous(trial), 0, set(trial.having(Outcome.VIOLATED))
-    while current:
-        yield current
-        candidates, current = list(enumerate(finder.simpler(trial, current))), None
-        for place, candidate in candidates[place:] + candidates[:place]:  # noqa: B007, B020
-            if len(tried) > _SHRINK_BUDGET:
-                return
-            if (sample := candidate()) and sample not in tried:
-                tried.add(sample)
-                if judge_sample(trial.claim, sample).outcome is Outcome.VIOLATED:
-                    current = sample
-                    break
 
 
 def _result(trial: Trial, violation: Sample | None, obstacle: Exception | None) -> ClaimResult:

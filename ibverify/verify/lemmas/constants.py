@@ -1,13 +1,20 @@
-"""A lemma with `constant C` or `O(…)`: the least C at each size, and whether that stays bounded."""
+"""A lemma with `constant C` or `O(…)`: the least C at each size, and whether that stays bounded.
+
+Solved for its constant, the lemma says that C is at least some term, the need of an instance. So the lemma holds
+exactly if the need is bounded, and there are two ways in which it can fail to be. Numbers can go to an end of the
+hypotheses at fixed sizes, which `ends` follows. Or the greatest need at each size can grow with the sizes. This
+module finds that greatest need along curves of doubling sizes, `growth` judges each sequence, and `findings` draws
+the conclusion.
+"""
 
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 
 from ibverify.language import formula as f
 from ibverify.language.evaluation import Truth
@@ -42,87 +49,84 @@ _PAST_THE_FIRST = 6  # The length of a sum or an iteration from which O is judge
 
 def find_constant(proposer: Proposer) -> None:
     """Find the least constant at each size and toward each end, and tell the search's trial what that means."""
-    finder = _Finder(proposer, need_of(proposer.claim))
     first = proposer.first_sizes(24)
     if not first:
         return
-    start = min(first, key=lambda sizes: sum(abs(size - 2.1) for size in sizes.values()))
-    bases = finder.explore(start)
+    need, start = need_of(proposer.claim), min(first, key=lambda sizes: sum(abs(size - 2.1) for size in sizes.values()))
+    finder = _Finder(proposer, need, start)
     if finder.findings.overall <= 0:  # The factor beside the constant may be negative, which turns the question round.
-        opposite = _Finder(proposer, finder.need.opposite())
-        other_bases = opposite.explore(start)
-        if opposite.findings.overall > 0:
-            finder, bases = opposite, other_bases
+        opposite = _Finder(proposer, need.opposite(), start)
+        finder = opposite if opposite.findings.overall > 0 else finder
     spare = finder.findings.conclude(proposer.trial)
     if spare is not None:
         # Ordinary instances are judged with a constant to spare, so that the statement itself is seen to hold.
         ordinary = [sizes for sizes in first if all(sizes[count] >= finder.findings.least for count in finder.counts)]
-        for count in (it for it in finder.need.constant.depends if it.type == "count"):
-            tried = sorted({base[count] for base in bases})
+        for count in (it for it in need.constant.depends if it.type == "count"):
+            tried = sorted({base[count] for base in finder.bases})
             ordinary = [sizes for sizes in ordinary if sizes[count] in tried]
             proposer.trial.remarks.append(f"It was tried at {count.name} = {', '.join(map(str, tried))}.")
-        landscapes = filter(None, map(finder.landscape, ordinary or bases))
-        proposer.gather(dict.fromkeys(landscapes, ()), **{finder.need.constant.name: spare})
+        landscapes = filter(None, map(finder.landscape, ordinary or finder.bases))
+        proposer.gather(dict.fromkeys(landscapes, ()), **{need.constant.name: spare})
 
 
-@dataclass
 class _Finder:
-    """`counts` are those that the constant may not depend on. The `free` ones among them cost nothing to enlarge."""
+    """Gathers the `findings` on one need.
 
-    proposer: Proposer
-    need: Need
-    counts: list[Part] = field(default_factory=list)
-    free: list[Part] = field(default_factory=list)
+    `counts` are those that the constant may not depend on. The `free` ones among them cost nothing to enlarge, and the
+    `lengths` are those of sums and iterations. The data are the variables that it may depend on.
+    """
 
-    def __post_init__(self) -> None:
-        self.findings = Findings(self.need)
-        self._beyond = 2 * max(round(self.need.scale), 4)  # A size beyond the numbers in the statement.
-        self._is_data = [owner in self.need.constant.depends for owner in self.proposer.parameters.owners.values()]
-        parts = (self.proposer.claim.states, *self.proposer.claim.hypotheses)
+    def __init__(self, proposer: Proposer, need: Need, start: Sizes) -> None:
+        self.proposer, self.need, self.findings = proposer, need, Findings(need)
+        self.claim, self.parameters, self.space = proposer.claim, proposer.parameters, proposer.space
+        self.rng, self.effort = proposer.rng, proposer.trial.effort
+        self._beyond = 2 * max(round(need.scale), 4)  # A size beyond the numbers in the statement.
+        self._is_data = [owner in need.constant.depends for owner in self.parameters.owners.values()]
+        parts = (self.claim.states, *self.claim.hypotheses)
         numbers = {abs(it) for part in parts for it in part.atoms(sympy.Rational) if 1e-9 < abs(it) < 1e9}
         self._numbers = sorted({1.0, *map(float, numbers), *(float(1 / it) for it in numbers)})
+        of_data = {symbol for data in need.constant.depends for symbol in free_symbols(data)}
+        self.counts = [it for it in self.space.symbols if it not in of_data]
+        shaping = {count for array in self.parameters.arrays for count in free_symbols(array)}
+        self._lengths = [it for it in self.counts if it not in shaping and self._is_too_large(start | {it: 2**40})]
+        self.free = [it for it in self.counts if it not in shaping and it not in self._lengths]
+        self.bases = self._explore(self._scan(start))
 
-    def explore(self, start: Sizes) -> list[Sizes]:
+    def _explore(self, base: Sizes) -> list[Sizes]:
         """Search the ends and the sizes for several values of the counts that the constant may depend on.
 
         Return the sizes with those values. The last are beyond the numbers in the statement, as n^k <= C·n^6 needs.
         """
-        space, depends = self.proposer.space, self.need.constant.depends
-        held = [it for it in space.symbols if any(it in free_symbols(data) for data in depends)]
-        named = [it for it in held if it in depends]
-        base = self.begin(start, [count for count in space.symbols if count not in held])
+        held = [count for count in self.space.symbols if count not in self.counts]
+        named = [count for count in held if count in self.need.constant.depends]
         bases = [base, *(base | dict(zip(held, shape * 9, strict=False)) for shape in ([4, 3], [3, 5]) if held)]
         bases += [base | {count: 1} for count in named]
         late = [self._raised(base, [count], 2 * max(round(self._numbers[-1]), 4) + 1) for count in named]
-        bases = list(filter(space.allows, bases + late))
+        bases = list(filter(self.space.allows, bases + late))
         for each in bases:
             if named or each == base:
-                self.explore_ends(each)
+                self._explore_ends(each)
             known = len(self.findings.growths)
-            self.grow(each)
+            self._grow(each)
             self.findings.late += self.findings.growths[known:] if each in late else []
         return bases
 
-    def begin(self, base: Sizes, counts: list[Part]) -> Sizes:
+    def _scan(self, base: Sizes) -> Sizes:
         """Try one instance at many sizes, and return the sizes to go on from.
 
         O holds from some size on, so it starts above every size at which no constant will do, unless those go on.
         """
-        shaping = {it for array in self.proposer.parameters.arrays for it in free_symbols(array)}
-        self.counts = counts
-        self.free = [it for it in counts if it not in shaping and not self._is_too_large(base | {it: 2**40})]
-        self._lengths = [it for it in counts if it not in shaping and it not in self.free]
         failed: dict[int, Sizes | None] = {}
         period = min(self.need.period, _MOST_REMAINDERS)
-        for curve in straight_curves(counts):
-            if set(curve.powers) <= set(self.free):
+        for curve in straight_curves(self.counts):
+            if self._is_free(curve):
                 tried = sorted({*range(1, 101), *(2**power for power in range(46)), *range(2**46, 2**46 + period)})
             else:
                 tried = sorted({*range(1, 9), *range(self._beyond, self._beyond + period)})
             by_size = {}
             for size in tried:
                 sizes = base | dict.fromkeys(curve.powers, size)
-                value = self._sampled(sizes) if self.proposer.space.allows(sizes) else math.nan
+                value = self._sampled(sizes) if self.space.allows(sizes) else math.nan
                 if value is None or value == math.inf:
                     failed[size] = None if value is None else sizes
                 elif not math.isnan(value):
@@ -130,11 +134,11 @@ class _Finder:
             self.findings.note(Growth(curve.name, by_size))
             if failed and self.need.constant.eventual and max(failed) in tried[:-period]:
                 self.findings.least = max(self.findings.least, tried[tried.index(max(failed)) + 1])
-                base, failed = self._raised(base, counts, self.findings.least), {}
+                base, failed = self._raised(base, self.counts, self.findings.least), {}
         self.findings.hopeless = next(filter(None, failed.values()), None)
         return base
 
-    def explore_ends(self, base: Sizes) -> None:
+    def _explore_ends(self, base: Sizes) -> None:
         """Search the ends of the hypotheses at two or three small sizes."""
         if self.need.constant.eventual:
             base = self._raised(self._raised(base, self.free, self._beyond), self._lengths, _PAST_THE_FIRST)
@@ -142,44 +146,34 @@ class _Finder:
         choices = [base, self._raised(base, limited, max((base[count] for count in limited), default=0) + 1)]
         choices += [] if self.need.constant.eventual else [base | dict.fromkeys(limited, 1)]
         choices = [sizes for place, sizes in enumerate(choices) if sizes not in choices[:place]]
-        for sizes in filter(self.proposer.space.allows, choices):
+        for sizes in filter(self.space.allows, choices):
             landscape = None if any(it.is_growing for it in self.findings.ends) else self.landscape(sizes)
             if landscape:
-                cost = (len(landscape.tape.steps) + 20 * landscape.tape.work_for_each + landscape.width + 20) * len(
-                    choices
-                )
+                cost = len(landscape.tape.steps) + 20 * landscape.tape.work_for_each + landscape.width + 20
+                paths = int(np.clip(12_000 / cost / len(choices), 8, 120) * self.effort)
                 self.findings.ends.append(Ends(self.proposer, self.need, landscape, self.free))
-                self.findings.ends[-1].explore(
-                    self._draws(landscape), int(np.clip(12_000 / cost, 8, 120) * self.proposer.trial.effort)
-                )
+                self.findings.ends[-1].explore(self._draws(landscape), paths)
 
-    def grow(self, base: Sizes) -> None:
+    def _grow(self, base: Sizes) -> None:
         """Enlarge each count alone and all together, and go along any other curve whose far end looks different."""
-        if self.findings.is_unbounded_at_fixed_sizes:
+        findings = self.findings
+        if findings.is_unbounded_at_fixed_sizes:
             return
         if not self.counts:
-            self.findings.growths += self._along(Curve({}), [base])
+            findings.growths += self._along(Curve({}), [base])
         for curve in straight_curves(self.counts):
             growths = self._along(curve, self._sizes(curve, base))
-            self.findings.growths += growths
-            if (
-                len(growths) == 1
-                and len(growths[0].by_size) >= FEWEST_SIZES
-                and not set(curve.powers) <= set(self.free)
-            ):
+            findings.growths += growths
+            if len(growths) == 1 and len(growths[0].by_size) >= FEWEST_SIZES and not self._is_free(curve):
                 self._try_remainders(curve, base, growths[0])
-        for curve in bent_curves(self.counts) if not any(self._is_data) else ():
-            if not set(curve.powers) <= set(self.free) and not self.findings.is_growing:
-                self._try_curve(curve, base)
-        ones = base | dict.fromkeys(self.counts, 1)
-        for count in self.counts if self.counts[1:] and not (self.need.constant.eventual or any(self._is_data)) else ():
-            if not self.findings.is_growing:
-                self._try_curve(Curve({count: 1.0}), ones)
-        named = {name for growth in self.findings.growths for name in growth.name.split(" = ")}
-        self.findings.unreached = [
-            it for it in self.counts if it.name not in named and not self.proposer.space.is_bounded(it)
-        ]
-        self.findings.unreached = [it for it in self.findings.unreached if it not in self.findings.far_counts]
+        others = [(curve, base) for curve in bent_curves(self.counts) if not self._is_free(curve)]
+        if len(self.counts) > 1 and not self.need.constant.eventual:
+            others += [(Curve({count: 1.0}), base | dict.fromkeys(self.counts, 1)) for count in self.counts]
+        for curve, start in others:
+            if not (findings.is_growing or any(self._is_data)):
+                self._try_curve(curve, start)
+        reached = {name for growth in findings.growths for name in growth.names} | findings.far_counts
+        findings.unreached = [it for it in self.counts if it.name not in reached and not self.space.is_bounded(it)]
 
     def _try_remainders(self, curve: Curve, base: Sizes, growth: Growth) -> None:
         """Follow the sizes of each remainder at which the constant leaves the range that it has at powers of two."""
@@ -201,18 +195,18 @@ class _Finder:
                     self.findings.growths += self._along(curve, sizes)
                 return
 
+    def _is_free(self, curve: Curve) -> bool:
+        return set(curve.powers) <= set(self.free)
+
     def _sizes(self, curve: Curve, base: Sizes, most: float = math.inf) -> list[Sizes]:
-        is_free = set(curve.powers) <= set(self.free)
-        largest = (
-            np.clip(256 * max(self.need.scale, self.findings.least), _LARGEST_SIZE, 2**40) if is_free else _LARGEST_SIZE
-        )
-        return curve.doubling_sizes(self.proposer.space, base, self.findings.least, min(most, largest))
+        far = 256 * max(self.need.scale, self.findings.least) if self._is_free(curve) else 0
+        return curve.doubling_sizes(self.space, base, self.findings.least, min(max(far, _LARGEST_SIZE), most, 2**40))
 
     def _raised(self, sizes: Sizes, counts: list[Part], least: int) -> Sizes:
         """Return allowed sizes with these counts from `least` up, or else the same ones."""
         for size in range(least, least + 16):
-            raised = self.proposer.space.repaired(sizes | {count: max(sizes[count], size) for count in counts}, counts)
-            if self.proposer.space.allows(raised):
+            raised = self.space.repaired(sizes | {count: max(sizes[count], size) for count in counts}, counts)
+            if self.space.allows(raised):
                 return raised
         return sizes
 
@@ -224,9 +218,9 @@ class _Finder:
         moving = [count for count in self.counts if len({sizes[count] for sizes in sequence}) > 1]
         if not sequence or (curve.powers and len(sequence) < FEWEST_SIZES and not is_probe):
             return []
-        arrays, is_estimated = self.proposer.parameters.arrays, self.proposer.is_estimated
+        arrays, is_estimated = self.parameters.arrays, self.proposer.is_estimated
         if not arrays and not is_estimated:
-            rows = self._evaluated(moving, sequence, _MOST_TERMS * self.proposer.trial.effort / (3 if is_probe else 1))
+            rows = self._evaluated(moving, sequence, _MOST_TERMS * self.effort / (3 if is_probe else 1))
         elif all(self._is_data) and not any(set(moving) & free_symbols(it) for it in arrays):
             rows = self._unsearched(moving, sequence)
         else:
@@ -239,22 +233,21 @@ class _Finder:
     def landscape(self, sizes: Sizes, limit: int = _MOST_OPERATIONS) -> Landscape | None:
         self.proposer.trial.laboratory.poll()
         with suppress(*EVALUATION_ERRORS):
-            landscape = Landscape(self.proposer.parameters, sizes, f.Negative(self.need.term), limit)
+            landscape = Landscape(self.parameters, sizes, f.Negative(self.need.term), limit)
             return landscape if landscape.width <= _MOST_NUMBERS else None
         return None
 
     def _is_too_large(self, sizes: Sizes) -> bool:
-        try:
-            Landscape(self.proposer.parameters, sizes, self.need.term, _MOST_OPERATIONS)
-        except TooLargeError:
-            return True
-        except (NoValueError, UndefinedError):
-            pass
+        with suppress(NoValueError, UndefinedError):
+            try:
+                Landscape(self.parameters, sizes, self.need.term, _MOST_OPERATIONS)
+            except TooLargeError:
+                return True
         return False
 
     def _draws(self, landscape: Landscape) -> Array:
         """Return Gaussian and then special points that meet the hypotheses, or one empty point for only counts."""
-        points, rng = np.zeros((0, landscape.width)), self.proposer.rng
+        points, rng = np.zeros((0, landscape.width)), self.rng
         for turn in range(7 if landscape.width else 0):
             drawn = rng.standard_normal((_DRAWS, landscape.width)).round(4)
             if turn == 6 and not len(points) and landscape.tape.has_gradient:
@@ -269,7 +262,7 @@ class _Finder:
 
         A range of the data often ends there. The points that need the greatest constants come last.
         """
-        rng, is_plain = self.proposer.rng, np.repeat(self._is_data, landscape.widths) & ~landscape.is_generic
+        rng, is_plain = self.rng, np.repeat(self._is_data, landscape.widths) & ~landscape.is_generic
         if not is_plain.any():
             return []
         count = 30 if self.proposer.is_estimated else 1000
@@ -281,19 +274,19 @@ class _Finder:
 
     def _sampled(self, sizes: Sizes) -> float | None:
         """Return the constant for one instance of these sizes, NaN if it is unknown, or None if it is undefined."""
+        if self.proposer.is_estimated and self.parameters.arrays:
+            return math.nan
+        exact, rng = Limited(sizes, _MOST_OPERATIONS), random_stream(0, "one instance")
         try:
-            exact, rng = Limited(sizes, _MOST_OPERATIONS), random_stream(0, "one instance")
-            for free in self.proposer.parameters.owners if not self.proposer.is_estimated else ():
+            for free in self.parameters.owners:
                 exact.values[free] = intervals(rng.standard_normal(exact.dims(free)).round(4).tolist())
-            if not self.proposer.is_estimated or not self.proposer.parameters.arrays:
-                self.proposer.parameters.values(exact)
-                if truth_of_hypotheses(self.proposer.claim, exact) is Truth.TRUE:
-                    return needed(self.need, exact)
-        except NoValueError:
-            return None
-        except (TooLargeError, UndefinedError):
-            pass
-        return math.nan
+            self.parameters.values(exact)
+            return self._needed(exact)
+        except EVALUATION_ERRORS as error:
+            return None if isinstance(error, NoValueError) else math.nan
+
+    def _needed(self, exact: Limited) -> float:
+        return needed(self.need, exact) if truth_of_hypotheses(self.claim, exact) is Truth.TRUE else math.nan
 
     def _evaluated(self, moving: list[Part], sequence: list[Sizes], work: float) -> Iterator[list[float]]:
         """Yield the constants of a lemma that has only counts, in balls. An iteration runs once for all sizes."""
@@ -301,10 +294,8 @@ class _Finder:
         with suppress(*EVALUATION_ERRORS):
             for sizes in sequence:
                 self.proposer.trial.laboratory.poll()
-                inner = exact.within({count: sizes[count] for count in moving})
                 with precision(512):
-                    is_met = truth_of_hypotheses(self.proposer.claim, inner) is Truth.TRUE
-                    value = needed(self.need, inner) if is_met else math.nan
+                    value = self._needed(exact.within({count: sizes[count] for count in moving}))
                 yield [value]
 
     def _unsearched(self, moving: list[Part], sequence: list[Sizes]) -> Iterator[list[float]]:
@@ -316,8 +307,8 @@ class _Finder:
         columns = zip(*map(landscape.arrays, points), strict=True)
         inputs = {it: tensor(np.array(column)) for it, column in zip(landscape.inputs, columns, strict=True)}
         fixed = {count: size for count, size in sequence[0].items() if count not in moving}
-        recorder = EstimatingRecorder(fixed, inputs, _MOST_UNSEARCHED * self.proposer.trial.effort)
-        self.proposer.parameters.values(recorder)
+        recorder = EstimatingRecorder(fixed, inputs, _MOST_UNSEARCHED * self.effort)
+        self.parameters.values(recorder)
         bound = f.least(f.Magnitude(self.need.quotients[0][1]))
         with suppress(*EVALUATION_ERRORS):
             for sizes in sequence:
@@ -337,12 +328,9 @@ class _Finder:
                 return
             held = np.repeat(self._is_data, landscape.widths).astype(bool)
             if not best:
-                first = self._draws(landscape) if held.any() else landscape.draw(1, self.proposer.rng)
+                first = self._draws(landscape) if held.any() else landscape.draw(1, self.rng)
                 best = [landscape.arrays(point) for point in (*first[:4], *first[_DRAWS:][-2:])]
-            found = [
-                self._greatest(landscape, it, held, share * _WORK * self.proposer.trial.effort / len(best))
-                for it in best
-            ]
+            found = [self._greatest(landscape, it, held, share * _WORK * self.effort / len(best)) for it in best]
             if not found or (len(landscape.tape.steps) > _MOST_CONFIRMED and found[0][0] < 1e-3 * before):
                 return  # The bound has fallen below the range of floats.
             best, before = [landscape.arrays(point) for _, point in found], found[0][0]
@@ -358,9 +346,11 @@ class _Finder:
             self.findings.ends.append(Ends(self.proposer, self.need, landscape, self.free))
             self.findings.ends[-1].carry_on(point)
 
-    def _greatest(self, landscape: Landscape, earlier: list[Array], held: Any, work: float) -> tuple[float, Array]:
+    def _greatest(
+        self, landscape: Landscape, earlier: list[Array], held: NDArray[np.bool_], work: float
+    ) -> tuple[float, Array]:
         """Return the greatest confirmed need with its point, in which the `held` numbers are the earlier ones."""
-        rng, tape = self.proposer.rng, landscape.tape
+        rng, tape = self.rng, landscape.tape
         carried = landscape.resized(earlier)
         points = np.vstack([carried, landscape.draw_within(work / 4, rng, 3000)])
         surveys = [landscape.survey(np.where(held, carried[0], points))]
@@ -369,16 +359,14 @@ class _Finder:
             rows = list(dict.fromkeys([*lowest[:12], *range(3), *rng.choice(lowest, 12).tolist()]))
             steps = int(np.clip(work / work_of_a_step(landscape, len(rows)), 20, 200))
             surveys += descend(landscape, surveys[0].points[rows], steps, rng, held)
-        candidates = sorted(
-            (survey.height[row], place, row) for place, survey in enumerate(surveys) for row in survey.lowest()[:3]
-        )
-        value, point = math.nan, carried[0]
-        for height, place, row in candidates[:8]:
-            if math.isnan(value) or -height > value:
-                confirmed = self._confirmed(landscape, surveys[place].points[row], -height)
+        candidates = [(-it.height[row], it.points[row]) for it in surveys for row in it.lowest()[:3]]
+        value, best = math.nan, carried[0]
+        for estimate, point in sorted(candidates, key=lambda candidate: -candidate[0])[:8]:
+            if math.isnan(value) or estimate > value:
+                confirmed = self._confirmed(landscape, point, estimate)
                 if confirmed > value or (math.isnan(value) and not math.isnan(confirmed)):
-                    value, point = confirmed, surveys[place].points[row]
-        return value, point
+                    value, best = confirmed, point
+        return value, best
 
     def _confirmed(self, landscape: Landscape, point: Array, estimate: float) -> float:
         """Return what a point certainly needs, or the estimate where ball arithmetic would be too much work."""
@@ -386,9 +374,9 @@ class _Finder:
             return estimate
         with suppress(*EVALUATION_ERRORS), precision(256):
             if np.isfinite(point).all():
-                variables = [it for it in self.proposer.parameters.variables if it.type != "constant"]
+                variables = [it for it in self.parameters.variables if it.type != "constant"]
                 exact = Limited(values_of(landscape.instance(point), variables), _MOST_TERMS)
                 value = needed(self.need, exact, 1e-5)
-                if value < 1e6 or truth_of_hypotheses(self.proposer.claim, exact) is Truth.TRUE:
+                if value < 1e6 or truth_of_hypotheses(self.claim, exact) is Truth.TRUE:
                     return value
         return math.nan

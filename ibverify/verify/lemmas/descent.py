@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
@@ -24,7 +25,7 @@ def work_of_a_step(landscape: Landscape, starts: int) -> float:
 
 
 def descend(
-    landscape: Landscape, points: Array, steps: int, rng: np.random.Generator, frozen: Array | None = None
+    landscape: Landscape, points: Array, steps: int, rng: np.random.Generator, frozen: NDArray[np.bool_] | None = None
 ) -> Iterator[Survey]:
     """Yield a survey of the points every few steps of Adam. The `frozen` numbers do not move.
 

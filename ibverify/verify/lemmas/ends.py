@@ -169,7 +169,11 @@ class Ends:
         return entries[entry % len(entries)].low
 
     def _climb(self, path: Path | None, deepest: int, steps: int) -> None:
-        """Vary a path to raise the constant at one depth. That finds ridges which random rates miss."""
+        """Vary a path at random, and keep each change that raises the constant at one depth.
+
+        The constant may be large only where rates stand in one ratio, as on 1 - g = 1/T, which random rates miss. Such
+        a ridge is climbed here, and then followed with its rates rounded to a simple ratio.
+        """
         depth, best = self._reach(path, deepest) if path and not self.is_growing else (0, None)
         if path is None or best is None:
             return
@@ -184,7 +188,7 @@ class Ends:
     def _compare_levels(self) -> None:
         """Compare the greatest constants near and far. That shows growth which is steady on no path, as of x·sin(x)."""
         depth, (far, path) = max(self.levels.items(), key=lambda item: item[1][0])
-        table = self._table(path, DEEPEST) | {depth: far}
+        table = self._table(path) | {depth: far}
         near = max(1e-9, self._ordinary, *(value for at, (value, _) in self.levels.items() if at <= depth / 4))
         beyond = [value for at, value in sorted(table.items()) if at >= depth]
         has_peaked = 0 <= beyond[-1] < far / 2 and beyond == sorted(beyond, reverse=True)
@@ -204,23 +208,26 @@ class Ends:
                 if near is not None and far - near > 1e-9 * abs(far):
                     rising.append((near / far if far > 0 else 1.0, path))
         for _, path in sorted(rising, key=lambda pair: pair[0])[:most]:
-            table = {} if self.is_growing else self._table(path, DEEPEST)
+            table = {} if self.is_growing else self._table(path)
             trend = self._trend(path, table)
             if trend is not Trend.BOUNDED:
                 self._note(self._end(trend, path, table))
         return heights
 
-    def _table(self, path: Path, deepest: int) -> dict[float, float]:
+    def _table(self, path: Path) -> dict[float, float]:
         """Return the constants at depths that double, or at ten even steps if an exponential ends the path early."""
-        reach, _ = self._reach(path, deepest)
-        depths = (
-            [2.0**power for power in range(1, reach.bit_length())] if reach >= _FAR else np.linspace(0.1, 1, 10) * reach
-        )
+        reach, _ = self._reach(path, DEEPEST)
+        doublings = [2.0**power for power in range(1, reach.bit_length())]
+        depths = doublings if reach >= _FAR else np.linspace(0.1, 1, 10) * reach
         table = {float(depth): self._value(path, depth) for depth in depths}
         return {depth: value for depth, value in table.items() if value is not None and not math.isnan(value)}
 
     def _trend(self, path: Path, table: dict[float, float]) -> Trend:
-        """Return the trend on a path. One that goes up and down, or ends early and low, leaves it to the others."""
+        """Return the trend on a path. One that goes up and down, or ends early and low, leaves it to the others.
+
+        A path is far if even its slowest number has moved by 2^64, and then the rule for doubling sizes decides. On a
+        shorter one, growth counts only if it has left the ordinary constants far behind.
+        """
         values = list(table.values())[-FEWEST_SIZES:]
         slopes = np.diff(np.log(np.maximum(list(table.values())[-7:], 1e-300))).tolist()
         if len(slopes) == 6 and slopes == sorted(slopes) and slopes[1] < 0 < slopes[-1] and max(table) >= _FAR:
@@ -231,10 +238,8 @@ class Ends:
             return Trend.BOUNDED
         slowest = min((abs(move.rate) for move in path.moves.values() if move.rate), default=0)
         is_far = slowest * max(table) >= _FAR and len(values) == FEWEST_SIZES
-        growth = Growth(
-            "", {round(depth if max(table) >= _FAR else 2 ** (depth + 2)): value for depth, value in table.items()}
-        )
-        trend = growth.trend(self.need.scale)
+        by_size = {round(depth if max(table) >= _FAR else 2 ** (depth + 2)): value for depth, value in table.items()}
+        trend = Growth("", by_size).trend(self.need.scale)
         if trend is Trend.UNCLEAR and abs(values[-1]) < 1e-20 * self._ordinary:
             return Trend.BOUNDED  # So small a value is within the error that `needed` allows.
         if is_far or (trend is Trend.GROWING and values[-1] > 100 * self.need.scale * self._ordinary):
@@ -284,16 +289,13 @@ class Ends:
             sizes[count] += int(abs(numbers[place]).floor())
         arrays = map(intervals, self.landscape.arrays(np.array(numbers[: self.landscape.width], dtype=object)))
         sizes = self.proposer.space.repaired(sizes, [it for it in sizes if it not in self.free])
-        exact = Limited(
-            sizes | dict(zip(self.landscape.inputs, arrays, strict=True)), _MOST_TERMS / (1 + working_bits() / 500)
-        )
+        limit = _MOST_TERMS / (1 + working_bits() / 500)
+        exact = Limited(sizes | dict(zip(self.landscape.inputs, arrays, strict=True)), limit)
         self.proposer.parameters.values(exact)
         return exact
 
     def _growing(self, path: Path) -> tuple[Part, ...]:
-        return tuple(
-            count for place, count in self._counts.items() if place in path.moves and path.moves[place].rate < 0
-        )
+        return tuple(count for place, count in self._counts.items() if path.moves.get(place, Move(0)).rate < 0)
 
     def _note(self, end: End) -> None:
         if self.worst is None or end.trend > self.worst.trend:

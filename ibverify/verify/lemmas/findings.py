@@ -1,4 +1,8 @@
-"""What the least constants at each size and end mean for a lemma, in words, as numbers and as a figure."""
+"""What the least constants at each size and end mean for a lemma, in words, as numbers and as a figure.
+
+The worst news decides. An instance that no constant fits comes first, then growth with a size, then growth toward an
+end, and then anything that stayed unclear. Only if there is none of these is the constant taken to be bounded.
+"""
 
 import math
 import statistics
@@ -60,8 +64,9 @@ class Findings:
         return max(ends, key=lambda end: end.trend, default=None)
 
     @property
-    def far_counts(self) -> set[Part]:
-        return {count for it in self.ends for count in it.far_counts}
+    def far_counts(self) -> set[str]:
+        """The names of the counts that paths have followed far enough to judge them."""
+        return {count.name for it in self.ends for count in it.far_counts}
 
     @property
     def greatest_by_size(self) -> float:
@@ -115,25 +120,19 @@ class Findings:
         elif end:
             trial.fall_short(f"It cannot be told whether {name} stays bounded {end.toward}. {self._course(end)}")
         elif {it.is_blind for it in self.ends} - {None} == {True}:
-            trial.fall_short(
-                "No way to the ends of the hypotheses was found. Solve any equation among them with `let`."
-            )
+            trial.fall_short("No way to the ends of the hypotheses was found. Solve their equations with `let`.")
         elif self.unreached:
-            trial.fall_short(
-                f"No large {self.unreached[0].name} was found that meets the hypotheses and can be evaluated."
-            )
+            count = self.unreached[0].name
+            trial.fall_short(f"No large {count} was found that meets the hypotheses and can be evaluated.")
         elif trend is Trend.UNCLEAR:
-            trial.fall_short(
-                f"Up to {worst.name} = {max(worst.by_size)}{worst.along}, the sizes cannot tell whether {name} stays "
-                "bounded."
-            )
+            reached = f"{worst.name} = {max(worst.by_size)}{worst.along}"
+            trial.fall_short(f"Up to {reached}, the sizes cannot tell whether {name} stays bounded.")
         elif self.spike:
             trial.fall_short(f"{name} stands out at {self.spike}. Such sizes are too rare to be followed further.")
         else:
             finding.summary = f"{name} = {shown(greatest):.4g} was enough" if greatest > 0 else f"any {name} was enough"
             finding.summary += " for these draws" * has_draws + f" from size {self.least} on" * (self.least > 1)
-            is_far = {count.name for count in self.far_counts} >= set(worst.name.split(" = "))
-            if worst.name and not is_far:
+            if worst.name and not worst.names <= self.far_counts:
                 trial.remarks.append(f"The sizes reached {worst.name} = {max(worst.by_size)}.")
             return float(f"{shown(max(greatest, 1e-3) * (1e6 if has_draws else 100)):.2g}")
         return None
@@ -162,10 +161,10 @@ class Findings:
 
     def _trend(self, growth: Growth) -> Trend:
         """Return the trend of one sequence, in the light of what the paths to far larger counts have shown."""
-        names, last = set(growth.name.split(" = ")), max(growth.by_size)
+        names, last = growth.names, max(growth.by_size)
         trend = growth.trend(self.need.scale) if growth.name else Trend.BOUNDED
         trend = min(trend, Trend.UNCLEAR) if growth in self.late else trend
-        if names <= {count.name for count in self.far_counts}:
+        if names <= self.far_counts:
             if self.end and names & {count.name for count in self.end.counts}:
                 return min(trend, self.end.trend)
             # Paths that settle are believed only if they have seen all that this sequence has.

@@ -39,6 +39,11 @@ class Growth:
     along: str = ""
 
     @property
+    def names(self) -> set[str]:
+        """The counts that are equal to the size."""
+        return set(self.name.split(" = "))
+
+    @property
     def exponent(self) -> float:
         """The slope of log C against the log of the size, over the last three doublings."""
         last = [(float(size), value) for size, value in self.by_size.items() if 0 < value < math.inf][-4:]

@@ -120,7 +120,8 @@ def in_words(instance: Instance, digits: int) -> str:
 
 def values_of(instance: Instance, variables: list[Typed]) -> dict[Part, Any]:
     """Return the exact value of each variable, after checking that the instance gives it one of its shape."""
-    if missing := [symbol.name for symbol in variables if symbol.name not in instance]:
+    missing = [symbol.name for symbol in variables if symbol.name not in instance]
+    if missing:
         raise InputError(f"The instance gives no value to {', '.join(missing)}.")
     sizes = {symbol: instance[symbol.name] for symbol in variables if symbol.type == "count"}
     if not all(type(size) is int and 1 <= size <= LARGEST_COUNT for size in sizes.values()):

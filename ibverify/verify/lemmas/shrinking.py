@@ -1,4 +1,8 @@
-"""Instances of the same sizes that are easier to check by hand than a given counterexample to a lemma."""
+"""Instances of the same sizes that are easier to check by hand than a given counterexample to a lemma.
+
+Candidates come from two sources: fresh draws of small whole numbers, and roundings of the counterexample's own entries.
+Floats sift thousands of them at once, and only the few shortest that still seem to violate the lemma are built exactly.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -34,15 +38,15 @@ def simpler_instances(
     edits = edits[np.argsort(_lengths(edits), kind="stable")][: None if direct.tape.has_gradient else 30]
     edits = edits[_violating(direct, edits)]
     ranked = np.argsort(_lengths(landscape.entries(whole)), kind="stable")[:8].tolist() if len(whole) else []
+    rows = [(landscape, whole[place]) for place in ranked] + [(direct, row) for row in edits[:_MOST_BUILT]]
     found, limit = [], complexity(instance)
-    for source, row in [
-        *((landscape, whole[place]) for place in ranked),
-        *((direct, row) for row in edits[:_MOST_BUILT]),
-    ]:
+    for source, row in rows:
         with suppress(*EVALUATION_ERRORS):
-            if complexity(candidate := source.instance(row)) < limit:
+            candidate = source.instance(row)
+            if complexity(candidate) < limit:
                 values = values_of(candidate, parameters.variables)
-                found += [candidate] if all(has_type(symbol, values[symbol]) for symbol in parameters.arrays) else []
+                if all(has_type(symbol, values[symbol]) for symbol in parameters.arrays):
+                    found.append(candidate)
     return sorted(found, key=complexity)[:_MOST_OFFERED]
 
 

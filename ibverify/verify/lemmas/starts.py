@@ -34,9 +34,8 @@ def special_points(shapes: Sequence[Dims], count: int, rng: np.random.Generator)
 
 def random_points(shapes: Sequence[Dims], count: int, rng: np.random.Generator, *, extreme: float = 0.0) -> list[Array]:
     """Return for each shape `count` arrays. In the share `extreme` of them the scales range from 1e-30 to 1e30."""
-    reach = np.select(
-        [(share := rng.random(count)) < extreme / 2, share < extreme, share < extreme + 0.3], [30, 6, 1.5], 0.3
-    )
+    share = rng.random(count)
+    reach = np.select([share < extreme / 2, share < extreme, share < extreme + 0.3], [30, 6, 1.5], 0.3)
     style, common = rng.random(count), rng.uniform(-1, 1, count)
     batches: list[Array] = []
     for dims in shapes:
