@@ -122,13 +122,13 @@ def may_be_symmetric(matrix: Objects) -> bool:
     return all(a.low <= b.high for a, b in zip(matrix.flat, matrix.T.flat, strict=True))
 
 
-def is_definite(matrix: Objects, is_strict: bool = False) -> bool:
-    """Return whether a rational symmetric matrix is positive semidefinite, or positive definite if `is_strict`.
+def is_definite(matrix: Objects) -> bool:
+    """Return whether a rational symmetric matrix is positive semidefinite.
 
     Its characteristic polynomial has only real roots, so none is negative exactly if the coefficients alternate.
     """
     coefficients = _rationals(matrix).charpoly().coeffs()[::-1]
-    return all((-1) ** k * it >= 0 for k, it in enumerate(coefficients)) and not (is_strict and coefficients[-1] == 0)
+    return all((-1) ** k * it >= 0 for k, it in enumerate(coefficients))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The types that a variable may range over, one class each."""
 
-from typing import ClassVar
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import sympy
 
@@ -9,14 +10,19 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.nodes import Expr
 from ibverify.language.notation import as_text
-from ibverify.language.variables import LARGEST_SIZE, MOST_ENTRIES, Typed
+from ibverify.language.variables import LARGEST_SIZE, MOST_ENTRIES, Typed, bound
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Floats: TypeAlias = "NDArray[Any]"
 
 TYPES: "dict[str, Type]" = {}
 """Each type by its name."""
 
 
 class Type:
-    """A set of numbers, vectors or matrices. The defaults suit the set of all those of one shape.
+    """A set of numbers, vectors or matrices.
 
     The declaration of a type gives its `name`, and its `noun`, in which {} stands for its sizes. It is written with so
     many `sizes`, and if it `is_square` its one size is that of both axes.
@@ -45,10 +51,27 @@ class Type:
         """
         return free
 
+    def mended(self, rounded: Floats, unit: float) -> Floats:
+        """Return values of the type near these, whose entries were rounded to multiples of `unit` and stay so.
 
-class Real(Type, name="real", noun="real number"):
-    sizes = 0
+        The last axes are those of one value. The result is only a proposal, which is held against the `conditions`.
+        """
+        return rounded
+
+    def is_movable(self, place: tuple[int, ...]) -> bool:
+        """Return whether a value keeps the type when this entry alone grows."""
+        return False
+
+
+class _Unconstrained(Type):
     in_programs = True
+
+    def is_movable(self, place: tuple[int, ...]) -> bool:
+        return True
+
+
+class Real(_Unconstrained, name="real", noun="real number"):
+    sizes = 0
 
 
 class Count(Type, name="count", noun="positive whole number"):
@@ -60,8 +83,7 @@ class Count(Type, name="count", noun="positive whole number"):
         return [f.AtLeast(value, f.ONE)]
 
 
-class Vector(Type, name="vector", noun="vector with {} entries"):
-    in_programs = True
+class Vector(_Unconstrained, name="vector", noun="vector with {} entries"): ...
 
 
 class Unit(Type, name="unit", noun="unit vector with {} entries"):
@@ -81,10 +103,16 @@ class Simplex(Type, name="simplex", noun="probability vector with {} entries"):
     def parametrised(self, free: Expr) -> Expr:
         return free**2 / f.total(free**2)
 
+    def mended(self, rounded: Floats, unit: float) -> Floats:
+        """Make each entry positive, and give the largest one what the sum lacks."""
+        positive = rounded.clip(min=unit)
+        is_largest = positive.argmax(axis=-1)[..., None] == range(positive.shape[-1])
+        positive += (1 - positive.sum(axis=-1, keepdims=True)) * is_largest
+        return positive
 
-class Matrix(Type, name="matrix", noun="real {} matrix"):
+
+class Matrix(_Unconstrained, name="matrix", noun="real {} matrix"):
     sizes = 2
-    in_programs = True
 
 
 class Symmetric(Type, name="symmetric", noun="symmetric {} matrix"):
@@ -96,6 +124,9 @@ class Symmetric(Type, name="symmetric", noun="symmetric {} matrix"):
     def parametrised(self, free: Expr) -> Expr:
         return (free + f.Transpose(free)) / 2
 
+    def is_movable(self, place: tuple[int, ...]) -> bool:
+        return place[0] == place[1]
+
 
 class Semidefinite(Symmetric, name="psd", noun="positive semidefinite {} matrix"):
     def conditions(self, value: Expr) -> list[f.Formula]:
@@ -103,6 +134,15 @@ class Semidefinite(Symmetric, name="psd", noun="positive semidefinite {} matrix"
 
     def parametrised(self, free: Expr) -> Expr:
         return free @ f.Transpose(free)
+
+    def mended(self, rounded: Floats, unit: float) -> Floats:
+        """Raise the diagonal until no eigenvalue is negative."""
+        import numpy as np
+
+        if not np.isfinite(rounded).all():
+            return rounded
+        lacking: Floats = np.ceil(np.maximum(-np.linalg.eigvalsh(rounded)[..., :1, None], 0) / unit)
+        return rounded + lacking * unit * np.eye(rounded.shape[-1])
 
 
 class Definite(Semidefinite, name="pd", noun="positive definite {} matrix"):
@@ -127,6 +167,13 @@ class Orthogonal(Type, name="orthogonal", noun="real orthogonal {} matrix"):
 def type_of(symbol: f.Named) -> Type:
     """Return the type of a variable, or of the items of a list. A constant counts as a real number."""
     return TYPES.get(symbol.type, TYPES["real"])
+
+
+@lru_cache(maxsize=256)
+def conditions_at(name: str, dims: tuple[int, ...]) -> tuple[lang.Variable, list[f.Formula]]:
+    """Return a symbol for one value of a type with these sizes along its axes, and the type's conditions on it."""
+    symbol = bound("value", f.Shape(tuple(map(f.term, dims))))
+    return symbol, TYPES[name].conditions(symbol) if name in TYPES else []
 
 
 def assumptions(symbol: Typed | lang.Variable) -> list[f.Formula]:

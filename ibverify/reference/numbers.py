@@ -272,11 +272,11 @@ def _larger(a: Number, b: Number) -> Number:
     return chosen if gap.exact or abs(gap.value) > gap.error else chosen.blurred(gap.error)
 
 
-def _analytic(function: Callable[[Any], Any], at_zero: int) -> Any:
+def _analytic(function: Callable[[Any], Any]) -> Any:
     def applied(x: Number) -> Number:
         work.rational = False
         if x.is_exactly(0):
-            return number(at_zero)
+            return number(int(function(0)))
         x = Number(*x.twins())
         _require_moderate(x.error, x)
         work.spend(mp.prec**2 / 5000)
@@ -305,7 +305,9 @@ def _part(function: Callable[[Any], Any]) -> Any:
 
 larger: Any = np.frompyfunc(_larger, 2, 1)
 log: Any = np.frompyfunc(_log, 1, 1)
-exp, sin, cos, tanh = _analytic(mp.exp, 1), _analytic(mp.sin, 0), _analytic(mp.cos, 1), _analytic(mp.tanh, 0)
+ANALYTIC = {name: _analytic(getattr(mp, name)) for name in ("exp", "sin", "cos", "tanh")}
+"""The functions that are smooth on the whole line, under the names that both lemmas and mpmath give them."""
+exp = ANALYTIC["exp"]
 re, im, conj = _part(mp.re), _part(mp.im), _part(mp.conj)
 
 

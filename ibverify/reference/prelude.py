@@ -10,14 +10,13 @@ import math
 from functools import cache
 
 from ibverify.reference import functions
-from ibverify.reference.numbers import Work, mp
+from ibverify.reference.numbers import ANALYTIC, Work, mp
 
 _IMPORTS = {name: f"import {name}" for name in ("functools", "itertools", "math", "operator")}
 _IMPORTS |= {"np": "import numpy as np", "mpmath": "import mpmath"}
 _PLAIN = {
     "mp": "mp = mpmath.MPContext()",
-    **{name: f"{name} = np.frompyfunc(mp.{name}, 1, 1)" for name in ("exp", "log", "sin", "cos", "tanh")},
-    **{name: f"{name} = np.frompyfunc(mp.{name}, 1, 1)" for name in ("re", "im", "conj")},
+    **{name: f"{name} = np.frompyfunc(mp.{name}, 1, 1)" for name in (*ANALYTIC, "log", "re", "im", "conj")},
     "numbers": "numbers = np.frompyfunc(number, 1, 1)",
     "larger": "larger = np.maximum",
     "rounded": "rounded = number",

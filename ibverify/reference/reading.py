@@ -45,7 +45,8 @@ REDUCTIONS = {
 _OWN = "sqrt relu sigmoid floor ceil factorial softmax logsumexp roll eye diag fft ifft conv det inv eigvals eigmin"
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{name: getattr(functions, name) for name in f"{_OWN} eigmax svals expm logm sqrtm permutation".split()},
-    **{name: getattr(numbers, name) for name in ("exp", "log", "sin", "cos", "tanh", "re", "im", "conj")},
+    **{name: getattr(numbers, name) for name in ("log", "re", "im", "conj")},
+    **numbers.ANALYTIC,
     **{"abs": abs, "sign": functions.signum, "tr": np.trace, "outer": np.outer, "kron": np.kron},
     **{"hadamard": np.multiply, "ln": numbers.log, "trace": np.trace, "mod": functions.modulo},
 }

@@ -16,11 +16,13 @@ import numpy as np
 from flint import fmpq, fmpq_poly, fmpz_poly
 
 from ibverify.errors import InputError
+from ibverify.language import formula as f
 from ibverify.language import matrices
 from ibverify.language.entries import Objects, entrywise
 from ibverify.language.exact import Exact
 from ibverify.language.formula import Part
 from ibverify.language.interval import Interval, UndefinedError, nearest_float, rational
+from ibverify.language.types import conditions_at, type_of
 from ibverify.language.variables import Typed
 
 Instance: TypeAlias = dict[str, Any]
@@ -138,23 +140,25 @@ def values_of(instance: Instance, variables: list[Typed]) -> dict[Part, Any]:
 
 def has_type(symbol: Typed, value: Objects) -> bool:
     """Return whether an exact value of the right shape is certainly of the variable's type."""
-    if symbol.shape.is_list:
-        item = Typed.of(symbol.name, "", type=symbol.type, shape=type(symbol.shape)())
-        return all(has_type(item, each) for each in value)
-    if symbol.type in ("real", "vector", "matrix", "constant"):
+    items = value if symbol.shape.is_list else [value]
+    return all(_belongs(item, symbol) for item in items)
+
+
+def _belongs(value: Objects, symbol: Typed) -> bool:
+    """Hold a value against its type's conditions. An entry that is no fraction must be movable, and is taken low."""
+    stand_in, conditions = conditions_at(symbol.type, value.shape)
+    if not conditions:
         return True
-    # Raising its diagonal keeps a matrix symmetric and definite. Any other entry must be a fraction.
-    is_square = symbol.type in ("symmetric", "psd", "pd")
-    if any(entry.width and not (is_square and place[0] == place[1]) for place, entry in np.ndenumerate(value)):
+    if any(entry.width and not type_of(symbol).is_movable(place) for place, entry in np.ndenumerate(value)):
         return False
-    if symbol.type == "simplex":
-        return all(entry.low >= 0 for entry in value) and sum(entry.low for entry in value) == 1
-    if symbol.type in ("unit", "orthogonal"):
-        gram = np.atleast_2d(matrices.product(value.T, value))
-        return all(entry.low == (i == j) for (i, j), entry in np.ndenumerate(gram))
-    return matrices.may_be_symmetric(value) and (
-        symbol.type == "symmetric" or matrices.is_definite(value, symbol.type == "pd")
-    )
+    exact = Exact({stand_in: entrywise(lambda entry: Interval.point(entry.low))(value)})
+    for condition in conditions:
+        if isinstance(condition, f.Precedes):  # Eigenvalues in balls could not tell that a singular matrix belongs.
+            if not matrices.is_definite(exact.value(condition.difference)):
+                return False
+        elif any(entry != Interval.point(1) for entry in exact.value(condition).flat):
+            return False
+    return True
 
 
 def complexity(instance: Instance) -> tuple[int, int, float, int]:

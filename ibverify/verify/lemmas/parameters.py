@@ -20,13 +20,12 @@ from ibverify.language.claim import Claim
 from ibverify.language.formula import ENDLESS, Gradient, Part, Shape, free_symbols, listed, same_size, shape_of
 from ibverify.language.interpreter import Interpreter
 from ibverify.language.isolation import definitions
-from ibverify.language.types import TYPES, type_of
+from ibverify.language.types import TYPES, Semidefinite, Symmetric, type_of
 from ibverify.language.variables import Typed, bound, variables_of
 
 V = TypeVar("V")
 
 _PLAIN = ("real", "vector", "matrix")
-_SYMMETRIC = ("symmetric", "psd", "pd")
 
 
 @dataclass
@@ -144,7 +143,7 @@ class Parameters:
         reached = list(free_symbols(node) - {symbol})
         for each in reached:
             reached += free_symbols(self._terms[each]).difference(reached) if each in self._terms else ()
-        return symbol not in reached and not any(getattr(it, "type", "") == "constant" for it in reached)
+        return symbol not in reached and not any(it.type == "constant" for it in reached)
 
     def _limits(self, symbol: Typed, measures: list[Part], side: int) -> Iterator[Part]:
         """Yield what the hypotheses put below (side 0) or above (side 1) one of these terms in the symbol."""
@@ -162,7 +161,7 @@ class Parameters:
 
     def _bounded(self, symbol: Typed) -> Part:
         """Return a term of the symbol's type that stays within the bounds which the hypotheses put on it."""
-        if symbol.type in _SYMMETRIC:
+        if isinstance(type_of(symbol), Symmetric):
             return self._with_spectrum(symbol)
         is_boxed = any(True for side in (0, 1) for _ in self._limits(symbol, [symbol], side))
         if symbol.type == "vector" and not is_boxed and (radii := [*self._limits(symbol, _lengths(symbol), 1)]):
@@ -177,6 +176,7 @@ class Parameters:
 
     def _with_spectrum(self, symbol: Typed) -> Part:
         """Build in bounds on the eigenvalues, or else that the matrix lies above another in the Loewner order."""
+        is_semidefinite = isinstance(type_of(symbol), Semidefinite)
         below, above = ([*self._limits(symbol, [symbol], side)] for side in (0, 1))
         lows = [*self._limits(symbol, [f.LeastEigenvalue(symbol)], 0), *_multiples(below)]
         highs = [*self._limits(symbol, [f.GreatestEigenvalue(symbol)], 1), *_multiples(above)]
@@ -184,12 +184,13 @@ class Parameters:
             lows, highs = [*lows, f.Negative(norm)], [*highs, norm]
         if lows or highs:
             low = lows[0] if lows else None
-            low = low if symbol.type == "symmetric" else f.ZERO if low is None else f.Larger(low, f.ZERO)
+            if is_semidefinite:
+                low = f.ZERO if low is None else f.Larger(low, f.ZERO)
             values = _between(low, highs[0] if highs else None, self._free(symbol, Shape(symbol.shape.dims[:1])))
             vectors = f.OnOrthogonalGroup(self._free(symbol))
             return vectors @ f.Diagonal(values) @ f.Transpose(vectors)
         for other in below:
-            if getattr(other, "type", "") in (_SYMMETRIC if symbol.type == "symmetric" else _SYMMETRIC[1:]):
+            if isinstance(other, Typed) and isinstance(type_of(other), Semidefinite if is_semidefinite else Symmetric):
                 return other + TYPES["psd"].parametrised(self._free(symbol))
         return type_of(symbol).parametrised(self._free(symbol))
 
@@ -208,7 +209,8 @@ class Parameters:
                 return None
             normal = normal if is_free else TYPES["symmetric"].parametrised(normal)
             return term - gap.xreplace({point: term}) * normal / f.total(f.Power(normal, f.term(2)))
-        if symbol.type in ("vector", "psd", "pd") and other != 0 and symbol not in free_symbols(other):
+        is_cone = symbol.type == "vector" or isinstance(type_of(symbol), Semidefinite)
+        if is_cone and other != 0 and symbol not in free_symbols(other):
             return f.Times(other, term) / side.xreplace({symbol: term})  # As for a sum or a trace.
         return None
 

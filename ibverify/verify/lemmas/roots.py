@@ -29,6 +29,7 @@ from ibverify.language.exact import Exact
 from ibverify.language.formula import Gradient, Part, free_symbols, is_of_sizes
 from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.language.interval import Interval, UndefinedError, precision
+from ibverify.language.types import type_of
 from ibverify.language.variables import Typed, bound
 from ibverify.verify.lemmas.instances import Instance, about, instance_of, values_of
 
@@ -120,10 +121,9 @@ def _middle(value: Interval) -> Interval:
 
 def _movable_entries(symbol: Typed, value: Objects) -> list[_Place]:
     """Return the entries that can change alone while the variable keeps its type."""
-    if symbol.shape.is_list or symbol.type in ("count", "constant", "unit", "simplex", "orthogonal"):
+    if symbol.shape.is_list or symbol.type in ("count", "constant"):
         return []
-    is_symmetric = symbol.type in ("symmetric", "psd", "pd")
-    return [(symbol, place) for place in np.ndindex(value.shape) if not is_symmetric or place[0] == place[1]]
+    return [(symbol, place) for place in np.ndindex(value.shape) if type_of(symbol).is_movable(place)]
 
 
 @lru_cache(maxsize=256)

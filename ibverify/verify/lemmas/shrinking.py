@@ -11,6 +11,7 @@ import numpy as np
 
 from ibverify.language.formula import Part
 from ibverify.language.interpreter import EVALUATION_ERRORS
+from ibverify.language.types import type_of
 from ibverify.numerics.arrays import Array
 from ibverify.verify.lemmas import starts
 from ibverify.verify.lemmas.instances import Instance, complexity, fractions, has_type, values_of
@@ -86,17 +87,9 @@ def _edits(direct: Landscape, point: Array) -> Iterator[Array]:
 
 
 def _typed(direct: Landscape, point: Array, digits: int) -> Array:
-    """Round to so many decimals, and then mend each distribution's sum and each semidefinite matrix's diagonal."""
+    """Round to so many decimals, and then mend each variable so that it has its type again."""
     arrays = []
     for symbol, array in zip(direct.inputs, direct.arrays(np.round(point, digits)), strict=True):
-        unit = 10.0**-digits
-        if symbol.type == "simplex":
-            array = np.maximum(array, unit)
-            array = array + (1 - array.sum(axis=-1, keepdims=True)) * (
-                array.argmax(axis=-1)[..., None] == np.arange(array.shape[-1])
-            )
-        elif symbol.type in ("psd", "pd") and np.isfinite(array).all():
-            lacking = np.ceil(np.maximum(-np.linalg.eigvalsh(array)[..., :1, None], 0) / unit)
-            array = array + lacking * unit * np.eye(array.shape[-1])
+        array = type_of(symbol).mended(array, 10.0**-digits)
         arrays.append(starts.rounded(np.round(array, digits), 15)[None])
     return np.asarray(direct.joined(arrays)[0])

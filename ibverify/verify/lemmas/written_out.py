@@ -18,6 +18,7 @@ from ibverify.language.entries import Objects, boxed, entrywise, folded, product
 from ibverify.language.formula import Formula, Part, free_symbols, is_of_sizes
 from ibverify.language.interpreter import Interpreter, NoValueError, TooLargeError
 from ibverify.language.interval import Interval, UndefinedError
+from ibverify.language.types import conditions_at
 from ibverify.language.variables import Typed, variables_of
 from ibverify.proofs.arithmetic import Answer, patience, solve
 from ibverify.proofs.definedness import obligations
@@ -179,12 +180,11 @@ class WrittenOut(OverNumbers):
         array = self._unknowns(name, dims)
         if symbol.type == "symmetric":
             array = np.where(np.tri(dims[0], dtype=bool), array, array.T)
+        else:
+            stand_in, conditions = conditions_at(symbol.type, dims)
+            at = self.within({stand_in: array})
+            self.facts += (fact for it in conditions for fact in entrywise(type(it))(*map(at.value, it.args)).flat)
         self._count(array)
-        if symbol.type == "simplex":
-            self.facts += [f.equal(reduce(f.Plus, array), 1), *(entry >= 0 for entry in array)]
-        if symbol.type in ("unit", "orthogonal"):
-            gram = np.atleast_2d(product(array.T, array))
-            self.facts += [f.equal(entry, int(i == j)) for (i, j), entry in np.ndenumerate(gram) if i <= j]
         return array
 
     def _gram(self, name: str, n: int, *, is_strict: bool = False) -> Objects:

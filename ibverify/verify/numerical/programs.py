@@ -25,6 +25,7 @@ from ibverify.language import slack
 from ibverify.language.formula import Part
 from ibverify.language.interpreter import NoValueError
 from ibverify.language.notation import as_text
+from ibverify.language.types import Symmetric, type_of
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream
@@ -181,7 +182,7 @@ class Program:
         """
         (symbol,), _, constraints = self.problem.node.args
         steps = random_stream(0, "nearby").standard_normal((16, *point.shape))
-        steps = (steps + steps.swapaxes(1, 2)) / 2 if symbol.type in ("symmetric", "psd") else steps
+        steps = (steps + steps.swapaxes(1, 2)) / 2 if isinstance(type_of(symbol), Symmetric) else steps
         reach = 1e-8 * max(np.abs(point).max(), 1)
         points = np.concatenate([point[None], point + reach * steps])
         # An entry that should be 0 may come out just below it, where a root or a logarithm has no value.
@@ -228,9 +229,7 @@ _VIOLATION: dict[type, Any] = {
 
 def _violations(symbol: Part, constraints: Part) -> Iterator[tuple[Part, Part]]:
     """Yield each constraint, those of the type included, with a term that is positive in the entries where it fails."""
-    parts = list(f.conjuncts(constraints))
-    parts += [f.equal(f.total(symbol), 1), f.AtLeast(symbol, f.ZERO)] if symbol.type == "simplex" else []
-    parts += [f.Succeeds(symbol, f.ZERO)] if symbol.type == "psd" else []
+    parts = [*f.conjuncts(constraints), *type_of(symbol).conditions(symbol)]
     for part in parts:
         if isinstance(part, f.Precedes):
             yield part, f.Negative(f.Definiteness(f.Plus(part.difference, f.Transpose(part.difference))))
