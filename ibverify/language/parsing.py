@@ -176,6 +176,7 @@ class Builder:
         build = inner._build_connective if tree.data in _CONNECTIVES else getattr(inner, f"_build_{tree.data}")
         with self._blaming(tree):
             node: Node = build(tree, *parts)
+            f.shape_of(node)  # What is typed about measured quantities takes each as a number.
             require_within_limits(node)
             self._require_clear(node, tree)
             self.scope.require_allowed(node)
@@ -384,7 +385,7 @@ class Builder:
         if called in ("range", "permutations", "normal"):
             ends = [*map(self.size, subtrees(source))]
             if called == "range" and len(ends) <= 2:
-                if not all(map(lang.may_end_range, ends)):
+                if not all(map(f.Operand.WHOLE.admits, ends)):
                     raise self._error("The ends of a range must be whole numbers that the sizes determine.", source)
                 return (ends[0], index) if len(ends) == 1 else (ends[1] - ends[0], ends[0] + index)
             if called == "permutations" and len(ends) == 1:

@@ -20,6 +20,7 @@ class Typed(f.Quantity):
     variables in `depends`.
     """
 
+    is_measured = False
     generic = False
     eventual = False
     depends: "tuple[Typed, ...]" = ()

@@ -165,9 +165,13 @@ def test_shapes_are_checked_as_a_term_is_built():
     assert as_text((v > 0) | (w > 0)) == "v > 0 or w > 0"
 
 
-def test_the_mean_of_a_measured_array_counts_its_entries():
-    at = Evaluation({x: tuple(map(Interval.point, (1, 2, 6)))})
-    assert at.truth(f.equal(claims.arrays.mean(x), 3)) is Truth.TRUE
+def test_a_quantity_without_a_type_has_the_shape_that_is_measured():
+    arrays, at = claims.arrays, Evaluation({x: tuple(map(Interval.point, (1, 2, 6))), y: (Interval.point(2),)})
+    for term, value in ((arrays.mean(x), 3), (abs(x @ x), 41), (arrays.item(x, y), 6), (arrays.max(x * (x @ x)), 246)):
+        assert at.truth(f.equal(term, value)) is Truth.TRUE
+        assert as_text(term)
+    with pytest.raises(ibverify.InputError, match="shapes do not fit"):
+        at.truth(x @ y > 0)
 
 
 @pytest.mark.parametrize("build", [lambda: f.Plus(x, x > 0), lambda: f.Not(x), lambda: f.AtMost(x, sympy.Symbol("z"))])

@@ -5,7 +5,6 @@ import pytest
 
 from ibverify.language import formula as f
 from ibverify.language.entries import entrywise
-from ibverify.language.evaluation import Evaluation, Truth
 from ibverify.language.exact import Exact
 from ibverify.language.interval import Interval, nearest_float
 from ibverify.language.notation import as_text
@@ -65,6 +64,6 @@ def test_a_rounded_value_is_mended(name):
 def test_a_proof_may_assume_the_conditions_of_each_item():
     assert [as_text(part) for part in assumptions(symbol_of("simplex"))] == ["sum(simplex) = 1", "simplex >= 0"]
     items = symbol_of("unit", length=2)
-    for second, truth in ((drawn("unit", 1), Truth.TRUE), (drawn("vector", 1), Truth.FALSE)):
-        at = Evaluation({items: (*drawn("unit", 0), *second)})
-        assert at.truth(f.all_of(*assumptions(items))) is truth
+    for second, truth in ((drawn("unit", 1), 1), (drawn("vector", 1), 0)):
+        at = Exact({items: np.stack([drawn("unit", 0), second])})
+        assert at.value(f.all_of(*assumptions(items))).item() == Interval.point(truth)

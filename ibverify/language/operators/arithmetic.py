@@ -116,6 +116,8 @@ class Quantity(Term, Named):
     It is merely real, so its sign is a hypothesis. The first argument is its name and the second its meaning.
     """
 
+    is_measured = True
+
 
 class Unary(Term, Operator, takes=(NUMBER,)):
     """A function of one number, which applies to each entry of an array."""

@@ -7,8 +7,18 @@ import sympy
 
 from ibverify.language.nodes import Expr
 from ibverify.language.notation import call, pattern
-from ibverify.language.operators.arithmetic import Logarithm, Negative, OnArrays, Outer, Quantity, Times
-from ibverify.language.operators.base import NUMBER, ONE, ZERO, Derived, Operand, Shape, same_shape, shape_of
+from ibverify.language.operators.arithmetic import Logarithm, Negative, OnArrays, Outer, Times
+from ibverify.language.operators.base import (
+    NUMBER,
+    ONE,
+    ZERO,
+    Derived,
+    Operand,
+    Shape,
+    is_measured,
+    same_shape,
+    shape_of,
+)
 from ibverify.language.operators.binders import Index, Minimum, Reduction, Sum, Terms
 from ibverify.language.operators.functions import Exponential, Larger
 
@@ -88,7 +98,7 @@ class Mean(Reduction, Derived, written=call("mean", latex=r"\mathrm{{mean}}{0}")
         (x,) = self.args
         if isinstance(x, Terms):
             return Sum(x) / Larger(x.args[1], ZERO)
-        if not all(quantity.type for quantity in x.atoms(Quantity)):  # Only its measurement tells how long it is.
+        if is_measured(x):  # Only its measurement tells how long it is.
             return Sum(x) / Sum(1 + 0 * x)
         return Sum(x) / reduce(Times, shape_of(x).dims or [ONE])
 

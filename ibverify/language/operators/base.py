@@ -1,6 +1,7 @@
 """What every operator and every symbol has: a sort, a shape and a notation. The first two are checked when built."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Flag, StrEnum, auto
 from functools import cached_property, lru_cache
@@ -76,6 +77,8 @@ class Named(Printable, Symbol):
     shape = SCALAR
     type = ""
     is_size = False
+    is_measured = False
+    """Whether it is a `Quantity` without a type."""
     ambient: "frozenset[Named]" = frozenset()
     """The symbols that stand behind the name of a defined function."""
 
@@ -121,7 +124,7 @@ class Operand(StrEnum):
             case Operand.NUMBER:
                 return shape == SCALAR
             case Operand.WHOLE:
-                return may_be_size(node)
+                return may_be_size(node) or (shape == SCALAR and is_measured(node))
             case Operand.ARRAY:
                 return bool(shape.dims)
             case Operand.SQUARE:
@@ -137,6 +140,9 @@ OPERATORS: "list[type[Operator]]" = []
 
 class Operator(Printable):
     """A node with operands. Building one raises `InputError` if their sorts or their shapes do not fit.
+
+    Only a measurement tells the shape of a `Quantity` without a type. A term such as q @ q is therefore built, and
+    checked once the quantity is given its measured shape. Until then, asking for its shape raises the error.
 
     The declaration of an operator gives the sorts that it `takes`, and how it is `written`. If `takes` ends in `...`,
     the sort before that may repeat. The attributes and methods below say the rest, and have defaults that suit a
@@ -168,7 +174,11 @@ class Operator(Printable):
 
     def __init__(self, *operands: Node) -> None:
         _require_sorts(self.__class__, tuple(map(sort_of, operands)), operands)
-        shape_of(self)
+        try:
+            shape_of(self)
+        except InputError:
+            if not is_measured(self):
+                raise
 
     @property
     def operands(self) -> tuple[Node, ...]:
@@ -349,9 +359,17 @@ def listed(length: Expr, item: Shape) -> Shape:
     return Shape((length, *item.dims), bool(item.dims) or length == ENDLESS, item.is_complex)
 
 
+def is_measured(node: Node) -> bool:
+    """Return whether a term holds a quantity without a type, of which only a measurement tells shape and value."""
+    return any(symbol.is_measured for symbol in node.atoms(Named))
+
+
 def has_arrays(node: Node) -> bool:
-    """Return whether some part of a term is a vector or a matrix."""
-    return bool(shape_of(node).dims) or any(map(has_arrays, node.args))
+    """Return whether some part of a term is known to be a vector or a matrix."""
+    with suppress(InputError):
+        if shape_of(node).dims:
+            return True
+    return any(map(has_arrays, node.args))
 
 
 def size_in_sympy(node: Node) -> Any:

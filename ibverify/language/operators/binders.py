@@ -20,7 +20,6 @@ from ibverify.language.operators.arithmetic import (
     Minus,
     Negative,
     Plus,
-    Quantity,
     Term,
     TermLike,
     Times,
@@ -35,11 +34,11 @@ from ibverify.language.operators.base import (
     ZERO,
     Binding,
     Named,
+    Operand,
     Operator,
     Shape,
     Sort,
     free_symbols,
-    may_be_size,
     short,
 )
 from ibverify.language.operators.logic import AtLeast, AtMost, Formula, all_of
@@ -178,7 +177,7 @@ class Ranged(Binder):
         return count
 
     def require_clear(self) -> None:
-        if not may_end_range(self.args[1]):
+        if not Operand.WHOLE.admits(self.args[1]):
             raise InputError(
                 f"A range needs a whole number that the sizes determine, and {short(self.args[1])} is none."
             )
@@ -322,11 +321,6 @@ def argument(value: Argument) -> Any:
         symbols = [Variable(name) for name in inspect.signature(value).parameters]
         return bind(Lambda, symbols, term(value(*symbols)))
     return term(value)
-
-
-def may_end_range(count: Node) -> bool:
-    """Return whether a term may be typed as the end of a range. Of one that is measured, only its value can tell."""
-    return may_be_size(count) or any(not quantity.type for quantity in count.atoms(Quantity))
 
 
 def is_whole(node: Node) -> bool:
