@@ -24,10 +24,11 @@ Clauses, separated by ; or on lines of their own:
 
 \b
 Expressions are those of `conjecture`, and:
-  @ .T x[i] << >> tanh sigmoid relu sign sum mean prod min max softmax
-  logsumexp roll outer diag fft ifft conv tr det inv eye kron hadamard
-  eigmin eigmax eigvals svals sqrtm expm logm entrywise(exp, A) grad(f, x)
-  norm(x) norm(x, p) norm(x, inf) norm(A, 2) norm(A, fro) norm(A, nuc)
+  @ .T x[i] << >> tanh atan sigmoid relu sign sum mean prod min max
+  softmax logsumexp roll outer diag fft ifft conv tr det inv eye kron
+  hadamard eigmin eigmax eigvals svals sqrtm expm logm entrywise(exp, A)
+  grad(f, x) norm(x) norm(x, p) norm(x, inf) norm(A, 2) norm(A, fro)
+  norm(A, nuc)
   sum(... for i in range(n)), also in permutations(n) or in a list
   min(... for v: vector(d) if F), argmin(...), E(... for g in normal(n))
 """

@@ -305,7 +305,7 @@ def _part(function: Callable[[Any], Any]) -> Any:
 
 larger: Any = np.frompyfunc(_larger, 2, 1)
 log: Any = np.frompyfunc(_log, 1, 1)
-ANALYTIC = {name: _analytic(getattr(mp, name)) for name in ("exp", "sin", "cos", "tanh")}
+ANALYTIC = {name: _analytic(getattr(mp, name)) for name in ("exp", "sin", "cos", "tanh", "atan")}
 """The functions that are smooth on the whole line, under the names that both lemmas and mpmath give them."""
 exp = ANALYTIC["exp"]
 re, im, conj = _part(mp.re), _part(mp.im), _part(mp.conj)

@@ -32,7 +32,8 @@ OPERATORS = [kind for kind in f.OPERATORS if not issubclass(kind, TYPED)]
 PROOFS_ONLY = {lang.Apply, lang.Lambda, lang.ForAll, lang.Infimum, lang.Limit, lang.Whole, lang.Exists}
 RANGES = {lang.Terms, lang.Every}
 REDUCTIONS = {lang.Sum, lang.Product, lang.Minimum}
-TRANSCENDENTAL = {f.Logarithm, f.Exponential, f.Cosine, f.Sine, f.Tanh, f.Pi, f.Floor, f.Ceiling, f.Remainder}
+TRANSCENDENTAL = {f.Logarithm, f.Exponential, f.Cosine, f.Sine, f.Tanh, f.Arctangent}
+TRANSCENDENTAL |= {f.Pi, f.Floor, f.Ceiling, f.Remainder}
 STATEMENTS = {kind for kind in OPERATORS if issubclass(kind, f.Formula)}
 REWRITTEN_FOR_Z3 = {f.Quotient, f.Power, f.Root, f.Rounded}
 PLAIN = [kind for kind in OPERATORS if kind not in PROOFS_ONLY | RANGES]
@@ -43,7 +44,7 @@ NUMBERS = st.fractions(-4, 4, max_denominator=4)
     ("reading", "lacks"),
     [
         (SMT, PROOFS_ONLY | RANGES | REDUCTIONS | TRANSCENDENTAL | REWRITTEN_FOR_Z3),
-        (COQ, {f.Rounded, f.Tanh, lang.Exists}),
+        (COQ, {f.Rounded, f.Arctangent, lang.Exists}),
         (SYMPY, PROOFS_ONLY | RANGES | REDUCTIONS | TRANSCENDENTAL | STATEMENTS | {f.Indicator, f.Smaller, f.Larger}),
     ],
     ids=lambda value: getattr(value, "arithmetic", ""),

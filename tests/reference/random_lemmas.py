@@ -12,7 +12,7 @@ from fractions import Fraction
 
 import numpy as np
 
-EACH = ("abs", "sqrt", "exp", "log", "ln", "sin", "cos", "tanh", "sigmoid", "relu", "sign", "floor", "ceil")
+EACH = ("abs", "sqrt", "exp", "log", "ln", "sin", "cos", "tanh", "atan", "sigmoid", "relu", "sign", "floor", "ceil")
 RANGES = ("range(n)", "range({k})", "range({k}, {k})", "range(0)", "range(-2, 1)", "range(1, n + 1)")
 RELATIONS = ("<", "<=", ">", ">=", "==", "!=", "=", "≤", "≥", "≠", "\\le")
 REDUCTIONS = ("sum", "mean", "prod", "min", "max")

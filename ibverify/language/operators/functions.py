@@ -57,6 +57,11 @@ class Tanh(Unary, written=call("tanh")):
         return [g * (1 - self**2)]
 
 
+class Arctangent(Unary, written=call("atan")):
+    def pullback(self, g: Expr) -> Sequence[Expr]:
+        return [g / (1 + self.args[0] ** 2)]
+
+
 class Entrywise(OnArrays, Derived, written=pattern("entrywise({0}, {1})", r"\mathrm{{entrywise}}({0}, {1})")):
     """Its operand, such as exp(A), with the word that this is meant entry by entry."""
 
