@@ -14,8 +14,9 @@ from ibverify.options import Device, Json, Out, Seed, Timeout
 SYNTAX = """\b
 Clauses, separated by ; or on lines of their own:
   for A, B: psd(n)         real, count, vector(n), unit(n), simplex(n),
-                           matrix(m, n), symmetric(n), psd(n), pd(n) or
-                           orthogonal(n). for A[5]: ... is a list
+                           matrix(m, n), symmetric(n), psd(n), pd(n),
+                           orthogonal(n) or stochastic(n)
+  for A[5]: ...            a list
   for almost all Z: ...    all but a set of no volume
   given F, G               hypotheses
   let y = ..., let f(v) = ..., let x[0] = ..., let x[t + 1] = ...

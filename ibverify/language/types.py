@@ -164,6 +164,19 @@ class Orthogonal(Type, name="orthogonal", noun="real orthogonal {} matrix"):
         return f.OnOrthogonalGroup(free)
 
 
+class Stochastic(Simplex, name="stochastic", noun="{} matrix whose rows are probability vectors"):
+    is_square, in_programs = True, False
+
+    def conditions(self, value: Expr) -> list[f.Formula]:
+        return [f.equal(self._row_sums(value), 1), f.AtLeast(value, f.ZERO)]
+
+    def parametrised(self, free: Expr) -> Expr:
+        return f.Diagonal(1 / self._row_sums(free**2)) @ free**2
+
+    def _row_sums(self, matrix: Expr) -> Expr:
+        return matrix @ f.Diagonal(f.Eye(f.shape_of(matrix).dims[0]))
+
+
 def type_of(symbol: f.Named) -> Type:
     """Return the type of a variable, or of the items of a list. A constant counts as a real number."""
     return TYPES.get(symbol.type, TYPES["real"])

@@ -56,6 +56,7 @@ _COSTS: dict[str, Callable[[int], int]] = {
     "factorial": lambda n: n,
     "permutation": lambda n: math.factorial(min(n, 20)),
 }
+_SQUARE = ("symmetric", "psd", "pd", "orthogonal", "stochastic")
 _SIGNS = {"<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
 
 
@@ -162,7 +163,7 @@ class Reading:
 
     def _sizes(self, name: str) -> list[Tree]:
         kind, length = self.clauses.variables[name]
-        sizes = kind.children[1:] * (2 if kind.children[0] in ("symmetric", "psd", "pd", "orthogonal") else 1)
+        sizes = kind.children[1:] * (2 if kind.children[0] in _SQUARE else 1)
         return list(sizes if length is None else [length, *sizes])
 
     def has_type(self, name: str) -> Truth:
@@ -452,6 +453,8 @@ def _belongs(x: Value, kind: str) -> bool:
         return is_zero(x @ x - 1)
     if kind == "simplex":
         return all(sign(entry) >= 0 for entry in x) and is_zero(x.sum() - 1)
+    if kind == "stochastic":
+        return all(_belongs(row, "simplex") for row in x)
     if kind == "orthogonal":
         return all(is_zero(entry) for entry in (x.T @ x - functions.eye(number(len(x)))).flat)
     if kind in ("psd", "pd"):

@@ -121,7 +121,7 @@ LEAVES = {
     "k": ["n", "T", "0", "1", "2", "3", "-1", "-2"],
     "r": ["a", "a", "b", "b", "n", "T", "0", "1", "2", "-3", "0.5", "1/3", "-0.7", "pi", "1e-20", "1e25"],
     "v": ["x", "x", "y", "y", "u", "s"],
-    "m": ["M", "M", "S", "P", "R", "Q"],
+    "m": ["M", "M", "S", "P", "R", "Q", "K"],
     "c": ["fft(x)", "ifft(y)"],
     "F": ["a <relation> b", "x <relation> y", "a <relation> 0", "T <relation> n"],
     "G": ["x <relation> y", "x <relation> 0"],
@@ -130,7 +130,7 @@ LEAVES = {
 }
 TYPES = {"a": "real", "b": "real", "T": "count", "x": "vector(n)", "y": "vector(n)", "u": "unit(n)", "s": "simplex(n)"}
 TYPES |= {"M": "matrix(n, n)", "W": "matrix(2, n)", "S": "symmetric(n)", "P": "pd(n)", "R": "psd(n)"}
-TYPES |= {"Q": "orthogonal(n)", "X": "vector(n)", "L": "matrix(n, n)", "n": "count"}
+TYPES |= {"Q": "orthogonal(n)", "K": "stochastic(n)", "X": "vector(n)", "L": "matrix(n, n)", "n": "count"}
 BOUND = {"i": "k", "j": "k", "t": "k", "b": "r", "y": "v"}
 ENTRIES = ["0", "0", "1", "1", "-1", "2", "-2", "3", "1/2", "-1/2", "1/3", "-5/7", "0.1", "2.7", "-1.3"]
 IRRATIONAL = ["about 1.41421356237309504880168872421, a root of x^2 - 2", "about -0.577350269189625764509148780502"]
@@ -276,6 +276,9 @@ def _instance(rng, names, entries):
             value, factors[name] = factor @ factor.T, factor
         elif kind in ("unit", "orthogonal"):
             value = reflection()[0] if kind == "unit" else reflection() @ reflection()[::-1]
+        elif kind == "stochastic":
+            value = abs(drawn(n, n)) + np.eye(n, dtype=object)
+            value /= value.sum(axis=1, keepdims=True)
         elif kind == "simplex":
             value = abs(drawn(n)) + np.eye(n, dtype=object)[0]
             value /= value.sum()

@@ -48,6 +48,7 @@ FALSE = [
     "for a, b, c: count; show a^2 + b^2 != c^2",
     "for n: count; show n^2 - 140*n + 4900 > 0",
     "show tanh(100) == 1",
+    "for K: stochastic(n); for x: vector(n); show norm(K @ x) <= norm(x)",
     "for x: vector(n); let f(v) = sum(atan(v)); show grad(f, x) >= 1 / 5",
     slow("for n: count; show abs(log(n) - 12) > 1e-5"),
     slow("for T: count; show 0.99^T >= 1 / (2 * T^2)"),
