@@ -20,8 +20,8 @@ from ibverify.language import slack
 from ibverify.language.claim import Claim
 from ibverify.language.exact import Entry, Exact
 from ibverify.language.formula import Node
-from ibverify.language.interpreter import TooLargeError
-from ibverify.language.interval import Interval, Rational, UndefinedError, nearest_float, rational
+from ibverify.language.interpreter import EVALUATION_ERRORS
+from ibverify.language.interval import Interval, Rational, nearest_float, rational
 from ibverify.language.measured import Entries as Entries
 from ibverify.language.measured import Measured, aligned
 from ibverify.language.measured import Values as Values
@@ -152,10 +152,7 @@ class Evaluation:
         if isinstance(statement, f.Comparison):
             return self._compared(statement)
         if isinstance(statement, f.Derived):
-            try:
-                return self.entries(self.exact.expansion(statement))
-            except UndefinedError:
-                return [Finding(Truth.UNKNOWN)]
+            return self.entries(f.expansion(statement))
         if isinstance(statement, lang.Every):
             return [self._at_every_index(statement)]
         if isinstance(statement, f.AllOf | f.AnyOf | f.Not | f.Implies):
@@ -166,7 +163,7 @@ class Evaluation:
         """Return an evaluation for each value of the index, or None if the count is no known whole number."""
         try:
             places = self.exact.places(node.args[1])
-        except (NoValueError, UndefinedError, TooLargeError):
+        except EVALUATION_ERRORS:
             return None
         return (self.within({node.args[0][0]: place}) for place in places)
 

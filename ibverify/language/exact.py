@@ -13,7 +13,7 @@ from ibverify.language import formula as f
 from ibverify.language import matrices
 from ibverify.language.entries import Objects, boxed, entrywise, folded, rearranging
 from ibverify.language.formula import Node, is_of_sizes
-from ibverify.language.interpreter import Interpreter, TooLargeError
+from ibverify.language.interpreter import EVALUATION_ERRORS, Interpreter, TooLargeError
 from ibverify.language.interval import Interval, UndefinedError, precision
 from ibverify.language.scalars import ARITHMETIC, COMPARISONS, EITHER, ONE, ZERO, NoValueError
 
@@ -67,14 +67,10 @@ class Exact(Interpreter[Objects]):
             try:
                 with precision(self.bits):
                     self._known[tuple, node] = tuple(self.value(node).flat)
-            except (NoValueError, UndefinedError, TooLargeError) as error:
+            except EVALUATION_ERRORS as error:
                 self._known[tuple, node] = (error.with_traceback(None),)
         found: tuple[Entry, ...] = self._known[tuple, node]
         return found
-
-    def expansion(self, node: f.Derived) -> Node:
-        """Return what a derived operator stands for."""
-        return f.expansion(node)  # type: ignore[no-any-return]
 
     def work(self) -> int:
         """Return the number of operations so far."""
@@ -119,27 +115,25 @@ class Exact(Interpreter[Objects]):
         return first
 
     def _truth(self, node: Node) -> Objects:
-        truths = self._connected(node)
+        truths = entrywise(partial(joined, node))(*self._parts(node))
         for entry in truths.flat:
             if not isinstance(entry, Interval):
                 raise entry
         return truths
 
-    def _connected(self, node: Node) -> Objects:
-        """Return a connective's truth in each entry. One part may settle that although another has no value."""
+    def _parts(self, node: Node) -> list[Objects]:
+        """Return the truths of a connective's parts. One that has no value has the reason in each entry."""
         parts = []
         for part in node.args:
             try:
                 parts.append(self.value(part))
             except (NoValueError, UndefinedError) as error:
                 parts.append(np.broadcast_to(boxed(error), self.dims(part)))
-        return self._entrywise(partial(_connected, node), parts)
-
-    def _entrywise(self, function: Callable[..., Entry], operands: list[Objects]) -> Objects:
-        return entrywise(function)(*operands)
+        return parts
 
 
-def _connected(node: Node, first: Entry, *others: Entry) -> Entry:
+def joined(node: Node, first: Entry, *others: Entry) -> Entry:
+    """Return the truth of a connective in one entry. One part may settle it although another has no value."""
     if isinstance(node, f.Not | f.Implies) and isinstance(first, Interval):
         first = ONE - first
     truths = (first, *others)

@@ -1,13 +1,13 @@
-"""The exact evaluator on measured quantities, whose arrays may have gaps and need not declare their shapes.
+"""The exact evaluator on measured quantities, whose arrays may have gaps.
 
-Arithmetic and comparisons go entry by entry, row by row, and an entry that is missing leaves the others as they are.
-Every other operator, such as a norm or a determinant, is read as in a lemma, at the shapes that were measured.
+Arithmetic, comparisons and sums take an array row by row, whatever its shape, and an entry that is missing leaves the
+others as they are. So do the operators that are defined by these, such as norms. One that needs shapes, such as a
+determinant, is read as in a lemma, from the types of its quantities.
 """
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
 
 import sympy
@@ -17,12 +17,12 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.entries import Objects, boxed, folded
-from ibverify.language.exact import Entry, Exact
-from ibverify.language.formula import Gradient, Node, Shape, free_symbols
+from ibverify.language.exact import Entry, Exact, joined
+from ibverify.language.formula import Node, free_symbols
 from ibverify.language.interval import Interval, UndefinedError
 from ibverify.language.notation import as_text
 from ibverify.language.scalars import ARITHMETIC, COMPARISONS, EITHER, ONE, ZERO, NoValueError
-from ibverify.language.variables import Typed, bound
+from ibverify.language.variables import Typed
 
 Entries: TypeAlias = tuple[Interval | None, ...]
 """A measured number (one entry) or array. None is an entry that is undefined or unknown."""
@@ -100,7 +100,7 @@ def _passing_on(operation: Callable[..., Interval]) -> Callable[..., Entry]:
 
 _WITH_GAPS = {kind: _passing_on(operation) for kind, operation in (ARITHMETIC | COMPARISONS).items()}
 _UNKNOWN = UndefinedError("it was not measured")
-_WITHOUT_SHAPES = f.AllOf, f.AnyOf, f.Not, f.Implies, f.Indicator, lang.Every, slack.LeastSlack
+_WITHOUT_SHAPES = f.Named, sympy.Rational, f.Derived, f.Formula, f.Indicator, slack.LeastSlack
 
 
 class Measured(Exact):
@@ -129,24 +129,26 @@ class Measured(Exact):
         if isinstance(entries, bool):
             return boxed(ONE if entries else ZERO)
         if symbol.is_size:
-            return _whole(symbol, entries)
+            first, *others = entries
+            if others or first is None or first.width or first.low.q != 1:
+                raise UndefinedError(f"{symbol.name} is no known whole number")
+            return int(first.low.p)
         if isinstance(symbol, f.Condition):
             return boxed(EITHER)
         known = [entry or _UNKNOWN for entry in entries]
         return boxed(known[0]) if len(known) == 1 else boxed(known, (len(known),))
 
-    def expansion(self, node: f.Derived) -> Node:
-        return f.expansion(self._with_shapes(node))  # type: ignore[no-any-return]
-
     def dims(self, node: Node) -> tuple[int, ...]:
-        return ()  # A single number goes with every entry.
+        dims = super().dims(node)
+        return (math.prod(dims),) if dims else ()
 
     def tidied(self, value: Objects) -> Objects:
         return value
 
     def _evaluated(self, node: Node) -> Any:
-        if isinstance(node, f.Operator) and type(node) not in self.table and not isinstance(node, _WITHOUT_SHAPES):
-            return self._as_in_a_lemma(self._with_shapes(node))
+        is_flat = type(node) in self.table or isinstance(node, _WITHOUT_SHAPES)
+        if not is_flat or isinstance(node, f.Optimum):
+            return self._as_in_a_lemma(node)
         value = super()._evaluated(node)
         for entry in value.flat if node.args else ():
             if isinstance(entry, NoValueError) and entry.term is None:
@@ -154,35 +156,14 @@ class Measured(Exact):
         return value
 
     def _truth(self, node: Node) -> Objects:
-        return _in_each_entry(lambda it: EITHER if isinstance(it, UndefinedError) else it, self._connected(node))
-
-    def _entrywise(self, function: Callable[..., Entry], operands: list[Objects]) -> Objects:
-        return _in_each_entry(function, *operands)
+        truths = _in_each_entry(partial(joined, node), *self._parts(node))
+        return _in_each_entry(lambda truth: EITHER if isinstance(truth, UndefinedError) else truth, truths)
 
     def _given(self, symbol: f.Named) -> Entries | bool:
-        symbol = getattr(symbol, "stands_for", symbol)
         if symbol not in self.measured:
             raise InputError(f"The statement uses `{symbol.name}`, which the measurement does not give.")
         given = self.measured[symbol]
         return (None,) if given is None else given
-
-    def _with_shapes(self, node: Node) -> Any:
-        """Return the node with each quantity that has no type replaced by a symbol of the measured shape.
-
-        A whole number is written out instead, since it may be a size or an index.
-        """
-        shaped: dict[Node, Node] = {}
-        for symbol in node.atoms(f.Named).intersection(self.measured) - node.atoms(f.Condition):
-            entries = self._given(symbol)
-            if isinstance(entries, bool) or None in entries:
-                raise UndefinedError(f"{symbol.name} is not known in every entry")
-            if not isinstance(symbol, Typed):
-                shaped[symbol] = _stand_in(symbol, measured_shape(entries))
-                if measured_shape(entries) and node.atoms(Gradient, f.Iteration, f.Minimiser, f.Expectation):
-                    raise InputError(f"{as_text(node)} needs the shape of {symbol.name}. Make it by `arrays.variable`.")
-                with suppress(UndefinedError):
-                    shaped[symbol] = sympy.Integer(_whole(symbol, entries))
-        return node.xreplace(shaped)
 
     def _as_in_a_lemma(self, node: Node) -> Objects:
         symbols = free_symbols(node)
@@ -193,20 +174,11 @@ class Measured(Exact):
             shape = () if isinstance(given, bool) else measured_shape(given)
             is_flattened = len(shape) < 2 and math.prod(shape) == math.prod(dims)  # As a counterexample stores it.
             if shape != dims and not is_flattened:
-                raise InputError(f"{symbol.name} is {symbol.shape}, but it is measured with the shape {shape}.")
-            exact.values[symbol] = self.lookup(symbol).reshape(dims)
+                raise InputError(
+                    f"{as_text(node)} takes {symbol.name} for {symbol.shape}, but it is measured with the shape "
+                    f"{shape}. Give it that type, with `arrays.variable`."
+                )
+            if not isinstance(given, bool) and None in given and not isinstance(symbol, f.Condition):
+                raise UndefinedError(f"{symbol.name} is not known in every entry")
+            exact.values[symbol] = self.value(symbol).reshape(dims)
         return exact.value(node)
-
-
-def _whole(symbol: f.Named, entries: Entries) -> int:
-    entry = entries[0]
-    if measured_shape(entries) or entry is None or entry.width or entry.low.q != 1:
-        raise UndefinedError(f"{symbol.name} is no known whole number")
-    return int(entry.low.p)
-
-
-@lru_cache(maxsize=1024)
-def _stand_in(quantity: f.Quantity, shape: tuple[int, ...]) -> Node:
-    symbol = bound(quantity.name, Shape(tuple(map(sympy.Integer, shape)), is_list=len(shape) > 2))
-    vars(symbol)["stands_for"] = quantity
-    return symbol

@@ -22,9 +22,9 @@ from ibverify.language.entries import Objects, boxed
 from ibverify.language.evaluation import Evaluation, Finding, Truth, compared, connected
 from ibverify.language.exact import Exact
 from ibverify.language.formula import Formula, Node, Part
-from ibverify.language.interpreter import TooLargeError
+from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.language.interval import Interval, UndefinedError
-from ibverify.language.scalars import EITHER, ONE, ZERO, NoValueError
+from ibverify.language.scalars import EITHER, ONE, ZERO
 from ibverify.proofs import rules
 from ibverify.proofs.functions import Function, Number, Value, fixed_functions, key_of, whole
 
@@ -115,7 +115,7 @@ class _Terms(Exact):
         """Return the interval or the function that a node stands for, or None if it is undefined or unknown."""
         try:
             return self.value(node).item()
-        except (NoValueError, UndefinedError, TooLargeError):
+        except EVALUATION_ERRORS:
             return None
 
     def truth(self, statement: Node) -> Truth:
@@ -158,7 +158,7 @@ class _Terms(Exact):
             return {Truth.TRUE: ONE, Truth.FALSE: ZERO}.get(self.truth(node.args[0]), EITHER)
         if isinstance(node, lang.Infimum | lang.Limit):
             return self._infimum(node) if isinstance(node, lang.Infimum) else self._limit(node)
-        with suppress(NoValueError, UndefinedError, TooLargeError):
+        with suppress(*EVALUATION_ERRORS):
             if isinstance(node, lang.Sum) and self.whole(node.terms.args[1]) >= _FAR[0]:
                 return self._long_sum(node.terms)
             return super()._evaluated(node).item()  # type: ignore[no-any-return]

@@ -10,6 +10,7 @@ from ibverify.language.claim import Claim, Kind
 from ibverify.language.evaluation import Computed, Judgement, Outcome, has_undefined_hypothesis, judge, undefined_term
 from ibverify.language.formula import Formula, Part, conjuncts
 from ibverify.language.notation import as_text
+from ibverify.language.variables import is_estimated
 from ibverify.output.figure import Figure
 from ibverify.verify.engine.instances import encode
 from ibverify.verify.engine.laboratory import Laboratory, Sample
@@ -34,8 +35,9 @@ def judge_sample(claim: Claim, sample: Sample) -> Judgement:
     is_open_lemma = judgement.outcome is Outcome.UNDECIDED and isinstance(sample.measurement.values, Computed)
     if is_open_lemma and has_undefined_hypothesis(claim, sample.measurement.values):
         return Judgement(Outcome.EXCLUDED)
-    if claim.kind is Kind.EXISTENCE and not (sample.measurement.certified and judgement.outcome is Outcome.SATISFIED):
-        return Judgement(Outcome.UNDECIDED)
+    if claim.kind is Kind.EXISTENCE:
+        is_certain = sample.measurement.certified and not is_estimated(claim)
+        return judgement if is_certain and judgement.outcome is Outcome.SATISFIED else Judgement(Outcome.UNDECIDED)
     return judgement
 
 
