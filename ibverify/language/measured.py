@@ -20,7 +20,6 @@ from ibverify.language.entries import Objects, boxed, folded
 from ibverify.language.exact import Entry, Exact, joined
 from ibverify.language.formula import Node, free_symbols
 from ibverify.language.interval import Interval, UndefinedError
-from ibverify.language.notation import as_text
 from ibverify.language.scalars import ARITHMETIC, COMPARISONS, EITHER, ONE, ZERO, NoValueError
 from ibverify.language.variables import Typed
 
@@ -65,6 +64,9 @@ class Observed(dict[f.Named, Entries | bool | None]):
                 for dim, size in zip(symbol.shape.dims, entries.shape, strict=True):
                     if isinstance(dim, Typed):
                         self.setdefault(dim, (Interval.point(size),))
+        for symbol, entries in values.items():
+            if entries == (None,):  # An array that is unknown leaves its counts unknown.
+                self.update(dict.fromkeys(free_symbols(symbol) - self.keys()))
 
 
 def aligned(columns: Sequence[Sequence[T]]) -> Iterable[tuple[T, ...]]:
@@ -135,6 +137,8 @@ class Measured(Exact):
             return int(first.low.p)
         if isinstance(symbol, f.Condition):
             return boxed(EITHER)
+        if symbol.shape.dims:
+            self._require_shape(symbol)
         known = [entry or _UNKNOWN for entry in entries]
         return boxed(known[0]) if len(known) == 1 else boxed(known, (len(known),))
 
@@ -165,20 +169,26 @@ class Measured(Exact):
         given = self.measured[symbol]
         return (None,) if given is None else given
 
+    def _require_shape(self, symbol: f.Named) -> None:
+        """Refuse entries that do not fit the symbol's type. They may be flattened, as a counterexample stores them."""
+        given, dims = self._given(symbol), super().dims(symbol)
+        if isinstance(given, bool) or given == (None,):
+            return
+        shape = measured_shape(given)
+        if shape != dims and not (len(shape) < 2 and math.prod(shape) == math.prod(dims)):
+            raise InputError(
+                f"The statement takes {symbol.name} for {symbol.shape}, but it is measured with the shape {shape}. "
+                "Give it that type, with `arrays.variable`."
+            )
+
     def _as_in_a_lemma(self, node: Node) -> Objects:
         symbols = free_symbols(node)
         evaluator = self.measured.evaluator if isinstance(self.measured, Observed) else Exact
         exact = evaluator({symbol: self.lookup(symbol) for symbol in symbols if symbol.is_size})
         for symbol in symbols - exact.values.keys():
-            given, dims = self._given(symbol), exact.dims(symbol)
-            shape = () if isinstance(given, bool) else measured_shape(given)
-            is_flattened = len(shape) < 2 and math.prod(shape) == math.prod(dims)  # As a counterexample stores it.
-            if shape != dims and not is_flattened:
-                raise InputError(
-                    f"{as_text(node)} takes {symbol.name} for {symbol.shape}, but it is measured with the shape "
-                    f"{shape}. Give it that type, with `arrays.variable`."
-                )
-            if not isinstance(given, bool) and None in given and not isinstance(symbol, f.Condition):
+            self._require_shape(symbol)
+            value = self.value(symbol)
+            if not all(isinstance(entry, Interval) for entry in value.flat):
                 raise UndefinedError(f"{symbol.name} is not known in every entry")
-            exact.values[symbol] = self.value(symbol).reshape(dims)
+            exact.values[symbol] = value.reshape(exact.dims(symbol))
         return exact.value(node)

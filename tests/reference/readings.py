@@ -36,6 +36,7 @@ from ibverify.verify.lemmas.second_reading import require_same_sides
 from ibverify.verify.lemmas.snippet import minimisers_of, program_for
 from ibverify.verify.lemmas.written_out import WrittenOut
 from ibverify.verify.numerical import programs
+from ibverify.verify.numerical.convex import Convex
 from ibverify.verify.numerical.tape import Recorder
 
 BUDGET = 25_000
@@ -329,7 +330,9 @@ class _Comparing:
         text = f"{head}let z = x; show {body.partition(' for z: vector(n))')[0]} <= 0"
         (comparison,) = judge(text, self.case.instance, budget=BUDGET).conclusion_sides
         try:
-            variable, expression = programs.convex_expression(objective, symbol, self.sizes, data)
+            convex = Convex(symbol, self.sizes, data)
+            variable, expression = convex.variable, convex.value(objective)
+            programs.require_signs(convex, [])
         except IbverifyError:
             return
         if comparison.left is Truth.UNKNOWN or not expression.is_dcp():

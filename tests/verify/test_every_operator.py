@@ -137,6 +137,9 @@ def test_a_gap_in_an_array_leaves_its_norm_unknown_and_a_wrong_shape_is_refused(
     at = Evaluation(Measurement({w: exact([np.nan, 5.0]), M: exact(np.ones((2, 3)))}).values)
     assert at.truth(arrays.norm(w) <= 1) is Truth.UNKNOWN
     assert at.truth(w <= 1) is Truth.FALSE
+    assert Evaluation(Measurement({M: None}).values).truth(arrays.det(M) <= 1) is Truth.UNKNOWN
+    with pytest.raises(ibverify.InputError, match=r"measured with the shape \(2,\)"):
+        Evaluation(Measurement({v: [1, 2], n: 3}).values).truth(arrays.mean(v) <= 1)
     with pytest.raises(ibverify.InputError, match=r"measured with the shape \(2, 3\)"):
         at.truth(arrays.det(M) <= 1)
 

@@ -38,21 +38,6 @@ _BOX, _FAR_BOX = 100.0, 1e5  # Radii, relative to the size of the point.
 _LARGEST = 1e4  # Beyond this the solver calls points optimal that are not.
 
 
-def convex_expression(term: Part, symbol: Part, sizes: dict[Part, int], data: dict[Part, Array]) -> tuple[Any, Any]:
-    """Return cvxpy's variable for `symbol`, and the expression in it that has the value and the domain of `term`.
-
-    `data` gives the values of the other variables, or of any parts of the term that do not depend on `symbol`.
-
-    Raises:
-        InputError: If cvxpy has no such expression, as for v^3.
-        NoValueError: If a part that does not depend on `symbol` is undefined.
-    """
-    convex = Convex(symbol, sizes, data)
-    expression = convex.value(term)
-    _require_signs(convex, [])
-    return convex.variable, expression
-
-
 class Program:
     """The program of a `Minimiser` on one instance. Unless it is `precise`, only its `point` and `value` are found.
 
@@ -112,7 +97,7 @@ class Program:
                 f"cvxpy cannot see that {as_text(self.problem.node)} is convex. Build it from norms, sums, maxima, exp "
                 "and log, with a convex objective and convex sides below concave ones."
             )
-        _require_signs(convex, trusted + convex.domain)
+        require_signs(convex, trusted + convex.domain)
         status, gap = "", 0.0
         if not (precise or convex.curved):  # A slight tilt lets the search see the edge of a tie, and not its middle.
             program = cp.Problem(cp.Minimize(goal + self._along(1e-8 * self._direction)), rules)
@@ -250,7 +235,7 @@ def _stripped(objective: Part) -> tuple[Part, int]:
     return objective, 1
 
 
-def _require_signs(convex: Convex, rules: list[Any]) -> None:
+def require_signs(convex: Convex, rules: list[Any]) -> None:
     """Refuse a term unless these constraints keep each entry of its `unsigned` operands from being negative."""
     for node, operand in convex.unsigned:
         for entry in () if operand.is_nonneg() else operand.flatten(order="C"):
