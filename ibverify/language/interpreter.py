@@ -16,7 +16,7 @@ from ibverify.errors import IbverifyError
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
-from ibverify.language.formula import Part, WholeNumber, free_symbols, is_of_sizes, shape_of
+from ibverify.language.formula import Node, WholeNumber, free_symbols, is_of_sizes, shape_of
 from ibverify.language.interval import Interval, UndefinedError
 from ibverify.language.scalars import ARITHMETIC
 from ibverify.language.scalars import NoValueError as NoValueError
@@ -33,8 +33,13 @@ EVALUATION_ERRORS = (NoValueError, TooLargeError, UndefinedError)
 """All the ways in which evaluating a term can end without a value."""
 
 
-_COMBINED = {lang.Sum: f.Plus, lang.Product: f.Times, lang.Minimum: f.Smaller, f.MatrixProduct: f.MatMul}
-_COMBINED |= {slack.LeastSlack: f.Smaller}
+_COMBINED: dict[type, type] = {
+    lang.Sum: f.Plus,
+    lang.Product: f.Times,
+    lang.Minimum: f.Smaller,
+    f.MatrixProduct: f.MatMul,
+    slack.LeastSlack: f.Smaller,
+}
 _MOST_BITS = 4000  # A longer fraction is left to each reading's own arithmetic.
 _OPAQUE = (f.Minimiser, f.Feasible, f.Expectation)
 
@@ -48,9 +53,9 @@ class Interpreter(ABC, Generic[V]):
     table: ClassVar[f.Reading[Callable[..., Any]]]
     longest_range: ClassVar[int] = LONGEST_RANGE
 
-    def __init__(self, values: Mapping[Part, Any]) -> None:
-        self.values = dict(values)
-        self._known: dict[Part, Any] = {}
+    def __init__(self, values: Mapping[Node, Any]) -> None:
+        self.values: dict[Any, Any] = dict(values)
+        self._known: dict[object, Any] = {}
         self._outer: Self | None = None
 
     @abstractmethod
@@ -61,11 +66,11 @@ class Interpreter(ABC, Generic[V]):
     def stacked(self, items: list[V]) -> V:
         """Return the array whose first axis numbers these items."""
 
-    def opaque(self, node: Part) -> V:
+    def opaque(self, node: Node) -> V:
         """Return the value of a convex program or an expectation, which no formula gives."""
         return self.apply(type(node))
 
-    def derivative(self, formula: Part, function: Part, doubts: Part) -> V:
+    def derivative(self, formula: Node, function: Node, doubts: Node) -> V:
         """Return the value of a `Derivative`. A reading that decides verdicts must look at more than its formula."""
         return self.value(formula)
 
@@ -77,22 +82,22 @@ class Interpreter(ABC, Generic[V]):
         """Return a value that will be fed back many times, in a form that does not grow."""
         return value
 
-    def know(self, values: Mapping[Part, V]) -> None:
+    def know(self, values: Mapping[Node, V]) -> None:
         """Take these as the values of some terms, which are then not evaluated."""
-        self._known.update(values)
+        self._known.update(values.items())
 
-    def within(self, values: Mapping[Part, Any]) -> Self:
+    def within(self, values: Mapping[Node, Any]) -> Self:
         """Return an interpreter that also binds these symbols, and leaves to this one what does not depend on them."""
         inner = object.__new__(type(self))  # copy.copy takes as long as a turn of a short loop.
         vars(inner).update(vars(self))
         inner.values, inner._known, inner._outer = dict(values), {}, self
         return inner
 
-    def lookup(self, symbol: Part) -> Any:
+    def lookup(self, symbol: f.Named) -> Any:
         """Return what a symbol is bound to, here or further out."""
         return self.values[symbol] if symbol in self.values or not self._outer else self._outer.lookup(symbol)
 
-    def value(self, node: Part) -> V:
+    def value(self, node: Node) -> V:
         """Return the value of a term. That of a statement is 1 where it holds and 0 where it fails."""
         found: V | None = self._known.get(node)
         if found is not None:
@@ -106,7 +111,7 @@ class Interpreter(ABC, Generic[V]):
             raise
         return found
 
-    def whole(self, node: Part) -> int:
+    def whole(self, node: Node) -> int:
         """Return the value of a size or an index.
 
         Raises:
@@ -123,14 +128,14 @@ class Interpreter(ABC, Generic[V]):
             raise UndefinedError("a whole number cannot be told from its neighbour")
         return int(enclosure.low.p)
 
-    def places(self, count: Part) -> range:
+    def places(self, count: Node) -> range:
         """Return the values of an index that runs below this count."""
         length = self.whole(count)
         if length > self.longest_range:
             raise TooLargeError
         return range(length)
 
-    def dims(self, node: Part) -> tuple[int, ...]:
+    def dims(self, node: Node) -> tuple[int, ...]:
         """Return the sizes of a term's value along its axes."""
         dims = tuple(map(self.whole, shape_of(node).dims))
         if any(dim < 1 for dim in dims):
@@ -139,7 +144,7 @@ class Interpreter(ABC, Generic[V]):
             raise TooLargeError
         return dims
 
-    def _enclosed(self, node: Part) -> Interval:
+    def _enclosed(self, node: Node) -> Interval:
         """Return an interval for a term that `is_of_sizes`."""
         if isinstance(node, sympy.Rational):
             return Interval.point(fmpq(node.p, node.q))
@@ -149,7 +154,7 @@ class Interpreter(ABC, Generic[V]):
             self._known[Interval, node] = self._of_operands(node)
         return self._known[Interval, node]  # type: ignore[no-any-return]
 
-    def _of_operands(self, node: Part) -> Interval:
+    def _of_operands(self, node: Node) -> Interval:
         if isinstance(node, f.Derived):
             return self._enclosed(f.expansion(node))
         if isinstance(node, WholeNumber):
@@ -161,7 +166,7 @@ class Interpreter(ABC, Generic[V]):
             error.term = node
             raise
 
-    def _fraction(self, node: Part) -> Fraction | None:
+    def _fraction(self, node: Node) -> Fraction | None:
         """Return the exact value of a term, if the sizes alone give it one."""
         if is_of_sizes(node):
             with suppress(UndefinedError):
@@ -170,7 +175,7 @@ class Interpreter(ABC, Generic[V]):
                     return Fraction(int(enclosure.low.p), int(enclosure.low.q))
         return None
 
-    def _evaluated(self, node: Part) -> V:
+    def _evaluated(self, node: Node) -> V:
         kind, fraction = type(node), self._fraction(node)
         if fraction is not None:
             return self.number(fraction)
@@ -205,16 +210,17 @@ class Interpreter(ABC, Generic[V]):
             return self._truth(node)
         if isinstance(node, f.Eye | f.Outer | f.Kronecker):
             self.dims(node)
+        assert isinstance(node, f.Operator)
         wholes = [place for place, need in enumerate(node.needs) if need is f.Operand.WHOLE]
         operands = (self.whole(part) if place in wholes else self.value(part) for place, part in enumerate(node.args))
         return self.apply(kind, *operands)
 
-    def whole_exponent(self, node: Part) -> int | None:
+    def whole_exponent(self, node: Node) -> int | None:
         """Return the exponent of a matrix power, if it is known to be whole."""
         power = self._fraction(node)
         return int(power) if power is not None and power.denominator == 1 else None
 
-    def _truth(self, node: Part) -> V:
+    def _truth(self, node: Node) -> V:
         """Return the truth of a connective, from those of its parts."""
         parts, one = [self.value(part) for part in node.args], self.number(Fraction(1))
         if isinstance(node, f.Not | f.Implies):
@@ -222,7 +228,7 @@ class Interpreter(ABC, Generic[V]):
         combine = f.Times if isinstance(node, f.AllOf) else f.Larger
         return reduce(lambda first, second: self.apply(combine, first, second), parts)
 
-    def _reduced(self, node: Part) -> V:
+    def _reduced(self, node: Node) -> V:
         (index,), count, body = node.args[0].args
         places = self.places(count)
         if places:
@@ -237,7 +243,7 @@ class Interpreter(ABC, Generic[V]):
         empty = self.number(Fraction(isinstance(node, lang.Product)))
         return reduce(lambda item, dim: self.stacked([item] * dim), reversed(self.dims(node)), empty)
 
-    def _item(self, node: Part) -> V:
+    def _item(self, node: Node) -> V:
         array, place = self.value(node.args[0]), self.whole(node.args[1])
         if isinstance(array, _Sequence):
             return array.at(place)  # type: ignore[no-any-return]
@@ -245,7 +251,7 @@ class Interpreter(ABC, Generic[V]):
             raise NoValueError
         return self.apply(f.Item, array, place)
 
-    def _power(self, base: Part, power: int) -> V:
+    def _power(self, base: Node, power: int) -> V:
         if power == 0:
             self.value(base)  # The power has a value only if its base has.
             return self.apply(f.Eye, self.dims(base)[0])
@@ -255,7 +261,7 @@ class Interpreter(ABC, Generic[V]):
             result = self.apply(f.MatMul, result, factor) if digit == "1" else result
         return result
 
-    def _sequences(self, node: Part) -> "list[_Sequence]":
+    def _sequences(self, node: Node) -> "list[_Sequence]":
         """Return every sequence of the node's group, so that each of their steps is computed once."""
         symbols, _, *steps = node.args
         key = (symbols, *steps)
@@ -290,12 +296,12 @@ class _Sequence:
         return self._values[place]
 
 
-def parameters_of(node: Part) -> list[Part]:
+def parameters_of(node: Node) -> list[Node]:
     """Return the largest parts of a program or an expectation that depend on no symbol which is bound inside it."""
-    outside, found = free_symbols(node), dict[Part, None]()
+    outside, found = free_symbols(node), dict[Node, None]()
     top = node.args[0] if isinstance(node, f.Feasible) else node
 
-    def visit(part: Part) -> None:
+    def visit(part: Node) -> None:
         is_value = isinstance(part, f.Term) and not (is_of_sizes(part) or shape_of(part).is_complex)
         if is_value and free_symbols(part) <= outside and not isinstance(part, f.Iteration) and part is not top:
             found[part] = None

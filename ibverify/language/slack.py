@@ -13,14 +13,14 @@ from ibverify.language import formula as f
 _NEARLY_ZERO, _ROUNDING, _TIE = f.term(1e-300), f.term(1e-12), f.term(1e-6)
 
 
-def ordered_sides(comparison: f.Formula) -> tuple[f.Part, f.Part]:
+def ordered_sides(comparison: f.Node) -> tuple[f.Expr, f.Expr]:
     """Return the side that should be the smaller, and then the one that should be the larger."""
     left, right = comparison.args
     return (right, left) if isinstance(comparison, f.AtLeast | f.Above) else (left, right)
 
 
 @lru_cache(maxsize=4096)
-def scale(comparison: f.Comparison) -> f.Part:
+def scale(comparison: f.Comparison) -> f.Expr:
     """Return the term that the gap is divided by: the larger side, with its summands taken at their absolute values.
 
     So a - b >= 0 is measured against |a| + |b|, and not against itself. A single term that is compared with 0 has no
@@ -29,7 +29,7 @@ def scale(comparison: f.Comparison) -> f.Part:
     sides = [f.summands(side) for side in comparison.args if side != 0]
     if sum(map(len, sides)) < 2:
         sides = [[f.term(1), *(summand for side in sides for summand in side)]]
-    totals: list[f.Part] = [reduce(operator.add, map(f.Magnitude, side)) for side in sides]
+    totals: list[f.Expr] = [reduce(operator.add, map(f.Magnitude, side)) for side in sides]
     return reduce(f.Larger, totals)
 
 
@@ -44,12 +44,12 @@ class LeastSlack(lang.Minimum):
 class StrictSlack(f.Term, f.Derived, takes=(f.NUMBER, f.NUMBER)):
     """The slack of a strict comparison, which a search without gradients counts as failed within a width of 0."""
 
-    def expand(self, *operands: f.Part) -> f.Part:
+    def expand(self, *operands: f.Node) -> f.Node:
         return operands[0]
 
 
 @lru_cache(maxsize=4096)
-def as_term(statement: f.Part, *, denied: bool = False, for_ties: bool = False) -> f.Part:
+def as_term(statement: f.Node, *, denied: bool = False, for_ties: bool = False) -> f.Expr:
     """Return the slack of a statement, or with `denied` that of its negation, as a term that any reading can evaluate.
 
     It is the least over the entries of an array, and over parts that must all hold. An equation has none to spare.
@@ -65,7 +65,7 @@ def as_term(statement: f.Part, *, denied: bool = False, for_ties: bool = False) 
     if isinstance(statement, f.Implies):
         return inner(f.AnyOf(f.Not(statement.args[0]), statement.args[1]))
     if isinstance(statement, f.AllOf | f.AnyOf):
-        parts: list[f.Part] = [inner(part) for part in statement.args]
+        parts: list[f.Expr] = [inner(part) for part in statement.args]
         return reduce(f.Smaller if isinstance(statement, f.AllOf) != denied else BestSlack, parts)
     if isinstance(statement, lang.Every):
         each = inner(statement.args[2])

@@ -21,14 +21,14 @@ from ibverify.language import formula as f
 from ibverify.language.entries import Objects, boxed
 from ibverify.language.evaluation import Evaluation, Finding, Truth, compared, connected
 from ibverify.language.exact import Exact
-from ibverify.language.formula import Formula, Node, Part
+from ibverify.language.formula import Formula, Node
 from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.language.interval import Interval, UndefinedError
 from ibverify.language.scalars import EITHER, ONE, ZERO
 from ibverify.proofs import rules
 from ibverify.proofs.functions import Function, Number, Value, fixed_functions, key_of, whole
 
-Witnesses: TypeAlias = Sequence[Mapping[Part, Part]]
+Witnesses: TypeAlias = Sequence[Mapping[Node, Node]]
 """Terms to try for the symbols of an infimum, by each symbol's origin."""
 
 UNBOUNDED = fmpq(10) ** 60
@@ -54,23 +54,23 @@ class World:
     """
 
     def __init__(
-        self, objects: Mapping[Part, Value | bool], work: int, witnesses: Witnesses = (), *, attained: bool = False
+        self, objects: Mapping[Node, Value | bool], work: int, witnesses: Witnesses = (), *, attained: bool = False
     ) -> None:
         self.objects, self.work, self.witnesses, self.attained = dict(objects), work, witnesses, attained
         self.fixed = fixed_functions(*(whole(objects.get(size)) for size in (rules.n, rules.dim)))
         self.known: dict[tuple[object, ...], Value] = {}
-        self._free: dict[Part, frozenset[f.Named]] = {}
+        self._free: dict[Node, frozenset[f.Named]] = {}
 
-    def free(self, node: Part) -> frozenset[f.Named]:
+    def free(self, node: Node) -> frozenset[f.Named]:
         if node not in self._free:
             self._free[node] = lang.free_symbols(node)
         return self._free[node]
 
-    def covers(self, node: Part) -> bool:
+    def covers(self, node: Node) -> bool:
         """Return whether each free symbol of the node has a value."""
         return all(symbol in self.objects or isinstance(symbol, lang.Fixed) for symbol in self.free(node))
 
-    def number(self, node: Part, bound: Mapping[Part, Value] | None = None) -> Number:
+    def number(self, node: Node, bound: Mapping[Node, Value] | None = None) -> Number:
         """Return an interval for the term, or None if it is undefined, unknown or too much work."""
         try:
             return _Terms(self).within(bound or {}).known_value(node)  # type: ignore[no-any-return]
@@ -96,15 +96,15 @@ class _Terms(Exact):
 
     def __init__(self, world: World) -> None:
         super().__init__({})
-        self.world, self.bound = world, dict[Part, Value]()
+        self.world, self.bound = world, dict[Node, Value]()
 
-    def within(self, values: Mapping[Part, Any]) -> "_Terms":
+    def within(self, values: Mapping[Node, Any]) -> "_Terms":
         inner = super().within(values)
         numbers = {symbol: Interval.point(it) for symbol, it in values.items() if isinstance(it, int)}
         inner.bound = {**self.bound, **values, **numbers}
         return inner
 
-    def lookup(self, symbol: Part) -> Any:
+    def lookup(self, symbol: f.Named) -> Any:
         value = self._symbol(symbol)
         found = whole(value) if isinstance(symbol, lang.Index) else value
         if not isinstance(found, int | Interval | Function) or isinstance(found, bool):
@@ -127,7 +127,7 @@ class _Terms(Exact):
     def dims(self, node: Node) -> tuple[int, ...]:
         return ()
 
-    def _at(self, symbols: Sequence[Part], values: Sequence[Value]) -> "_Terms":
+    def _at(self, symbols: Sequence[Node], values: Sequence[Value]) -> "_Terms":
         return self.within(dict(zip(symbols, values, strict=True)))
 
     def _evaluated(self, node: Node) -> Any:
@@ -227,7 +227,7 @@ class _Terms(Exact):
             return least
         return None if least.high < -UNBOUNDED else Interval(-UNBOUNDED, least.high)
 
-    def _witnesses(self, symbols: Sequence[Part]) -> Iterator[list[Value]]:
+    def _witnesses(self, symbols: Sequence[lang.Local]) -> Iterator[list[Value]]:
         """Yield the supplied objects for these symbols, and the proof's own witnesses at each of the first indices."""
         origins = [symbol.origin for symbol in symbols]
         if all(origin in self.world.objects for origin in origins):

@@ -13,7 +13,7 @@ from flint import arb, ctx, fmpq
 from numpy.typing import NDArray
 
 from ibverify.language import binders as lang
-from ibverify.language.formula import Part
+from ibverify.language.formula import Node
 from ibverify.language.interval import Interval, UndefinedError, nearest_float, rational
 from ibverify.proofs import rules
 
@@ -66,7 +66,7 @@ def widened(value: Interval, error: float) -> Interval:
     return value if whole(value) is not None else Interval(value.low - rational(error), value.high + rational(error))
 
 
-def supplied(symbol: Part, given: Any, tolerance: float) -> Value:
+def supplied(symbol: Node, given: Any, tolerance: float) -> Value:
     """Return what a measurement gives for a symbol: a number, an array or nested list, or a Python function.
 
     A float that is not whole came from some computation, so it is widened by `tolerance` times its array's largest.

@@ -10,7 +10,7 @@ import sympy
 
 from ibverify.language import formula as f
 from ibverify.language.binders import Apply, Binder, Infimum, free_symbols, substitute
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Formula, Node
 from ibverify.language.interval import Interval
 from ibverify.proofs.concrete import World
 from ibverify.proofs.example import has_infimum
@@ -29,11 +29,11 @@ def equations_of(proof: Proof) -> list[Formula]:
     return [part for part in parts if isinstance(part, f.Equal) and has_infimum(part)]
 
 
-def closed_infima(node: Part) -> set[Part]:
+def closed_infima(node: Node) -> set[Node]:
     """Return the largest infima in a formula, or definitions with one, that mention none of its bound symbols."""
     free = free_symbols(node)
 
-    def search(part: Part) -> set[Part]:
+    def search(part: Node) -> set[Node]:
         if isinstance(part, Apply | Infimum) and free_symbols(part) <= free:
             return {part} if has_infimum(part) else set()
         return set().union(*map(search, part.args))
@@ -41,7 +41,7 @@ def closed_infima(node: Part) -> set[Part]:
     return search(node)
 
 
-def known_parts(node: Part, world: World) -> dict[Part, Interval]:
+def known_parts(node: Node, world: World) -> dict[Node, Interval]:
     """Return the value of each largest term in the node that has no infimum and can be evaluated."""
     if isinstance(node, f.Term) and world.covers(node) and not has_infimum(node):
         value = world.number(node)
@@ -51,12 +51,12 @@ def known_parts(node: Part, world: World) -> dict[Part, Interval]:
     return {term: value for part in node.args for term, value in known_parts(part, world).items()}
 
 
-def as_facts(values: Mapping[Part, Interval]) -> list[Formula]:
+def as_facts(values: Mapping[Node, Interval]) -> list[Formula]:
     """State that each term lies in its interval."""
     return [within(term, value) for term, value in values.items()]
 
 
-def within(term: Part, interval: Interval) -> Formula:
+def within(term: Node, interval: Interval) -> Formula:
     """State that the term lies in the interval."""
     low, high = (sympy.Rational(int(end.p), int(end.q)) for end in (interval.low, interval.high))
     return f.AtLeast(term, low) & f.AtMost(term, high)

@@ -6,7 +6,7 @@ asked whether any values of the proof's numbers give the measured ones. Only a c
 against the proof, and only an overlap of narrow intervals counts for it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from textwrap import shorten
 from typing import Any, TypeVar
@@ -19,7 +19,7 @@ from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
 from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Entries, Truth, Values
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Formula, Node
 from ibverify.language.interval import Interval, nearest_float
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
@@ -93,14 +93,14 @@ class Comparison:
         self.objects = {symbol for symbol in mentioned if isinstance(symbol, lang.Local)}
         self.symbols = sorted({*proof.target.symbols, *(mentioned - self.objects)}, key=lambda symbol: symbol.name)
         self.arrays = {symbol for symbol, meaning in self.meanings.items() if isinstance(meaning, lang.Terms)}
-        self.numbers: list[Part] = [
-            s for s in self.symbols if isinstance(s, f.Term) and (s not in self.arrays or s in mentioned)
+        self.numbers: list[f.Named] = [
+            s for s in self.symbols if not isinstance(s, Formula) and (s not in self.arrays or s in mentioned)
         ]
-        self.pending: dict[Part, str] = {symbol: symbol.name for symbol in self.symbols if symbol in self.meanings}
+        self.pending: dict[Node, str] = {symbol: symbol.name for symbol in self.symbols if symbol in self.meanings}
         self.pending |= {part: "the model's " + _short(part) for part in self.model}
-        self.with_infimum = {item for item in self.pending if has_infimum(self.meanings.get(item, item))}
+        self.with_infimum = {item for item in self.pending if has_infimum(self.term_of(item))}
         for item in self.with_infimum:  # A measurement may supply the minimiser.
-            infima = lang.substitute(self.meanings.get(item, item), {}, lang.DEFINITIONS).atoms(lang.Infimum)
+            infima = lang.substitute(self.term_of(item), {}, lang.DEFINITIONS).atoms(lang.Infimum)
             self.objects |= {symbol.origin for infimum in infima for symbol in infimum.args[0]}
         # Sampled rivals say little of a minimiser. So each infimum in a formula must also meet a certified enclosure.
         formulas = [each for each in (*self.meanings.values(), *self.model) if isinstance(each, Formula)]
@@ -108,7 +108,7 @@ class Comparison:
         self.infima = [term for term in self.infima if term not in self.meanings.values()]
         self.pending |= {term: _short(term) for term in self.infima}
         self.may_vanish = set(self.symbols)
-        self.given: set[Part] = set()
+        self.given: set[Node] = set()
         self.spent = 0
 
     def run(self, measurements: Sequence[Measurement]) -> MeaningCheck:
@@ -124,7 +124,7 @@ class Comparison:
             self._check_sorts(measurement.values)
             self.may_vanish -= {s for s in self.may_vanish if _largest(entries_of(measurement.values, s))}
         supplying = self._with_objects(measurements)
-        bare: list[tuple[Values, Mapping[Part, object]]] = [(values, {}) for values in self._extremes(measurements)]
+        bare: list[tuple[Values, Mapping[Node, object]]] = [(values, {}) for values in self._extremes(measurements)]
         worlds = []
         for count, (values, objects) in enumerate(supplying + bare):
             is_open = count < 3 or self.pending
@@ -137,9 +137,17 @@ class Comparison:
         for values, world in worlds[:questions] if open_items else ():
             self._solve(values, world, open_items)
 
+    def term_of(self, item: Node) -> Any:
+        """Return the meaning of a symbol. A part of the model stands for itself."""
+        return self.meanings.get(item, item) if isinstance(item, f.Named) else item
+
+    def name_of(self, item: Node, as_words: Callable[[Node], str]) -> str:
+        """Return what a message calls a symbol's meaning, or a part of the model."""
+        return f"the meaning of {as_words(item)}" if item in self.meanings else f"the model's {as_words(item)}"
+
     def _wanted(self) -> tuple[str, ...]:
         """Return the symbols on which all that is pending depends, and that have no value, and the infima."""
-        parts: list[Part] = [self.meanings.get(item, item) for item in self.pending]
+        parts: list[Node] = [self.term_of(item) for item in self.pending]
         symbols = {symbol for part in parts for symbol in lang.free_symbols(part) if symbol in self.objects}
         names = {symbol.name for symbol in symbols - self.given if not isinstance(symbol, lang.Fixed)}
         return *sorted(names), *(as_text(term) for term in self.infima if term not in self.given)
@@ -148,7 +156,7 @@ class Comparison:
         """Return measured values as they are compared: widened, and at the first entry if the proof has no array."""
         return next(self._entry_by_entry(self._widened(values)))
 
-    def notices(self, values: Values, given: Mapping[Part, object]) -> bool:
+    def notices(self, values: Values, given: Mapping[Node, object]) -> bool:
         """Return whether the meanings or the model certainly differ from these values, beside the given objects."""
         try:
             self._solve(values, self._evaluated(values, given), {*self.meanings, *self.model}, explains=False)
@@ -176,14 +184,14 @@ class Comparison:
                             f"The proof reads {symbol.name} as a whole number, but it is measured as {_text(entry)}."
                         )
 
-    def objects_of(self, measurement: Measurement) -> dict[Part, Any]:
+    def objects_of(self, measurement: Measurement) -> dict[Node, Any]:
         """Return those of a measurement's objects that this proof speaks of."""
         given = measurement.objects() if callable(measurement.objects) else measurement.objects
         return {key: value for key, value in (given or {}).items() if key in self.objects or key in self.infima}
 
-    def _with_objects(self, measurements: Sequence[Measurement]) -> list[tuple[Values, Mapping[Part, object]]]:
+    def _with_objects(self, measurements: Sequence[Measurement]) -> list[tuple[Values, Mapping[Node, object]]]:
         """Return instances that supply objects. The smallest of each shape come first, and then any others."""
-        shapes: dict[object, list[tuple[Values, Mapping[Part, object]]]] = {}
+        shapes: dict[object, list[tuple[Values, Mapping[Node, object]]]] = {}
         having = [each for each in measurements if each.objects]
         for measurement in spread(having, _CANDIDATES if any(callable(each.objects) for each in having) else _MOST):
             objects = self.objects_of(measurement)
@@ -222,9 +230,9 @@ class Comparison:
         for place in spread(range(max(map(len, arrays.values()), default=1)), _MOST):
             yield {**values, **{symbol: (entries[place % len(entries)],) for symbol, entries in arrays.items()}}
 
-    def _evaluated(self, values: Values, given: Mapping[Part, object]) -> World:
+    def _evaluated(self, values: Values, given: Mapping[Node, object]) -> World:
         """Compare all that can be evaluated from the given objects, and from the symbols that name a quantity."""
-        objects: dict[Part, Value | bool] = {}
+        objects: dict[Any, Value | bool] = {}
         for symbol in (symbol for symbol in self.symbols if symbol in values):
             measured, meaning = values[symbol], self.meanings.get(symbol, symbol)
             alias = alias_of(meaning)
@@ -258,7 +266,7 @@ class Comparison:
         self._compare_infima(values, world, enclosures)
         return world
 
-    def _compare_infima(self, values: Values, world: World, enclosures: Mapping[Part, object]) -> None:
+    def _compare_infima(self, values: Values, world: World, enclosures: Mapping[Node, object]) -> None:
         """Compare from below: the least value that a feasible point attains must meet the measured lower bound."""
         attained = World(world.objects, _WORK_EACH, self.witnesses, attained=True)
         for term, enclosure in enclosures.items():
@@ -269,7 +277,8 @@ class Comparison:
                 if _agree([least], [enclosure], floor=_NEARLY_ZERO):
                     del self.pending[term]
         for item in [item for item in self.pending if item in self.with_infimum]:
-            meaning, measured = self.meanings.get(item, item), values.get(item, item in self.model or None)
+            meaning, measured = self.term_of(item), values.get(item) if isinstance(item, f.Named) else None
+            measured = True if item in self.model else measured
             if measured is None or not world.covers(meaning):
                 continue
             if isinstance(measured, tuple):
@@ -281,7 +290,7 @@ class Comparison:
                 del self.pending[item]
         self.spent += _WORK_EACH - attained.work
 
-    def _floor(self, symbol: Part, values: Values) -> fmpq:
+    def _floor(self, symbol: Node, values: Values) -> fmpq:
         """Return how near 0 a quantity must be for a meaning of 0 to agree with it.
 
         That both are 0 says nothing of a factor. So it counts only if the quantity is never measured as anything else.
@@ -289,8 +298,8 @@ class Comparison:
         largest = max(_largest(entries_of(values, each)) for each in self.symbols)
         return _NEARLY_ZERO * (largest or 1) if symbol in self.may_vanish else fmpq(0)
 
-    def _meant(self, symbol: f.Named, measured: Entries, world: World) -> list[Interval | None]:
-        meaning = self.meanings[symbol]
+    def _meant(self, symbol: Node, measured: Entries, world: World) -> list[Interval | None]:
+        meaning = self.term_of(symbol)
         if symbol in self.arrays:
             return [world.entry(meaning, index) for index in range(len(measured))]
         return [world.number(meaning)] * len(measured)
@@ -331,11 +340,11 @@ class Comparison:
         if symbol in self.pending and solve([*facts, ~within(meaning, near)]).is_possible is False:
             del self.pending[symbol]
 
-    def _solve(self, values: Values, world: World, open_items: set[Part], *, explains: bool = True) -> None:
+    def _solve(self, values: Values, world: World, open_items: set[Node], *, explains: bool = True) -> None:
         """Ask z3 for values of the symbols that have no object, with which meanings and model fit the measurement."""
-        items: dict[Part, Formula] = {part: part for part in self.model}
-        for symbol, meaning in self.meanings.items():
-            stated = self._as_measured(symbol, meaning, values.get(symbol))
+        items: dict[Node, Formula] = {part: part for part in self.model}
+        for symbol in self.meanings:
+            stated = self._as_measured(symbol, values.get(symbol))
             if stated:
                 items[symbol] = f.all_of(*stated)
         given = {symbol: whole(value) for symbol, value in world.objects.items() if isinstance(symbol, lang.Count)}
@@ -360,7 +369,7 @@ class Comparison:
             for item in facts if explains else ():
                 if solve([*known, *(fact for other, fact in needed.items() if other != item)]).is_possible is False:
                     del needed[item]
-            names = [f"the meaning of {i.name}" if i in self.meanings else f"the model's {_short(i)}" for i in needed]
+            names = [self.name_of(item, _short) for item in needed]
             raise _Mismatch(f"No values of the proof's symbols satisfy {' and '.join(names)}{self._where(values)}.")
         for item in unknown if answer else ():
             # A family that nothing measures would fit almost any number, so a solution with one says nothing.
@@ -370,8 +379,9 @@ class Comparison:
             if is_telling and is_narrow and len(measured) <= _LONGEST_ARRAY:
                 self.pending.pop(item, None)
 
-    def _as_measured(self, symbol: f.Named, meaning: Part, measured: Entries | bool | None) -> list[Formula]:
-        """State that the meaning has the measured value."""
+    def _as_measured(self, symbol: f.Named, measured: Entries | bool | None) -> list[Formula]:
+        """State that the symbol's meaning has the measured value."""
+        meaning = self.meanings[symbol]
         if not isinstance(measured, tuple):
             return [] if measured is None else [meaning if measured else ~meaning]
         if symbol not in self.arrays:
@@ -403,7 +413,7 @@ def _largest(entries: Sequence[Interval | None]) -> fmpq:
     return max((entry.least_magnitude for entry in entries if entry), default=fmpq(0))
 
 
-def _witnesses(proof: Proof) -> list[dict[Part, Part]]:
+def _witnesses(proof: Proof) -> list[dict[Node, Node]]:
     """Return the feasible points with which the proof, and those that it uses, bound their infima."""
     proofs, found = [proof], []
     for each in proofs:
@@ -422,17 +432,17 @@ def spread(items: Sequence[T], most: int) -> list[T]:
     return list(items[:: max(1, -(-len(items) // most))])
 
 
-def entries_of(values: Values, symbol: Part) -> Entries:
+def entries_of(values: Values, symbol: Node) -> Entries:
     """Return the measured entries of a quantity, and none for a condition or a symbol that was not measured."""
-    measured = values.get(symbol)
+    measured = values.get(symbol) if isinstance(symbol, f.Named) else None
     return measured if isinstance(measured, tuple) else ()
 
 
-def _measured_among(symbols: Sequence[Part], values: Values) -> dict[Part, Entries]:
+def _measured_among(symbols: Sequence[f.Named], values: Values) -> dict[f.Named, Entries]:
     return {symbol: entries_of(values, symbol) for symbol in symbols if entries_of(values, symbol)}
 
 
-def _is_count(symbol: Part, value: object) -> bool:
+def _is_count(symbol: Node, value: object) -> bool:
     return isinstance(symbol, lang.Count) and hasattr(value, "__index__")
 
 
@@ -440,7 +450,7 @@ def _is_upper_bound(value: Interval) -> bool:
     return bool(value.low**2 > UNBOUNDED > value.high**2)
 
 
-def _short(part: Part) -> str:
+def _short(part: Node) -> str:
     return shorten(as_text(part), 70, placeholder=" ...")
 
 

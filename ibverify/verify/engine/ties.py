@@ -23,7 +23,7 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError, free_symbols
 from ibverify.language.evaluation import Values
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Formula, Node
 from ibverify.language.interval import Interval, nearest_float
 from ibverify.language.notation import as_text
 from ibverify.proofs.arithmetic import solve
@@ -93,7 +93,7 @@ def _opposite(case: Formula) -> Formula:
     return case.args[0] if isinstance(case, f.Not) else ~case
 
 
-def _cases(node: Part) -> Iterator[tuple[Formula, Formula]]:
+def _cases(node: Node) -> Iterator[tuple[Formula, Formula]]:
     """Yield each case between which the node chooses, and the same by more than a rounding error.
 
     A range has the case of several terms, and each case of its body for some index.
@@ -108,7 +108,7 @@ def _cases(node: Part) -> Iterator[tuple[Formula, Formula]]:
         return
     if isinstance(node, f.Root) and isinstance(node.args[0], f.Power) and node.args[0].args[1] == f.term(2):
         node = f.Magnitude(node.args[0].args[0])
-    sides: Sequence[Part] = ()
+    sides: Sequence[f.Expr] = ()
     if isinstance(node, f.Smaller | f.Larger):
         sides = node.args
     elif isinstance(node, f.Magnitude):
@@ -132,15 +132,15 @@ class _Moves:
         self.claim, self.comparison = proof.target, comparison
         self.own = frozenset().union(*map(free_symbols, (self.claim.states, *self.claim.hypotheses)))
         self.sizes = in_lengths([*self.comparison.meanings.values(), *self.comparison.model])
-        self.instances: list[tuple[Values, dict[Part, object]]] = []
-        self.drawn: set[Part] = {*self.comparison.objects, *self.comparison.symbols}
-        supplied = set[Part]()
-        starts: dict[Part, dict[float | None, bool]] = {}
+        self.instances: list[tuple[Values, dict[Node, object]]] = []
+        self.drawn: set[Node] = {*self.comparison.objects, *self.comparison.symbols}
+        supplied = set[Node]()
+        starts: dict[Node, dict[float | None, bool]] = {}
         for sample in spread(samples, _INSTANCES):
             if sample.measurement:
                 values, objects = sample.measurement.values, self.comparison.objects_of(sample.measurement)
                 self.instances.append((values, objects))
-                numbers, known = set(_numbers_in(sample.instance)), {**values, **objects}
+                numbers, known = set(_numbers_in(sample.instance)), dict[Node, object](values.items()) | objects
                 self.drawn -= {symbol for symbol, value in known.items() if not _is_among(value, numbers)}
                 for symbol, value in objects.items():
                     if isinstance(symbol, lang.Family) and callable(value):
@@ -159,14 +159,14 @@ class _Moves:
         ]
         if not circular:
             return ""
-        names = [f"the meaning of {it.name}" if it in meanings else f"the model's {as_text(it)}" for it in circular]
+        names = [self.comparison.name_of(item, as_text) for item in circular]
         loose = ", ".join(sorted({symbol.name for item in circular for symbol in self._loose(item)}))
         return (
             f"No measurement that meets the conclusion could have contradicted {' or '.join(names)}. "
             f"The Measurement's `objects` must give {loose or 'its symbols'} as numbers that the instance itself holds."
         )
 
-    def _restated(self) -> list[Part]:
+    def _restated(self) -> list[Node]:
         """Return the quantities of a comparison in the conclusion whose two sides mean the very same term."""
         for part in f.conjuncts(self.claim.states):
             if not isinstance(part, f.Comparison) or part.args[0] == part.args[1]:
@@ -177,7 +177,7 @@ class _Moves:
                 return [symbol for symbol in self.comparison.meanings if symbol in free_symbols(part)]
         return []
 
-    def _loose(self, item: Part) -> set[Part]:
+    def _loose(self, item: Node) -> set[f.Named]:
         """Return the symbols of a quantity's meaning, or of a part of the model, that could have been chosen to fit.
 
         A computed family counts only if nothing else holds it: no other meaning, and no equation or `for_all`.
@@ -187,7 +187,7 @@ class _Moves:
         holding = [meaning for symbol, meaning in meanings.items() if symbol != item]
         holding += [part for part in self.comparison.model if part != item and part.atoms(f.Equal, lang.ForAll)]
         held = {each for part in holding for each in free_symbols(part) if isinstance(each, lang.Family)}
-        meaning: Part = meanings.get(item, item)
+        meaning: Node = self.comparison.term_of(item)
         symbols = free_symbols(meaning) - self.own - self.sizes - self.drawn - named - held
         return {each for each in symbols if not isinstance(each, lang.Fixed)}
 
@@ -209,7 +209,7 @@ class _Moves:
                 votes.append(all(self.comparison.notices(each, held) for each in moved))
         return 2 * sum(votes) > len(votes)
 
-    def _equations(self, symbol: f.Named) -> list[Part]:
+    def _equations(self, symbol: f.Named) -> list[Formula]:
         """Return the parts of the conclusion that hold this quantity to an equation between numbers."""
         parts = [part for part in f.conjuncts(self.claim.states) if part.atoms(f.Equal)]
         parts = [part for part in parts if free_symbols(part).isdisjoint(self.comparison.arrays)]
@@ -242,7 +242,7 @@ class _Moves:
         if not movable:
             return values
         world = World({each: entry for each, entry in known.items() if each not in movable}, work=1000)
-        ranges: dict[Part, Interval] = {**known, **{each: known[each] * _AROUND for each in movable}}
+        ranges: dict[Node, Interval] = {**known, **{each: known[each] * _AROUND for each in movable}}
         ranges |= {term: value for part in equations for term, value in known_parts(part, world).items()}
         found = solve([*equations, *as_facts(ranges)], movable).values
         points = {each: Interval.point(Fraction(value.p, value.q)) for each, value in found.items()}

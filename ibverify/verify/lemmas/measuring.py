@@ -13,7 +13,7 @@ from ibverify.language import formula as f
 from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Computed, Entries, Evaluation, Truth
 from ibverify.language.exact import Exact
-from ibverify.language.formula import ComplexEqual, Let, Part, Precedes, free_symbols, real_and_imaginary
+from ibverify.language.formula import ComplexEqual, Let, Node, Precedes, free_symbols, real_and_imaginary
 from ibverify.language.interval import Interval
 from ibverify.language.notation import as_text
 from ibverify.language.variables import TypedLemma, is_estimated, variables_of
@@ -38,13 +38,13 @@ class LemmaValues(Computed):
 
     exact: ExactWithEstimates
 
-    def __init__(self, claim: Claim, instance: Instance, values: dict[Part, Any], coarser: Exact | None = None) -> None:
+    def __init__(self, claim: Claim, instance: Instance, values: dict[Any, Any], coarser: Exact | None = None) -> None:
         self.claim, self.instance, self.coarser = claim, instance, coarser
         self.exact = ExactWithEstimates(values, _HIGHER_PRECISION if coarser else 0)
-        self._met: dict[Part, bool] = {}
+        self._met: dict[Node, bool] = {}
         super().__init__({symbol: self.value(symbol) for symbol in values})
 
-    def value(self, node: Part) -> Entries:
+    def value(self, node: Node) -> Entries:
         """Return an interval for each entry of a term, row by row."""
         return Evaluation(self).value(node)
 
@@ -88,7 +88,7 @@ class LemmaValues(Computed):
             "conjecture": {"lemma": claim.text} if isinstance(claim, TypedLemma) else None,
         }
 
-    def _failure(self, at: Evaluation, statement: Part) -> str:
+    def _failure(self, at: Evaluation, statement: Node) -> str:
         """Return how a statement fails, with the values of the sides of its comparisons."""
         if isinstance(statement, lang.Every):
             (index,), _, body = statement.args
@@ -105,7 +105,7 @@ class LemmaValues(Computed):
             return self._in_numbers(at, statement)
         return "; ".join(filter(None, (self._failure(at, part) for part in statement.args)))
 
-    def _in_numbers(self, at: Evaluation, comparison: Part) -> str:
+    def _in_numbers(self, at: Evaluation, comparison: Node) -> str:
         """Return how a comparison fails, with the values of its sides, or nothing if it does not."""
         if isinstance(comparison, ComplexEqual):
             pairs = zip(("real", "imaginary"), *map(real_and_imaginary, comparison.args), strict=True)
@@ -133,7 +133,7 @@ class LemmaValues(Computed):
         return sign.join(shown) + by + where
 
 
-def _sides(at: Evaluation, statement: Part) -> Iterator[Entries]:
+def _sides(at: Evaluation, statement: Node) -> Iterator[Entries]:
     """Yield the value of each side of each comparison in a statement, at each index of the ranges around it."""
     if isinstance(statement, f.Derived):
         yield from _sides(at, f.expansion(statement))

@@ -10,7 +10,7 @@ from ibverify.language.claim import Claim
 from ibverify.language.entries import Objects, entrywise
 from ibverify.language.evaluation import Truth
 from ibverify.language.exact import Exact
-from ibverify.language.formula import Factorial, Part
+from ibverify.language.formula import Factorial, Node
 from ibverify.language.interpreter import TooLargeError
 from ibverify.language.interval import Interval, UndefinedError
 from ibverify.language.lemmas.constant import Need
@@ -23,11 +23,11 @@ LARGEST = 1e300
 class Limited(ExactWithEstimates):
     """Evaluates at most `limit` terms, and rounds long fractions outward, so that its work has a bound."""
 
-    def __init__(self, values: Mapping[Part, Any], limit: float) -> None:
+    def __init__(self, values: Mapping[Any, Any], limit: float) -> None:
         super().__init__(values)
         self._left = [limit]  # One allowance for this interpreter and all those within it.
 
-    def value(self, node: Part) -> Objects:
+    def value(self, node: Node) -> Objects:
         self._spend(1)
         return super().value(node)
 
@@ -35,7 +35,7 @@ class Limited(ExactWithEstimates):
         self._spend(2 * value.size if value.ndim == 2 else 0)  # The products of a matrix power are no terms.
         return super().tidied(value)
 
-    def _enclosed(self, node: Part) -> Interval:
+    def _enclosed(self, node: Node) -> Interval:
         if isinstance(node, Factorial):
             self._spend(min(self.whole(node.args[0]), LONGEST_RANGE) // 100)
         return super()._enclosed(node)

@@ -1,10 +1,10 @@
 """Judging a whole lemma that has programs or expectations: which minimiser to take, and why it stays undecided."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -13,9 +13,8 @@ from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Outcome, judge
-from ibverify.language.formula import Part, free_symbols, is_of_sizes
-from ibverify.language.interpreter import NoValueError, TooLargeError
-from ibverify.language.interval import UndefinedError
+from ibverify.language.formula import Node, free_symbols, is_of_sizes
+from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream
@@ -24,6 +23,9 @@ from ibverify.verify.engine.trial import Trial
 from ibverify.verify.numerical.error_bars import ExactWithEstimates, error_bars
 from ibverify.verify.numerical.estimated import EstimatingRecorder, solved
 from ibverify.verify.numerical.problems import UnsolvedError
+
+if TYPE_CHECKING:
+    from ibverify.verify.numerical.programs import Program
 
 _MOST_AXES = 12
 _TOO_WIDE = (
@@ -43,7 +45,7 @@ def settle(claim: Claim, measurement: Measurement) -> None:
     try:
         _break_ties(term, exact)
         exact.value(term)
-    except (NoValueError, TooLargeError, UndefinedError) as error:
+    except EVALUATION_ERRORS as error:
         cause = str(error) if isinstance(error, UnsolvedError) else ""
     if cause and judge(claim, measurement.values).outcome is Outcome.UNDECIDED:
         measurement.remarks = (cause,)
@@ -71,12 +73,12 @@ def _has_fractions(measurement: Measurement) -> bool:
     return any(entry and entry.low.q != 1 for entries in arrays for entry in entries)
 
 
-def _break_ties(term: Part, exact: ExactWithEstimates) -> None:
+def _break_ties(term: Node, exact: ExactWithEstimates) -> None:
     """Make the slack `term` as small as the minimisers allow, for one program after another."""
     programs = {}
     for node in dict.fromkeys(_minimisers(term)):
         if free_symbols(node) <= exact.values.keys():
-            with suppress(NoValueError, TooLargeError, UndefinedError):
+            with suppress(*EVALUATION_ERRORS):
                 programs[node] = solved(node, exact, exact.middles, precise=True)
     points = {node: program.point for node, program in programs.items() if not program.failure}
     for node in (node for node in points if programs[node].has_ties):
@@ -84,7 +86,7 @@ def _break_ties(term: Part, exact: ExactWithEstimates) -> None:
         exact.know({node: error_bars(points[node], np.asarray(error))})
 
 
-def _worst_minimiser(program: Any, slacks_at: Any) -> tuple[Array, float]:
+def _worst_minimiser(program: "Program", slacks_at: Callable[[Array], tuple[Array, Array]]) -> tuple[Array, float]:
     """Return the minimiser of least slack with its error.
 
     It tries the edges of the set along axes and in random directions, and mixtures of these. From the worst it goes on
@@ -112,7 +114,7 @@ def _worst_minimiser(program: Any, slacks_at: Any) -> tuple[Array, float]:
 
 
 def _slacks(
-    term: Part, exact: ExactWithEstimates, points: dict[Part, Array], node: Part, tried: Array
+    term: Node, exact: ExactWithEstimates, points: dict[Node, Array], node: Node, tried: Array
 ) -> tuple[Array, Array]:
     """Return the slack and its gradient at each point that is tried for one program. The others keep their points."""
     sizes = {symbol: exact.whole(symbol) for symbol in exact.values if is_of_sizes(symbol)}
@@ -126,7 +128,7 @@ def _slacks(
     return slacks.detach().cpu().numpy(), gradients.nan_to_num(0, 0, 0).cpu().numpy()
 
 
-def _minimisers(node: Part) -> Iterator[Part]:
+def _minimisers(node: Node) -> Iterator[Node]:
     """Yield the programs whose minimisers a term uses, with its functions written out."""
     if isinstance(node, f.Minimiser):
         yield node

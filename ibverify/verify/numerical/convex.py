@@ -17,7 +17,7 @@ from ibverify.errors import InputError
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
-from ibverify.language.formula import Part
+from ibverify.language.formula import Node
 from ibverify.language.interpreter import Interpreter, NoValueError
 from ibverify.language.limits import LARGEST_POWER
 from ibverify.language.notation import as_text
@@ -92,13 +92,13 @@ class Convex(Interpreter[Any]):
 
     table = CVXPY
 
-    def __init__(self, symbol: Part, sizes: dict[Part, int], data: dict[Part, Array]) -> None:
+    def __init__(self, symbol: f.Named, sizes: dict[Node, int], data: dict[Node, Array]) -> None:
         super().__init__(sizes)
         kind, dims = symbol.type, self.dims(symbol)
         self.variable = cp.Variable(dims, symmetric=kind == "symmetric", PSD=kind == "psd", nonneg=kind == "simplex")
         self.values[symbol] = self.variable
         self.know({part: cp.Constant(values) for part, values in data.items()})
-        self.unsigned: list[tuple[Part, Any]] = []
+        self.unsigned: list[tuple[Node, Any]] = []
         self.domain = [cp.sum(self.variable) == 1] if kind == "simplex" else []
         self.curved: set[type] = set()
 
@@ -118,7 +118,7 @@ class Convex(Interpreter[Any]):
             raise NoValueError
         return cp.Constant(values[0].cpu().numpy())
 
-    def constraint(self, statement: Part) -> Any:
+    def constraint(self, statement: Node) -> Any:
         if isinstance(statement, f.Precedes):
             return self._symmetric(statement.difference) >> 0
         if not isinstance(statement, f.AtMost | f.AtLeast | f.Equal):
@@ -126,7 +126,7 @@ class Convex(Interpreter[Any]):
         small, large = map(self.value, slack.ordered_sides(statement))
         return small == large if isinstance(statement, f.Equal) else small <= large
 
-    def _evaluated(self, node: Part) -> Any:
+    def _evaluated(self, node: Node) -> Any:
         """Recognise the convex forms that cvxpy does not see in their parts, and those that it would misread."""
         first, second = (*node.args, f.ZERO, f.ZERO)[:2]
         if isinstance(node, f.Derived) and type(node) in self.table:
@@ -156,13 +156,13 @@ class Convex(Interpreter[Any]):
             return -cp.entr(self.value(first))
         return super()._evaluated(node)
 
-    def _exponent(self, node: Part) -> float:
+    def _exponent(self, node: Node) -> float:
         exponent = self.value(node)
         if exponent.ndim or not exponent.is_constant():
             raise InputError(f"In a convex program the exponent {as_text(node)} must be one given number.")
         return float(exponent.value)
 
-    def _raised(self, node: Part, exponent: float) -> Any:
+    def _raised(self, node: Node, exponent: float) -> Any:
         base = self.value(node)
         if abs(exponent) > LARGEST_POWER:
             raise InputError(f"In a convex program, a power may be {LARGEST_POWER} at most.")
@@ -179,7 +179,7 @@ class Convex(Interpreter[Any]):
             self.unsigned.append((node, base))
         return cp.power(base, exponent, max_denom=_DENOMINATOR)
 
-    def _symmetric(self, node: Part) -> Any:
+    def _symmetric(self, node: Node) -> Any:
         """Return a matrix that is symmetric whatever the variable is. It is affine, so one random value shows that."""
         matrix, probe = self.value(node), np.array(random_stream(0, "symmetric").random(self.variable.shape))
         self.variable.value = probe @ probe.T if self.variable.ndim == 2 and self.variable.is_symmetric() else probe

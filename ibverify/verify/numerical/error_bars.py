@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from ibverify.language.entries import Objects, entrywise
 from ibverify.language.exact import Exact
-from ibverify.language.formula import Part
+from ibverify.language.formula import Node
 from ibverify.language.interval import Interval
 from ibverify.numerics.arrays import Array
 
@@ -13,12 +13,12 @@ from ibverify.numerics.arrays import Array
 class ExactWithEstimates(Exact):
     """The exact evaluator, with a solver for programs and with quadrature or sampling for expectations."""
 
-    def opaque(self, node: Part) -> Objects:
+    def opaque(self, node: Node) -> Objects:
         from ibverify.verify.numerical.estimated import estimate  # It loads torch.
 
         return error_bars(*estimate(node, self, self.middles, precise=True))
 
-    def middles(self, node: Part) -> Array:
+    def middles(self, node: Node) -> Array:
         """Return a term's value as floats, for a solver or a sample that cannot take an error bar along."""
         array = self.value(node)
         low, high = np.moveaxis(np.array([entry.floats() for entry in array.flat]).reshape(*array.shape, 2), -1, 0)

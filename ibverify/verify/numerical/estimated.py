@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ibverify.errors import InputError
 from ibverify.language import formula as f
-from ibverify.language.formula import Optimum, Part, free_symbols, is_of_sizes
+from ibverify.language.formula import Node, Optimum, free_symbols, is_of_sizes
 from ibverify.language.interpreter import Interpreter, NoValueError, parameters_of
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
@@ -28,14 +28,14 @@ _WORK_OF_AN_ESTIMATE = 5000.0
 class EstimatingRecorder(Recorder):
     """A recorder that can also put programs and expectations on its tape."""
 
-    def opaque(self, node: Part) -> Slot:
+    def opaque(self, node: Node) -> Slot:
         """Solve or sample for each instance in turn. No gradient passes through that.
 
         A program that is refused while it is recorded is bad input. On a later instance that just gives NaN.
         """
         parameters, ignored = parameters_of(node), [UnsolvedError, NoValueError]
 
-        def one(row: dict[Part, Array]) -> Array:
+        def one(row: dict[Node, Array]) -> Array:
             try:
                 return estimate(node, self, row.__getitem__, precise=False)[0]
             except tuple(ignored):
@@ -58,7 +58,7 @@ class EstimatingRecorder(Recorder):
 
 
 def estimate(
-    node: Part, interpreter: Interpreter[Any], floats_of: Callable[[Part], Array], *, precise: bool
+    node: Node, interpreter: Interpreter[Any], floats_of: Callable[[Node], Array], *, precise: bool
 ) -> tuple[Array, Array]:
     """Return the value of a `Minimiser`, an `Optimum`, a `Feasible` or an `Expectation` with its error.
 
@@ -83,7 +83,7 @@ def estimate(
     return found.point, np.asarray(found.error)
 
 
-def solved(node: Part, interpreter: Interpreter[Any], floats_of: Callable[[Part], Array], *, precise: bool) -> Any:
+def solved(node: Node, interpreter: Interpreter[Any], floats_of: Callable[[Node], Array], *, precise: bool) -> Any:
     """Return the `Program` of a `Minimiser`, or the value and the error of an `Expectation`."""
     sizes = tuple((symbol, interpreter.whole(symbol)) for symbol in free_symbols(node) if is_of_sizes(symbol))
     data = [(parameter, np.asarray(floats_of(parameter))) for parameter in parameters_of(node)]
@@ -93,7 +93,7 @@ def solved(node: Part, interpreter: Interpreter[Any], floats_of: Callable[[Part]
 
 
 @lru_cache(maxsize=512)
-def _solved(node: Part, sizes: Any, frozen: Any, precise: bool) -> Any:
+def _solved(node: Node, sizes: Any, frozen: Any, precise: bool) -> Any:
     data = {parameter: np.frombuffer(content).reshape(shape).copy() for parameter, shape, content in frozen}
     if isinstance(node, f.Expectation):
         return expectation(Problem(node, dict(sizes), data), precise=precise)

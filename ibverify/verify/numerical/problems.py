@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from ibverify.errors import SolverError
-from ibverify.language.formula import Part
+from ibverify.language.formula import Node
 from ibverify.language.interval import UndefinedError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
@@ -20,9 +20,9 @@ class UnsolvedError(SolverError, UndefinedError):
 class Problem:
     """`data` holds the values of the parts of `node` that do not depend on the symbol which it binds."""
 
-    node: Part
-    sizes: dict[Part, int]
-    data: dict[Part, Array]
+    node: Node
+    sizes: dict[Node, int]
+    data: dict[Node, Array]
 
     def recorder(self, points: Tensor) -> Recorder:
         """Return an interpreter in floats, in which the bound symbol takes each of these values."""

@@ -20,9 +20,10 @@ import cvxpy as cp
 import numpy as np
 
 from ibverify.errors import InputError
+from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
-from ibverify.language.formula import Part
+from ibverify.language.formula import Node
 from ibverify.language.interpreter import NoValueError
 from ibverify.language.notation import as_text
 from ibverify.language.types import Symmetric, type_of
@@ -212,7 +213,7 @@ _VIOLATION: dict[type, Any] = {
 }
 
 
-def _violations(symbol: Part, constraints: Part) -> Iterator[tuple[Part, Part]]:
+def _violations(symbol: lang.Variable, constraints: f.Formula) -> Iterator[tuple[Node, Node]]:
     """Yield each constraint, those of the type included, with a term that is positive in the entries where it fails."""
     parts = [*f.conjuncts(constraints), *type_of(symbol).conditions(symbol)]
     for part in parts:
@@ -223,7 +224,7 @@ def _violations(symbol: Part, constraints: Part) -> Iterator[tuple[Part, Part]]:
             yield part, f.Magnitude(gap) if isinstance(part, f.Equal) else gap
 
 
-def _stripped(objective: Part) -> tuple[Part, int]:
+def _stripped(objective: Node) -> tuple[Node, int]:
     """Return an objective as a base and an odd exponent. Such a power is not convex, but it moves no minimiser."""
     if isinstance(objective, f.Let | f.Call):
         return _stripped(f.expansion(objective))
