@@ -183,13 +183,14 @@ def follows(
     )
 
 
-def solve(facts: Sequence[Part], wanted: Sequence[Part] = ()) -> Answer:
-    """Ask z3, with little effort, for a solution of the facts in which counts are whole, and for the `wanted` terms.
+def solve(facts: Sequence[Part], wanted: Sequence[Part] = (), work: int = 100_000) -> Answer:
+    """Ask z3, with little `work`, for a solution of the facts in which counts are whole, and for the `wanted` terms.
 
     Only the answer that there is none is certain. A solution gives the unknowns values that they may be unable to have.
     """
     problem = _Problem(Scope(is_broad=True), (), NormalForms())
-    return _solve(facts, problem, _ATTEMPTS[:2], [term for term in wanted if isinstance(term, f.Term | sympy.Rational)])
+    attempts = [(method, options, work) for method, options, _ in _ATTEMPTS[:2]]
+    return _solve(facts, problem, attempts, [term for term in wanted if isinstance(term, f.Term | sympy.Rational)])
 
 
 def is_polynomial(node: Part) -> bool:
@@ -209,7 +210,7 @@ def _solve(
     parsed = list(z3.parse_smt2_string("".join(problem.commands) + text, ctx=context))
     assertions, probes = parsed[: len(parsed) - len(wanted)], parsed[len(parsed) - len(wanted) :]
     for method, options, work in attempts:
-        expand = z3.With("simplify", som=method == "smt", ctx=context)
+        expand = z3.With("simplify", som=method == "smt", som_blowup=10_000, ctx=context)
         solver = z3.Then(expand, z3.With(method, **options, ctx=context), ctx=context).solver()
         if (left := min(_GUARD_MILLISECONDS, 1000 * (_give_up_at.get() - time.monotonic()))) < 1:
             break

@@ -9,9 +9,11 @@ from ibverify.language import formula as f
 from ibverify.language.claim import Claim
 from ibverify.language.formula import Formula, Part
 from ibverify.language.notation import as_latex, as_text, latex_text
+from ibverify.proofs.certificates import gap_of
 from ibverify.proofs.example import example_values
 from ibverify.proofs.proof import Earlier, Identity, Proof, Reason, Rule, RuleUse, Step, Use
 from ibverify.proofs.reading import hypotheses_of, meanings_of, model_of, statement_of
+from ibverify.proofs.rules import by_signs
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,12 @@ def _reasons(step: Step) -> str:
 def _reason(reason: Reason) -> str:
     if isinstance(reason, Earlier):
         return f"step {reason.number}"
+    if isinstance(reason, RuleUse) and reason.rule is by_signs:
+        comparison, factor, total = reason.arguments[:3]
+        product = gap_of(comparison) if factor == 1 else f.Times(factor, gap_of(comparison))
+        if product == total:
+            return "the sign of each term"
+        return f"the identity {as_text(f.Equal(product, total))}, and the sign of each term"
     if isinstance(reason, Rule | RuleUse):
         return f"rule {(reason if isinstance(reason, Rule) else reason.rule).name}"
     if isinstance(reason, Use):

@@ -12,7 +12,7 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import Count, Fixed, ProofError, Variable, Whole, every, for_all, product, total
 from ibverify.language.formula import Formula, Part, all_of, any_of, equal, implies, indicator, term
-from ibverify.proofs import calculus
+from ibverify.proofs import calculus, certificates
 from ibverify.proofs.calculus import chord_slope as chord_slope
 from ibverify.proofs.calculus import function_law as function_law
 from ibverify.proofs.calculus import known_range as known_range
@@ -194,6 +194,27 @@ def minimum_attained(least: lang.Minimum, statement: Formula) -> Instance:
     """A minimum is one of its numbers, so what follows in each of those cases is true."""
     cases = every(_expect(least, lang.Minimum).length, lambda i: implies(equal(least, least.at(i)), statement))
     return [_positive(least.length), cases], statement
+
+
+@_trusted
+def by_signs(comparison: Formula, factor: f.Expr, total: f.Expr, *facts: Formula) -> Instance:
+    """If factor·(larger side − smaller side) and total are one rational function, and the factor is positive, the
+    sides compare as the total does with 0. Signs are read off sums, products and powers, from those in the facts."""
+    gap, known = certificates.gap_of(_expect(comparison, f.Comparison)), certificates.known_signs(facts)
+    if certificates.sign_of(factor, known) is not certificates.Sign.POSITIVE:
+        raise ProofError("the factor of a certificate is not plainly positive.")
+    if not certificates.implies_sign(certificates.sign_of(total, known), certificates.SIGNS[type(comparison)]):
+        raise ProofError("the total of a certificate does not plainly have the sign that is needed.")
+    terms = gap, factor, total
+    if not certificates.Fractions(certificates.atoms_of(terms)).of(f.Minus(f.Times(factor, gap), total))[0].is_zero():
+        raise ProofError("the two sides of a certificate are not the same rational function.")
+    return [*facts, *(~equal(divisor, 0) for divisor in certificates.divisors_of(terms))], comparison
+
+
+@_trusted
+def none_between(a: f.Expr, b: f.Expr) -> Instance:
+    """No whole number a lies strictly between the whole numbers b and b + 1."""
+    return [Whole(a), Whole(b)], f.AtMost(a, b) | f.AtLeast(a, f.Plus(b, term(1)))
 
 
 @_trusted

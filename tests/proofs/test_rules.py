@@ -56,6 +56,12 @@ INSTANCES = {
         (total(count, lambda k: u(k) * v(k)), total(count, lambda k: u(k) ** 2), total(count, lambda k: v(k) ** 2)),
     ],
     "minimum_attained": [(LEAST, x <= LEAST), (LEAST, f.equal(LEAST, y))],
+    "by_signs": [
+        (x + 1 / x >= 2, x, (x - 1) ** 2, x > 0),
+        (x * y < x**2 + y**2 + a, ANY(2), (x - y) ** 2 + x**2 + y**2 + 2 * a, a > 0),
+        (f.equal(x**2, y**2), ANY(1), (x + y) * (x - y), f.equal(x - y, 0)),
+    ],
+    "none_between": [(i, j), (i * j, ANY(2))],
     "below_minimum": [(LEAST, x)],
     "above_minimum": [(LEAST, i)],
     "infimum_between": [(bind(Infimum, [t], t >= a, (t - b) ** 2), x, y)],

@@ -25,12 +25,13 @@ _LIBRARY_NEEDS = {
     "Language": (),
     "Basics": ("Language",),
     "Powers": ("Basics",),
+    "Certificates": ("Powers",),
     "Limits": ("Powers",),
     "Sums": ("Powers",),
     "Waves": ("Sums",),
     "Elementary": ("Powers",),
     "Derivatives": ("Elementary", "Sums"),
-    "Rules": ("Limits", "Waves", "Derivatives"),
+    "Rules": ("Certificates", "Limits", "Waves", "Derivatives"),
 }
 _HOW_TO_BUILD = """\
 # To check every theorem with Coq alone:  coq_makefile -f _CoqProject -o Makefile && make

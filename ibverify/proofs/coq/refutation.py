@@ -20,6 +20,7 @@ from ibverify.errors import IbverifyError
 from ibverify.proofs.coq.cones import Cone, Cuts, cone_of, cuts_for
 from ibverify.proofs.coq.known import Known, Script, monomial, multiple, named, scaled_by, square, times, together
 from ibverify.proofs.coq.signs import Clause, Junction, Oracle, Polynomial, Relation, Sign, cases, signs_in
+from ibverify.proofs.division import degree_in, leading, pseudo_divided
 
 _MOST_CASES = 32
 _MOST_MOVES = 1500
@@ -37,16 +38,6 @@ _Move = Callable[[], Script]
 def _unit(polynomial: Polynomial) -> Polynomial:
     """Return the positive multiple whose leading coefficient is 1 or −1."""
     return polynomial if polynomial.is_zero() else polynomial / abs(polynomial.leading_coefficient())
-
-
-def _degree(polynomial: Polynomial, variable: int) -> int:
-    return int(polynomial.degrees()[variable])
-
-
-def _leading(polynomial: Polynomial, variable: int) -> tuple[Polynomial, Polynomial]:
-    """Return the coefficient of the variable's highest power, and that power."""
-    power = polynomial.context().gen(variable) ** _degree(polynomial, variable)
-    return polynomial // power, power
 
 
 def _variables(polynomial: Polynomial) -> list[int]:
@@ -70,22 +61,6 @@ def _slacks(facts: Sequence[Known]) -> tuple[dict[int, Known], list[Polynomial]]
             change[variable] = own + (own - slack) / slack.derivative(variable)
             coordinates = [each.compose(*change) for each in coordinates]
     return slacks, coordinates
-
-
-def _divided(dividend: Polynomial, divisor: Polynomial, variable: int, positive: Polynomial) -> tuple[int, Polynomial]:
-    """Return k and q for which positive^k·dividend − q·divisor has a lower degree in the variable than the divisor.
-
-    `positive` is the divisor's leading coefficient, times a constant of its sign.
-    """
-    lead, power = _leading(divisor, variable)
-    repeats, quotient = 0, 0 * dividend
-    while _degree(dividend, variable) >= _degree(divisor, variable):
-        top, higher = _leading(dividend, variable)
-        if top % lead != 0:
-            repeats, quotient, dividend, top = repeats + 1, positive * quotient, positive * dividend, positive * top
-        term = top / lead * (higher / power)
-        quotient, dividend = quotient + term, dividend - term * divisor
-    return repeats, quotient
 
 
 @dataclass
@@ -263,11 +238,11 @@ class Search:
         ordered = sorted(facts, key=_size)
         solvable = sorted(
             (
-                (_degree(fact.polynomial, variable), int(lead.total_degree()), len(lead), place, variable)
+                (degree_in(fact.polynomial, variable), int(lead.total_degree()), len(lead), place, variable)
                 for place, fact in enumerate(ordered)
                 if fact.sign.relation == "="
                 for variable in _variables(fact.polynomial)
-                for lead in _leading(fact.polynomial, variable)[:1]
+                for lead in leading(fact.polynomial, variable)[:1]
             ),
         )
         substitutions = [partial(self._substituted, facts, ordered[each[3]], each[4]) for each in solvable]
@@ -281,7 +256,7 @@ class Search:
             yield partial(self._eliminated, facts, variable, [])
         else:
             for (degree, *_, place, variable), move in zip(solvable, substitutions, strict=True):
-                if any(_degree(fact.polynomial, variable) >= degree for fact in facts if fact is not ordered[place]):
+                if any(degree_in(fact.polynomial, variable) >= degree for fact in facts if fact is not ordered[place]):
                     yield move
             yield from self._relaxations(facts)
             curved = (fact for fact in ordered[::-1] if fact.sign.relation != "=" and _size(fact)[0] > 1)
@@ -307,25 +282,25 @@ class Search:
 
     def _shortened(self, facts: list[Known], fact: Known, variable: int, zero: Known) -> Script:
         """Drop a fact's highest power of the variable, whose coefficient is zero."""
-        top = prod(_leading(fact.polynomial, variable))
+        top = prod(leading(fact.polynomial, variable))
         shorter = self._derived(fact.sign.relation, fact.polynomial - top, fact, multiple(top / zero.polynomial, zero))
         return self._with([each for each in facts if each is not fact], [shorter])
 
     def _remainder(self, fact: Known, divisor: Known, variable: int, positive: Known) -> tuple[Known, Polynomial]:
         """Return the fact times a power of `positive`, and its quotient by the divisor."""
-        repeats, quotient = _divided(fact.polynomial, divisor.polynomial, variable, positive.polynomial)
+        repeats, quotient = pseudo_divided(fact.polynomial, divisor.polynomial, variable, positive.polynomial)
         return reduce(lambda product, _: times(positive, product), range(repeats), fact), quotient
 
     def _substituted(self, facts: list[Known], equation: Known, variable: int) -> Script:
         """Use an equation to lower the other facts' degree in the variable."""
-        degree = _degree(equation.polynomial, variable)
+        degree = degree_in(equation.polynomial, variable)
 
         def go_on(facts: list[Known], case: Known) -> Script:
             if case.sign.relation == "=":
                 return self._shortened(facts, equation, variable, case)
             kept, derived = [equation] if degree > 1 else [], []
             for fact in (each for each in facts if each is not equation):
-                if _degree(fact.polynomial, variable) < degree:
+                if degree_in(fact.polynomial, variable) < degree:
                     kept.append(fact)
                 else:
                     scaled, quotient = self._remainder(fact, equation, variable, case)
@@ -333,22 +308,22 @@ class Search:
                     derived.append(self._derived(fact.sign.relation, rest, scaled, multiple(quotient, equation)))
             return self._with(kept, derived)
 
-        return self._by_sign(facts, _leading(equation.polynomial, variable)[0], go_on)
+        return self._by_sign(facts, leading(equation.polynomial, variable)[0], go_on)
 
     def _cheapest(self, facts: list[Known]) -> int | None:
         """Return the easiest variable that occurs in inequalities alone, and only in one power."""
         costs = {}
         for variable in sorted({variable for fact in facts for variable in _variables(fact.polynomial)}):
-            bounds = [fact for fact in facts if _degree(fact.polynomial, variable) > 0]
+            bounds = [fact for fact in facts if degree_in(fact.polynomial, variable) > 0]
             powers = {int(term[variable]) for fact in bounds for term in fact.polynomial.monoms()} - {0}
             if len(powers) == 1 and all(fact.sign.relation != "=" for fact in bounds):
-                leads = [_leading(fact.polynomial, variable)[0] for fact in bounds]
+                leads = [leading(fact.polynomial, variable)[0] for fact in bounds]
                 costs[variable] = sum(len(lead) for lead in leads if not lead.is_constant()), len(bounds)
         return min(costs, key=costs.__getitem__, default=None)
 
     def _eliminated(self, facts: list[Known], variable: int, signed: list[tuple[Known, Known]]) -> Script:
         """Compare each lower bound on the variable with each upper one, once the sign of each coefficient is known."""
-        bounds = [fact for fact in facts if _degree(fact.polynomial, variable) > 0]
+        bounds = [fact for fact in facts if degree_in(fact.polynomial, variable) > 0]
         if len(signed) < len(bounds):
             bound = bounds[len(signed)]
 
@@ -357,8 +332,8 @@ class Search:
                     return self._shortened(facts, bound, variable, case)
                 return self._eliminated(facts, variable, [*signed, (bound, case)])
 
-            return self._by_sign(facts, _leading(bound.polynomial, variable)[0], go_on)
-        power = _leading(bounds[0].polynomial, variable)[1]
+            return self._by_sign(facts, leading(bound.polynomial, variable)[0], go_on)
+        power = leading(bounds[0].polynomial, variable)[1]
         if power.total_degree() % 2 == 0:
             signed = [*signed, (square(power.sqrt()), named("", Sign("<", power**0)))]
         slopes = [(bound, case, bound.polynomial // power / case.polynomial) for bound, case in signed]
@@ -374,15 +349,15 @@ class Search:
         """Yield moves that replace a fact of higher degree by a consequence, which may be too weak."""
         for fact in sorted(facts, key=_size, reverse=True):
             for variable in _variables(fact.polynomial):
-                if _degree(fact.polynomial, variable) == 2:
+                if degree_in(fact.polynomial, variable) == 2:
                     yield partial(self._completed, facts, fact, variable)
                 for bound in facts:
-                    if _degree(bound.polynomial, variable) == 1 < _degree(fact.polynomial, variable):
+                    if degree_in(bound.polynomial, variable) == 1 < degree_in(fact.polynomial, variable):
                         yield partial(self._at_bound, facts, fact, variable, bound)
 
     def _completed(self, facts: list[Known], fact: Known, variable: int) -> Script:
         """Complete the square: a parabola that opens downward and reaches 0 has a discriminant of at least 0."""
-        lead, slope = _leading(fact.polynomial, variable)[0], fact.polynomial.derivative(variable)
+        lead, slope = leading(fact.polynomial, variable)[0], fact.polynomial.derivative(variable)
 
         def go_on(facts: list[Known], case: Known) -> Script:
             if case.sign.relation == "=":
@@ -395,7 +370,7 @@ class Search:
             derived = self._derived("<" if relation == "<" else "<=", discriminant, *reasons)
             with suppress(_StuckError):
                 return self._with(others, [derived])
-            for bound in (each for each in others if _size(each)[0] == 1 == _degree(each.polynomial, variable)):
+            for bound in (each for each in others if _size(each)[0] == 1 == degree_in(each.polynomial, variable)):
                 with suppress(_StuckError):
                     return at_vertex_or_bound(others, derived, bound)
             raise _StuckError
@@ -430,7 +405,7 @@ class Search:
 
             return self._by_order(quotient, go_on)
 
-        return self._by_sign(facts, _leading(bound.polynomial, variable)[0], divide)
+        return self._by_sign(facts, leading(bound.polynomial, variable)[0], divide)
 
     def _subdivided(self, facts: list[Known], fact: Known) -> Script:
         """Give each variable a sign, and cut the space into cones in which the fact has no positive term."""

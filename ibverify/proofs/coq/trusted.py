@@ -13,6 +13,7 @@ from ibverify.language.binders import ProofError
 from ibverify.language.formula import Part
 from ibverify.proofs import calculus, rules
 from ibverify.proofs.coq.calculus import applied_calculus
+from ibverify.proofs.coq.certificates import certified
 from ibverify.proofs.coq.goals import conjunction
 from ibverify.proofs.coq.notation import COMPARISONS, Writer
 from ibverify.proofs.proof import Rule
@@ -38,6 +39,7 @@ _ON_A_RANGE = (
 )
 _ON_NUMBERS = (
     rules.cauchy_schwarz,
+    rules.none_between,
     rules.add_exponents,
     rules.multiply_exponents,
     rules.compare_bases,
@@ -52,6 +54,8 @@ def applied(
     """Return the proof of a rule's conclusion, given the `proofs` of its side `conditions`."""
     if rule in calculus.RULES:
         return applied_calculus(writer, rule, arguments, proofs)
+    if rule is rules.by_signs:
+        return certified(writer, arguments[0], arguments[1], arguments[2], dict(zip(conditions, proofs, strict=True)))
     first, rest = arguments[0], [writer.text(argument) for argument in arguments[1:]]
     if rule in _ON_NUMBERS:
         words = [writer.text(first), *rest, *proofs]

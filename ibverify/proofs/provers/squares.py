@@ -1,153 +1,245 @@
-"""Writing a polynomial as a sum of squares times hypotheses, which shows that it is not negative where they hold.
+"""Certificates for a homogeneous polynomial: multiplier·target = Σ hypotheses·squares + multiples of the equations.
 
-A semidefinite program suggests the squares, and they are rounded to fractions. Nothing here is trusted: the result is a
-list of reasons for the proof checker.
+Where the coordinates have signs, a monomial is a product of distinct coordinates times a square. So the monomials of
+one degree fall into classes by their odd powers, and each class is the basis of one block of squares. Other hypotheses
+multiply blocks of their own. The equations take no unknowns, since everything is reduced by them.
+
+Not every non-negative polynomial is such a sum. By the theorems of Pólya and Reznick a positive one becomes so, once it
+is multiplied by a high enough power of Σx or of Σx².
 """
 
-import itertools
-import warnings
 from collections import defaultdict
-from collections.abc import Iterator
-from fractions import Fraction
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations, islice
+from math import prod
+from typing import TypeAlias
 
-import cvxpy as cp
+import flint
 import numpy as np
-import sympy
 
-from ibverify.errors import InputError
-from ibverify.language import binders as lang
-from ibverify.language import formula as f
-from ibverify.language import slack
-from ibverify.language.formula import Formula, Part
-from ibverify.proofs.proof import Lemma, Proof, Reason
+from ibverify.language.formula import Expr
+from ibverify.proofs.certificates import Polynomial, Sign
+from ibverify.proofs.division import leading, pseudo_divided
+from ibverify.proofs.provers.coordinates import Coordinates, Signed, power_of, sum_of
 
-Monomial: TypeAlias = tuple[int, ...]
-Polynomial: TypeAlias = dict[Monomial, Fraction]
+_Powers: TypeAlias = tuple[int, ...]
+_Summand: TypeAlias = tuple[flint.fmpq, list[Expr]]
+_Layout: TypeAlias = list[tuple[tuple[Signed, ...], _Powers, list[_Powers]]]
+"""For each block: the hypotheses and the monomial that multiply its squares, and its basis."""
 
-_MOST_MONOMIALS = 60
-_HIGHEST_DEGREE = 8
-_DENOMINATORS = (1, 2, 4, 6, 12, 60, 840, 10**4, 10**6)
-
-_root, _factor = lang.Variable("root"), lang.Variable("factor")
-_SQUARE = Proof(Lemma("a square times a non-negative factor", _factor * _root**2 >= 0, (_factor >= 0,)))
+_HIGHEST_MULTIPLIER = 4
+_MOST_MONOMIALS = 3000
 
 
-def squares_for(goal: Formula, facts: list[Formula], numbers: list[lang.Variable]) -> list[Reason] | None:
-    """Return reasons from which a polynomial inequality follows by linear reasoning, if any are found."""
-    if not isinstance(goal, f.AtMost | f.AtLeast) or (target := _gap(goal, numbers)) is None:
-        return None
-    degree = max(map(sum, target), default=0)
-    signs = [(part, gap) for part in facts if type(part) in f.OPPOSITE and (gap := _gap(part, numbers))]
-    factors = [(f.term(1), {(0,) * len(numbers): Fraction(1)})]
-    factors += [(f.Minus(*slack.ordered_sides(part)[::-1]), gap) for part, gap in signs if max(map(sum, gap)) <= degree]
-    bases = [_basis(target, len(numbers), degree - max(map(sum, gap)), is_alone=not factors[1:]) for _, gap in factors]
-    if degree > _HIGHEST_DEGREE or not 0 < max(map(len, bases)) <= _MOST_MONOMIALS:
-        return None
-    blocks = [(factor, gap, basis) for (factor, gap), basis in zip(factors, bases, strict=True) if basis]
-    # For each monomial, the entries of the Gram matrices that add to its coefficient, with their weights.
-    sources: dict[Monomial, list[tuple[int, int, int, Fraction]]] = defaultdict(
-        list, {monomial: [] for monomial in target}
-    )
-    for block, (_, gap, basis) in enumerate(blocks):
-        for (i, a), (j, b), (c, weight) in itertools.product(enumerate(basis), enumerate(basis), gap.items()):
-            sources[tuple(map(sum, zip(a, b, c, strict=True)))].append((block, i, j, weight))
-    for grams in _rounded(_suggested(target, sources, [len(basis) for *_, basis in blocks]), target, sources):
-        roots = [_roots(gram) for gram in grams]
-        if None not in roots:
-            return [
-                _SQUARE({_factor: factor, _root: _term(row, basis, numbers)})
-                for (factor, _, basis), rows in zip(blocks, roots, strict=True)
-                for row in rows or ()
-            ]
-    return None
+@dataclass(frozen=True)
+class Certificate:
+    """The identity multiplier·target = `total`. The multiplier is a product of the `powers`, each of a positive base.
+
+    The last base is positive only unless all the `vanishing` terms are 0, if any are listed.
+    """
+
+    powers: list[tuple[Expr, int]]
+    total: Expr
+    vanishing: list[Expr]
 
 
-def _gap(inequality: Any, numbers: list[lang.Variable]) -> Polynomial | None:
-    """Return the larger side less the smaller, if that is a polynomial."""
-    plain = {number: f.Quantity(f"x{place}", "") for place, number in enumerate(numbers)}
-    small, large = slack.ordered_sides(inequality)
-    try:
-        polynomial = sympy.Poly(
-            f.as_sympy(f.Minus(large, small).xreplace(plain)), *map(f.as_sympy, plain.values()), domain="QQ"
-        )
-    except (InputError, sympy.polys.polyerrors.BasePolynomialError):
-        return None
-    return {monomial: Fraction(int(value.p), int(value.q)) for monomial, value in polynomial.terms() if value}
+@dataclass
+class Budget:
+    """The work that is left for one lemma. A program costs the square of its unknowns, about 5 million a second."""
+
+    left: int
 
 
-def _basis(target: Polynomial, count: int, degree: int, *, is_alone: bool) -> list[Monomial]:
-    """Return the monomials of at most half this degree that the squares can contain."""
-    degrees = (
-        range(degree // 2, degree // 2 + 1) if len(set(map(sum, target))) == 1 and is_alone else range(degree // 2 + 1)
-    )
-    choices = (choice for k in degrees for choice in itertools.combinations_with_replacement(range(count), k))
-    basis = [tuple(map(choice.count, range(count))) for choice in itertools.islice(choices, 10 * _MOST_MONOMIALS)]
-    while is_alone:  # A monomial whose square is neither in the target nor a product of two others cannot occur.
-        mixed = {tuple(map(sum, zip(a, b, strict=True))) for a, b in itertools.combinations(basis, 2)}
-        kept = [it for it in basis if (square := tuple(2 * power for power in it)) in target or square in mixed]
-        basis, is_alone = kept, len(kept) < len(basis)
-    return basis
+class Search:
+    """The search for certificates of one target, which remembers the programs that have failed."""
 
+    def __init__(self, space: Coordinates, target: Polynomial, *, is_strict: bool) -> None:
+        self.space, self.target, self.is_strict = space, space.of(target), is_strict
+        self._tried, self._powers = set[tuple[str, int]](), list[tuple[Expr, int]]()
+        for equation in space.equations:
+            self._clear(equation.polynomial)
+        self.rest = space.reduced(self.target)
+        self.places = _places(self.rest, *(space.reduced(fact.polynomial) for fact in space.inequalities))
+        self.is_constrained = bool(space.inequalities)
+        for equation in space.equations * 2:  # One that only defines a variable which does not occur says nothing.
+            if _places(space.context.term(1, equation.polynomial.monomial(0))) & self.places:
+                self.places |= _places(equation.polynomial)
+                self.is_constrained = True
 
-def _suggested(target: Polynomial, sources: dict[Monomial, list[Any]], sizes: list[int]) -> list[Any]:
-    """Return Gram matrices in floats whose squares add up to the target, or none."""
-    grams = [cp.Variable((size, size), PSD=True) for size in sizes]
-    offsets = np.cumsum([0, *(size**2 for size in sizes)])
-    weights = np.zeros((len(sources), offsets[-1]))
-    for row, entries in enumerate(sources.values()):
-        for block, i, j, weight in entries:
-            weights[row, offsets[block] + i * sizes[block] + j] += weight
-    coefficients = [float(target.get(monomial, 0)) for monomial in sources]
-    problem = cp.Problem(
-        cp.Minimize(0), [weights @ cp.hstack([cp.vec(gram, order="C") for gram in grams]) == coefficients]
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # An inaccurate solution may still round to an exact one.
-        try:
-            problem.solve(solver=cp.CLARABEL)
-        except cp.SolverError:
+    def _clear(self, equation: Polynomial) -> None:
+        """Multiply the target by a power of the equation's leading coefficient, if that lets it eliminate a variable.
+
+        So abc = ab + bc + ca makes the target homogeneous, as it says that the number 1 is abc/(ab + bc + ca).
+        """
+        space, place = self.space, min(_places(equation), default=0)
+        lead = leading(equation, place)[0]
+        lead = lead / lead.leading_coefficient()
+        if not lead.is_constant() and space.sign_of(lead) is Sign.POSITIVE:
+            repeats = pseudo_divided(space.reduced(self.target), equation, place, lead)[0]
+            if repeats and place not in _places(space.reduced(lead**repeats * self.target)):
+                self.target *= lead**repeats
+                self._powers.append((space.written(lead), repeats))
+
+    def certificates(self, effort: int, budget: Budget) -> Iterator[Certificate]:
+        """Yield certificates from programs with at most `effort` unknowns, those with a lower multiplier first."""
+        space = self.space
+        if space.is_evident(self.rest):
+            yield self._certificate(space.unit, 0, [], self.rest)
+        for degree in range(_HIGHEST_MULTIPLIER + 1 if effort and budget.left > 0 else 0):
+            is_whole = True
+            for base, exponent in self._multipliers(degree):
+                target = space.reduced(base**exponent * self.target)
+                layout, plain, is_whole = self._layout(target, effort)
+                key = str(base**exponent), sum(len(basis) for *_, basis in layout)
+                cost = _unknowns(layout) * (_unknowns(layout) + 200)
+                if key not in self._tried and cost <= budget.left:
+                    self._tried.add(key)
+                    budget.left -= cost
+                    found = self._solved(target - plain, layout) if layout else None
+                    if found is not None:
+                        yield self._certificate(base, exponent, found, plain)
+            if not is_whole:
+                return
+
+    def _multipliers(self, degree: int) -> Iterator[tuple[Polynomial, int]]:
+        """Yield multipliers of this degree, each as a base and an exponent. A power of 1 only allows higher terms."""
+        space = self.space
+        if degree == 0 or (self.is_constrained and _places(space.reduced(space.unit)) <= self.places):
+            yield space.unit, degree
+        variables = [space.variables[place] for place in self.places if space.weights[place] == 1]
+        with_signs = [variable.polynomial for variable in variables if variable.sign]
+        if degree and with_signs and (len(with_signs) == len(variables) or degree == 1):
+            yield sum(with_signs), degree
+        elif degree and variables and degree % 2 == 0:
+            yield sum(variable.polynomial**2 for variable in variables), degree // 2
+
+    def _monomials(self, degree: int, places: Sequence[int]) -> Iterator[_Powers]:
+        """Yield the monomials of this degree in these coordinates that are plainly not negative."""
+        if degree == 0:
+            yield (0,) * len(self.space.variables)
+        elif places and degree > 0:
+            place, weight = places[0], self.space.weights[places[0]]
+            for power in reversed(range(0, degree // weight + 1, 1 if self.space.variables[place].sign else 2)):
+                for others in self._monomials(degree - power * weight, places[1:]):
+                    yield *others[:place], power, *others[place + 1 :]
+
+    def _layout(self, target: Polynomial, effort: int) -> tuple[_Layout, Polynomial, bool]:
+        """Return the blocks, the terms of the target that need none, and whether the effort allowed all blocks."""
+        space, degree, nothing = self.space, self.space.degree(target), 0 * target
+        factors: list[tuple[Signed, ...]] = [(), *((fact,) for fact in space.inequalities)]
+        pairs = list(combinations(space.inequalities, 2))
+        for products in (factors + pairs, factors) if self.is_constrained else ():
+            layout = []
+            for facts in products:
+                left = degree - sum(space.degree(fact.polynomial) for fact in facts)
+                monomials = islice(self._monomials(left, sorted(self.places)), effort + 1)
+                layout += self._classes(facts, list(monomials))
+                if _unknowns(layout) > effort:
+                    break
+            else:
+                return layout + self._strict_blocks(degree), nothing, True
+        near = self._nearest(target)
+        count = len(near)
+        while _unknowns(self._classes((), near[:count])) > effort:
+            count = count * 9 // 10
+        layout = self._classes((), near[:count])
+        reached = {
+            tuple(a + b + c for a, b, c in zip(odd, first, second, strict=True))
+            for _, odd, basis in layout
+            for first in basis
+            for second in basis
+        }
+        plain = space.context.from_dict({powers: value for powers, value in target.terms() if powers not in reached})
+        if not space.is_evident(plain):
+            return [], nothing, count == len(near) and not self.is_constrained
+        layout += [((), powers, [(0,) * len(powers)]) for powers in near[count:] if powers in reached]
+        return layout + self._strict_blocks(degree), plain, count == len(near) and not self.is_constrained
+
+    def _nearest(self, target: Polynomial) -> list[_Powers]:
+        """Return the monomials that squares may have, first those of the target that are near a term without a sign."""
+        terms = {tuple(map(int, powers)): value for powers, value in target.terms()}
+        good = {powers: None for powers, value in terms.items() if value > 0 and self.space.has_sign(powers)}
+        bad, everything = np.array([each for each in terms if each not in good]), np.array(list(terms))
+        if not len(bad) or len(terms) > _MOST_MONOMIALS:
             return []
-    return [gram.value for gram in grams if gram.value is not None]
+        monomials = islice(self._monomials(self.space.degree(target), sorted(self.places)), _MOST_MONOMIALS)
+        low, high = everything.min(axis=0), everything.max(axis=0)
+        inside = [each for each in {**good, **dict.fromkeys(monomials)} if (low <= each).all() and (each <= high).all()]
+        return sorted(inside, key=lambda each: (each not in terms, abs(bad - each).sum(axis=1).min()))
 
+    def _classes(self, facts: tuple[Signed, ...], monomials: Sequence[_Powers]) -> _Layout:
+        """Sort monomials into blocks by their odd powers. What the equations can rewrite is in no basis."""
+        leading = [equation.polynomial.monomial(0) for equation in self.space.equations]
+        classes = defaultdict(list)
+        for powers in monomials:
+            half = tuple(power // 2 for power in powers)
+            if not any(all(a >= b for a, b in zip(half, each, strict=True)) for each in leading):
+                classes[tuple(power % 2 for power in powers)].append(half)
+        return [(facts, odd, basis) for odd, basis in classes.items()]
 
-def _rounded(grams: list[Any], target: Polynomial, sources: dict[Monomial, list[Any]]) -> Iterator[list[Any]]:
-    """Yield rational Gram matrices near these that add up to the target exactly. The first takes up what is missing."""
-    for denominator in _DENOMINATORS if grams else ():
-        exact = [
-            np.vectorize(lambda x, q=denominator: Fraction(round(x * q), q), otypes=[object])((it + it.T) / 2)
-            for it in grams
+    def _strict_blocks(self, degree: int) -> _Layout:
+        """Return positive summands for a strict inequality: a power of each strict hypothesis, and of each pair."""
+        space, none = self.space, (0,) * len(self.space.variables)
+        layout: _Layout = []
+        for first in space.strict if self.is_strict else ():
+            for second in space.strict:
+                times, left = divmod(degree - space.degree(first.polynomial), space.degree(second.polynomial) or 1)
+                layout += [((first, *[second] * times), none, [none])] if times >= 0 and not left else []
+        return layout
+
+    def _solved(self, target: Polynomial, layout: _Layout) -> list[tuple[Polynomial, _Summand]] | None:
+        """Return summands that add up to the target, each as a polynomial and as it is written."""
+        from ibverify.proofs.provers.semidefinite import Block, decompose
+
+        space = self.space
+
+        def product(weight: Polynomial, first: Polynomial, second: Polynomial) -> Polynomial:
+            return space.reduced(weight * first * second)
+
+        monomial_of = partial(space.context.term, 1)
+        weights = [prod((fact.polynomial for fact in facts), start=monomial_of(odd)) for facts, odd, _ in layout]
+        blocks = [
+            Block(list(map(monomial_of, basis)), partial(product, weight))
+            for weight, (_, _, basis) in zip(weights, layout, strict=True)
         ]
-        for monomial, entries in sources.items():
-            missing = target.get(monomial, 0) - sum(weight * exact[block][i, j] for block, i, j, weight in entries)
-            free = [(i, j) for block, i, j, _ in entries if block == 0]
-            if missing and not free:
-                break
-            for i, j in free:
-                exact[0][i, j] += Fraction(missing) / len(free)
-        else:
-            yield exact
-
-
-def _roots(gram: Any) -> list[Any] | None:
-    """Return vectors of whose outer squares the matrix is a positive combination, or None if it is not semidefinite."""
-    rows = []
-    for place in range(len(gram)):
-        row = gram[place]
-        if row[place] < 0 or (row[place] == 0 and any(row)):
+        found = decompose(target, blocks)
+        if found is None:
             return None
-        if row[place]:
-            rows.append(row / row[place])
-            gram = gram - np.outer(row, rows[-1])
-    return rows
+        summands = []
+        for weight, (facts, odd, _), squares in zip(weights, layout, found, strict=True):
+            for coefficient, root in squares:
+                common, content = root.term_content(), _content(root)
+                monomial, rest = monomial_of(odd) * common**2, root / (common * content)
+                factors = [*(fact.term for fact in facts), space.written(monomial), power_of(space.written(rest), 2)]
+                summands.append((coefficient * weight * root**2, (coefficient * content**2, factors)))
+        return summands
+
+    def _certificate(
+        self, base: Polynomial, exponent: int, squares: list[tuple[Polynomial, _Summand]], plain: Polynomial
+    ) -> Certificate:
+        space, terms = self.space, [variable.term for variable in self.space.variables]
+        multiples = space.divided(base**exponent * self.target - plain - sum(value for value, _ in squares))[1]
+        monomials = [(value, list(map(power_of, terms, map(int, powers)))) for powers, value in plain.terms()]
+        total = sum_of([*(summand for _, summand in squares), *monomials, *multiples])
+        if base == space.unit:
+            return Certificate(self._powers, total, [])
+        vanishing = [] if space.sign_of(base) is Sign.POSITIVE else [terms[place] for place in sorted(_places(base))]
+        return Certificate([*self._powers, (space.written(base), exponent)], total, vanishing)
 
 
-def _term(coefficients: Any, basis: list[Monomial], numbers: list[lang.Variable]) -> Part:
-    total: Part = f.term(0)
-    for coefficient, monomial in zip(coefficients, basis, strict=True):
-        if coefficient:
-            summand = f.term(coefficient)
-            for number, power in zip(numbers, monomial, strict=True):
-                summand = f.Times(summand, number**power) if power else summand
-            total = f.Plus(total, summand)
-    return total
+def _content(polynomial: Polynomial) -> flint.fmpq:
+    """Return the number whose multiple a polynomial is of one with coprime whole coefficients, the first positive."""
+    size = flint.fmpq(0)
+    for value in polynomial.coeffs():
+        size = size.gcd(value)
+    return size if polynomial.leading_coefficient() > 0 else -size
+
+
+def _places(*polynomials: Polynomial) -> set[int]:
+    return {place for polynomial in polynomials for place, degree in enumerate(polynomial.degrees()) if degree > 0}
+
+
+def _unknowns(layout: _Layout) -> int:
+    return sum(len(basis) * (len(basis) + 1) // 2 for *_, basis in layout)
