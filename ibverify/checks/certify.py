@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +17,12 @@ from ibverify.ledger.index import Selector, select_claims, supporting_proof
 from ibverify.numerics.device import usable_cores
 from ibverify.output.folders import RESULTS, reserve_folder
 from ibverify.progress import Progress
-from ibverify.proofs.arithmetic import solve
 from ibverify.proofs.checker import Checker
 from ibverify.proofs.coq.compiler import Answer, Compiler, compiling, coq_version
 from ibverify.proofs.coq.example import left_out
-from ibverify.proofs.coq.notation import parameters
 from ibverify.proofs.coq.project import LISTING, Project
-from ibverify.proofs.definedness import obligations
-from ibverify.proofs.example import at_example
-from ibverify.proofs.goal import Goal
 from ibverify.proofs.proof import Proof
+from ibverify.proofs.provers.examples import with_example
 from ibverify.runs.examiner import possible_premises
 from ibverify.runs.runner import check
 from ibverify.verify.engine.results import ClaimResult, Verdict
@@ -89,17 +85,6 @@ def _is_named(claim: Claim, patterns: Sequence[Selector]) -> bool:
     return any(each is claim or (isinstance(each, str) and each.rpartition("::")[2] == claim.id) for each in patterns)
 
 
-def _with_example(proof: Proof) -> Proof:
-    """Return a proof that a prover found, with an example of its hypotheses in fractions if z3 finds one."""
-    given = proof.target.hypotheses
-    given = (*given, *(need for part in given for need in obligations(part)))
-    found = solve(given, parameters(given))
-    if found.is_possible is False:
-        raise ProofError(f"{proof.target.id}, example: its hypotheses contradict each other.")
-    with_example = replace(proof, example=found.values)
-    return with_example if found.is_possible and Goal().shows(*at_example(with_example, given)) else proof
-
-
 def _unproved(result: ClaimResult) -> Answer:
     """Return why a claim whose theorem Coq accepts is not certified, if `check` gives this result."""
     cause = result.detail or result.gap
@@ -137,7 +122,7 @@ class _Work:
             with self._attempt(claim.id, self.objections, claim, "It cannot be written in Coq"):
                 proof = proof_for(claim)
                 if proof:
-                    proof = proof if proof.target is claim else _with_example(proof)
+                    proof = proof if proof.target is claim else with_example(proof)
                     self.project.declare(proof, claim)
                     self.proofs[claim] = proof
         self.project.start()

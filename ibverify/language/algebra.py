@@ -1,6 +1,6 @@
 """Arithmetic terms as ordinary sympy expressions and back, for deriving formulas and for plotting them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from typing import Any
 
@@ -23,9 +23,12 @@ def as_sympy(node: Expr) -> Any:
     return node.in_sympy(*map(as_sympy, node.args))
 
 
-def from_sympy(expression: Any, quantities: Iterable[Quantity]) -> Term:
-    """Return a sympy expression, with sums, products and powers only, as a term in these quantities."""
-    by_symbol = {as_sympy(quantity): quantity for quantity in quantities}
+def from_sympy(expression: Any, quantities: Iterable[Quantity] | Mapping[Any, Expr]) -> Term:
+    """Return a sympy expression, with sums, products and powers only, as a term in these quantities.
+
+    They may also be given as the term for each of its symbols.
+    """
+    by_symbol = quantities if isinstance(quantities, Mapping) else {as_sympy(it): it for it in quantities}
 
     def convert(node: Any) -> Any:
         if node.is_Symbol or node.is_Rational:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 
 from ibverify.errors import InputError
 from ibverify.language import binders as lang
@@ -66,10 +67,15 @@ def _sections(proof: Proof) -> list[tuple[str, list[Line]]]:
     objects = [*_definitions(formulas), *_whole_numbers(assumed), *_meanings(proof)]
     sections = [("Objects", [*objects, *(Line("assume", part) for part in proof.model), *_example(proof)])]
     for each in proofs:
-        own = () if each is proof else hypotheses_of(each)
+        own = () if each is proof and isinstance(proof.target, Claim) else hypotheses_of(each)
         lines = [Line("assume", part) for part in own if part not in model_of(proof)]
-        lines += (Line(str(number), step.statement, _reasons(step)) for number, step in enumerate(_steps(each), 1))
+        steps, asides = _steps(each), list[Line]()
+        counters = {False: map(str, count(1)), True: (f"a{number}" for number in count(1))}
+        labels = [next(counters[step.is_aside]) for step in steps]
+        for label, step in zip(labels, steps, strict=True):
+            (asides if step.is_aside else lines).append(Line(label, step.statement, _reasons(step, labels)))
         sections.append(("Proof" if each is proof else f"Lemma: {each.target.id}", lines))
+        sections += [("Rearranging the sums", asides)] if asides else []
     return sections
 
 
@@ -96,8 +102,8 @@ def _meanings(proof: Proof) -> Iterator[Line]:
     for symbol in proof.target.symbols if isinstance(proof.target, Claim) else meanings:
         meaning = meanings.get(symbol, symbol)
         if isinstance(meaning, lang.Terms):
-            index, count, entry = meaning.args
-            yield Line("let", lang.Every(index, count, f.Equal(lang.Apply(symbol, *index), entry)))
+            index, length, entry = meaning.args
+            yield Line("let", lang.Every(index, length, f.Equal(lang.Apply(symbol, *index), entry)))
         elif isinstance(symbol, f.Condition):
             yield from [Line("let", meaning, f"be the meaning of {symbol.name}")] if symbol in meanings else []
         elif meaning == symbol:
@@ -132,13 +138,14 @@ def _definitions(formulas: list[Part]) -> Iterator[Line]:
             yield Line("let", None, symbol.meaning if is_named else f"{symbol.name}: {symbol.meaning}")
 
 
-def _reasons(step: Step) -> str:
-    return "[" + (", ".join(dict.fromkeys(filter(None, map(_reason, step.reasons)))) or "arithmetic") + "]"
+def _reasons(step: Step, labels: list[str]) -> str:
+    named = (_reason(reason, labels) for reason in step.reasons)
+    return "[" + (", ".join(dict.fromkeys(filter(None, named))) or "arithmetic") + "]"
 
 
-def _reason(reason: Reason) -> str:
+def _reason(reason: Reason, labels: list[str]) -> str:
     if isinstance(reason, Earlier):
-        return f"step {reason.number}"
+        return f"step {dict(enumerate(labels, start=1)).get(reason.number, reason.number)}"
     if isinstance(reason, RuleUse) and reason.rule is by_signs:
         comparison, factor, total = reason.arguments[:3]
         product = gap_of(comparison) if factor == 1 else f.Times(factor, gap_of(comparison))

@@ -68,11 +68,15 @@ Reason: TypeAlias = Earlier | Formula | Rule | RuleUse | Use | Identity | At | F
 
 @dataclass(frozen=True)
 class Step:
-    """A statement with the reasons that it follows. A `standing` step is a reason for all later ones."""
+    """A statement with the reasons that it follows. A `standing` step is a reason for all later ones.
+
+    One that `is_aside` is a routine computation, which is printed after the others.
+    """
 
     statement: Formula
     reasons: tuple[Reason, ...]
     standing: bool = False
+    is_aside: bool = False
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,15 @@ from ibverify import syntax
 from ibverify.errors import DisagreementError, IbverifyError, InputError
 from ibverify.language import evaluation
 from ibverify.language import formula as f
-from ibverify.language.binders import Whole
+from ibverify.language.binders import ProofError
 from ibverify.language.claim import Claim
 from ibverify.language.interpreter import NoValueError, TooLargeError
-from ibverify.language.interval import Interval, UndefinedError
+from ibverify.language.interval import UndefinedError
 from ibverify.language.lemmas.clauses import read_lemmas
 from ibverify.language.variables import variables_of
+from ibverify.proofs.definedness import all_obligations
+from ibverify.proofs.lowering.lemmas import LONGEST, LoweredLemma
+from ibverify.proofs.lowering.terms import NotLowerableError
 from ibverify.reference import numbers
 from ibverify.reference.clauses import split
 from ibverify.reference.numbers import Number, Unknown, mp
@@ -32,9 +35,8 @@ from ibverify.reference.reading import Reading, Truth, given_value, judge
 from ibverify.verify.lemmas.instances import fractions
 from ibverify.verify.lemmas.measuring import measure
 from ibverify.verify.lemmas.recheck import text_of
-from ibverify.verify.lemmas.second_reading import require_same_sides
+from ibverify.verify.lemmas.second_reading import LoweredValues, require_same_sides
 from ibverify.verify.lemmas.snippet import minimisers_of, program_for
-from ibverify.verify.lemmas.written_out import WrittenOut
 from ibverify.verify.numerical import programs
 from ibverify.verify.numerical.convex import Convex
 from ibverify.verify.numerical.tape import Recorder
@@ -154,8 +156,6 @@ class _Comparing:
             yield from self.lowered(sides)
         if (self.found.hypotheses, self.found.conclusion) == (Truth.TRUE, Truth.FALSE) and self._sometimes(2):
             yield from self.snippet()
-        if self.case.kind == "logic" and self._sometimes(3):
-            yield from self.recheck()
         if self.case.kind in ("term", "logic") and self._sometimes(10):
             yield from self.printed()
 
@@ -250,51 +250,52 @@ class _Comparing:
         yield "subgradient"
 
     def lowered(self, sides):
-        try:
-            written = WrittenOut(self.lemma, self.sizes)
-            terms = [(written.value(term), value) for term, value in sides if not isinstance(value, Truth)]
-        except IbverifyError:
-            return
+        """Compare the lemma as it is lowered at the instance's sizes, and as it is for all sizes."""
+        for name, sizes, longest in (("lowered", self.sizes, LONGEST), ("lowered for all sizes", {}, 0)):
+            try:
+                lowered = LoweredLemma(self.lemma, sizes, longest)
+                yield from self._lowered(name, lowered, [side for side in sides if not isinstance(side[1], Truth)])
+                if self._sometimes(5):  # This follows a proof, where a difference would be an alarm in a user's run.
+                    require_same_sides(self.lemma, lowered, self.sizes, np.random.default_rng(0))
+                    yield "recheck"
+            except DisagreementError as error:
+                raise Differs(f"recheck: {error}") from None
+            except (NotLowerableError, ProofError):
+                continue
+
+    def _lowered(self, name, lowered, sides):
         point = {}
         for symbol in self.variables:
+            arrays = {symbol.name: fractions(self.case.instance[symbol.name])}
             if symbol.name in self.case.factors:
-                named = {
-                    f"{symbol.name}_factor_{i}_{j}": it for (i, j), it in np.ndenumerate(self.case.factors[symbol.name])
-                }
-                point |= {unknown: named[unknown.name] for unknown in written.numbers if unknown.name in named}
-            elif symbol not in self.sizes:
-                point |= zip(written.values[symbol].flat, fractions(self.case.instance[symbol.name]).flat, strict=True)
-        at = evaluation.Evaluation({unknown: (Interval.point(Fraction(it)),) for unknown, it in point.items()})
-        if any(need.atoms(Whole) for need in (*written.needs, *written.facts)):
-            return  # Only the checker can read this.
-        if any(at.truth(need) is not evaluation.Truth.TRUE for need in written.needs):
+                arrays[f"{symbol.name}_factor"] = self.case.factors[symbol.name]
+            for stem, array in arrays.items():
+                point |= {"_".join(map(str, (stem, *place))): Fraction(it) for place, it in np.ndenumerate(array)}
+        # An entry that is out of range gets some value, as it does in a proof.
+        values = LoweredValues(lowered, self.sizes, lambda name: point.get(name, Fraction(7)))
+        truth = values.world.truth
+        is_defined = [truth(need) for need in all_obligations(lowered.lemma.states)]
+        if any(it is not evaluation.Truth.TRUE for it in (*map(truth, lowered.needs), *is_defined)):
             return  # A proof must show these, so it cannot rest on this point.
-        for found, expected in terms:
-            values = [at.value(entry)[0] for entry in found.flat]
-            pairs = zip(values, np.ravel(expected), strict=False)
+        if self.found.conclusion is Truth.NO_VALUE and truth(lowered.lemma.states) is evaluation.Truth.TRUE:
+            raise Differs(f"{name}: the conclusion has no value, but all that a proof must show holds")
+        for term, expected in sides:
+            found = values.array(term)
+            pairs = zip(found.flat, np.ravel(expected), strict=False)
             if found.shape != np.shape(expected) or not all(_encloses(*pair) for pair in pairs if pair[0]):
-                raise Differs(f"lowered: {[it and it.floats() for it in values]} for {expected}")
-            yield "lowered"
+                raise Differs(f"{name}: {[it and it.floats() for it in found.flat]} for {expected}")
+            yield name
         # A Loewner order adds unknowns of its own, and a hypothesis with a gradient is weakened by that one's needs.
-        if set(written.numbers) <= point.keys() and not (self.case.kind == "logic" and "grad" in self.case.text):
-            facts, goals = (
-                min(map(at.truth, it), default=evaluation.Truth.TRUE) for it in (written.facts, written.goals)
-            )
-            # A proof must show that each side has a value, so only a side that lowering has lost can mislead it.
-            comparisons = (it for part in (*written.facts, *written.goals) for it in part.atoms(f.Comparison))
-            lacks_value = Truth.NO_VALUE in (self.found.hypotheses, self.found.conclusion)
-            if not lacks_value or all(at.value(side)[0] for it in comparisons for side in it.args):
-                yield from self._truths("lowered statement", CERTAIN.get(facts), CERTAIN.get(goals))
-
-    def recheck(self):
-        """Make the comparison that follows a proof, where a difference would be an alarm in a user's run."""
-        try:
-            require_same_sides(self.lemma, self.sizes, np.random.default_rng(0))
-        except DisagreementError as error:
-            raise Differs(f"recheck: {error}") from None
-        except IbverifyError:
-            return
-        yield "recheck"
+        own = {it for it in lowered.unknowns if it.name not in point and it.name not in self.case.instance}
+        facts, goals = (
+            CERTAIN.get(min(map(truth, parts), default=evaluation.Truth.TRUE))
+            if all(own.isdisjoint(f.free_symbols(part)) for part in parts)
+            else None
+            for parts in (lowered.facts, lowered.goals)
+        )
+        if self.found.hypotheses is Truth.NO_VALUE or (self.case.kind == "logic" and "grad" in self.case.text):
+            facts = None
+        yield from self._truths(f"{name}, statement", facts, goals)
 
     def snippet(self):
         code, output = program_for(self.lemma, self.case.instance, self.measured.exact), io.StringIO()

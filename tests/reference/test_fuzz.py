@@ -17,8 +17,9 @@ from .readings import Differs, compare, quickly
 
 SHARD = 1000
 # The least number of cases in a shard on which each reading must be compared, so that 110 shards read over 100,000.
-LEAST = {"read": 920, "exact": 600, "judgement": 600, "torch": 500, "lowered": 300, "lowered statement": 350}
-LEAST |= {"snippet": 150, "printed text": 30, "subgradient": 15, "cvxpy": 15, "recheck": 15}
+LEAST = {"read": 920, "exact": 600, "judgement": 600, "torch": 500, "lowered": 450, "lowered, statement": 450}
+LEAST |= {"lowered for all sizes": 400, "lowered for all sizes, statement": 400}
+LEAST |= {"snippet": 150, "printed text": 30, "subgradient": 15, "cvxpy": 15, "recheck": 150}
 
 
 @pytest.mark.parametrize("shard", [0, *(pytest.param(shard, marks=pytest.mark.soak) for shard in range(1, 110))])

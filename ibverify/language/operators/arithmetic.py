@@ -18,6 +18,7 @@ from ibverify.language.operators.base import (
     TRUTH,
     ZERO,
     Derived,
+    Lowerer,
     Named,
     Operand,
     Operator,
@@ -335,6 +336,12 @@ class MatMul(OnArrays, takes=(NUMBER, NUMBER), written=Notation("infix", 6, " @ 
     def write(self, writer: Writer) -> Written:
         return writer.applied(self.written, self.args, groups_left=isinstance(self.args[0], MatMul))
 
+    def entry(self, lowering: Lowerer, *place: Expr) -> Expr:
+        left, right = self.args
+        *rows, inner = shape_of(left).dims
+        row, column = place[: len(rows)], place[len(rows) :]
+        return lowering.total(inner, lambda k: Times(lowering.entry(left, *row, k), lowering.entry(right, k, *column)))
+
 
 class Transpose(OnArrays, written=pattern("{head}.T", r"{{{head}}}^{{\top}}")):
     needs = (Operand.MATRIX,)
@@ -345,6 +352,9 @@ class Transpose(OnArrays, written=pattern("{head}.T", r"{{{head}}}^{{\top}}")):
     def pullback(self, g: Expr) -> Sequence[Expr]:
         return [Transpose(g)]
 
+    def entry(self, lowering: Lowerer, *place: Expr) -> Expr:
+        return lowering.entry(self.args[0], *reversed(place))
+
 
 class Outer(OnArrays, takes=(NUMBER, NUMBER), written=call("outer")):
     needs = (Operand.VECTOR, Operand.VECTOR)
@@ -354,6 +364,9 @@ class Outer(OnArrays, takes=(NUMBER, NUMBER), written=call("outer")):
 
     def pullback(self, g: Expr) -> Sequence[Expr]:
         return g @ self.args[1], self.args[0] @ g
+
+    def entry(self, lowering: Lowerer, *place: Expr) -> Expr:
+        return Times(*map(lowering.entry, self.args, place))
 
 
 def not_zero(divisor: Expr) -> list[Formula]:

@@ -7,12 +7,22 @@ import sympy
 
 from ibverify.language.nodes import Expr
 from ibverify.language.notation import call, pattern
-from ibverify.language.operators.arithmetic import Logarithm, Negative, OnArrays, Outer, Times
+from ibverify.language.operators.arithmetic import (
+    Indicator,
+    Logarithm,
+    Minus,
+    Negative,
+    OnArrays,
+    Outer,
+    Remainder,
+    Times,
+)
 from ibverify.language.operators.base import (
     NUMBER,
     ONE,
     ZERO,
     Derived,
+    Lowerer,
     Operand,
     Shape,
     is_measured,
@@ -21,6 +31,7 @@ from ibverify.language.operators.base import (
 )
 from ibverify.language.operators.binders import Index, Minimum, Reduction, Sum, Terms
 from ibverify.language.operators.functions import Exponential, Larger
+from ibverify.language.operators.logic import Equal
 
 
 class OfVector(OnArrays):
@@ -48,6 +59,9 @@ class Eye(OnArrays, written=call("eye")):
     def shape_from(self, *shapes: Shape) -> Shape:
         return Shape(self.args * 2)
 
+    def entry(self, lowering: Lowerer, *place: Expr) -> Expr:
+        return lowering.entry(Indicator(Equal(*place)))
+
 
 class Diagonal(OnArrays, written=call("diag")):
     """The matrix with a vector on its diagonal, or the diagonal of a square matrix."""
@@ -61,12 +75,23 @@ class Diagonal(OnArrays, written=call("diag")):
     def pullback(self, g: Expr) -> Sequence[Expr]:
         return [Diagonal(g)]
 
+    def entry(self, lowering: Lowerer, *place: Expr) -> Expr:
+        (operand,) = self.args
+        if len(place) == 2:
+            return Times(lowering.entry(Indicator(Equal(*place))), lowering.entry(operand, place[0]))
+        lowering.require_value(operand)
+        return lowering.entry(operand, *place, *place)
+
 
 class Roll(OnArrays, takes=(NUMBER, NUMBER), written=call("roll")):
     needs = (Operand.VECTOR, Operand.WHOLE)
 
     def pullback(self, g: Expr) -> Sequence[Expr]:
         return [Roll(g, Negative(self.args[1]))]
+
+    def entry(self, lowering: Lowerer, *place: Expr) -> Expr:
+        vector, shift = self.args
+        return lowering.entry(vector, lowering.whole(Remainder(Minus(*place, shift), self.shape.dims[0])))
 
 
 class Convolution(OnArrays, takes=(NUMBER, NUMBER), written=call("conv")):
@@ -78,6 +103,15 @@ class Convolution(OnArrays, takes=(NUMBER, NUMBER), written=call("conv")):
         if not same_shape(*shapes):
             self._mismatch(" A circular convolution needs one length.")
         return shapes[1]
+
+    def entry(self, lowering: Lowerer, *place: Expr) -> Expr:
+        (kernel, signal), (length,) = self.args, self.shape.dims
+
+        def summand(j: Expr) -> Expr:
+            back = lowering.whole(Remainder(Minus(*place, j), length))
+            return Times(lowering.entry(kernel, j), lowering.entry(signal, back))
+
+        return lowering.total(length, summand)
 
 
 class Hadamard(OnArrays, Derived, takes=(NUMBER, NUMBER), written=call("hadamard")):
@@ -111,6 +145,9 @@ class LogSumExp(OfVector, Derived, written=call("logsumexp")):
     def pullback(self, g: Expr) -> Sequence[Expr]:
         return [g * Softmax(*self.args)]
 
+    def entry(self, lowering: Lowerer, *place: Expr) -> Expr:
+        return lowering.entry(Logarithm(Sum(Exponential(*self.args))))
+
 
 class Softmax(OfVector, Derived, written=call("softmax")):
     def expand(self, *operands: Expr) -> Expr:
@@ -119,6 +156,9 @@ class Softmax(OfVector, Derived, written=call("softmax")):
 
     def pullback(self, g: Expr) -> Sequence[Expr]:
         return [self * (g - g @ self)]
+
+    def entry(self, lowering: Lowerer, *place: Expr) -> Expr:
+        return lowering.entry(Exponential(*self.args) / Sum(Exponential(*self.args)), *place)
 
 
 class OnSphere(OfVector, written=pattern("normalised({0})")):

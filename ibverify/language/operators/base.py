@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Flag, StrEnum, auto
 from functools import cached_property, lru_cache
 from types import EllipsisType
-from typing import Any, ClassVar, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, NoReturn, Protocol, Self, TypeVar
 
 import sympy
 
@@ -134,6 +134,22 @@ class Operand(StrEnum):
         return f"a {shape.kind}" in self.split(" or ")
 
 
+class Lowerer(Protocol):
+    """What an operator needs to write one of its entries in single numbers and sums, as a proof reads it."""
+
+    def entry(self, node: Node, *place: Expr) -> Expr:
+        """Return an entry of an operand, or the value of a number."""
+
+    def total(self, count: Expr, summand: Callable[[Expr], Expr]) -> Expr:
+        """Return a sum over the indices below a size."""
+
+    def whole(self, node: Node) -> Expr:
+        """Return an index that is computed from others."""
+
+    def require_value(self, node: Node) -> None:
+        """Take note that all entries of an operand must have values, although some are not used."""
+
+
 OPERATORS: "list[type[Operator]]" = []
 """Every operator that has been declared."""
 
@@ -216,6 +232,13 @@ class Operator(Printable):
     def domain(self) -> Sequence[Any]:
         """Return statements about the operands, entry by entry, from which it follows that the operator has a value."""
         return []
+
+    def entry(self, lowering: Lowerer, *place: Expr) -> Expr | None:
+        """Return the definition of the entry at these indices, for an operator that moves or combines entries.
+
+        A `Derived` operator needs one only where a proof is better off without its expansion.
+        """
+        return None
 
     def pullback(self, g: Expr) -> Sequence[Expr] | None:
         """Return the gradient of a function in each operand, given its gradient `g` in this node's value.

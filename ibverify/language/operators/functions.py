@@ -7,11 +7,21 @@ import sympy
 
 from ibverify.language.nodes import Expr, Node
 from ibverify.language.notation import ATOM, Notation, call, pattern
-from ibverify.language.operators.arithmetic import AlsoOfMatrices, Binary, Indicator, Magnitude, OnArrays, Term, Unary
+from ibverify.language.operators.arithmetic import (
+    AlsoOfMatrices,
+    Binary,
+    Indicator,
+    Magnitude,
+    Negative,
+    OnArrays,
+    Term,
+    Unary,
+)
 from ibverify.language.operators.base import (
     NUMBER,
     ZERO,
     Derived,
+    Lowerer,
     Operand,
     Operator,
     is_of_sizes,
@@ -124,6 +134,9 @@ class Sigmoid(OnArrays, Derived, written=call("sigmoid")):
 
     def pullback(self, g: Expr) -> Sequence[Expr]:
         return [g * self * Sigmoid(-self.args[0])]
+
+    def entry(self, lowering: Lowerer, *place: Expr) -> Expr:
+        return 1 / (1 + Exponential(Negative(lowering.entry(self.args[0], *place))))
 
 
 class WholeNumber(OnArrays):

@@ -16,6 +16,8 @@ from ibverify.language.operators.arithmetic import (
     OnArrays,
     Outer,
     Plus,
+    Quotient,
+    Remainder,
     Times,
     Transpose,
     not_zero,
@@ -30,13 +32,14 @@ from ibverify.language.operators.base import (
     SCALAR,
     ZERO,
     Derived,
+    Lowerer,
     Operand,
     Shape,
     same_shape,
     shape_of,
 )
 from ibverify.language.operators.binders import Index, Reduction, Sum, Terms
-from ibverify.language.operators.functions import Smaller
+from ibverify.language.operators.functions import Floor, Smaller
 from ibverify.language.operators.logic import Above, AtLeast, Equal, Formula
 
 
@@ -53,6 +56,13 @@ class Kronecker(OnArrays, takes=(NUMBER, NUMBER), written=call("kron")):
 
     def shape_from(self, *shapes: Shape) -> Shape:
         return Shape(tuple(map(Times, shapes[0].dims, shapes[1].dims)))
+
+    def entry(self, lowering: Lowerer, *place: Expr) -> Expr:
+        left, right = self.args
+        pairs = list(zip(place, shape_of(right).dims, strict=True))
+        block = (lowering.whole(Floor(Quotient(index, size))) for index, size in pairs)
+        within = (lowering.whole(Remainder(index, size)) for index, size in pairs)
+        return Times(lowering.entry(left, *block), lowering.entry(right, *within))
 
 
 class Trace(OfSquare, Derived, written=call("tr", "trace")):

@@ -70,7 +70,7 @@ class Statement:
             lines += (f"states  {as_text(part)}" for part in f.conjuncts(target.states))
             lines += wrap(target.note, 110)
             if target is not self.proof.target:
-                lines.append("It is written out here with one unknown for each number.")
+                lines.append("Its arrays are written here entry by entry, as numbers or as functions of their indices.")
         return "".join(comment(line) + "\n" for line in lines)
 
     def text(self, writer: Writer) -> str:

@@ -1,14 +1,61 @@
 """Asking the provers. None of them is trusted: each only suggests a proof, which counts once the checker accepts it."""
 
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
+from ibverify.language.claim import Claim
+from ibverify.proofs.arithmetic import patience
 from ibverify.proofs.checker import Checker
-from ibverify.proofs.proof import Lemma, Proof
+from ibverify.proofs.lowering.lemmas import LONGEST, LoweredLemma, extent
+from ibverify.proofs.lowering.terms import NotLowerableError
+from ibverify.proofs.proof import Proof
+from ibverify.proofs.provers.arrays import prove_arrays
 from ibverify.proofs.provers.scalar import prove_scalar
 
+_MOST_NUMBERS = 12
+_SECONDS = 30
 
-def prove(lemma: Lemma) -> Proof | None:
-    """Return an accepted proof of a lowered statement, if a prover finds one."""
-    return accepted(prove_scalar(lemma))
+_log = logging.getLogger("ibverify")
+
+
+@dataclass(frozen=True)
+class Found:
+    """An accepted proof of a lemma in this lowered form."""
+
+    lowered: LoweredLemma
+    proof: Proof
+
+
+def prove_typed(claim: Claim) -> Found | None:
+    """Lower a typed lemma, and return a proof of that if a prover finds one.
+
+    Ranges of a known length are first written out. If that leads nowhere, they are treated as those of any length are.
+    """
+    for longest in (LONGEST, 0):
+        with suppress(NotLowerableError, ProofError), patience(_SECONDS):
+            lowered = LoweredLemma(claim, {}, longest)
+            proof = accepted(_suggested(lowered))
+            if proof:
+                return Found(lowered, proof)
+            if not lowered.terms.has_written_out:
+                break
+    return None
+
+
+def _suggested(lowered: LoweredLemma) -> Proof | None:
+    is_easy = all(isinstance(goal, f.Equal) or extent(goal)[1] <= 1 for goal in lowered.goals)
+    if len(lowered.unknowns) > _MOST_NUMBERS and lowered.is_scalar and not is_easy:
+        return None
+    try:
+        return prove_scalar(lowered.lemma) if lowered.is_scalar else prove_arrays(lowered.lemma)
+    except (ProofError, RecursionError):
+        return None
+    except Exception as error:  # The search for a counterexample must not be lost with the prover.
+        _log.warning("A prover broke off on %s with %r. This is a fault in ibverify.", lowered.id, error)
+        return None
 
 
 def accepted(proof: Proof | None) -> Proof | None:

@@ -1,7 +1,6 @@
 """The experiment of a lemma, whose variables' types take the place of a generator and a measuring function."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +19,7 @@ from ibverify.verify.lemmas.first_instances import first_instances
 from ibverify.verify.lemmas.instances import Instance
 from ibverify.verify.lemmas.measuring import measure
 from ibverify.verify.lemmas.parameters import Parameters
-from ibverify.verify.lemmas.proving import proof_for
+from ibverify.verify.lemmas.proving import found_for
 from ibverify.verify.lemmas.sizes import SizeSpace
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ class LemmaStrategy(Strategy):
                     find_constant(self._search(trial).proposer)
                 elif is_estimated(trial.claim) or not self._is_settled_by_proof(trial):
                     self._search(trial).search(trial)
-                    if trial.having(Outcome.SATISFIED) and proof_for(trial.claim):
+                    if trial.having(Outcome.SATISFIED) and found_for(trial.claim):
                         trial.shortfalls.clear()
         except InputError as error:  # Some mistakes show only with numbers, such as a program that is not convex.
             trial.cut_short = True
@@ -77,23 +76,26 @@ class LemmaStrategy(Strategy):
                 break
         if any(trial.where_undefined()):
             return False
-        return bool(proof_for(trial.claim) and trial.having(Outcome.SATISFIED))
+        return bool(found_for(trial.claim) and trial.having(Outcome.SATISFIED))
 
     def review(self, trial: Trial) -> None:
         """Hold the form that was proved to the reference evaluator. Without a proof, try the three smallest sizes."""
-        from ibverify.verify.lemmas.decide import proof_at  # These load z3.
+        from ibverify.verify.lemmas.decide import proved_at  # These load z3.
         from ibverify.verify.lemmas.second_reading import require_same_sides
 
         claim, rng = trial.claim, random_stream(trial.laboratory.settings.seed, "second reading")
         if trial.shortfalls or has_constant(claim):
             return
-        parameters, is_proved = Parameters(claim), proof_for(claim) is not None
-        smallest = SizeSpace(parameters).first(rng, 6)[:3] if is_proved or parameters.owners else []
-        proved = list(takewhile(lambda sizes: is_proved or (sizes and proof_at(claim, sizes)), smallest))
-        for sizes in proved:
-            require_same_sides(claim, sizes, rng)
-        if proved and not is_proved:
-            trial.remarks.append(f"It is proved for {'; '.join(sizes_in_words([sizes]) for sizes in proved)}.")
+        parameters, found, proved = Parameters(claim), found_for(claim), []
+        smallest = SizeSpace(parameters).first(rng, 6)[:3] if found or parameters.owners else []
+        for sizes in smallest:
+            lowered = found.lowered if found else proved_at(claim, sizes) if sizes else None
+            if not lowered:
+                break
+            require_same_sides(claim, lowered, sizes, rng)
+            proved.append(sizes_in_words([sizes]))
+        if proved and not found:
+            trial.remarks.append(f"It is proved for {'; '.join(proved)}.")
 
     def simpler(self, trial: Trial, violation: Sample) -> Sequence[Candidate]:
         quietly = np.errstate(all="ignore")

@@ -62,7 +62,7 @@ class LemmaValues(Computed):
             return any(set(comparison.args) == set(each.args) for each in met_by(self.exact.values, self.claim))
         if comparison in f.conjuncts(self.claim.states) and not isinstance(comparison, f.Below | f.Above):
             return False  # A tie satisfies it anyway.
-        from ibverify.verify.lemmas.written_out import are_equal  # It loads z3.
+        from ibverify.verify.lemmas.decide import are_equal  # It loads z3.
 
         return are_equal(comparison.args, self.instance, self.exact.values)
 

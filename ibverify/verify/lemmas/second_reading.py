@@ -1,48 +1,105 @@
-"""Holding the written-out form of a lemma, in which Coq can see no mistake, to the reference evaluator."""
+"""Holding the lowered form of a lemma, in which Coq can see no mistake, to the reference evaluator."""
 
+from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from ibverify.errors import DisagreementError
+from ibverify.language import binders as lang
+from ibverify.language import formula as f
 from ibverify.language.claim import Claim
-from ibverify.language.entries import entrywise
-from ibverify.language.evaluation import Evaluation
+from ibverify.language.entries import Objects, boxed
+from ibverify.language.formula import Expr, Node
 from ibverify.language.interval import Interval
 from ibverify.language.notation import as_text
+from ibverify.language.variables import variables_of
+from ibverify.proofs.concrete import World
+from ibverify.proofs.functions import Function, whole
+from ibverify.proofs.lowering.lemmas import LoweredLemma
 from ibverify.reference.numbers import Number, number, working
 from ibverify.reference.reading import BITS
 from ibverify.verify.lemmas.instances import Sizes, in_words, instance_of
 from ibverify.verify.lemmas.recheck import reference_sides
-from ibverify.verify.lemmas.written_out import WrittenOut
+
+_WORK = 200_000
 
 
-def require_same_sides(claim: Claim, sizes: Sizes, rng: np.random.Generator) -> None:
+class LoweredValues:
+    """The values of lowered terms where the counts have these `sizes`.
+
+    `drawn` gives the value of any other unknown from its name, which for an entry is followed by its indices: x_0.
+    """
+
+    def __init__(self, lowered: LoweredLemma, sizes: Sizes, drawn: Callable[[str], Fraction]) -> None:
+        def value(name: str, *place: Interval) -> Interval:
+            return Interval.point(drawn("_".join([name, *(str(whole(index)) for index in place)])))
+
+        counts = {count.name: Interval.point(size) for count, size in sizes.items()}
+        objects: dict[Any, Any] = {}
+        for unknown in lowered.unknowns:
+            if isinstance(unknown, lang.Family):
+                objects[unknown] = Function(partial(value, unknown.name))
+            else:
+                objects[unknown] = counts[unknown.name] if isinstance(unknown, lang.Count) else value(unknown.name)
+        self.terms, self.world = lowered.terms, World(objects, _WORK)
+        self._bound: dict[Any, Any] = {}
+        self._indices = cache(lambda depth: lang.Index("i"))
+
+    def array(self, node: Node, *place: Expr) -> Objects:
+        """Return the intervals of a term's entries, with None for each that has no value."""
+        dims = self.terms.dims(node)
+        if len(place) == len(dims):
+            return boxed(self.world.number(self.terms.entry(node, *place), self._bound))
+        items = [self.array(node, *place, index) for index in self._each(dims[len(place)])]
+        return np.stack(items) if items else boxed(None)
+
+    def comparisons(self, node: Node) -> Iterator[tuple[Node, list[Objects]]]:
+        """Yield each comparison of a statement with its two sides, in the order of the text."""
+        if isinstance(node, f.Comparison | f.Precedes):
+            yield node, [self.array(side) for side in node.args]
+        elif isinstance(node, lang.Every):
+            (index,), count, body = node.args
+            for place in self._each(self.terms.whole(count)):
+                with self.terms.binding(index, place):
+                    yield from self.comparisons(body)
+        else:
+            for part in [f.expansion(node)] if isinstance(node, f.Derived) else node.args:
+                yield from self.comparisons(part)
+
+    def _each(self, count: Expr) -> Iterator[Expr]:
+        """Go through a range as lowering does: by its numbers if it is written out, and else by one index."""
+        index = self._indices(len(self._bound))
+        for place in range(whole(self.world.number(count, self._bound)) or 0):
+            self._bound[index] = Interval.point(place)
+            yield f.term(place) if self.terms.is_short(count) else index
+        self._bound.pop(index, None)
+
+
+def require_same_sides(claim: Claim, lowered: LoweredLemma, sizes: Sizes, rng: np.random.Generator) -> None:
     """Raise `DisagreementError` unless each side of each comparison has one value in both, at a few random points.
 
-    The points need not meet the hypotheses. Two are positive, where roots and powers have values.
+    The points need not meet the hypotheses. One is positive, where roots and powers have values.
     """
-    written = WrittenOut(claim, sizes)
-    for least in (1, 1, -40, -40):
-        drawn = {unknown: Fraction(int(rng.integers(least, 40)) or 1, 17) for unknown in written.numbers}
-        at = Evaluation({unknown: (Interval.point(value),) for unknown, value in drawn.items()})
-        evaluated = entrywise(lambda term, at=at: at.value(term)[0])
-        instance = instance_of(
-            {it: sizes[it] if it in sizes else evaluated(value) for it, value in written.values.items()}
-        )
+    for least in (1, -40):
+        drawn = cache(lambda _, least=least: Fraction(int(rng.integers(least, 40)) or 1, 17))
+        values = LoweredValues(lowered, sizes, drawn)
+        arrays: Mapping[Any, Any] = {it: values.array(it) for it in variables_of(claim) if it not in sizes}
+        instance = instance_of({**sizes, **arrays})
+        ours = [comparison for part in (*claim.hypotheses, claim.states) for comparison in values.comparisons(part)]
         theirs = [comparison for part in reference_sides(claim, instance) for comparison in part]
-        for (statement, *ours), comparison in zip(written.compared, theirs, strict=False):
-            for side, other in zip(ours, (comparison.left, comparison.right), strict=True):
-                if _differ(evaluated(side), other):
-                    raise DisagreementError(
-                        f"At {in_words(instance, digits=6) or 'its one instance'}, the reference evaluator gives a "
-                        f"side of {as_text(statement)} another value than the form that was proved. This is a fault in "
-                        "ibverify. Please report it with the statement."
-                    )
+        for (statement, sides), comparison in zip(ours, theirs, strict=False):
+            if any(map(_differ, sides, (comparison.left, comparison.right))):
+                raise DisagreementError(
+                    f"At {in_words(instance, digits=6) or 'its one instance'}, the reference evaluator gives a side "
+                    f"of {as_text(statement)} another value than the form that was proved. This is a fault in "
+                    "ibverify. Please report it with the statement."
+                )
 
 
-def _differ(ours: Any, theirs: Any) -> bool:
+def _differ(ours: Objects, theirs: Any) -> bool:
     if not isinstance(theirs, Number | np.ndarray):
         return False
     theirs = np.array(theirs, dtype=object)

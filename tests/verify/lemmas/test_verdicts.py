@@ -17,7 +17,6 @@ from ibverify.language.interval import Interval
 from ibverify.language.lemmas import clauses
 from ibverify.language.lemmas.clauses import read_lemmas
 from ibverify.verify.engine.coverage import is_heading_for_failure, sizes_in_words
-from ibverify.verify.lemmas import written_out
 
 HESSIAN = "let h(v) = grad(f, v) @ u"
 RECURSION = "for t < T: a[t] >= 0; given for t < T - 1: a[t + 1] <= a[t]"
@@ -82,7 +81,7 @@ FALSE = [
 ]
 
 TRUE = [
-    ("show sin(pi) == 0", "tested"),
+    ("show sin(pi) == 0", "proved"),
     ("show sum(1 for i in range(floor(pi))) == 3", "proved"),
     slow(
         "for a, b, p: real; given a > 0, b > 0, p > 1; show a * b <= a^p / p + b^(p / (p - 1)) * (p - 1) / p", "tested"
@@ -91,7 +90,7 @@ TRUE = [
     ("for A: matrix(2, 2); let f(M) = det(M); show grad(f, A)[0, 0] == A[1, 1]", "proved"),
     ("for x: vector(3); show x > 0 => for i < 3: x[i] > 0", "proved"),
     ("for x: real; show " + " + ".join(["x^2"] * 46) + " >= 0", "proved"),
-    ("for n: count; show 2^(-2*n) > 0", "tested"),
+    ("for n: count; show 2^(-2*n) > 0", "proved"),
     slow("for x: real; let y[0] = x; let y[t+1] = y[t] / 2; for T: count; show y[T] == x * 2^(-1*T)", "tested"),
     slow(
         f"for x, u: vector(n); let f(v) = log(sum(exp(v[i]) for i in range(n))); {HESSIAN}; show grad(h, x) @ u >= 0",
@@ -192,9 +191,10 @@ def test_a_wrong_exact_reading_is_an_alarm_and_no_refutation(monkeypatch):
     assert (result.verdict, result.evidence, result.counterexample) == ("inconclusive", "disagreement", None)
 
 
-def test_a_wrong_written_out_form_is_an_alarm_although_the_statement_is_true(monkeypatch):
-    monkeypatch.setitem(written_out.SYMBOLIC, f.Times, entrywise(lambda a, b: f.Times(a, a)))
-    result = ibverify.lemma("for x, y: real; show x * y <= x^2 + y^2").result
+@pytest.mark.parametrize("size", ["2", "n"])
+def test_a_wrong_lowering_is_an_alarm_although_the_statement_is_true(size, monkeypatch):
+    monkeypatch.setattr(f.Transpose, "entry", lambda self, lowering, *place: lowering.entry(self.args[0], *place))
+    result = ibverify.lemma(f"for A: matrix({size}, {size}); show A.T + A.T == 2 * A.T").result
     assert (result.verdict, result.evidence) == ("inconclusive", "disagreement")
 
 
