@@ -109,7 +109,7 @@ def sign_of(node: Expr, known: Mapping[Expr, Sign]) -> Sign:
     if isinstance(node, f.Quotient) and is_natural(node.args[1]):
         return signs[0]
     if isinstance(node, f.Power) and signs and node.args[1] > 0:
-        return max(signs[0], Sign.NOT_NEGATIVE) if node.args[1] % 2 == 0 else signs[0]
+        return max(signs[0], Sign.NOT_NEGATIVE) if int(node.args[1]) % 2 == 0 else signs[0]
     return Sign.UNKNOWN
 
 
@@ -156,7 +156,7 @@ class Fractions:
             return -a, b
         if isinstance(node, f.Power):
             top, bottom = self.one, self.one
-            for _ in range(abs(node.args[1])):
+            for _ in range(abs(int(node.args[1]))):
                 top, bottom = _times(top, a), _times(bottom, b)
             return (top, bottom) if node.args[1] >= 0 else (bottom, top)
         c, d = self.of(node.args[1])

@@ -1,7 +1,9 @@
 """General lemmas that both papers' proofs use. They are proved, not trusted."""
 
-from ibverify.language.binders import Count, Family, Variable, every, total
-from ibverify.language.formula import Part, Term, all_of, equal, indicator, sqrt
+from collections.abc import Callable
+
+from ibverify.language.binders import Count, Family, Function, Variable, every, total
+from ibverify.language.formula import Expr, Term, TermLike, all_of, equal, indicator, sqrt
 from ibverify.proofs.proof import Lemma, Proof, Use
 from ibverify.proofs.rules import single_term, swap_sums, termwise
 
@@ -15,10 +17,10 @@ def _transposition() -> Proof:
     left, right = total(_rows, lambda i: _p(i) * _F(i)), total(_columns, lambda j: _u(j) * _G(j))
     p = Proof(Lemma("transposition", equal(left, right), (_rows >= 1, _columns >= 1, by_rows, by_columns)))
 
-    def row(i: Part) -> Term:
+    def row(i: Expr) -> Term:
         return total(_columns, lambda j: _p(i) * _A(i, j) * _u(j))
 
-    def column(j: Part) -> Term:
+    def column(j: Expr) -> Term:
         return total(_rows, lambda i: _p(i) * _A(i, j) * _u(j))
 
     rows = p.have(every(_rows, lambda i: equal(row(i), _p(i) * total(_columns, lambda j: _A(i, j) * _u(j)))), termwise)
@@ -34,7 +36,13 @@ TRANSPOSITION = _transposition()
 
 
 def transposed(
-    rows: Part, columns: Part, matrix: Part, p: Part, u: Part, by_rows: Part = None, by_columns: Part = None
+    rows: Expr,
+    columns: Expr,
+    matrix: Function,
+    p: Function,
+    u: Function,
+    by_rows: Function | None = None,
+    by_columns: Callable[..., TermLike] | None = None,
 ) -> Use:
     """Cite p·(Au) = u·(Aᵀp), where `by_rows` names Au and `by_columns` names Aᵀp."""
     by_rows = by_rows or (lambda i: total(columns, lambda j: matrix(i, j) * u(j)))
@@ -46,7 +54,7 @@ def _squares() -> Proof:
     whole = total(_rows, lambda i: _u(i) ** 2)
     p = Proof(Lemma("sum of squares", all_of(whole >= 0, every(_rows, lambda i: _u(i) ** 2 <= whole)), (_rows >= 1,)))
 
-    def alone(i: Part) -> Term:
+    def alone(i: Expr) -> Term:
         return total(_rows, lambda j: indicator(equal(j, i)) * _u(j) ** 2)
 
     sign = p.have(whole >= 0, termwise)
@@ -57,7 +65,7 @@ def _squares() -> Proof:
 SQUARES = _squares()
 
 
-def squares(count: Part, entries: Part) -> Use:
+def squares(count: Expr, entries: Function) -> Use:
     """Cite that a sum of squares is not negative, and no less than any of them."""
     return SQUARES({_rows: count, _u: entries})
 
@@ -73,7 +81,7 @@ POSITIVE_ROOT = Proof(
 )
 
 
-def positive_root(a: Part, b: Part, c: Part, x: Part) -> Use:
+def positive_root(a: Expr, b: Expr, c: Expr, x: Expr) -> Use:
     """Cite the quadratic formula, for the one positive root x of a·x² + b·x + c."""
     return POSITIVE_ROOT({_a: a, _b: b, _c: c, _x: x})
 
@@ -81,6 +89,6 @@ def positive_root(a: Part, b: Part, c: Part, x: Part) -> Use:
 WEIGHTED = Proof(Lemma("a non-negative factor keeps a bound", _x <= _b * _c, (_a <= _b, _c >= 0, equal(_x, _a * _c))))
 
 
-def weighted(small: Part, large: Part, factor: Part, product: Part) -> Use:
+def weighted(small: Expr, large: Expr, factor: Expr, product: Expr) -> Use:
     """Cite that small ≤ large gives small·factor ≤ large·factor, where `product` names the left side."""
     return WEIGHTED({_a: small, _b: large, _c: factor, _x: product})

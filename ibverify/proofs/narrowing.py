@@ -303,7 +303,7 @@ class _Narrowing:
             return False
         helpers = [s for s in _numbers_in(*self.model) if s not in self.own | self.objects | self.sizes]
         facts = at_example(self.proof, self.model, but=[*numbers, *helpers])
-        return not numbers or Goal([*facts]).shows(*(f.equal(symbol, example[symbol]) for symbol in numbers))
+        return not numbers or Goal([*facts]).shows(*(f.equal(symbol, f.term(example[symbol])) for symbol in numbers))
 
 
 def _gives_entries(part: Formula, family: Part) -> bool:

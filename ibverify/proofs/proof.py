@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from inspect import isfunction, signature
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from sympy import Tuple
 
-from ibverify.language.binders import Every, Fixed, Index, argument
+from ibverify.language.binders import Argument, Every, Fixed, Index, argument
 from ibverify.language.claim import Claim
-from ibverify.language.formula import Expr, Formula, Part, formula, term
+from ibverify.language.formula import Expr, Formula, Named, Node, TermLike, formula, term
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class Rule:
     statement: str
     build: Callable[..., tuple[list[Formula], Formula]]
 
-    def __call__(self, *arguments: Part) -> "RuleUse":
+    def __call__(self, *arguments: Argument | Formula) -> "RuleUse":
         return RuleUse(self, tuple(item if isinstance(item, Formula) else argument(item) for item in arguments))
 
 
@@ -29,7 +29,7 @@ class RuleUse:
     """A trusted rule, applied to these arguments."""
 
     rule: Rule
-    arguments: tuple[Part, ...]
+    arguments: tuple[Node, ...]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Use:
     """A result proved before, with some of its symbols replaced. Its hypotheses must be discharged."""
 
     proof: "Proof"
-    values: Mapping[Part, Part]
+    values: Mapping[Named, Node]
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,14 @@ class Identity:
 class At:
     """Also take the quantified facts at this index, or at these values of their symbols."""
 
-    where: Part
+    where: Expr | Mapping[Named, Node]
 
 
 Reason: TypeAlias = Earlier | Formula | Rule | RuleUse | Use | Identity | At | Fixed
 """A formula is a hypothesis, a bare rule is applied to the step's own conclusion, and a function is unfolded."""
+
+Justified: TypeAlias = tuple[Reason, ...]
+"""A statement followed by its reasons, as the body of `Proof.each` returns it."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,8 @@ class Entries:
         >>> squares = Entries(n, lambda i: w(i) ** 2)
     """
 
-    count: Part
-    entry: Callable[[Part], Part]
+    count: TermLike
+    entry: Callable[..., TermLike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,9 +148,9 @@ class Proof:
     """
 
     target: Claim | Lemma
-    meanings: Mapping[Part, Part] = field(default_factory=dict)
+    meanings: Mapping[Any, object] = field(default_factory=dict)
     model: tuple[Formula, ...] = ()
-    example: Mapping[Part, Part] = field(default_factory=dict)
+    example: Mapping[Any, object] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
     closing: tuple[Reason, ...] = ()
     example_lemma: "Proof | None" = None
@@ -157,7 +160,7 @@ class Proof:
         self.steps.append(Step(formula(statement), reasons, standing))
         return Earlier(len(self.steps))
 
-    def each(self, *counts_and_body: Part, standing: bool = False) -> Earlier:
+    def each(self, *counts_and_body: Any, standing: bool = False) -> Earlier:
         """Add a step about every index, whose reasons may mention the index too.
 
         Write `each(count, ..., lambda i, ...: (statement, *reasons))`. A count may be a function of the first index.
@@ -178,11 +181,11 @@ class Proof:
         self.closing = reasons
         return self
 
-    def __call__(self, values: Mapping[Part, Part] | None = None) -> Use:
+    def __call__(self, values: Mapping[Any, Argument] | None = None) -> Use:
         return Use(self, {symbol: argument(value) for symbol, value in (values or {}).items()})
 
 
-def identity(left: Part, right: Part) -> Identity:
+def identity(left: TermLike, right: TermLike) -> Identity:
     """Return the reason that `left` and `right` are one rational function. Their divisors must be shown non-zero.
 
     Example:
@@ -193,7 +196,7 @@ def identity(left: Part, right: Part) -> Identity:
     return Identity(term(left), term(right))
 
 
-def at(where: Part) -> At:
+def at(where: TermLike | Mapping[Any, Argument]) -> At:
     """Return the reason that also takes a step's quantified facts at a place of your choice.
 
     Args:

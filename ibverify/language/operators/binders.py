@@ -219,8 +219,9 @@ class Reduction(Term, Operator, takes=(NUMBER | Sort.SEQUENCE,)):
     def length(self) -> Expr:
         return self.terms.length
 
-    def at(self, index: TermLike) -> Any:
-        return self.terms.at(index)
+    def at(self, index: TermLike) -> Expr:
+        body: Expr = self.terms.at(index)
+        return body
 
     def shape_from(self, *shapes: Shape) -> Shape:
         return shapes[0] if isinstance(self.args[0], Terms) else Shape(is_complex=shapes[0].is_complex)
@@ -310,10 +311,13 @@ def bind(kind: type[AnyBinder], symbols: Sequence[Local], *parts: Node) -> AnyBi
     return kind(sympy.Tuple(*symbols), *parts)
 
 
-Argument: TypeAlias = TermLike | Family | Lambda | Callable[..., TermLike]
+Function: TypeAlias = Callable[..., Expr]
+"""A family, or a Python function that builds a term of its arguments."""
+
+Argument: TypeAlias = TermLike | Lambda | Callable[..., TermLike]
 
 
-def argument(value: Argument) -> Any:
+def argument(value: object) -> Any:
     """Return a value as the argument of a family or a rule. A Python function of numbers becomes a `Lambda`."""
     if isinstance(value, Family | Lambda):
         return value

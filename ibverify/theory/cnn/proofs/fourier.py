@@ -1,9 +1,11 @@
 """From the orthogonality of waves to Lemma 16 and Eq. 80."""
 
-from ibverify.language.binders import Family, every, total
-from ibverify.language.formula import Formula, Named, Part, Term, equal, implies, indicator, sqrt
+from collections.abc import Callable
+
+from ibverify.language.binders import Family, Function, every, total
+from ibverify.language.formula import Expr, Formula, Named, Term, TermLike, equal, implies, indicator, sqrt
 from ibverify.proofs.lemmas import squares, transposed
-from ibverify.proofs.proof import Entries, Lemma, Proof, at
+from ibverify.proofs.proof import Earlier, Entries, Justified, Lemma, Proof, Use, at
 from ibverify.proofs.rules import (
     cauchy_schwarz,
     cells,
@@ -30,6 +32,7 @@ from ibverify.theory.cnn.proofs.model import (
     NETWORK,
     SIZES,
     SMALLEST,
+    Complex,
     L,
     N,
     conjugate,
@@ -64,14 +67,14 @@ E, ROOT = cells(side), sqrt(N)
 WAVES, DFTS = (wave_re, wave_im), (dft_re, dft_im)
 
 
-def dft_dot(first: Part, second: Part, size: Part = n) -> Term:
+def dft_dot(first: Function, second: Function, size: Expr = n) -> Term:
     """Return the real part of the inner product of two DFTs."""
     return total(
         N, lambda j: dft_re(size, first, j) * dft_re(size, second, j) + dft_im(size, first, j) * dft_im(size, second, j)
     )
 
 
-def _parts(real: Named, imaginary: Named, number: Part) -> dict[Named, Entries]:
+def _parts(real: Named, imaginary: Named, number: Callable[..., Complex]) -> dict[Named, Entries]:
     return {real: Entries(N, lambda j: number(j)[0]), imaginary: Entries(N, lambda j: number(j)[1])}
 
 
@@ -79,29 +82,29 @@ def _plancherel() -> Proof:
     """Prove that the DFT keeps inner products, by inverting it with the orthogonality of waves."""
     p = Proof(Lemma("Plancherel", equal(dft_dot(u, v, side), total(E, lambda a: u(a) * v(a))), BLOCK))
 
-    def overlap(wave: Part, a: Part, b: Part) -> Term:
+    def overlap(wave: Function, a: Expr, b: Expr) -> Term:
         return total(N, lambda j: wave(side, j, b) / ROOT * (wave(side, j, a) / ROOT))
 
-    def inverse(part: int, a: Part) -> Term:
+    def inverse(part: int, a: Expr) -> Term:
         return total(N, lambda j: WAVES[part](side, j, a) / ROOT * DFTS[part](side, v, j))
 
-    def spread(part: int, a: Part) -> Term:
+    def spread(part: int, a: Expr) -> Term:
         return total(E, lambda b: v(b) * overlap(WAVES[part], a, b))
 
-    def picked(a: Part) -> Term:
+    def picked(a: Expr) -> Term:
         return total(E, lambda b: v(b) * indicator(equal(a, b)))
 
-    def orthonormal(a: Part, b: Part) -> Part:
+    def orthonormal(a: Expr, b: Expr) -> Justified:
         both = overlap(wave_re, a, b) + overlap(wave_im, a, b)
         raw = total(N, lambda j: wave_re(side, j, a) * wave_re(side, j, b) + wave_im(side, j, a) * wave_im(side, j, b))
         scaled = termwise(equal(both, raw / (ROOT * ROOT)))
         return equal(both, indicator(equal(a, b))), scaled, orthogonal_waves(side, a, b)
 
-    def through(part: int, entries: Part, weights: Part, by_columns: Part = None) -> Part:
+    def through(part: int, entries: Function, weights: Function, by_columns: Function | None = None) -> Use:
         matrix, transform = lambda j, b: WAVES[part](side, j, b) / ROOT, lambda j: DFTS[part](side, entries, j)
         return transposed(N, E, matrix, weights, entries, transform, by_columns)
 
-    def exchange(part: int) -> Part:
+    def exchange(part: int) -> Earlier:
         return p.each(
             E,
             lambda a: (
@@ -155,7 +158,7 @@ def _parseval() -> Proof:
 PARSEVAL = _parseval()
 
 
-def _convolved(m: Part) -> Part:
+def _convolved(m: Expr) -> Expr:
     return conv(side, v, x, m)
 
 
@@ -179,13 +182,13 @@ def _convolution() -> Proof:
         ),
     )
 
-    def moved(part: int, j: Part, a: Part) -> Term:
+    def moved(part: int, j: Expr, a: Expr) -> Term:
         return total(N, lambda m: x(shift(side, m, a)) / ROOT * (WAVES[part](n, j, m) / ROOT))
 
-    def shift_theorem(part: int) -> Part:
-        def step(j: Part, a: Part) -> Part:
+    def shift_theorem(part: int) -> Earlier:
+        def step(j: Expr, a: Expr) -> Justified:
             turn = conjugate(tuple(wave / ROOT for wave in waves(side, j, a)))
-            terms: list[Part] = [lambda m: x(m) * wave_re(n, j, m) / ROOT, lambda m: x(m) * wave_im(n, j, m) / ROOT]
+            terms: list[Function] = [lambda m: x(m) * wave_re(n, j, m) / ROOT, lambda m: x(m) * wave_im(n, j, m) / ROOT]
             shifted = tuple(total(N, lambda m: term(shift(side, m, a))) for term in terms)
             return (
                 equal(moved(part, j, a), times(turn, spectrum(x, j))[part]),
@@ -197,10 +200,10 @@ def _convolution() -> Proof:
 
         return p.each(N, E, step)
 
-    def theorem(part: int) -> Part:
+    def theorem(part: int) -> Earlier:
         shifted = shift_theorem(part)
 
-        def step(j: Part) -> Part:
+        def step(j: Expr) -> Justified:
             transform, (x_re, x_im), (v_re, v_im) = DFTS[part](n, _convolved, j), spectrum(x, j), spectrum(v, j, side)
             result = x_re * v_re + x_im * v_im if part == 0 else x_im * v_re - x_re * v_im
             return (
@@ -225,19 +228,19 @@ CONVOLUTION = _convolution()
 def _waves_pass() -> Proof:
     """Prove Eq. 54. A wave is an eigenvector of every layer, so the output on it is the DFT of the predictor."""
 
-    def inputs(j: Part) -> Part:
+    def inputs(j: Expr) -> tuple[Function, ...]:
         return lambda m: wave_re(n, j, m), lambda m: wave_im(n, j, m)
 
-    def passed(level: Part, j: Part, m: Part) -> Part:
+    def passed(level: TermLike, j: Expr, m: Expr) -> Complex:
         return tuple(hidden(level, k, entries, m) for entries in inputs(j))
 
-    def holds(level: Part, j: Part) -> Formula:
+    def holds(level: TermLike, j: Expr) -> Formula:
         return every(N, lambda m: same(passed(level, j, m), times(gain(level, j), waves(n, j, m))))
 
     states = every(N, lambda j: same(spectrum(own_predictor, j), times(gain(L, j), spectrum(w, j))))
     p = Proof(Lemma("Eq. 54", states, NETWORK))
 
-    def one_cell(l: Part, j: Part, m: Part, a: Part) -> Part:
+    def one_cell(l: Expr, j: Expr, m: Expr, a: Expr) -> Justified:
         place, turn = shift(s(l), m, a), waves(s(l), j, a)
         return (
             implies(holds(l, j), same(passed(l, j, place), times(times(gain(l, j), waves(n, j, m)), turn))),
@@ -248,7 +251,7 @@ def _waves_pass() -> Proof:
 
     moved = p.each(L, N, N, lambda l: cells(s(l)), one_cell)
 
-    def one_layer(l: Part, j: Part, m: Part) -> Part:
+    def one_layer(l: Expr, j: Expr, m: Expr) -> Justified:
         result = times(times(gain(l, j), waves(n, j, m)), spectrum(kernel(k, l), j, s(l)))
         statement = implies(holds(l, j), same(passed(l + 1, j, m), result))
         return statement, hidden, conv, *DFTS, moved, *(termwise(part) for part in statement.args[1].args)
@@ -258,8 +261,8 @@ def _waves_pass() -> Proof:
         N, lambda j: (holds(L, j), hidden, gain_re, gain_im, step, induction(every(L, lambda l: holds(l, j))))
     )
 
-    def read_out(part: int) -> Part:
-        def at_frequency(j: Part) -> Part:
+    def read_out(part: int) -> Earlier:
+        def at_frequency(j: Expr) -> Justified:
             entries, result = inputs(j)[part], times(gain(L, j), spectrum(w, j))[part]
             coordinates = total(N, lambda m: own_predictor(m) * entries(m))
             return (
@@ -292,7 +295,7 @@ def _diagonal() -> Proof:
     }
     p = Proof(claims.diagonal_network, meanings, NETWORK, SMALLEST)
 
-    def holds(level: Part, j: Part) -> Formula:
+    def holds(level: TermLike, j: Expr) -> Formula:
         return same(spectrum(layer(level), j), times(conjugate(gain(level, j)), spectrum(x, j)))
 
     one_layer = p.each(
@@ -324,10 +327,10 @@ def _power_bound() -> Proof:
     states = every(N, lambda j: N * power(spectrum(v, j, side)) <= E * square(v, side))
     p = Proof(Lemma("Eq. 80, squared", states, BLOCK))
 
-    def energy(part: int, j: Part) -> Term:
+    def energy(part: int, j: Expr) -> Term:
         return total(E, lambda a: (WAVES[part](side, j, a) / ROOT) ** 2)
 
-    def bounded(part: int) -> Part:
+    def bounded(part: int) -> Earlier:
         return p.each(
             N,
             lambda j: (

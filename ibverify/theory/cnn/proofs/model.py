@@ -2,8 +2,20 @@
 
 from typing import TypeAlias
 
-from ibverify.language.binders import Count, Family, Infimum, Variable, bind, define, every, product, recursive, total
-from ibverify.language.formula import Formula, Named, Part, Term, any_of, equal, indicator, least, sqrt
+from ibverify.language.binders import (
+    Count,
+    Family,
+    Function,
+    Infimum,
+    Variable,
+    bind,
+    define,
+    every,
+    product,
+    recursive,
+    total,
+)
+from ibverify.language.formula import Expr, Formula, Named, Term, TermLike, any_of, equal, indicator, least, sqrt
 from ibverify.proofs.rules import cells, dim, n, shift, wave_im, wave_re
 from ibverify.theory.cnn import vocabulary
 
@@ -22,32 +34,32 @@ BLOCK = (*GRID, side >= 1, side <= n, cells(side) >= 1)
 NETWORK = (*GRID, L >= 1, every(L, lambda l: (s(l) >= 1) & (s(l) <= n) & (cells(s(l)) >= 1)))
 DATA = (*NETWORK, samples >= 1)
 
-SIZES: dict[Named, Part] = {
+SIZES: dict[Named, Expr] = {
     vocabulary.n: n,
     vocabulary.dim: dim,
     vocabulary.L: L,
     vocabulary.prod_s: product(L, lambda l: s(l)),
 }
-SMALLEST: dict[Named, Part] = dict.fromkeys((n, dim, L, side, samples), 1)
+SMALLEST: dict[Named, object] = dict.fromkeys((n, dim, L, side, samples), 1)
 """The example of every proof: all sizes and all entries are 1."""
 SMALLEST |= dict.fromkeys((s, w, x, v, beta), lambda m: 1) | dict.fromkeys((k, z), lambda i, m: 1)
 
 
-def kernel(kernels: Part, layer: Part) -> Part:
+def kernel(kernels: Function, layer: Expr) -> Function:
     """Return one layer's kernel, as a function of the cell."""
     return lambda a: kernels(layer, a)
 
 
-def unit(place: Part) -> Part:
+def unit(place: TermLike) -> Function:
     """Return the unit vector that is 1 at this cell."""
     return lambda p: indicator(equal(p, place))
 
 
-def dot(first: Part, second: Part) -> Term:
+def dot(first: Function, second: Function) -> Term:
     return total(N, lambda m: first(m) * second(m))
 
 
-def square(entries: Part, size: Part = n) -> Term:
+def square(entries: Function, size: Expr = n) -> Term:
     """Return the squared norm of a block of this side."""
     return total(cells(size), lambda m: entries(m) ** 2)
 
@@ -67,12 +79,12 @@ output = define("output", [w, k, x], total(N, lambda m: w(m) * hidden(L, k, x, m
 predictor = define("predictor", [w, k, _m], output(w, k, unit(_m)), "Eq. 4")
 
 
-def waves(size: Part, j: Part, a: Part) -> Complex:
+def waves(size: Expr, j: Expr, a: Expr) -> Complex:
     """Return the wave of frequency j at cell a of a block of this side."""
     return wave_re(size, j, a), wave_im(size, j, a)
 
 
-def spectrum(entries: Part, j: Part, size: Part = n) -> Complex:
+def spectrum(entries: Function, j: Expr, size: Expr = n) -> Complex:
     """Return the DFT at frequency j of a block of this side, padded to the grid."""
     return dft_re(size, entries, j), dft_im(size, entries, j)
 
@@ -103,32 +115,32 @@ gain_re, gain_im = recursive(
 )
 
 
-def gain(layers: Part, j: Part) -> Complex:
+def gain(layers: TermLike, j: Expr) -> Complex:
     """Return the product of the first kernels' DFTs at frequency j."""
     return gain_re(layers, k, j), gain_im(layers, k, j)
 
 
-def layer(level: Part, entries: Part = x) -> Part:
+def layer(level: TermLike, entries: Function = x) -> Function:
     """Return the hidden layer of this depth, as a function of the cell."""
     return lambda m: hidden(level, k, entries, m)
 
 
-def own_predictor(m: Part) -> Term:
+def own_predictor(m: Expr) -> Term:
     """Return entry m of the predictor that the weights w and k give."""
     return predictor(w, k, m)
 
 
-def kernel_squares(kernels: Part, combine: Part = total) -> Part:
+def kernel_squares(kernels: Function, combine: Function = total) -> Expr:
     """Return the sum of the kernels' squared norms, or their product."""
     return combine(L, lambda l: square(kernel(kernels, l), s(l)))
 
 
-def realises(outputs: Part, kernels: Part, target: Part) -> Formula:
+def realises(outputs: Function, kernels: Function, target: Function) -> Formula:
     """State that these output weights and kernels give the predictor `target`."""
     return every(N, lambda m: equal(predictor(outputs, kernels, m), target(m)))
 
 
-def least_weights(target: Part) -> Part:
+def least_weights(target: Function) -> Expr:
     """Return the infimum of the squared norm of all weights that give the predictor `target`."""
     return bind(Infimum, [w, k], realises(w, k, target), square(w) + kernel_squares(k))
 
@@ -140,7 +152,7 @@ score = define("score", [beta, _i], total(N, lambda m: beta(m) * z(_i, m)))
 margin = define("margin", [beta], least(samples, lambda i: score(beta, i)))
 
 
-def nearest_boundary(target: Part, i: Part) -> Part:
+def nearest_boundary(target: Function, i: Expr) -> Expr:
     """Return the infimum of the norm of a perturbation that puts sample i on the boundary of `target`."""
     return bind(Infimum, [eta], equal(total(N, lambda m: target(m) * (z(i, m) + eta(m))), 0), sqrt(square(eta)))
 

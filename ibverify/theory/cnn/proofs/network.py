@@ -1,9 +1,11 @@
 """The network is linear in its input, and in each layer's weights."""
 
+from collections.abc import Callable
+
 from ibverify.language.binders import Family, Variable, every, product, total
-from ibverify.language.formula import Formula, Part, Term, equal, implies, sqrt
+from ibverify.language.formula import Expr, Formula, Term, TermLike, equal, implies, sqrt
 from ibverify.proofs.lemmas import transposed
-from ibverify.proofs.proof import Entries, Lemma, Proof, at
+from ibverify.proofs.proof import Earlier, Entries, Lemma, Proof, at
 from ibverify.proofs.rules import (
     add_exponents,
     cells,
@@ -38,7 +40,7 @@ from ibverify.theory.cnn.proofs.model import (
 outer, factor = Variable("c"), Family("t", "a factor for each kernel")
 
 
-def carried(p: Proof, holds_at: Part) -> Part:
+def carried(p: Proof, holds_at: Callable[..., Formula]) -> Earlier:
     """Add the step that what holds at every cell of a layer holds at the cells that the next convolution reads."""
     return p.each(
         L,
@@ -57,13 +59,13 @@ def _linearity() -> Proof:
     meanings = {vocabulary.f: output(w, k, x), vocabulary.beta: Entries(N, own_predictor), claims.x: Entries(N, x)}
     p = Proof(claims.linear_in_input, meanings, NETWORK, SMALLEST)
 
-    def spread(level: Part, m: Part) -> Term:
+    def spread(level: TermLike, m: Expr) -> Term:
         return total(N, lambda q: hidden(level, k, unit(q), m) * x(q))
 
-    def holds_at(level: Part, m: Part) -> Formula:
+    def holds_at(level: TermLike, m: Expr) -> Formula:
         return equal(hidden(level, k, x, m), spread(level, m))
 
-    def holds(level: Part) -> Formula:
+    def holds(level: TermLike) -> Formula:
         return every(N, lambda m: holds_at(level, m))
 
     base = p.each(N, lambda m: (holds_at(0, m), hidden, single_term(spread(0, m), m)))
@@ -93,23 +95,23 @@ def _linearity() -> Proof:
 LINEARITY = _linearity()
 
 
-def scaled_kernels(l: Part, a: Part) -> Part:
+def scaled_kernels(l: Expr, a: Expr) -> Expr:
     return factor(l) * k(l, a)
 
 
 def _rescaling() -> Proof:
     """Prove by induction that factors on the layers come out of the network as their product."""
 
-    def so_far(level: Part) -> Term:
+    def so_far(level: TermLike) -> Term:
         return product(level, lambda l: factor(l))
 
     scaled = output(lambda m: outer * w(m), scaled_kernels, x)
     p = Proof(Lemma("rescaling the layers", equal(scaled, outer * so_far(L) * output(w, k, x)), NETWORK))
 
-    def holds_at(level: Part, m: Part) -> Formula:
+    def holds_at(level: TermLike, m: Expr) -> Formula:
         return equal(hidden(level, scaled_kernels, x, m), so_far(level) * hidden(level, k, x, m))
 
-    def holds(level: Part) -> Formula:
+    def holds(level: TermLike) -> Formula:
         return every(N, lambda m: holds_at(level, m))
 
     base = p.have(holds(0), hidden, last_factor(so_far(0)))
@@ -132,7 +134,7 @@ def _homogeneity() -> Proof:
     meanings = SIZES | {vocabulary.f: output(w, k, x), claims.f_scaled: scaled}
     p = Proof(claims.homogeneous_in_weights, meanings, NETWORK, SMALLEST)
 
-    def repeated(level: Part) -> Term:
+    def repeated(level: TermLike) -> Term:
         return product(level, lambda l: alpha)
 
     step = p.each(

@@ -1,10 +1,12 @@
 """AM-GM, and Lemma 5 without Lemma 13: a bound for all weights, and a witness."""
 
-from ibverify.language.binders import define, every, for_all, product, total
+from typing import Any
+
+from ibverify.language.binders import Function, define, every, for_all, product, total
 from ibverify.language.claim import Claim
-from ibverify.language.formula import Formula, Part, Term, all_of, equal, implies, indicator, sqrt
+from ibverify.language.formula import Expr, Formula, Named, Term, TermLike, all_of, equal, implies, indicator, sqrt
 from ibverify.proofs.lemmas import squares, weighted
-from ibverify.proofs.proof import Entries, Lemma, Proof
+from ibverify.proofs.proof import Entries, Justified, Lemma, Proof
 from ibverify.proofs.rules import (
     add_exponents,
     am_gm,
@@ -79,19 +81,19 @@ def note_signs(p: Proof) -> None:
 def _balance() -> Proof:
     """Prove the bound by AM-GM, and that rescaling each layer to the geometric mean attains it."""
 
-    def norm(l: Part) -> Term:
+    def norm(l: Expr) -> Term:
         return sqrt(square(kernel(k, l), s(l)))
 
     norms = sqrt(square(w)) * product(L, norm)
     mean = norms**_ROOT
 
-    def balanced_w(m: Part) -> Part:
+    def balanced_w(m: Expr) -> Expr:
         return mean / sqrt(square(w)) * w(m)
 
-    def balanced_k(l: Part, a: Part) -> Part:
+    def balanced_k(l: Expr, a: Expr) -> Expr:
         return mean / norm(l) * k(l, a)
 
-    meanings: dict[Part, Part] = SIZES | {
+    meanings: dict[Named, Any] = SIZES | {
         vocabulary.theta_sq: THETA,
         vocabulary.beta: Entries(N, own_predictor),
         claims.norm_product: norms,
@@ -153,7 +155,7 @@ def _balance() -> Proof:
 BALANCE = _balance()
 
 
-def joint_power(kernels: Part, j: Part, layers: Part = L) -> Term:
+def joint_power(kernels: Function, j: Expr, layers: TermLike = L) -> Term:
     """Return the product over the first layers of each kernel's squared modulus at frequency j."""
     return product(layers, lambda l: power(spectrum(kernel(kernels, l), j, s(l))))
 
@@ -161,13 +163,13 @@ def joint_power(kernels: Part, j: Part, layers: Part = L) -> Term:
 def _moduli() -> Proof:
     """Prove that squared moduli multiply, through the kernels and then through the output weights."""
 
-    def holds(level: Part, j: Part) -> Formula:
+    def holds(level: TermLike, j: Expr) -> Formula:
         return equal(power(gain(level, j)), joint_power(k, j, level))
 
-    def factored(j: Part) -> Formula:
+    def factored(j: Expr) -> Formula:
         return equal(power(spectrum(own_predictor, j)), power(gain(L, j)) * power(spectrum(w, j)))
 
-    def one_layer(l: Part, j: Part) -> Part:
+    def one_layer(l: Expr, j: Expr) -> Justified:
         return implies(holds(l, j), holds(l + 1, j)), gain_re, gain_im, last_factor(joint_power(k, j, l + 1))
 
     p = Proof(Lemma("Eq. 54, in modulus", every(N, lambda j: holds(L, j)) & every(N, factored), NETWORK))
@@ -185,7 +187,7 @@ def _any_weights() -> Proof:
     states = (THETA >= 0) & (square(own_predictor) * GAIN <= ENTRIES * (THETA / (L + 1)) ** (L + 1))
     p = Proof(Lemma("no weights are cheaper", states, NETWORK))
 
-    def energy(entries: Part) -> Part:
+    def energy(entries: Function) -> Expr:
         return dft_dot(entries, entries)
 
     note_signs(p)
@@ -236,12 +238,12 @@ share = define("share", [beta], (square(beta) * GAIN) ** _ROOT)
 through = define("through", [beta], (sqrt(share(beta)) / sqrt(N)) ** L, "the factor that the impulse kernels apply")
 
 
-def flat_w(target: Part) -> Part:
+def flat_w(target: Function) -> Function:
     """Return the witness's output weights. The indicator keeps the divisor from 0 when the target is 0."""
     return lambda m: 1 / (through(target) + indicator(equal(through(target), 0))) * target(m)
 
 
-def flat_k(target: Part) -> Part:
+def flat_k(target: Function) -> Function:
     """Return the witness's kernels."""
     return lambda l, a: sqrt(share(target)) * indicator(equal(a, 0))
 
@@ -266,15 +268,15 @@ def _witness() -> Proof:
     )
     needed = p.have(equal(square(beta), through(beta) ** 2 * each), raised, passed, add_exponents(each, L, 1))
 
-    def holds(level: Part, q: Part) -> Formula:
+    def holds(level: TermLike, q: Expr) -> Formula:
         return every(N, lambda m: equal(hidden(level, kernels, unit(q), m), c**level * unit(q)(m)))
 
-    def one_layer(l: Part, q: Part, m: Part) -> Part:
+    def one_layer(l: Expr, q: Expr, m: Expr) -> Justified:
         reads = total(cells(s(l)), lambda a: kernels(l, a) * hidden(l, kernels, unit(q), shift(s(l), m, a)) / sqrt(N))
         statement = equal(hidden(l + 1, kernels, unit(q), m), c * hidden(l, kernels, unit(q), m))
         return statement, hidden, conv, single_term(reads, 0), shifted_cell(s(l), m, 0)
 
-    def read_out(q: Part) -> Part:
+    def read_out(q: Expr) -> Justified:
         reads = total(N, lambda m: outputs(m) * hidden(L, kernels, unit(q), m))
         return equal(predictor(outputs, kernels, q), outputs(q) * c**L), predictor, output, last, single_term(reads, q)
 
@@ -296,7 +298,7 @@ def _witness() -> Proof:
 WITNESS = _witness()
 
 
-def scaled_cost(target: Part) -> Part:
+def scaled_cost(target: Function) -> Expr:
     """Return the squared cost of a predictor, times N^L."""
     return (R(target) / (L + 1)) ** (L + 1)
 
@@ -358,7 +360,7 @@ def _counts() -> Proof:
 COUNTS = _counts()
 
 
-def _lemma5(claim: Claim, dimension: int, exponent: Part) -> Proof:
+def _lemma5(claim: Claim, dimension: int, exponent: Expr) -> Proof:
     """Prove Lemma 5 in one dimension or two, by taking roots in the band."""
     meanings = SIZES | {vocabulary.R: R(beta), vocabulary.beta_norm: sqrt(square(beta))}
     p = Proof(claim, meanings, NETWORK, SMALLEST | {dim: dimension}, example_lemma=BAND)

@@ -1,9 +1,9 @@
 """Lemmas 12 and 4, and Theorem 6 for global minimisers."""
 
-from ibverify.language.binders import Family, Variable, every, for_all, least, total
-from ibverify.language.formula import Formula, Part, Term, all_of, equal, implies, sqrt
+from ibverify.language.binders import Family, Function, Variable, every, for_all, least, total
+from ibverify.language.formula import Expr, Formula, Term, all_of, equal, implies, sqrt
 from ibverify.proofs.lemmas import squares
-from ibverify.proofs.proof import Entries, Lemma, Proof, at
+from ibverify.proofs.proof import Entries, Lemma, Proof, RuleUse, at
 from ibverify.proofs.rules import (
     above_minimum,
     below_minimum,
@@ -64,20 +64,20 @@ from ibverify.theory.cnn.proofs.regulariser import (
 rival, dense, t = Family("gamma", "any other predictor"), Family("delta", "the l2 max-margin predictor"), Variable("t")
 
 
-def norm(target: Part) -> Term:
+def norm(target: Function) -> Term:
     return sqrt(square(target))
 
 
-def scores(target: Part) -> Term:
+def scores(target: Function) -> Term:
     return least(samples, lambda i: score(target, i))
 
 
-def least_among_feasible(target: Part, size: Part) -> Formula:
+def least_among_feasible(target: Function, size: Function) -> Formula:
     """State that `target` solves Eq. 5, with `size` for the regulariser."""
     return (margin(target) >= 1) & for_all([rival], implies(margin(rival) >= 1, size(target) <= size(rival)))
 
 
-def _attack(i: Part) -> Part:
+def _attack(i: Expr) -> Function:
     """Return the perturbation of Eq. 26 for sample i."""
     return lambda m: -score(beta, i) / square(beta) * beta(m)
 
@@ -102,13 +102,13 @@ def _lemma12() -> Proof:
     """Prove that Eq. 26 reaches the boundary, and by Cauchy-Schwarz that nothing shorter does."""
     p = Proof(claims.linear_robustness, MEANINGS, DATA, _EXAMPLE)
 
-    def gap(i: Part) -> Part:
+    def gap(i: Expr) -> Expr:
         return abs(score(beta, i)) / norm(beta)
 
-    def landing(i: Part, step: Part) -> Term:
+    def landing(i: Expr, step: Function) -> Term:
         return total(N, lambda m: beta(m) * (z(i, m) + step(m)))
 
-    def split(i: Part, step: Part) -> Part:
+    def split(i: Expr, step: Function) -> RuleUse:
         return termwise(equal(landing(i, step), score(beta, i) + dot(beta, step)))
 
     p.note(square(beta) > 0, squares(N, beta), norm(beta) > 0)
@@ -175,7 +175,7 @@ LEMMA_12 = _lemma12()
 def _separator() -> Proof:
     """Prove that a separator's robustness is its margin over its norm, and rescale it to margin 1."""
 
-    def rescaled(m: Part) -> Part:
+    def rescaled(m: Expr) -> Expr:
         return beta(m) / margin(beta)
 
     states = all_of(
@@ -247,13 +247,13 @@ UPPER = _upper()
 def _scaling() -> Proof:
     """Prove that scaling a predictor by t^(L+1) scales its R by at most t²."""
 
-    def scaled(m: Part) -> Part:
+    def scaled(m: Expr) -> Expr:
         return t ** (L + 1) * beta(m)
 
-    def scaled_w(m: Part) -> Part:
+    def scaled_w(m: Expr) -> Expr:
         return t * w(m)
 
-    def scaled_k(l: Part, a: Part) -> Part:
+    def scaled_k(l: Expr, a: Expr) -> Expr:
         return t * k(l, a)
 
     size = square(scaled_w) + kernel_squares(scaled_k)
@@ -294,7 +294,7 @@ def _lemma4() -> Proof:
     p = Proof(claims.robustness_of_minimiser, MEANINGS, DATA, _EXAMPLE, example_lemma=DENSE_NETWORK)
     shrink = (1 / margin(beta)) ** (1 / (L + 1))
 
-    def shrunk(m: Part) -> Part:
+    def shrunk(m: Expr) -> Expr:
         return shrink ** (L + 1) * beta(m)
 
     p.note(square(beta) > 0, SEPARATOR())

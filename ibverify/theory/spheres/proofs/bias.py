@@ -1,7 +1,7 @@
 """Lemma 4, and what follows from it as the bias varies. C(X,X) is symmetric and positive definite."""
 
-from ibverify.language.binders import Count, Family, Limit, Variable, bind, every, for_all, total
-from ibverify.language.formula import Part, Term, equal, implies
+from ibverify.language.binders import Count, Family, Function, Limit, Variable, bind, every, for_all, total
+from ibverify.language.formula import Expr, Named, Term, equal, implies
 from ibverify.proofs.lemmas import transposed
 from ibverify.proofs.proof import Lemma, Proof, at
 from ibverify.proofs.rules import rational_limit, termwise
@@ -15,25 +15,25 @@ a = Family("a", "a(t, .) = K(X,X)^-1 y at the bias t", arity=2)
 b, c = Family("b", "C(X,X)^-1 y"), Family("c", "C(X,X)^-1 1")
 
 
-def entry_sum(entries: Part) -> Term:
+def entry_sum(entries: Function) -> Term:
     return total(n, lambda i: entries(i))
 
 
-def applied(entries: Part) -> Part:
+def applied(entries: Function) -> Function:
     """Return C times a vector, as a function of the row."""
     return lambda i: total(n, lambda j: C(i, j) * entries(j))
 
 
-def form(left: Part, right: Part) -> Term:
+def form(left: Function, right: Function) -> Term:
     """Return left·C·right."""
     return total(n, lambda i: left(i) * applied(right)(i))
 
 
-def gamma_at(bias: Part) -> Part:
+def gamma_at(bias: Expr) -> Expr:
     return entry_sum(lambda i: a(bias, i))
 
 
-def _row(bias: Part, i: Part) -> Term:
+def _row(bias: Expr, i: Expr) -> Term:
     """Return row i of K·a, where K = C + bias²."""
     return total(n, lambda j: (C(i, j) + bias**2) * a(bias, j))
 
@@ -46,7 +46,7 @@ MODEL = (n >= 1, SYMMETRIC, DEFINITE, SOLVES_K, SOLVES_C)
 GAMMA_C, S = entry_sum(b), entry_sum(c)
 
 _MEANINGS = {gamma: gamma_at(beta), homogeneity.gamma_C: GAMMA_C, homogeneity.s_C: S}
-_EXAMPLE: dict[Part, Part] = {n: 1, r1: 1, r2: 2, level: 1, critical_beta: 1, C: lambda i, j: 1, y: lambda i: 2}
+_EXAMPLE: dict[Named, object] = {n: 1, r1: 1, r2: 2, level: 1, critical_beta: 1, C: lambda i, j: 1, y: lambda i: 2}
 _EXAMPLE |= {b: lambda i: 2, c: lambda i: 1, a: lambda t, i: 2 / (1 + t**2)}
 
 
@@ -62,7 +62,7 @@ AGAINST_ONES = _against_ones()
 def _shrinkage() -> Proof:
     """Prove Lemma 4 without division, by multiplying K·a = y with c."""
 
-    def own(i: Part) -> Part:
+    def own(i: Expr) -> Expr:
         return a(beta, i)
 
     p = Proof(Lemma("the bias shrinks gamma", (S > 0) & equal(gamma_at(beta) * (1 + beta**2 * S), GAMMA_C), MODEL))

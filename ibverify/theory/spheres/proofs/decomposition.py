@@ -1,7 +1,7 @@
 """Lemma 7, for any symmetric invertible kernel matrix."""
 
-from ibverify.language.binders import Count, Family, every, total
-from ibverify.language.formula import Part, Term, equal, indicator
+from ibverify.language.binders import Count, Family, Function, every, total
+from ibverify.language.formula import Expr, Term, equal, indicator
 from ibverify.proofs.lemmas import transposed
 from ibverify.proofs.proof import Entries, Proof
 from ibverify.proofs.rules import single_term, termwise
@@ -14,7 +14,7 @@ mu, y = Family("mu", "its eigenvalues"), Family("y", "the labels")
 a, column = Family("a", "K(X,X)^-1 y"), Family("kappa", "K(X,x)")
 
 
-def along(k: Part, entries: Part) -> Term:
+def along(k: Expr, entries: Function) -> Term:
     """Return the inner product of eigenvector k with a vector."""
     return total(n, lambda i: V(i, k) * entries(i))
 
@@ -37,7 +37,7 @@ def _lemma7() -> Proof:
     example = {n: 1, K: lambda i, j: 1, V: lambda i, k: 1, mu: lambda k: 1, y: lambda i: 1, a: lambda i: 1}
     p = Proof(claims.spectral_decomposition, meanings, (n >= 1, INVERTIBLE, SOLVES, EIGENVECTORS, ORTHOGONAL), example)
 
-    def picked(i: Part) -> Term:
+    def picked(i: Expr) -> Term:
         return total(n, lambda j: a(j) * indicator(equal(i, j)))
 
     aligned = p.each(

@@ -1,9 +1,11 @@
 """Theorem 5 from the rows of the expected matrix, and the critical sample sizes."""
 
+from collections.abc import Sequence
+
 import sympy
 
 from ibverify.language.binders import Count, Family, Limit, Variable, bind, define, every, for_all, total
-from ibverify.language.formula import Part, as_sympy, equal, from_sympy, implies, sqrt
+from ibverify.language.formula import Expr, Named, TermLike, as_sympy, equal, from_sympy, implies, sqrt, term
 from ibverify.proofs.lemmas import positive_root
 from ibverify.proofs.proof import Lemma, Proof, at, identity
 from ibverify.proofs.rules import rational_limit, termwise
@@ -18,26 +20,26 @@ a = Family("a", "a(n_inner, n_outer, .): the inner points' entries of the expect
 b = Family("b", "the outer points' entries", arity=3)
 
 
-def _entry(first: Part, second: Part) -> Part:
+def _entry(first: Expr, second: Expr) -> Expr:
     """Return the expected matrix's entry for two different points of these radii."""
     return rho * first * second + beta**2
 
 
-def _sums(inner: Part, outer: Part) -> tuple[Part, Part]:
+def _sums(inner: Expr, outer: Expr) -> tuple[Expr, Expr]:
     return total(inner, lambda j: a(inner, outer, j)), total(outer, lambda j: b(inner, outer, j))
 
 
-def _rest(radius: Part) -> Part:
+def _rest(radius: Expr) -> Expr:
     """Return a row of the expected matrix times the solution, but for the extra term on the diagonal."""
     return _entry(radius, r1) * _sums(n1, n2)[0] + _entry(radius, r2) * _sums(n1, n2)[1]
 
 
-def gamma_at(inner: Part, outer: Part) -> Part:
+def gamma_at(inner: Expr, outer: Expr) -> Expr:
     return _sums(inner, outer)[0] + _sums(inner, outer)[1]
 
 
-def at_counts(term: Part, inner: Part, outer: Part) -> Part:
-    return term.xreplace({n_inner: inner, n_outer: outer})
+def at_counts(part: Expr, inner: Expr, outer: Expr) -> Expr:
+    return part.xreplace({n_inner: inner, n_outer: outer})
 
 
 ROWS = for_all(
@@ -77,7 +79,7 @@ def _closed_form() -> Proof:
 CLOSED_FORM = _closed_form()
 
 
-def _coefficients(part: Part, inner: Part, outer: Part) -> list[Part]:
+def _coefficients(part: Expr, inner: Expr, outer: Expr) -> list[Expr]:
     """Return the coefficients of the numerator or the denominator in a factor on both counts, from the lowest.
 
     sympy only suggests them. An identity in the proof confirms them.
@@ -90,8 +92,8 @@ def _coefficients(part: Part, inner: Part, outer: Part) -> list[Part]:
     ]
 
 
-def _series(coefficients: list[Part], factor: Part) -> Part:
-    return coefficients[0] + coefficients[1] * factor + coefficients[2] * factor**2
+def _series(coefficients: Sequence[TermLike], factor: TermLike) -> Expr:
+    return term(coefficients[0] + coefficients[1] * factor + coefficients[2] * factor**2)
 
 
 m1, m2 = Count("m_inner"), Count("m_outer")
@@ -144,7 +146,7 @@ def _theorem5() -> Proof:
         claims.gamma_grown: gamma_at(m1, m2),
         claims.gamma_limit: limit,
     }
-    example: dict[Part, Part] = {n1: 1, n2: 1, m1: 2, m2: 2, growth: 2, rho: 1, delta: 1, beta: 1, r1: 1, r2: 2}
+    example: dict[Named, object] = {n1: 1, n2: 1, m1: 2, m2: 2, growth: 2, rho: 1, delta: 1, beta: 1, r1: 1, r2: 2}
     example |= {
         a: lambda i, o, j: (4 + 8 * o) / (4 + 8 * i + 5 * o + i * o),
         b: lambda i, o, j: -(1 + 5 * i) / (4 + 8 * i + 5 * o + i * o),

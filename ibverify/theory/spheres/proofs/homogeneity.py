@@ -1,8 +1,8 @@
 """Theorem 1, by induction on the depth of the bias-free kernel."""
 
-from ibverify.language.binders import Count, Family, Variable, every, for_all, recursive, total
-from ibverify.language.formula import Part, Term, all_of, equal, implies, indicator
-from ibverify.proofs.proof import Lemma, Proof, at
+from ibverify.language.binders import Count, Family, Function, Variable, every, for_all, recursive, total
+from ibverify.language.formula import Expr, Formula, Named, Term, TermLike, all_of, equal, implies, indicator
+from ibverify.proofs.proof import Justified, Lemma, Proof, at
 from ibverify.proofs.rules import (
     cauchy_schwarz,
     gauss,
@@ -28,7 +28,7 @@ HOMOGENEOUS = for_all(
 )
 
 
-def _layer(_: Part, left: Part, cross: Part, right: Part, tangent: Part) -> list[Part]:
+def _layer(_: Expr, left: Function, cross: Function, right: Function, tangent: Function) -> list[Expr]:
     """Return the next layer's Σ(x,x), Σ(x,z), Σ(z,z) and Θ(x,z), by Section 4.3 with no hidden bias."""
     a, c, d, theta = (entry(_a, _c, _d) for entry in (left, cross, right, tangent))
     product = gauss(sigma, sigma, a, c, d)
@@ -43,8 +43,8 @@ def _layer(_: Part, left: Part, cross: Part, right: Part, tangent: Part) -> list
 KERNELS = recursive(["Sigma_xx", "Sigma_xz", "Sigma_zz", "Theta"], [_a, _c, _d], [_a, _c, _d, _c], _layer)
 
 
-def _first_layer(left: Part) -> list[Part]:
-    def inner(u: Part, v: Part) -> Term:
+def _first_layer(left: Function) -> list[Expr]:
+    def inner(u: Function, v: Function) -> Term:
         return total(d, lambda m: u(m) * v(m)) / d
 
     return [inner(left, left), inner(left, other), inner(other, other)]
@@ -53,10 +53,10 @@ def _first_layer(left: Part) -> list[Part]:
 def _covariances() -> Proof:
     """Prove that every layer's Σ is a covariance, so that the next layer's expectations are defined."""
 
-    def is_valid(level: Part) -> Part:
+    def is_valid(level: TermLike) -> Formula:
         return is_covariance(*(kernel(level, *_first_layer(x)) for kernel in KERNELS[:3]))
 
-    def step(l: Part) -> Part:
+    def step(l: Expr) -> Justified:
         a, c, d = (kernel(l, *_first_layer(x)) for kernel in KERNELS[:3])
         return implies(is_valid(l), is_valid(l + 1)), *KERNELS[:3], gaussian_moments(gauss(sigma, sigma, a, c, d))
 
@@ -73,11 +73,11 @@ def _theorem1() -> Proof:
     alpha = claims.alpha
     plain, scaled = _first_layer(x), _first_layer(lambda m: alpha * x(m))
 
-    def kernels(level: Part, start: list[Part]) -> list[Part]:
+    def kernels(level: TermLike, start: list[Expr]) -> list[Expr]:
         return [kernel(level, *start) for kernel in KERNELS]
 
-    def holds(level: Part) -> Part:
-        factors = (alpha**2, alpha, 1, alpha)
+    def holds(level: TermLike) -> Formula:
+        factors: tuple[TermLike, ...] = (alpha**2, alpha, 1, alpha)
         return all_of(
             *(
                 equal(new, factor * old)
@@ -88,7 +88,7 @@ def _theorem1() -> Proof:
     (_, nngp, _, ntk), (_, nngp_scaled, _, ntk_scaled) = (kernels(hidden_layers, start) for start in (plain, scaled))
     values = {claims.nngp: nngp, claims.ntk: ntk, claims.nngp_scaled: nngp_scaled, claims.ntk_scaled: ntk_scaled}
     meanings = {symbol: value + beta**2 for symbol, value in values.items()}
-    example: dict[Part, Part] = {d: 1, hidden_layers: 1, alpha: 2, sigma: lambda u: abs(u)}
+    example: dict[Named, object] = {d: 1, hidden_layers: 1, alpha: 2, sigma: lambda u: abs(u)}
     example[slope] = lambda u: indicator(u > 0) - indicator(u < 0)
     p = Proof(claims.semi_homogeneous_kernels, meanings, (d >= 1, hidden_layers >= 0, HOMOGENEOUS), example)
     homogeneous = p.have(
@@ -103,7 +103,7 @@ def _theorem1() -> Proof:
         termwise(equal(scaled[1], alpha * plain[1])),
     )
 
-    def step(l: Part) -> Part:
+    def step(l: Expr) -> Justified:
         a, c, d, _ = kernels(l, plain)
         return (
             implies(holds(l), holds(l + 1)),
@@ -114,7 +114,7 @@ def _theorem1() -> Proof:
             gaussians_rescale(gauss(slope, slope, a, c, d), alpha, 1, 1, 1),
         )
 
-    def covariances(l: Part) -> Part:
+    def covariances(l: Expr) -> Justified:
         valid = (is_covariance(*kernels(l, start)[:3]) for start in (plain, scaled))
         return all_of(*valid), *(COVARIANCES({hidden_layers: l, x: left}) for left in (x, lambda m: alpha * x(m)))
 

@@ -1,8 +1,8 @@
 """Lemma 2, Corollary 2.1 and Theorem 3, for any semi-homogeneous kernel with ζ = β."""
 
-from ibverify.language.binders import Count, Family, Lambda, Variable, bind, define, every, for_all, total
-from ibverify.language.formula import Part, Term, any_of, equal, implies, indicator
-from ibverify.proofs.proof import Proof, at
+from ibverify.language.binders import Count, Family, Function, Lambda, Variable, bind, define, every, for_all, total
+from ibverify.language.formula import Expr, Term, any_of, equal, implies, indicator
+from ibverify.proofs.proof import Earlier, Proof, at
 from ibverify.proofs.rules import termwise
 from ibverify.theory.spheres import accuracy, vocabulary
 from ibverify.theory.spheres import homogeneity as claims
@@ -14,11 +14,11 @@ K, X = Family("K", "the kernel", arity=2), Family("X", "the training points", ar
 x, other, y, a = Family("x"), Family("z"), Family("y", "the labels"), Family("a", "K(X,X)^-1 y")
 
 
-def scaled(factor: Part, entries: Part) -> Part:
+def scaled(factor: Expr, entries: Function) -> Function:
     return lambda m: factor * entries(m)
 
 
-def point(i: Part) -> Part:
+def point(i: Expr) -> Function:
     return lambda m: X(i, m)
 
 
@@ -59,10 +59,10 @@ COROLLARY = _corollary()
 
 
 def _theorem3() -> Proof:
-    def moved(i: Part, own: Part, opposite: Part) -> Part:
+    def moved(i: Expr, own: Expr, opposite: Expr) -> Expr:
         return prediction(scaled(opposite / own, point(i)))
 
-    def right(i: Part) -> Term:
+    def right(i: Expr) -> Term:
         """Return 1 if P(x_i) is given the label −y_i, and otherwise 0."""
         return indicator((equal(y(i), 1) & (moved(i, r1, r2) < 0)) | (equal(y(i), -1) & (moved(i, r2, r1) > 0)))
 
@@ -72,7 +72,7 @@ def _theorem3() -> Proof:
     p = Proof(accuracy.quantised_accuracy, meanings, (SEMI_HOMOGENEOUS, LABELS, INTERPOLATES), _EXAMPLE)
     g = beta**2 * GAMMA
 
-    def projected(own: Part, opposite: Part) -> Part:
+    def projected(own: Expr, opposite: Expr) -> Earlier:
         return p.each(
             n,
             lambda i: (
