@@ -4,6 +4,7 @@ As in `rules`, which offers these under the same names, a rule's docstring is it
 """
 
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from math import factorial
 
 from ibverify.language import binders as lang
@@ -36,9 +37,9 @@ def _between(low: Expr, value: Expr, high: Expr, *, strictly: bool = False) -> F
 
 @_trusted
 def known_range(value: Expr) -> Instance:
-    """exp is positive, sin and cos lie between -1 and 1 and have their signs around 0, and pi is 3.141592653589..."""
+    """exp is positive, sin and cos lie between -1 and 1 and have their signs around 0, and pi is 3.141592653..."""
     if isinstance(value, f.Pi):
-        below, above = (f.Quotient(term(digits), term(10**12)) for digits in (3141592653589, 3141592653590))
+        below, above = (f.Quotient(term(digits), term(10**9)) for digits in (3141592653, 3141592654))
         return [], _between(below, value, above, strictly=True)
     if isinstance(value, f.Exponential):
         return [], value > 0
@@ -190,6 +191,7 @@ def sign_of_product(sign: Formula) -> Instance:
     return _signs_of_factors(sign.args[0], isinstance(sign, f.Above)), sign
 
 
+_HIGHEST_DEGREE = 150
 _DERIVATIVES_AT_0: dict[type, tuple[int, ...]] = {
     f.Exponential: (1,) * 4,
     f.Sine: (0, 1, 0, -1),
@@ -197,16 +199,33 @@ _DERIVATIVES_AT_0: dict[type, tuple[int, ...]] = {
 }
 
 
+def taylor_degree(value: Expr, low: Expr, high: Expr) -> int:
+    """Return the least degree n at which Taylor's theorem confirms the bounds on exp, sin or cos at a rational c.
+
+    Cauchy's form of the remainder is at most |c|^(n+1)/n! times the largest derivative between 0 and c. That is at
+    most 1 for sin and cos, and at most 1 + exp(c) for exp.
+    """
+    if type(value) in _DERIVATIVES_AT_0 and all(number.is_Rational for number in (*value.args, low, high)):
+        c, least, most = (Fraction(str(number)) for number in (*value.args, low, high))
+        polynomial = Fraction(0)
+        for n in range(_HIGHEST_DEGREE):
+            polynomial += _DERIVATIVES_AT_0[type(value)][n % 4] * c**n / factorial(n)
+            error = abs(c) ** (n + 1) / factorial(n)
+            share = error if isinstance(value, f.Exponential) else 0
+            if (
+                2 * error <= 1
+                and least * (1 + share) <= polynomial - error
+                and polynomial + error <= most * (1 - share)
+            ):
+                return n
+    raise ProofError(f"no Taylor polynomial shows that {as_text(_between(low, value, high))}.")
+
+
 @_trusted
-def taylor(value: Expr, degree: Expr) -> Instance:
-    """At a rational c, sin and cos are within |c|^(n+1)/n! of their Taylor polynomials of degree n, and exp is within
-    1 + exp(c) times that."""
-    if type(value) not in _DERIVATIVES_AT_0 or not value.args[0].is_Rational or not degree.is_Integer or degree < 0:
-        raise _unfit(value)
-    c, n = value.args[0], int(degree)
-    polynomial = sum(_DERIVATIVES_AT_0[type(value)][k % 4] * c**k / factorial(k) for k in range(n + 1))
-    error = abs(c) ** (n + 1) / factorial(n) * (1 + value if isinstance(value, f.Exponential) else 1)
-    return [], _between(-error, value - polynomial, error)
+def taylor(value: Expr, low: Expr, high: Expr) -> Instance:
+    """exp, sin or cos at a rational number lies between two others, if a Taylor polynomial and its remainder do."""
+    taylor_degree(value, low, high)
+    return [], _between(low, value, high)
 
 
 def _plus(a: Expr, b: Expr) -> Expr:
@@ -225,6 +244,12 @@ def _over(a: Expr, b: Expr) -> Expr:
     return ZERO if a == ZERO else f.Quotient(a, b)
 
 
+def _without_factor_1(node: Expr) -> Expr:
+    if isinstance(node, f.Negative) and isinstance(node.args[0], f.Times):
+        return f.Negative(_times(*node.args[0].args))
+    return _times(*node.args) if isinstance(node, f.Times) else node
+
+
 def _lowered_power(a: Expr, k: Expr) -> Expr:
     return ONE if k == ONE else _times(k, a if k == term(2) else f.Power(a, k - 1))
 
@@ -236,13 +261,9 @@ _DERIVATIVES: dict[type, Callable[..., Expr]] = {
     f.Times: lambda a, b, da, db: _plus(_times(da, b), _times(a, db)),
     f.Quotient: lambda a, b, da, db: _over(_minus(da, _over(_times(a, db), b)), b),
     f.Power: lambda a, k, da, _: _times(_lowered_power(a, k), da),
-    f.Negative: lambda a, da: _minus(ZERO, da),
-    f.Root: lambda a, da: _over(da, 2 * sqrt(a)),
-    f.Exponential: lambda a, da: _times(da, exp(a)),
-    f.Logarithm: lambda a, da: _over(da, a),
-    f.Sine: lambda a, da: _times(da, cos(a)),
-    f.Cosine: lambda a, da: _minus(ZERO, _times(da, sin(a))),
 }
+CHAINED = (f.Negative, f.Root, f.Exponential, f.Logarithm, f.Sine, f.Cosine)
+"""The functions whose derivatives the operators themselves give."""
 
 
 def derivative(node: Expr, x: Variable) -> Expr:
@@ -251,6 +272,9 @@ def derivative(node: Expr, x: Variable) -> Expr:
         return ZERO
     if node == x:
         return ONE
+    if isinstance(node, CHAINED):
+        inner = derivative(node.args[0], x)
+        return ZERO if inner == ZERO else _without_factor_1(*node.pullback(inner))
     if type(node) not in _DERIVATIVES or (isinstance(node, f.Power) and not literal_exponent(node)):
         raise _unfit(node)
     return _DERIVATIVES[type(node)](*node.args, *(derivative(part, x) for part in node.args))

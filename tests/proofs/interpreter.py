@@ -29,6 +29,7 @@ PLAIN = {
     f.Negative: operator.neg,
     f.Magnitude: abs,
     f.Smaller: min,
+    f.Larger: max,
     f.Root: lambda x: mpmath.sqrt(0 if abs(x) < TINY else x),
     f.Exponential: mpmath.exp,
     f.Logarithm: mpmath.log,

@@ -79,7 +79,7 @@ INSTANCES = {
     "function_law": [(y * left, left) for left, *_ in calculus.LAWS.values()],
     "replace_equals": [(x * f.exp(x + a), x, y), (f.sin(x) / (1 + x**2), f.sin(x), f.sin(y))],
     "sign_of_product": [(x * y**2 / a**3 >= 0,), (x**2 * y / (a * b) > 0,), (x / y**2 >= 0,)],
-    "taylor": [(kind(c), n) for kind in (f.exp, f.sin, f.cos) for c, n in ((-5, 6), (Fraction(1, 9), 5), (3, 0))],
+    "taylor": [(f.exp(1), 2.718, 2.719), (f.sin(-5), 0.958, 0.959), (f.cos(2), -0.417, -0.416)],
     "monotone": [(order(x, y), curve, START, STOP) for order in (*f.OPPOSITE, f.Equal) for curve in CURVES],
     "count_cells": [(side,)],
     "unit_waves": [(side, j, i)],

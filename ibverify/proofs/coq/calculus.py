@@ -27,8 +27,9 @@ def applied_calculus(writer: Writer, rule: Rule, arguments: Sequence[Part], proo
     if rule is calculus.sign_of_product:
         return _sign(writer, first.args[0], isinstance(first, f.Above), iter(proofs))
     if rule is calculus.taylor:
-        series = _call(lemma, str(rest[0]), writer.text(first.args[0]), writer.text(abs(first.args[0])), "ltac:(lra)")
-        return f"(ltac:(add_up {series}) : {writer.text(rule.build(*arguments)[1], ANYTHING)})"
+        numbers = (f"(QArith_base.Qmake ({each.p}) {each.q})" for each in (*first.args, *rest))
+        series = _call(lemma, str(calculus.taylor_degree(*arguments)), *numbers, writer.text(first.args[0]))
+        return f"(ltac:(by_series {series}) : {writer.text(rule.build(*arguments)[1], ANYTHING)})"
     if rule is calculus.monotone:
         function, a, b = rest
         words = _expression(writer, function.args[1], *function.args[0]), writer.text(a), writer.text(b)

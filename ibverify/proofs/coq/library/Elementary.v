@@ -1,7 +1,8 @@
 (** The rules about the values of exp, ln, sin, cos and atan. A rule has a lemma for each function that it takes. *)
 
-From Coq Require Import Machin.
+From Coq Require Import Machin QArith Qabs Qreals.
 From Ibverify Require Export Powers.
+Local Open Scope R_scope.
 
 (** ** known_range *)
 
@@ -21,9 +22,9 @@ Proof. pose proof (COS_bound x). pose proof (cos_ge_0 x). pose proof (cos_gt_0 x
 
 Lemma known_range_arctangent x : atan x > - PI / 2 /\ atan x < PI / 2. Proof. apply atan_bound. Qed.
 
-Lemma known_range_pi : PI > 3141592653589 / 1000000000000 /\ PI < 3141592653590 / 1000000000000.
+Lemma known_range_pi : PI > 3141592653 / 1000000000 /\ PI < 3141592654 / 1000000000.
 Proof.
-  generalize (PI_2_3_7_ineq 7). unfold tg_alt, PI_2_3_7_tg, Ratan_seq. cbn [sum_f_R0 Nat.mul Nat.add].
+  generalize (PI_2_3_7_ineq 4). unfold tg_alt, PI_2_3_7_tg, Ratan_seq. cbn [sum_f_R0 Nat.mul Nat.add].
   rewrite !INR_IZR_INZ. cbn [Z.of_nat Pos.of_succ_nat Pos.succ]. lra.
 Qed.
 
@@ -181,25 +182,77 @@ Proof.
   - destruct (IH k) as [D B]. split; [apply (derivable_pt_lim_opp _ _ _ D) | cbn; lra].
 Qed.
 
-Definition within (gap error : R) : Prop := - error <= gap <= error.
+(** The same sum in rational numbers, where Coq can compute it. [c] gives the derivatives at 0. *)
+Fixpoint rational_power (h : Q) (k : nat) : Q := match k with O => 1%Q | S i => (h * rational_power h i)%Q end.
+Fixpoint rational_sum (c : nat -> Z) (n : nat) (h : Q) : Q :=
+  match n with
+  | O => inject_Z (c O)
+  | S i => Qred (rational_sum c i h + inject_Z (c n) * rational_power h n / inject_Z (factorial n))
+  end.
+Fixpoint sine_coefficient (k : nat) : Z := match k with O => 0 | S O => 1 | S (S i) => - sine_coefficient i end.
 
-Lemma taylor_exponential n x r : - r <= x <= r ->
-  within (exp x - taylor_sum (fun _ => exp 0) n x) ((1 + exp x) * (r ^ S n / IZR (factorial n))).
+(** Do [low] and [high] bound each v that is within (1 + w v) times the remainder's bound of the sum? *)
+Definition confirms (c : nat -> Z) (w : Z) (n : nat) (h low high : Q) : bool :=
+  let s := rational_sum c n h in let e := (rational_power (Qabs h) (S n) / inject_Z (factorial n))%Q in
+  Qle_bool e (1 # 2) && Qle_bool (low * (1 + inject_Z w * e)) (s - e) && Qle_bool (s + e) (high * (1 - inject_Z w * e)).
+
+Lemma real_whole z : Q2R (inject_Z z) = IZR z. Proof. unfold Q2R. cbn. lra. Qed.
+Lemma real_power h k : Q2R (rational_power h k) = Q2R h ^ k.
+Proof. induction k as [|k IH]; [apply (real_whole 1) | cbn [rational_power pow]; now rewrite Q2R_mult, IH]. Qed.
+Lemma real_over_factorial q k : Q2R (q / inject_Z (factorial k)) = Q2R q / IZR (factorial k).
 Proof.
-  intro H. apply (taylor_remainder (fun _ => exp) n x r _ (fun _ => derivable_pt_lim_exp) H).
-  intros t [_ T]. pose proof (exp_pos t). pose proof (exp_pos x). apply exp_monotone in T.
-  revert T. unfold Rmax. destruct (Rle_dec 0 x); rewrite ?exp_0; lra.
+  rewrite Q2R_div, real_whole; [easy|]. intros E%Qeq_eqR. rewrite real_whole, (real_whole 0 : Q2R 0 = 0) in E.
+  pose proof (factorial_positive k). lra.
 Qed.
 
-Lemma taylor_sine n x r : - r <= x <= r ->
-  within (sin x - taylor_sum (fun k => sine_derivative k 0) n x) (1 * (r ^ S n / IZR (factorial n))).
-Proof. intro. apply (taylor_remainder sine_derivative); intros; (easy || apply sine_derivatives). Qed.
+Lemma taylor (f : nat -> R -> R) c w n h low high :
+  (forall k t, derivable_pt_lim (f k) t (f (S k) t)) -> (forall k, f k 0 = IZR (c k)) -> w = 0%Z \/ w = 1%Z ->
+  (let M := 1 + IZR w * f O (Q2R h) in forall t, Rmin 0 (Q2R h) <= t <= Rmax 0 (Q2R h) -> - M <= f (S n) t <= M) ->
+  confirms c w n h low high = true -> Q2R low <= f O (Q2R h) <= Q2R high.
+Proof.
+  intros D C W B [[E%Qle_bool_imp_le%Qle_Rle L%Qle_bool_imp_le%Qle_Rle]%andb_prop H%Qle_bool_imp_le%Qle_Rle]%andb_prop.
+  assert (sums : forall m, Q2R (rational_sum c m h) = taylor_sum (fun k => f k 0) m (Q2R h)).
+  { induction m as [|m IH]; cbn [rational_sum taylor_sum]; rewrite C; [apply real_whole|].
+    now rewrite (Qeq_eqR _ _ (Qred_correct _)), Q2R_plus, IH, real_over_factorial, Q2R_mult, real_whole, real_power. }
+  assert (size : - Q2R (Qabs h) <= Q2R h <= Q2R (Qabs h)).
+  { rewrite <- Q2R_opp. split; apply Qle_Rle; apply (proj1 (Qabs_Qle_condition h _) (Qle_refl _)). }
+  pose proof (taylor_remainder f n _ _ _ D size B) as T. cbv zeta in T.
+  assert (0 <= Q2R (Qabs h) ^ S n / IZR (factorial n)) as sign.
+  { apply Rle_mult_inv_pos; [apply pow_le; lra | apply factorial_positive]. }
+  rewrite <- sums in T. rewrite <- real_power, <- real_over_factorial in T, sign.
+  set (e := (_ / inject_Z (factorial n))%Q) in *. change (Q2R (1 # 2)) with (1 / 2) in E.
+  repeat rewrite ?Q2R_mult, ?Q2R_minus, ?Q2R_plus, ?real_whole, ?(real_whole 1 : Q2R 1 = 1) in L, H.
+  clear - T L H E W sign. destruct W as [-> | ->]; nra.
+Qed.
 
-Lemma taylor_cosine n x r : - r <= x <= r ->
-  within (cos x - taylor_sum (fun k => sine_derivative (S k) 0) n x) (1 * (r ^ S n / IZR (factorial n))).
-Proof. intro. apply (taylor_remainder (fun k => sine_derivative (S k))); intros; (easy || apply sine_derivatives). Qed.
+Lemma taylor_exponential n h low high x :
+  x = Q2R h -> confirms (fun _ => 1%Z) 1 n h low high = true -> Q2R low <= exp x <= Q2R high.
+Proof.
+  intros ->. apply (taylor (fun _ => exp)); auto using derivable_pt_lim_exp, exp_0.
+  intros M t [_ T%exp_monotone]. pose proof (exp_pos t). pose proof (exp_pos (Q2R h)).
+  revert T. unfold M, Rmax. destruct (Rle_dec 0 _); rewrite ?exp_0; lra.
+Qed.
 
-(** Add up the series in a fact from one of these three lemmas, and compare it with the numbers in the goal. *)
-Ltac add_up fact :=
-  let H := fresh in generalize fact; clear; intro H;
-  cbv - [Rplus Rminus Rmult Rdiv Ropp Rinv IZR pow exp sin cos Rle] in H; rewrite ?exp_0, ?sin_0, ?cos_0 in H; lra.
+Lemma sine_coefficients : forall k, sine_derivative k 0 = IZR (sine_coefficient k).
+Proof. fix IH 1. intros [|[|k]]; [apply sin_0 | apply cos_0 | cbn; now rewrite opp_IZR, IH]. Qed.
+
+Lemma taylor_sine n h low high x :
+  x = Q2R h -> confirms sine_coefficient 0 n h low high = true -> Q2R low <= sin x <= Q2R high.
+Proof.
+  intros ->. apply (taylor sine_derivative); [apply sine_derivatives | apply sine_coefficients | auto |].
+  intros M t _. pose proof (proj2 (sine_derivatives (S n) t)). unfold M. lra.
+Qed.
+
+Lemma taylor_cosine n h low high x :
+  x = Q2R h -> confirms (fun k => sine_coefficient (S k)) 0 n h low high = true -> Q2R low <= cos x <= Q2R high.
+Proof.
+  intros ->. apply (taylor (fun k => sine_derivative (S k))); intros; auto using sine_coefficients.
+  - apply sine_derivatives.
+  - pose proof (proj2 (sine_derivatives (S (S n)) t)). unfold M. lra.
+Qed.
+
+(** Close the goal by one of these three lemmas, which has been given its arguments. *)
+Ltac by_series lemma :=
+  let H := fresh in generalize lemma; clear; intro H;
+  lapply H; clear H; [intro H; lapply H; clear H; [|vm_cast_no_check (eq_refl true)]|];
+  unfold Q2R; cbn [Qnum Qden]; lra.

@@ -8,13 +8,14 @@ import sympy
 
 from ibverify.language import formula as f
 from ibverify.language.binders import Variable
-from ibverify.language.formula import Expr, term
+from ibverify.language.formula import Expr, Formula, term
 from ibverify.language.notation import as_text
 from ibverify.proofs.calculus import ONE, ZERO, literal_exponent
 
 Factors = list[tuple[Expr, int]]
 """Terms with their exponents. A negative exponent marks a divisor."""
 
+KINKS = f.Magnitude | f.Smaller | f.Larger
 _RATIONAL_OPERATORS = f.Plus | f.Minus | f.Times | f.Quotient | f.Negative
 _INVERSES: dict[type, Callable[[Expr], Expr]] = {f.Exponential: f.log, f.Logarithm: f.exp, f.Root: lambda y: y * y}
 _cached = lru_cache(maxsize=4096)
@@ -44,6 +45,27 @@ def nested_atoms(node: f.Node) -> tuple[Expr, ...]:
 def variables(node: f.Node) -> list[Variable]:
     """Return the variables that occur in a term or a formula."""
     return [atom for atom in nested_atoms(node) if isinstance(atom, Variable)]
+
+
+def transcendental(node: f.Node) -> list[Expr]:
+    """Return the atoms, at any depth, of which z3 knows nothing."""
+    return [atom for atom in nested_atoms(node) if not isinstance(atom, Variable | f.Root | KINKS)]
+
+
+def has_divisor(node: Expr) -> bool:
+    """Return whether a term divides by anything but a rational number, outside its atoms."""
+    is_quotient = isinstance(node, f.Quotient) and not node.args[1].is_Rational
+    return is_quotient or (node not in atoms(node) and any(map(has_divisor, node.args)))
+
+
+def is_strict(comparison: f.Node) -> bool:
+    """Return whether a comparison is < or >."""
+    return isinstance(comparison, f.Above | f.Below)
+
+
+def like(comparison: Formula, node: Expr) -> Formula:
+    """State that a term compares with 0 as the comparison's gap does."""
+    return (f.Equal if isinstance(comparison, f.Equal) else f.Above if is_strict(comparison) else f.AtLeast)(node, ZERO)
 
 
 def gap(comparison: f.Node) -> Expr:
@@ -173,3 +195,15 @@ def roots(node: Expr, x: Variable) -> list[Expr]:
             elif type(atom) in _INVERSES:
                 found += roots(atom.args[0] - _INVERSES[type(atom)](each), x)
     return found
+
+
+def ends(facts: Iterable[Formula], x: Variable) -> list[Expr]:
+    """Return the values of x at which the sides of a fact meet."""
+    plain = (fact.args[0] if isinstance(fact, f.Not) else fact for fact in facts)
+    return list(dict.fromkeys(root for it in plain if isinstance(it, f.Comparison) for root in roots(gap(it), x)))
+
+
+def degree(node: Expr, among: Sequence[Expr]) -> int:
+    """Return the most factors of a summand in which one of these atoms occurs, counted with their exponents."""
+    products = (factors for _, factors in summands(node))
+    return max((sum(abs(power) for base, power in each if base.has(*among)) for each in products), default=0)

@@ -1,39 +1,48 @@
 """Rational bounds on the values of functions whose arguments vary little or not at all, by Taylor's theorem."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 from flint import arb
 
 from ibverify.language import formula as f
-from ibverify.language.binders import Variable
+from ibverify.language.binders import ProofError, Variable
 from ibverify.language.formula import Expr, Formula, term
 from ibverify.proofs import calculus
 from ibverify.proofs.proof import RuleUse
-from ibverify.proofs.provers.elementary.algebra import nested_atoms
-from ibverify.proofs.provers.elementary.regions import Points
+from ibverify.proofs.provers.elementary.algebra import ends, nested_atoms, variables
+from ibverify.proofs.provers.elementary.regions import Reasons, Region, StuckError
+from ibverify.proofs.provers.elementary.samples import Balls, Points
 
 Box = Mapping[Variable, tuple[Expr, Expr]]
 """The least and the greatest value of each variable."""
 
-_DIGITS = (1, 2, 3, 4, 6, 8, 11)
-_HIGHEST_DEGREE = 80
+_DIGITS = (1, 2, 3, 4, 6, 8, 12)
 
 
-@dataclass(frozen=True)
-class Enclosure:
-    """The `bounds` on a value follow from these uses of rules, and from the enclosures of the values within it."""
+def by_enclosures(goal: Formula, region: Region, node: Expr) -> Reasons:
+    """Bound each atom by decimals, if each variable lies between two rational numbers."""
+    box = {}
+    for x in variables(node):
+        numbers = [end for end in ends(region.facts, x) if end.is_Rational]
+        lower, upper = ([end for end in numbers if region.signs(x - end) == {side}] for side in (1, -1))
+        if not lower or not upper:
+            raise StuckError
+        box[x] = max(lower), min(upper)
+    steps: dict[Expr, Reasons] = {}
+    for atom, (bounds, uses) in enclosures(node, box).items():
+        where = region if variables(atom) else replace(region, premises=())
+        steps[atom] = where.step(bounds, *(steps.get(each, []) for each in nested_atoms(atom)), where.cite(uses))
+    if not steps:
+        raise StuckError
+    return region.step(goal, *steps.values())
 
-    bounds: Formula
-    reasons: list[RuleUse]
 
-
-def enclosures(node: Expr, box: Box) -> dict[Expr, Enclosure] | None:
-    """Return bounds on the term's atoms, with as few digits as make it positive in interval arithmetic."""
+def enclosures(node: Expr, box: Box) -> dict[Expr, tuple[Formula, list[RuleUse]]]:
+    """Return bounds on the term's atoms, with as few digits as show it positive, and the rules for each."""
     if not _points(box).of(node)[0] > 0:
-        return None
+        return {}
     for digits in _DIGITS:
         points, found = _points(box), {}
         try:
@@ -41,20 +50,20 @@ def enclosures(node: Expr, box: Box) -> dict[Expr, Enclosure] | None:
                 if not isinstance(atom, Variable | f.Root):
                     low, high, reasons = _enclosed(atom, points, digits)
                     points.values[atom] = _ball(low, high)
-                    found[atom] = Enclosure((atom >= low) & (atom <= high), reasons)
-        except ValueError:
+                    found[atom] = (atom >= low) & (atom <= high), reasons
+        except (ValueError, ProofError):
             continue
         if points.of(node)[0] > 0:
             return found
-    return None
+    return {}
 
 
-def _ball(low: Expr, high: Expr) -> np.ndarray:
+def _ball(low: Expr, high: Expr) -> Balls:
     return np.array([arb(str(low)).union(arb(str(high)))])
 
 
 def _points(box: Box) -> Points:
-    return Points({x: _ball(*ends) for x, ends in box.items()}, 1)
+    return Points({x: _ball(*bounds) for x, bounds in box.items()}, 1)
 
 
 def outward(ball: arb, digits: int, margin: float = 0) -> tuple[Expr, Expr]:
@@ -71,30 +80,28 @@ def outward(ball: arb, digits: int, margin: float = 0) -> tuple[Expr, Expr]:
 def _enclosed(atom: Expr, points: Points, digits: int) -> tuple[Expr, Expr, list[RuleUse]]:
     """Return bounds on an atom, whose argument has been enclosed, and the rules from which they follow."""
     if isinstance(atom, f.Pi):
-        return *outward(arb.pi(), digits), [calculus.known_range(atom)]
+        return *outward(arb.pi(), min(digits, 9)), [calculus.known_range(atom)]
     (argument,) = atom.args
     if argument.is_Rational and not isinstance(atom, f.Logarithm):
-        return *outward(points.of(atom)[0], digits, 0.25), [_series(atom, digits)]
+        return *outward(points.of(atom)[0], digits, 0.25), [_series(atom, points, digits)]
     low, high = outward(points.of(argument)[0], digits + 1)
     if isinstance(atom, f.Sine | f.Cosine):
         middle = atom.func((low + high) / 2)
         value = points.of(middle)[0] + _ball((low - high) / 2, (high - low) / 2)[0]
-        return *outward(value, digits, 0.25), [calculus.chord_slope(atom, middle), _series(middle, digits)]
+        return *outward(value, digits, 0.25), [calculus.chord_slope(atom, middle), _series(middle, points, digits)]
     bounds = outward(points.of(atom.func(low))[0].union(points.of(atom.func(high))[0]), digits, 0.25)
-    compared, reasons = atom, []
+    compared, reasons, extra = atom, [], 0
     if isinstance(atom, f.Logarithm):  # Its bounds hold because their exponentials bound its argument.
         compared, (low, high) = f.exp(atom), bounds
+        extra = max(0, int(-low) // 2)
         reasons.append(calculus.function_law(compared, compared))
     for end in (f.exp(low), f.exp(high)):
-        reasons += [calculus.same_order(compared, end), _series(end, digits)]
+        reasons += [calculus.same_order(compared, end), _series(end, points, digits + extra)]
     return *bounds, reasons
 
 
-def _series(value: Expr, digits: int) -> RuleUse:
-    """Return Taylor's theorem for a value at a rational number, with an error well below the last digit."""
-    c = arb(str(abs(value.args[0])))
-    allowed = arb(10) ** -digits / 20 / (1 + c.exp() if isinstance(value, f.Exponential) else 1)
-    for degree in range(_HIGHEST_DEGREE):
-        if c ** (degree + 1) / math.factorial(degree) < allowed:
-            return calculus.taylor(value, degree)
-    raise ValueError("The series is too long.")
+def _series(value: Expr, points: Points, digits: int) -> RuleUse:
+    """Return Taylor's theorem for a value at a rational number, with two digits more than are needed."""
+    use = calculus.taylor(value, *outward(points.of(value)[0], digits + 2, 0.25))
+    calculus.taylor_degree(*use.arguments)
+    return use

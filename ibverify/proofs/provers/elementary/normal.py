@@ -24,7 +24,7 @@ from ibverify.proofs.provers.elementary.algebra import (
     summands,
     total,
 )
-from ibverify.proofs.provers.elementary.regions import Points
+from ibverify.proofs.provers.elementary.samples import Points
 
 _MOST_MULTIPLES = 8
 _MOST_REWRITES = 60
