@@ -21,8 +21,9 @@ from ibverify.progress import Progress
 from ibverify.runs.pools import pool_for
 from ibverify.runs.stored_map import DIED, Job, StoredMap
 from ibverify.sweeps.identity import Identities
-from ibverify.sweeps.isolation import default_dtype, generators_in, on_a_worker, own_arguments, seeds_at, unseeded_draws
+from ibverify.sweeps.isolation import default_dtype, on_a_worker, own_arguments, seeds_at, unseeded_draws
 from ibverify.sweeps.labels import labelled
+from ibverify.sweeps.reach import NotSharedError, Reach, Variables, require_shared
 from ibverify.sweeps.result import Point, Sweep
 
 _MOST_POINTS = 100_000
@@ -30,6 +31,7 @@ _UNSEEDED = "This sweep cannot resume, because its points share the generator of
 _IN_TURN = (
     "The points share a random generator, so they run here in turn. To use workers, make one within your function."
 )
+_NOT_SHARED = "%s has another value in a worker, so the points run here. To use workers, pass it as an argument."
 
 _log = logging.getLogger("ibverify")
 _warn = cache(_log.warning)
@@ -37,11 +39,15 @@ _warn = cache(_log.warning)
 
 @dataclass(frozen=True)
 class Call:
-    """A function with its keyword arguments, and the random `generators` that those hold, by their `id`."""
+    """A function with its keyword arguments, and the random `generators` that those hold, by their `id`.
+
+    A worker that makes the call must have these `variables`.
+    """
 
     function: Callable[..., Any]
     arguments: dict[str, Any]
     generators: dict[int, object] = field(default_factory=dict)
+    variables: Variables = ()
 
     def __call__(self) -> tuple[dict[str, Any], bool]:
         """Make the call. Return the fields of its `Point`, and whether it succeeded."""
@@ -94,13 +100,18 @@ def sweep(
     """
     _require_arguments(function, arguments)
     grid = combinations({name: values for name, values in arguments.items() if isinstance(values, list | range)})
-    generators = generators_in([function, *arguments.values()])
-    if (jobs != 1 or cluster) and generators.keys() - {id(value) for point in grid for value in point.values()}:
-        _log.warning(_IN_TURN)
-        jobs, cluster = 1, None
-    calls = (Call(function, arguments | parameters, {} if cluster or jobs != 1 else generators) for parameters in grid)
-    name = getattr(function, "__name__", "function")
-    return run_grid(name, grid, calls, store=store, jobs=jobs, cluster=cluster, progress=progress)
+    reach, name = Reach([function, *arguments.values()]), getattr(function, "__name__", "function")
+    run = partial(run_grid, name, grid, store=store, progress=progress)
+    if jobs != 1 or cluster:
+        if reach.generators.keys() - {id(value) for point in grid for value in point.values()}:
+            _log.warning(_IN_TURN)
+        else:
+            variables = () if cluster else reach.variables()  # A cluster's workers keep what earlier sweeps left.
+            try:
+                return run((Call(function, arguments | it, {}, variables) for it in grid), jobs=jobs, cluster=cluster)
+            except NotSharedError as error:
+                _log.warning(_NOT_SHARED, error)
+    return run((Call(function, arguments | it, reach.generators) for it in grid), jobs=1, cluster=None)
 
 
 def combinations(lists: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -134,7 +145,7 @@ def run_grid(
     def job(place: int, call: Call) -> Job:
         inputs, files = identities.of(call.function, call.arguments) if identities else (None, [])
         here = partial(_watched, call) if inputs else call
-        sent = partial(on_a_worker, here, seeds_at(place), default_dtype()) if work.pool else here
+        sent = partial(_sent, call.variables, here, seeds_at(place), default_dtype()) if work.pool else here
         return Job(place, Point(shown[place]).name, sent, inputs, files)
 
     with closing(StoredMap(store, pool_for(jobs, cluster, len(grid)), progress)) as work:
@@ -144,6 +155,12 @@ def run_grid(
     if all(point.error for point in points):
         raise InputError(f"Every point of the sweep failed. At {points[0].name}: {points[0].error}")
     return Sweep(name, points)
+
+
+def _sent(variables: Variables, call: Callable[[], Any], seeds: dict[str, int], dtype: str) -> Any:
+    """Make a call in a worker. The comparison comes before the seeding, because a module that it imports may draw."""
+    require_shared(variables)
+    return on_a_worker(call, seeds, dtype)
 
 
 def _watched(call: Call) -> tuple[dict[str, Any], bool]:

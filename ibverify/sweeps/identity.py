@@ -32,28 +32,33 @@ class Identities:
 
     def __init__(self) -> None:
         self._sums: dict[int, tuple[object, str, set[Read]]] = {}
-        self._modules: dict[str, list[ModuleType]] = {}
-        sources = [code_version(), default_dtype()]
+        self._modules = own_modules()
         # Importing a module again leaves no trace, so the source of each that is loaded counts for every call.
-        for name, module in sorted(sys.modules.copy().items()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and not file.startswith(INSTALLED) and module is not sys.modules["__main__"]:
-                self._modules.setdefault(name.rpartition(".")[2], []).append(module)
-                sources.append(stamp("file", file))
-        self._code = digest(sources)
+        sources = [stamp("file", str(module.__file__)) for modules in self._modules.values() for module in modules]
+        self._code = digest([code_version(), default_dtype(), *sources])
 
     def of(self, function: Callable[..., Any], arguments: Mapping[str, Any]) -> tuple[Any, list[Read]]:
         """Return a call's inputs for the store, or None if it holds what may change unseen, and the files it names."""
         sums, files = {}, list[Read]()
         for name, value in {"": function, **arguments}.items():
             if id(value) not in self._sums:  # The value is kept too, so that no other can take its id.
-                self._sums[id(value)] = (value, *_Checksum(self._modules).of(value))
+                self._sums[id(value)] = (value, *Checksum(self._modules).of(value))
             _, sums[name], named = self._sums[id(value)]
             files += named
         return ({"unit": "point", "code": self._code, "call": digest(sums)} if all(sums.values()) else None), files
 
 
-class _Checksum(pickle.Pickler):
+def own_modules() -> dict[str, list[ModuleType]]:
+    """Return the user's loaded modules, apart from the script, by the last part of their names."""
+    found: dict[str, list[ModuleType]] = {}
+    for name, module in sorted(sys.modules.copy().items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and not file.startswith(INSTALLED) and module is not sys.modules["__main__"]:
+            found.setdefault(name.rpartition(".")[2], []).append(module)
+    return found
+
+
+class Checksum(pickle.Pickler):
     """Pickles a value into a checksum, in a form that is the same in every process. Nothing is ever loaded from it.
 
     The user's code counts by its content, and a library's by its name and its installation. Text, in a value or in

@@ -8,14 +8,13 @@ import pickle
 import random
 import sys
 import zlib
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
+from dataclasses import is_dataclass
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from ibverify.numerics.lazy_torch import torch
@@ -41,16 +40,37 @@ def own_arguments(arguments: dict[str, Any], generators: dict[int, object]) -> I
             with suppress(Exception):  # What cannot be copied is passed as it is.
                 if hasattr(value, "load_state_dict"):
                     undo.callback(_load, value, deepcopy(value.state_dict()))
+                    _keep_layers(undo, value)
                 elif hasattr(value, "requires_grad"):
-                    undo.callback(setattr, value, "data", value.data)
+                    _keep_tensor(undo, value)
                     value.data = value.data.clone()
-                elif isinstance(value, tuple) or not isinstance(value, Hashable | np.memmap):
+                elif isinstance(value, tuple) or is_dataclass(value) or not isinstance(value, Hashable | np.memmap):
                     own[name] = deepcopy(value, dict(generators))
         yield own
 
 
+def _keep_layers(undo: ExitStack, module: Any) -> None:
+    """Arrange to put back what a module has beside its values, which pruning, freezing, a cast or a hook changes."""
+    for layer in module.modules() if hasattr(module, "modules") else ():
+        undo.callback(setattr, layer, "__class__", type(layer))  # A parametrisation or a lazy layer changes it.
+        for table in (vars(layer), *(value for value in vars(layer).values() if isinstance(value, dict))):
+            undo.callback(table.update, dict(table))
+            undo.callback(table.clear)
+        for weight in layer.parameters(recurse=False):
+            _keep_tensor(undo, weight)
+
+
+def _keep_tensor(undo: ExitStack, tensor: Any) -> None:
+    """Arrange to give a tensor its present memory and gradient back. The last step arranged is the first taken."""
+    undo.callback(setattr, tensor, "__class__", type(tensor))
+    if tensor.grad_fn is None:
+        undo.callback(setattr, tensor, "requires_grad", tensor.requires_grad)
+        undo.callback(setattr, tensor, "grad", deepcopy(tensor.grad))
+    undo.callback(setattr, tensor, "data", tensor.data)
+
+
 def _load(owner: Any, state: Any) -> None:
-    with suppress(RuntimeError):  # A layer was replaced. torch still loads all the others.
+    with suppress(RuntimeError):  # A weight may be beyond writing. torch still loads all the others.
         owner.load_state_dict(state)
 
 
@@ -75,22 +95,6 @@ def is_generator(value: object) -> bool:
     return isinstance(
         value, (np.random.Generator, np.random.RandomState, random.Random, torch.Generator if torch else ())
     )
-
-
-def generators_in(values: Iterable[object]) -> dict[int, object]:
-    """Return the generators that a worker would get copies of along with these values, by their `id`."""
-    found: dict[int, object] = {}
-
-    class Search(cloudpickle.Pickler):  # type: ignore[misc]
-        def persistent_id(self, value: object) -> int | None:
-            if is_generator(value):
-                found[id(value)] = value
-            return 0 if isinstance(value, np.ndarray) else None  # An array's entries need not be read.
-
-    for value in values:
-        with suppress(Exception):  # What cannot be pickled is refused when it is sent.
-            Search(SimpleNamespace(write=id)).dump(value)
-    return found
 
 
 def seeds_at(place: int) -> dict[str, int]:

@@ -93,7 +93,7 @@ class Sweep(Result):
     def table(self) -> Table:
         rows = []
         for setting, repeats in _grouped(self._rows, self._settings).items():
-            cells = [_summary(name, repeats) for name in self._measures]
+            cells = [_summary(name, self._once(repeats)) for name in self._measures]
             if cells and all(self._failure in row for row in repeats):
                 cells = ["failed", *[""] * len(cells[1:])]
             rows.append((*("-" if value is None else str(value) for value in setting), *cells))
@@ -137,6 +137,17 @@ class Sweep(Result):
         if point.error:
             return [point.parameters | {self._failure: point.error}]
         return [point.parameters | {self._returned[name]: row[name] for name in row} for row in point.records or [{}]]
+
+    def _once(self, repeats: list[Record]) -> list[Record]:
+        """Return each run once. A study's seeds count on from its first, so those of two swept seeds may overlap."""
+        if not self._counts_seeds:
+            return repeats
+        own = _RETURNED.format("seed")
+        return list({repr(row | {"seed": row.get(own, row["seed"])}): row for row in repeats}.values())
+
+    @cached_property
+    def _counts_seeds(self) -> bool:
+        return _RETURNED.format("seed") in self._returned.values() and any(point.result for point in self.points)
 
     @cached_property
     def _returned(self) -> dict[str, str]:
@@ -206,7 +217,7 @@ class Sweep(Result):
         for setting, rows in _grouped(records, others).items():
             label = ", ".join(map(_legend, others, setting))
             at = _grouped(rows, [x])
-            columns = [[_number(row.get(y)) for row in at.get((value,), ())] for value in values]
+            columns = [[_number(row.get(y)) for row in self._once(at.get((value,), []))] for value in values]
             seeds = list(zip_longest(*columns, fillvalue=math.nan))
             series.append(over_seeds(label or y, values if is_numeric else range(len(values)), seeds, joined=True))
             if all(row.get("run", 0) is None for row in rows):  # A prediction, which follows what it predicts.
