@@ -15,7 +15,7 @@ from ibverify.errors import InputError
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import current_device, device_for, use_device
 from ibverify.numerics.modules.assumptions import require_faithful, require_trainable
-from ibverify.numerics.modules.copies import Model, built, private_copy
+from ibverify.numerics.modules.copies import Model, built, ignores_seed, private_copy
 from ibverify.numerics.modules.diagnosis import homogeneity, kkt_residual
 from ibverify.numerics.modules.dynamics import STEPS_PER_EPOCH, Method, Point, epochs_of, point_at
 from ibverify.numerics.modules.network import Network
@@ -208,7 +208,8 @@ def train_model(
     runs = []
     for seed in seeds:
         original = built(model, seed)
-        module = private_copy(original, seed, redraw=original is model and isinstance(start, str) and start == "random")
+        redraw = isinstance(start, str) and start == "random" and ignores_seed(model, original, seed)
+        module = private_copy(original, seed, redraw=redraw)
         with use_device(device_for(device, *_work(module, x, method, epochs))):
             network = Network(module, x, dataset.y)
             theta = network.theta if isinstance(start, str) else network.given_start(start)

@@ -354,3 +354,35 @@ def test_a_model_may_compute_its_features_with_numpy():
     run = ibverify.train(([[2.0, 0.0], [-2.0, 0.0]], [1, -1]), model=lambda: Features(2, 1, bias=False), epochs=10)
     assert run.results[0].robustness == pytest.approx(2, rel=1e-4)
     assert run.results[0].robustness_lower_bound is None
+
+
+def seeding_itself():
+    torch.manual_seed(0)
+    return nn.Linear(2, 1)
+
+
+def drawn_by_numpy():
+    weight = torch.tensor(np.random.standard_normal(2))
+    return Net(lambda net, x: x @ net.weight, weight=nn.Parameter(weight))
+
+
+SHARED = nn.Linear(2, 1)
+
+
+@pytest.mark.parametrize("build", [seeding_itself, drawn_by_numpy, lambda: SHARED])
+def test_each_seed_has_its_own_start_whatever_builds_the_model(build):
+    def starts():
+        runs = ibverify.train((X, Y), model=build, mode="plain", epochs=1, seeds=3).results
+        return {run.trajectory.weight_norm[0] for run in runs}
+
+    assert len(starts()) == 3
+    assert starts() == starts()
+
+
+def test_a_hook_on_a_gradient_is_refused_if_it_changes_it():
+    def hooked(hook):
+        return Net(lambda net, x: net.layer(x), lambda net: net.layer.weight.register_hook(hook))
+
+    assert trained(lambda: hooked(lambda gradient: None)).margin > 0
+    with pytest.raises(InputError, match=r"hook changes the gradient of the model's layer\.weight"):
+        trained(lambda: hooked(lambda gradient: gradient * torch.tensor([1, 0])))

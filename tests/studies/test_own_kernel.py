@@ -191,3 +191,14 @@ def test_a_kernel_may_hold_torchs_usual_float32_weights():
     held = torch.nn.Parameter(torch.from_numpy(weights))
     expected = records(lambda a, b: np.tanh(a @ weights) @ np.tanh(b @ weights).T)
     assert records(lambda a, b: torch.tanh(a @ held) @ torch.tanh(b @ held).T) == expected
+
+
+@pytest.mark.parametrize("dim", [2, 3])
+def test_a_kernel_with_a_scale_for_each_axis_gets_no_predicted_sizes(dim):
+    def predicted(scales):
+        return ibverify.spheres(
+            kernel=lambda a, b: NTK(a * scales, b * scales), **SMALL | {"dim": dim, "n": 8}
+        ).predicted
+
+    assert predicted(np.ones(dim))
+    assert not predicted(np.arange(1, dim + 1))

@@ -1,12 +1,14 @@
 """Build a user's torch module, copy it in float64, and run the original with a copy's weights."""
 
 import copy
+import random
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from types import CellType, FunctionType
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 
 from ibverify.errors import IbverifyError, InputError, raised
@@ -19,8 +21,12 @@ _BORROWING = threading.Lock()
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's generator on the CPU within a block, and give the caller's state back afterwards."""
-    with torch.random.fork_rng(devices=[]):
+    """Seed the generators of `random`, numpy and torch's CPU within a block, and give their states back afterwards."""
+    with torch.random.fork_rng(devices=[]), ExitStack() as undo:
+        undo.callback(random.setstate, random.getstate())
+        undo.callback(np.random.set_state, np.random.get_state(legacy=False))
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
         torch.default_generator.manual_seed(seed % 2**63)
         yield
 
@@ -36,6 +42,12 @@ def built(model: Model, seed: int) -> torch.nn.Module:
     return module
 
 
+def ignores_seed(model: Model, module: torch.nn.Module, seed: int) -> bool:
+    """Tell whether the next seed gives the same weights as the `module` that was built under this one."""
+    other = built(model, seed + 1)
+    return other is module or all(map(torch.equal, module.parameters(), other.parameters()))
+
+
 def private_copy(model: Model, seed: int, *, redraw: bool = False) -> torch.nn.Module:
     """Return a float64 copy of the module, in evaluation mode on the CPU. A function is called under the seed.
 
@@ -43,7 +55,9 @@ def private_copy(model: Model, seed: int, *, redraw: bool = False) -> torch.nn.M
     size that it had. Frozen parameters and buffers keep their values.
     """
     with _preparing(seed):
-        module = copied(built(model, seed), "cpu", {})
+        original = built(model, seed)
+        _require_plain_gradients(original)
+        module = copied(original, "cpu", {})
         module.eval()
         if redraw:
             _redraw(module)
@@ -138,6 +152,19 @@ def _preparing(seed: int) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(f"The model cannot be built or copied: {raised(error)}.") from error
+
+
+def _require_plain_gradients(module: torch.nn.Module) -> None:
+    """Refuse a hook that changes a weight's gradient. The copy would not have it, and the theory has none."""
+    for name, weight in module.named_parameters():
+        for hook in (weight._backward_hooks or {}).values():
+            gradient = torch.full_like(weight, 1e3)
+            changed = hook(gradient.clone())
+            if changed is not None and not torch.equal(changed, gradient):
+                raise InputError(
+                    f"A hook changes the gradient of the model's {name}, and we train by the true gradient. Remove "
+                    "it. To mask weights, multiply them by the mask in `forward`, or use torch.nn.utils.prune."
+                )
 
 
 def _redraw(module: torch.nn.Module) -> None:

@@ -55,9 +55,12 @@ class UserKernel:
         if np.ptp(plain) <= 100 * rounding:  # A narrow kernel is constant at these pairs, and would pass any test.
             return kernel
         doubt = _TOLERANCE * np.ptp(plain) + rounding
-        mirror = rng.standard_normal((spheres.dim, 2))
-        mirror = np.linalg.qr(mirror)[0]
-        turned = kernel.matrix(*(points - 2 * points @ mirror @ mirror.T for points in (left, right)))
+        # Two reflections make a rotation by twice the angle between their mirrors. At a right angle that would be
+        # x → −x in the plane, under which a kernel with two length scales stays as it is.
+        points = np.vstack([left, right])
+        for normal in rng.standard_normal((2, spheres.dim)):
+            points = points - 2 * np.outer(points @ normal, normal) / (normal @ normal)
+        turned = kernel.matrix(points[:_PROBED], points[_PROBED:])
         kernel = replace(kernel, zonal=bool(np.abs(turned - plain).max() <= doubt))
         with suppress(InputError):  # A kernel need not be defined away from the spheres.
             factors = (0.1, 0.5, 2.0, 10.0)
