@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
+from typing import Any
 
 import sympy
 
@@ -12,7 +13,7 @@ from ibverify.errors import InputError
 from ibverify.language import formula as f
 from ibverify.language.binders import Reduction
 from ibverify.language.claim import Claim, Expectation, Kind
-from ibverify.language.formula import Formula, Part, Quantity
+from ibverify.language.formula import Formula, Node, Quantity
 from ibverify.language.lemmas import mutants
 from ibverify.language.notation import as_text
 from ibverify.language.variables import is_lemma
@@ -71,7 +72,7 @@ def _opposite(part: Formula) -> tuple[str, Formula]:
     return "negate", ~part
 
 
-def _edits(node: Part, *, concluded: bool, exponent: bool = False) -> Iterator[tuple[str, Part]]:
+def _edits(node: Node, *, concluded: bool, exponent: bool = False) -> Iterator[tuple[str, Any]]:
     """Yield each single change to the node, with its name.
 
     `concluded` is false in a premise or an indicator, where a tighter bound claims no more.
@@ -108,9 +109,9 @@ def is_weaker(mutant: Mutant) -> bool:
 
     Each array stands for one arbitrary entry of it, and each sum or minimum of entries for an unknown.
     """
-    forms, unknowns = NormalForms(), dict[Part, Quantity]()
+    forms, unknowns = NormalForms(), dict[Node, Quantity]()
 
-    def scalar(node: Part) -> Part:
+    def scalar(node: Node) -> Any:
         if isinstance(node, f.Precedes):
             return scalar(f.expansion(node))
         if isinstance(node, Reduction) or mutants.is_opaque(node):

@@ -6,7 +6,7 @@ here, and `ibverify.claims` offers the same functions to users.
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 from ibverify.errors import InputError
 from ibverify.language.algebra import as_function as as_function
@@ -14,6 +14,7 @@ from ibverify.language.algebra import as_sympy as as_sympy
 from ibverify.language.algebra import from_sympy as from_sympy
 from ibverify.language.binders import least as least
 from ibverify.language.binders import total as total
+from ibverify.language.nodes import AnyNode as AnyNode
 from ibverify.language.nodes import Expr as Expr
 from ibverify.language.nodes import Node as Node
 from ibverify.language.notation import ATOM as ATOM
@@ -29,9 +30,6 @@ from ibverify.language.operators.logic import *
 from ibverify.language.operators.matrices import *
 from ibverify.language.operators.norms import *
 from ibverify.language.operators.programs import *
-
-Part: TypeAlias = Any
-"""Unchecked. Write `Node` for any part of a statement, and `Expr` for a term or a rational constant."""
 
 SPELT = {(spelling, len(kind.takes)): kind for kind in OPERATORS for spelling in kind.written.spellings}
 """Each operator that can be typed, by its sign or name and its number of operands."""

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-__all__ = ["Boolean", "Expr", "Node", "Symbol"]
+__all__ = ["AnyNode", "Boolean", "Expr", "Node", "Symbol"]
 
 if TYPE_CHECKING:
     Kind = TypeVar("Kind")
@@ -34,6 +34,9 @@ if TYPE_CHECKING:
         def replace(self, query: Callable[["Node"], bool], value: Callable[[Any], "Node"]) -> Self: ...
 
     class Expr(Node):
+        p: int  # The numerator and the denominator, which only a constant has.
+        q: int
+
         def __add__(self, other: "Expr | int | Fraction") -> "Expr": ...
         def __radd__(self, other: "Expr | int | Fraction") -> "Expr": ...
         def __sub__(self, other: "Expr | int | Fraction") -> "Expr": ...
@@ -63,3 +66,6 @@ else:
     from sympy import Basic as Node
     from sympy import Expr, Symbol
     from sympy.logic.boolalg import Boolean
+
+AnyNode = TypeVar("AnyNode", bound=Node)
+"""For a rewriting, which gives a term for a term and a statement for a statement."""

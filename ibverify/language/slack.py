@@ -44,7 +44,7 @@ class LeastSlack(lang.Minimum):
 class StrictSlack(f.Term, f.Derived, takes=(f.NUMBER, f.NUMBER)):
     """The slack of a strict comparison, which a search without gradients counts as failed within a width of 0."""
 
-    def expand(self, *operands: f.Node) -> f.Node:
+    def expand(self, *operands: f.Expr) -> f.Expr:
         return operands[0]
 
 

@@ -10,6 +10,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import sympy
 import z3
@@ -17,7 +18,7 @@ import z3
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
-from ibverify.language.formula import Part
+from ibverify.language.formula import AnyNode, Expr, Formula, Named, Node
 
 _Attempt = tuple[str, dict[str, bool], int]
 
@@ -74,8 +75,8 @@ class Scope:
     all the indices, and z3 is told which symbols are whole numbers.
     """
 
-    indices: tuple[tuple[Part, Part], ...] = ()
-    choices: tuple[Mapping[Part, Part], ...] = ()
+    indices: tuple[tuple[Expr, Expr | None], ...] = ()
+    choices: tuple[Mapping[Named, Node], ...] = ()
     is_broad: bool = False
 
     def __add__(self, other: "Scope") -> "Scope":
@@ -92,25 +93,33 @@ class Answer:
     """
 
     is_possible: bool | None
-    values: dict[Part, Part] = field(default_factory=dict)
-    polynomials: dict[Part, tuple[int, ...]] = field(default_factory=dict)
+    values: dict[Expr, Expr] = field(default_factory=dict)
+    polynomials: dict[Expr, tuple[int, ...]] = field(default_factory=dict)
+
+
+Polynomial: TypeAlias = Any
+"""An ordinary sympy expression in the symbols that `NormalForms` makes up. It is no part of a statement."""
+
+Places: TypeAlias = Mapping[Named, tuple[int, int, bool]]
+"""For each bound symbol the depth of its binder, its place there, and whether it is whole."""
 
 
 class NormalForms:
     """Writes terms as sympy polynomials, with one symbol for each distinct part that is no polynomial."""
 
     def __init__(self) -> None:
-        self._symbols: dict[Part, Part] = {}
-        self._known: dict[Part, Part] = {}
-        self._unfolded: dict[Part, Part] = {}
+        self._symbols: dict[object, Polynomial] = {}
+        self._known: dict[object, Polynomial] = {}
+        self._unfolded: dict[object, Any] = {}
 
-    def unfolded(self, node: Part, functions: Container[lang.Fixed]) -> Part:
+    def unfolded(self, node: AnyNode, functions: Container[lang.Fixed]) -> AnyNode:
         """Return the node with these functions unfolded. It is the same copy each time, whose form is then known."""
         if (node, functions) not in self._unfolded:
             self._unfolded[node, functions] = lang.substitute(node, {}, functions)
-        return self._unfolded[node, functions]
+        unfolded: AnyNode = self._unfolded[node, functions]
+        return unfolded
 
-    def of(self, node: Part, bound: Mapping[Part, Part] | None = None) -> Part:
+    def of(self, node: Node, bound: Places | None = None) -> Polynomial:
         """Return the node's polynomial. `bound` gives the place of each symbol that is bound around the node."""
         question = node, tuple((bound or {}).items())
         if question not in self._known:
@@ -118,18 +127,18 @@ class NormalForms:
             self._known[question] = polynomial if polynomial.is_Atom else sympy.expand(polynomial)
         return self._known[question]
 
-    def identical(self, left: Part, right: Part) -> bool:
+    def identical(self, left: Expr, right: Expr) -> bool:
         """Return whether two terms are one rational function. The caller has shown every divisor to be non-zero."""
         difference = self._polynomial(f.Minus(left, right), {}, divide=True)
         return bool(sympy.expand(sympy.together(difference).as_numer_denom()[0]) == 0)
 
-    def literal_power(self, node: Part, bound: Mapping[Part, Part] | None = None) -> int | None:
+    def literal_power(self, node: Node, bound: Places | None = None) -> int | None:
         """Return the exponent of a power that is small and whole enough to multiply out, and otherwise None."""
         exponent = self.of(node.args[1], bound) if isinstance(node, f.Power) else sympy.nan
         return int(exponent) if exponent.is_Integer and 0 <= exponent <= _LARGEST_LITERAL_POWER else None
 
-    def _polynomial(self, node: Part, bound: Mapping[Part, Part], divide: bool) -> Part:
-        def inner(part: Part) -> Part:
+    def _polynomial(self, node: Node, bound: Places, divide: bool) -> Polynomial:
+        def inner(part: Node) -> Polynomial:
             return self._polynomial(part, bound, divide)
 
         if isinstance(node, sympy.Rational):
@@ -144,7 +153,7 @@ class NormalForms:
             return inner(node.args[0]) ** power
         return self._symbols.setdefault(self._key(node, bound), sympy.Symbol(f"u{len(self._symbols)}"))
 
-    def _key(self, node: Part, bound: Mapping[Part, Part]) -> Part:
+    def _key(self, node: Node, bound: Places) -> object:
         """Return a value that is equal for two nodes only if they denote the same thing."""
         if isinstance(node, f.Named):
             return bound.get(node, node)
@@ -171,8 +180,8 @@ def patience(seconds: float) -> Iterator[None]:
 
 
 def follows(
-    goal: Part,
-    facts: Sequence[Part],
+    goal: Formula,
+    facts: Sequence[Formula],
     scope: Scope,
     unfold: Container[lang.Fixed] = (),
     forms: NormalForms | None = None,
@@ -183,7 +192,7 @@ def follows(
     )
 
 
-def solve(facts: Sequence[Part], wanted: Sequence[Part] = (), work: int = 100_000) -> Answer:
+def solve(facts: Sequence[Formula], wanted: Sequence[Expr] = (), work: int = 100_000) -> Answer:
     """Ask z3, with little `work`, for a solution of the facts in which counts are whole, and for the `wanted` terms.
 
     Only the answer that there is none is certain. A solution gives the unknowns values that they may be unable to have.
@@ -193,7 +202,7 @@ def solve(facts: Sequence[Part], wanted: Sequence[Part] = (), work: int = 100_00
     return _solve(facts, problem, attempts, [term for term in wanted if isinstance(term, f.Term | sympy.Rational)])
 
 
-def is_polynomial(node: Part) -> bool:
+def is_polynomial(node: Node) -> bool:
     """Return whether z3 understands all of the node, so that a solution which it finds is a real one."""
     if isinstance(node, lang.Apply):
         return not isinstance(node.args[0], lang.Fixed) and all(part.is_Rational for part in node.args[1:])
@@ -202,7 +211,7 @@ def is_polynomial(node: Part) -> bool:
 
 
 def _solve(
-    facts: Sequence[Part], problem: "_Problem", attempts: Sequence[_Attempt], wanted: Sequence[Part] = ()
+    facts: Sequence[Formula], problem: "_Problem", attempts: Sequence[_Attempt], wanted: Sequence[Expr] = ()
 ) -> Answer:
     context = z3.Context()  # A new one each time, so that earlier questions cannot change the answer.
     text = "".join(f"(assert {problem.translate(fact)})" for fact in facts)
@@ -224,7 +233,7 @@ def _solve(
     return Answer(None)
 
 
-def _solution(numbers: Mapping[Part, z3.ArithRef]) -> Answer:
+def _solution(numbers: Mapping[Expr, z3.ArithRef]) -> Answer:
     values, polynomials = {}, {}
     for term, number in numbers.items():
         if z3.is_algebraic_value(number):
@@ -244,10 +253,10 @@ class _Problem:
     def __init__(self, scope: Scope, unfold: Container[lang.Fixed], forms: NormalForms) -> None:
         self.commands: list[str] = []
         self._scope, self._unfold, self._forms = scope, unfold, forms
-        self._unknowns: dict[Part, str] = {}
-        self._applications: dict[Part, list[tuple[list[Part], str]]] = {}
+        self._unknowns: dict[Node, str] = {}
+        self._applications: dict[object, list[tuple[list[Node], str]]] = {}
 
-    def translate(self, node: Part) -> str:
+    def translate(self, node: Node) -> str:
         """Return the node as an SMT-LIB term, and declare the unknowns that are new in it."""
         if isinstance(node, sympy.Rational):
             return f"(/ (- {max(node.p, 0)}.0 {max(-node.p, 0)}.0) {node.q}.0)"
@@ -275,7 +284,7 @@ class _Problem:
             self.commands += [f"(assert {axiom})" for axiom in axioms]
         return self._unknowns[key]
 
-    def _axioms(self, node: Part, u: str) -> Iterator[str]:
+    def _axioms(self, node: Node, u: str) -> Iterator[str]:
         """Yield all that z3 is told about the unknown u that stands for this node."""
         if isinstance(node, Inverse):
             x = self.translate(node.args[0])
@@ -300,7 +309,7 @@ class _Problem:
         for instance in self._instances(node):
             yield f"(=> {u} {self.translate(lang.substitute(instance, {}, self._unfold))})"
 
-    def _instances(self, node: Part) -> list[Part]:
+    def _instances(self, node: Node) -> list[Formula]:
         """Return what a quantified formula says at the indices and values that are in scope."""
         if isinstance(node, lang.Every):
             length = self._forms.of(node.length)

@@ -1,6 +1,6 @@
 """The checker. A step is accepted if z3 derives it from its reasons, each of which is checked first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError, substitute
 from ibverify.language.claim import Claim
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import AnyNode, Expr, Formula, Named, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import NormalForms, Scope
@@ -127,7 +127,7 @@ class _Walk:
             require_whole_claim(proof)
 
 
-def _is_simple(hypothesis: Formula) -> bool:
+def _is_simple(hypothesis: Node) -> bool:
     """Return whether a hypothesis is at hand in every step. Others must be cited, which keeps z3's problems small."""
     return not hypothesis.atoms(lang.Sum, lang.ForAll, lang.Infimum)
 
@@ -139,7 +139,7 @@ class _StepCheck:
         self.walk, self.step, self.sorts, self.findings = walk, step, walk.sorts, walk.findings
         unfold = frozenset(reason for reason in step.reasons if isinstance(reason, lang.Fixed))
         self.goal = Goal(unfold=unfold, forms=walk.findings.forms)
-        self.names: dict[Part, Part] = {}
+        self.names: dict[Named, Node] = {}
         self.witnesses = Scope()
 
     def run(self) -> None:
@@ -156,9 +156,10 @@ class _StepCheck:
         self.findings.steps.append([self.step.statement, *map(goal.generalised, goal.facts[before:])])
         self.findings.scopes.append(goal.scope + self.witnesses)
 
-    def _here(self, node: Part) -> Part:
+    def _here(self, node: AnyNode) -> AnyNode:
         self.sorts.check(node)
-        return substitute(node, self.names, self.goal.unfold)
+        here: AnyNode = substitute(node, self.names, self.goal.unfold)
+        return here
 
     def _admit(self, reason: Reason) -> None:
         """Check one reason, and add what it says to the facts."""
@@ -188,7 +189,7 @@ class _StepCheck:
         else:
             raise ProofError(f"{reason!r} is not a reason.")
 
-    def _apply_rule(self, rule: Rule, arguments: list[Part]) -> None:
+    def _apply_rule(self, rule: Rule, arguments: list[Node]) -> None:
         """Show the side conditions of a trusted rule, and add its conclusion to the facts."""
         if rule not in rules.TRUSTED:
             raise ProofError(f"{rule.name} is not a trusted rule.")
@@ -226,8 +227,8 @@ class _StepCheck:
         self.findings.rules |= theorem.rules
         self.walk.proofs |= theorem.proofs | {use.proof}
 
-    def _look_at(self, where: Part) -> None:
-        if isinstance(where, dict):
+    def _look_at(self, where: Expr | Mapping[Named, Node]) -> None:
+        if isinstance(where, Mapping):
             for symbol, value in where.items():
                 self.sorts.check_value(symbol, value)
             self.goal.scope += Scope(choices=({symbol: self._here(value) for symbol, value in where.items()},))

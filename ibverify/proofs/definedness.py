@@ -7,19 +7,20 @@ true wherever it is defined. It remains to show that the statement is defined wh
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import sympy
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Expr, Formula, Node
 from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import NormalForms
 
 _ZERO, _ONE = f.term(0), f.term(1)
 
 
-def obligations(node: Part) -> Iterator[Formula]:
+def obligations(node: Node) -> Iterator[Formula]:
     """Yield what must hold for the operators that are written in the node to be defined.
 
     No divisor is zero, no root is of a negative number, every logarithm is of a positive one, and every power is real.
@@ -27,7 +28,7 @@ def obligations(node: Part) -> Iterator[Formula]:
     return _Walk(thorough=False).needs(node)
 
 
-def all_obligations(node: Part) -> Iterator[Formula]:
+def all_obligations(node: Node) -> Iterator[Formula]:
     """Yield the same through definitions and recursions, and that each minimum, infimum and limit exists.
 
     A Gaussian expectation needs a valid covariance.
@@ -42,7 +43,7 @@ class _Walk:
     thorough: bool
     unrolling: frozenset[lang.Recursion] = frozenset()
 
-    def needs(self, node: Part) -> Iterator[Formula]:
+    def needs(self, node: Node) -> Iterator[Formula]:
         if isinstance(node, lang.Ranged):
             yield from (lang.Every(node.args[0], node.length, need) for need in self.needs(node.args[2]))
         elif isinstance(node, lang.Lambda):
@@ -66,12 +67,12 @@ class _Walk:
         elif self.thorough and isinstance(node, lang.Infimum | lang.Limit):
             yield lang.Exists(node)
 
-    def _given(self, first: Part, *rest: Part) -> Iterator[Formula]:
+    def _given(self, first: Node, *rest: Node) -> Iterator[Formula]:
         """Yield the needs of a premise, and those of what follows it where the premise holds."""
         yield from self.needs(first)
         yield from (f.Implies(first, need) for part in rest for need in self.needs(part))
 
-    def _applied(self, function: Part, *arguments: Part) -> Iterator[Formula]:
+    def _applied(self, function: Node, *arguments: Any) -> Iterator[Formula]:
         for argument in arguments:
             yield from self.needs(argument)
         if isinstance(function, lang.Definition) and _are_numbers(arguments):
@@ -94,7 +95,7 @@ class _Walk:
         else:
             yield from self._everywhere(argument for argument in arguments if isinstance(argument, lang.Fixed))
 
-    def _everywhere(self, arguments: Iterable[Part]) -> Iterator[Formula]:
+    def _everywhere(self, arguments: Iterable[Node]) -> Iterator[Formula]:
         """Yield that each function among the arguments is defined at every point."""
         for function in arguments:
             if isinstance(function, lang.Lambda):
@@ -104,7 +105,7 @@ class _Walk:
                 symbols = [symbol.renamed() for symbol in definition.args[0]]
                 yield from _for_all(symbols, self.needs(function(*symbols)))
 
-    def _recursion(self, function: lang.Recursion, level: Part, *arguments: Part) -> Iterator[Formula]:
+    def _recursion(self, function: lang.Recursion, level: Expr, *arguments: Node) -> Iterator[Formula]:
         """Yield that the base is defined, and the step at each level below this one.
 
         An argument that every step passes on unchanged keeps its value. Any other may come to have any value.
@@ -128,17 +129,17 @@ class _Walk:
 
 
 @lru_cache(maxsize=1024)
-def _needs_of_body(body: Part, walk: _Walk) -> tuple[Formula, ...]:
+def _needs_of_body(body: Node, walk: _Walk) -> tuple[Formula, ...]:
     """Return the distinct needs of a function's body, so that nested definitions are each walked once."""
     forms = NormalForms()
     return tuple({forms.of(need): need for need in walk.needs(body)}.values())
 
 
-def _are_numbers(arguments: Iterable[Part]) -> bool:
+def _are_numbers(arguments: Iterable[Node]) -> bool:
     return not any(isinstance(argument, lang.Family | lang.Lambda) for argument in arguments)
 
 
-def _for_all(symbols: Iterable[Part], needs: Iterable[Formula]) -> Iterator[Formula]:
+def _for_all(symbols: Iterable[Node], needs: Iterable[Formula]) -> Iterator[Formula]:
     bound = sympy.Tuple(*symbols)
     return (lang.ForAll(bound, need) if bound else need for need in needs)
 

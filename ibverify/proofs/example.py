@@ -5,17 +5,18 @@ from functools import reduce
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Expr, Formula, Named, Node
 from ibverify.proofs.arithmetic import NormalForms
 from ibverify.proofs.proof import Proof
 from ibverify.proofs.rules import cells, dim
 
 _SIDE = lang.Count("s")
-_COMBINE: dict[type, Part] = {lang.Sum: f.Plus, lang.Product: f.Times, lang.Every: f.AllOf, lang.Minimum: f.Smaller}
-_BLOCKS = {f.term(1): _SIDE, f.term(2): _SIDE * _SIDE}
+_COMBINE: dict[type, type[f.Operator]] = {lang.Sum: f.Plus, lang.Product: f.Times, lang.Minimum: f.Smaller}
+_COMBINE[lang.Every] = f.AllOf
+_BLOCKS: dict[Node, Expr] = {f.term(1): _SIDE, f.term(2): _SIDE * _SIDE}
 
 
-def example_values(proof: Proof) -> dict[Part, Part]:
+def example_values(proof: Proof) -> dict[Named, Node]:
     """Return the example's values as terms and lambdas."""
     values = {symbol: lang.argument(value) for symbol, value in proof.example.items()}
     if any(isinstance(symbol, lang.Fixed) or not lang.fits(symbol, value) for symbol, value in values.items()):
@@ -23,28 +24,28 @@ def example_values(proof: Proof) -> dict[Part, Part]:
     return values
 
 
-def at_example(proof: Proof, formulas: Iterable[Formula], but: Collection[Part] = ()) -> Iterator[Formula]:
+def at_example(proof: Proof, formulas: Iterable[Formula], but: Collection[Node] = ()) -> Iterator[Formula]:
     """Yield the formulas under the example's values for all symbols `but` some, with sums and products written out."""
     values = {symbol: value for symbol, value in example_values(proof).items() if symbol not in but}
     for formula in formulas:
         opened = lang.substitute(formula, {}, lang.DEFINITIONS)
         if values.get(dim) in _BLOCKS:
             opened = opened.xreplace({cells: lang.bind(lang.Lambda, [_SIDE], _BLOCKS[values[dim]])})
-        yield written_out(lang.substitute(opened, values))
+        yield f.formula(written_out(lang.substitute(opened, values)))
 
 
-def has_infimum(node: Part) -> bool:
+def has_infimum(node: Node) -> bool:
     """Return whether a formula or a term speaks of an infimum, perhaps through definitions."""
     bodies = (symbol.body for symbol in lang.free_symbols(node) if isinstance(symbol, lang.Definition))
     return any(part.atoms(lang.Infimum) for part in (node, *bodies))
 
 
-def written_out(node: Part) -> Part:
+def written_out(node: Node) -> Node:
     """Return the node with each sum, product, minimum and `every` of a known length written term by term."""
-    if type(node) in _COMBINE:
+    if isinstance(node, lang.Reduction | lang.Every) and type(node) in _COMBINE:
         length = NormalForms().of(node.length)
         if length.is_Integer and length >= 1:
             return reduce(_COMBINE[type(node)], (written_out(node.at(index)) for index in range(length)))
         if isinstance(node, lang.Sum) and node.terms.args[0][0] not in lang.free_symbols(node.terms.args[2]):
-            return f.indicator(f.AtLeast(node.length, f.term(0))) * node.length * written_out(node.terms.args[2])
+            return f.Times(f.indicator(f.AtLeast(node.length, f.ZERO)) * node.length, written_out(node.terms.args[2]))
     return type(node)(*map(written_out, node.args)) if node.args else node

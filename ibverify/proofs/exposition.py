@@ -8,7 +8,7 @@ from ibverify.errors import InputError
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Formula, Node
 from ibverify.language.notation import as_latex, as_text, latex_text
 from ibverify.proofs.certificates import gap_of
 from ibverify.proofs.example import example_values
@@ -25,7 +25,7 @@ class Line:
     """
 
     label: str
-    formula: Part = None
+    formula: Node | None = None
     words: str = ""
 
     def text(self) -> str:
@@ -122,7 +122,7 @@ def _example(proof: Proof) -> Iterator[Line]:
         yield Line("example", None, text)
 
 
-def _definitions(formulas: list[Part]) -> Iterator[Line]:
+def _definitions(formulas: list[Formula]) -> Iterator[Line]:
     """Yield a line for each function that the formulas use: first the free ones, then the defined ones."""
     symbols = {symbol for part in formulas for symbol in lang.free_symbols(part) if isinstance(symbol, lang.Family)}
     for symbol in sorted(symbols, key=lambda each: (isinstance(each, lang.Definition | lang.Recursion), each.serial)):

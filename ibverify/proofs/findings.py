@@ -3,14 +3,14 @@
 Is its statement defined? And do its hypotheses contradict each other, where no example can show that they do not?
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, product
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import DEFINITIONS, ProofError
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Expr, Formula, Named, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import NormalForms, Scope
@@ -38,13 +38,13 @@ class Findings:
     rules: set[Rule] = field(default_factory=set)
     forms: NormalForms = field(default_factory=NormalForms)
 
-    def definedness(self, statement: Formula, counts: list[Part]) -> tuple[tuple[Formula, ...], str]:
+    def definedness(self, statement: Formula, counts: Sequence[Expr]) -> tuple[tuple[Formula, ...], str]:
         """Return what is shown of all that makes the statement defined, and an objection if anything is not.
 
         Two things come for free: an infimum or a limit in a hypothesis exists, and so does an entry of each array,
         of which these are the `counts`. What rests on them is not returned, as another proof may not assume it.
         """
-        plain, at_hand, shown = Goal(self.standing, forms=self.forms), dict[Part, bool](), []
+        plain, at_hand, shown = Goal(self.standing, forms=self.forms), dict[Node, bool](), []
         objection = ""
         for need in {self.forms.of(need): need for need in all_obligations(statement)}.values():
             core, bound = _core(need)
@@ -96,11 +96,11 @@ class Findings:
                 return True
         return False
 
-    def _add_signs(self, goal: Goal, node: Part) -> None:
+    def _add_signs(self, goal: Goal, node: Node) -> None:
         """Add the signs of the sums, products and powers in the node, as far as one rule gives each."""
         for part in () if isinstance(node, lang.Binder) else node.args:
             self._add_signs(goal, part)
-        uses: list[tuple[Rule, tuple[Part, ...]]] = []
+        uses: list[tuple[Rule, tuple[Node, ...]]] = []
         if isinstance(node, lang.Sum | lang.Product):
             rule = rules.termwise if isinstance(node, lang.Sum) else rules.factorwise
             uses = [(rule, (node >= 0,)), (rule, (node > 0,))]
@@ -115,7 +115,7 @@ class Findings:
                 self.rules.add(rule)
 
 
-def _core(need: Part) -> tuple[Formula, set[Part]]:
+def _core(need: Formula) -> tuple[Formula, set[Node]]:
     """Return a formula without its leading quantifiers and premises, and the symbols that those bind."""
     bound = set()
     while isinstance(need, OPENED):
@@ -124,7 +124,7 @@ def _core(need: Part) -> tuple[Formula, set[Part]]:
     return need, bound
 
 
-def _diagonals(hypotheses: list[Formula]) -> Iterator[dict[Part, Part]]:
+def _diagonals(hypotheses: list[Formula]) -> Iterator[dict[Named, Node]]:
     """Yield values for the symbols of each `for_all`, from among the symbols that are free in its hypothesis."""
     for hypothesis in hypotheses:
         free = sorted(hypothesis.atoms(f.Named) & lang.free_symbols(hypothesis), key=lambda symbol: symbol.name)

@@ -2,13 +2,14 @@
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import sympy
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError, substitute
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Formula, Named, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs.arithmetic import NormalForms, Scope, follows
 from ibverify.proofs.definedness import obligations
@@ -28,7 +29,7 @@ class Goal:
     unfold: Container[lang.Fixed] = ()
     scope: Scope = field(default_factory=Scope)
     forms: NormalForms = field(default_factory=NormalForms)
-    entered: tuple[tuple[Part, ...], ...] = ()
+    entered: tuple[tuple[Any, ...], ...] = ()
 
     def assume(self, *facts: Formula) -> None:
         self.facts += (self.forms.unfolded(fact, self.unfold) for fact in facts)
@@ -62,10 +63,10 @@ class Goal:
 
     def inside(self, goal: Formula) -> tuple["Goal", Formula]:
         """Return a copy that has entered the goal, and what is left to show there."""
-        inner, names = replace(self, facts=list(self.facts)), dict[Part, Part]()
+        inner, names = replace(self, facts=list(self.facts)), dict[Named, Node]()
         return inner, substitute(inner.enter(goal, names), names, self.unfold)
 
-    def enter(self, goal: Part, names: dict[Part, Part], *, check_premises: bool = False) -> Part:
+    def enter(self, goal: Formula, names: dict[Named, Node], *, check_premises: bool = False) -> Formula:
         """Return the goal without its leading quantifiers and premises, and add the new constants to `names`.
 
         To show something of every value, show it of a new constant. To show A ⇒ B, assume A.

@@ -1,12 +1,13 @@
 """Broken versions of a proof: of its steps, for the checker to reject, and of what it assumes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import AnyNode, Formula, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs.narrowing import alias_of
 from ibverify.proofs.proof import At, Earlier, Entries, Identity, Lemma, Proof, Reason, RuleUse, Step, Use
@@ -45,7 +46,7 @@ def broken_versions(proof: Proof) -> Iterator[BrokenProof]:
         yield BrokenProof(with_step(number, Step(f.equal(0, 0), ())), f"skip step {number}", later, false=False)
 
 
-def contrary_of(node: Part) -> Part:
+def contrary_of(node: Formula) -> Formula:
     """Return the formula with its last inequality reversed, or its last equation off by one."""
     if type(node) in f.OPPOSITE:
         return f.OPPOSITE[type(node)](*node.args)
@@ -88,7 +89,7 @@ def weaker_models(proof: Proof) -> Iterator[tuple[str, Proof]]:
         )
 
 
-def _wrong_meanings(meaning: Part) -> Iterator[tuple[str, Part]]:
+def _wrong_meanings(meaning: Node) -> Iterator[tuple[str, Node | Entries]]:
     """Yield changes to a meaning. One that only gives a quantity another name says nothing that could be wrong."""
     if alias_of(meaning) is not None:
         return
@@ -104,11 +105,11 @@ def _wrong_meanings(meaning: Part) -> Iterator[tuple[str, Part]]:
             yield "add 5% to", f.Times(_FACTOR, meaning)
 
 
-def _strict(node: Part) -> Part:
+def _strict(node: Formula) -> Formula:
     """Return the formula with its last inequality strict."""
     if isinstance(node, lang.Every | lang.ForAll | f.Implies | f.AllOf):
         return type(node)(*node.args[:-1], _strict(node.args[-1]))
-    return _STRICT[type(node)](*node.args) if type(node) in _STRICT else node
+    return _STRICT[type(node)](*node.args) if isinstance(node, f.Comparison) and type(node) in _STRICT else node
 
 
 def redefined(proof: Proof, function: lang.Fixed, **parts: lang.Lambda) -> Proof:
@@ -121,7 +122,7 @@ class _Redefinition:
 
     def __init__(self, function: lang.Fixed, parts: dict[str, lang.Lambda]) -> None:
         self.function, self.parts = function, parts
-        self.copies: dict[Part, Part] = {}
+        self.copies: dict[Proof | lang.Fixed, Any] = {}
         self.changes = 0
 
     def proof(self, proof: Proof) -> Proof:
@@ -129,7 +130,9 @@ class _Redefinition:
             target, before = proof.target, self.changes
             if isinstance(target, Lemma):
                 target = Lemma(target.id, self.node(target.states), tuple(map(self.node, target.hypotheses)))
-            meanings = {symbol: self.node(meaning) for symbol, meaning in meanings_of(proof).items()}
+            meanings: dict[f.Named, Node | Entries] = {
+                symbol: self.node(meaning) for symbol, meaning in meanings_of(proof).items()
+            }
             meanings |= {s: Entries(m.length, m.at) for s, m in meanings.items() if isinstance(m, lang.Terms)}
             steps = [Step(self.node(s.statement), tuple(map(self.reason, s.reasons)), s.standing) for s in proof.steps]
             model, closing = tuple(map(self.node, proof.model)), tuple(map(self.reason, proof.closing))
@@ -148,14 +151,14 @@ class _Redefinition:
         if isinstance(reason, At):
             where = reason.where
             return At(
-                {s: self.node(value) for s, value in where.items()} if isinstance(where, dict) else self.node(where)
+                {s: self.node(value) for s, value in where.items()} if isinstance(where, Mapping) else self.node(where)
             )
         return self.node(reason) if isinstance(reason, Formula | lang.Fixed) else reason
 
-    def node(self, node: Part) -> Part:
+    def node(self, node: AnyNode) -> AnyNode:
         return node.xreplace({symbol: self._function(symbol) for symbol in node.atoms(lang.Fixed)})
 
-    def _function(self, function: Part) -> Part:
+    def _function(self, function: Any) -> Any:
         if function not in self.copies and self.function in lang.free_symbols(function):
             copy = self.copies[function] = function.renamed()
             parts = {name: getattr(function, name) for name in ("body", "base", "step") if hasattr(function, name)}

@@ -13,13 +13,14 @@ where every size is 1 and so each sum is a single number.
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import combinations, islice
+from typing import Any
 
 from sympy import preorder_traversal
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import DEFINITIONS, ProofError, free_symbols, substitute
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Formula, Named, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import is_polynomial, solve
@@ -69,16 +70,18 @@ def further_assumptions(proof: Proof) -> list[str]:
     return found
 
 
-def alias_of(meaning: Part) -> Part | None:
+def alias_of(meaning: Node) -> Named | None:
     """Return the symbol that a meaning merely names: itself, or the family that gives an array's entries."""
     if isinstance(meaning, lang.Terms):
         (index,), _, entry = meaning.args
         is_plain = isinstance(entry, lang.Apply) and entry.args[1:] == (index,)
-        meaning = entry.args[0] if is_plain and isinstance(entry.args[0], lang.Family) else None
+        if not (is_plain and isinstance(entry.args[0], lang.Family)):
+            return None
+        meaning = entry.args[0]
     return meaning if isinstance(meaning, f.Named) and not isinstance(meaning, lang.Fixed) else None
 
 
-def _aliases(proof: Proof) -> dict[f.Named, Part | None]:
+def _aliases(proof: Proof) -> dict[f.Named, Named | None]:
     """Return for each symbol of the claim the symbol that its meaning merely names, or None."""
     meanings = meanings_of(proof)
     symbols = frozenset().union(*map(free_symbols, (proof.target.states, *proof.target.hypotheses)))
@@ -89,7 +92,7 @@ def _order(symbol: f.Named) -> tuple[str, str]:
     return symbol.name, symbol.meaning
 
 
-def _with_equals(own: set[Part], model: list[Formula]) -> set[Part]:
+def _with_equals(own: set[Any], model: list[Formula]) -> set[Any]:
     """Return these symbols, and those that the model declares equal to one of them."""
     pairs = [set(p.args) for p in model if isinstance(p, f.Equal) and all(isinstance(a, f.Named) for a in p.args)]
     for _ in pairs:
@@ -97,9 +100,9 @@ def _with_equals(own: set[Part], model: list[Formula]) -> set[Part]:
     return own
 
 
-def in_lengths(nodes: Iterable[Part]) -> set[Part]:
+def in_lengths(nodes: Iterable[Node]) -> set[Any]:
     """Return the symbols on which the length of a range or the depth of a recursion depends."""
-    found = set[Part]()
+    found = set[Any]()
     for node in (substitute(node, {}, DEFINITIONS) for node in nodes):
         lengths = [ranged.args[1] for ranged in node.atoms(lang.Ranged)]
         lengths += [call.args[1] for call in node.atoms(lang.Apply) if isinstance(call.args[0], lang.Recursion)]
@@ -107,17 +110,17 @@ def in_lengths(nodes: Iterable[Part]) -> set[Part]:
     return found
 
 
-def _counts(symbols: Iterable[Part]) -> set[Part]:
+def _counts(symbols: Iterable[Node]) -> set[Any]:
     """Return the counts among these symbols. The grid's dimension is 1 or 2 by its nature, and is left out."""
     return {symbol for symbol in symbols if isinstance(symbol, lang.Count) and symbol != rules.dim}
 
 
-def has_family(node: Part) -> bool:
+def has_family(node: Node) -> bool:
     """Return whether the node depends on a family that has no fixed meaning."""
     return any(isinstance(s, lang.Family) and not isinstance(s, lang.Fixed) for s in free_symbols(node))
 
 
-def _numbers_in(*nodes: Part) -> list[Part]:
+def _numbers_in(*nodes: Node) -> list[Any]:
     symbols = {symbol for node in nodes for symbol in free_symbols(node)}
     return sorted((symbol for symbol in symbols if isinstance(symbol, f.Term)), key=_order)
 
@@ -152,7 +155,7 @@ class _Narrowing:
         # A size is taken to be at least 1, unless it is the claim's own and its hypotheses expressly begin at 0.
         ordered = sorted(self.sizes, key=_order)
         self.stated.assume(*[size >= 1 for size in ordered if not (size in self.own and self.stated.shows(size >= 0))])
-        self._unknowns: dict[Part, Part] = {}
+        self._unknowns: dict[Node, Node] = {}
 
     def of_quantities(self) -> str:
         """Return how the model bounds a quantity, unless it can be read as defining the symbols concerned."""
@@ -197,7 +200,7 @@ class _Narrowing:
         forms = self.stated.forms
         return forms.of(part) in map(forms.of, self.stated.facts) or self.stated.shows(part)
 
-    def _directly(self, defined: set[Part]) -> str:
+    def _directly(self, defined: set[Any]) -> str:
         """Return how the parts that mention no object bound the claim's own symbols, but for those `defined`."""
         objects, free = self.objects - defined, self.own - defined
         parts = [part for part in self.model if free_symbols(part).isdisjoint(objects)]
@@ -211,7 +214,7 @@ class _Narrowing:
         pins = _unserved(model, free, [*self.stated.facts], self.statement)
         return pins and f"{as_text(f.all_of(*bounds))} rules out {pins}, which the claim's hypotheses allow."
 
-    def _through_objects(self, defined: set[Part]) -> str:
+    def _through_objects(self, defined: set[Any]) -> str:
         """Return how the model's inequalities bound a quantity through the other symbols of its meaning."""
         if not self.objects:
             return ""
@@ -223,12 +226,12 @@ class _Narrowing:
                 return f"{as_text(part)} may bound a quantity through its meaning."
         return self._ruled_out(bounds, lambda node: node)
 
-    def _through_entries(self, defined: set[Part]) -> str:
+    def _through_entries(self, defined: set[Any]) -> str:
         """Return how inequalities between the entries of families alone bound a quantity, if every size can be 1."""
         ones = dict.fromkeys(self.sizes, f.term(1))
 
-        def smallest(node: Part) -> Part:
-            return written_out(node.xreplace(ones))
+        def smallest(node: Formula) -> Formula:
+            return f.formula(written_out(node.xreplace(ones)))
 
         parts = [part for part in self.model if has_family(part) and not part.atoms(lang.ForAll, f.Equal)]
         parts = [part for part in parts if free_symbols(part).isdisjoint((self.own - self.sizes) | defined)]
@@ -243,7 +246,7 @@ class _Narrowing:
         alone = set(_numbers_in(part)) - set(_numbers_in(*elsewhere)) - self.own
         return part in self.model and is_polynomial(part) and bool(alone)
 
-    def _ruled_out(self, bounds: list[Formula], seen: Callable[[Part], Part]) -> str:
+    def _ruled_out(self, bounds: list[Formula], seen: Callable[[Any], Any]) -> str:
         """Return quantities that these bounds rule out, with every formula and meaning as it is `seen`."""
         if not bounds:
             return ""
@@ -272,7 +275,7 @@ class _Narrowing:
                 found.append(self._as_number(part))
         return found
 
-    def _as_number(self, node: Part) -> Part:
+    def _as_number(self, node: Node) -> Any:
         """Return the node with a variable in the place of each entry, sum or the like that depends on a family."""
         if isinstance(node, lang.Apply | lang.Reduction | lang.Infimum | lang.Limit) and has_family(node):
             form = self.stated.forms.of(node)
@@ -283,7 +286,7 @@ class _Narrowing:
             return node
         return type(node)(*map(self._as_number, node.args))
 
-    def _definable(self) -> Iterator[set[Part]]:
+    def _definable(self) -> Iterator[set[Any]]:
         """Yield the sets of symbols that the model may be read as defining, from the empty one."""
         yield set()
         mentioned = frozenset().union(*map(free_symbols, self.model))
@@ -296,7 +299,7 @@ class _Narrowing:
         for size in range(1, len(candidates) + 1):
             yield from (set(each) for each in combinations(candidates, size) if size == 1 or self._is_determined(each))
 
-    def _is_determined(self, chosen: Collection[Part]) -> bool:
+    def _is_determined(self, chosen: Collection[Any]) -> bool:
         """Return whether the example's values of the quantities and objects leave the chosen numbers no choice."""
         numbers, example = [symbol for symbol in chosen if not isinstance(symbol, lang.Family)], self.proof.example
         if not all(symbol in example for symbol in numbers):
@@ -306,7 +309,7 @@ class _Narrowing:
         return not numbers or Goal([*facts]).shows(*(f.equal(symbol, f.term(example[symbol])) for symbol in numbers))
 
 
-def _gives_entries(part: Formula, family: Part) -> bool:
+def _gives_entries(part: Formula, family: Node) -> bool:
     """Return whether this part of a model says what each entry of the family is, in other terms."""
     if not (isinstance(part, lang.Every) and isinstance(family, lang.Family) and isinstance(part.args[2], f.Equal)):
         return False
@@ -314,7 +317,7 @@ def _gives_entries(part: Formula, family: Part) -> bool:
     return any(side == entry and family not in free_symbols(other) for side, other in (sides, sides[::-1]))
 
 
-def _unserved(model: Formula, free: set[Part], facts: list[Formula], statement: Formula) -> str:
+def _unserved(model: Formula, free: set[Any], facts: list[Formula], statement: Formula) -> str:
     """Return values of the `free` symbols that meet the facts, and for which no values of the others meet the model.
 
     The first to be tried make the statement false, since a model that narrows a claim is there to rule those out. Each

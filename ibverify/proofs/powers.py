@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import combinations, permutations
 
 from ibverify.language import formula as f
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Formula
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import NormalForms
@@ -22,7 +22,7 @@ def power_laws(formulas: Iterable[Formula]) -> list[Formula]:
 def power_rules(formulas: Iterable[Formula]) -> list[RuleUse]:
     """Return the rules that relate the powers in these formulas. A root counts as a power of 1/2."""
     nodes = sorted({node for part in formulas for node in part.atoms(f.Power, f.Root)}, key=as_text)
-    powers: list[Part] = [f.Power(*it.args, f.term(1) / 2) if isinstance(it, f.Root) else it for it in nodes]
+    powers: list[f.Term] = [f.Power(*it.args, f.term(1) / 2) if isinstance(it, f.Root) else it for it in nodes]
     powers = [power for power in powers if NormalForms().literal_power(power) is None][:_MOST_POWERS]
     instances = []
     for base, outer in [power.args for power in powers]:

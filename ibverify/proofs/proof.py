@@ -29,7 +29,7 @@ class RuleUse:
     """A trusted rule, applied to these arguments."""
 
     rule: Rule
-    arguments: tuple[Node, ...]
+    arguments: tuple[Any, ...]
 
 
 @dataclass(frozen=True)

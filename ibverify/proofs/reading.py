@@ -8,7 +8,7 @@ from ibverify.errors import InputError
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Expr, Formula, Node
 from ibverify.language.variables import Typed
 from ibverify.proofs.proof import Entries, Proof
 
@@ -22,7 +22,7 @@ def blaming(place: str) -> Iterator[None]:
         raise ProofError(f"{place}: {error}") from None
 
 
-def meanings_of(proof: Proof) -> dict[f.Named, Part]:
+def meanings_of(proof: Proof) -> dict[f.Named, Node]:
     """Return the meanings of the symbols that the target uses, each a term, a formula or `lang.Terms` for an array.
 
     Raises:
@@ -30,7 +30,7 @@ def meanings_of(proof: Proof) -> dict[f.Named, Part]:
             sort, or if it mentions its own quantity, as abs(a) for a does.
     """
     used = frozenset().union(*map(lang.free_symbols, (proof.target.states, *proof.target.hypotheses)))
-    meanings: dict[f.Named, Part] = {}
+    meanings: dict[f.Named, Node] = {}
     for symbol, meaning in proof.meanings.items():
         if not isinstance(symbol, f.Quantity | f.Condition | lang.Variable):
             raise ProofError("only a quantity or a condition can have a meaning, and a compound term cannot.")
@@ -47,7 +47,7 @@ def meanings_of(proof: Proof) -> dict[f.Named, Part]:
     return meanings
 
 
-def _checked(symbol: f.Named, meaning: object) -> Part:
+def _checked(symbol: f.Named, meaning: object) -> Node:
     if isinstance(symbol, f.Condition):
         return f.formula(meaning)
     if not isinstance(meaning, Entries):
@@ -87,29 +87,31 @@ def statement_of(proof: Proof) -> Formula:
     return f.all_of(*parts) if len(parts) > 1 else parts[0]
 
 
-def read(statement: Formula, meanings: dict[f.Named, Part]) -> Formula:
+def read(statement: Formula, meanings: dict[f.Named, Node]) -> Formula:
     """Replace each quantity by its meaning. A statement about arrays becomes one about every entry."""
 
-    def is_of_entries(node: Part) -> bool:
+    def is_of_entries(node: Node) -> bool:
         return isinstance(node, lang.Reduction) and not isinstance(node.args[0], lang.Terms)
 
-    def counts(node: Part) -> set[Part]:
-        if isinstance(meaning := meanings.get(node), lang.Terms):
+    def counts(node: Node) -> set[Node]:
+        meaning = meanings.get(node) if isinstance(node, f.Named) else None
+        if isinstance(meaning, lang.Terms):
             return {meaning.length}
         return set() if is_of_entries(node) or isinstance(node, lang.Every) else set().union(*map(counts, node.args))
 
-    def ranged(binder: Callable[..., Part], node: Part) -> Part:
+    def ranged(binder: Callable[..., Node], node: Node) -> Node:
         if len(found := counts(node)) != 1:
             raise ProofError("Arrays that are combined need meanings with one and the same count.")
         return binder(found.pop(), lambda i: entry(node, i))
 
-    def at_every_entry(node: Part) -> Part:
+    def at_every_entry(node: Node) -> Node:
         return ranged(lang.every, node) if counts(node) else entry(node, None)
 
-    def entry(node: Part, index: Part) -> Part:
-        if node in meanings:
-            return meanings[node].at(index) if isinstance(meanings[node], lang.Terms) else meanings[node]
-        if is_of_entries(node):
+    def entry(node: Node, index: Expr | None) -> Node:
+        if isinstance(node, f.Named) and node in meanings:
+            meaning = meanings[node]
+            return f.term(meaning.at(f.term(index))) if isinstance(meaning, lang.Terms) else meaning
+        if isinstance(node, lang.Reduction) and is_of_entries(node):
             return ranged(node.over, node.args[0])
         if isinstance(node, lang.Every):
             return lang.Every(node.args[0], entry(node.args[1], index), at_every_entry(node.args[2]))

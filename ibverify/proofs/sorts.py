@@ -11,7 +11,7 @@ from typing import TypeAlias
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
-from ibverify.language.formula import Part
+from ibverify.language.formula import Node
 from ibverify.language.notation import as_text
 from ibverify.language.variables import Typed
 
@@ -37,15 +37,15 @@ class Sorts:
 
     def __init__(self) -> None:
         self._arguments: dict[_Argument, Shape] = {}
-        self._known: dict[Part, Shape] = {}
+        self._known: dict[Node, Shape] = {}
 
-    def check(self, node: Part) -> Shape:
+    def check(self, node: Node) -> Shape:
         """Take note of how the node uses functions, and return its shape."""
         if node not in self._known:
             self._known[node] = self._inferred(node)
         return self._known[node]
 
-    def check_value(self, symbol: Part, value: Part) -> None:
+    def check_value(self, symbol: Node, value: Node) -> None:
         """Take note that `value` is put in the place of `symbol`."""
         if not isinstance(symbol, f.Named):
             raise ProofError(f"only a symbol can be given a value, and {symbol!r} is none.")
@@ -58,7 +58,7 @@ class Sorts:
             if not self._unified(argument, shape):
                 raise ProofError(f"{argument.family.name} takes arguments of another kind in the result that is used.")
 
-    def _inferred(self, node: Part) -> Shape:
+    def _inferred(self, node: Node) -> Shape:
         if isinstance(node, lang.Family):
             self._known[node] = own = tuple(_Argument(node.origin, place) for place in range(node.arity))
             for shape in self._defining_shapes(node):
@@ -107,7 +107,7 @@ class Sorts:
         return any(self._contains(part, unknown) for part in shape) if isinstance(shape, tuple) else shape == unknown
 
 
-def _require_numbers(node: Part) -> None:
+def _require_numbers(node: Node) -> None:
     """Refuse a lemma's arrays and their operators. Read as numbers, 0·x + 1 would be the same for every length of x."""
     is_foreign = isinstance(node, f.Operator) and not isinstance(node, _ON_NUMBERS)
     if (is_foreign and type(node) not in _OF_PROOFS) or (isinstance(node, Typed) and node.shape.dims):

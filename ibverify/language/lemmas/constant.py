@@ -9,7 +9,18 @@ from ibverify.errors import InputError
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.claim import Claim
-from ibverify.language.formula import ONE, ZERO, Call, Let, MatrixPower, Maximum, Part, free_symbols
+from ibverify.language.formula import (
+    ONE,
+    ZERO,
+    Call,
+    Expr,
+    Formula,
+    Let,
+    MatrixPower,
+    Maximum,
+    Node,
+    free_symbols,
+)
 from ibverify.language.scalars import constant_value, is_constant
 from ibverify.language.variables import Typed, variables_of
 
@@ -35,13 +46,13 @@ class Need:
     claim_id: str
     constant: Typed
     is_inverted: bool
-    quotients: tuple[tuple[Part, Part], ...]
+    quotients: tuple[tuple[Expr, Expr], ...]
     scale: float
     period: int
 
     @cached_property
-    def term(self) -> Part:
-        needs: list[Part] = [Maximum(_over(*quotient)) for quotient in self.quotients]
+    def term(self) -> Expr:
+        needs: list[Expr] = [Maximum(_over(*quotient)) for quotient in self.quotients]
         return reduce(f.Larger, needs)
 
     def as_constant(self, need: float) -> float:
@@ -79,7 +90,7 @@ def need_of(claim: Claim) -> Need:
 
 
 @lru_cache(maxsize=1024)
-def _literals(node: Part) -> set[Fraction]:
+def _literals(node: Node) -> set[Fraction]:
     """Return the absolute values of the numbers other than 0 and 1 in a term, such as 10^6, but no whole exponents."""
     if is_constant(node):
         value = constant_value(node)
@@ -88,14 +99,14 @@ def _literals(node: Part) -> set[Fraction]:
     return set().union(*map(_literals, node.args[:1] if is_whole_power else node.args))
 
 
-def _period(statement: Part) -> int:
+def _period(statement: Formula) -> int:
     """Return a common multiple of the small whole numbers under remainders, roundings and waves such as cos(πn/3)."""
     nodes = statement.atoms(f.Remainder, f.Floor, f.Ceiling, f.Cosine, f.Sine)
     numbers = (max(number.as_integer_ratio()) for node in nodes for number in _literals(node))
     return math.lcm(*(number for number in numbers if number <= 100)) * (2 if statement.has(f.Pi) else 1)
 
 
-def _solved(small: Part, large: Part, constant: Typed) -> tuple[tuple[Part, Part], bool]:
+def _solved(small: Expr, large: Expr, constant: Typed) -> tuple[tuple[Expr, Expr], bool]:
     """Solve small <= large for the constant, or for its inverse. The other factors beside it are taken as positive.
 
     Where such a factor is 0 or negative and the inequality needs the constant's help, the need comes out enormous.
@@ -129,6 +140,6 @@ def _solved(small: Part, large: Part, constant: Typed) -> tuple[tuple[Part, Part
     return ((top, bottom), False) if is_above else ((bottom, top), True)
 
 
-def _over(top: Part, bottom: Part) -> Part:
+def _over(top: Expr, bottom: Expr) -> Expr:
     """Return top / bottom. Where the bottom is not positive, that is huge with the sign of the top, or 0 for 0/0."""
     return f.Quotient(top, f.Larger(bottom, _NEARLY_ZERO))

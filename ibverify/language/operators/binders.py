@@ -314,7 +314,7 @@ def bind(kind: type[AnyBinder], symbols: Sequence[Local], *parts: Node) -> AnyBi
 Function: TypeAlias = Callable[..., Expr]
 """A family, or a Python function that builds a term of its arguments."""
 
-Argument: TypeAlias = TermLike | Lambda | Callable[..., TermLike]
+Argument: TypeAlias = TermLike | Node | Callable[..., TermLike]
 
 
 def argument(value: object) -> Any:

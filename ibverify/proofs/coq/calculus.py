@@ -1,16 +1,17 @@
 """Each use of a rule of `proofs.calculus` as a use of the lemmas in `Elementary.v` and `Derivatives.v`."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.formula import Expr, Part
+from ibverify.language.formula import Expr
 from ibverify.proofs import calculus
 from ibverify.proofs.coq.notation import ANYTHING, COMPARISONS, Writer
 from ibverify.proofs.proof import Rule
 
 
-def applied_calculus(writer: Writer, rule: Rule, arguments: Sequence[Part], proofs: list[str]) -> str:
+def applied_calculus(writer: Writer, rule: Rule, arguments: Sequence[Any], proofs: list[str]) -> str:
     """Return the proof of a rule's conclusion, given the `proofs` of its side conditions."""
     first, *rest = arguments
     lemma = f"{rule.name}_{type(first).__name__.lower()}"

@@ -9,10 +9,10 @@ import sympy
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import substitute
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Expr, Formula, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
-from ibverify.proofs.arithmetic import NormalForms
+from ibverify.proofs.arithmetic import NormalForms, Polynomial
 from ibverify.proofs.coq.goals import Goal
 from ibverify.proofs.coq.notation import comment
 from ibverify.proofs.coq.questions import Atoms, Fact
@@ -104,10 +104,10 @@ class _Example:
 class _WrittenOut(Atoms):
     """Atoms of which each sum, product, minimum and `every` of a known length equals its terms, written out."""
 
-    cells: Part = None
-    dimension: Part = None
+    cells: Node | None = None
+    dimension: Node | None = None
 
-    def _equation(self, node: Part) -> Fact | None:
+    def _equation(self, node: Node) -> Fact | None:
         text = self.writer.text
         if isinstance(node, lang.Apply) and node.args[0] == self.cells and self.dimension in (1, 2):
             side = node.args[1]
@@ -118,7 +118,7 @@ class _WrittenOut(Atoms):
         ranged = node if isinstance(node, lang.Every) else node.terms
         (index,), length, body = ranged.args
         if not isinstance(length, sympy.Integer) and (known := self._value(length)).is_Integer:
-            literal: Part = type(ranged)(ranged.args[0], known, body)
+            literal: Node = type(ranged)(ranged.args[0], known, body)
             literal = literal if ranged is node else type(node)(literal)
             return Fact(literal, lambda: self.congruence(node, literal, self.same))
         if isinstance(length, sympy.Integer) and length >= 1:
@@ -136,7 +136,7 @@ class _WrittenOut(Atoms):
             return Fact(f.larger(length, 0) * body, proof)
         return super()._equation(node)
 
-    def _value(self, length: Part) -> Part:
+    def _value(self, length: Expr) -> Polynomial:
         if self.dimension in (1, 2):
             side = lang.Count("s")
             block = lang.bind(lang.Lambda, [side], side if self.dimension == 1 else side * side)

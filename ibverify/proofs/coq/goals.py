@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import Any
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import substitute
-from ibverify.language.formula import Part, equal, implies
+from ibverify.language.formula import AnyNode, Expr, Formula, Named, Node, Term, equal, implies
 from ibverify.proofs.arithmetic import Inverse
 from ibverify.proofs.coq.notation import ANYTHING
 from ibverify.proofs.coq.questions import Atoms, Fact
@@ -29,20 +30,20 @@ class Goal:
     """
 
     atoms: Atoms
-    unfold: Sequence[Part] = ()
+    unfold: Sequence[lang.Fixed] = ()
     facts: list[Fact] = field(default_factory=list)
-    indices: list[tuple[Part, Part]] = field(default_factory=list)
-    choices: list[Mapping[Part, Part]] = field(default_factory=list)
+    indices: list[tuple[Expr, Expr | None]] = field(default_factory=list)
+    choices: list[Mapping[Named, Node]] = field(default_factory=list)
     _made: dict[object, list[Fact]] = field(default_factory=dict)
 
-    def opened(self, node: Part) -> Part:
+    def opened(self, node: AnyNode) -> AnyNode:
         """Return the node with the definitions unfolded, which to Coq is the same term."""
         return substitute(node, {}, self.unfold) if self.unfold else node
 
-    def assume(self, formula: Part, proof: str) -> None:
+    def assume(self, formula: Node, proof: str) -> None:
         self.facts += Fact(self.opened(formula), proof).parts
 
-    def prove(self, goal: Part) -> str:
+    def prove(self, goal: Formula) -> str:
         """Return a term that proves the goal."""
         goal, writer = self.opened(goal), self.atoms.writer
         if isinstance(goal, f.AllOf):
@@ -54,11 +55,11 @@ class Goal:
             return known.proof
         if isinstance(goal, _OPENED):
             inner = replace(self, facts=list(self.facts), indices=list(self.indices), choices=list(self.choices))
-            binders, body = inner.enter(goal, names := dict[Part, Part]())
+            binders, body = inner.enter(goal, names := dict[Named, Node]())
             return f"({binders}{inner.prove(substitute(body, names))})"
         return self.atoms.answer(goal, self._all_facts(goal))
 
-    def enter(self, goal: Part, names: dict[Part, Part]) -> tuple[str, Part]:
+    def enter(self, goal: Formula, names: dict[Named, Node]) -> tuple[str, Formula]:
         """Return Coq's binders for the goal's leading quantifiers and premises, and what is left of the goal.
 
         The constants that take the place of the bound symbols are added to `names`.
@@ -89,13 +90,13 @@ class Goal:
             goal = goal.args[-1]
         return binders, goal
 
-    def _all_facts(self, goal: Part) -> list[Fact]:
+    def _all_facts(self, goal: Formula) -> list[Fact]:
         """Return the facts with their instances, and all that is known of each atom in them or in the goal."""
         atoms, facts = self.atoms, list(self.facts)
         for fact in facts:  # The list grows, here and below.
             facts += self._instances(fact.formula, fact)
         seen = {atoms.skeleton(fact.formula) for fact in facts if isinstance(fact.formula, lang.Binder)}
-        calls: dict[Part, list[Part]] = {}
+        calls: dict[object, list[Term]] = {}
         formulas = [goal, *(fact.formula for fact in facts)]
         for formula in formulas:
             for unknown in atoms.reached(formula):
@@ -107,21 +108,25 @@ class Goal:
                     formulas += (fact.formula for fact in new)
         return facts
 
-    def _instances(self, node: Part, known: Fact | None = None) -> Iterator[Fact]:
+    def _instances(self, node: Node, known: Fact | None = None) -> Iterator[Fact]:
         """Yield what a quantified formula says at each place in scope: outright if `known`, or else if it holds."""
-        places: list[tuple[Part, ...]] = []
+        places: list[tuple[Node, ...]]
         if isinstance(node, lang.Every):
             forms = self.atoms.forms
             places = [(i,) for i, count in self.indices if count is None or forms.of(count) == forms.of(node.length)]
         elif isinstance(node, lang.ForAll):
             origins = [symbol.origin for symbol in node.args[0]]
-            places = [tuple(map(each.get, origins)) for each in self.choices if all(o in each for o in origins)]
+            places = [
+                tuple(each[origin] for origin in origins) for each in self.choices if all(o in each for o in origins)
+            ]
+        else:
+            return
         for values in places:
             if (node, known, values) not in self._made:
                 self._made[node, known, values] = self._instance(node, known, values).parts
             yield from self._made[node, known, values]
 
-    def _instance(self, node: Part, known: Fact | None, values: Sequence[Part]) -> Fact:
+    def _instance(self, node: lang.Every | lang.ForAll, known: Fact | None, values: Sequence[Any]) -> Fact:
         writer, body = self.atoms.writer, self.opened(node.at(*values))
         in_range = []
         if isinstance(node, lang.Every) and (values[0], node.length) in self.indices:
@@ -136,7 +141,7 @@ class Goal:
 
         return Fact(body if known else implies(node, body), proof)
 
-    def _axioms(self, node: Part) -> list[Fact]:
+    def _axioms(self, node: Node) -> list[Fact]:
         """Return what the library says of an operator that is no polynomial."""
         if node not in self._made:
             self._made[node], writer = [], self.atoms.writer
@@ -147,7 +152,7 @@ class Goal:
                 self._made[node] = Fact(f.AllOf(*stated), proof).parts
         return self._made[node]
 
-    def _congruences(self, node: Part, calls: dict[Part, list[Part]]) -> Iterator[Fact]:
+    def _congruences(self, node: Node, calls: dict[object, list[Term]]) -> Iterator[Fact]:
         """Yield that a call equals each earlier one of the same function, if their arguments are equal."""
         if not isinstance(node, f.Power | lang.Apply):
             return
@@ -158,7 +163,7 @@ class Goal:
             yield from self._made[node, other]
         calls[head].append(node)
 
-    def _congruence(self, node: Part, other: Part) -> list[Fact]:
+    def _congruence(self, node: Term, other: Term) -> list[Fact]:
         writer = self.atoms.writer
         pairs = [(a, b) for a, b in zip(node.args, other.args, strict=True) if a != b and not _is_function(a)]
         if any(isinstance(a, lang.Index) and isinstance(b, lang.Index) for a, b in pairs):
@@ -170,7 +175,7 @@ class Goal:
                 f"fun _equal{place} : {writer.text(f.Equal(*pair))} => " for place, pair in enumerate(pairs)
             )
 
-            def operands(a: Part, b: Part) -> str:
+            def operands(a: Node, b: Node) -> str:
                 return names.get((writer.text(a), writer.text(b))) or self.atoms.same(a, b)
 
             return f"({binders}{self.atoms.congruence(node, other, operands)})"
@@ -178,11 +183,11 @@ class Goal:
         return [Fact(reduce(lambda rest, pair: implies(equal(*pair), rest), pairs[::-1], equal(node, other)), proof)]
 
 
-def _is_function(node: Part) -> bool:
+def _is_function(node: Node) -> bool:
     return isinstance(node, lang.Family | lang.Lambda)
 
 
-def _stated_by_library(node: Part) -> list[Part]:
+def _stated_by_library(node: Node) -> list[Node]:
     """Return the parts of the lemma `inverse_facts`, `root_facts` and so on, for this node."""
     if not node.args:
         return []

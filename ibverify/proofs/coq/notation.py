@@ -11,7 +11,7 @@ import sympy
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.formula import Part, Tanh
+from ibverify.language.formula import Named, Node, Tanh
 from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import Inverse
 from ibverify.proofs.sorts import Shape, Sorts
@@ -101,7 +101,12 @@ COQ = f.Reading[Form](
     },
 )
 
-GRID = {rules.cells: [rules.dim], rules.wave_re: [rules.n], rules.wave_im: [rules.n], rules.shift: [rules.n]}
+GRID: dict[Named, list[Named]] = {
+    rules.cells: [rules.dim],
+    rules.wave_re: [rules.n],
+    rules.wave_im: [rules.n],
+    rules.shift: [rules.n],
+}
 """The functions that the library defines, each with the symbols that it takes before its own arguments."""
 
 _KEYWORDS = """as at by cofix else end exists exists2 fix for forall fun if IF in let ltac match mod return struct then
@@ -143,7 +148,7 @@ def comment(text: str) -> str:
     return f"(* {printable.replace('(*', '( *').replace('*)', '* )')} *)"
 
 
-def parameters(parts: Iterable[Part]) -> list[Part]:
+def parameters(parts: Iterable[Node]) -> list[Named]:
     """Return the symbols that the parts depend on and that have no definition: counts first, then by their names."""
     symbols = {symbol for part in parts for symbol in lang.free_symbols(part)}
     free = (each for each in symbols if not (isinstance(each, lang.Definition | lang.Recursion) or each in GRID))
@@ -162,7 +167,7 @@ def parameters(parts: Iterable[Part]) -> list[Part]:
 class Types(Sorts):
     """The sorts of a project's functions as Coq's types. An argument that nothing is known of is a number."""
 
-    def of(self, symbol: Part) -> str:
+    def of(self, symbol: Named) -> str:
         return "Prop" if isinstance(symbol, f.Condition) else self._written(self.check(symbol))
 
     def _written(self, shape: Shape) -> str:
@@ -178,11 +183,11 @@ class Writer:
     `defined` names the project's definitions, and `types` knows what each function takes.
     """
 
-    defined: Mapping[Part, str] = field(default_factory=dict)
+    defined: Mapping[Node, str] = field(default_factory=dict)
     types: Types = field(default_factory=Types)
-    names: dict[Part, str] = field(default_factory=dict)
+    names: dict[Node, str] = field(default_factory=dict)
 
-    def name(self, symbol: Part) -> str:
+    def name(self, symbol: Named) -> str:
         """Return a free symbol's name. A defined function is followed by the symbols that its meaning depends on."""
         if symbol not in self.names:
             if symbol in GRID or symbol in self.defined:
@@ -190,15 +195,15 @@ class Writer:
             self.names[symbol] = identifier(symbol.name, self.defined.values(), self.names.values())
         return self.names[symbol]
 
-    def text(self, node: Part, level: int = ARGUMENT) -> str:
+    def text(self, node: Node, level: int = ARGUMENT) -> str:
         """Return the node with its bound symbols numbered, so that their names make no difference to the text."""
         return self._operand(node, level, {}, readable=False)
 
-    def readable(self, node: Part, level: int = ANYTHING) -> str:
+    def readable(self, node: Node, level: int = ANYTHING) -> str:
         """Return the node with the bound symbols' own names."""
         return self._operand(node, level, {}, readable=True)
 
-    def typed(self, symbols: Sequence[Part], bound: Mapping[Part, str] | None = None) -> str:
+    def typed(self, symbols: Sequence[Named], bound: Mapping[Node, str] | None = None) -> str:
         """Return the symbols with their types, as in `(n L : R) (w : R -> R)`."""
         groups: list[list[str]] = []
         for symbol in symbols:
@@ -208,7 +213,7 @@ class Writer:
             groups[-1].append(self._symbol(symbol, bound or {})[1])
         return " ".join(f"({' '.join(names)} : {kind})" for kind, *names in groups)
 
-    def guard(self, symbol: Part, bound: Mapping[Part, str] | None = None) -> str:
+    def guard(self, symbol: Named, bound: Mapping[Node, str] | None = None) -> str:
         """Return the statement that a count is whole, or that the values of a family are."""
         name = self._symbol(symbol, bound or {})[1]
         if not isinstance(symbol, lang.Family):
@@ -216,11 +221,11 @@ class Writer:
         places = " ".join(f"_{chr(ord('a') + place)}" for place in range(symbol.arity))
         return f"(forall {places}, whole ({name} {places}))"
 
-    def _operand(self, node: Part, level: int, bound: Mapping[Part, str], readable: bool) -> str:
+    def _operand(self, node: Node, level: int, bound: Mapping[Node, str], readable: bool) -> str:
         own, text = self._written(node, bound, readable)
         return text if own <= level else f"({text})"
 
-    def _symbol(self, symbol: Part, bound: Mapping[Part, str]) -> tuple[int, str]:
+    def _symbol(self, symbol: Named, bound: Mapping[Node, str]) -> tuple[int, str]:
         if symbol in bound:
             return 0, bound[symbol]
         if symbol not in self.names and (symbol in GRID or symbol in self.defined):
@@ -229,7 +234,7 @@ class Writer:
             return CALL if ambient else 0, " ".join(words)
         return CALL if " " in self.name(symbol) else 0, self.name(symbol)
 
-    def _written(self, node: Part, bound: Mapping[Part, str], readable: bool) -> tuple[int, str]:
+    def _written(self, node: Node, bound: Mapping[Node, str], readable: bool) -> tuple[int, str]:
         """Return the level of the node's outermost operator, and its text."""
         if isinstance(node, f.Named):
             return self._symbol(node, bound)
@@ -252,7 +257,7 @@ class Writer:
         parts = [self._operand(part, level, bound, readable) for part, level in zip(node.args, levels, strict=False)]
         return form.level, form.pattern.format(*parts[:1], " ".join(parts[1:])).rstrip()
 
-    def _binder(self, node: Part, form: Form, bound: Mapping[Part, str], readable: bool) -> tuple[int, str]:
+    def _binder(self, node: Node, form: Form, bound: Mapping[Node, str], readable: bool) -> tuple[int, str]:
         symbols, *parts = node.args
         if not symbols and isinstance(node, lang.Lambda | lang.ForAll):
             return self._written(parts[0], bound, readable)
@@ -278,7 +283,7 @@ class Writer:
             through="whole" if symbols[0].whole else "any",
         )
 
-    def wholeness(self, node: Part) -> str:
+    def wholeness(self, node: Node) -> str:
         """Return the proof that a term which is whole by its form is `whole`, or that the values of a function are."""
         if isinstance(node, sympy.Integer):
             return f"(whole_literal {self.text(node)})"

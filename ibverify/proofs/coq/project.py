@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from ibverify.language import binders as lang
 from ibverify.language.binders import ProofError
 from ibverify.language.claim import Claim
-from ibverify.language.formula import Part
+from ibverify.language.formula import Named, Node
 from ibverify.proofs import rules
 from ibverify.proofs.coq.example import example_theorem
 from ibverify.proofs.coq.notation import Types, Writer, comment, identifier, library
@@ -79,7 +80,7 @@ class Project:
     """The declared proofs, each after those that it cites."""
     theorems: dict[Proof, str] = field(default_factory=dict)
     """The name of each proof's theorem."""
-    _defined: dict[Part, str] = field(default_factory=dict)
+    _defined: dict[Any, str] = field(default_factory=dict)
     _types: Types = field(default_factory=Types)
     _open: list[Proof] = field(default_factory=list)
 
@@ -113,7 +114,7 @@ class Project:
                 self._types.check_value(symbol, value)
         if statement.unproved:
             self._types.check(rules.gauss(lambda u: u, lambda u: u, 0, 0, 0))
-        symbols = set[Part]()
+        symbols = set[Node]()
         for part in parts_of(statement):
             self._types.check(part)
             symbols |= lang.free_symbols(part)
@@ -140,7 +141,7 @@ class Project:
             self.theorems[proof] = identifier(stem, self._defined.values(), self.theorems.values(), ["definitions"])
 
     def _definitions(self) -> Iterator[Piece]:
-        def order(function: Part) -> tuple[int, int]:
+        def order(function: lang.Fixed) -> tuple[int, int]:
             """As they were made, but after all that they use: a recursion's step may make a function of its own."""
             used = [each.serial for each in self._defined if each in function.ambient or each is function]
             return max(used), len(used)
@@ -223,7 +224,7 @@ def _summary(reason: Reason) -> str:
     return f"{type(reason).__name__} {cited} {[symbol.name for symbol in _values_in(reason)]}"
 
 
-def _values_in(reason: Reason) -> dict[Part, Part]:
+def _values_in(reason: Reason) -> dict[Named, Node]:
     if isinstance(reason, At) and isinstance(reason.where, dict):
         return reason.where
     return dict(reason.values) if isinstance(reason, Use) else {}

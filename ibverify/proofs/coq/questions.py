@@ -14,7 +14,7 @@ import sympy
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import substitute
-from ibverify.language.formula import Part
+from ibverify.language.formula import Expr, Formula, Named, Node
 from ibverify.proofs.arithmetic import Inverse, NormalForms
 from ibverify.proofs.coq.known import named
 from ibverify.proofs.coq.notation import ANYTHING, PREMISE, Hole, Raised, Writer
@@ -28,7 +28,7 @@ _KEPT = f.Plus | f.Minus | f.Times | f.Negative | f.Comparison | f.AllOf | f.Any
 class Fact:
     """A formula with its proof. Most facts are never needed, so the proof may be a function that writes it."""
 
-    formula: Part
+    formula: Node
     source: str | Callable[[], str]
 
     @cached_property
@@ -76,25 +76,25 @@ class Atoms:
     writer: Writer
     lemmas: Lemmas
     forms: NormalForms
-    recursions: Collection[Part] = ()
-    indices: set[Part] = field(default_factory=set)
-    nodes: dict[Part, Part] = field(default_factory=dict)
+    recursions: Collection[Node] = ()
+    indices: set[Node] = field(default_factory=set)
+    nodes: dict[Node, Node] = field(default_factory=dict)
     """The atom that each unknown stands for."""
-    equations: dict[Part, Fact] = field(default_factory=dict)
+    equations: dict[Node, Fact] = field(default_factory=dict)
     """For an unknown that is not kept: what its atom equals, with the proof of that."""
-    _unknowns: dict[str, Part] = field(default_factory=dict)
-    _kept: dict[Part, Part] = field(default_factory=dict)
-    _skeletons: dict[Part, Part] = field(default_factory=dict)
-    _reached: dict[Part, list[Part]] = field(default_factory=dict)
+    _unknowns: dict[str, Node] = field(default_factory=dict)
+    _kept: dict[Node, Node] = field(default_factory=dict)
+    _skeletons: dict[Node, Node] = field(default_factory=dict)
+    _reached: dict[Node, list[Named]] = field(default_factory=dict)
 
-    def skeleton(self, node: Part) -> Part:
+    def skeleton(self, node: Node) -> Node:
         """Return the node with an unknown in the place of each atom."""
         if node not in self._skeletons:
             self._skeletons[node] = self._abstracted(node)
         return self._skeletons[node]
 
-    def _abstracted(self, node: Part) -> Part:
-        if isinstance(node, sympy.Rational):
+    def _abstracted(self, node: Node) -> Node:
+        if node.is_Rational:
             return node
         if isinstance(node, f.Quotient) and not (isinstance(node.args[1], sympy.Rational) and node.args[1] != 0):
             return self.skeleton(f.Times(node.args[0], Inverse(node.args[1])))
@@ -108,11 +108,11 @@ class Atoms:
                 self.equations[unknown] = equation
         return self._unknowns[text]
 
-    def _equation(self, node: Part) -> Fact | None:
+    def _equation(self, node: Node) -> Fact | None:
         """Return a simpler term that the atom equals, with the proof. None means that the atom is kept."""
         if call := next(self._unfoldable(node), None):
             return self._unfolded(node, *call.args[:2])
-        first: Part
+        first: Node
         if (power := self.forms.literal_power(node)) is not None:
             base, literal = node.args[0], f.term(power)
             if node.args[1] == literal:
@@ -122,7 +122,7 @@ class Atoms:
             return None
         return Fact(first, lambda: self.congruence(node, first, self.same))
 
-    def _unfoldable(self, node: Part) -> Iterator[Part]:
+    def _unfoldable(self, node: Node) -> Iterator[Node]:
         if self.recursions:
             for call in (part for part in sympy.preorder_traversal(node) if isinstance(part, lang.Apply)):
                 if isinstance(call.args[0], lang.Recursion) and call.args[0] in self.recursions:
@@ -132,12 +132,12 @@ class Atoms:
                     ):
                         yield call
 
-    def _unfolded(self, node: Part, function: lang.Recursion, level: Part) -> Fact:
+    def _unfolded(self, node: Node, function: lang.Recursion, level: Expr) -> Fact:
         """Return the atom with one recursion unfolded at one level."""
         hole = lang.Variable("hole")
         name = self.writer.names[hole] = "_hole"
 
-        def rebuilt(part: Part, put: Callable[..., Part]) -> Part:
+        def rebuilt(part: Node, put: Callable[..., Node]) -> Node:
             operands = [rebuilt(each, put) for each in part.args]
             if isinstance(part, lang.Apply) and part.args[:2] == (function, level):
                 return put(*operands[2:])
@@ -155,10 +155,10 @@ class Atoms:
         definitions = [each for each in self.recursions if isinstance(each, lang.Definition)]
         return Fact(substitute(rebuilt(node, body), {}, definitions), proof)
 
-    def reached(self, node: Part) -> list[Part]:
+    def reached(self, node: Node) -> list[Named]:
         """Return the unknowns of a formula, with those of their equations."""
         if node not in self._reached:
-            found: dict[Part, None] = {}
+            found: dict[Named, None] = {}
             for part in sympy.preorder_traversal(self.skeleton(node)):
                 if isinstance(part, f.Named) and part not in found:
                     found[part] = None
@@ -166,21 +166,22 @@ class Atoms:
             self._reached[node] = list(found)
         return self._reached[node]
 
-    def same(self, first: Part, second: Part) -> str:
+    def same(self, first: Node, second: Node) -> str:
         """Return the proof that two parts with one normal form are equal."""
         if (text := self.writer.text(first)) == self.writer.text(second):
             return f"(@eq_refl _ {text})"
         if isinstance(first, f.Formula):
             return self.congruence(first, second, self.same)
         if isinstance(first, lang.Family | lang.Lambda):
+            assert isinstance(second, lang.Family | lang.Lambda)
             return self._same_under(*_opened(first), *_opened(second), self.same)
         return self.answer(f.Equal(first, second), [])
 
-    def congruence(self, first: Part, second: Part, equal: Callable[[Part, Part], str]) -> str:
+    def congruence(self, first: Node, second: Node, equal: Callable[[Node, Node], str]) -> str:
         """Return the proof that one operator has equal values at operands that `equal` proves equal."""
         holes, proofs = list[str](), list[str]()
 
-        def opened(mine: Part, other: Part) -> Part:
+        def opened(mine: Node, other: Node) -> Node:
             is_binder = isinstance(mine, lang.Binder)
             operands = list(mine.args[:1]) if is_binder else []
             for place, (a, b) in list(enumerate(zip(mine.args, other.args, strict=True)))[len(operands) :]:
@@ -204,7 +205,12 @@ class Atoms:
         return proof
 
     def _same_under(
-        self, symbols: Sequence[Part], first: Part, others: Sequence[Part], second: Part, equal: Callable[..., str]
+        self,
+        symbols: Sequence[lang.Local],
+        first: Node,
+        others: Sequence[Node],
+        second: Node,
+        equal: Callable[..., str],
     ) -> str:
         """Return the proof that two bodies are equal as functions of their symbols."""
         fresh = [symbol.renamed() for symbol in symbols]
@@ -217,7 +223,7 @@ class Atoms:
             proof = f"(same_function {left} {right} {proof})"
         return proof
 
-    def answer(self, goal: Part, facts: Sequence[Fact]) -> str:
+    def answer(self, goal: Formula, facts: Sequence[Fact]) -> str:
         """Return a term that proves the goal from those of the facts that it needs."""
         unknowns = self._unknowns_of([goal, *(fact.formula for fact in facts)])
         equations = {each: self.skeleton(self.equations[each].formula) for each in unknowns if each in self.equations}
@@ -246,11 +252,11 @@ class Atoms:
         proofs = (fact.proof for fact in (*(self.equations[each] for each in defined), *given.values()))
         return f"({' '.join([lemma, *values, *proofs])})"
 
-    def _unknowns_of(self, formulas: Iterable[Part]) -> list[Part]:
+    def _unknowns_of(self, formulas: Iterable[Node]) -> list[Named]:
         return list(dict.fromkeys(unknown for formula in formulas for unknown in self.reached(formula)))
 
 
-def _opened(function: Part) -> tuple[Sequence[Part], Part]:
+def _opened(function: lang.Family | lang.Lambda) -> tuple[Sequence[lang.Local], Node]:
     """Return a function's parameters and its body."""
     if isinstance(function, lang.Lambda):
         return function.args[0], function.args[1]

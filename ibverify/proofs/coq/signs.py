@@ -11,7 +11,7 @@ import sympy
 import z3
 
 from ibverify.language import formula as f
-from ibverify.language.formula import Part
+from ibverify.language.formula import Node
 from ibverify.proofs.coq.notation import Raised
 
 Polynomial: TypeAlias = Any
@@ -74,18 +74,18 @@ def cases(clause: Clause) -> int:
 class Ring:
     """Multiplies out terms in these `unknowns`. Any other symbol stands for what its equation says."""
 
-    def __init__(self, unknowns: Sequence[f.Named], equations: Mapping[Part, Part]) -> None:
+    def __init__(self, unknowns: Sequence[f.Named], equations: Mapping[Any, Node]) -> None:
         self.context = flint.fmpq_mpoly_ctx.get(tuple(symbol.name for symbol in unknowns) or ("u",), "lex")
-        self._known: dict[Part, Polynomial] = dict(zip(unknowns, self.context.gens(), strict=False))
+        self._known: dict[Node, Polynomial] = dict(zip(unknowns, self.context.gens(), strict=False))
         self._equations = equations
 
-    def polynomial(self, node: Part) -> Polynomial:
+    def polynomial(self, node: Node) -> Polynomial:
         """Return a term as a polynomial."""
         if node not in self._known:
             self._known[node] = self._multiplied_out(node)
         return self._known[node]
 
-    def _multiplied_out(self, node: Part) -> Polynomial:
+    def _multiplied_out(self, node: Node) -> Polynomial:
         if isinstance(node, sympy.Rational):
             return self.context.constant(flint.fmpq(node.p, node.q))
         if isinstance(node, f.Named):
@@ -100,7 +100,7 @@ class Ring:
             return first + second if isinstance(node, f.Plus) else first - second
         return first * second if isinstance(node, f.Times) else first / second
 
-    def clause(self, node: Part, holds: bool = True) -> Clause:
+    def clause(self, node: Node, holds: bool = True) -> Clause:
         """Return that a formula holds, or that it fails, with no negation. An unknown truth value u becomes 0 < u."""
         if node in self._equations:
             return self.clause(self._equations[node], holds)

@@ -10,7 +10,7 @@ import sympy
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Formula, Named, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
 from ibverify.proofs.coq.notation import ANYTHING, PREMISE, Hole, Writer, comment, parameters
@@ -30,7 +30,7 @@ class Statement:
     unproved: tuple[Rule, ...]
 
     @cached_property
-    def meanings(self) -> dict[f.Named, Part]:
+    def meanings(self) -> dict[f.Named, Node]:
         return meanings_of(self.proof)
 
     @cached_property
@@ -49,15 +49,15 @@ class Statement:
         return self._conclusions(self.meanings)
 
     @cached_property
-    def symbols(self) -> list[Part]:
+    def symbols(self) -> list[Named]:
         """The symbols that the theorem is about all values of."""
         return parameters([*self.premises, *self.conclusions, *([rules.gauss] if self.unproved else [])])
 
-    def _premises(self, meanings: dict[f.Named, Part]) -> list[Formula]:
+    def _premises(self, meanings: dict[f.Named, Node]) -> list[Formula]:
         stated = (part for whole in self.proof.target.hypotheses for part in f.conjuncts(whole))
         return [*model_of(self.proof), *(read(part, meanings) for part in stated)]
 
-    def _conclusions(self, meanings: dict[f.Named, Part]) -> list[Formula]:
+    def _conclusions(self, meanings: dict[f.Named, Node]) -> list[Formula]:
         return [read(part, meanings) for part in f.conjuncts(self.proof.target.states)]
 
     def header(self) -> str:
@@ -97,18 +97,18 @@ class Statement:
         return [*(writer.guard(symbol) for symbol in self.symbols if is_counted(symbol)), *gaussians]
 
 
-def is_counted(symbol: Part) -> bool:
+def is_counted(symbol: Named) -> bool:
     """Return whether a symbol stands for a whole number, or for a family of them."""
     return isinstance(symbol, lang.Local) and symbol.whole
 
 
-def _let(writer: Writer, symbol: f.Named, meaning: Part) -> tuple[Part, str]:
+def _let(writer: Writer, symbol: f.Named, meaning: Node) -> tuple[Node, str]:
     """Return a meaning that is only a new name, and the Coq text that defines the name."""
     if isinstance(meaning, lang.Terms):
         array, (index,), body = lang.Family(symbol.name), meaning.args[0], meaning.args[2]
         definition = f"{writer.name(array)} : R -> R := {writer.readable(lang.Lambda(sympy.Tuple(index), body))}"
         return lang.Terms.over(meaning.length, lambda i: array(i)), definition
-    alias: Part = (lang.Count if lang.is_whole(meaning) else lang.Variable)(symbol.name)
+    alias: Named = (lang.Count if lang.is_whole(meaning) else lang.Variable)(symbol.name)
     if isinstance(meaning, Formula):
         alias = f.Condition(symbol.name, f"the meaning of {symbol.meaning}")
     return alias, f"{writer.name(alias)} := {writer.readable(meaning)}"
@@ -132,7 +132,7 @@ def recursion_text(writer: Writer, group: Sequence[lang.Recursion]) -> str:
     level, below = lang.Count("l"), {function: lang.Variable("below") for function in group}
     writer.names |= {each: f"_{writer.defined[function]} {passed} _below" for function, each in below.items()}
 
-    def one_down(node: Part) -> Part:
+    def one_down(node: Node) -> Node:
         operands = [one_down(part) for part in node.args]
         if isinstance(node, lang.Apply) and node.args[0] in below:
             return Hole(below[node.args[0]], *operands[2:])

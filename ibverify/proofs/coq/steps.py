@@ -1,12 +1,12 @@
 """A proof's steps as Coq's. Nothing is taken from the checker's verdict: a step that does not follow fails in Coq."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError, substitute
-from ibverify.language.formula import Part
+from ibverify.language.formula import AnyNode, Formula, Named, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import NormalForms
@@ -23,7 +23,7 @@ Cite = Callable[[Proof], tuple[str, Statement]]
 """Gives the name of the theorem that an earlier proof has become, and its statement."""
 
 
-def parts_of(statement: Statement) -> Iterator[Part]:
+def parts_of(statement: Statement) -> Iterator[Node]:
     """Yield every term and formula that a proof writes down."""
     yield from (*statement.premises, *statement.conclusions, *(step.statement for step in statement.proof.steps))
     for reason in reasons_of(statement.proof):
@@ -34,7 +34,7 @@ def parts_of(statement: Statement) -> Iterator[Part]:
         elif isinstance(reason, Identity):
             yield from (reason.left, reason.right)
         elif isinstance(reason, At):
-            yield from reason.where.values() if isinstance(reason.where, dict) else [reason.where]
+            yield from reason.where.values() if isinstance(reason.where, Mapping) else [reason.where]
         elif isinstance(reason, lang.Fixed):
             yield reason
 
@@ -51,7 +51,7 @@ def rules_of(proof: Proof) -> list[Rule]:
     ]
 
 
-def zero_for(symbol: Part) -> Part:
+def zero_for(symbol: Named) -> Node:
     """Return some value for a symbol whose value makes no difference."""
     if isinstance(symbol, lang.Family):
         return lang.bind(lang.Lambda, [lang.Variable("x") for _ in range(symbol.arity)], f.term(0))
@@ -113,7 +113,7 @@ class _StepProof:
         definitions = [each for each in self.unfold if isinstance(each, lang.Definition)]
         self.atoms = Atoms(whole.writer, whole.lemmas, whole.forms, self.unfold)
         self.goal = Goal(self.atoms, definitions)
-        self.names: dict[Part, Part] = {}
+        self.names: dict[Named, Node] = {}
         self.lets: list[str] = []
 
     def written(self) -> str:
@@ -130,8 +130,9 @@ class _StepProof:
         self.lets.append(f"let _fact{len(self.lets) + 1} := {proof} in")
         return f"_fact{len(self.lets)}"
 
-    def _here(self, node: Part) -> Part:
-        return substitute(node, self.names, self.unfold)
+    def _here(self, node: AnyNode) -> AnyNode:
+        here: AnyNode = substitute(node, self.names, self.unfold)
+        return here
 
     def _admit(self, reason: Reason) -> None:
         goal = self.goal
@@ -145,10 +146,11 @@ class _StepProof:
                 if (proof := self._hypothesis(part)) is None:
                     raise ProofError(f"{as_text(part)} is not a hypothesis.")
                 goal.assume(part, proof)
-        elif isinstance(reason, At) and isinstance(reason.where, dict):
-            goal.choices.append({symbol: self._here(value) for symbol, value in reason.where.items()})
         elif isinstance(reason, At):
-            goal.indices.append((self._here(reason.where), None))
+            if isinstance(reason.where, Mapping):
+                goal.choices.append({symbol: self._here(value) for symbol, value in reason.where.items()})
+            else:
+                goal.indices.append((self._here(reason.where), None))
         elif isinstance(reason, Identity):
             equation = self._here(f.equal(reason.left, reason.right))
             alone = Goal(self.atoms)
@@ -178,12 +180,12 @@ class _StepProof:
         words += (self._premise(substitute(premise, values)) for premise in statement.premises)
         self.goal.assume(substitute(f.AllOf(*statement.conclusions), values), self._let(f"({' '.join(words)})"))
 
-    def _premise(self, need: Part) -> str:
+    def _premise(self, need: Formula) -> str:
         if isinstance(need, f.AllOf):
             return conjunction([self._premise(part) for part in need.args])
         return self._hypothesis(need) or self.goal.prove(need)
 
-    def _hypothesis(self, formula: Part) -> str | None:
+    def _hypothesis(self, formula: Formula) -> str | None:
         """Return the proof of a formula that is a hypothesis, up to the ring laws."""
         forms = self.whole.forms
         for fact in self.whole.hypotheses:

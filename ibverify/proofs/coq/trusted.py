@@ -6,11 +6,12 @@ Most lemmas take the rule's arguments, then proofs that the lengths of its range
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import count
+from typing import Any
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
-from ibverify.language.formula import Part
+from ibverify.language.formula import Expr, Node
 from ibverify.proofs import calculus, rules
 from ibverify.proofs.coq.calculus import applied_calculus
 from ibverify.proofs.coq.certificates import certified
@@ -48,9 +49,7 @@ _ON_NUMBERS = (
 )
 
 
-def applied(
-    writer: Writer, rule: Rule, arguments: Sequence[Part], conditions: Sequence[Part], proofs: list[str]
-) -> str:
+def applied(writer: Writer, rule: Rule, arguments: Sequence[Any], conditions: Sequence[Any], proofs: list[str]) -> str:
     """Return the proof of a rule's conclusion, given the `proofs` of its side `conditions`."""
     if rule in calculus.RULES:
         return applied_calculus(writer, rule, arguments, proofs)
@@ -98,16 +97,16 @@ def applied(
     return f"({' '.join([rule.name, *words])})"
 
 
-def _body(writer: Writer, ranged: Part) -> str:
+def _body(writer: Writer, ranged: lang.Ranged) -> str:
     """Return the body of a sum or an `every` as a function of its index."""
     index = ranged.args[0][0].renamed()
     return f"(fun {writer.typed([index])} => {writer.text(ranged.at(index))})"
 
 
-def _termwise(writer: Writer, comparison: Part, length: Part, proofs: list[str]) -> list[str]:
+def _termwise(writer: Writer, comparison: f.Comparison, length: Expr, proofs: list[str]) -> list[str]:
     whole = writer.wholeness(length)
 
-    def summed(node: Part) -> str:
+    def summed(node: Node) -> str:
         """Return the proof that the node is one sum."""
         if isinstance(node, lang.Sum) and node.length == length:
             return f"(@eq_refl R {writer.text(node)})"
@@ -123,11 +122,11 @@ def _termwise(writer: Writer, comparison: Part, length: Part, proofs: list[str])
     return [COMPARISONS[type(comparison)], whole, *map(summed, comparison.args), *proofs]
 
 
-def _factorwise(writer: Writer, comparison: Part, length: Part, proofs: list[str]) -> list[str]:
+def _factorwise(writer: Writer, comparison: f.Comparison, length: Expr, proofs: list[str]) -> list[str]:
     range_is_fine = f"{writer.wholeness(length)} {proofs[0]}"
     numbers: Iterator[int] = count()
 
-    def multiplied(node: Part) -> tuple[str, str]:
+    def multiplied(node: Node) -> tuple[str, str]:
         """Return the proofs that the node is one product, and that its factors are not negative."""
         if isinstance(node, f.Times):
             (a, sign_a), (b, sign_b) = map(multiplied, node.args)
@@ -147,7 +146,7 @@ def _factorwise(writer: Writer, comparison: Part, length: Part, proofs: list[str
     return [COMPARISONS[type(comparison)], writer.wholeness(length), left, right, proofs[0], each]
 
 
-def _infimum(writer: Writer, least: Part, bound: Part, witness: Sequence[Part], proofs: list[str]) -> list[str]:
+def _infimum(writer: Writer, least: lang.Infimum, bound: Node, witness: Sequence[Node], proofs: list[str]) -> list[str]:
     symbols = least.args[0]
     values = writer.text(least, 200).removeprefix("infimum ")
     wholes = [writer.wholeness(value) for symbol, value in zip(symbols, witness, strict=True) if symbol.whole]
@@ -163,7 +162,7 @@ def _infimum(writer: Writer, least: Part, bound: Part, witness: Sequence[Part], 
     ]
 
 
-def _limit(writer: Writer, limit: Part, coefficients: list[str], proofs: list[str]) -> list[str]:
+def _limit(writer: Writer, limit: Node, coefficients: list[str], proofs: list[str]) -> list[str]:
     through, half = "whole" if limit.args[0][0].whole else "any", len(coefficients) // 2
     polynomials = (
         f"{highest} {reduce(lambda rest, each: f'(cons {each} {rest})', lower, 'nil')}"

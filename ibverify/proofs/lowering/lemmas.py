@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import count, product
+from typing import Any
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
@@ -38,7 +39,7 @@ class LoweredLemma:
         NotLowerableError: If it uses an operator that the checker does not know, or grows too large.
     """
 
-    def __init__(self, claim: Claim, sizes: Mapping[Node, int], longest: int = LONGEST) -> None:
+    def __init__(self, claim: Claim, sizes: Mapping[Any, int], longest: int = LONGEST) -> None:
         self.id = claim.id
         self.terms = LoweringWithDefinitions({}, longest)
         self.unknowns: dict[lang.Local, list[Expr]] = {}

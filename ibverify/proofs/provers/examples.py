@@ -6,7 +6,7 @@ from functools import reduce
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
-from ibverify.language.formula import Expr, Node
+from ibverify.language.formula import Expr
 from ibverify.proofs.arithmetic import NormalForms, solve
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.example import at_example
@@ -44,7 +44,7 @@ def with_example(proof: Proof) -> Proof:
     return proof
 
 
-def _table(family: lang.Family, values: dict[Node, Expr]) -> lang.Lambda:
+def _table(family: lang.Family, values: dict[Expr, Expr]) -> lang.Lambda:
     """Return a function that has these values at the family's entries."""
     indices, forms = [lang.Variable(name) for name in "ijk"[: family.arity]], NormalForms()
     own = {

@@ -6,7 +6,7 @@ Images are flattened row by row, as in Eq. 12.
 
 from collections.abc import Callable
 
-from ibverify.language.formula import Part
+from ibverify.language.formula import Node
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.solver import CERTIFIED_GAP, MaxMargin
@@ -40,7 +40,7 @@ def objects_of(
         shape = network.architecture if isinstance(network, Weights) else network
         if shape.n**shape.dim > _MOST_CELLS or shape.depth > _MOST_LAYERS or (z is not None and len(z) > _MOST_SAMPLES):
             return {}
-        given: dict[Part, object] = {rules.n: shape.n, rules.dim: shape.dim}
+        given: dict[Node, object] = {rules.n: shape.n, rules.dim: shape.dim}
         given |= {model.L: shape.depth, model.s: list(shape.kernel_sizes)}
         if isinstance(network, Weights):
             given |= {model.w: network.output.ravel(), model.k: [kernel.ravel().tolist() for kernel in network.kernels]}

@@ -8,7 +8,7 @@ from itertools import combinations
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
 from ibverify.language.claim import Claim
-from ibverify.language.formula import Formula, Part
+from ibverify.language.formula import Formula, Node
 from ibverify.language.parsing import parse
 from ibverify.ledger.papers import KNOWN
 from ibverify.proofs.arithmetic import Scope, follows
@@ -61,7 +61,7 @@ def derivation(conjecture: Claim, known: Known, names: Mapping[str, f.Named]) ->
     What it proves is a lemma whose hypotheses are the conjecture's, the definitions, and the results that it `uses`.
     """
     definitions, results = known.facts(names)
-    replaced: dict[Part, Part] = {
+    replaced: dict[Node, Node] = {
         names[name]: parse(f"{text} = 0", names).args[0]
         for symbol in conjecture.symbols
         for name, text in known.spelt_out.get(symbol.name, {}).items()

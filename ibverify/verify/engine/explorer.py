@@ -13,6 +13,7 @@ import sympy
 from ibverify.errors import InputError
 from ibverify.language import formula as f
 from ibverify.language.claim import Claim
+from ibverify.language.formula import Node
 from ibverify.numerics.arrays import Array
 from ibverify.output.figure import Figure
 from ibverify.output.table import Table
@@ -147,7 +148,7 @@ def named(claim: Claim, values: Mapping[str, Any]) -> dict[f.Named, Any]:
     return {symbol: values[symbol.name] for symbol in claim.symbols}
 
 
-def _constants(node: f.Part) -> Iterator[float]:
+def _constants(node: Node) -> Iterator[float]:
     if isinstance(node, f.Term | sympy.Rational) and not node.atoms(f.Named):
         with np.errstate(all="ignore"):
             yield float(value(node, {}))

@@ -86,7 +86,8 @@ class Comparison:
 
     def __init__(self, proof: Proof) -> None:
         assert isinstance(proof.target, Claim)
-        self.meanings, self.model = meanings_of(proof), model_of(proof)
+        self.meanings: dict[Any, Any] = meanings_of(proof)
+        self.model = model_of(proof)
         self.tolerance = min(max(proof.target.resolution, _TOLERANCES[0]), _TOLERANCES[1])
         self.witnesses, self.equations = _witnesses(proof), equations_of(proof)
         mentioned = frozenset().union(*map(lang.free_symbols, (*self.meanings.values(), *self.model)))
@@ -350,7 +351,7 @@ class Comparison:
         given = {symbol: whole(value) for symbol, value in world.objects.items() if isinstance(symbol, lang.Count)}
         counts = {symbol: f.term(count) for symbol, count in given.items() if count in range(_LONGEST_ARRAY + 1)}
         opened = {item: lang.substitute(formula, {}, lang.DEFINITIONS) for item, formula in items.items()}
-        facts = {
+        facts: dict[Node, Any] = {
             item: written_out(lang.substitute(formula, counts))
             for item, formula in opened.items()
             if not formula.atoms(lang.Fixed, lang.ForAll, lang.Infimum, lang.Limit, lang.Lambda)

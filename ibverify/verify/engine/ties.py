@@ -17,6 +17,7 @@ from fractions import Fraction
 from itertools import permutations
 from numbers import Real
 from textwrap import shorten
+from typing import Any
 
 from ibverify.errors import InputError
 from ibverify.language import binders as lang
@@ -245,7 +246,9 @@ class _Moves:
         ranges: dict[Node, Interval] = {**known, **{each: known[each] * _AROUND for each in movable}}
         ranges |= {term: value for part in equations for term, value in known_parts(part, world).items()}
         found = solve([*equations, *as_facts(ranges)], movable).values
-        points = {each: Interval.point(Fraction(value.p, value.q)) for each, value in found.items()}
+        points: dict[Any, Interval] = {
+            each: Interval.point(Fraction(value.p, value.q)) for each, value in found.items()
+        }
         return {**values, **{each: (widened(p, nearest_float(known[each].width)),) for each, p in points.items()}}
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ibverify.errors import DisagreementError
 from ibverify.language.claim import Claim, Kind
 from ibverify.language.evaluation import Computed, Judgement, Outcome, has_undefined_hypothesis, judge, undefined_term
-from ibverify.language.formula import Formula, Part, conjuncts
+from ibverify.language.formula import Formula, Node, conjuncts
 from ibverify.language.notation import as_text
 from ibverify.language.variables import is_estimated
 from ibverify.output.figure import Figure
@@ -93,7 +93,7 @@ class Trial:
             raise Violated(sample)
         return judgement
 
-    def where_undefined(self) -> Iterator[tuple[Part, Sample]]:
+    def where_undefined(self) -> Iterator[tuple[Node, Sample]]:
         """Yield each instance that meets the hypotheses and leaves a term of the statement without a value."""
         for sample in self.having(Outcome.UNDECIDED) if self.claim.kind is not Kind.EXISTENCE else ():
             if sample.measurement and (term := undefined_term(self.claim, sample.measurement.values)) is not None:

@@ -7,7 +7,7 @@ from ibverify.deadline import OutOfTime, deadline
 from ibverify.errors import DisagreementError, UnavailableError
 from ibverify.language.claim import Claim, Kind
 from ibverify.language.evaluation import Outcome
-from ibverify.language.formula import Part
+from ibverify.language.formula import Node
 from ibverify.language.notation import as_text
 from ibverify.ledger.index import proof_of
 from ibverify.verify.engine.counterexample import Rigour, counterexample_from, rigour_of
@@ -118,7 +118,7 @@ def _require_defined(trial: Trial) -> None:
         trial.shortfalls.insert(0, _undefined_text(trial.claim, *undefined))
 
 
-def _undefined_text(claim: Claim, term: Part, sample: Sample) -> str:
+def _undefined_text(claim: Claim, term: Node, sample: Sample) -> str:
     rows = dict(counterexample_from(claim, sample, claim.states).rows())
     measured = f" for {rows['  measured']}," if "  measured" in rows else ""
     where = f" on the instance {rows['  instance']}. Add a hypothesis that rules this out" if sample.instance else ""

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ibverify.language.formula import Part
+from ibverify.language.formula import Node
 from ibverify.language.notation import as_latex, as_text
 
 _SIGNS = {
@@ -52,7 +52,7 @@ def words(text: str) -> Passage:
     return Passage(text, (text,))
 
 
-def typeset(part: Part) -> Passage:
+def typeset(part: Node) -> Passage:
     """Return a statement or a term as a passage. It stays plain text if LaTeX could not break it into lines."""
     text, latex = as_text(part), as_latex(part)
     return Passage(text, ("", latex, "")) if _longest_group(latex) <= _LONGEST_GROUP else words(text)

@@ -19,10 +19,11 @@ from numpy.typing import NDArray
 from ibverify.language import formula as f
 from ibverify.language.evaluation import Truth
 from ibverify.language.exact import intervals
-from ibverify.language.formula import Part, free_symbols
+from ibverify.language.formula import free_symbols
 from ibverify.language.interpreter import EVALUATION_ERRORS, NoValueError, TooLargeError
 from ibverify.language.interval import UndefinedError, precision
 from ibverify.language.lemmas.constant import Need, need_of
+from ibverify.language.variables import Typed
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.numerics.seeds import random_stream
@@ -202,7 +203,7 @@ class _Finder:
         far = 256 * max(self.need.scale, self.findings.least) if self._is_free(curve) else 0
         return curve.doubling_sizes(self.space, base, self.findings.least, min(max(far, _LARGEST_SIZE), most, 2**40))
 
-    def _raised(self, sizes: Sizes, counts: list[Part], least: int) -> Sizes:
+    def _raised(self, sizes: Sizes, counts: list[Typed], least: int) -> Sizes:
         """Return allowed sizes with these counts from `least` up, or else the same ones."""
         for size in range(least, least + 16):
             raised = self.space.repaired(sizes | {count: max(sizes[count], size) for count in counts}, counts)
@@ -288,7 +289,7 @@ class _Finder:
     def _needed(self, exact: Limited) -> float:
         return needed(self.need, exact) if truth_of_hypotheses(self.claim, exact) is Truth.TRUE else math.nan
 
-    def _evaluated(self, moving: list[Part], sequence: list[Sizes], work: float) -> Iterator[list[float]]:
+    def _evaluated(self, moving: list[Typed], sequence: list[Sizes], work: float) -> Iterator[list[float]]:
         """Yield the constants of a lemma that has only counts, in balls. An iteration runs once for all sizes."""
         exact = Limited({count: size for count, size in sequence[0].items() if count not in moving}, work)
         with suppress(*EVALUATION_ERRORS):
@@ -298,7 +299,7 @@ class _Finder:
                     value = self._needed(exact.within({count: sizes[count] for count in moving}))
                 yield [value]
 
-    def _unsearched(self, moving: list[Part], sequence: list[Sizes]) -> Iterator[list[float]]:
+    def _unsearched(self, moving: list[Typed], sequence: list[Sizes]) -> Iterator[list[float]]:
         """Yield the constants for draws of the data, in floats. A bound near their rounding errors gives none."""
         landscape = self.landscape(sequence[0], _MOST_UNSEARCHED)
         points = self._draws(landscape) if landscape else np.zeros(0)

@@ -7,9 +7,8 @@ from contextlib import suppress
 from ibverify.language import slack
 from ibverify.language.evaluation import Outcome
 from ibverify.language.exact import Exact
-from ibverify.language.formula import Part
 from ibverify.language.interpreter import EVALUATION_ERRORS
-from ibverify.language.variables import LONGEST_RANGE
+from ibverify.language.variables import LONGEST_RANGE, Typed
 from ibverify.verify.engine.coverage import sizes_in_words
 from ibverify.verify.lemmas.instances import LARGEST_COUNT, Sizes, instance_of
 from ibverify.verify.lemmas.proposer import Proposer
@@ -74,7 +73,7 @@ class CountSearch:
                 "be too large to compute, or be too close to tell apart."
             )
 
-    def _climb(self, group: list[Part], sequence: list[Sizes]) -> None:
+    def _climb(self, group: list[Typed], sequence: list[Sizes]) -> None:
         """Try ever larger sizes until they are too large to evaluate, and then the bottom of each dip in the slack."""
         limit, reached = self._work + _WORK_OF_A_CLIMB * self.trial.effort, []
         for sizes in sequence:

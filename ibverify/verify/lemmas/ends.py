@@ -20,10 +20,11 @@ from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.evaluation import Truth
 from ibverify.language.exact import intervals
-from ibverify.language.formula import Part, free_symbols
+from ibverify.language.formula import Expr, Node, free_symbols
 from ibverify.language.interpreter import EVALUATION_ERRORS, NoValueError, TooLargeError
 from ibverify.language.interval import Rational, UndefinedError, precision, rational, working_bits
 from ibverify.language.lemmas.constant import Need
+from ibverify.language.variables import Typed
 from ibverify.numerics.arrays import Array
 from ibverify.verify.lemmas import paths
 from ibverify.verify.lemmas.growth import FEWEST_SIZES, Growth, Trend
@@ -50,7 +51,7 @@ class End:
     by_depth: dict[float, float]
     toward: str
     example: str
-    counts: tuple[Part, ...]
+    counts: tuple[Typed, ...]
     """The counts that grow on the way."""
 
 
@@ -61,7 +62,7 @@ class Ends:
     proposer: Proposer
     need: Need
     landscape: Landscape
-    free: list[Part]
+    free: list[Typed]
     worst: End | None = None
     unsteady: End | None = None
     """An end with a far greater constant than the nearer points had. It may be that those were just poorly chosen."""
@@ -69,7 +70,7 @@ class Ends:
     """Whether `explore` found no path that meets the hypotheses and can be evaluated. It is None before that."""
     levels: dict[float, tuple[float, Path]] = field(default_factory=dict)
     """The greatest constant that was seen at each depth, with its path."""
-    far_counts: set[Part] = field(default_factory=set)
+    far_counts: set[Typed] = field(default_factory=set)
     """The free counts that were followed far enough to leave their verdict to this class."""
 
     def __post_init__(self) -> None:
@@ -163,7 +164,7 @@ class Ends:
                 found[frozenset((it, str(point[it])) for it in (*anchored, place))] = point, [*anchored, place]
         return list(found.values())
 
-    def _entry(self, term: Part, entry: int, start: Numbers, place: int, number: Rational) -> Rational:
+    def _entry(self, term: Expr, entry: int, start: Numbers, place: int, number: Rational) -> Rational:
         """Return one entry of a term, with another number in one place of the start."""
         entries = self._instance([*start[:place], number, *start[place + 1 :]]).value(term).ravel()
         return entries[entry % len(entries)].low
@@ -294,7 +295,7 @@ class Ends:
         self.proposer.parameters.values(exact)
         return exact
 
-    def _growing(self, path: Path) -> tuple[Part, ...]:
+    def _growing(self, path: Path) -> tuple[Typed, ...]:
         return tuple(count for place, count in self._counts.items() if path.moves.get(place, Move(0)).rate < 0)
 
     def _note(self, end: End) -> None:
@@ -342,7 +343,7 @@ def _array(entries: tuple[str, ...], shape: tuple[int, ...]) -> str:
     return str(np.reshape(entries, shape).tolist()).replace("'", "")
 
 
-def _critical(node: Part) -> Iterator[Part]:
+def _critical(node: Node) -> Iterator[Expr]:
     """Yield the terms at whose roots a hypothesis ends, or a part of this term may become infinite or 0."""
     if isinstance(node, f.Iteration | f.Minimiser | f.Expectation):
         return

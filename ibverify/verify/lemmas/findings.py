@@ -8,7 +8,6 @@ import math
 import statistics
 from dataclasses import dataclass, field
 
-from ibverify.language.formula import Part
 from ibverify.language.lemmas.constant import Need
 from ibverify.language.variables import Typed
 from ibverify.output.figure import Figure, Panel, Series
@@ -31,7 +30,7 @@ class Findings:
     """The greatest constant that a single instance needed, besides those in `growths` and `ends`."""
     hopeless: Sizes | None = None
     """Sizes at which no constant will do."""
-    unreached: list[Part] = field(default_factory=list)
+    unreached: list[Typed] = field(default_factory=list)
     """The counts that have no bound, and could not be enlarged within the hypotheses."""
     late: list[Growth] = field(default_factory=list)
     """The sequences at a large count that the constant may depend on. They may level off far beyond their reach."""

@@ -20,13 +20,12 @@ from ibverify.language import formula as f
 from ibverify.language import matrices
 from ibverify.language.entries import Objects, entrywise
 from ibverify.language.exact import Exact
-from ibverify.language.formula import Part
 from ibverify.language.interval import Interval, UndefinedError, nearest_float, rational
 from ibverify.language.types import conditions_at, type_of
 from ibverify.language.variables import Typed
 
 Instance: TypeAlias = dict[str, Any]
-Sizes: TypeAlias = dict[Part, int]
+Sizes: TypeAlias = dict[Typed, int]
 
 LARGEST_COUNT = 10**15
 _DECIMAL = r"-?[0-9]+\.?[0-9]*(?:e[-+]?[0-9]{1,3})?"
@@ -35,7 +34,7 @@ _DIGITS = 30
 _SPREAD = Interval(1 - fmpq(1, 10**28), 1 + fmpq(1, 10**28))
 
 
-def instance_of(values: Mapping[Part, Any]) -> Instance:
+def instance_of(values: Mapping[Typed, Any]) -> Instance:
     """Return the instance that gives each variable this int, or this array of intervals.
 
     An interval that is no single number, such as a share of pi, gives way to the nearest float.
@@ -120,7 +119,7 @@ def in_words(instance: Instance, digits: int) -> str:
     return ", ".join(f"{name} = {text if len(text) < 80 else '...'}" for name, text in texts.items())
 
 
-def values_of(instance: Instance, variables: list[Typed]) -> dict[Part, Any]:
+def values_of(instance: Instance, variables: list[Typed]) -> dict[Typed, Any]:
     """Return the exact value of each variable, after checking that the instance gives it one of its shape."""
     missing = [symbol.name for symbol in variables if symbol.name not in instance]
     if missing:

@@ -13,7 +13,7 @@ from torch import Tensor
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.exact import Exact, intervals
-from ibverify.language.formula import Part
+from ibverify.language.formula import Expr, Formula
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.verify.lemmas import starts
@@ -58,11 +58,11 @@ class Landscape:
         self,
         parameters: Parameters,
         sizes: Sizes,
-        term: Part,
+        term: Expr,
         limit: int,
         *,
         direct: bool = False,
-        also_given: Sequence[Part] = (),
+        also_given: Sequence[Formula] = (),
     ) -> None:
         self.parameters, self.sizes = parameters, sizes
         self.inputs = list(parameters.arrays if direct else parameters.owners)

@@ -17,7 +17,17 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.claim import Claim
-from ibverify.language.formula import ENDLESS, Gradient, Part, Shape, free_symbols, listed, same_size, shape_of
+from ibverify.language.formula import (
+    ENDLESS,
+    Expr,
+    Formula,
+    Gradient,
+    Shape,
+    free_symbols,
+    listed,
+    same_size,
+    shape_of,
+)
 from ibverify.language.interpreter import Interpreter
 from ibverify.language.isolation import definitions
 from ibverify.language.types import TYPES, Semidefinite, Symmetric, type_of
@@ -38,9 +48,9 @@ class Parameters:
 
     claim: Claim
     solves_equations: bool = True
-    owners: dict[Part, Typed] = field(default_factory=dict)
-    _terms: dict[Typed, Part] = field(default_factory=dict)
-    _items: dict[Typed, tuple[Part, Part]] = field(default_factory=dict)
+    owners: dict[Any, Typed] = field(default_factory=dict)
+    _terms: dict[Typed, Expr] = field(default_factory=dict)
+    _items: dict[Typed, tuple[Expr, Expr]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.variables = variables_of(self.claim)
@@ -56,7 +66,7 @@ class Parameters:
             if symbol not in self._terms:
                 self._terms[symbol] = self._term(symbol)
 
-    def values(self, interpreter: Interpreter[V]) -> dict[Part, V]:
+    def values(self, interpreter: Interpreter[V]) -> dict[Typed, V]:
         """Give each variable its value in an interpreter that has the sizes and the free numbers, and return those."""
         needs = {symbol: free_symbols(term).intersection(self._terms) for symbol, term in self._terms.items()}
         for symbol in TopologicalSorter({it: sorted(needs[it], key=str) for it in needs}).static_order():
@@ -72,12 +82,12 @@ class Parameters:
             interpreter.values[symbol] = value
         return {symbol: interpreter.values[symbol] for symbol in self.arrays}
 
-    def _free(self, symbol: Typed, shape: Shape | None = None) -> Part:
+    def _free(self, symbol: Typed, shape: Shape | None = None) -> Expr:
         free = bound(f"free {symbol.name}", shape or symbol.shape)
         self.owners[free] = symbol
         return free
 
-    def _put_on_sphere(self, equation: Part) -> None:
+    def _put_on_sphere(self, equation: Formula) -> None:
         """Build in that the squares of some numbers, or of a vector's entries, add up to the square of a fraction."""
         if not isinstance(equation, f.Equal):
             return
@@ -96,7 +106,7 @@ class Parameters:
             self._terms |= {symbol: f.Item(point, f.term(place)) for place, symbol in enumerate(symbols)}
         self._solved |= {equation} if self._terms.keys() & symbols else set()
 
-    def _term(self, symbol: Typed) -> Part:
+    def _term(self, symbol: Typed) -> Expr:
         if symbol.shape.is_list:
             item = bound("item", Shape(symbol.shape.dims[1:]))
             self._items[symbol] = self._free(symbol), item
@@ -124,7 +134,7 @@ class Parameters:
                 return met
         return term
 
-    def _by_recursion(self, symbol: Typed, hypothesis: Part) -> Part:
+    def _by_recursion(self, symbol: Typed, hypothesis: Formula) -> Expr:
         """Return the entries as an iteration in which a[t + 1] keeps to the bound that a[t] puts on it."""
         (t,), _, comparison = hypothesis.args
         free, sequence = self._free(symbol), bound(symbol.name, listed(ENDLESS, Shape()))
@@ -138,14 +148,14 @@ class Parameters:
             step = _between(step, high, f.Item(free, t + 1))
         return f.Iteration(sympy.Tuple(sequence), f.ZERO, f.Step(sympy.Tuple(t), f.ONE, step, start))
 
-    def _may_use(self, symbol: Typed, node: Part) -> bool:
+    def _may_use(self, symbol: Typed, node: f.Node) -> bool:
         """Return whether the other symbols in a node can be given their values before this one."""
         reached = list(free_symbols(node) - {symbol})
         for each in reached:
             reached += free_symbols(self._terms[each]).difference(reached) if each in self._terms else ()
         return symbol not in reached and not any(it.type == "constant" for it in reached)
 
-    def _limits(self, symbol: Typed, measures: list[Part], side: int) -> Iterator[Part]:
+    def _limits(self, symbol: Typed, measures: list[Expr], side: int) -> Iterator[Expr]:
         """Yield what the hypotheses put below (side 0) or above (side 1) one of these terms in the symbol."""
         for hypothesis in self._hypotheses:
             if isinstance(hypothesis, f.Precedes):
@@ -159,7 +169,7 @@ class Parameters:
             if measure in measures and is_usable and shape_of(limit).kind in ("number", shape_of(measure).kind):
                 yield limit
 
-    def _bounded(self, symbol: Typed) -> Part:
+    def _bounded(self, symbol: Typed) -> Expr:
         """Return a term of the symbol's type that stays within the bounds which the hypotheses put on it."""
         if isinstance(type_of(symbol), Symmetric):
             return self._with_spectrum(symbol)
@@ -174,7 +184,7 @@ class Parameters:
             low, high = f.Negative(limit) if low is None else low, limit if high is None else high
         return _between(low, high, free)
 
-    def _with_spectrum(self, symbol: Typed) -> Part:
+    def _with_spectrum(self, symbol: Typed) -> Expr:
         """Build in bounds on the eigenvalues, or else that the matrix lies above another in the Loewner order."""
         is_semidefinite = isinstance(type_of(symbol), Semidefinite)
         below, above = ([*self._limits(symbol, [symbol], side)] for side in (0, 1))
@@ -194,9 +204,10 @@ class Parameters:
                 return other + TYPES["psd"].parametrised(self._free(symbol))
         return type_of(symbol).parametrised(self._free(symbol))
 
-    def _meeting(self, symbol: Typed, term: Part, equation: Part) -> Part | None:
+    def _meeting(self, symbol: Typed, term: Expr, equation: Formula) -> Expr | None:
         """Return the term changed so that it meets an equation between numbers, if that is of a form that allows it."""
-        side, other = equation.args if symbol in free_symbols(equation.args[0]) else equation.args[::-1]
+        sides: tuple[Expr, ...] = equation.args
+        side, other = sides if symbol in free_symbols(sides[0]) else sides[::-1]
         is_free = term in self.owners
         if symbol.type == "vector" and side in _lengths(symbol) and symbol not in free_symbols(other):
             return f.Times(other, f.OnSphere(term))
@@ -215,7 +226,7 @@ class Parameters:
         return None
 
 
-def _for_whole_vector(hypothesis: Part) -> Part:
+def _for_whole_vector(hypothesis: Formula) -> Formula:
     """Return `for t < n: a[t] >= c` as a >= c, and likewise each inequality of one entry. Others stay as they are."""
     if not (isinstance(hypothesis, lang.Every) and type(hypothesis.args[2]) in f.OPPOSITE):
         return hypothesis
@@ -228,7 +239,7 @@ def _for_whole_vector(hypothesis: Part) -> Part:
     return whole if t not in free_symbols(whole) and any(isinstance(it, Typed) for it in whole.args) else hypothesis
 
 
-def _is_recursion_in(symbol: Typed, hypothesis: Part) -> bool:
+def _is_recursion_in(symbol: Typed, hypothesis: Formula) -> bool:
     """Return whether a hypothesis compares each a[t + 1] of this vector with a term in no entry but a[t]."""
     is_vector = symbol.shape.kind == "vector" and symbol.type in _PLAIN
     if not (is_vector and isinstance(hypothesis, lang.Every) and isinstance(hypothesis.args[2], f.Comparison)):
@@ -240,22 +251,22 @@ def _is_recursion_in(symbol: Typed, hypothesis: Part) -> bool:
     return not shape_of(limit).dims and symbol not in free_symbols(limit.xreplace({f.Item(symbol, t): f.ZERO}))
 
 
-def _share(free: Part) -> Part:
+def _share(free: Expr) -> Expr:
     """Return a number that is 0 at 0, is 1 at ±1, and lies between them elsewhere."""
     return (2 * free / (1 + free**2)) ** 2
 
 
-def _between(low: Any, high: Any, free: Part) -> Part:
+def _between(low: Expr | None, high: Expr | None, free: Expr) -> Expr:
     if low is None:
         return free if high is None else high - free**2
     return low + (free**2 if high is None else f.Minus(high, low) * _share(free))
 
 
-def _lengths(symbol: Typed) -> list[Part]:
+def _lengths(symbol: Typed) -> list[Expr]:
     return [f.Length(symbol), f.VectorNorm(symbol, f.term(2))]
 
 
-def _multiples(matrices: list[Part]) -> Iterator[Part]:
+def _multiples(matrices: list[Expr]) -> Iterator[Expr]:
     """Yield c for each matrix that is written as c times the identity."""
     for matrix in matrices:
         if matrix == 0 or isinstance(matrix, f.Eye):

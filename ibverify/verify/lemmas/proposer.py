@@ -11,7 +11,7 @@ import numpy as np
 from ibverify.language import formula as f
 from ibverify.language.evaluation import Outcome
 from ibverify.language.exact import Exact
-from ibverify.language.formula import Part
+from ibverify.language.formula import Formula
 from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.language.variables import is_estimated
 from ibverify.numerics.arrays import Array
@@ -71,7 +71,7 @@ class Proposer:
         """Return the operations of exact arithmetic that all instances have taken so far."""
         return sum(exact.work() for exact in self._readings.values())
 
-    def on_equations(self, instance: Instance, equations: list[Part]) -> Instance:
+    def on_equations(self, instance: Instance, equations: list[Formula]) -> Instance:
         """Return the instance, moved exactly onto these equations if that can be done."""
         movable = [symbol for symbol in self.parameters.arrays if not symbol.generic]
         return solved(instance, self.parameters.variables, equations, movable) if equations else instance

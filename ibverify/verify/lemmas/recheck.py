@@ -8,8 +8,8 @@ import sympy
 
 from ibverify.errors import DisagreementError, ParseError
 from ibverify.language import binders as lang
-from ibverify.language import formula as f
 from ibverify.language.claim import Claim
+from ibverify.language.formula import Named
 from ibverify.language.lemmas.definitions import definitions_of
 from ibverify.language.notation import as_text
 from ibverify.language.variables import TypedLemma, variables_of
@@ -100,7 +100,7 @@ def text_of(claim: Claim) -> str:
     return "\n".join([*clauses, *(f"given {as_text(it)}" for it in lemma.given), f"show {as_text(lemma.states)}"])
 
 
-def _declaration(symbol: f.Part) -> str:
+def _declaration(symbol: Named) -> str:
     if symbol.type == "constant":
         return f"constant {symbol.name}"
     kind, _, length = symbol.meaning.partition("any ")[2].partition(", in a list of ")

@@ -26,7 +26,7 @@ from ibverify.language import matrices
 from ibverify.language.claim import Claim
 from ibverify.language.entries import Objects, boxed, entrywise
 from ibverify.language.exact import Exact
-from ibverify.language.formula import Gradient, Part, free_symbols, is_of_sizes
+from ibverify.language.formula import Expr, Formula, Gradient, free_symbols, is_of_sizes
 from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.language.interval import Interval, UndefinedError, precision
 from ibverify.language.types import type_of
@@ -42,7 +42,7 @@ _Place = tuple[Typed, tuple[int, ...]]
 """One entry of a variable."""
 
 
-def equations_of(claim: Claim) -> list[Part]:
+def equations_of(claim: Claim) -> list[Formula]:
     """Return the equations among a lemma's hypotheses that speak of more than its sizes."""
     parts = (part for whole in claim.hypotheses for part in f.conjuncts(whole))
     return [
@@ -53,7 +53,7 @@ def equations_of(claim: Claim) -> list[Part]:
     ]
 
 
-def optional_equations(claim: Claim) -> list[Part]:
+def optional_equations(claim: Claim) -> list[Formula]:
     """Return the equations that stand within an "or" among the hypotheses, or within brackets [...]."""
     parts = [part for whole in claim.given for part in f.conjuncts(whole) if isinstance(part, f.AnyOf | f.Implies)]
     parts += (each.args[0] for whole in (claim.states, *claim.given) for each in whole.atoms(f.Indicator))
@@ -62,7 +62,7 @@ def optional_equations(claim: Claim) -> list[Part]:
     return sorted((it for it in outside_ranges if not is_of_sizes(f.Minus(*it.args))), key=str)
 
 
-def comparisons_in(statement: Part) -> Iterator[Part]:
+def comparisons_in(statement: Formula) -> Iterator[f.Comparison]:
     """Yield the comparisons of a statement that stand outside every range."""
     if isinstance(statement, f.Comparison):
         yield statement
@@ -71,17 +71,17 @@ def comparisons_in(statement: Part) -> Iterator[Part]:
             yield from comparisons_in(part)
 
 
-def gaps(comparisons: Sequence[Part], at: Exact) -> list[Part]:
+def gaps(comparisons: Sequence[Formula], at: Exact) -> list[Expr]:
     """Return the difference of the two sides of each comparison, entry by entry."""
     found = []
     for comparison in comparisons:
-        gap: Part = f.Minus(*comparison.args)
+        gap: Expr = f.Minus(*comparison.args)
         found += [reduce(f.Item, map(f.term, place), gap) for place in np.ndindex(at.dims(gap))]
     return found
 
 
 def solved(
-    instance: Instance, variables: list[Typed], comparisons: Sequence[Part], movable: Collection[Typed]
+    instance: Instance, variables: list[Typed], comparisons: Sequence[Formula], movable: Collection[Typed]
 ) -> Instance:
     """Return a nearby instance on which the sides of each comparison are equal, or the same one if none is found."""
     with suppress(*_FAILURES), precision(_BITS):
@@ -94,7 +94,7 @@ def solved(
     return instance
 
 
-def met_by(values: dict[Part, Any], claim: Claim) -> list[Part]:
+def met_by(values: dict[Typed, Any], claim: Claim) -> list[Formula]:
     """Return the comparisons of a lemma whose sides are equal at some point of the intervals among these values.
 
     They are its equations, and one further comparison if those leave one entry free.
@@ -127,7 +127,7 @@ def _movable_entries(symbol: Typed, value: Objects) -> list[_Place]:
 
 
 @lru_cache(maxsize=256)
-def _gradient(term: Part, symbol: Typed) -> Part:
+def _gradient(term: Expr, symbol: Typed) -> Expr:
     point = bound(symbol.name, symbol.shape)
     return Gradient(sympy.Tuple(lang.Variable("gap"), point), term.xreplace({symbol: point}), symbol)
 
@@ -136,8 +136,8 @@ def _gradient(term: Part, symbol: Typed) -> Part:
 class _System:
     """The equations that the `terms` are 0, in the entries at the `places`. All others keep their `values`."""
 
-    values: dict[Part, Any]
-    terms: list[Part]
+    values: dict[Typed, Any]
+    terms: list[Expr]
     places: list[_Place]
 
     def with_fewest_places(self) -> "_System":
@@ -186,7 +186,7 @@ class _System:
     def _own_entries(self) -> Objects:
         return boxed((self.values[symbol][place] for symbol, place in self.places), (len(self.places),))
 
-    def _with(self, entries: Sequence[Interval] | Objects) -> dict[Part, Any]:
+    def _with(self, entries: Sequence[Interval] | Objects) -> dict[Typed, Any]:
         values = self.values | {symbol: self.values[symbol].copy() for symbol, _ in self.places}
         for (symbol, place), entry in zip(self.places, entries, strict=True):
             values[symbol][place] = entry

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from ibverify.language.formula import Part
+from ibverify.language.formula import Expr
 from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.language.types import type_of
 from ibverify.numerics.arrays import Array
@@ -24,7 +24,7 @@ _WORK = 4e4
 
 
 def simpler_instances(
-    instance: Instance, landscape: Landscape | None, slack: Part, rng: np.random.Generator
+    instance: Instance, landscape: Landscape | None, slack: Expr, rng: np.random.Generator
 ) -> list[Instance]:
     """Return a few instances that are simpler than this one and are violations in floats, the simplest first."""
     if not landscape or not landscape.width or landscape.is_generic.any():

@@ -12,9 +12,9 @@ import numpy as np
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.exact import Exact
-from ibverify.language.formula import Part, free_symbols, is_of_sizes
+from ibverify.language.formula import Node, free_symbols, is_of_sizes
 from ibverify.language.interpreter import EVALUATION_ERRORS
-from ibverify.language.variables import LARGEST_SIZE, MOST_ENTRIES
+from ibverify.language.variables import LARGEST_SIZE, MOST_ENTRIES, Typed
 from ibverify.verify.lemmas.instances import LARGEST_COUNT, Sizes
 from ibverify.verify.lemmas.parameters import Parameters
 from ibverify.verify.numerical.error_bars import ExactWithEstimates
@@ -32,7 +32,7 @@ class SizeSpace:
     parameters: Parameters
 
     def __post_init__(self) -> None:
-        self.symbols: list[Part] = list(self.parameters.sizes)
+        self.symbols: list[Typed] = list(self.parameters.sizes)
         claim = self.parameters.claim
         on_sizes = (part for part in claim.hypotheses if free_symbols(part).issubset(self.symbols))
         self._hypotheses = [part for part in on_sizes if not part.atoms(f.Minimiser, f.Expectation)]
@@ -106,12 +106,13 @@ class SizeSpace:
                 elif gap < widest_gap:
                     queue.append((following, gap + 1))
 
-    def repaired(self, sizes: Sizes, kept: Collection[Part] = ()) -> Sizes:
+    def repaired(self, sizes: Sizes, kept: Collection[Typed] = ()) -> Sizes:
         """Move counts to the boundary of the hypotheses that they miss, such as n >= d^2, the `kept` ones last."""
         sizes = dict(sizes)
         for comparison in 2 * self._comparisons:
             small, large = slack.ordered_sides(comparison)
-            for count in sorted((side for side in (small, large) if side in sizes), key=kept.__contains__)[:1]:
+            counts = [side for side in (small, large) if isinstance(side, Typed) and side in sizes]
+            for count in sorted(counts, key=kept.__contains__)[:1]:
                 with suppress(*EVALUATION_ERRORS):
                     bound = ExactWithEstimates(sizes).value(large if count == small else small).item()
                     is_strict = isinstance(comparison, f.Below | f.Above)
@@ -121,7 +122,7 @@ class SizeSpace:
                     sizes[count] = lowest if isinstance(comparison, f.Equal) else moved
         return sizes
 
-    def is_bounded(self, count: Part) -> bool:
+    def is_bounded(self, count: Typed) -> bool:
         """Return whether a hypothesis puts a number above the count."""
         sides = [slack.ordered_sides(comparison) for comparison in self._comparisons]
         return any(small == count and not free_symbols(large) for small, large in sides)
@@ -151,13 +152,13 @@ class Curve:
     The counts after the first are also divided by the `divisor`.
     """
 
-    powers: Mapping[Part, float]
+    powers: Mapping[Typed, float]
     period: int = 1
     remainder: int = 0
     divisor: int = 1
 
     @property
-    def leader(self) -> Part:
+    def leader(self) -> Typed:
         return next(iter(self.powers))
 
     @property
@@ -201,13 +202,13 @@ class Curve:
         return found
 
 
-def straight_curves(counts: list[Part]) -> list[Curve]:
+def straight_curves(counts: list[Typed]) -> list[Curve]:
     """Return the curve for each count alone, and the one on which all are equal."""
     groups = [[count] for count in counts] + ([counts] if counts[1:] else [])
     return [Curve(dict.fromkeys(group, 1.0)) for group in groups]
 
 
-def bent_curves(counts: list[Part]) -> Iterator[Curve]:
+def bent_curves(counts: list[Typed]) -> Iterator[Curve]:
     """Yield curves for each two counts, which are equal if there are more, or one a power or half of the other."""
     for first, second in itertools.permutations(counts, 2):
         is_new_diagonal = len(counts) > 2 and first.name < second.name
@@ -215,7 +216,7 @@ def bent_curves(counts: list[Part]) -> Iterator[Curve]:
         yield Curve({first: 1.0, second: 1.0}, divisor=2)
 
 
-def _constants_in(node: Part) -> Iterator[int]:
+def _constants_in(node: Node) -> Iterator[int]:
     """Yield the whole part of each term in a node that names no variable, such as 10^6 and its operands."""
     if is_of_sizes(node) and not free_symbols(node):
         with suppress(*EVALUATION_ERRORS):

@@ -20,9 +20,9 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.evaluation import Evaluation, Outcome, Truth
-from ibverify.language.formula import Part, Shape, is_of_sizes, shape_of
+from ibverify.language.formula import Expr, Formula, Node, Shape, is_of_sizes, shape_of
 from ibverify.language.interpreter import EVALUATION_ERRORS
-from ibverify.language.variables import TypedLemma
+from ibverify.language.variables import Typed, TypedLemma
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.device import tensor
 from ibverify.verify.lemmas import starts
@@ -67,7 +67,7 @@ def require_no_estimated_tie(proposer: Proposer, landscape: Landscape) -> None:
                 return
 
 
-def _divisors(node: Part) -> Iterator[Part]:
+def _divisors(node: Node) -> Iterator[Expr]:
     """Yield the divisors that are single numbers, depend on more than the sizes, and stand outside every range."""
     if isinstance(node, f.Let | f.Call):
         yield from _divisors(f.expansion(node))
@@ -78,7 +78,7 @@ def _divisors(node: Part) -> Iterator[Part]:
             yield from _divisors(part)
 
 
-def _seek(proposer: Proposer, sizes: Sizes, statement: Part, finding: str, remedy: str) -> None:
+def _seek(proposer: Proposer, sizes: Sizes, statement: Formula, finding: str, remedy: str) -> None:
     """Look for a tie that breaks the statement. If there seems to be one, tell the trial the `finding`."""
     claim, parameters = proposer.claim, proposer.parameters
     term = slack.as_term(statement, for_ties=True)
@@ -110,7 +110,7 @@ def _seek(proposer: Proposer, sizes: Sizes, statement: Part, finding: str, remed
                 return
 
 
-def _is_definite(symbol: Part) -> Part:
+def _is_definite(symbol: Typed) -> Formula:
     matrix = f.over_items(symbol) if symbol.shape.is_list else None
     item = matrix.args[2] if matrix else symbol
     is_inside = f.Definiteness(item) / f.Trace(item) > 0
@@ -152,7 +152,7 @@ def _strict_margins(landscape: Landscape, points: Array) -> Array:
 
 
 def _proposed(
-    proposer: Proposer, landscape: Landscape, point: Array, is_held: NDArray[np.bool_], movable: list[Part]
+    proposer: Proposer, landscape: Landscape, point: Array, is_held: NDArray[np.bool_], movable: list[Typed]
 ) -> Instance:
     """Propose a tie in round numbers, and then as the root of an equation. Return it unrounded, if neither refutes."""
     simple = np.array([float(Fraction(entry).limit_denominator(20)) for entry in point])

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from ibverify.language import formula as f
-from ibverify.language.formula import Node
 from ibverify.language.interpreter import Interpreter, TooLargeError
 from ibverify.language.interval import nearest_float, rational
 from ibverify.numerics.device import tensor
@@ -91,7 +90,7 @@ class Recorder(Interpreter[Slot]):
 
     table = FLOATS
 
-    def __init__(self, sizes: Mapping[Node, int], inputs: Mapping[Node, Tensor], limit: int) -> None:
+    def __init__(self, sizes: Mapping[Any, int], inputs: Mapping[Any, Tensor], limit: int) -> None:
         self.tape = Tape(limit)
         super().__init__({**sizes, **{symbol: self.tape.add(value) for symbol, value in inputs.items()}})
 

@@ -18,7 +18,7 @@ import torch
 from ibverify.errors import SolverError
 from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Evaluation
-from ibverify.language.formula import Named, Part
+from ibverify.language.formula import Named, Node
 from ibverify.language.interval import Interval
 from ibverify.language.isolation import definitions
 from ibverify.numerics.arrays import Array
@@ -165,7 +165,7 @@ class SpheresExplorer(Explorer):
 EXPLORER = SpheresExplorer
 
 
-def _names(term: Part) -> set[str]:
+def _names(term: Node) -> set[str]:
     return {symbol.name for symbol in term.atoms(Named)}
 
 
