@@ -18,7 +18,7 @@ import sympy
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.formula import Expr, Formula, Node
+from ibverify.language.formula import ZERO, Expr, Formula, Node
 from ibverify.proofs import rules
 from ibverify.proofs.definedness import all_obligations
 from ibverify.proofs.goal import Goal
@@ -131,19 +131,29 @@ class ArrayProver:
         chosen = islice(product(*choices.values()), _MOST_EXPANSIONS)
         return [Expansion(self.atoms, equations, symmetric) for equations in chosen]
 
-    def _facts_about(self, goal: Formula, *minima: Expr) -> list[Fact]:
-        """Return the hypotheses that bear on a goal, at its indices, and the plain facts about the parts of both."""
-        places = self.indices.free_in(goal)
-        relevant = connected(goal, _stated(self.known))
-        facts = [it for fact in self.known if fact.statement in relevant for it in self._instances(fact, goal)]
+    def _facts_about(self, goal: Formula, *minima: Expr, is_plain: bool = False) -> list[Fact]:
+        """Return the hypotheses that bear on a goal, at its indices, and the simplest facts about the parts of both.
+
+        If it `is_plain`, hypotheses about sums are left out.
+        """
+        usable = [fact for fact in self.known if not (is_plain and fact.statement.has(lang.Sum))]
+        relevant = connected(goal, _stated(usable))
+        facts = [it for fact in usable if fact.statement in relevant for it in self._instances(fact, goal)]
         parts = {self.atoms.symbol(part): part for part in (*named_parts(goal, *_stated(facts)), *minima)}
         for part in parts.values():
-            sign = self._sign(part) if isinstance(part, lang.Sum) else None
+            sign = self._sign(part) if isinstance(part, lang.Sum | lang.Minimum) else None
             facts += [sign] if sign else []
-            for index in places:
-                if isinstance(part, lang.Minimum) and self.indices.count(index) == part.length:
-                    facts.append(Fact(part <= part.at(index), (rules.above_minimum(part, index),), is_step=False))
+            if isinstance(part, lang.Minimum):
+                places = self._places(goal, part.length)
+                facts += (Fact(part <= part.at(place), (rules.above_minimum(part, place),)) for place in places)
         return facts
+
+    def _places(self, goal: Formula, count: Expr) -> list[Expr]:
+        """Return the goal's indices of this count, and the other places in that range where it takes an entry."""
+        own = [index for index in self.indices.free_in(goal) if self.indices.count(index) == count]
+        taken = (place for entry in named_parts(goal) if isinstance(entry, lang.Apply) for place in entry.args[1:])
+        others = [place for place in dict.fromkeys(taken) if place not in own]
+        return [*own, *(it for it in others if self.show(signed(it), 0) and self.show(f.AtMost(it + 1, count), 0))]
 
     def _instances(self, fact: Fact, goal: Formula) -> Iterator[Fact]:
         """Yield a fact at the indices of the goal, and at the other places where the goal takes an entry."""
@@ -152,13 +162,10 @@ class ArrayProver:
             for part in statement.args:
                 yield from self._instances(Fact(part, (fact,), is_step=False), goal)
         elif isinstance(statement, lang.Every):
-            taken = (place for entry in named_parts(goal) if isinstance(entry, lang.Apply) for place in entry.args[1:])
-            for place in dict.fromkeys((*free, *taken)):
-                if place in free and self.indices.count(place) == statement.length:
-                    yield from self._instances(Fact(statement.at(place), (fact,), is_step=False), goal)
-                elif not statement.args[2].has(lang.Every):
-                    conditional = f.implies(statement.covers(place), statement.at(place))
-                    yield Fact(conditional, (fact, At(place)), is_step=False)
+            for place in self._places(goal, statement.length):
+                is_own = place in free and self.indices.count(place) == statement.length
+                instance = Fact(statement.at(place), (fact,) if is_own else (fact, At(place)), is_step=False)
+                yield from self._instances(instance, goal)
         elif not statement.has(lang.Every) and set(self.indices.free_in(statement)) <= set(free):
             yield fact
 
@@ -166,23 +173,24 @@ class ArrayProver:
         positive = signed(count, strictly=True)
         return (isinstance(count, lang.Count) and not self.indices.free_in(count)) or bool(self.show(positive, 0))
 
-    def _sign(self, total: lang.Sum) -> Fact | None:
-        """Return that a sum is positive, or not negative, if z3 soon sees that of its terms."""
+    def _sign(self, total: lang.Sum | lang.Minimum) -> Fact | None:
+        """Return the sign of a sum or a minimum, if z3 soon sees that of its terms."""
         key = "sign", self.atoms.symbol(total)
-        if key not in self._shown:
+        if key not in self._shown and self._is_not_empty(total.length):
             self._shown[key] = None
             _, body = self.indices.opened(total)
-            facts = self._facts_about(signed(body))
-            powers = [it for it in body.atoms(f.Exponential) if lang.free_symbols(it) <= lang.free_symbols(body)]
-            facts += (Fact(it > 0, (rules.exponential(*it.args, *it.args),), is_step=False) for it in powers)
-            for strictly in (False, True):
-                if not (
-                    is_enough(signed(body, strictly=strictly), _stated(facts)) and self._is_not_empty(total.length)
-                ):
+            facts = self._facts_about(signed(body), is_plain=True)
+            facts += (
+                Fact(it > 0, (rules.known_range(it),)) for it in _outside_sums(body) if isinstance(it, f.Exponential)
+            )
+            if isinstance(total, lang.Minimum) and is_enough(f.AtMost(body, ZERO), []):
+                self._shown[key] = Fact(total <= 0, (rules.above_minimum(total, 0),))
+            for kind in (f.AtLeast, f.Above) if isinstance(total, lang.Sum) else (f.AtLeast,):
+                if not is_enough(kind(body, ZERO), _stated(facts)):
                     break
-                needed = () if is_enough(signed(body, strictly=strictly), []) else facts
-                self._shown[key] = Fact(signed(total, strictly=strictly), (rules.termwise, *needed))
-        return self._shown[key]
+                rule = rules.termwise if isinstance(total, lang.Sum) else rules.below_minimum(total, 0)
+                self._shown[key] = Fact(kind(total, ZERO), (rule, *(() if is_enough(kind(body, ZERO), []) else facts)))
+        return self._shown.get(key)
 
     def _summed(self, statement: Formula, pointwise: Formula, depth: int) -> Fact | None:
         """Return a comparison of sums, if that of their terms can be shown."""
@@ -190,42 +198,48 @@ class ArrayProver:
         return shown and Fact(statement, (rules.termwise, shown))
 
     def _term_by_term(self, goal: Formula, facts: Sequence[Fact], depth: int) -> Fact | None:
-        """Write both sides as combinations of sums over one range, with any other part spread evenly over it."""
-        sums = (
-            [part for part in named_parts(goal) if isinstance(part, lang.Sum)] if isinstance(goal, f.Comparison) else []
-        )
+        """Write both sides as combinations of sums over one range, and compare their terms.
+
+        Any other part is spread over the range: evenly, or as the terms of a sum that is 1.
+        """
+        sums = [part for part in named_parts(goal) if isinstance(part, lang.Sum) and isinstance(goal, f.Comparison)]
         for count in filter(self._is_not_empty, dict.fromkeys(each.length for each in sums)):
             index = self.indices.new(count, goal)
             over = list(dict.fromkeys(self.atoms.symbol(each) for each in sums if each.length == count))
-            sides = [self._linear(self.atoms.polynomial(side), over, index) for side in goal.args]
-            statement, pointwise = (type(goal)(*pair) for pair in zip(*sides, strict=True))
-            summed = (
-                self._summed(statement, pointwise, depth) if pointwise.has(index) and statement.has(lang.Sum) else None
-            )
-            if summed and all(map(self.atoms.is_same, goal.args, statement.args)):
-                return Fact(goal, (rules.termwise(statement), *summed.reasons[1:]))
-            if summed:
-                return self.naming.shown(goal, [*facts, summed])
+            units = [
+                it
+                for it in named_parts(*_stated(facts))
+                if self._value_of(it) == 1 and it.args[0].args[1:2] == (count,)
+            ]
+            for unit in (None, *units[:2]):
+                sides = [self._linear(self.atoms.polynomial(side), over, index, unit) for side in goal.args]
+                statement, pointwise = (type(goal)(*pair) for pair in zip(*sides, strict=True))
+                summed = self._summed(statement, pointwise, depth) if pointwise.has(index) else None
+                if summed and all(map(self.atoms.is_same, goal.args, statement.args)):
+                    return Fact(goal, (rules.termwise(statement), *summed.reasons[1:]))
+                if summed:
+                    return self.naming.shown(goal, [*facts, summed])
         return None
 
-    def _linear(self, side: Polynomial, sums: Sequence[Polynomial], index: lang.Index) -> tuple[Expr, Expr]:
-        """Return a polynomial as a combination of these sums and their count, and the same of their terms."""
-        atoms, count = self.atoms, self.indices.count(index)
-        coefficients = []
+    def _linear(self, side: Polynomial, sums: Sequence[Polynomial], index: lang.Index, unit: Expr | None) -> list[Expr]:
+        """Return a polynomial as a combination of these sums and their count or the `unit`, and that of their terms."""
+        atoms, count, pairs = self.atoms, self.indices.count(index), []
         for symbol in sums:
             coefficient, side = sympy.div(side, symbol, symbol)
-            coefficients += [(coefficient, atoms.terms[symbol])] if coefficient != 0 else []
-        whole, terms = coefficients.copy(), [(coefficient, total.at(index)) for coefficient, total in coefficients]
+            pairs += [(coefficient, atoms.terms[symbol])] if coefficient != 0 else []
+        if side != 0 and unit is not None:
+            pairs, side = [*pairs, (side, unit)], 0
+        terms = [(coefficient, total.at(index)) for coefficient, total in pairs]
         if side != 0:
             share = sympy.cancel(side / atoms.polynomial(count))
             share = share if share.is_polynomial() else atoms.polynomial(f.Quotient(atoms.term(side), count))
-            whole.append((share, count))
+            pairs.append((share, count))
             terms.append((sympy.S.One, atoms.term(share)))
-        return atoms.combined(whole), atoms.combined(terms)
+        return [atoms.combined(pairs), atoms.combined(terms)]
 
     def _by_squaring(self, goal: Formula, facts: Sequence[Fact], depth: int) -> Fact | None:
         """Compare the squares of the sides, if that undoes all their roots."""
-        if not (isinstance(goal, f.Comparison) and goal.has(f.Root)):
+        if not (isinstance(goal, f.Comparison) and any(isinstance(it, f.Root) for it in _outside_sums(goal))):
             return None
         squares = [sympy.expand(self.atoms.polynomial(side) ** 2) for side in goal.args]
         for root in {it for side in squares for it in side.free_symbols if isinstance(self.atoms.terms[it], f.Root)}:
@@ -233,7 +247,10 @@ class ArrayProver:
             squares = [sympy.rem(side, root**2 - radicand, root) for side in squares]
             if any(side.has(root) for side in squares):
                 return None
-        squared = self.show(type(goal)(*map(self.atoms.term, squares)), depth + 1)
+        statement = type(goal)(*map(self.atoms.term, squares))
+        squared = (
+            None if any(isinstance(it, f.Root) for it in _outside_sums(statement)) else self.show(statement, depth)
+        )
         return squared and self.naming.shown(goal, [*facts, squared])
 
     def _by_bounds(self, goal: Formula, facts: Sequence[Fact], depth: int) -> Fact | None:
@@ -268,7 +285,7 @@ class ArrayProver:
         minima = [part for part in parts if isinstance(part, lang.Minimum)]
         for total in written if depth == _DEEPEST - 1 else ():
             index, body = self.indices.opened(total)
-            for other in (*bounds.tangents(total, atoms, self._value_of), *self._at_limits(body, index, minima)):
+            for other in (*self._at_limits(body, index, minima), *bounds.tangents(total, atoms, self._value_of)):
                 summed = self.indices.total(other, index)
                 orders = (self._summed(kind(total, summed), kind(body, other), 0) for kind in (f.AtLeast, f.AtMost))
                 yield list(islice(filter(None, orders), 1)) if self._is_not_empty(total.length) else []
@@ -286,8 +303,8 @@ class ArrayProver:
     def _single_terms(self, total: lang.Sum, goal: Formula) -> Iterator[Fact]:
         """Yield that a sum whose terms are not negative is at least its term at each index of the goal."""
         sign = self._sign(total)
-        for place in self.indices.free_in(goal):
-            if sign and self.indices.count(place) == total.length and not total.has(place):
+        for place in self._places(goal, total.length):
+            if sign and place not in self.indices.free_in(total):
                 index = self.indices.new(total.length, total, place)
                 alone = self.indices.total(f.indicator(f.Equal(index, place)) * total.at(index), index)
                 reasons = *sign.reasons[1:], rules.termwise(alone <= total), rules.single_term(alone, place)
@@ -315,6 +332,12 @@ class ArrayProver:
                 if shown:
                     return Fact(goal, (shown, rules.minimum_attained(least, goal)))
         return None
+
+
+def _outside_sums(node: Node) -> Iterator[Node]:
+    yield node
+    for part in () if isinstance(node, lang.Reduction) else node.args:
+        yield from _outside_sums(part)
 
 
 def _is_entry(node: Node, indices: Sequence[Node]) -> bool:

@@ -111,7 +111,9 @@ def tangents(total: lang.Sum, atoms: Atoms, value_of: Callable[[Expr], Expr]) ->
         else:
             continue
         plane = rest.subs(centre) + sum(rest.diff(it).subs(centre) * (it - at) for it, at in centre.items())
-        plane = sympy.expand(sympy.expand_log(plane, force=True), power_exp=False, log=False)
+        plane = sympy.expand(
+            sympy.expand_log(sympy.powdenest(plane, force=True), force=True), power_exp=False, log=False
+        )
         if sympy.expand(plane - rest) != 0 and not plane.has(sympy.zoo, sympy.nan, sympy.I):
             yield _term(plane, atoms) if weight is None else f.Times(entries[weight], _term(plane, atoms))
 
@@ -139,7 +141,9 @@ def _term(expression: Any, atoms: Atoms) -> Expr:
         base, exponent = part.as_base_exp()
         if base == sympy.E:
             return atoms.symbol(f.exp(atoms.term(exponent)))
-        power = atoms.term(base) if abs(exponent) == 1 else f.Power(atoms.term(base), atoms.term(abs(exponent)))
+        size = -exponent if exponent.is_negative else exponent
+        powers = {1: atoms.term(base), sympy.S.Half: f.Root(atoms.term(base))}
+        power = powers.get(size, f.Power(atoms.term(base), atoms.term(size)))
         return atoms.symbol(f.Quotient(f.term(1), power) if exponent.is_negative else power)
 
     return atoms.term(expression.replace(is_atom, symbol))

@@ -5,20 +5,26 @@ the relations among the sums as they were written, such as |x − z|² = |x − 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
 
 import sympy
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.formula import Expr, Formula, Node
+from ibverify.language.notation import as_text
+from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import is_polynomial, solve
 from ibverify.proofs.definedness import obligations
-from ibverify.proofs.proof import Lemma
-from ibverify.proofs.provers.facts import Fact
+from ibverify.proofs.proof import Lemma, Proof
+from ibverify.proofs.provers.facts import Fact, Indices
 from ibverify.proofs.provers.scalar import prove_scalar
 from ibverify.proofs.provers.sums import Atoms, Expansion, GaveUpError, Polynomial
 
-_MOST_QUESTIONS, _MOST_LEMMAS = 150, 16
+Numbers: TypeAlias = dict[Polynomial, tuple[lang.Variable, Expr]]
+"""For the symbol of each sum, entry and index: the variable that stands for it, and the term itself."""
+
+_MOST_QUESTIONS, _MOST_LEMMAS = 150, 40
 _MOST_NUMBERS = 16
 
 
@@ -52,12 +58,54 @@ def is_enough(goal: Formula, statements: Iterable[Formula]) -> bool:
     return solve([~goal, *statements]).is_possible is False
 
 
+def _solved(lemma: Lemma) -> Lemma:
+    """Return a lemma without the variables that its equations give, since the prover for exp and log takes only few.
+
+    A variable under exp or log stays, as z3 would not see that equal arguments give equal values.
+    """
+    parts = (lemma.states, *lemma.hypotheses)
+    inside = {
+        it
+        for part in parts
+        for call in part.atoms(f.Unary)
+        for it in call.atoms(lang.Variable)
+        if not is_polynomial(call)
+    }
+    for equation in (it for it in lemma.hypotheses if isinstance(it, f.Equal)):
+        atoms = Atoms(Indices(()))
+        gap = atoms.polynomial(f.Minus(*equation.args))
+        for symbol in sorted(gap.free_symbols, key=str):
+            variable = atoms.terms[symbol]
+            if type(variable) is lang.Variable and variable not in inside and gap.diff(symbol).is_Rational:
+                value = {variable: atoms.term(sympy.expand(symbol - gap / gap.diff(symbol)))}
+                others = tuple(it.xreplace(value) for it in lemma.hypotheses if it != equation)
+                return _solved(Lemma(lemma.id, lemma.states.xreplace(value), others))
+    return lemma
+
+
+def _with_functions(lemma: Lemma) -> Proof | None:
+    """Prove a lemma with exp or log. Failing that, put the bound on a number in its place under a logarithm."""
+    proof = prove_scalar(lemma)
+    for bound in (it for it in lemma.hypotheses if isinstance(it, f.AtMost) and not proof):
+        small, large = map(f.log, bound.args)
+        if isinstance(bound.args[0], lang.Variable) and lemma.states.has(small):
+            stated = lemma.states.xreplace({small: large})
+            others = tuple(it for it in lemma.hypotheses if not it.has(bound.args[0]))
+            is_sufficient = is_enough(lemma.states, [stated, small <= large]) and is_enough(
+                small.args[0] > 0, lemma.hypotheses
+            )
+            inner = prove_scalar(Lemma(f"{lemma.id}, at the bound", stated, others)) if is_sufficient else None
+            proof = inner and Proof(lemma).qed(inner(), rules.same_order(small, large))
+    return proof
+
+
 class Naming:
     """Shows goals by the scalar prover. Each of the `expansions` applies other hypotheses."""
 
     def __init__(self, atoms: Atoms, expansions: Sequence[Expansion]) -> None:
         self.atoms, self.expansions = atoms, expansions
         self._questions = self._lemmas = self._used = 0
+        self._failed: set[str] = set()
 
     def shown(self, goal: Formula, facts: Sequence[Fact]) -> Fact | None:
         """Return the goal as a fact, if it follows from these and from the laws of sums."""
@@ -67,40 +115,55 @@ class Naming:
         self._questions += 1
         if self._questions > _MOST_QUESTIONS:
             raise GaveUpError
-        numbers: dict[Polynomial, tuple[lang.Variable, Expr]] = {}
+        numbers: Numbers = {}
+        stated, given = self._in_numbers(goal, facts, numbers)
+        question = as_text(f.all_of(stated, *given))
+        if question in self._failed or (
+            len(lang.free_symbols(stated).union(*map(lang.free_symbols, given))) > _MOST_NUMBERS
+            and not isinstance(goal, f.Equal)
+        ):
+            return None
+        self._failed.add(question)
+        is_possible = solve([~stated, *given]).is_possible
+        is_exact = all(map(is_polynomial, (stated, *given)))
+        if is_possible and is_exact:
+            return None
+        hypotheses = list(given)
+        if is_possible is False:
+            for statement in reversed(given):
+                others = [it for it in hypotheses if it != statement]
+                if is_enough(f.all_of(stated, *obligations(f.all_of(stated, *others))), others):
+                    hypotheses = others
+        else:
+            self._lemmas += 1 if is_possible else 8  # What z3 cannot decide takes the scalar prover longest.
+            if self._lemmas > _MOST_LEMMAS:
+                raise GaveUpError
+        cited = [given[statement] for statement in hypotheses]
+        lemma = Lemma(f"on numbers, {self._used + 1}", stated, tuple(hypotheses))
+        proof = prove_scalar(lemma) if is_exact else _with_functions(_solved(lemma))
+        if not proof:
+            return None
+        self._failed.remove(question)
+        if not (proof.steps or proof.closing):
+            return Fact(goal, tuple(cited))
+        self._used += 1
+        return Fact(goal, (*cited, proof(dict(numbers.values()))))
+
+    def _in_numbers(
+        self, goal: Formula, facts: Sequence[Fact], numbers: Numbers
+    ) -> tuple[Formula, dict[Formula, Fact]]:
+        """Return the goal about numbers, and the same of each fact and relation that bears on it."""
+        if isinstance(goal, f.Implies):  # The step assumes the premise.
+            facts, goal = [*facts, *(Fact(it, (), is_step=False) for it in f.conjuncts(goal.args[0]))], goal.args[1]
         stated = self._with_numbers(goal, numbers)
         given = {self._with_numbers(it.statement, numbers): it for it in (*facts, *self._relations(goal, facts))}
         for index in [term for _, term in numbers.values() if isinstance(term, lang.Index)]:
             inside = f.AtLeast(index, f.term(0)), f.AtMost(index, f.Minus(self.atoms.indices.count(index), f.term(1)))
             given |= {self._with_numbers(it, numbers): Fact(it, (), is_step=False) for it in inside}
         relevant = connected(stated, given)
-        hypotheses = [statement for statement in given if statement in relevant]
-        if len(lang.free_symbols(f.all_of(stated, *hypotheses))) > _MOST_NUMBERS and not isinstance(goal, f.Equal):
-            return None
-        is_possible = solve([~stated, *hypotheses]).is_possible
-        if is_possible and all(map(is_polynomial, (stated, *hypotheses))):
-            return None
-        if is_possible is False:
-            for statement in [
-                it for it in reversed(hypotheses) if given[it].is_step or given[it].statement.has(lang.Sum)
-            ]:
-                others = [it for it in hypotheses if it != statement]
-                if is_enough(f.all_of(stated, *obligations(f.all_of(stated, *others))), others):
-                    hypotheses = others
-        else:
-            self._lemmas += 1
-            if self._lemmas > _MOST_LEMMAS:
-                raise GaveUpError
-        proof = prove_scalar(Lemma(f"numbers {self._used + 1}", stated, tuple(hypotheses)))
-        if not proof:
-            return None
-        cited = [given[statement] for statement in hypotheses]
-        if not (proof.steps or proof.closing):
-            return Fact(goal, tuple(cited))
-        self._used += 1
-        return Fact(goal, (*cited, proof(dict(numbers.values()))))
+        return stated, {statement: fact for statement, fact in given.items() if statement in relevant}
 
-    def _with_numbers(self, node: Node, numbers: dict[Polynomial, tuple[lang.Variable, Expr]]) -> Formula:
+    def _with_numbers(self, node: Node, numbers: Numbers) -> Formula:
         """Return a statement with a variable for each sum, entry and index, and add the new ones to `numbers`."""
         if not isinstance(node, lang.Reduction | lang.Apply | lang.Index):
             parts = [self._with_numbers(part, numbers) for part in node.args]

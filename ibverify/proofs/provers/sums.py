@@ -172,6 +172,7 @@ class Expansion:
 
     def _contraction(self, total: Any, used: list[Fact]) -> Polynomial:
         """Return the normal form of the sum of one monomial, whose inner sums are normal."""
+        self.atoms.terms[self.atoms.symbol(total)] = total  # It may have been met with terms that cancel.
         index, body = self.indices.opened(total)
         factors = factors_of(body)
         for place in (it for it in self.indices.free_in(total) if self.indices.count(it) == total.length):
