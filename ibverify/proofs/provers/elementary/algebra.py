@@ -102,16 +102,14 @@ def _fraction(node: Expr) -> tuple[flint.fmpq_mpoly, flint.fmpq_mpoly]:
 def product(factors: Iterable[tuple[Expr, int]], coefficient: Expr = ONE) -> Expr:
     """Return the product of a rational number and powers, written as a quotient if it has divisors."""
     numerator, denominator = sympy.fraction(coefficient)
-    sides = [(numerator, 1), (denominator, -1), *factors]
-    top, bottom = (
-        [
-            base if power * side == 1 else base ** (power * side)
-            for base, power in sides
-            if power * side > 0 and base != 1
-        ]
-        for side in (1, -1)
-    )
-    above = reduce(f.Times, top) if top else ONE
+    powers = [(base, power) for base, power in factors if base != ONE]
+    if not powers:
+        return coefficient
+    top, bottom = list[Expr](), list[Expr]()
+    for base, power in [(numerator, 1), (denominator, -1), *powers]:
+        if base != ONE:
+            (top if power > 0 else bottom).append(base if abs(power) == 1 else f.Power(base, term(abs(power))))
+    above = reduce(f.Times, top or [ONE])
     return f.Quotient(above, reduce(f.Times, bottom)) if bottom else above
 
 
@@ -121,7 +119,7 @@ def total(terms: Iterable[tuple[Expr, Factors]]) -> Expr:
     for coefficient, factors in sorted(terms, key=lambda each: bool(each[0] < 0)):
         size = product(factors, abs(coefficient))
         if result == ZERO:
-            result = size if coefficient > 0 else f.Negative(size)
+            result = size if coefficient > 0 else -size
         else:
             result = (f.Plus if coefficient > 0 else f.Minus)(result, size)
     return result
@@ -181,7 +179,7 @@ def collected(polynomial: Expr, chosen: Sequence[Expr]) -> dict[tuple[tuple[Expr
 def roots(node: Expr, x: Variable) -> list[Expr]:
     """Return the values of x at which a factor of the term may vanish, as far as inverting functions gives them."""
     found: list[Expr] = []
-    for factor, _ in factored(node)[1]:
+    for factor in (factor for factor, power in factored(node)[1] if power > 0):
         varying = [atom for atom in atoms(factor) if x in variables(atom)]
         coefficients = collected(factor, varying)
         monomials = [each for each in coefficients if each]

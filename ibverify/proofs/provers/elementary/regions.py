@@ -17,6 +17,8 @@ from ibverify.proofs.proof import At, Identity, RuleUse
 from ibverify.proofs.provers.elementary.algebra import atoms, variables
 from ibverify.proofs.provers.elementary.samples import Points, sample
 
+_WORK = 30_000
+
 
 class StuckError(IbverifyError):
     """A goal is false at a sample point, or no method shows it."""
@@ -107,7 +109,8 @@ class Region:
     def implies(self, goal: Formula, *facts: Formula) -> bool:
         """Return whether z3 derives the goal here from some further facts, with little effort."""
         as_reals = {x: Variable(x.name) for x in self.variables if isinstance(x, Count)}
-        return solve([each.xreplace(as_reals) for each in (~goal, *self.facts, *facts)]).is_possible is False
+        question = [each.xreplace(as_reals) for each in (~goal, *self.facts, *facts)]
+        return solve(question, work=_WORK).is_possible is False
 
     def show(self, *goals: Formula) -> Reasons:
         """Return the reasons from which the goals follow here, or raise `StuckError`."""

@@ -5,7 +5,7 @@ The search tries these in turn, and recurs on the signs that each leaves to show
 1. Hand z3 the textbook facts about the values in the term: their ranges, their order and their tangent lines.
 2. Split at kinks, rewrite by the laws of the functions, and factor. The sign of each factor is then shown on its own.
 3. If the variables hardly vary, enclose each value between two decimals.
-4. If the term compares an exponential with something positive, compare their logarithms.
+4. Take logarithms or exponentials of both sides, if that leaves fewer values of functions.
 5. Differentiate, after dividing by what makes the derivative simplest. If the derivative has one sign, the term is
    least at one end, where one variable fewer is left. Otherwise cut the domain where the derivative vanishes.
 
@@ -33,10 +33,10 @@ from ibverify.proofs.provers.elementary.facts import by_facts
 from ibverify.proofs.provers.elementary.normal import normal_form, with_positive_factors
 from ibverify.proofs.provers.elementary.regions import Method, Reasons, Region, Search, Shown, StuckError
 from ibverify.proofs.provers.elementary.samples import has_values
-from ibverify.proofs.provers.elementary.slopes import by_reciprocal, by_slopes, places
+from ibverify.proofs.provers.elementary.slopes import by_reciprocal, by_sign_of, by_slopes, places
 
 _PRECISION = 160
-_MOST_GOALS, _MOST_TERMS = 150, 60
+_MOST_GOALS, _MOST_TERMS, _MOST_TERMS_FOR_Z3 = 200, 60, 10
 _MOST_DERIVATIVES, _MOST_DIRECTIONS = 6, 3
 
 
@@ -137,7 +137,7 @@ def _for_comparison(goal: Formula, region: Region) -> Iterator[Method]:
         if x in variables(node):
             yield partial(_by_replacing, goal, region, x, value, *obligations(value))
             return
-    for atom in algebra.nested_atoms(node):
+    for atom in sorted(algebra.nested_atoms(node), key=lambda each: len(algebra.nested_atoms(each))):
         if isinstance(atom, KINKS) or (isinstance(atom, f.Power) and not _has_positive_base(atom, region)):
             yield partial(_by_branches if isinstance(atom, KINKS) else _by_base, goal, region, atom)
             return
@@ -151,7 +151,8 @@ def _for_comparison(goal: Formula, region: Region) -> Iterator[Method]:
         if is_linear and facts:
             yield facts.pop()
         yield from _for_irreducible(goal, region, algebra.expanded(normal))
-    yield from facts
+    if len(algebra.summands(node)) <= _MOST_TERMS_FOR_Z3:
+        yield from facts
 
 
 def _for_irreducible(goal: Formula, region: Region, node: Expr) -> Iterator[Method]:
@@ -164,19 +165,12 @@ def _for_irreducible(goal: Formula, region: Region, node: Expr) -> Iterator[Meth
     for atom in atoms(node):
         if isinstance(atom, f.Exponential) and variables(atom):
             yield partial(_by_logarithms, goal, region, node, atom)
+    if any(isinstance(atom, f.Logarithm) for atom in atoms(node)):
+        yield partial(_by_exponentials, goal, region, node)
     if region.depth < _MOST_DERIVATIVES and transcendental(f.all_of(goal, *region.facts)):
         yield from islice(by_slopes(goal, region, node), _MOST_DIRECTIONS)
         if region.depth == 0 and len(variables(node)) == 1:
             yield partial(by_reciprocal, goal, region, *variables(node))
-
-
-def _by_sign_of(goal: Formula, region: Region, node: Expr) -> Reasons:
-    """Cut the region where a term changes its sign, at a value of one variable if possible."""
-    for x in reversed(variables(node)):
-        for place in places(region, x, node):
-            if region.signs(node.xreplace({x: place})) == {0} and region.signs(x - place) >= {1, -1}:
-                return region.cut(goal, x, place)
-    return region.cut(goal, node, ZERO)
 
 
 def _by_replacing(goal: Formula, region: Region, old: Expr, new: Expr, *needs: Formula) -> Reasons:
@@ -197,7 +191,7 @@ def _branches(kink: Expr) -> tuple[Expr, Expr, Expr]:
 def _by_branches(goal: Formula, region: Region, kink: Expr) -> Reasons:
     first, second, lead = _branches(kink)
     if region.signs(lead) >= {1, -1}:
-        return _by_sign_of(goal, region, lead)
+        return by_sign_of(goal, region, lead)
     branch, order = (second, f.AtMost) if -1 in region.signs(lead) else (first, f.AtLeast)
     return _by_replacing(goal, region, kink, branch, order(lead, ZERO))
 
@@ -223,7 +217,7 @@ def _by_factors(goal: Formula, region: Region, normal: Expr, rewrites: Sequence[
     coefficient, factors = with_positive_factors(normal, region.points)
     for factor, power in sorted(factors, key=lambda each: len(algebra.summands(each[0]))):
         if region.signs(factor) >= {1, -1} and (power % 2 or power < 0 or algebra.is_strict(goal)):
-            return _by_sign_of(goal, region, factor)
+            return by_sign_of(goal, region, factor)
     whole = ZERO if coefficient == ZERO else product(factors, coefficient)
     signs = [] if whole.is_Rational else [rules.sign_of_product(like(goal, whole))]
     return region.step(goal, region.cite([*signs, *rewrites, identity(normal, whole)]))
@@ -248,3 +242,13 @@ def _by_logarithms(goal: Formula, region: Region, node: Expr, power: Expr) -> Re
     smaller, greater = f.log(algebra.expanded(-terms[0])), f.log(terms[1])
     order = region.cite([rules.same_order(greater, smaller)])
     return region.step(goal, order, region.show(like(goal, greater - smaller)))
+
+
+def _by_exponentials(goal: Formula, region: Region, node: Expr) -> Reasons:
+    """Compare the exponentials of the two sides, if fewer values of functions are left then."""
+    terms = algebra.summands(node)
+    greater, smaller = (f.exp(algebra.total((c * side, it) for c, it in terms if c * side > 0)) for side in (1, -1))
+    simpler = transcendental(normal_form(greater - smaller, region.points)[0])
+    if len(simpler) >= len(transcendental(node)):
+        raise StuckError
+    return region.step(goal, [rules.same_order(greater, smaller)], region.show(like(goal, greater - smaller)))

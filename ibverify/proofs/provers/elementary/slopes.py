@@ -37,7 +37,8 @@ def by_slopes(goal: Formula, region: Region, node: Expr) -> Iterator[Method]:
         fitting = sorted((place for place in values if values[place] <= {0, 1}), key=lambda place: 1 in values[place])
         for place in fitting:
             sides = region.signs(x - place)
-            if sides in ({1}, {-1}) and slopes <= sides:
+            between = (slope.xreplace({x: (x * share + place * (16 - share)) / 16}) for share in (1, 8))
+            if sides in ({1}, {-1}) and slopes <= sides and all(region.signs(each) <= {0, *sides} for each in between):
                 yield partial(_by_quotient, goal, region, node, function, divisor, x, place)
                 break
             is_worthwhile = values[place] == {0} or variables(node) != [x] or not place.has(f.Root)
@@ -60,6 +61,15 @@ def places(region: Region, x: Variable, node: Expr, context: Expr = ZERO) -> lis
     found += [ZERO, ONE, *(y for y in variables(both) if y != x)]
     defined = (each for each in dict.fromkeys(found) if None not in region.signs(each))
     return list(dict.fromkeys(algebra.expanded(normal_form(each, region.points)[0]) for each in defined))
+
+
+def by_sign_of(goal: Formula, region: Region, node: Expr) -> Reasons:
+    """Cut the region where a term changes its sign, at a value of one variable if possible."""
+    for x in reversed(variables(node)):
+        for place in places(region, x, node):
+            if region.signs(node.xreplace({x: place})) == {0} and region.signs(x - place) >= {1, -1}:
+                return region.cut(goal, x, place)
+    return region.cut(goal, node, ZERO)
 
 
 def _values_of(node: Expr, x: Variable) -> list[Expr]:
