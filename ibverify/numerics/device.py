@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 _device = ContextVar("device", default="cpu")
 
-_THREAD_VARIABLES = ("MKL_NUM_THREADS", "OMP_NUM_THREADS")  # What torch reads as it loads; the first wins.
+# What torch and OpenBLAS read as they load. For torch the first wins.
+_THREAD_VARIABLES = ("MKL_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 # torch has no one exception for this: its own allocators, the CUDA runtime and cuBLAS each have their words.
 _GPU_IS_FULL = ("out of memory", "_ALLOC_FAILED")
 _HOST_IS_FULL = "DefaultCPUAllocator"
@@ -105,15 +106,18 @@ def single_blas_thread() -> AbstractContextManager[object]:
 
 @contextmanager
 def single_thread() -> Iterator[None]:
-    """Limit numpy, scipy and torch to one thread within a `with` block, even if torch is first imported inside it."""
+    """Limit numpy, scipy and torch to one thread within a `with` block, even if scipy or torch is loaded only there."""
     before = {name: os.environ.get(name) for name in _THREAD_VARIABLES}
+    has_scipy = "scipy.linalg" in sys.modules
+    pools = _thread_pools() if has_scipy else _loaded_pools()
+    blas_threads = max((pool["num_threads"] for pool in pools.select(user_api="blas").info()), default=None)
     threads = 0
     loaded = sys.modules.get("torch")
     if loaded:
         threads = loaded.get_num_threads()
         loaded.set_num_threads(1)
     try:
-        with single_blas_thread():  # First, so that a BLAS that loads now keeps its usual size for later.
+        with pools.limit(limits=1, user_api="blas"):
             os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
             yield
     finally:
@@ -121,6 +125,8 @@ def single_thread() -> Iterator[None]:
             os.environ.pop(name, None)
             if value is not None:
                 os.environ[name] = value
+        if not has_scipy and "scipy.linalg" in sys.modules:  # Its BLAS has started with one thread.
+            _thread_pools().limit(limits=blas_threads, user_api="blas")
         loaded = sys.modules.get("torch")
         if loaded:
             loaded.set_num_threads(threads or _usual_threads())
@@ -137,7 +143,7 @@ def _usual_threads() -> int:
     """Return how many threads torch would have taken, had it loaded outside `single_thread`."""
     from loky import cpu_count
 
-    asked = (int(os.environ[name]) for name in _THREAD_VARIABLES if os.environ.get(name, "").isdecimal())
+    asked = (int(os.environ[name]) for name in _THREAD_VARIABLES[:2] if os.environ.get(name, "").isdecimal())
     return next(asked, 0) or int(cpu_count(only_physical_cores=True))
 
 
@@ -177,6 +183,12 @@ def _gpu_fault() -> str:
 @cache
 def _thread_pools() -> "ThreadpoolController":
     import scipy.linalg  # noqa: F401  # Its BLAS must be loaded to be found.
+
+    return _loaded_pools()
+
+
+def _loaded_pools() -> "ThreadpoolController":
+    import numpy as np  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

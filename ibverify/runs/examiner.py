@@ -21,7 +21,7 @@ from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.strategies import Experiments
 from ibverify.verify.engine.verdicts import examine, with_proof
 from ibverify.verify.experiments import experiments_for
-from ibverify.verify.lemmas.proving import proof_for
+from ibverify.verify.lemmas.proving import found_for, proof_for
 
 ExperimentsOf: TypeAlias = Callable[[Claim], Experiments]
 Prover: TypeAlias = Callable[[Claim], Proof | None]
@@ -80,9 +80,10 @@ class Examiner:
     def _proof(self, claim: Claim) -> ProofCheck:
         proof = self.prover(claim)
         assert proof is not None
+        found = found_for(claim)
         try:
             with deadline(self.settings.seconds_per_claim):
-                theorem = self._checker.check(proof)
+                theorem = (found.checker if found else self._checker).check(proof)
                 assumes = tuple(further_assumptions(proof)) if proof.target is claim else ()
         except OutOfTime:
             return ProofCheck(f"its check timed out after {self.settings.seconds_per_claim:g} s. Raise --timeout.")

@@ -23,10 +23,11 @@ _log = logging.getLogger("ibverify")
 
 @dataclass(frozen=True)
 class Found:
-    """An accepted proof of a lemma in this lowered form."""
+    """An accepted proof of a lemma in this lowered form. The `checker` remembers it, so that it is checked once."""
 
     lowered: LoweredLemma
     proof: Proof
+    checker: Checker
 
 
 def prove_typed(claim: Claim) -> Found | None:
@@ -37,9 +38,10 @@ def prove_typed(claim: Claim) -> Found | None:
     for longest in (LONGEST, 0):
         with suppress(NotLowerableError, ProofError), patience(_SECONDS):
             lowered = LoweredLemma(claim, {}, longest)
-            proof = accepted(_suggested(lowered))
+            checker = Checker()
+            proof = accepted(_suggested(lowered), checker)
             if proof:
-                return Found(lowered, proof)
+                return Found(lowered, proof, checker)
             if not lowered.terms.has_written_out:
                 break
     return None
@@ -58,11 +60,11 @@ def _suggested(lowered: LoweredLemma) -> Proof | None:
         return None
 
 
-def accepted(proof: Proof | None) -> Proof | None:
+def accepted(proof: Proof | None, checker: Checker | None = None) -> Proof | None:
     """Return a suggested proof if the checker accepts it."""
     try:
         if proof:
-            Checker().check(proof)
+            (checker or Checker()).check(proof)
     except ProofError:
         return None
     return proof
