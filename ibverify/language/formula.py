@@ -53,7 +53,7 @@ def called(name: str, *operands: Node) -> Term:
         raise InputError(f"{name} takes {('one argument', 'two arguments', 'three arguments')[count - 1]}.")
     if name == "norm":
         return norm_of(*map(term, operands))
-    if name == "abs" and has_arrays(operands[0]) and shape_of(operands[0]).is_complex:
+    if name == "abs" and shape_of(operands[0]).is_complex:
         return Modulus(*operands)
     return applied(name, *operands)
 
@@ -67,8 +67,6 @@ def applied(spelling: str, *operands: Node) -> Term:
 
 def reduced(kind: type[Reduction], values: Any) -> Reduction:
     """Return a reduction of an array's entries, of a list's items, or of terms. Matrices are multiplied in order."""
-    if not has_arrays(values):
-        return kind(values)
     if shape_of(values).is_list and shape_of(values).dims[0] != ENDLESS:
         values = over_items(values)
     if isinstance(values, Terms) and shape_of(values).kind == "matrix":

@@ -184,7 +184,7 @@ class Interpreter(ABC, Generic[V]):
         if isinstance(node, sympy.Rational):
             return self.number(Fraction(node.p, node.q))
         if isinstance(node, WholeNumber):
-            raise UndefinedError("a whole number cannot be told from its neighbour")
+            return self.number(Fraction(_counted(*map(self.whole, node.args))))
         if isinstance(node, f.Derivative):
             return self.derivative(*node.args)
         if isinstance(node, f.Named):

@@ -71,4 +71,4 @@ def _node_count(node: Node) -> int:
 def _level_count(node: Node) -> int:
     """Count the operators on the longest path through a term, with every name and call in it written out."""
     levels = 1 + max(map(_level_count, node.args), default=0)
-    return levels + max(map(_level_count, node.args[2:])) if isinstance(node, f.Call) else levels
+    return levels + max(map(_level_count, node.args[2:]), default=0) if isinstance(node, f.Call) else levels

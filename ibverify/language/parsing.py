@@ -176,7 +176,6 @@ class Builder:
         build = inner._build_connective if tree.data in _CONNECTIVES else getattr(inner, f"_build_{tree.data}")
         with self._blaming(tree):
             node: Node = build(tree, *parts)
-            f.shape_of(node)  # What is typed about measured quantities takes each as a number.
             require_within_limits(node)
             self._require_clear(node, tree)
             self.scope.require_allowed(node)

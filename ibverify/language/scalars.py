@@ -30,7 +30,7 @@ class NoValueError(IbverifyError):
 
 @dataclass(frozen=True)
 class Elementary:
-    """A smooth function of one number, which has this `name` in arb, numpy and torch."""
+    """A smooth function of one number, which has this `name` in arb, numpy, torch and Coq."""
 
     name: str
     is_rising: bool

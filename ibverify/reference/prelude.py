@@ -87,10 +87,15 @@ def _free_names(source: str) -> list[str]:
 
 @cache
 def _printed(name: str, asymmetric: bool) -> str:
-    function = getattr(functions, name, None)
-    if not inspect.isfunction(function) or function.__module__ != functions.__name__:
-        return ""
-    return ast.unparse(_Shortened(asymmetric).visit(ast.parse(inspect.getsource(function)))).replace("\n\n", "\n")
+    source = _sources().get(name, "")
+    return ast.unparse(_Shortened(asymmetric).visit(ast.parse(source))).replace("\n\n", "\n")
+
+
+@cache
+def _sources() -> dict[str, str]:
+    """Return the source of each function that `functions` defines, by its name."""
+    statements = ast.parse(inspect.getsource(functions)).body
+    return {node.name: ast.unparse(node) for node in statements if isinstance(node, ast.FunctionDef)}
 
 
 class _Shortened(ast.NodeTransformer):

@@ -44,7 +44,7 @@ NUMBERS = st.fractions(-4, 4, max_denominator=4)
     ("reading", "lacks"),
     [
         (SMT, PROOFS_ONLY | RANGES | REDUCTIONS | TRANSCENDENTAL | REWRITTEN_FOR_Z3),
-        (COQ, {f.Rounded, f.Arctangent, lang.Exists}),
+        (COQ, {f.Rounded, lang.Exists}),
         (SYMPY, PROOFS_ONLY | RANGES | REDUCTIONS | TRANSCENDENTAL | STATEMENTS | {f.Indicator, f.Smaller, f.Larger}),
     ],
     ids=lambda value: getattr(value, "arithmetic", ""),
@@ -166,13 +166,24 @@ def test_shapes_are_checked_as_a_term_is_built():
     assert as_text((v > 0) | (w > 0)) == "v > 0 or w > 0"
 
 
-def test_a_quantity_without_a_type_has_the_shape_that_is_measured():
-    arrays, at = claims.arrays, Evaluation({x: tuple(map(Interval.point, (1, 2, 6))), y: (Interval.point(2),)})
-    for term, value in ((arrays.mean(x), 3), (abs(x @ x), 41), (arrays.item(x, y), 6), (arrays.max(x * (x @ x)), 246)):
+def test_a_quantity_without_a_type_may_be_averaged_or_be_a_whole_number():
+    arrays, at = claims.arrays, Evaluation({x: tuple(map(Interval.point, (1, 2, 6))), y: (Interval.point(4),)})
+    for term, value in ((arrays.mean(x), 3), (arrays.factorial(y), 24), (arrays.tr(arrays.eye(y - 1)), 3)):
         assert at.truth(f.equal(term, value)) is Truth.TRUE
-        assert as_text(term)
-    with pytest.raises(ibverify.InputError, match="shapes do not fit"):
-        at.truth(x @ y > 0)
+    assert at.truth(arrays.factorial(y / 3) > 0) is Truth.UNKNOWN
+
+
+def test_a_matrix_operator_has_a_value_where_its_domain_holds():
+    A = claims.arrays.variable("A", "matrix", 2, 2)
+    nodes = [f.Inverse(A), f.MatrixLogarithm(A), f.Eigenvalues(A), f.Definiteness(A)]
+    nodes += [f.MatrixPower(A, f.term(power)) for power in (-1, 0.5, -0.5)]
+    seen = set()
+    for node, entries in product(nodes, [(2, 1, 1, 1), (1, 0, 0, 0), (0, 1, -1, 0), (1, 0, 0, -1)]):
+        at = Evaluation({A: tuple(map(Interval.point, entries))})
+        is_inside = all(at.truth(need) is Truth.TRUE for need in obligations(node))
+        assert None not in at.value(node) or not is_inside
+        seen.add((node, is_inside))
+    assert len(seen) == 2 * len(nodes)
 
 
 @pytest.mark.parametrize("build", [lambda: f.Plus(x, x > 0), lambda: f.Not(x), lambda: f.AtMost(x, sympy.Symbol("z"))])

@@ -15,7 +15,6 @@ from ibverify.language.formula import (
     Call,
     Expr,
     Formula,
-    Let,
     MatrixPower,
     Maximum,
     Node,
@@ -118,7 +117,7 @@ def _solved(small: Expr, large: Expr, constant: Typed) -> tuple[tuple[Expr, Expr
     node, top, bottom = (large, small, ONE) if is_above else (small, large, ONE)
     while node != constant:
         places = [place for place, part in enumerate(node.args) if constant in free_symbols(part)]
-        if isinstance(node, Let | Call):
+        if isinstance(node, Call):
             node = f.expansion(node)
             continue
         if len(places) != 1 or not isinstance(node, f.Plus | f.Minus | f.Times | f.Quotient | f.Negative | f.Root):

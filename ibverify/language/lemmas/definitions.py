@@ -21,11 +21,9 @@ def definitions_of(claim: Claim) -> list[Formula]:
 
 
 def _defined_by(node: Node) -> Iterator[Formula]:
-    if isinstance(node, f.Let):
-        yield f.Defines(node, node.args[1])
-    elif isinstance(node, f.Call | Gradient):
+    if isinstance(node, f.Call | Gradient):
         symbols, body = node.args[:2]
-        yield f.Defines(f.Call(symbols, body, *symbols[1:]), body)
+        yield f.Defines(node if isinstance(node, f.Let) else f.Call(symbols, body, *symbols[1:]), body)
     elif isinstance(node, f.Iteration):
         for symbol, step in zip(node.args[0], node.args[2:], strict=True):
             (index,), offset, value, *starts = step.args

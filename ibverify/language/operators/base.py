@@ -1,7 +1,6 @@
 """What every operator and every symbol has: a sort, a shape and a notation. The first two are checked when built."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Flag, StrEnum, auto
 from functools import cached_property, lru_cache
@@ -157,9 +156,6 @@ OPERATORS: "list[type[Operator]]" = []
 class Operator(Printable):
     """A node with operands. Building one raises `InputError` if their sorts or their shapes do not fit.
 
-    Only a measurement tells the shape of a `Quantity` without a type. A term such as q @ q is therefore built, and
-    checked once the quantity is given its measured shape. Until then, asking for its shape raises the error.
-
     The declaration of an operator gives the sorts that it `takes`, and how it is `written`. If `takes` ends in `...`,
     the sort before that may repeat. The attributes and methods below say the rest, and have defaults that suit a
     function of each entry which is defined everywhere.
@@ -190,11 +186,7 @@ class Operator(Printable):
 
     def __init__(self, *operands: Node) -> None:
         _require_sorts(self.__class__, tuple(map(sort_of, operands)), operands)
-        try:
-            shape_of(self)
-        except InputError:
-            if not is_measured(self):
-                raise
+        shape_of(self)
 
     @property
     def operands(self) -> tuple[Node, ...]:
@@ -388,11 +380,8 @@ def is_measured(node: Node) -> bool:
 
 
 def has_arrays(node: Node) -> bool:
-    """Return whether some part of a term is known to be a vector or a matrix."""
-    with suppress(InputError):
-        if shape_of(node).dims:
-            return True
-    return any(map(has_arrays, node.args))
+    """Return whether some part of a term is a vector or a matrix."""
+    return bool(shape_of(node).dims) or any(map(has_arrays, node.args))
 
 
 def size_in_sympy(node: Node) -> Any:

@@ -10,13 +10,6 @@ from ibverify.language.operators.binders import Binder
 from ibverify.language.operators.logic import Formula
 
 
-class Let(Term, Binder, Derived, takes=(BOUND, NUMBER), written=pattern("{0}")):
-    """A value that is printed as its name: ((the name,), the value)."""
-
-    def expand(self, *operands: Expr) -> Expr:
-        return operands[1]
-
-
 class Call(Term, Binder, Derived, takes=(BOUND, NUMBER, ...), written=pattern("{head}({rest})")):
     """A function at its arguments: ((its name, its parameters), its body, the arguments)."""
 
@@ -27,6 +20,10 @@ class Call(Term, Binder, Derived, takes=(BOUND, NUMBER, ...), written=pattern("{
     @property
     def shown(self) -> Sequence[Node]:
         return self.args[0][0], *self.args[2:]
+
+
+class Let(Call, written=pattern("{0}")):
+    """A function of no arguments, which is a value that is printed as its name: ((the name,), the value)."""
 
 
 class Step(Binder, takes=(BOUND, NUMBER, NUMBER, NUMBER, ...), written=pattern("{2}")):

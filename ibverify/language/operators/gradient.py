@@ -51,7 +51,7 @@ from ibverify.language.operators.base import (
     shape_of,
 )
 from ibverify.language.operators.binders import Binder, Minimum, Ranged, Sum, Terms
-from ibverify.language.operators.definitions import Call, Let
+from ibverify.language.operators.definitions import Call
 from ibverify.language.operators.functions import Ceiling, Floor, Larger, Relu, Smaller
 from ibverify.language.operators.logic import Below, Comparison, Equal
 from ibverify.language.operators.matrices import MatrixPower
@@ -170,7 +170,7 @@ def _kink(node: Expr) -> tuple[Expr, Expr]:
     sides = [side for side in node.args if side != 0] or [ZERO]
     u = Minus(*sides) if sides[1:] else sides[0]
     while True:
-        if isinstance(u, Let | Call):
+        if isinstance(u, Call):
             u = expansion(u)
         elif isinstance(u, Negative):
             u = u.args[0]
@@ -182,7 +182,7 @@ def _kink(node: Expr) -> tuple[Expr, Expr]:
 
 def _kinks_in(body: Node) -> set[Expr]:
     """Return each abs, relu, and max or min of two terms, also in the functions that the body calls."""
-    if isinstance(body, Let | Call):
+    if isinstance(body, Call):
         return _kinks_in(expansion(body))
     own = {body} if isinstance(body, Magnitude | Larger | Smaller | Relu) else set()
     return own.union(*map(_kinks_in, body.args))

@@ -7,7 +7,7 @@ from ibverify.language.nodes import Expr
 from ibverify.language.notation import call, pattern
 from ibverify.language.operators.arithmetic import Indicator, OnArrays
 from ibverify.language.operators.arrays import Item, Maximum
-from ibverify.language.operators.base import NUMBER, ZERO, Derived, Operand, has_arrays, shape_of
+from ibverify.language.operators.base import NUMBER, ZERO, Derived, Operand, shape_of
 from ibverify.language.operators.binders import Sum
 from ibverify.language.operators.fourier import Modulus, squared_moduli
 from ibverify.language.operators.functions import Root
@@ -69,7 +69,7 @@ class NuclearNorm(OfMatrix, Norm, written=pattern("norm({0}, nuc)", r"\|{0}\|_{{
 
 def norm_of(operand: Expr, order: Expr | str | None = None) -> Norm:
     """Return the norm of an `order`, which is a term or one of the `NAMED_ORDERS`."""
-    if has_arrays(operand) and shape_of(operand).kind == "matrix":
+    if shape_of(operand).kind == "matrix":
         for name, kind in ((2, SpectralNorm), ("fro", FrobeniusNorm), ("nuc", NuclearNorm)):
             if order == name:
                 return kind(operand)

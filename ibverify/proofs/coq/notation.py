@@ -11,7 +11,8 @@ import sympy
 
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
-from ibverify.language.formula import Named, Node, Tanh
+from ibverify.language.formula import Named, Node
+from ibverify.language.scalars import ELEMENTARY
 from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import Inverse
 from ibverify.proofs.sorts import Shape, Sorts
@@ -66,11 +67,8 @@ COQ = f.Reading[Form](
         f.Negative: Form("- {0}", 35, (34,)),
         f.Magnitude: Form("Rabs {0}"),
         f.Root: Form("sqrt {0}"),
+        **{kind: Form(function.name + " {0}") for kind, function in ELEMENTARY.items()},
         f.Logarithm: Form("ln {0}"),
-        f.Exponential: Form("exp {0}"),
-        f.Cosine: Form("cos {0}"),
-        f.Sine: Form("sin {0}"),
-        Tanh: Form("tanh {0}"),
         f.Floor: Form("floor {0}"),
         f.Ceiling: Form("ceiling {0}"),
         f.Pi: Form("PI", 0),
@@ -111,8 +109,8 @@ GRID: dict[Named, list[Named]] = {
 
 _KEYWORDS = """as at by cofix else end exists exists2 fix for forall fun if IF in let ltac match mod return struct then
 using where with Axiom CoFixpoint Definition Eval Fixpoint Hypothesis Parameter Prop SProp Set Theorem Type Variable"""
-_STANDARD = """and conj cons cos eq eq_refl eq_sym eq_trans exp False I length ln nat nil O or PI proj1 proj2 R Rabs
-Rmax Rmin Rmult Rplus S sin sqrt tanh True value"""
+_STANDARD = """and conj cons eq eq_refl eq_sym eq_trans False I length ln nat nil O or PI proj1 proj2 R Rabs
+Rmax Rmin Rmult Rplus S sqrt True value"""
 
 
 def library() -> dict[str, str]:
@@ -125,7 +123,8 @@ def library() -> dict[str, str]:
 def reserved() -> frozenset[str]:
     """Return the words that no symbol may be called, because it would then change what a statement says."""
     declared = re.findall(r"(?:Definition|Fixpoint|Lemma) (\w+)", "".join(library().values()))
-    return frozenset([*_KEYWORDS.split(), *_STANDARD.split(), *declared, *COMPARISONS.values()])
+    functions = [function.name for function in ELEMENTARY.values()]
+    return frozenset([*_KEYWORDS.split(), *_STANDARD.split(), *functions, *declared, *COMPARISONS.values()])
 
 
 COMPARISONS = {f.AtMost: "at_most", f.Below: "below", f.AtLeast: "at_least", f.Above: "above", f.Equal: "equal"}

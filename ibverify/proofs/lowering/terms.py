@@ -229,7 +229,7 @@ class Lowering:
     def _power(self, node: f.Power, place: Sequence[Expr]) -> Expr:
         base, exponent = (self.entry(operand, *place) for operand in node.args)
         inner = node.args[0]
-        while isinstance(inner, f.Let | f.Call):
+        while isinstance(inner, f.Call):
             inner = f.expansion(inner)
         if isinstance(inner, f.Norm) and isinstance(base, f.Root) and exponent in (2, 4):
             base, exponent = base.args[0], exponent / 2  # The root of a sum of squares is undone.

@@ -72,13 +72,12 @@ def _value(
 ) -> Any:
     """Evaluate a summary, given the vector with the real and the imaginary part of its transform."""
     vector, (values, real, imaginary) = summary.vector, parts
-    for size in f.free_symbols(summary.term) - {vector, ENTRIES}:
-        if not sizes[size.name]:
-            raise NoValueError
-        reading.values[size] = reading.number(Fraction(int(sizes[size.name])))
+    known = {size: f.term(int(sizes[size.name] or 0)) for size in f.free_symbols(summary.term) - {vector, ENTRIES}}
+    if 0 in known.values():
+        raise NoValueError
     reading.values |= {vector: values, ENTRIES: entries}
     zeros = reading.stacked([reading.number(Fraction(0))] * entries)
     nothing = f.Times(f.term(0), vector)  # This is the vector's imaginary part.
     reading.know({f.Cosines(vector): real, f.Sines(vector): imaginary})
     reading.know(dict.fromkeys((f.Cosines(nothing), f.Sines(nothing)), zeros))
-    return reading.value(summary.term)
+    return reading.value(summary.term.xreplace(known))

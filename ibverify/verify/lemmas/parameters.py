@@ -93,8 +93,9 @@ class Parameters:
             return
         squares, total = sorted(equation.args, key=lambda side: bool(side.is_Rational))
         symbols = [symbol for symbol in self.arrays if symbol in free_symbols(squares)]
-        if not (total.is_Rational and (radius := sympy.sqrt(total)).is_Rational) or self._terms.keys() & symbols:
+        if not (total.is_Rational and sympy.sqrt(total).is_Rational) or self._terms.keys() & symbols:
             return
+        radius = sympy.sqrt(total)
         summands = [] if squares.atoms(f.Minus, f.Negative) else f.summands(squares)
         is_plain_sum = Counter(summands) == Counter(symbol**2 for symbol in symbols)
         if [symbol.type for symbol in symbols] == ["vector"]:
@@ -129,7 +130,8 @@ class Parameters:
                 return solved
         term = self._bounded(symbol)
         for equation in equations:
-            if not shape_of(equation).dims and (met := self._meeting(symbol, term, equation)) is not None:
+            met = None if shape_of(equation).dims else self._meeting(symbol, term, equation)
+            if met is not None:
                 self._solved.add(equation)
                 return met
         return term
@@ -174,7 +176,8 @@ class Parameters:
         if isinstance(type_of(symbol), Symmetric):
             return self._with_spectrum(symbol)
         is_boxed = any(True for side in (0, 1) for _ in self._limits(symbol, [symbol], side))
-        if symbol.type == "vector" and not is_boxed and (radii := [*self._limits(symbol, _lengths(symbol), 1)]):
+        radii = [*self._limits(symbol, _lengths(symbol), 1)] if symbol.type == "vector" else []
+        if radii and not is_boxed:
             return f.Times(radii[0], _share(self._free(symbol, Shape()))) * f.OnSphere(self._free(symbol))
         free = self._free(symbol)
         if symbol.type not in ("real", "vector"):

@@ -69,7 +69,7 @@ def require_no_estimated_tie(proposer: Proposer, landscape: Landscape) -> None:
 
 def _divisors(node: Node) -> Iterator[Expr]:
     """Yield the divisors that are single numbers, depend on more than the sizes, and stand outside every range."""
-    if isinstance(node, f.Let | f.Call):
+    if isinstance(node, f.Call):
         yield from _divisors(f.expansion(node))
     elif not isinstance(node, lang.Binder | f.Indicator):
         if isinstance(node, f.Quotient) and shape_of(node.args[1]) == Shape() and not is_of_sizes(node.args[1]):

@@ -226,7 +226,7 @@ def _violations(symbol: lang.Variable, constraints: f.Formula) -> Iterator[tuple
 
 def _stripped(objective: Node) -> tuple[Node, int]:
     """Return an objective as a base and an odd exponent. Such a power is not convex, but it moves no minimiser."""
-    if isinstance(objective, f.Let | f.Call):
+    if isinstance(objective, f.Call):
         return _stripped(f.expansion(objective))
     if isinstance(objective, f.Negative):
         base, power = _stripped(objective.args[0])

@@ -18,6 +18,7 @@ SPECTRUM = np.fft.fft2(IMAGE, norm="ortho").ravel()
         ("norm(fft(predictor) / n, 2 / L)", np.linalg.norm(SPECTRUM / 3, 2 / 3)),
         ("sum(tanh(v)^2 for v in predictor)", np.sum(np.tanh(IMAGE) ** 2)),
         ("logsumexp(relu(predictor))", np.log(np.exp(np.maximum(IMAGE, 0)).sum())),
+        ("predictor[n - 1]", IMAGE[0, 2]),
         ("im(fft(predictor)[4])", SPECTRUM[4].imag),
         ("max(predictor - 1)", IMAGE.max() - 1),
         ("predictor @ predictor", (IMAGE**2).sum()),
