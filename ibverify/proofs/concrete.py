@@ -24,7 +24,7 @@ from ibverify.language.exact import Exact
 from ibverify.language.formula import Formula, Node
 from ibverify.language.interpreter import EVALUATION_ERRORS
 from ibverify.language.interval import Interval, UndefinedError
-from ibverify.language.scalars import EITHER, ONE, ZERO
+from ibverify.language.scalars import ARITHMETIC, EITHER, ONE, ZERO
 from ibverify.proofs import rules
 from ibverify.proofs.functions import Function, Number, Value, fixed_functions, key_of, whole
 
@@ -100,6 +100,7 @@ class _Terms(Exact):
 
     def within(self, values: Mapping[Node, Any]) -> "_Terms":
         inner = super().within(values)
+        inner._outer = None  # The world remembers the costly parts, which is quicker than asking outward for each.
         numbers = {symbol: Interval.point(it) for symbol, it in values.items() if isinstance(it, int)}
         inner.bound = {**self.bound, **values, **numbers}
         return inner
@@ -131,6 +132,8 @@ class _Terms(Exact):
         return self.within(dict(zip(symbols, values, strict=True)))
 
     def _evaluated(self, node: Node) -> Any:
+        if isinstance(node, f.Named) and not node.is_size:
+            return self.lookup(node)
         if not node.args:
             return super()._evaluated(node)
         self.world.work -= 1
@@ -159,6 +162,8 @@ class _Terms(Exact):
         if isinstance(node, lang.Infimum | lang.Limit):
             return self._infimum(node) if isinstance(node, lang.Infimum) else self._limit(node)
         with suppress(*EVALUATION_ERRORS):
+            if type(node) in ARITHMETIC:
+                return self.apply(type(node), *map(self.value, node.args)).item()  # type: ignore[no-any-return]
             if isinstance(node, lang.Sum) and self.whole(node.terms.args[1]) >= _FAR[0]:
                 return self._long_sum(node.terms)
             return super()._evaluated(node).item()  # type: ignore[no-any-return]
