@@ -49,7 +49,9 @@ def sides_of(comparison: Node) -> tuple[Expr, Expr]:
 def gap_of(comparison: Node) -> Expr:
     """Return the larger side of a comparison less the smaller."""
     larger, smaller = sides_of(comparison)
-    return larger if smaller == f.term(0) else f.Minus(larger, smaller)
+    if smaller == f.term(0):
+        return larger
+    return f.Negative(smaller) if larger == f.term(0) else f.Minus(larger, smaller)
 
 
 def operands(node: Expr) -> tuple[Expr, ...]:

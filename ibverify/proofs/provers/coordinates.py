@@ -65,6 +65,20 @@ def written(polynomial: Polynomial, terms: Sequence[Expr]) -> Expr:
     return sum_of([(value, list(map(power_of, terms, map(int, powers)))) for powers, value in polynomial.terms()])
 
 
+def content_of(polynomial: Polynomial) -> flint.fmpq:
+    """Return the number whose multiple a polynomial is of one with coprime whole coefficients, the first positive."""
+    size = flint.fmpq(0)
+    for value in polynomial.coeffs():
+        size = size.gcd(value)
+    return size if polynomial.leading_coefficient() > 0 else -size
+
+
+def multiple_of(equation: Expr, factor: Polynomial, terms: Sequence[Expr]) -> tuple[flint.fmpq, list[Expr]]:
+    """Return an equation's side times a polynomial other than 0, as a summand."""
+    content = content_of(factor)
+    return content, [written(factor / content, terms), equation]
+
+
 class Coordinates:
     """The hypotheses as signs of the `variables`, as further `inequalities`, and as `equations`.
 
@@ -85,9 +99,11 @@ class Coordinates:
             Signed(variable, atom, Sign.POSITIVE if atom == ONE else Sign.UNKNOWN)
             for variable, atom in zip(self._images, atoms, strict=True)
         ]
+        self._atoms, self._origins = atoms, list(self._images)  # What each coordinate is in the atoms.
+        self._origins[atoms.index(ONE)] = fractions.one
         self._others: list[Signed] = []
         for fact in sorted(facts, key=lambda fact: (fact.sign is Sign.ZERO, len(fact.polynomial))):
-            self._add(Signed(self.of(fact.polynomial), fact.term, fact.sign))
+            self._add(Signed(self.of(fact.polynomial), fact.term, fact.sign), fact.polynomial)
         self.equations = [variable for variable in self.variables if variable.sign is Sign.ZERO]
         for equation in sorted(self._others, key=lambda fact: self.degree(fact.polynomial)):
             if equation.sign is Sign.ZERO:
@@ -119,6 +135,13 @@ class Coordinates:
     def written(self, polynomial: Polynomial) -> Expr:
         """Return a polynomial in the coordinates as a term."""
         return written(polynomial, [variable.term for variable in self.variables])
+
+    def shortest(self, polynomial: Polynomial) -> tuple[Polynomial, Sequence[Expr]]:
+        """Return a polynomial in the atoms, unless it is shorter in the coordinates, with its variables' terms."""
+        in_atoms = polynomial.compose(*self._origins)
+        if 0 < len(in_atoms) <= len(polynomial) + 1:
+            return in_atoms, self._atoms
+        return polynomial, [variable.term for variable in self.variables]
 
     def has_sign(self, powers: Sequence[int]) -> bool:
         """Return whether a monomial is plainly not negative."""
@@ -155,9 +178,9 @@ class Coordinates:
                 quotient, polynomial = divmod(polynomial, equation.polynomial)
                 quotients[place] += quotient
         pairs = zip(quotients, self.equations, strict=True)
-        return polynomial, [(flint.fmpq(1), [self.written(q), each.term]) for q, each in pairs if not q.is_zero()]
+        return polynomial, [multiple_of(each.term, *self.shortest(q)) for q, each in pairs if not q.is_zero()]
 
-    def _add(self, fact: Signed) -> None:
+    def _add(self, fact: Signed, origin: Polynomial) -> None:
         """Let a linear fact take the place of a variable, if that has no sign or keeps it by those of the others."""
         form = fact.polynomial
         slopes = {powers.index(1): value for powers, value in form.terms()} if form.total_degree() == 1 else {}
@@ -174,7 +197,7 @@ class Coordinates:
         place, change = places[0], list(self.context.gens())
         replaced = self.variables[place]
         self._others += [replaced] if replaced.sign else []
-        self.variables[place] = Signed(replaced.polynomial, fact.term, fact.sign)
+        self.variables[place], self._origins[place] = Signed(replaced.polynomial, fact.term, fact.sign), origin
         change[place] = change[place] + (change[place] - form) / slopes[place]
         self._images = [image.compose(*change) for image in self._images]
         self._others = [Signed(each.polynomial.compose(*change), each.term, each.sign) for each in self._others]

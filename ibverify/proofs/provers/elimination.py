@@ -17,7 +17,7 @@ from ibverify.proofs.certificates import SIGNS, Polynomial, Sign
 from ibverify.proofs.division import leading, pseudo_divided
 from ibverify.proofs.proof import RuleUse
 from ibverify.proofs.provers.clearing import Cleared, exponent_of, signed
-from ibverify.proofs.provers.coordinates import ONE, Signed, power_of, product_of, sum_of
+from ibverify.proofs.provers.coordinates import ONE, Signed, multiple_of, power_of, product_of, sum_of
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def divided(cleared: Cleared, dividend: Polynomial, equations: dict[int, Signed]
         factors.append(power_of(cleared.written(lead), repeats))
         signs.append(signed(cleared.written(lead), Sign.POSITIVE))
     pairs = zip(quotients, equations.values(), strict=True)
-    multiples = sum_of([(flint.fmpq(1), [cleared.written(q), each.term]) for q, each in pairs if not q.is_zero()])
+    multiples = sum_of([multiple_of(each.term, q, cleared.atoms) for q, each in pairs if not q.is_zero()])
     return Division(product_of(factors), dividend, multiples, signs)
 
 

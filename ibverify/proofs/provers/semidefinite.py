@@ -28,7 +28,7 @@ Square: TypeAlias = tuple[flint.fmpq, Polynomial]
 """A positive weight, and the combination of a block's basis whose product with itself it multiplies."""
 _Floats: TypeAlias = NDArray[np.float64]
 
-_MOST_FACES = 6
+_MOST_FACES = 10
 _MOST_ENTRIES = 3_000_000  # Of the equations as a dense matrix.
 _TOLERANCE = 1e-11
 _DEFINITE = 1e-8
@@ -82,9 +82,10 @@ def _within_range(block: Block, kernel: _Floats, accuracy: float) -> Block:
     if nullity in (0, size):
         return replace(block, basis=[] if nullity else block.basis)
     lattice = np.hstack([np.eye(size), np.rint(accuracy * np.linalg.qr(kernel)[0])]).astype(int)
-    rows = np.array(flint.fmpz_mat(lattice.tolist()).lll().tolist(), dtype=float)[: size - nullity]
-    # An irrational kernel leaves fewer such vectors, and the others come out long.
-    short = rows[np.linalg.norm(rows, axis=1) < max(accuracy**0.45, 3), :size].astype(int)
+    rows = np.array(flint.fmpz_mat(lattice.tolist()).lll().tolist(), dtype=float)
+    # Vectors that are not truly orthogonal come out long. An irrational kernel leaves fewer than size − nullity others.
+    lengths = np.maximum.accumulate([1, *np.linalg.norm(rows[: size - nullity + 1], axis=1)])
+    short = rows[: np.argmax(lengths[1:] / lengths[:-1]), :size].astype(int)
     return replace(block, basis=[_combination(row, block.basis) for row in short.tolist()])
 
 

@@ -8,12 +8,14 @@ Not every non-negative polynomial is such a sum. By the theorems of Pólya and R
 is multiplied by a high enough power of Σx or of Σx².
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, islice
 from math import prod
+from operator import ge
 from typing import TypeAlias
 
 import flint
@@ -22,7 +24,7 @@ import numpy as np
 from ibverify.language.formula import Expr
 from ibverify.proofs.certificates import Polynomial, Sign
 from ibverify.proofs.division import leading, pseudo_divided
-from ibverify.proofs.provers.coordinates import Coordinates, Signed, power_of, sum_of
+from ibverify.proofs.provers.coordinates import Coordinates, Signed, content_of, power_of, sum_of, written
 
 _Powers: TypeAlias = tuple[int, ...]
 _Summand: TypeAlias = tuple[flint.fmpq, list[Expr]]
@@ -31,6 +33,7 @@ _Layout: TypeAlias = list[tuple[tuple[Signed, ...], _Powers, list[_Powers]]]
 
 _HIGHEST_MULTIPLIER = 4
 _MOST_MONOMIALS = 3000
+_MOST_WITHOUT_EQUATIONS = 500  # A larger program that ignores an equation about its variables seldom has a solution.
 
 
 @dataclass(frozen=True)
@@ -62,11 +65,12 @@ class Search:
             self._clear(equation.polynomial)
         self.rest = space.reduced(self.target)
         self.places = _places(self.rest, *(space.reduced(fact.polynomial) for fact in space.inequalities))
-        self.is_constrained = bool(space.inequalities)
+        self.has_equations = False
         for equation in space.equations * 2:  # One that only defines a variable which does not occur says nothing.
             if _places(space.context.term(1, equation.polynomial.monomial(0))) & self.places:
                 self.places |= _places(equation.polynomial)
-                self.is_constrained = True
+                self.has_equations = True
+        self.is_constrained = self.has_equations or bool(space.inequalities)
 
     def _clear(self, equation: Polynomial) -> None:
         """Multiply the target by a power of the equation's leading coefficient, if that lets it eliminate a variable.
@@ -140,10 +144,11 @@ class Search:
                     break
             else:
                 return layout + self._strict_blocks(degree), nothing, True
+        if self.has_equations and effort > _MOST_WITHOUT_EQUATIONS:
+            return [], nothing, False
         near = self._nearest(target)
-        count = len(near)
-        while _unknowns(self._classes((), near[:count])) > effort:
-            count = count * 9 // 10
+        counts = range(1, min(len(near), effort) + 1)
+        count = bisect_right(counts, effort, key=lambda count: _unknowns(self._classes((), near[:count])))
         layout = self._classes((), near[:count])
         reached = {
             tuple(a + b + c for a, b, c in zip(odd, first, second, strict=True))
@@ -171,11 +176,11 @@ class Search:
 
     def _classes(self, facts: tuple[Signed, ...], monomials: Sequence[_Powers]) -> _Layout:
         """Sort monomials into blocks by their odd powers. What the equations can rewrite is in no basis."""
-        leading = [equation.polynomial.monomial(0) for equation in self.space.equations]
+        rewritten = [tuple(map(int, equation.polynomial.monomial(0))) for equation in self.space.equations]
         classes = defaultdict(list)
         for powers in monomials:
             half = tuple(power // 2 for power in powers)
-            if not any(all(a >= b for a, b in zip(half, each, strict=True)) for each in leading):
+            if not any(all(map(ge, half, each)) for each in rewritten):
                 classes[tuple(power % 2 for power in powers)].append(half)
         return [(facts, odd, basis) for odd, basis in classes.items()]
 
@@ -210,9 +215,11 @@ class Search:
         summands = []
         for weight, (facts, odd, _), squares in zip(weights, layout, found, strict=True):
             for coefficient, root in squares:
-                common, content = root.term_content(), _content(root)
-                monomial, rest = monomial_of(odd) * common**2, root / (common * content)
-                factors = [*(fact.term for fact in facts), space.written(monomial), power_of(space.written(rest), 2)]
+                common = root.term_content()
+                rest, terms = space.shortest(root / common)
+                content, monomial = content_of(rest), monomial_of(odd) * common**2
+                square = power_of(written(rest / content, terms), 2)
+                factors = [*(fact.term for fact in facts), space.written(monomial), square]
                 summands.append((coefficient * weight * root**2, (coefficient * content**2, factors)))
         return summands
 
@@ -227,14 +234,6 @@ class Search:
             return Certificate(self._powers, total, [])
         vanishing = [] if space.sign_of(base) is Sign.POSITIVE else [terms[place] for place in sorted(_places(base))]
         return Certificate([*self._powers, (space.written(base), exponent)], total, vanishing)
-
-
-def _content(polynomial: Polynomial) -> flint.fmpq:
-    """Return the number whose multiple a polynomial is of one with coprime whole coefficients, the first positive."""
-    size = flint.fmpq(0)
-    for value in polynomial.coeffs():
-        size = size.gcd(value)
-    return size if polynomial.leading_coefficient() > 0 else -size
 
 
 def _places(*polynomials: Polynomial) -> set[int]:
