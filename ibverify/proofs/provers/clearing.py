@@ -58,7 +58,8 @@ class Cleared:
         whole = [fact for fact in facts if self.fractions.of(gap_of(fact))[1].is_one()]
         self.space = self._space(whole)
         self.space = self.space if whole == facts else self._space(facts)
-        self.numerator, self.factor = self._cleared(gap_of(goal))
+        bounds = [gap_of(fact) for fact in facts if not isinstance(fact, f.Equal)]
+        self.numerator, self.factor = self._cleared(gap_of(goal), bounds)
         self.search = Search(self.space, self.numerator, is_strict=SIGNS[type(goal)] is Sign.POSITIVE)
 
     def _weight(self, atom: Expr) -> int:
@@ -81,9 +82,15 @@ class Cleared:
         self.signs += (signed(gap_of(fact), SIGNS[type(fact)]) for fact in facts)
         return Coordinates(self.fractions, self.atoms, self.weights, self.facts)
 
-    def _cleared(self, gap: Expr) -> tuple[Polynomial, Expr]:
-        """Return a term's numerator and a positive denominator. A factor of unknown sign is taken to an even power."""
+    def _cleared(self, gap: Expr, others: Sequence[Expr] = ()) -> tuple[Polynomial, Expr]:
+        """Return a term's numerator and a positive denominator. A factor of unknown sign is taken to an even power.
+
+        The denominator is a multiple of those of the `others`, without which they could not be added to the term.
+        """
         numerator, denominator = self.fractions.of(gap)
+        for other in others:
+            missing = self.fractions.of(other)[1] / self.fractions.of(other)[1].gcd(denominator)
+            numerator, denominator = numerator * missing, denominator * missing
         constant, parts = denominator.factor()
         numerator, factors = numerator / constant, []
         for part, power in parts:

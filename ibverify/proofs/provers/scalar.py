@@ -19,7 +19,7 @@ from ibverify.language.binders import ProofError
 from ibverify.language.formula import Expr, Formula, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
-from ibverify.proofs.arithmetic import Answer, Scope, follows, solve
+from ibverify.proofs.arithmetic import Answer, NormalForms, Scope, follows, solve
 from ibverify.proofs.certificates import SIGNS, Sign, gap_of
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.proof import Earlier, Lemma, Proof, Reason
@@ -106,6 +106,7 @@ class _Case:
         return self.plan is not None
 
     def _plans(self, effort: int, by_z3: bool) -> Iterator[_Plan]:
+        """Yield the plans that are worth trying, the best first. Only the outermost cases get z3's longer `answer`."""
         if self.only_plan is not None:
             yield self.only_plan
         elif self.glance.is_possible:
@@ -117,11 +118,12 @@ class _Case:
         elif by_z3 and (self.glance.is_possible is False or (self.depth == 0 and self.answer.is_possible is False)):
             yield _Plan()
         elif not (by_z3 and self.depth == 0 and self.answer.is_possible):
+            if type(self.goal) in SIGNS and (self._cases is None or self.depth == 0):
+                yield from self._certified(effort if self._cases is None else _ROUNDS[0][0])
             if self._cases is not None:
                 yield self._cases
-            elif type(self.goal) in SIGNS:
-                yield from self._certified(effort)
-                yield from self._simpler if self.budget.left > 0 else ()
+            elif type(self.goal) in SIGNS and self.budget.left > 0:
+                yield from self._simpler
             yield from self._sides
 
     @property
@@ -134,16 +136,17 @@ class _Case:
         return sorted(nodes, key=lambda node: (len(as_text(node)), as_text(node)))
 
     @cached_property
-    def _has_fractional_powers(self) -> bool:
-        exponents = [power.args[1] for power in self._nodes(f.Power)]
-        return any(exponent.is_Rational and (exponent.q > 1 or exponent < 0) for exponent in exponents)
+    def _has_opaque_powers(self) -> bool:
+        """Whether there is a power that z3 takes for an unknown, and that a certificate can use."""
+        powers = (power for power in self._nodes(f.Power) if power.args[1].is_Rational)
+        return any(NormalForms().literal_power(power) is None for power in powers)
 
     def _asked(self, work: int) -> Answer:
         """Ask z3 for a counterexample. As in the checker, it does not know that counts are whole."""
         real = {count: lang.Variable("real") for count in self._nodes(lang.Count)}
         wanted = {term.xreplace(real): term for term in self._whole_terms}
         answer = solve([part.xreplace(real) for part in (~self.goal, *self._facts)], list(wanted), work)
-        if answer.is_possible and self._has_fractional_powers:
+        if answer.is_possible and self._has_opaque_powers:
             return Answer(None)
         return Answer(answer.is_possible, {wanted[term]: value for term, value in answer.values.items()})
 
@@ -267,15 +270,21 @@ class _Case:
 
     @cached_property
     def _cleared(self) -> Cleared:
-        return Cleared(self.goal, self.usable or ())
+        return Cleared(self.goal, (*(self.usable or ()), *(self._bounds() if self._cases else ())))
+
+    def _bounds(self) -> Iterator[Formula]:
+        """Yield what is known of each abs, min and max without going through its cases."""
+        for node in self._nodes(f.Magnitude, f.Smaller, f.Larger):
+            (_, a), (_, b) = _values(node)
+            yield from (node <= each if isinstance(node, f.Smaller) else node >= each for each in (a, b))
+            yield f.equal((node - a) * (node - b), 0)
 
     def _certified(self, effort: int) -> Iterator[_Plan]:
         plain = by_form(self.goal, self.usable or ())
         if plain is not None:
             yield _Plan(reasons=[plain])
-        for reason, base, vanishing in self._cleared.reasons(
-            0 if isinstance(self.goal, f.Equal) else effort, self.budget
-        ):
+        effort = 0 if isinstance(self.goal, f.Equal) else effort
+        for reason, base, vanishing in self._cleared.reasons(effort, self.budget):
             if not vanishing:
                 yield _Plan(reasons=[reason])
             elif self.depth < _DEEPEST:
@@ -308,14 +317,9 @@ class _Case:
             return []
         if self._cleared.plain_sign(found[1]) is Sign.POSITIVE:
             return [_Plan([self.given(goal=each) for each in (large, small, simpler)], [reason])]
-        return [
-            _Plan(
-                [
-                    self._with_plan(_Plan([self.given(goal=large), self.given(small, goal=simpler)], [reason]), small),
-                    self._with_plan(_Plan([self.given(goal=large)], [plain]), ~small),
-                ]
-            )
-        ]
+        squared = _Plan([self.given(goal=large), self.given(small, goal=simpler)], [reason])
+        otherwise = _Plan([self.given(goal=large)], [plain])
+        return [_Plan([self._with_plan(squared, small), self._with_plan(otherwise, ~small)])]
 
     def _by_substitution(self) -> list[_Plan]:
         found = None if self.premises else substitution(self._cleared, self._facts)
