@@ -37,12 +37,15 @@ def _between(low: Expr, value: Expr, high: Expr, *, strictly: bool = False) -> F
 
 @_trusted
 def known_range(value: Expr) -> Instance:
-    """exp is positive, sin and cos lie between -1 and 1 and have their signs around 0, and pi is 3.141592653..."""
+    """exp is positive, sin and cos lie between -1 and 1 and have their signs around 0, atan lies between -pi/2 and
+    pi/2, and pi is 3.141592653..."""
     if isinstance(value, f.Pi):
         below, above = (f.Quotient(term(digits), term(10**9)) for digits in (3141592653, 3141592654))
         return [], _between(below, value, above, strictly=True)
     if isinstance(value, f.Exponential):
         return [], value > 0
+    if isinstance(value, f.Arctangent):
+        return [], _between(-pi / 2, value, pi / 2, strictly=True)
     if not isinstance(value, f.Sine | f.Cosine):
         raise _unfit(value)
     (x,) = value.args
@@ -64,16 +67,16 @@ def _two_values(left: Expr, right: Expr, *kinds: type) -> tuple[Expr, Expr, list
 
 @_trusted
 def same_order(left: Expr, right: Expr) -> Instance:
-    """Two values of exp, or two of log, are in the order of their arguments."""
-    x, y, defined = _two_values(left, right, f.Exponential, f.Logarithm)
+    """Two values of exp, of log or of atan are in the order of their arguments."""
+    x, y, defined = _two_values(left, right, f.Exponential, f.Logarithm, f.Arctangent)
     return defined, all_of(*(implies(order(x, y), order(left, right)) for order in (f.Below, f.Equal, f.Above)))
 
 
 @_trusted
 def chord_slope(left: Expr, right: Expr) -> Instance:
-    """The slope of a chord of exp or log lies between those of the tangents at its ends. For sin and cos it lies
-    between -1 and 1."""
-    x, y, defined = _two_values(left, right, f.Exponential, f.Logarithm, f.Sine, f.Cosine)
+    """The slope of a chord of exp or log lies between those of the tangents at its ends. For sin, cos and atan
+    it lies between -1 and 1."""
+    x, y, defined = _two_values(left, right, f.Exponential, f.Logarithm, f.Sine, f.Cosine, f.Arctangent)
     rise, run = left - right, f.Minus(x, y)
     if isinstance(left, f.Exponential):
         return [], (rise >= right * run) & (rise <= left * run)
@@ -115,6 +118,11 @@ LAWS: dict[str, tuple[Expr, ...]] = {
     "cos_60": (cos(pi / 3), ONE / 2),
     "sin_90": (sin(pi / 2), ONE),
     "cos_90": (cos(pi / 2), ZERO),
+    "atan_0": (f.Arctangent(ZERO), ZERO),
+    "atan_1": (f.Arctangent(ONE), pi / 4),
+    "atan_negative": (f.Arctangent(-_a), -f.Arctangent(_a)),
+    "atan_reciprocal": (f.Arctangent(1 / _a), pi / 2 - f.Arctangent(_a), _a),
+    "atan_tan": (f.Arctangent(sin(_a) / cos(_a)), _a, pi / 2 - _a, pi / 2 + _a),
 }
 
 
@@ -145,8 +153,8 @@ def _replaced(whole: Expr, old: Expr, new: Expr) -> Formula:
 @_trusted
 def function_law(whole: Expr, value: Expr) -> Instance:
     """Within a term, a value may be rewritten by its law: exp of a sum or of a log, log of a product, a quotient or a
-    power, x^a = exp(a·log x), the definition of tanh, sin and cos of a sum, cos² = 1 - sin², and the values at 0, 1
-    and simple angles."""
+    power, x^a = exp(a·log x), the definition of tanh, sin and cos of a sum, cos² = 1 - sin², atan of -x, 1/x or
+    tan x, and the values at 0, 1 and simple angles."""
     law = law_for(value)
     if law is None:
         raise _unfit(value)
@@ -262,7 +270,7 @@ _DERIVATIVES: dict[type, Callable[..., Expr]] = {
     f.Quotient: lambda a, b, da, db: _over(_minus(da, _over(_times(a, db), b)), b),
     f.Power: lambda a, k, da, _: _times(_lowered_power(a, k), da),
 }
-CHAINED = (f.Negative, f.Root, f.Exponential, f.Logarithm, f.Sine, f.Cosine)
+CHAINED = (f.Negative, f.Root, f.Exponential, f.Logarithm, f.Sine, f.Cosine, f.Arctangent)
 """The functions whose derivatives the operators themselves give."""
 
 

@@ -36,6 +36,7 @@ PLAIN = {
     f.Sine: mpmath.sin,
     f.Cosine: mpmath.cos,
     Tanh: mpmath.tanh,
+    f.Arctangent: mpmath.atan,
     f.Pi: lambda: +mpmath.pi,
     f.Power: operator.pow,
     f.Indicator: mpmath.mpf,

@@ -55,6 +55,8 @@ LONG = [
     "0 < p < 1; 0 < q < 1; r >= log(1 / q) / p; (1 - p)^r <= q",
     "0 < a < b; sqrt(a * b) < (b - a) / (log(b) - log(a))",
     "x > 0; log(x) >= 2; x >= 7",
+    "x >= 0; x / (1 + x^2) <= atan(x) <= x",
+    "x > 0; atan(x) >= pi / 2 - 1 / x and atan(2) < 1.108",
     "log((exp(x) + exp(-x)) / 2) >= abs(x) - log(2)",
     "0 <= x <= 1 / 4; -log(1 - 4 * x^2) / 2 <= 8 * log(4 / 3) * x^2",
 ]

@@ -111,6 +111,10 @@ Lemma function_law_cos_60 : cos (PI / 3) = 1 / 2. Proof. apply cos_PI3. Qed.
 Lemma function_law_sin_90 : sin (PI / 2) = 1. Proof. apply sin_PI2. Qed.
 Lemma function_law_cos_90 : cos (PI / 2) = 0. Proof. apply cos_PI2. Qed.
 Lemma function_law_atan_negative a : atan (- a) = - atan a. Proof. apply atan_opp. Qed.
+Lemma function_law_atan_reciprocal a : a > 0 -> atan (1 / a) = PI / 2 - atan a.
+Proof. intro. rewrite <- atan_inv by easy. f_equal. lra. Qed.
+Lemma function_law_atan_tan a : PI / 2 - a > 0 -> PI / 2 + a > 0 -> atan (sin a / cos a) = a.
+Proof. intros. apply atan_tan. lra. Qed.
 Lemma function_law_atan_0 : atan 0 = 0. Proof. apply atan_0. Qed.
 Lemma function_law_atan_1 : atan 1 = PI / 4. Proof. apply atan_1. Qed.
 

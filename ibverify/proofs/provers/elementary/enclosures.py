@@ -82,7 +82,7 @@ def _enclosed(atom: Expr, points: Points, digits: int) -> tuple[Expr, Expr, list
     if isinstance(atom, f.Pi):
         return *outward(arb.pi(), min(digits, 9)), [calculus.known_range(atom)]
     (argument,) = atom.args
-    if argument.is_Rational and not isinstance(atom, f.Logarithm):
+    if argument.is_Rational and not isinstance(atom, f.Logarithm | f.Arctangent):
         return *outward(points.of(atom)[0], digits, 0.25), [_series(atom, points, digits)]
     low, high = outward(points.of(argument)[0], digits + 1)
     if isinstance(atom, f.Sine | f.Cosine):
@@ -91,6 +91,12 @@ def _enclosed(atom: Expr, points: Points, digits: int) -> tuple[Expr, Expr, list
         return *outward(value, digits, 0.25), [calculus.chord_slope(atom, middle), _series(middle, points, digits)]
     bounds = outward(points.of(atom.func(low))[0].union(points.of(atom.func(high))[0]), digits, 0.25)
     compared, reasons, extra = atom, [], 0
+    if isinstance(atom, f.Arctangent):  # Its bounds hold because their tangents bound its argument.
+        for sine, cosine in ((f.sin(end), f.cos(end)) for end in bounds):
+            angle = f.Arctangent(sine / cosine)
+            reasons += [_series(sine, points, digits), _series(cosine, points, digits)]
+            reasons += [calculus.function_law(angle, angle), calculus.same_order(atom, angle)]
+        return *bounds, reasons
     if isinstance(atom, f.Logarithm):  # Its bounds hold because their exponentials bound its argument.
         compared, (low, high) = f.exp(atom), bounds
         extra = max(0, int(-low) // 2)
@@ -102,6 +108,6 @@ def _enclosed(atom: Expr, points: Points, digits: int) -> tuple[Expr, Expr, list
 
 def _series(value: Expr, points: Points, digits: int) -> RuleUse:
     """Return Taylor's theorem for a value at a rational number, with two digits more than are needed."""
-    use = calculus.taylor(value, *outward(points.of(value)[0], digits + 2, 0.25))
-    calculus.taylor_degree(*use.arguments)
-    return use
+    low, high = outward(points.of(value)[0], digits + 2, 0.25)
+    calculus.taylor_degree(value, low, high)
+    return calculus.taylor(value, low, high)

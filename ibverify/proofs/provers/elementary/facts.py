@@ -15,7 +15,9 @@ from ibverify.proofs.provers.elementary.algebra import atoms, degree, gap, has_d
 from ibverify.proofs.provers.elementary.regions import Reasons, Region, StuckError
 
 _MOST_COMPARED, _MOST_PAIRS = 6, 12
-_SIMPLE: dict[type, Expr] = {f.Exponential: f.exp(0), f.Logarithm: f.log(1), f.Sine: f.sin(0), f.Cosine: f.cos(0)}
+_SIMPLE: dict[type, Expr] = {
+    type(each): each for each in (f.exp(0), f.log(1), f.sin(0), f.cos(0), f.Arctangent(f.term(0)))
+}
 
 
 def by_facts(goal: Formula, region: Region) -> Reasons:
@@ -63,9 +65,9 @@ def _pruned(uses: list[RuleUse], suffice: Callable[[list[RuleUse]], bool]) -> li
 
 def _ranges(values: Sequence[Expr]) -> Iterator[RuleUse]:
     """Yield what is known of each value on its own."""
-    has_angles = any(isinstance(value, f.Sine | f.Cosine) for value in values)
+    has_angles = any(isinstance(value, f.Sine | f.Cosine | f.Arctangent) for value in values)
     for value in dict.fromkeys([*values, f.pi] if has_angles else values):
-        if isinstance(value, f.Exponential | f.Sine | f.Cosine | f.Pi):
+        if isinstance(value, f.Exponential | f.Sine | f.Cosine | f.Arctangent | f.Pi):
             yield rules.known_range(value)
         if isinstance(value, f.Cosine) and f.sin(*value.args) in values:
             yield rules.function_law(value**2, value**2)
@@ -78,5 +80,5 @@ def _comparisons(values: Sequence[Expr]) -> tuple[list[RuleUse], list[RuleUse]]:
     if any(isinstance(value, f.Exponential) for value in values):
         simple += (f.exp(value) for value in values if isinstance(value, f.Logarithm))
     pairs = [(a, b) for a, b in combinations(dict.fromkeys([*values, *simple]), 2) if a.func is b.func]
-    orders = [rules.same_order(a, b) for a, b in pairs if isinstance(a, f.Exponential | f.Logarithm)]
+    orders = [rules.same_order(a, b) for a, b in pairs if not isinstance(a, f.Sine | f.Cosine)]
     return [*(rules.chord_slope(a, b) for a, b in pairs), *orders], [rules.function_law(each, each) for each in simple]

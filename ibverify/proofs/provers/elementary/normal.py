@@ -57,6 +57,8 @@ def _changes(whole: Expr, points: Points) -> Iterator[tuple[Expr, Expr, bool]]:
             argument, has_law = _as_product(atom.args[0], points)
         elif isinstance(atom, f.Exponential | f.Sine | f.Cosine):
             argument, has_law = _as_sum(atom, whole)
+        elif isinstance(atom, f.Arctangent):
+            argument, has_law = _without_sign(atom.args[0], points)
         elif isinstance(atom, f.Root):
             argument, has_law = expanded(atom.args[0]), False
         else:
@@ -88,6 +90,16 @@ def _as_product(argument: Expr, points: Points) -> tuple[Expr, bool]:
     else:
         return expanded(argument), False
     return argument, calculus.law_for(f.log(argument)) is not None
+
+
+def _without_sign(argument: Expr, points: Points) -> tuple[Expr, bool]:
+    """Return the argument of atan with a minus sign taken out, and whether a law applies to it."""
+    coefficient, factors = factored(argument)
+    if coefficient < 0:
+        return f.Negative(product(factors, -coefficient)), True
+    argument = product(factors, coefficient)
+    is_reciprocal = isinstance(argument, f.Quotient) and argument.args[0] == ONE and set(points.signs(argument)) == {1}
+    return argument, is_reciprocal or argument in (0, 1)
 
 
 def _as_sum(atom: Expr, whole: Expr) -> tuple[Expr, bool]:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from ibverify.language import formula as f
 from ibverify.language.binders import Variable
-from ibverify.language.formula import Expr, Formula, Tanh
+from ibverify.language.formula import Expr, Formula
+from ibverify.language.scalars import ELEMENTARY
 from ibverify.proofs.calculus import ZERO, literal_exponent
 from ibverify.proofs.provers.elementary.algebra import ends, gap, is_strict, nested_atoms, variables
 
@@ -28,11 +29,7 @@ _ON_BALLS: dict[type, Callable[..., arb]] = {
     f.Smaller: arb.min,
     f.Larger: arb.max,
     f.Root: arb.sqrt,
-    f.Exponential: arb.exp,
-    f.Logarithm: arb.log,
-    f.Sine: arb.sin,
-    f.Cosine: arb.cos,
-    Tanh: arb.tanh,
+    **{kind: getattr(arb, function.name) for kind, function in ELEMENTARY.items()},
 }
 
 

@@ -151,7 +151,7 @@ def _for_comparison(goal: Formula, region: Region) -> Iterator[Method]:
         if is_linear and facts:
             yield facts.pop()
         yield from _for_irreducible(goal, region, algebra.expanded(normal))
-    if len(algebra.summands(node)) <= _MOST_TERMS_FOR_Z3:
+    if len(algebra.summands(node)) <= _MOST_TERMS_FOR_Z3 and not (region.depth and algebra.has_divisor(node)):
         yield from facts
 
 

@@ -99,7 +99,7 @@ def _difficulty(x: Variable, function: Expr) -> tuple[int, int]:
         is_mixed = sum(x in variables(atom) for atom in atoms(factor)) > 1
         if _values_of(factor, x) and is_mixed and power > 0 and power % 2:
             for monomial, coefficient in collected(factor, _values_of(factor, x)).items():
-                has_logarithm = any(isinstance(atom, f.Logarithm) for atom, _ in monomial)
+                has_logarithm = any(isinstance(atom, f.Logarithm | f.Arctangent) for atom, _ in monomial)
                 rounds += (1 + algebra.degree(coefficient, [x])) * (3 if has_logarithm else 1)
     return rounds, size
 
