@@ -230,12 +230,12 @@ class _Narrowing:
         """Return how inequalities between the entries of families alone bound a quantity, if every size can be 1."""
         ones = dict.fromkeys(self.sizes, f.term(1))
 
-        def smallest(node: Formula) -> Formula:
-            return f.formula(written_out(node.xreplace(ones)))
+        def smallest(node: f.Node) -> f.Node:
+            return written_out(node.xreplace(ones))
 
         parts = [part for part in self.model if has_family(part) and not part.atoms(lang.ForAll, f.Equal)]
         parts = [part for part in parts if free_symbols(part).isdisjoint((self.own - self.sizes) | defined)]
-        bounds = self._over_numbers(each for part in parts for each in f.conjuncts(smallest(part)))
+        bounds = self._over_numbers(each for part in parts for each in f.conjuncts(f.formula(smallest(part))))
         return self._ruled_out(bounds, smallest)
 
     def _is_bound(self, part: Formula) -> bool:
