@@ -7,11 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import TypeVar
 
+import numpy as np
+
 from ibverify.language.evaluation import Outcome
 
 Name = TypeVar("Name")
 
 _MOST_LISTED = 6
+_ROUNDING = 1e-12  # Rounding errors alone can make a slack near 1 fall by this much.
 
 
 def gather(outcomes: Iterable[Outcome | None], wanted: int, most_undecided: float = math.inf) -> str:
@@ -70,19 +73,23 @@ def sizes_in_words(decided: Sequence[Mapping[Name, int]]) -> str:
 def is_heading_for_failure(slacks: dict[int, float]) -> bool:
     """Return whether the least slacks at these rising sizes would fall below 0 if they went on as they do.
 
-    That is so if the fall for each doubling does not slow down, or slows by a steady factor and yet adds up to clearly
-    more than the slack that is left.
+    That is so if the fall for each doubling does not slow down. Or it slows by a steady factor q for each doubling, and
+    yet adds up to clearly more than the slack that is left: after a drop D over the last h doublings, the later drops
+    are a geometric series with the sum D·q^h / (1 - q^h).
     """
     spaced: list[tuple[int, float]] = []
     for size, value in slacks.items():
         if not math.isnan(value) and (not spaced or size > 1.3 * spaced[-1][0]):
             spaced.append((size, value))
-    last = spaced[-4:]
-    falls = [(a - b) / math.log2(n / m) for (m, a), (n, b) in itertools.pairwise(last)]
-    if len(falls) < 3 or last[-1][1] <= 1e-7 or min(falls) <= 1e-4 * last[-1][1] * (1 - last[-1][1]):
+    if len(spaced) < 4:
         return False
-    earlier, later = falls[1] / falls[0], falls[2] / falls[1]
+    sizes, values = np.array(spaced[-4:], dtype=float).T
+    widths, left = np.diff(np.log2(sizes)), values[-1]
+    falls = -np.diff(values) / widths
+    if left <= 1e-7 or falls.min() <= max(1e-4 * left * (1 - left), _ROUNDING):
+        return False
+    earlier, later = (falls[1:] / falls[:-1]) ** (2 / (widths[1:] + widths[:-1]))
     if min(earlier, later) >= 0.97:
         return True
-    is_steady = 0.4 <= later < 1 and abs(later / earlier - 1) < 0.08
-    return is_steady and falls[2] * later / (1 - later) > 1.25 * last[-1][1]
+    is_steady, factor = 0.4 <= later < 1 and abs(later / earlier - 1) < 0.08, later ** widths[-1]
+    return bool(is_steady and falls[-1] * widths[-1] * factor / (1 - factor) > 1.25 * left)

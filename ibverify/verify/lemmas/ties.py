@@ -111,9 +111,10 @@ def _seek(proposer: Proposer, sizes: Sizes, statement: Formula, finding: str, re
 
 
 def _is_definite(symbol: Typed) -> Formula:
+    """State that a matrix keeps its distance both from the singular matrices of its own scale and from 0."""
     matrix = f.over_items(symbol) if symbol.shape.is_list else None
     item = matrix.args[2] if matrix else symbol
-    is_inside = f.Definiteness(item) / f.Trace(item) > 0
+    is_inside = f.Smaller(f.Definiteness(item) / f.Trace(item), f.Trace(item)) > 0
     return lang.Every(*matrix.args[:2], is_inside) if matrix else is_inside
 
 

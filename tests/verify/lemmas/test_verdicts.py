@@ -221,10 +221,16 @@ def test_sizes_are_named_jointly():
         (lambda n: n**-0.5, False),
         (lambda n: 1 / n.bit_length(), False),
         (lambda n: 0.5**n, False),
+        (lambda n: 1 - 5e-17 * n, False),
     ],
 )
 def test_a_slack_that_will_pass_zero_is_told_from_one_that_only_nears_it(slack, is_failing):
     assert is_heading_for_failure({2**k: slack(2**k) for k in range(1, 9)}) is is_failing
+
+
+@pytest.mark.parametrize(("limit", "is_failing"), [(0, False), (-0.05, True)])
+def test_the_course_of_a_slack_is_judged_alike_at_unevenly_spaced_sizes(limit, is_failing):
+    assert is_heading_for_failure({n: limit + n**-0.5 for n in (11, 16, 23, 32, 64)}) is is_failing
 
 
 @dataclass(frozen=True)
