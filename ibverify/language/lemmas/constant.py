@@ -9,17 +9,7 @@ from ibverify.errors import InputError
 from ibverify.language import formula as f
 from ibverify.language import slack
 from ibverify.language.claim import Claim
-from ibverify.language.formula import (
-    ONE,
-    ZERO,
-    Call,
-    Expr,
-    Formula,
-    MatrixPower,
-    Maximum,
-    Node,
-    free_symbols,
-)
+from ibverify.language.formula import ONE, ZERO, Call, Expr, Formula, MatrixPower, Maximum, Node, free_symbols
 from ibverify.language.scalars import constant_value, is_constant
 from ibverify.language.variables import Typed, variables_of
 

@@ -15,16 +15,7 @@ import sympy
 from ibverify.errors import IbverifyError, InputError
 from ibverify.language.nodes import Expr, Node
 from ibverify.language.notation import Writer, Written, call, pattern
-from ibverify.language.operators.arithmetic import (
-    Indicator,
-    Minus,
-    Negative,
-    Plus,
-    Term,
-    TermLike,
-    Times,
-    term,
-)
+from ibverify.language.operators.arithmetic import Indicator, Minus, Negative, Plus, Term, TermLike, Times, term
 from ibverify.language.operators.base import (
     BOUND,
     NUMBER,

@@ -107,6 +107,20 @@ def test_python_builds_the_same_terms():
         arrays.lemma("unclear", arrays.tr(A * A) >= 0)
 
 
+def test_python_builds_gradients_programs_expectations_and_iterations():
+    n = arrays.variable("n", "count")
+    x, v = (arrays.variable(name, "vector", n) for name in "xv")
+    (z,) = arrays.iterate({"z": x}, lambda t, z: [arrays.item(z, t) / 2])
+    built = {
+        "grad(f, x)": arrays.grad(lambda v: v @ v, x),
+        "argmin(norm(v - x) for v: vector(n) if v >= 0)": arrays.argmin(v, arrays.norm(v - x), v >= 0),
+        "E(g * x for g in normal(n))": arrays.expectation(n, lambda g: g * x),
+        "z[n]": arrays.item(z, n),
+    }
+    for text, term in built.items():
+        assert (as_text(term), term.shape) == (text, x.shape)
+
+
 def test_what_is_printed_keeps_its_meaning():
     (lemma,) = read_lemmas(f"{HEAD}for T: count; show tr(entrywise(exp, A) @ B^(T)) * abs(x) >= |a| · x^(T)")
     assert as_text(lemma.states) == "tr(entrywise(exp, A) @ B^(T)) * abs(x) >= |a| * x^(T)"
