@@ -154,9 +154,10 @@ class Region:
             part = self.given(*premises)
             if part == self:
                 raise StuckError
+            reasons += self.show(*obligations(f.all_of(*premises)))
             shown = part.show(goal)
             is_step = bool(shown) and all(isinstance(each, Shown) for each in shown)
-            reasons += [*self.show(*obligations(f.all_of(*premises))), *(shown if is_step else part.step(goal, shown))]
+            reasons += shown if is_step else part.step(goal, shown)
         return reasons
 
     def cut(self, goal: Formula, left: Expr, right: Expr) -> Reasons:
