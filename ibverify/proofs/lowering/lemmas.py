@@ -163,6 +163,7 @@ class LoweredLemma:
         """Return a statement. `is_given` says whether it is assumed or shown, and is None within a connective."""
         terms = self.terms
         lowered: Formula
+        node = _in_loewner_order(node)
         if isinstance(node, f.Comparison):
             dims = max(map(terms.dims, node.args), key=len)
             lowered = terms.over_all(
@@ -213,6 +214,28 @@ class LoweredLemma:
         )
         differing = [it for it in f.conjuncts(symmetry) if not (isinstance(it, f.Equal) and it.args[0] == it.args[1])]
         return f.all_of(f.AtLeast(terms.over(lang.Sum, dims[0], row), ZERO), *differing)
+
+
+def _in_loewner_order(node: Node) -> Node:
+    """Return a bound on an extreme eigenvalue or on the spectral norm in the Loewner order, and any other as it is."""
+    if not isinstance(node, f.AtMost | f.AtLeast) or f.shape_of(node).dims:
+        return node
+    small, large = node.args if isinstance(node, f.AtMost) else node.args[::-1]
+
+    def multiple(number: Expr, matrix: Expr) -> Expr:
+        return f.Times(number, f.Eye(f.shape_of(matrix).dims[1]))
+
+    def is_symmetric(matrix: Expr) -> bool:
+        return isinstance(matrix, Typed) and isinstance(types.type_of(matrix), types.Symmetric)
+
+    if isinstance(small, f.SpectralNorm):
+        (matrix,) = small.args
+        return f.AtLeast(large, ZERO) & f.Precedes(f.Transpose(matrix) @ matrix, multiple(large**2, matrix))
+    if isinstance(small, f.GreatestEigenvalue) and is_symmetric(*small.args):
+        return f.Precedes(*small.args, multiple(large, *small.args))
+    if isinstance(large, f.LeastEigenvalue) and is_symmetric(*large.args):
+        return f.Precedes(multiple(small, *large.args), *large.args)
+    return node
 
 
 def extent(term: Node) -> tuple[int, int]:

@@ -59,7 +59,9 @@ class LoweredValues:
     def comparisons(self, node: Node) -> Iterator[tuple[Node, list[Objects]]]:
         """Yield each comparison of a statement with its two sides, in the order of the text."""
         if isinstance(node, f.Comparison | f.Precedes):
-            yield node, [self.array(side) for side in node.args]
+            # A bound on one of these is lowered as a whole, so that side has no lowered value.
+            spectral = f.SpectralNorm | f.LeastEigenvalue | f.GreatestEigenvalue
+            yield node, [boxed(None) if isinstance(side, spectral) else self.array(side) for side in node.args]
         elif isinstance(node, lang.Every):
             (index,), count, body = node.args
             for place in self._each(self.terms.whole(count)):

@@ -29,6 +29,10 @@ QUICK = [
     ("for A, B: {}(n); given A << B; show 0 <= tr(A) <= tr(B)", "psd", "symmetric"),
 ]
 SLOW = [
+    (XY + "for H: psd(n); for c: real; given {}(H) <= c; show x @ H @ x <= c * x @ x", "eigmax", "eigmin"),
+    (XY + "for H: psd(n); for c: real; given eigmin(H) >= c; show x @ H @ x {} c * x @ x", ">=", "<="),
+    (XY + "for A: matrix(m, n); for c: real; given norm(A, 2) <= c; show norm(A @ x) <= {} * norm(x)", "c", "c^2"),
+    ("for Q: orthogonal(n); show norm(Q, 2) <= {}", "1", "-1"),
     (XY + "for c: real; show mean((x - c)^2) == mean((x - mean(x))^2) {} (mean(x) - c)^2", "+", "-"),
     (XY + "for c: real; given c > {}; show norm(x + y)^2 <= (1 + c) * norm(x)^2 + (1 + 1 / c) * norm(y)^2", "0", "-1"),
     (XY + "for z: vector(n); show norm(x - z) <= norm(x - y) {} norm(y - z)", "+", "-"),
