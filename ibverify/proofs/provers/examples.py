@@ -35,7 +35,10 @@ def with_example(proof: Proof) -> Proof:
         written = list(at_example(replace(proof, example=sizes), given))
         entries = sorted({entry for part in written for entry in part.atoms(lang.Apply)}, key=str)
         numbers = [symbol for symbol in symbols if isinstance(symbol, lang.Variable) and symbol not in sizes]
-        found = solve(written, [*numbers, *entries])
+        first = {entry.args[0]: entry for entry in entries}
+        found = solve([*written, *(f.Equal(it, first[it.args[0]]) for it in entries)], [*numbers, *entries])
+        if not found.is_possible:  # Constant arrays are the easiest for z3, but they will not always do.
+            found = solve(written, [*numbers, *entries])
         if found.is_possible:
             families = {it: _table(it, found.values) for it in symbols if type(it) is lang.Family}
             shown = replace(proof, example={**sizes, **{it: found.values[it] for it in numbers}, **families})

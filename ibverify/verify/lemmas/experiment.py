@@ -1,11 +1,12 @@
 """The experiment of a lemma, whose variables' types take the place of a generator and a measuring function."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ibverify.errors import InputError
+from ibverify.errors import DisagreementError, InputError
 from ibverify.language.claim import Claim
 from ibverify.language.evaluation import Outcome
 from ibverify.language.variables import has_constant, is_estimated
@@ -14,7 +15,7 @@ from ibverify.verify.engine.coverage import sizes_in_words
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.measurement import Measurement
 from ibverify.verify.engine.strategies import Candidate, SearchedExperiment, Strategy
-from ibverify.verify.engine.trial import Trial
+from ibverify.verify.engine.trial import Trial, Violated
 from ibverify.verify.lemmas.first_instances import first_instances
 from ibverify.verify.lemmas.instances import Instance
 from ibverify.verify.lemmas.measuring import measure
@@ -54,10 +55,10 @@ class LemmaStrategy(Strategy):
                     from ibverify.verify.lemmas.constants import find_constant
 
                     find_constant(self._search(trial).proposer)
-                elif is_estimated(trial.claim) or not self._is_settled_by_proof(trial):
+                elif is_estimated(trial.claim):
                     self._search(trial).search(trial)
-                    if trial.having(Outcome.SATISFIED) and found_for(trial.claim):
-                        trial.shortfalls.clear()
+                else:
+                    self._prove_or_search(trial)
         except InputError as error:  # Some mistakes show only with numbers, such as a program that is not convex.
             trial.cut_short = True
             trial.fall_short(str(error))
@@ -66,17 +67,21 @@ class LemmaStrategy(Strategy):
 
             report_undecided(trial)
 
-    def _is_settled_by_proof(self, trial: Trial) -> bool:
-        """Judge the first instances, and return whether the lemma has a proof and one of them meets its hypotheses."""
+    def _prove_or_search(self, trial: Trial) -> None:
         for instance in first_instances(trial.claim, random_stream(trial.laboratory.settings.seed, "first instances")):
             sample = trial.laboratory.measured(self.experiment, instance)
             if sample.measurement:  # There is none of a value that lacks its type, as a singular matrix is not `pd`.
                 trial.probe(sample)
             if len(trial.having(Outcome.SATISFIED)) >= _ENOUGH_BESIDE_A_PROOF:
                 break
-        if any(trial.where_undefined()):
-            return False
-        return bool(found_for(trial.claim) and trial.having(Outcome.SATISFIED))
+        is_proved = not any(trial.where_undefined()) and found_for(trial.claim)
+        if not (is_proved and trial.having(Outcome.SATISFIED)):
+            with suppress(Violated):
+                self._search(trial).search(trial)
+        if is_proved and trial.having(Outcome.VIOLATED):
+            raise DisagreementError("A proof was accepted, yet an instance violates the lemma.")
+        if is_proved and trial.having(Outcome.SATISFIED):
+            trial.shortfalls.clear()
 
     def review(self, trial: Trial) -> None:
         """Hold the form that was proved to the reference evaluator. Without a proof, try the three smallest sizes."""

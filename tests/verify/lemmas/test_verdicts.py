@@ -17,6 +17,7 @@ from ibverify.language.interval import Interval
 from ibverify.language.lemmas import clauses
 from ibverify.language.lemmas.clauses import read_lemmas
 from ibverify.verify.engine.coverage import is_heading_for_failure, sizes_in_words
+from ibverify.verify.lemmas import experiment
 
 HESSIAN = "let h(v) = grad(f, v) @ u"
 RECURSION = "for t < T: a[t] >= 0; given for t < T - 1: a[t + 1] <= a[t]"
@@ -195,6 +196,12 @@ def test_a_wrong_exact_reading_is_an_alarm_and_no_refutation(monkeypatch):
 def test_a_wrong_lowering_is_an_alarm_although_the_statement_is_true(size, monkeypatch):
     monkeypatch.setattr(f.Transpose, "entry", lambda self, lowering, *place: lowering.entry(self.args[0], *place))
     result = ibverify.lemma(f"for A: matrix({size}, {size}); show A.T + A.T == 2 * A.T").result
+    assert (result.verdict, result.evidence) == ("inconclusive", "disagreement")
+
+
+def test_a_counterexample_beside_an_accepted_proof_is_an_alarm(monkeypatch):
+    monkeypatch.setattr(experiment, "found_for", lambda claim: True)
+    result = ibverify.lemma("for x: real; given x^3 > 1e6; show x < 0").result
     assert (result.verdict, result.evidence) == ("inconclusive", "disagreement")
 
 
