@@ -17,6 +17,7 @@ from ibverify.language import slack
 from ibverify.language.formula import free_symbols
 from ibverify.language.interpreter import EVALUATION_ERRORS, NoValueError
 from ibverify.numerics.arrays import Array
+from ibverify.verify.engine.coverage import is_heading_for_failure
 from ibverify.verify.engine.driver import TIE, Driver, Race
 from ibverify.verify.engine.laboratory import Sample
 from ibverify.verify.engine.strategies import Candidate
@@ -87,7 +88,8 @@ class LemmaSearch(Driver):
         if not self._small:
             return
         for larger in self._larger:
-            self._require_no_failure_ahead(larger)
+            for slacks in self._courses(larger):
+                self.proposer.doubt_larger_sizes(slacks, larger[-1].sizes)
             for population in larger:
                 population.finish()
         if not self.is_estimated:
@@ -206,13 +208,19 @@ class LemmaSearch(Driver):
                 return
 
     def _drawn_along(self, sequence: list[Sizes]) -> list[Points]:
-        """Draw at ever larger sizes for as long as that is cheap."""
-        reached, limit = [], (1e6 if self.is_estimated else 1e5) * self.trial.effort
+        """Draw at ever larger sizes for as long as that is cheap.
+
+        A special point whose slack seems to head below 0 is followed further, since it may just have passed a peak.
+        """
+        reached: list[Points] = []
+        limit = (1e6 if self.is_estimated else 1e5) * self.trial.effort
         for sizes in sequence[:2] if self.is_estimated else sequence:
-            landscape = self._landscape(sizes)
+            is_in_doubt = any(map(is_heading_for_failure, self._courses(reached)[1:]))
+            landscape = self._landscape(sizes, _MOST_OPERATIONS * (5 if is_in_doubt else 1))
             if not landscape or landscape.tape.work(32) > (1 if self.is_estimated else 25) * limit:
                 break
-            if landscape.tape.work(32) > limit:  # Only the special points, such as the identity, are still cheap.
+            # At some size only the special points, such as the identity, are still cheap.
+            if landscape.tape.work(32) > limit or landscape.tape.calls > _MOST_OPERATIONS:
                 reached.append(Points(self.proposer, landscape, 0))
                 reached[-1].confirm()
             else:
@@ -221,14 +229,13 @@ class LemmaSearch(Driver):
                 self._follow_leads(sizes)  # Penalties cannot climb a long chain of hypotheses.
         return reached
 
-    def _require_no_failure_ahead(self, larger: list[Points]) -> None:
-        """Rule out a pass if the least slack, or that of one special point, is on its way below 0 as the sizes grow."""
+    def _courses(self, larger: list[Points]) -> list[dict[int, float]]:
+        """Return the least slack by size, and then that of each special point, along these sizes and those before."""
         line = [it for it in self._small if larger[1:] and _is_in_line(it.sizes, larger[0].sizes, larger[1].sizes)]
         by_size = dict(sorted({max(it.sizes.values()): it for it in (*line, *larger)}.items()))
         rows = ([it.least if it.least < math.inf else math.nan, *it.special] for it in by_size.values())
-        for column in zip(*rows, strict=True):
-            if not math.isnan(column[-1]):
-                self.proposer.doubt_larger_sizes(dict(zip(by_size, column, strict=True)), by_size[max(by_size)].sizes)
+        columns = zip(*rows, strict=True)
+        return [{} if math.isnan(column[-1]) else dict(zip(by_size, column, strict=True)) for column in columns]
 
     def _drawn_below(self, sizes: Sizes) -> Iterator[Points]:
         """Yield a population at these smaller sizes, once. It starts from the violations at other sizes, cut down."""
