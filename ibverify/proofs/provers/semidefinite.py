@@ -32,6 +32,7 @@ _MOST_FACES = 10
 _MOST_ENTRIES = 3_000_000  # Of the equations as a dense matrix.
 _TOLERANCE = 1e-11
 _DEFINITE = 1e-8
+_MOST_BITS = 48
 
 
 @dataclass(frozen=True)
@@ -218,13 +219,36 @@ class _Program:
 
 def _squares(gram: _Floats, basis: Sequence[Polynomial]) -> list[Square] | None:
     """Return the squares of a rational Gram matrix, or None if it is not positive semidefinite."""
-    squares = []
+    squares, rest = [], gram
     for place in range(len(gram)):
-        row = gram[0]
+        row = rest[0]
         if row[0] < 0 or (row[0] == 0 and any(row)):
             return None
         if row[0]:
             squares.append((1 / row[0], _combination(row.tolist(), basis[place:])))
-            gram = gram - np.outer(row, row / row[0])
-        gram = gram[1:, 1:]
-    return squares
+            rest = rest - np.outer(row, row / row[0])
+        rest = rest[1:, 1:]
+    is_long = len(squares) == len(gram) and any(weight.height_bits() > _MOST_BITS for weight, _ in squares)
+    return (_short_squares(gram, basis) if is_long else None) or squares
+
+
+def _short_squares(gram: _Floats, basis: Sequence[Polynomial]) -> list[Square] | None:
+    """Return more squares for a definite matrix, but with short numbers. LDLᵀ's grow, and Coq is slow on those.
+
+    The matrix less half its least eigenvalue has a Cholesky factor, which is rounded. What that leaves is diagonally
+    dominant, and so is a sum of the squares (b[i] ± b[j])² and b[i]².
+    """
+    size = len(gram)
+    scales = np.array([flint.fmpq(2) ** -round(np.log2(float(value)) / 2) for value in gram.diagonal()])
+    gram, basis = gram * np.outer(scales, scales), [each / scale for each, scale in zip(basis, scales, strict=True)]
+    margin = np.linalg.eigvalsh(gram.astype(float))[0] / 2
+    if margin < _TOLERANCE:
+        return None
+    grid = 2 ** int(np.log2(8 * size / margin))
+    factor = np.rint(grid * np.linalg.cholesky(gram.astype(float) - margin * np.eye(size))).astype(int).astype(object)
+    rest = gram - factor @ factor.T * flint.fmpq(1, grid**2)
+    squares = [(flint.fmpq(1, grid**2), _combination(column.tolist(), basis)) for column in factor.T]
+    for i, row in enumerate(rest):
+        squares.append((2 * row[i] - sum(map(abs, row)), basis[i]))
+        squares += ((abs(row[j]), basis[i] + (basis[j] if row[j] > 0 else -basis[j])) for j in range(i))
+    return [square for square in squares if square[0]] if all(weight >= 0 for weight, _ in squares) else None

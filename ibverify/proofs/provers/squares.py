@@ -14,13 +14,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, islice
-from math import prod
+from math import lcm, prod
 from operator import ge
 from typing import TypeAlias
 
 import flint
 import numpy as np
 
+from ibverify.language import formula as f
 from ibverify.language.formula import Expr
 from ibverify.proofs.certificates import Polynomial, Sign
 from ibverify.proofs.division import leading, pseudo_divided
@@ -229,11 +230,14 @@ class Search:
         space, terms = self.space, [variable.term for variable in self.space.variables]
         multiples = space.divided(base**exponent * self.target - plain - sum(value for value, _ in squares))[1]
         monomials = [(value, list(map(power_of, terms, map(int, powers)))) for powers, value in plain.terms()]
-        total = sum_of([*(summand for _, summand in squares), *monomials, *multiples])
+        summands = [*(summand for _, summand in squares), *monomials, *multiples]
+        common = lcm(*(int(value.q) for value, _ in summands))  # Coq is far quicker with whole coefficients.
+        total = sum_of([(common * value, factors) for value, factors in summands])
+        powers = [(f.term(common), 1), *self._powers]
         if base == space.unit:
-            return Certificate(self._powers, total, [])
+            return Certificate(powers, total, [])
         vanishing = [] if space.sign_of(base) is Sign.POSITIVE else [terms[place] for place in sorted(_places(base))]
-        return Certificate([*self._powers, (space.written(base), exponent)], total, vanishing)
+        return Certificate([*powers, (space.written(base), exponent)], total, vanishing)
 
 
 def _places(*polynomials: Polynomial) -> set[int]:
