@@ -30,6 +30,7 @@ from ibverify.proofs.provers.sums import Atoms, Expansion, GaveUpError, Polynomi
 
 _DEEPEST = 3
 _MOST_EXPANSIONS = 4
+_MOST_PRODUCTS = 200  # The inner products that are brought to the normal form in the search for Cauchy-Schwarz.
 _MOST_ALONE = 6  # So many facts of one kind are tried alone, before all of them together.
 
 
@@ -51,6 +52,7 @@ class ArrayProver:
         self.standing: list[Fact] = []
         self.naming = Naming(self.atoms, self._expansions())
         self._shown: dict[object, Fact | None] = {}
+        self._products: set[Polynomial] = set()
 
     def proof(self) -> Proof | None:
         goal = _unfolded(self.lemma.states)
@@ -70,8 +72,9 @@ class ArrayProver:
             shown = self.show(need)
             if not shown:
                 return False
-            self.standing.append(shown if shown.is_step else Fact(need, (shown,)))
-            self.known.append(Fact(need, (self.standing[-1],), is_step=False))
+            stated = self.indices.closed(shown.statement) if need.has(lang.Whole) else need
+            self.standing.append(shown if shown.is_step else Fact(stated, (shown,)))
+            self.known.append(Fact(stated, (self.standing[-1],), is_step=False))
         return True
 
     def show(self, goal: Formula, depth: int = _DEEPEST) -> Fact | None:
@@ -85,6 +88,10 @@ class ArrayProver:
                 if not parts[-1]:
                     return None
             return Fact(goal, tuple(filter(None, parts)), is_step=False)
+        if isinstance(goal, f.AnyOf) and goal.has(lang.Whole):  # These are the ways in which a power may be real.
+            return next(filter(None, (self.show(way, depth) for way in goal.args if not way.has(lang.Whole))), None)
+        if goal.has(lang.Every):  # It stands under `or` or `not`, where it cannot be opened.
+            return None
         key = self.atoms.forms.of(goal), depth
         if key not in self._shown:
             self._shown[key] = None
@@ -273,6 +280,9 @@ class ArrayProver:
         contractions = [atoms.terms[it] for it in sorted(symbols, key=str) if isinstance(atoms.terms[it], lang.Sum)]
 
         def is_known(total: Expr) -> bool:
+            self._products.add(atoms.symbol(total))
+            if len(self._products) > _MOST_PRODUCTS:
+                return False
             found = expansions[0].of(total, []).free_symbols - symbols
             return not any(isinstance(atoms.terms[symbol], lang.Sum) for symbol in found)
 

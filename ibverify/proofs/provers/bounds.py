@@ -18,7 +18,7 @@ from ibverify.proofs.provers.sums import Atoms, Graph, Polynomial, product_of
 Vector: TypeAlias = tuple[tuple[lang.Index, ...], Expr]
 """Some indices, and an entry at these. With two it is a matrix, under the Frobenius inner product."""
 
-_MOST_PIECES = 4
+_MOST_PIECES, _MOST_TERMS = 4, 8
 _FUNCTIONS: dict[type, Any] = {f.Exponential: sympy.exp, f.Logarithm: sympy.log}
 
 
@@ -78,10 +78,10 @@ def weighted_products(sums: Sequence[lang.Sum], atoms: Atoms, show: Callable[[Fo
     """Yield the same for any three sums whose terms have w² = a·b, as p·x·y, p·x² and p·y² or 1, x and 1/x have."""
     for count in dict.fromkeys(each.length for each in sums):
         index = atoms.indices.new(count, *sums)
-        terms = [f.term(1), *(each.at(index) for each in sums if each.length == count)]
+        terms = [f.term(1), *(each.at(index) for each in sums if each.length == count)][:_MOST_TERMS]
         forms = {term: _algebraic(term, atoms) for term in terms}
         for w, (a, b) in product(forms, combinations(forms, 2)):
-            if w not in (a, b) and sympy.cancel(forms[w] ** 2 - forms[a] * forms[b]) == 0:
+            if w not in (a, b) and sympy.expand(forms[w] ** 2 / (forms[a] * forms[b])) == 1:
                 pointwise = show(f.all_of(signed(a), signed(b), f.AtMost(f.Power(w, f.term(2)), f.Times(a, b))))
                 if pointwise:
                     yield cauchy_schwarz([index], (w, a, b), atoms, pointwise)

@@ -92,6 +92,11 @@ def test_a_statement_that_may_have_no_value_is_not_proved(text):
     assert not proof_of(text)
 
 
+@pytest.mark.parametrize("text", [XY + "show x != y", XY + "show norm(tanh(x), 3) == 0"])
+def test_what_is_out_of_reach_breaks_no_prover(text, caplog):
+    assert (proof_of(text), caplog.text) == (None, "")
+
+
 def test_contradictory_hypotheses_give_no_proved():
     text = XY + "given x @ x < 0; show x @ x == 5"
     assert proof_of(text)
