@@ -152,7 +152,7 @@ def test_equations_set_parameters_exactly_and_a_seed_repeats():
         ("eps > 0", "s > n", "No sizes within reach"),
         ("eps_dense > 0", "eps_dense == 1, n == 2, s == 2, L == 1, dim == 1", "narrow range"),
         pytest.param("eps < eps_dense", "eps_dense < 0", "did not meet the hypotheses", marks=pytest.mark.soak),
-        pytest.param("eps >= eps_dense / 20", "s == 3, L == 8, dim == 1", "probably false", marks=pytest.mark.soak),
+        pytest.param("eps >= eps_dense / 40", "s == 3, L == 8, dim == 1", "probably false", marks=pytest.mark.soak),
     ],
 )
 def test_too_little_evidence_is_no_pass(statement, given, says):
