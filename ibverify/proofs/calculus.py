@@ -175,7 +175,7 @@ def replace_equals(whole: Expr, old: Expr, new: Expr) -> Instance:
     return [equal(*differing(old, new))], _replaced(whole, old, new)
 
 
-def literal_exponent(node: Expr) -> int:
+def literal_exponent(node: f.Node) -> int:
     """Return the exponent of a power if it is written as a positive whole number, and otherwise 0."""
     return max(int(node.args[1]), 0) if isinstance(node, f.Power) and node.args[1].is_Integer else 0
 

@@ -33,7 +33,7 @@ QUICK = [
     "exp(pi) > pi^exp(1) and cos(1) < 0.541",
     "0 <= x; x <= 1; n >= 1; (1 - x)^n <= exp(-n * x)",
     "x > 0; log(1 + 1 / x) >= 2 / (2 * x + 1)",
-    "sin(2 * x) == 2 * sin(x) * cos(x)",
+    "cos(2 * x) == 1 - 2 * sin(x)^2",
     "log(1 + exp(x)) <= max(x, 0) + log(2)",
 ]
 LONG = [

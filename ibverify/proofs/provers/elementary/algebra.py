@@ -16,6 +16,7 @@ Factors = list[tuple[Expr, int]]
 """Terms with their exponents. A negative exponent marks a divisor."""
 
 KINKS = f.Magnitude | f.Smaller | f.Larger
+_LARGEST_EXPONENT = 16  # As in the checker, a higher power is not multiplied out.
 _RATIONAL_OPERATORS = f.Plus | f.Minus | f.Times | f.Quotient | f.Negative
 _INVERSES: dict[type, Callable[[Expr], Expr]] = {f.Exponential: f.log, f.Logarithm: f.exp, f.Root: lambda y: y * y}
 _cached = lru_cache(maxsize=4096)
@@ -24,7 +25,8 @@ _cached = lru_cache(maxsize=4096)
 @_cached
 def atoms(node: f.Node) -> tuple[Expr, ...]:
     """Return the parts of a term or a formula that are no rational function of others, in the order of their texts."""
-    if isinstance(node, f.Term) and not isinstance(node, _RATIONAL_OPERATORS) and not literal_exponent(node):
+    is_rational = isinstance(node, _RATIONAL_OPERATORS) or 0 < literal_exponent(node) <= _LARGEST_EXPONENT
+    if isinstance(node, f.Term) and not is_rational:
         return (node,)
     found = dict.fromkeys(atom for part in node.args for atom in atoms(part))
     return tuple(sorted(found, key=_text))

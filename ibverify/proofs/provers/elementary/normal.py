@@ -1,7 +1,8 @@
 """Rewriting a term by the laws of its functions, until the values of functions in it are mostly unrelated.
 
 Logarithms are split into those of irreducible factors, real powers become exponentials, and exp, sin and cos are
-expanded over the terms of their arguments. What is left is a rational function, on which algebra can work.
+expanded over the terms of their arguments. Next to sin, cos² becomes 1 − sin². What is left is a rational function,
+on which algebra can work.
 """
 
 from collections.abc import Iterator
@@ -17,12 +18,16 @@ from ibverify.proofs.calculus import ONE
 from ibverify.proofs.proof import Identity, RuleUse, identity
 from ibverify.proofs.provers.elementary.algebra import (
     Factors,
+    atoms,
+    collected,
     expanded,
     factored,
+    has_divisor,
     nested_atoms,
     product,
     summands,
     total,
+    variables,
 )
 from ibverify.proofs.provers.elementary.samples import Points
 
@@ -47,6 +52,13 @@ def normal_form(whole: Expr, points: Points) -> tuple[Expr, list[RuleUse | Ident
         if has_law:
             reasons.append(calculus.function_law(whole, arranged))
             whole = calculus.function_law.build(whole, arranged)[1].args[1]
+    for cosine in (atom for atom in atoms(whole) if isinstance(atom, f.Cosine) and whole.has(f.sin(*atom.args))):
+        square, groups = cosine**2, collected(whole, [cosine]).items()
+        powers = [(coefficient, dict(monomial).get(cosine, 0)) for monomial, coefficient in groups]
+        if any(power > 1 for _, power in powers) and not has_divisor(whole):
+            arranged = total((ONE, [(c, 1), *[(square, 1)] * (k // 2), *[(cosine, 1)] * (k % 2)]) for c, k in powers)
+            reasons += [identity(whole, arranged), calculus.function_law(arranged, square)]
+            whole = calculus.function_law.build(arranged, square)[1].args[1]
     return whole, reasons
 
 
@@ -114,16 +126,21 @@ def _as_sum(atom: Expr, whole: Expr) -> tuple[Expr, bool]:
     if coefficient < 0:
         return f.Negative(product(monomial, -coefficient)), True
     is_exp, base = isinstance(atom, f.Exponential), product(monomial)
-    kinds = f.Exponential if is_exp else (f.Sine, f.Cosine)
-    related = (each for other in nested_atoms(whole) if isinstance(other, kinds) for each in summands(other.args[0]))
-    unit = reduce(sympy.gcd, (abs(multiple) for multiple, other in related if other == monomial))
-    has_values = isinstance(base, f.Logarithm) if is_exp else base == f.pi
-    if has_values or not monomial:
-        unit = ONE / sympy.denom(coefficient) if has_values else unit
-        unit = ONE / 2 if base == f.pi and has_values and coefficient > ONE / 2 else unit
+    has_values = (
+        isinstance(base, f.Logarithm) if is_exp else base == f.pi and sympy.denom(coefficient) in (1, 2, 3, 4, 6)
+    )
+    if has_values:  # Such as exp(log(x)/2) and sin(pi/6).
+        unit = ONE / 2 if not is_exp and coefficient > ONE / 2 else ONE / sympy.denom(coefficient)
+    elif variables(base) or is_exp:
+        kinds = f.Exponential if is_exp else (f.Sine, f.Cosine)
+        related = (each for it in nested_atoms(whole) if isinstance(it, kinds) for each in summands(it.args[0]))
+        unit = reduce(sympy.gcd, (abs(multiple) for multiple, other in related if other == monomial))
+    else:
+        unit = coefficient
     if coefficient == unit or coefficient > _MOST_MULTIPLES * unit:
         argument = product(monomial, coefficient)
         return argument, has_values and coefficient == unit and calculus.law_for(atom.func(argument)) is not None
     if is_exp:
         return f.Times(coefficient / unit, product(monomial, unit)), True
-    return f.Plus(product(monomial, unit), product(monomial, coefficient - unit)), True
+    half = unit * sympy.ceiling(coefficient / unit / 2)
+    return f.Plus(product(monomial, half), product(monomial, coefficient - half)), True
