@@ -135,7 +135,9 @@ class Naming:
                 if is_enough(f.all_of(stated, *obligations(f.all_of(stated, *others))), others):
                     hypotheses = others
         else:
-            self._lemmas += 1 if is_possible else 8  # What z3 cannot decide takes the scalar prover longest.
+            # What z3 cannot decide, and fractional powers, take the scalar prover longest.
+            has_powers = not all(power.args[1].is_Integer for power in f.all_of(stated, *given).atoms(f.Power))
+            self._lemmas += 12 if has_powers or is_possible is None else 1
             if self._lemmas > _MOST_LEMMAS:
                 raise GaveUpError
         cited = [given[statement] for statement in hypotheses]
