@@ -14,7 +14,7 @@ from ibverify.language.formula import Quantity
 from ibverify.language.notation import as_latex, latex_text
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_generated_pages_are_up_to_date(ledger_run):

@@ -61,22 +61,16 @@ class Explorer(ABC):
 
     instance_type: type
     population = 40
+    effort = 1.0
+    """A factor on the amount of search."""
+    tolerances: tuple[float, ...] = (0.0,)
+    """The values to give `estimate`, the usual one first.
+
+    Answers that are this near to the best one are rivals, so a greater tolerance asks for clearer instances.
+    """
 
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
-
-    @cached_property
-    def effort(self) -> float:
-        """A factor on the amount of search. A subclass may also set it as `stamina`."""
-        return getattr(self, "stamina", 1.0)
-
-    @cached_property
-    def tolerances(self) -> tuple[float, ...]:
-        """The values to give `estimate`, the usual one first. A subclass may also set them as `cautions`.
-
-        Answers that are this near to the best one are rivals, so a greater tolerance asks for clearer instances.
-        """
-        return getattr(self, "cautions", (0.0,))
 
     @abstractmethod
     def grid(self) -> Mapping[str, Array]:

@@ -30,7 +30,7 @@ def peak(n, x, y):
 class Peaks(Explorer):
     axes = shown = ("n",)
     limits, instance_type = "", Point
-    stamina, cautions = 0.5, (0.25,)
+    effort, tolerances = 0.5, (0.25,)
 
     def grid(self):
         n = np.array([1, 2, 3, 4, 8, 16, 32])
