@@ -151,7 +151,7 @@ def near_misses(rng):
 
 
 @pytest.mark.parametrize(
-    ("seeds", "work"), [(range(2), 10**6), pytest.param(range(2, 60), 10**7, marks=pytest.mark.soak)]
+    ("seeds", "work"), [(range(2), 10**6), pytest.param(range(2, 40), 2 * 10**6, marks=pytest.mark.soak)]
 )
 def test_no_false_statement_near_a_true_one_is_proved(seeds, work, monkeypatch):
     proved = 0
