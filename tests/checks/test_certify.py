@@ -254,7 +254,8 @@ def test_every_proof_is_certified_and_builds_without_ibverify(tmp_path, monkeypa
     monkeypatch.setenv("IBVERIFY_CACHE", str(tmp_path / "cache"))
     everything = ibverify.certify("*", "cnn.extra.trap", out=(out := tmp_path / "coq"))
     assert [each for each in everything if not each.certified or each.not_in_example] == []
-    assert [each.id for each in everything if "gaussians_rescale" in each.assumptions] == ["spheres.thm1"]
+    with_premises = [each.id for each in everything if "gaussians_rescale" in each.assumptions]
+    assert with_premises == ["spheres.input_scale.corrected", "spheres.thm1"]
     assert all(rechecked(each.target) for each in all_proofs())
     assert len(everything.claims) == len(all_proofs()) + 1
     assert f"Coq rechecks all {len(all_proofs())} proofs" in (ROOT / "README.md").read_text("utf-8")

@@ -178,6 +178,8 @@ def test_the_required_claims_are_proved(ledger_run):
         spheres.thm5.corrected spheres.bias_limit spheres.lemma7 spheres.extra.critical_n spheres.extra.critical_beta"""
     proved = {result.id for result in ledger_run if result.verdict == "proved"}
     assert proved == {proof.target.id for proof in ledger.all_proofs()} >= set(required.split())
+    unproved = {result.id for result in ledger_run if result.id.endswith(".corrected")} - proved
+    assert unproved == {"cnn.thm3.corrected", "spheres.thm6.corrected", "spheres.eigenvalue_count.corrected"}
     assert "am_gm" in ledger_run["cnn.thm6.corrected"].trusted_rules
 
 

@@ -21,7 +21,7 @@ from ibverify.runs.examiner import Examiner
 from ibverify.runs.record import StoredRun
 from ibverify.verify.engine.settings import Settings
 
-CLAIMS = ("cnn.linearity", "cnn.eq43*", "cnn.eq46*")
+CLAIMS = ("cnn.linearity", "cnn.eq43", "cnn.eq46", "spheres.thm6*")
 UNITS = 6
 FIXTURE = Path(__file__).parents[1] / "data" / "run-v1"
 

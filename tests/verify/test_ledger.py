@@ -94,12 +94,11 @@ def test_failures_are_counted_and_worded_by_their_kind(ledger_run, ledger_report
         assert 'class="verdict wording"' in heading
 
 
-def test_the_premises_of_theorem_5_are_named(ledger_run):
+def test_the_premise_of_theorem_5_is_named(ledger_run):
     result = ledger_run["spheres.thm5.corrected"]
     in_coq = " ".join(Project().declare(proof_of(result.claim)).header().replace("(*", "").replace("*)", "").split())
     for text in (result.to_json()["note"], in_coq):
-        assert "not proved: the expected matrix has the entries" in text
-        assert "has a solution at every size" in text
+        assert "takes one to be given at every size" in text
 
 
 def test_the_false_alarm_rate_of_a_whole_run(ledger_run):

@@ -87,8 +87,8 @@ expected_gamma = Claim(
         implies(n_inner * r2**2 >= n_outer * r1**2, gamma_mean < gamma_grown),
     ),
     note=(
-        "The closed form holds for any two positive counts. The proof has two premises, which are compared with "
-        "measurements and not proved: the expected matrix has the entries rho r_i r_j + delta r_i^2 [i = j] + beta^2, "
-        "and its system with the labels has a solution at every size."
+        "The closed form holds for any two positive counts. The proof derives the expected matrix's entries, "
+        "rho r_i r_j + delta r_i^2 [i = j] + beta^2, for any homogeneous C and any law of the directions. It speaks of "
+        "any solution of that matrix's system with the labels, and takes one to be given at every size."
     ),
 )

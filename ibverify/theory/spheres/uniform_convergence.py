@@ -40,7 +40,7 @@ invariant = Claim(
     setting=(q > 0, q < 1),
     given=(_balanced,),
     states=equal(mass_projected, mass),
-    note="Checked on parts of the spheres' orthants, whose probabilities are known in closed form.",
+    note="The proof is for any regions. Those measured are parts of orthants, whose probabilities have a closed form.",
 )
 
 vacuous_bound = Claim(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from ibverify.verify.cnn.fourier import gain_bound
 from ibverify.verify.cnn.regulariser import enclosed_regulariser
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
-from ibverify.verify.engine.measurement import Measurement
+from ibverify.verify.engine.measurement import Measurement, Objects, exact
 
 _WELL_RESOLVED = 1e-4
 
@@ -66,6 +67,16 @@ def _exact_values(instance: Division) -> dict[Named, object]:
     }
 
 
+def _objects(weights: Weights, cheapest: Weights | None) -> Objects:
+    """Return the proofs' objects: the weights, and the `cheapest` that give the reduced predictor."""
+    from ibverify.theory.cnn.proofs import misprints as proof
+    from ibverify.verify.cnn.objects import objects_of
+
+    sizes = objects_of(cheapest or weights.architecture)()
+    kernels = [exact(kernel) for kernel in weights.kernels]
+    return sizes and {**sizes, proof.outputs: exact(weights.output), proof.kernels: kernels}
+
+
 _ONES = Weights(np.ones(1), (np.ones(1),))
 
 
@@ -89,7 +100,7 @@ def divided_weights(instance: Division) -> Measurement:
         product = Interval.point(np.prod(squares) / rational(instance.divisor) ** (2 * instance.order))
         values[claims.cheapest_weights] = len(set(squares)) == 1
         values[claims.reduced_R] = Interval.point(len(squares)) * product ** Interval.point(Fraction(1, len(squares)))
-    return Measurement(values, certified=True)
+    return Measurement(values, certified=True, objects=partial(_objects, instance.weights, None))
 
 
 _EDGES = (
@@ -110,5 +121,5 @@ def regulariser_after_division(instance: Division) -> Measurement:
     if weights.flat().any() and not norm(predictor) > max(_WELL_RESOLVED * terms, 1e-100):
         raise SolverError("Rounding or underflow hides too much of the predictor.")
     reduced = predictor / instance.divisor**instance.order
-    regulariser, _ = enclosed_regulariser(reduced, weights.architecture.kernel_sizes)
-    return Measurement({**values, claims.reduced_R: regulariser})
+    regulariser, cheapest = enclosed_regulariser(reduced, weights.architecture.kernel_sizes)
+    return Measurement({**values, claims.reduced_R: regulariser}, objects=partial(_objects, weights, cheapest))

@@ -13,6 +13,7 @@ from ibverify.numerics.cnn.architecture import Architecture, Weights
 from ibverify.numerics.cnn.trainer import Protocol, Stop, Trainer
 from ibverify.theory.cnn import misprints as claims
 from ibverify.theory.cnn.exact_network import dot, grid
+from ibverify.theory.cnn.proofs import misprints as proof
 from ibverify.verify.cnn.agreement import require_same
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
@@ -56,15 +57,22 @@ def nearby_directions(draw: Draw) -> Directions:
     return Directions(earlier, (earlier + turn) * draw.magnitude("growth", 1, 10))
 
 
+def _direction(predictor: Array) -> list[Interval]:
+    """Enclose the entries of a predictor at norm 1."""
+    entries = grid(predictor.tolist())
+    length = Interval.point(dot(entries, entries)).sqrt()
+    return [Interval.point(entry) / length for entry in entries.values()]
+
+
 def _cosine_and_chord(earlier: Array, later: Array) -> tuple[Interval, Interval]:
     """Enclose the cosine between two predictors, and the distance between their directions."""
     if not (earlier.any() and later.any() and earlier.shape == later.shape):
         raise SolverError("The predictors must have one shape, and neither may be zero.")
     first, second = grid(earlier.tolist()), grid(later.tolist())
-    a, b = (Interval.point(dot(predictor, predictor)).sqrt() for predictor in (first, second))
-    steps = (Interval.point(first[place]) / a - Interval.point(second[place]) / b for place in first)
+    lengths = Interval.point(dot(first, first) * dot(second, second)).sqrt()
+    steps = (a - b for a, b in zip(_direction(earlier), _direction(later), strict=True))
     squared_chord = sum((abs(step) * abs(step) for step in steps), Interval.point(0))
-    return Interval.point(dot(first, second)) / (a * b), squared_chord.sqrt()
+    return Interval.point(dot(first, second)) / lengths, squared_chord.sqrt()
 
 
 _TURNS = [Directions(np.array([1.0, 0.0]), np.array([1.0, turn])) for turn in (0.0, 1.41e-4, 2e-4)]
@@ -104,11 +112,13 @@ def rule_in_training(instance: RuleCheck) -> Measurement:
     if not 0 <= instance.before_end < len(checks) - 1:
         raise SolverError("The run has no such check.")
     earlier, later = checks[-2 - instance.before_end], checks[-1 - instance.before_end]
-    cosine, chord = _cosine_and_chord(network.predictor(earlier.weights), network.predictor(later.weights))
+    first, second = network.predictor(earlier.weights), network.predictor(later.weights)
+    cosine, chord = _cosine_and_chord(first, second)
     fired = later.stop is Stop.STOPPING_RULE
     if later.stop is not Stop.RUNNING and chord.floats()[0] ** 2 / 2 > 1.001 * claims.THRESHOLD:
         raise DisagreementError(f"The trainer stopped a run whose direction still moved by {chord.floats()[0]:.3g}.")
     # A turn that is reported too large would otherwise only keep the claim's hypothesis from being met.
     require_same("The trainer's turn, as a chord,", np.sqrt(2 * later.turn), chord.floats()[0], 1e-9)
     reported = around(np.sqrt(2 * later.turn), 10 * ROUNDING)
-    return Measurement({claims.gamma: cosine, claims.chord: reported, claims.rule_fired: fired})
+    objects = {proof.size: len(first), proof.earlier: _direction(first), proof.later: _direction(second)}
+    return Measurement({claims.gamma: cosine, claims.chord: reported, claims.rule_fired: fired}, objects=objects)

@@ -87,7 +87,7 @@ def regression_at_two_biases(pair: TwoBiases) -> Measurement:
         values = model.bias_free_sums() | {claims.beta_other: exact(other)}
         values |= {gamma: sum(model.solve(own)), a_adv: model.adversarial_accuracy(own)}
         values |= {claims.gamma_other: sum(model.solve(other)), claims.a_adv_other: model.adversarial_accuracy(other)}
-    return Measurement({**setting_of(data), **values}, certified=True)
+    return Measurement({**setting_of(data), **values}, certified=True, objects=lambda: bias_objects(model))
 
 
 @measures(critical.capacity_limit, critical.critical_bias, over=thresholds_to_reach, cases=_ONE_POINT, search=30)

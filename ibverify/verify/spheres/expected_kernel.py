@@ -18,10 +18,10 @@ from ibverify.theory.spheres.roots import rising_root
 from ibverify.theory.spheres.vocabulary import a_adv, gamma, n, q
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
-from ibverify.verify.engine.measurement import Measurement
+from ibverify.verify.engine.measurement import Measurement, rounded
 from ibverify.verify.spheres import generators
 from ibverify.verify.spheres.agreement import require_close
-from ibverify.verify.spheres.generators import exact_threshold
+from ibverify.verify.spheres.generators import exact_threshold, mean_over
 
 
 @dataclass(frozen=True)
@@ -161,6 +161,7 @@ def gamma_of_expected_kernel(kernel: ExpectedKernel) -> Measurement:
 def _objects(kernel: ExpectedKernel, growth: Fraction) -> dict[Named, object]:
     """Return the counts and the coefficients at any counts, under the names that Theorem 5's proof gives them."""
     from ibverify.theory.spheres.proofs import expected_kernel as proof
+    from ibverify.theory.spheres.proofs.means import E
 
     @cache
     def coefficients(inner: int, outer: int) -> tuple[list[Rational], list[Rational]]:
@@ -178,6 +179,7 @@ def _objects(kernel: ExpectedKernel, growth: Fraction) -> dict[Named, object]:
         found = entries[min(index, len(entries) - 1)]
         return Fraction(int(found.p), int(found.q))
 
+    size = kernel.rho + kernel.delta
     return {
         proof.n1: kernel.n_inner,
         proof.n2: kernel.n_outer,
@@ -185,6 +187,9 @@ def _objects(kernel: ExpectedKernel, growth: Fraction) -> dict[Named, object]:
         proof.m2: int(growth * kernel.n_outer),
         proof.a: partial(entry, 0),
         proof.b: partial(entry, 1),
+        E: partial(mean_over, 2),
+        proof.U: [[1], [-1]],  # These are the two directions of the line.
+        proof.C: lambda x, z: rounded(kernel.rho * abs(x(0) * z(0)) + kernel.delta * x(0) * z(0), size * x(0) * z(0)),
     }
 
 

@@ -1,10 +1,12 @@
 """Kernels, and training sets on two spheres."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ibverify.errors import InputError
+from ibverify.language.evaluation import Entries
 from ibverify.language.formula import Named, as_function
 from ibverify.language.interval import Rational, rational
 from ibverify.numerics.arrays import Array
@@ -12,7 +14,7 @@ from ibverify.numerics.spheres.distribution import Spheres
 from ibverify.numerics.spheres.kernels import KINDS, NeuralKernel
 from ibverify.theory.spheres.vocabulary import first_threshold, n, n_inner, n_outer, r1, r2, second_threshold
 from ibverify.verify.engine.draws import Draw
-from ibverify.verify.engine.measurement import exact
+from ibverify.verify.engine.measurement import exact, rounded
 from ibverify.verify.spheres.reference.kernels import Setting
 
 _THRESHOLDS = [as_function(level, r1, r2) for level in (first_threshold, second_threshold)]
@@ -108,3 +110,9 @@ def counts_and_radii(labels: Array, inner: float, outer: float) -> dict[Named, o
 def exact_threshold(inner: float, outer: float, *, second: bool) -> Rational:
     """Return the first or the second threshold of Theorem 3 for these radii, as an exact fraction."""
     return _THRESHOLDS[second](rational(inner), rational(outer))
+
+
+def mean_over(outcomes: int, function: Callable[[int], float]) -> Entries:
+    """Return the mean of a function over this many equally likely outcomes, which is an `E` for the proofs."""
+    values = np.array([function(outcome) for outcome in range(outcomes)], dtype=float)
+    return rounded(values.mean(), np.abs(values).max())

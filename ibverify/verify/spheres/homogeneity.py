@@ -55,10 +55,10 @@ def kernels_of_scaled_input(pair: ScaledPair) -> Measurement:
     values: dict[Named, Entries] = {claims.alpha: exact(pair.alpha), beta: exact(pair.beta)}
     values[claims.nngp], values[claims.ntk] = _kernels(pair, 1.0)
     values[claims.nngp_scaled], values[claims.ntk_scaled] = _kernels(pair, pair.alpha)
-    return Measurement(values, certified=True, objects=partial(_objects, pair) if _is_telling(pair) else None)
+    return Measurement(values, certified=True, objects=partial(recursion_objects, pair) if is_telling(pair) else None)
 
 
-def _is_telling(pair: ScaledPair) -> bool:
+def is_telling(pair: ScaledPair) -> bool:
     """Say whether the pair is worth the quadratures that evaluate the proof's meanings, of which few are made.
 
     Without a hidden layer, in one dimension, or at zero or opposite points, a wrong recursion can give the right value.
@@ -67,7 +67,7 @@ def _is_telling(pair: ScaledPair) -> bool:
     return bool(is_generic) and 2 <= pair.depth <= _DEEPEST_COMPARED
 
 
-def _objects(pair: ScaledPair) -> dict[Named, object]:
+def recursion_objects(pair: ScaledPair) -> dict[Named, object]:
     """Return the two points, the depth and the activation, under the names that Theorem 1's proof gives them."""
     from ibverify.theory.spheres.proofs import homogeneity as proof
 

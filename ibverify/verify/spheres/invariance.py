@@ -6,12 +6,14 @@ region of P(c). It is its own inverse, so P(x) lies in the one exactly when x li
 """
 
 import math
+from functools import partial
 from itertools import product
 
 import numpy as np
 from flint import arb, fmpq
 
 from ibverify.errors import InputError
+from ibverify.language.formula import Named
 from ibverify.language.interval import Ball, Rational, nearest_float, rational
 from ibverify.numerics.arrays import Array
 from ibverify.numerics.seeds import random_stream
@@ -22,7 +24,7 @@ from ibverify.theory.spheres.exact_network import on_unit_sphere
 from ibverify.theory.spheres.vocabulary import q
 from ibverify.verify.engine.draws import Draw
 from ibverify.verify.engine.experiment import measures
-from ibverify.verify.engine.measurement import Measurement
+from ibverify.verify.engine.measurement import Measurement, exact
 from ibverify.verify.spheres import generators
 from ibverify.verify.spheres.agreement import require_close
 from ibverify.verify.spheres.uniform_convergence import shares
@@ -54,7 +56,18 @@ def projected_orthants(spheres: Spheres) -> Measurement:
         spread = math.log(2 / _MISS) / _SAMPLES
         error = np.sqrt(2 * expected * spread) + spread
         require_close(f"The share of the {name} in a region", found, expected, absolute=error)
-    return Measurement({q: rational(spheres.q), claims.mass: before, claims.mass_projected: after}, certified=True)
+    values: dict[Named, object] = {q: rational(spheres.q), claims.mass: before, claims.mass_projected: after}
+    return Measurement(values, certified=True, objects=partial(_objects, spheres, corners))
+
+
+def _objects(spheres: Spheres, corners: list[list[Rational]]) -> dict[Named, object]:
+    """Return the radii, and each region's share of the sphere of any radius, as the proof names them."""
+    from ibverify.theory.spheres.proofs import invariance as proof
+
+    def share(region: int, radius: float) -> Ball:
+        return _share_of_sphere(corners[region]) * int(rational(radius) ** 2 == _square(corners[region]))
+
+    return {proof.inner: exact(spheres.r1), proof.outer: exact(spheres.r2), proof.share: share}
 
 
 def _projection(spheres: Spheres, x: list[Rational]) -> list[Rational]:
@@ -65,11 +78,16 @@ def _projection(spheres: Spheres, x: list[Rational]) -> list[Rational]:
 
 
 def _probability(spheres: Spheres, corner: list[Rational]) -> Ball:
-    """Enclose the probability of a corner's region. On a sphere, 1 − x_1²/‖x‖² has a beta distribution."""
+    """Enclose the probability of a corner's region."""
     share = rational(spheres.q)
     chance = {rational(spheres.r1) ** 2: share, rational(spheres.r2) ** 2: 1 - share}.get(_square(corner), 0)
+    return _share_of_sphere(corner) * chance
+
+
+def _share_of_sphere(corner: list[Rational]) -> Ball:
+    """Enclose the share of its sphere that a corner's region holds. There 1 − x_1²/‖x‖² has a beta distribution."""
     rest = arb(1 - corner[0] ** 2 / _square(corner))
-    return rest.beta_lower(fmpq(spheres.dim - 1, 2), fmpq(1, 2), regularized=1) * chance / 2**spheres.dim
+    return rest.beta_lower(fmpq(len(corner) - 1, 2), fmpq(1, 2), regularized=1) / 2 ** len(corner)
 
 
 def _share_within(points: Array, corner: list[Rational]) -> float:

@@ -1,6 +1,7 @@
 """The first layer's covariance by its definition, and the bias's share of the tangent kernel by autograd."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from flint import arb
@@ -20,7 +21,8 @@ from ibverify.verify.engine.experiment import measures
 from ibverify.verify.engine.measurement import Measurement, exact, rounded
 from ibverify.verify.spheres import generators
 from ibverify.verify.spheres.agreement import require_close
-from ibverify.verify.spheres.homogeneity import ScaledPair, scaled_pairs
+from ibverify.verify.spheres.generators import mean_over
+from ibverify.verify.spheres.homogeneity import GENERIC_PAIR, ScaledPair, is_telling, recursion_objects, scaled_pairs
 from ibverify.verify.spheres.reference.kernels import Setting
 from ibverify.verify.spheres.reference.networks import Network
 
@@ -46,6 +48,7 @@ class FiniteNetwork:
 
 ALL_ONES = Inputs(np.ones(4), np.ones(4), beta=0.0, depth=1)
 NEGATIVE = Inputs(-np.ones(1), -np.ones(1), beta=0.0, depth=1)
+_GENERIC = Inputs(GENERIC_PAIR.x, GENERIC_PAIR.other, beta=0.5, depth=3)
 
 
 def inputs(draw: Draw) -> Inputs:
@@ -76,7 +79,7 @@ def _covariance(x: list[Ball], other: list[Ball], bias: float) -> Ball:
     claims.activated_input,
     claims.plain_input,
     over=inputs,
-    cases=[ALL_ONES, NEGATIVE],
+    cases=[ALL_ONES, NEGATIVE, _GENERIC],
 )
 def first_layer(pair: Inputs) -> Measurement:
     """Measure the first layer's covariance, and deep kernels under both scalings of that layer."""
@@ -108,7 +111,23 @@ def first_layer(pair: Inputs) -> Measurement:
             claims.deep_kernel: deep(arb(1), "d"),
             claims.deep_printed: deep(arb(len(pair.x)).sqrt().sqrt(), "sqrt-d"),
         }
-    return Measurement(values, certified=True)
+    scaled = ScaledPair(pair.x, pair.other, len(pair.x) ** 0.25, pair.depth, pair.beta, negative_slope=0.0)
+    return Measurement(values, certified=True, objects=partial(_objects, scaled) if is_telling(scaled) else None)
+
+
+def _objects(pair: ScaledPair) -> dict[Named, object]:
+    """Return the proofs' objects. A cubature rule stands for the normal law, whose moments to degree 3 it shares.
+
+    At each of its outcomes one parameter is ±√(d + 1), and the others are 0.
+    """
+    from ibverify.theory.spheres.proofs import parametrisation as proof
+    from ibverify.theory.spheres.proofs.homogeneity import other, x
+    from ibverify.theory.spheres.proofs.means import E
+
+    count = len(pair.x) + 1
+    nodes = [[sign * arb(count).sqrt() * int(i == j) for j in range(count)] for i in range(count) for sign in (1, -1)]
+    law = {E: partial(mean_over, len(nodes)), proof.W: nodes, proof.B: [node[-1] for node in nodes]}
+    return recursion_objects(pair) | law | {x: exact(pair.x), other: exact(pair.other)}
 
 
 @measures(claims.trained_bias, over=finite_networks, examples=50)

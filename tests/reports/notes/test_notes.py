@@ -126,7 +126,7 @@ def test_a_claim_that_holds_says_what_it_rests_on_and_how_tight_it_is(ledger_run
 
 def test_the_command_writes_a_note_and_prints_the_json_of_check(cli, tmp_path, monkeypatch):
     status, out, _ = cli("explain", "cnn.eq43", "--out", tmp_path, "--json")
-    assert (status, [claim["verdict"] for claim in json.loads(out)["claims"]]) == (0, ["refuted", "tested"])
+    assert (status, [claim["verdict"] for claim in json.loads(out)["claims"]]) == (0, ["refuted", "proved"])
     assert (tmp_path / re.search(r"!\[.*\]\((.*)\)", (tmp_path / "note.md").read_text("utf-8"))[1]).exists()
     assert status_of(tmp_path / "reproduce.py", monkeypatch) == 0
     stored = tmp_path / "counterexamples" / "cnn.eq43.json"

@@ -9,7 +9,15 @@ import ibverify
 from ibverify.language.evaluation import Outcome, judge
 from ibverify.proofs.checker import Checker
 from ibverify.theory.spheres import proofs
-from ibverify.theory.spheres.proofs import PROOFS, bias, decomposition, expected_kernel, homogeneity, projection
+from ibverify.theory.spheres.proofs import (
+    PROOFS,
+    bias,
+    decomposition,
+    expected_kernel,
+    homogeneity,
+    parametrisation,
+    projection,
+)
 from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.meanings import compare_meanings
 from ibverify.verify.engine.settings import Settings
@@ -57,13 +65,16 @@ def test_theorem_1_is_not_proved_by_a_right_proof_about_another_ntk(monkeypatch)
 @pytest.mark.parametrize(
     ("module", "name", "change"),
     [
-        (homogeneity, "THEOREM_1", ("u(m) * v(m)) / d", "u(m) * v(m))")),
+        (homogeneity, "THEOREM_1", ("u(m) * v(m)) / divisor", "u(m) * v(m))")),
         (projection, "COROLLARY", ("K(x, point(i)) * a(i)", "2 * K(x, point(i)) * a(i)")),
         (bias, "LEMMA_4", ("equal(applied(c)(i), 1)", "equal(applied(c)(i), 2)")),
-        (expected_kernel, "THEOREM_5", ("rho * first * second", "2 * rho * first * second")),
+        (expected_kernel, "THEOREM_5", ("second * U(other, m)) + beta**2", "second * U(other, m))")),
+        (expected_kernel, "THEOREM_5", ("lambda other: kernel(omega, other)", "lambda other: kernel(other, other)")),
+        (parametrisation, "FIRST_LAYER", ("/ sqrt(d) + beta * B(omega)", "/ d + beta * B(omega)")),
+        (parametrisation, "INPUT_SCALE", ("printed, root * beta", "printed, beta")),
         (decomposition, "LEMMA_7", ("along(k, column) / mu(k)),", "along(k, column) * mu(k)),")),
     ],
-    ids=["another first layer", "predictor", "model of Lemma 4", "expected matrix", "eigenfunction"],
+    ids=["first layer", "predictor", "Lemma 4", "no bias", "one direction", "unit", "printed bias", "eigenfunction"],
 )
 def test_a_proof_about_something_else_is_a_mismatch(module, name, change, monkeypatch):
     assert compared(rewritten(monkeypatch, module, name, *change)).mismatch

@@ -1,6 +1,6 @@
 """Proofs of Boland and Pinson's results, for all sizes and depths."""
 
-from ibverify.theory.cnn.proofs import fourier, fourier_form, network, regulariser, robustness
+from ibverify.theory.cnn.proofs import fourier, fourier_form, misprints, network, regulariser, robustness
 
 PROOFS = (
     network.LINEARITY,
@@ -17,4 +17,8 @@ PROOFS = (
     robustness.LEMMA_4,
     robustness.UPPER,
     robustness.THEOREM_6,
+    robustness.EQ_89,
+    misprints.EQ_43,
+    misprints.EQ_46,
+    misprints.STOPPING_RULE,
 )

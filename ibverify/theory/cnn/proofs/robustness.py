@@ -15,10 +15,11 @@ from ibverify.proofs.rules import (
     small_powers,
     termwise,
 )
-from ibverify.theory.cnn import network, vocabulary
+from ibverify.theory.cnn import consequences, network, vocabulary
 from ibverify.theory.cnn import robustness as claims
 from ibverify.theory.cnn.proofs.model import (
     DATA,
+    NETWORK,
     SIZES,
     SMALLEST,
     L,
@@ -244,43 +245,48 @@ def _upper() -> Proof:
 UPPER = _upper()
 
 
+def _scaled_weights() -> Proof:
+    """Prove that the weights times t bound the regulariser of their predictor times t^(L+1)."""
+    scaled_w, scaled_k = (lambda m: t * w(m)), (lambda l, a: t * k(l, a))
+    size = square(scaled_w) + kernel_squares(scaled_k)
+    scaled = every(N, lambda m: equal(rival(m), t ** (L + 1) * predictor(w, k, m)))
+    p = Proof(Lemma("scaling given weights", (R(rival) <= size) & equal(size, t**2 * THETA), (*NETWORK, scaled)))
+    realised = p.each(
+        N,
+        lambda m: (
+            equal(predictor(scaled_w, scaled_k, m), rival(m)),
+            predictor,
+            scaled,
+            HOMOGENEITY({network.alpha: t, x: unit(m)}),
+        ),
+    )
+    layers = p.have(
+        every(L, lambda l: equal(square(kernel(scaled_k, l), s(l)), t**2 * square(kernel(k, l), s(l)))), termwise
+    )
+    sizes = p.have(
+        equal(size, t**2 * THETA),
+        layers,
+        termwise(equal(kernel_squares(scaled_k), t**2 * kernel_squares(k))),
+        termwise(equal(square(scaled_w), t**2 * square(w))),
+    )
+    floor = p.have(for_all([w, k], THETA >= 0), ANY_WEIGHTS({w: w, k: k}))
+    return p.qed(R, realised, floor, infimum_between(least_weights(rival), 0, scaled_w, scaled_k), sizes)
+
+
+SCALED_WEIGHTS = _scaled_weights()
+
+
 def _scaling() -> Proof:
     """Prove that scaling a predictor by t^(L+1) scales its R by at most t²."""
 
     def scaled(m: Expr) -> Expr:
         return t ** (L + 1) * beta(m)
 
-    def scaled_w(m: Expr) -> Expr:
-        return t * w(m)
-
-    def scaled_k(l: Expr, a: Expr) -> Expr:
-        return t * k(l, a)
-
-    size = square(scaled_w) + kernel_squares(scaled_k)
-    one = Proof(Lemma("scaling given weights", R(scaled) <= t**2 * THETA, (*DATA, realises(w, k, beta))))
-    realised = one.each(
-        N,
-        lambda m: (
-            equal(predictor(scaled_w, scaled_k, m), scaled(m)),
-            predictor,
-            realises(w, k, beta),
-            HOMOGENEITY({network.alpha: t, x: unit(m)}),
-        ),
+    p = Proof(Lemma("scaling a predictor", R(scaled) <= t**2 * R(beta), (*DATA, t > 0)))
+    bound = p.have(
+        for_all([w, k], implies(realises(w, k, beta), R(scaled) / t**2 <= THETA)),
+        SCALED_WEIGHTS({w: w, k: k, rival: scaled}),
     )
-    layers = one.have(
-        every(L, lambda l: equal(square(kernel(scaled_k, l), s(l)), t**2 * square(kernel(k, l), s(l)))), termwise
-    )
-    sizes = one.have(
-        equal(size, t**2 * THETA),
-        layers,
-        termwise(equal(kernel_squares(scaled_k), t**2 * kernel_squares(k))),
-        termwise(equal(square(scaled_w), t**2 * square(w))),
-    )
-    floor = one.have(for_all([w, k], THETA >= 0), ANY_WEIGHTS({w: w, k: k}))
-    one.qed(R, realised, floor, infimum_between(least_weights(scaled), 0, scaled_w, scaled_k), sizes)
-
-    p = Proof(Lemma("Eq. 43 and 46, corrected", R(scaled) <= t**2 * R(beta), (*DATA, t > 0)))
-    bound = p.have(for_all([w, k], implies(realises(w, k, beta), R(scaled) / t**2 <= THETA)), one({w: w, k: k}))
     return p.qed(
         R, bound, WITNESS(), infimum_between(least_weights(beta), R(scaled) / t**2, flat_w(beta), flat_k(beta))
     )
@@ -336,3 +342,7 @@ def _theorem6() -> Proof:
 
 
 THEOREM_6 = _theorem6()
+
+EQ_89 = Proof(consequences.band_without_root, MEANINGS, (*DATA, DENSE), _EXAMPLE, example_lemma=DENSE_NETWORK)
+EQ_89.note((SIDES ** (dim / 2) > 0) & (SIDES ** (dim / 2) <= SIDES), small_powers(SIDES ** (dim / 2)))
+EQ_89.qed(THEOREM_6())

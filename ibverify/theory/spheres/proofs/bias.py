@@ -6,6 +6,7 @@ from ibverify.proofs.lemmas import transposed
 from ibverify.proofs.proof import Lemma, Proof, at
 from ibverify.proofs.rules import rational_limit, termwise
 from ibverify.theory.spheres import critical, homogeneity
+from ibverify.theory.spheres.bias import beta_other, g_rises, gamma_other
 from ibverify.theory.spheres.critical import critical_beta, level
 from ibverify.theory.spheres.vocabulary import beta, gamma, r1, r2
 
@@ -115,3 +116,6 @@ def _critical() -> Proof:
 
 
 CRITICAL_BIAS = _critical()
+
+G_RISES = Proof(g_rises, _MEANINGS | {gamma_other: gamma_at(beta_other)}, MODEL, _EXAMPLE | {beta: 1, beta_other: 2})
+G_RISES.qed(GAMMA_C > 0, SHRINKAGE(), SHRINKAGE({beta: beta_other}))
