@@ -51,10 +51,10 @@ def prove_elementary(lemma: Lemma) -> Proof | None:
     hypotheses += list(_plainer_bounds(region))
     try:
         with flint.ctx.workprec(_PRECISION):
+            defined = region.show(*obligations(goal))
             closing = region.show(goal)
             if len(closing) == 1 and isinstance(closing[0], Shown):
                 closing = closing[0].reasons
-            closing = [*region.show(*obligations(goal)), *closing]
     except (StuckError, ZeroDivisionError):
         return None
     proof = Proof(lemma)
@@ -65,7 +65,7 @@ def prove_elementary(lemma: Lemma) -> Proof | None:
             return proof.have(reason.statement, *map(written, dict.fromkeys(reason.reasons)))
         return reason
 
-    return proof.qed(*map(written, dict.fromkeys(closing)))
+    return proof.qed(*map(written, dict.fromkeys([*defined, *closing])))
 
 
 def _related(goal: Formula, hypotheses: list[Formula]) -> list[Formula]:
