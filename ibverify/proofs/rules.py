@@ -152,6 +152,16 @@ def single_term(whole: lang.Sum, place: Expr) -> Instance:
 
 
 @_trusted
+def last_term(whole: lang.Sum) -> Instance:
+    """An empty sum is 0, and any other is its last term plus the sum of those before."""
+    count = _expect(whole, lang.Sum).length
+    if count == 0:
+        return [], equal(whole, 0)
+    before = f.Minus(count, term(1))
+    return [_positive(count)], equal(whole, total(before, lambda i: whole.at(i)) + whole.at(before))
+
+
+@_trusted
 def last_factor(whole: lang.Product) -> Instance:
     """An empty product is 1, and any other is its last factor times the product of those before."""
     count = _expect(whole, lang.Product).length

@@ -47,6 +47,7 @@ INSTANCES = {
     ],
     "swap_sums": [(total(count, lambda k: total(side, lambda q: table(k, q) * u(q))),)],
     "single_term": [(total(count, lambda k: sparse(k)), i)],
+    "last_term": [(U,), (total(0, lambda k: u(k)),)],
     "last_factor": [(P,), (product(0, lambda k: u(k)),)],
     "zero_factor": [(P, i)],
     "am_gm": [(x, U), (abs(x), total(count, lambda k: abs(u(k))))],

@@ -147,7 +147,7 @@ def recursion_text(writer: Writer, group: Sequence[lang.Recursion]) -> str:
         yield f"Proof. {unfolded}. now rewrite to_nat_literal. Qed."
         yield f"Lemma _step_{name} {typed} {l} : whole {l} -> {l} >= 0 ->\n  {name} {passed} ({l} + 1) = {step}."
         yield "Proof. intros _whole _sign. destruct (whole_nat _whole _sign) as [_below ->]."
-        yield f"  {unfolded}. now rewrite of_nat_next, !to_of_nat. Qed."
+        yield f"  {unfolded}. now rewrite of_nat_next, !to_of_nat, <- ?of_nat_next. Qed."
 
     bodies = (
         f"_{writer.defined[function]} {typed} (_level : nat) {writer.typed(own)} {{struct _level}} : R :=\n"

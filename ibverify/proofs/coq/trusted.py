@@ -33,6 +33,7 @@ ON_THE_GRID = (
 _ON_A_RANGE = (
     rules.single_term,
     rules.minimum_attained,
+    rules.last_term,
     rules.last_factor,
     rules.zero_factor,
     rules.below_minimum,
@@ -61,8 +62,8 @@ def applied(writer: Writer, rule: Rule, arguments: Sequence[Any], conditions: Se
     elif rule in ON_THE_GRID:
         grid = writer.name(rules.n), writer.name(rules.dim), writer.text(first), writer.wholeness(rules.n)
         words = [*grid, *proofs[:4], *rest, *proofs[4:]]
-    elif rule is rules.last_factor and first.length == 0:
-        return f"(product_0 {_body(writer, first.terms)})"
+    elif rule in (rules.last_term, rules.last_factor) and first.length == 0:
+        return f"({type(first).__name__.lower()}_0 {_body(writer, first.terms)})"
     elif rule in _ON_A_RANGE or rule is rules.induction:
         terms = first if rule is rules.induction else first.terms
         words = [writer.text(terms.length), _body(writer, terms), *rest, writer.wholeness(terms.length), *proofs]

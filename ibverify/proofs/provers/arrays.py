@@ -20,7 +20,7 @@ from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.formula import ZERO, Expr, Formula, Node
 from ibverify.proofs import rules
-from ibverify.proofs.definedness import all_obligations
+from ibverify.proofs.definedness import all_obligations, obligations
 from ibverify.proofs.goal import Goal
 from ibverify.proofs.proof import At, Lemma, Proof, Reason
 from ibverify.proofs.provers import bounds
@@ -28,7 +28,7 @@ from ibverify.proofs.provers.facts import Fact, Indices, assembled, signed
 from ibverify.proofs.provers.naming import Naming, connected, is_enough, named_parts
 from ibverify.proofs.provers.sums import Atoms, Expansion, GaveUpError, Polynomial
 
-_DEEPEST = 3
+DEEPEST = 3
 _MOST_EXPANSIONS = 4
 _MOST_PRODUCTS = 200  # The inner products that are brought to the normal form in the search for Cauchy-Schwarz.
 _MOST_ALONE = 6  # So many facts of one kind are tried alone, before all of them together.
@@ -63,9 +63,9 @@ class ArrayProver:
         closing: Sequence[Fact | Reason] = shown.reasons if is_last_step else [shown, *_definitions(self.lemma.states)]
         return assembled(self.lemma, self.indices, self.standing, closing)
 
-    def is_defined(self, node: Node) -> bool:
+    def is_defined(self, node: Node, *, written_only: bool = False) -> bool:
         """Show that a term is defined, in steps that all later ones may use."""
-        for need in map(self.indices.closed, all_obligations(node)):
+        for need in map(self.indices.closed, (obligations if written_only else all_obligations)(node)):
             at_hand = [it.statement for it in self.known if not it.statement.has(lang.Sum)]
             if any(self.atoms.is_same(need, it.statement) for it in self.known) or Goal(at_hand).shows(need):
                 continue
@@ -77,7 +77,7 @@ class ArrayProver:
             self.known.append(Fact(stated, (self.standing[-1],), is_step=False))
         return True
 
-    def show(self, goal: Formula, depth: int = _DEEPEST) -> Fact | None:
+    def show(self, goal: Formula, depth: int = DEEPEST) -> Fact | None:
         """Return a fact from which a step gets the goal, if one is found. `depth` limits how deep methods nest."""
         if isinstance(goal, lang.Every):
             return self.show(self.indices.opened(goal)[1], depth)
@@ -293,7 +293,7 @@ class ArrayProver:
         yield list(bounds.weighted_products([*written, *contractions], atoms, lambda it: self.show(it, 0)))
         yield [fact for total in written for fact in self._single_terms(total, goal)]
         minima = [part for part in parts if isinstance(part, lang.Minimum)]
-        for total in written if depth == _DEEPEST - 1 else ():
+        for total in written if depth == DEEPEST - 1 else ():
             index, body = self.indices.opened(total)
             for other in (*self._at_limits(body, index, minima), *bounds.tangents(total, atoms, self._value_of)):
                 summed = self.indices.total(other, index)

@@ -79,7 +79,7 @@ def weighted_products(sums: Sequence[lang.Sum], atoms: Atoms, show: Callable[[Fo
     for count in dict.fromkeys(each.length for each in sums):
         index = atoms.indices.new(count, *sums)
         terms = [f.term(1), *(each.at(index) for each in sums if each.length == count)][:_MOST_TERMS]
-        forms = {term: _algebraic(term, atoms) for term in terms}
+        forms = {term: algebraic(term, atoms) for term in terms}
         for w, (a, b) in product(forms, combinations(forms, 2)):
             if w not in (a, b) and sympy.expand(forms[w] ** 2 / (forms[a] * forms[b])) == 1:
                 pointwise = show(f.all_of(signed(a), signed(b), f.AtMost(f.Power(w, f.term(2)), f.Times(a, b))))
@@ -95,17 +95,17 @@ def tangents(total: lang.Sum, atoms: Atoms, value_of: Callable[[Expr], Expr]) ->
     """
     index, body = atoms.indices.opened(total)
     entries = {atoms.symbol(part): part for part in named_parts(body) if index in lang.free_symbols(part)}
-    function = _algebraic(body, atoms)
+    function = algebraic(body, atoms)
     if not entries or any(index in lang.free_symbols(atoms.terms[it]) for it in function.free_symbols - entries.keys()):
         return
 
     def summed(term: Expr) -> Polynomial:
-        return _algebraic(value_of(atoms.indices.total(term, index)), atoms)
+        return algebraic(value_of(atoms.indices.total(term, index)), atoms)
 
     for weight in (None, *entries):
         rest = function if weight is None else sympy.cancel(function / weight)
         if weight is None:
-            centre = {symbol: summed(entry) / _algebraic(total.length, atoms) for symbol, entry in entries.items()}
+            centre = {symbol: summed(entry) / algebraic(total.length, atoms) for symbol, entry in entries.items()}
         elif summed(entries[weight]) == 1 and not rest.has(weight):
             centre = {it: summed(f.Times(entries[weight], entry)) for it, entry in entries.items() if it != weight}
         else:
@@ -115,21 +115,25 @@ def tangents(total: lang.Sum, atoms: Atoms, value_of: Callable[[Expr], Expr]) ->
             sympy.expand_log(sympy.powdenest(plane, force=True), force=True), power_exp=False, log=False
         )
         if sympy.expand(plane - rest) != 0 and not plane.has(sympy.zoo, sympy.nan, sympy.I):
-            yield _term(plane, atoms) if weight is None else f.Times(entries[weight], _term(plane, atoms))
+            yield (
+                from_algebraic(plane, atoms)
+                if weight is None
+                else f.Times(entries[weight], from_algebraic(plane, atoms))
+            )
 
 
-def _algebraic(node: Expr, atoms: Atoms) -> Any:
+def algebraic(node: Expr, atoms: Atoms) -> Any:
     """Return a term in sympy's own algebra, which cancels quotients and roots, and differentiates."""
     if node.is_Rational:
         return node
     operation = _FUNCTIONS.get(type(node), getattr(node, "in_sympy", None))
     if operation is None or isinstance(node, f.Magnitude):
         return atoms.symbol(node)
-    return operation(*(_algebraic(part, atoms) for part in node.args))
+    return operation(*(algebraic(part, atoms) for part in node.args))
 
 
-def _term(expression: Any, atoms: Atoms) -> Expr:
-    """Undo `_algebraic`."""
+def from_algebraic(expression: Any, atoms: Atoms) -> Expr:
+    """Undo `algebraic`."""
 
     def is_atom(part: Any) -> bool:
         is_polynomial = part.is_Pow and part.exp.is_Integer and part.exp > 0

@@ -24,6 +24,8 @@ def with_example(proof: Proof) -> Proof:
     given += (need for part in proof.target.hypotheses for need in obligations(part))
     if solve(given).is_possible is False:
         raise ProofError(f"{proof.target.id}, example: its hypotheses contradict each other.")
+    if any(part.has(lang.Recursion) for part in given):  # An iteration cannot be written out at other values.
+        return proof
     symbols = sorted(frozenset().union(*map(lang.free_symbols, given)), key=lambda symbol: symbol.serial)
     ranges = (ranged for part in given for ranged in part.atoms(lang.Ranged))
     lengths = frozenset().union(*(lang.free_symbols(ranged.length) for ranged in ranges))

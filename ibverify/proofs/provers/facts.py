@@ -9,7 +9,8 @@ import sympy
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.formula import Expr, Formula, Node
-from ibverify.proofs.proof import Earlier, Lemma, Proof, Reason
+from ibverify.proofs.arithmetic import NormalForms
+from ibverify.proofs.proof import At, Earlier, Lemma, Proof, Reason
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,19 +95,27 @@ def assembled(lemma: Lemma, indices: Indices, standing: Sequence[Fact], closing:
     A routine step that only other such steps cite is set aside for the reader.
     """
     proof, steps, prominent = Proof(lemma), dict[Fact, Earlier](), set[Reason]()
+    forms = NormalForms()
 
-    def cited(reasons: Sequence[Fact | Reason]) -> list[Reason]:
-        """Return reasons as a step cites them: the facts come first, since a rule may need them."""
+    def cited(reasons: Sequence[Fact | Reason], free: Sequence[lang.Index] = ()) -> list[Reason]:
+        """Return reasons as a step with these indices cites them: the facts come first, since a rule may need them."""
         found: list[Reason] = []
         for fact in (reason for reason in reasons if isinstance(reason, Fact)):
-            found += [step(fact)] if fact.is_step else cited(fact.reasons)
+            places = [it.where for it in fact.reasons if isinstance(it, At) and isinstance(it.where, Node)]
+            is_out_of_reach = not set(indices.free_in(*places)) <= set(free)
+            found += [step(fact)] if fact.is_step or is_out_of_reach else cited(fact.reasons, free)
         found += (reason for reason in reasons if not isinstance(reason, Fact))
         return [it for it in dict.fromkeys(found) if not _is_about_counts(it)]
 
     def step(fact: Fact) -> Earlier:
         if fact not in steps:
-            reasons = cited(fact.reasons)
+            reasons = cited(fact.reasons, indices.free_in(fact.statement))
             prominent.update(() if fact.is_routine else reasons)
+            for earlier in (it for it in reasons if isinstance(it, Earlier)):
+                same = proof.steps[earlier.number - 1]
+                if forms.of(same.statement) == forms.of(indices.closed(fact.statement)):  # Nothing is stated twice.
+                    proof.steps[earlier.number - 1] = replace(same, standing=same.standing or fact in standing)
+                    return steps.setdefault(fact, earlier)
             tidy = indices.tidied(fact.statement, [index.name for index in indices.free_in(fact.statement)])
             steps[fact] = proof.have(indices.closed(tidy), *reasons, standing=fact in standing)
         return steps[fact]

@@ -4,7 +4,7 @@ The normal forms of the sums give equations. A contraction that only these menti
 the relations among the sums as they were written, such as |x − z|² = |x − y|² + 2⟨x − y, y − z⟩ + |y − z|².
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 import sympy
@@ -106,8 +106,9 @@ class Naming:
         self.atoms, self.expansions = atoms, expansions
         self._questions = self._lemmas = self._used = 0
         self._failed: set[str] = set()
+        self.is_named: Callable[[Node], bool] = lambda node: isinstance(node, lang.Reduction | lang.Apply)
 
-    def shown(self, goal: Formula, facts: Sequence[Fact]) -> Fact | None:
+    def shown(self, goal: Formula, facts: Sequence[Fact], *, by_laws: bool = True) -> Fact | None:
         """Return the goal as a fact, if it follows from these and from the laws of sums."""
         for fact in facts:
             if self.atoms.is_same(fact.statement, goal):
@@ -116,7 +117,7 @@ class Naming:
         if self._questions > _MOST_QUESTIONS:
             raise GaveUpError
         numbers: Numbers = {}
-        stated, given = self._in_numbers(goal, facts, numbers)
+        stated, given = self._in_numbers(goal, facts, numbers, by_laws)
         question = as_text(f.all_of(stated, *given))
         if question in self._failed or (
             len(lang.free_symbols(stated).union(*map(lang.free_symbols, given))) > _MOST_NUMBERS
@@ -152,14 +153,16 @@ class Naming:
         return Fact(goal, (*cited, proof(dict(numbers.values()))))
 
     def _in_numbers(
-        self, goal: Formula, facts: Sequence[Fact], numbers: Numbers
+        self, goal: Formula, facts: Sequence[Fact], numbers: Numbers, by_laws: bool
     ) -> tuple[Formula, dict[Formula, Fact]]:
         """Return the goal about numbers, and the same of each fact and relation that bears on it."""
         if isinstance(goal, f.Implies):  # The step assumes the premise.
             facts, goal = [*facts, *(Fact(it, (), is_step=False) for it in f.conjuncts(goal.args[0]))], goal.args[1]
         stated = self._with_numbers(goal, numbers)
-        given = {self._with_numbers(it.statement, numbers): it for it in (*facts, *self._relations(goal, facts))}
-        for index in [term for _, term in numbers.values() if isinstance(term, lang.Index)]:
+        relations = self._relations(goal, facts) if by_laws else []
+        given = {self._with_numbers(it.statement, numbers): it for it in (*facts, *relations)}
+        indices = [term for _, term in numbers.values() if isinstance(term, lang.Index)]
+        for index in self.atoms.indices.free_in(*indices):
             inside = f.AtLeast(index, f.term(0)), f.AtMost(index, f.Minus(self.atoms.indices.count(index), f.term(1)))
             given |= {self._with_numbers(it, numbers): Fact(it, (), is_step=False) for it in inside}
         relevant = connected(stated, given)
@@ -167,7 +170,7 @@ class Naming:
 
     def _with_numbers(self, node: Node, numbers: Numbers) -> Formula:
         """Return a statement with a variable for each sum, entry and index, and add the new ones to `numbers`."""
-        if not isinstance(node, lang.Reduction | lang.Apply | lang.Index):
+        if not (isinstance(node, Expr) and (self.is_named(node) or isinstance(node, lang.Index))):
             parts = [self._with_numbers(part, numbers) for part in node.args]
             return node.func(*parts) if parts else node  # type: ignore[return-value]
         symbol = self.atoms.symbol(node)

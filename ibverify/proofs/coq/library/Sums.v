@@ -128,6 +128,11 @@ Proof.
   destruct before as [->|before]; [now rewrite !product_0, !Rmult_1_l|]. clear Hi. destruct C; nra.
 Qed.
 
+Lemma last_term n f : whole n -> n > 0 -> sum n f = sum (n - 1) f + f (n - 1).
+Proof.
+  intros W H. pose proof (whole_gap (whole_literal 0) W H). rewrite <- sum_next; [f_equal; ring | auto | lra].
+Qed.
+
 Lemma last_factor n f : whole n -> n > 0 -> product n f = product (n - 1) f * f (n - 1).
 Proof.
   intros W H. pose proof (whole_gap (whole_literal 0) W H). rewrite <- product_next; [f_equal; ring | auto | lra].
