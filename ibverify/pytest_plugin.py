@@ -86,7 +86,7 @@ class ClaimItem(pytest.Item):
             pytest.skip(printable(result.detail))
         if result.surprising or result.verdict == "inconclusive":
             rows = result.counterexample.rows() if result.counterexample else ()
-            verb = "hold" if result.expected == "holds" else "fail"
+            verb = {"holds": "hold", "fails": "fail", "proved": "be proved"}[result.expected]
             lines = [f"{result.verdict.value}, but it is expected to {verb}. {result.detail}".strip()]
             lines += (f"{heading}: {text}" for heading, text in rows)
             pytest.fail("\n".join(map(printable, lines)), pytrace=False)

@@ -11,6 +11,7 @@ LONGEST = 1000
 
 _GRAMMAR = r"""
     ?start: implication | implication ("," implication)+ -> conjunction
+        | implication ("," implication)* loop+ -> looped
     ?implication: disjunction | disjunction _IMPLIES implication
         | chain ":" implication -> ranged
         | _FOR chain ":" implication -> every

@@ -48,7 +48,7 @@ def mutants_of(claim: Claim, alike: Callable[[Quantity, Quantity], bool]) -> lis
     """
     parts = f.conjuncts(claim.states)
     if claim.kind in (Kind.TREND, Kind.EXISTENCE):
-        edits = [_opposite(part) for part in parts] if claim.expected is Expectation.HOLDS else []
+        edits = [_opposite(part) for part in parts] if claim.expected is not Expectation.FAILS else []
         return [Mutant(claim, replace(claim, states=statement), change) for change, statement in edits]
     if claim.expected is Expectation.FAILS:
         edits = [edit for edit in _edits(claim.states, concluded=True) if edit[0] in (_MOVED, _TIGHTENED)]

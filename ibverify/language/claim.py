@@ -24,10 +24,11 @@ class Kind(StrEnum):
 
 
 class Expectation(StrEnum):
-    """Whether a claim should hold or fail. A verdict that differs is a surprise, and sets the exit status to 1."""
+    """Whether a claim should hold, fail or be proved. A verdict that differs is a surprise, with exit status 1."""
 
     HOLDS = "holds"
     FAILS = "fails"
+    PROVED = "proved"
 
 
 class Severity(StrEnum):

@@ -71,10 +71,27 @@ class TypedLemma(Claim):
     """A claim that was typed as clauses. Its `text` is stored with a counterexample, so that `replay` can read it.
 
     `chosen_first` names the variables that are declared before one "for almost all", and so cannot depend on it.
+    It states its `have` clauses along with its conclusion, and `lines` tells them apart.
     """
 
     text: str
     chosen_first: frozenset[str] = frozenset()
+    lines: "tuple[Line, ...]" = ()
+
+
+@dataclass(frozen=True)
+class Line:
+    """A `have` clause, or the conclusion after those: its text, its parts in the lemma, and itself as a lemma."""
+
+    text: str
+    parts: tuple[f.Formula, ...]
+    alone: TypedLemma
+
+
+def lines_of(claim: Claim) -> tuple[Line, ...]:
+    """Return the lines of a lemma that has `have` clauses. A mutant, which states something else, has none."""
+    lines = claim.lines if isinstance(claim, TypedLemma) else ()
+    return lines if [part for line in lines for part in line.parts] == list(f.conjuncts(claim.states)) else ()
 
 
 def is_lemma(claim: Claim) -> bool:

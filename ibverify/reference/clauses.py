@@ -43,7 +43,7 @@ def split(text: str) -> Clauses:
     clauses = Clauses()
     for clause in (piece for line in text.splitlines() for piece in line.partition("#")[0].split(";")):
         keyword, rest = re.findall(r"\s*(\w*)\s*(.*)", clause)[0]
-        if not clause.strip() or keyword in ("lemma", "expect"):
+        if not clause.strip() or keyword in ("lemma", "expect", "uses"):
             continue
         if keyword == "constant":
             clauses.constant = spelled(rest.partition("(")[0].strip())
@@ -56,7 +56,7 @@ def split(text: str) -> Clauses:
             tree = syntax_tree(rest)
             _define(clauses, syntax_tree(head.removesuffix(":")), tree)
         else:
-            tree = syntax_tree(rest if keyword in ("given", "show") else clause)
+            tree = _unfold_loops(syntax_tree(rest if keyword in ("given", "have", "show") else clause))
             (clauses.given if keyword == "given" else clauses.shown).append(tree)
         for chain in tree.find_data("chain"):
             _unfold_big_o(chain)
@@ -64,6 +64,19 @@ def split(text: str) -> Clauses:
     # `a <= O(b)` is short for `constant C` and `a <= C * b`, if that name is free.
     clauses.constant = clauses.constant or ("" if re.search(r"\bC\b", text) else "C")
     return clauses
+
+
+def _unfold_loops(tree: Tree) -> Tree:
+    """Read `F, G for t in range(T)` as G for every such t, and F too if it names t."""
+    if tree.data != "looped":
+        return tree
+    loops = [child for child in tree.children if child.data == "loop"]
+    parts, variables = tree.children[: -len(loops)], [spelled(loop.children[0]) for loop in loops]
+    for place, part in enumerate(parts):
+        if place == len(parts) - 1 or any(name_of(name) in variables for name in part.find_data("name")):
+            for loop in reversed(loops):
+                parts[place] = type(tree)("every", [loop, parts[place]])
+    return type(tree)("conjunction", parts)
 
 
 def _unfold_big_o(chain: Tree) -> None:

@@ -8,6 +8,7 @@ from functools import cache, lru_cache, partial
 from importlib import resources
 from typing import Any
 
+from ibverify.language.claim import Claim
 from ibverify.language.description import describe
 from ibverify.language.variables import TypedLemma
 from ibverify.ledger.claim_files import measured_in
@@ -58,10 +59,20 @@ def _job(unit: Unit, examiner: Examiner, *, is_kept: bool) -> Job:
     if not (is_kept and (text or is_built_in(claim))) or names_a_file(changes):
         return Job(unit, unit.name, lambda: (examiner.perform(unit), False))
     inputs: dict[str, Any] = {"unit": unit.name, "code": code_version(), "claim": describe(claim), "text": text}
+    if text and claim.uses:
+        inputs["uses"] = _texts_behind(claim)
     if not unit.is_proof:
         inputs |= {name: getattr(settings, name) for name in ("seed", "profile", "examples", "device")}
         inputs |= {"changes": changes, "data": settings.data_checksum if _reads_data(unit, examiner) else ""}
     return Job(unit, unit.name, partial(_perform, examiner, unit), inputs)
+
+
+def _texts_behind(claim: Claim) -> list[str]:
+    """Return the texts of the lemmas that one uses, directly or not."""
+    found = list(claim.uses)
+    for lemma in found:
+        found += (used for used in lemma.uses if used not in found)
+    return [lemma.text for lemma in found if isinstance(lemma, TypedLemma)]
 
 
 def _is_portable(unit: Unit, examiner: Examiner) -> bool:

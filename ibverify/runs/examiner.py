@@ -21,6 +21,7 @@ from ibverify.verify.engine.settings import Settings
 from ibverify.verify.engine.strategies import Experiments
 from ibverify.verify.engine.verdicts import examine, with_proof
 from ibverify.verify.experiments import experiments_for
+from ibverify.verify.lemmas.lines import first_false_line, with_what_is_left
 from ibverify.verify.lemmas.proving import found_for, proof_for
 
 ExperimentsOf: TypeAlias = Callable[[Claim], Experiments]
@@ -74,7 +75,8 @@ class Examiner:
         changes = self.settings.claims.get(claim.id, {})
         experiments = as_configured(claim, self.experiments_of(claim), self.settings)
         with use_device(self.settings.device), single_thread():
-            result = examine(claim, experiments, self._laboratory)
+            refuted = first_false_line(claim, lambda line: examine(line, experiments_for(line), self._laboratory))
+            result = refuted or with_what_is_left(examine(claim, experiments, self._laboratory))
         return replace(result, remarks=(changes_text(changes), *result.remarks)) if changes else result
 
     def _proof(self, claim: Claim) -> ProofCheck:

@@ -158,6 +158,9 @@ def case(seed):
         clauses = [f"show {writer.filled(pattern, {}, depth)}"]
     elif kind == "logic":
         clauses = [f"{word} {writer.any('F', {}, depth)}" for word in ("given", "show")][rng.randrange(2) :]
+        if seed % 3 == 0:  # A line of a proof, with a loop that covers one or both of its parts.
+            looped = writer.filled(rng.choice(["{F}, {F:i}", "{F:i}, {F}", "{F:i}"]) + " for i in <range>", {}, 1)
+            clauses.insert(-1, f"{rng.choice(['given', 'have'])} {looped}")
     elif kind == "kink":
         clauses = [f"let f(z) = {writer.any('q', {}, depth + 1)}", "show grad(f, x) <= 0"]
     elif kind == "convex":

@@ -37,7 +37,7 @@ def test_every_reading_agrees_with_the_reference(shard):
 
 
 def test_accepted_lemmas_cover_every_function_type_and_clause():
-    missing = {*functions(), *TYPES, *CLAUSES, "almost", "permutations", "normal"} - {"lemma", "expect"}
+    missing = {*functions(), *TYPES, *CLAUSES, "almost", "permutations", "normal"} - {"lemma", "expect", "uses"}
     for seed in range(20_000):
         text = case(seed).text
         if found := missing.intersection(re.findall(r"\w+", text)):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -19,11 +19,11 @@ from ibverify.language.lemmas.iterations import Equation, Sequences
 from ibverify.language.limits import TOO_DEEP
 from ibverify.language.parsing import Builder, Function, ParseError, Scope, Syntax, spelt, subtrees, syntax_tree
 from ibverify.language.types import variable
-from ibverify.language.variables import Typed, TypedLemma, constant, has_constant
+from ibverify.language.variables import Line, Typed, TypedLemma, constant, has_constant
 
 MOST_CLAUSES = 60
 FALSE_ALARM = 1e-6
-CLAUSES = ("lemma", "for", "given", "let", "constant", "show", "expect")
+CLAUSES = ("lemma", "for", "given", "let", "constant", "uses", "have", "show", "expect")
 
 _RESERVED = ("and", "or", "not", "for", "in", "if", "implies")
 
@@ -88,7 +88,10 @@ def read_lemmas(text: str, file: str = "") -> list[TypedLemma]:
             groups.append([])
         groups[-1].append(clause)
     paper = Paper("Your lemmas", file or "Typed")
-    return [_Reader(group).lemma(paper) for group in groups]
+    lemmas: list[TypedLemma] = []
+    for group in groups:
+        lemmas.append(_Reader(group).lemma(paper, {earlier.id: earlier for earlier in lemmas}))
+    return lemmas
 
 
 @dataclass
@@ -102,7 +105,7 @@ class _Reader(Scope):
     _building: list[str] = field(default_factory=list)
     _values: dict[str, Expr] = field(default_factory=dict)
 
-    def lemma(self, paper: Paper) -> TypedLemma:
+    def lemma(self, paper: Paper, earlier: dict[str, TypedLemma]) -> TypedLemma:
         if len(self.clauses) > MOST_CLAUSES:
             raise self.clauses[MOST_CLAUSES].error(f"A lemma may have {MOST_CLAUSES} clauses. Split it.")
         for clause in self.clauses:
@@ -121,6 +124,8 @@ class _Reader(Scope):
         )
         if not shown:
             raise self.clauses[-1].error("The lemma states nothing. End it with a clause such as `show x^2 >= 0`.")
+        lines = self._lines(paper, tuple(shown))
+        shown = [part for line in lines for part in line.parts] or shown
         # An instance that misses the premise is no evidence, so that becomes a hypothesis.
         while len(shown) == 1 and isinstance(shown[0], f.Implies):
             given, shown = [*given, *f.conjuncts(shown[0].args[0])], [*f.conjuncts(shown[0].args[1])]
@@ -134,7 +139,9 @@ class _Reader(Scope):
             states=states,
             given=tuple(given),
             expected=self._expected(),
-            text="\n".join(clause.text for clause in self.clauses),
+            text="\n".join(clause.text for clause in self.clauses if clause.word != "uses"),
+            uses=tuple(dict.fromkeys(self._used(earlier))),
+            lines=lines,
             chosen_first=frozenset(self._chosen_first()),
             **how_it_is_measured(states, *given),
         )
@@ -144,6 +151,34 @@ class _Reader(Scope):
             except InputError as error:
                 raise self._having("show")[-1].error(str(error)) from None
         return lemma
+
+    def _lines(self, paper: Paper, shown: tuple[f.Formula, ...]) -> tuple[Line, ...]:
+        """Return the `have` clauses and then the conclusion, or nothing if there is no such clause."""
+        haves, shows = self._having("have"), self._having("show")
+        if not haves:
+            return ()
+        if self.clauses.index(haves[-1]) > self.clauses.index(shows[0]):
+            raise haves[-1].error("A `have` is a step toward the conclusion. Move it before `show`.")
+        groups = [([have], self._statements(have)) for have in haves] + [(shows, shown)]
+        if any(symbol.type == "constant" for symbol in self.variables.values()):
+            raise haves[0].error("A constant is searched for and not proved. Give it a value, or leave out `have`.")
+        setting = [it for it in self.clauses if it.word not in ("uses", "have", "show", "expect")]
+        lines = []
+        for clauses, parts in groups:
+            stated = [replace(it, text="show" + it.text[len("have") :]) for it in clauses]
+            alone = _Reader([*setting, *stated]).lemma(paper, {})
+            lines.append(Line("; ".join(it.text for it in clauses), parts, alone))
+        return tuple(lines)
+
+    def _used(self, earlier: dict[str, TypedLemma]) -> Iterator[TypedLemma]:
+        for clause in self._having("uses"):
+            for name in map(str.strip, clause.text.removeprefix("uses").split(",")):
+                if name not in earlier:
+                    raise clause.error(
+                        f"No earlier lemma of this file is named {name!r}.{suggestion(name, earlier)} A claim of a "
+                        "paper speaks of its own measured quantities, so state what you need of one with `given`."
+                    )
+                yield earlier[name]
 
     def _chosen_first(self) -> list[str]:
         """Return the names that are declared before the last variable "for almost all"."""
@@ -276,8 +311,8 @@ class _Reader(Scope):
     def _expected(self) -> Expectation:
         expected = Expectation.HOLDS
         for clause in self._having("expect"):
-            if clause.text.split() not in (["expect", "fails"], ["expect", "holds"]):
-                raise clause.error("Write `expect fails` to keep a false statement as a record.")
+            if clause.text.split() not in (["expect", each] for each in Expectation):
+                raise clause.error("Write `expect proved` to demand a proof, or `expect fails` for a false statement.")
             expected = Expectation(clause.text.split()[1])
         return expected
 

@@ -33,7 +33,8 @@ class LoweredLemma:
     """A lemma in which these counts have these `sizes`, and any other count is unknown.
 
     `unknowns` are the symbols of the lowered statement, each with its sizes. `facts` are the types and the hypotheses,
-    `goals` the conclusion, and `needs` what else the conclusion takes to have a value.
+    `goals` the conclusion, and `needs` what else the conclusion takes to have a value. `parts` holds the goals
+    that each part of the typed conclusion has become.
 
     Raises:
         NotLowerableError: If it uses an operator that the checker does not know, or grows too large.
@@ -52,9 +53,8 @@ class LoweredLemma:
             for hypothesis in claim.hypotheses:
                 self._assume(hypothesis)
             with self.terms.collecting() as needs:
-                self.goals = [
-                    it for part in f.conjuncts(claim.states) for it in f.conjuncts(self._lowered(part, False))
-                ]
+                self.parts = {part: f.conjuncts(self._lowered(part, False)) for part in f.conjuncts(claim.states)}
+                self.goals = [goal for part in f.conjuncts(claim.states) for goal in self.parts[part]]
         except RecursionError:
             raise NotLowerableError("Its terms are nested too deeply.") from None
         self.needs = [need for need in needs if need not in self.facts]

@@ -1,21 +1,23 @@
 """Asking the provers. None of them is trusted: each only suggests a proof, which counts once the checker accepts it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
 from ibverify.language.claim import Claim
+from ibverify.language.formula import Formula
+from ibverify.language.variables import Line, lines_of
 from ibverify.proofs.arithmetic import patience
 from ibverify.proofs.checker import Checker
 from ibverify.proofs.lowering.lemmas import LONGEST, LoweredLemma, extent
 from ibverify.proofs.lowering.terms import NotLowerableError
-from ibverify.proofs.proof import Lemma, Proof
+from ibverify.proofs.proof import Earlier, Lemma, Proof, Reason, Step
 from ibverify.proofs.provers.arrays import prove_arrays
-from ibverify.proofs.provers.induction import is_sequential, prove_by_induction
+from ibverify.proofs.provers.induction import InductionProver, is_sequential
 from ibverify.proofs.provers.scalar import prove_scalar
 
 Prover: TypeAlias = Callable[[Lemma], Proof | None]
@@ -35,34 +37,100 @@ class Found:
     checker: Checker
 
 
+@dataclass
+class Attempt:
+    """How far the provers got: how many lines they `proved`, and which step of an induction was `left` in the next."""
+
+    found: Found | None = None
+    proved: int = 0
+    left: Formula | None = None
+
+
 def prove_typed(claim: Claim) -> Found | None:
-    """Lower a typed lemma, and return a proof of that if a prover finds one.
+    """Lower a typed lemma, and return a proof of that if a prover finds one."""
+    return attempt_typed(claim, ()).found
+
+
+def attempt_typed(claim: Claim, used: Sequence[Proof]) -> Attempt:
+    """Do the same with the proofs of some other lemmas at hand, and say how far that went.
 
     Ranges of a known length are first written out. If that leads nowhere, they are treated as those of any length are.
     """
+    attempts = [Attempt()]
     for longest in (LONGEST, 0):
-        with suppress(NotLowerableError, ProofError), patience(_SECONDS):
+        with suppress(NotLowerableError, ProofError):
             lowered = LoweredLemma(claim, {}, longest)
-            checker = Checker()
-            suggestions = (_suggested(prover, lowered.lemma) for prover in _provers_for(lowered))
-            proof = next((it for it in suggestions if accepted(it, checker)), None)
+            search = _Search(lowered, used)
+            attempts.append(search.attempt)
+            proof = search.line_by_line(lines_of(claim)) if lines_of(claim) else search.proof_of(lowered.lemma)
             if proof:
-                return Found(lowered, proof, checker)
+                return Attempt(Found(lowered, proof, search.checker), search.attempt.proved)
             if not lowered.terms.has_written_out:
                 break
-    return None
+    return max(attempts, key=lambda attempt: (attempt.proved, attempt.left is not None))
 
 
-def _provers_for(lowered: LoweredLemma) -> list[Prover]:
-    """Return the provers that may succeed, the likeliest first."""
-    is_easy = all(isinstance(goal, f.Equal) or extent(goal)[1] <= 1 for goal in lowered.goals)
-    if len(lowered.unknowns) > _MOST_NUMBERS and lowered.is_scalar and not is_easy:
-        return []
-    direct = prove_scalar if lowered.is_scalar else prove_arrays
-    if any(map(is_sequential, (*lowered.facts, *lowered.goals))):
-        return [prove_by_induction, direct]
-    has_matrices = any(dims[1:] for dims in lowered.unknowns.values())
-    return [direct] if lowered.is_scalar or has_matrices else [direct, prove_by_induction]
+class _Search:
+    """The search for a proof of one lowered lemma."""
+
+    def __init__(self, lowered: LoweredLemma, used: Sequence[Proof]) -> None:
+        self.lowered, self.used, self.checker, self.attempt = lowered, used, Checker(), Attempt()
+
+    def line_by_line(self, lines: Sequence[Line]) -> Proof | None:
+        """Prove each line with those before it among the hypotheses, or else without, and join the proofs."""
+        lowered = self.lowered
+        proof, steps = Proof(lowered.lemma), dict[Formula, Earlier]()
+        for line in lines:
+            goals = [goal for part in line.parts for goal in lowered.parts[part]]
+            goals += lowered.needs if line is lines[-1] else []
+            statement = f.all_of(*goals) if goals[1:] else goals[0]
+            choices = dict.fromkeys([(*lowered.facts, *steps), tuple(lowered.facts)])
+            own = next(filter(None, (self.proof_of(Lemma(lowered.id, statement, it)) for it in choices)), None)
+            if not own:
+                return None
+            steps |= dict.fromkeys(goals, _appended(proof, own, steps))
+            self.attempt.proved, self.attempt.left = self.attempt.proved + 1, None
+        with patience(_SECONDS):
+            return accepted(proof.qed(*dict.fromkeys(steps.values())), self.checker)
+
+    def proof_of(self, lemma: Lemma) -> Proof | None:
+        """Return the first suggestion that the checker accepts."""
+        with patience(_SECONDS):
+            suggestions = (_suggested(prover, lemma) for prover in self._provers_for(lemma))
+            return next((proof for proof in suggestions if accepted(proof, self.checker)), None)
+
+    def _provers_for(self, lemma: Lemma) -> list[Prover]:
+        """Return the provers that may succeed, the likeliest first."""
+        lowered = self.lowered
+        is_easy = all(isinstance(goal, f.Equal) or extent(goal)[1] <= 1 for goal in lowered.goals)
+        if len(lowered.unknowns) > _MOST_NUMBERS and lowered.is_scalar and not is_easy:
+            return []
+        direct = prove_scalar if lowered.is_scalar else prove_arrays
+        if self.used or any(map(is_sequential, (*lemma.hypotheses, *lowered.goals))):
+            return [self._by_induction, direct]
+        has_matrices = any(dims[1:] for dims in lowered.unknowns.values())
+        return [direct] if lowered.is_scalar or has_matrices else [direct, self._by_induction]
+
+    def _by_induction(self, lemma: Lemma) -> Proof | None:
+        prover = InductionProver(lemma, self.used)
+        proof = prover.suggested()
+        if self.attempt.left is None and is_sequential(lemma.states):
+            self.attempt.left = prover.left
+        return proof
+
+
+def _appended(proof: Proof, other: Proof, shown: Mapping[Formula, Earlier]) -> Earlier:
+    """Add all steps of another proof, and return its last. Some of its hypotheses are `shown` by earlier steps."""
+    offset = len(proof.steps)
+
+    def moved(reason: Reason) -> Reason:
+        if isinstance(reason, Earlier):
+            return Earlier(reason.number + offset)
+        return shown.get(reason, reason) if isinstance(reason, Formula) else reason
+
+    for step in (*other.steps, Step(other.target.states, other.closing, standing=True)):
+        proof.steps.append(replace(step, reasons=tuple(map(moved, step.reasons))))
+    return Earlier(len(proof.steps))
 
 
 def _suggested(prover: Prover, lemma: Lemma) -> Proof | None:

@@ -22,6 +22,7 @@ from ibverify.proofs.proof import At, Lemma, Proof
 from ibverify.proofs.provers.arrays import DEEPEST, ArrayProver
 from ibverify.proofs.provers.bounds import algebraic, from_algebraic
 from ibverify.proofs.provers.facts import Fact, signed
+from ibverify.proofs.provers.matching import instances
 from ibverify.proofs.provers.naming import is_enough, named_parts
 from ibverify.proofs.provers.sums import Expansion, GaveUpError
 
@@ -37,16 +38,15 @@ def is_sequential(statement: Formula) -> bool:
     return has_steps or any(isinstance(part, lang.Index) for part in computed)
 
 
-def prove_by_induction(lemma: Lemma) -> Proof | None:
-    """Suggest a proof of a lowered lemma."""
-    return InductionProver(lemma).suggested()
-
-
 class InductionProver(ArrayProver):
-    """The search for one proof. `left` is the step of the first induction that could be started but not finished."""
+    """The search for one proof, which may cite the `used` ones.
 
-    def __init__(self, lemma: Lemma) -> None:
+    `left` is the step of the first induction that could be started but not finished.
+    """
+
+    def __init__(self, lemma: Lemma, used: Sequence[Proof] = ()) -> None:
         super().__init__(lemma)
+        self.used = used
         self.naming.is_named = lambda node: isinstance(node, lang.Reduction | lang.Apply) or _is_iterated_power(node)
         self.left: Formula | None = None
         self._nested = 0
@@ -75,6 +75,18 @@ class InductionProver(ArrayProver):
         expansions = super()._expansions()
         self.known += recurrences
         return expansions
+
+    def _facts_about(self, goal: Formula, *minima: Expr, is_plain: bool = False) -> list[Fact]:
+        """Also return the instances of the used lemmas that fit the goal, and whose hypotheses can be shown."""
+        used, self.used = self.used, ()  # Those hypotheses are shown without them.
+        facts = super()._facts_about(goal, *minima, is_plain=is_plain)
+        for proof in () if is_plain else used:
+            for values, hypotheses, statement in instances(proof, goal, self.lemma):
+                shown = self.show(f.all_of(*hypotheses)) if hypotheses else Fact(statement, (), is_step=False)
+                if shown and self.is_defined(statement, written_only=True):
+                    facts += self._instances(Fact(statement, (shown, proof(values))), goal)
+        self.used = used
+        return facts
 
     def _places(self, goal: Formula, count: Expr) -> list[Expr]:
         """Return the goal's indices and the places of its entries, also within sums, as far as they are in range."""

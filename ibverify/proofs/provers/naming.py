@@ -61,7 +61,7 @@ def is_enough(goal: Formula, statements: Iterable[Formula]) -> bool:
 def _solved(lemma: Lemma) -> Lemma:
     """Return a lemma without the variables that its equations give, since the prover for exp and log takes only few.
 
-    A variable under exp or log stays, as z3 would not see that equal arguments give equal values.
+    A variable under exp, log or a root stays, as z3 would not see that equal arguments give equal values.
     """
     parts = (lemma.states, *lemma.hypotheses)
     inside = {
@@ -69,7 +69,7 @@ def _solved(lemma: Lemma) -> Lemma:
         for part in parts
         for call in part.atoms(f.Unary)
         for it in call.atoms(lang.Variable)
-        if not is_polynomial(call)
+        if isinstance(call, f.Root) or not is_polynomial(call)
     }
     for equation in (it for it in lemma.hypotheses if isinstance(it, f.Equal)):
         atoms = Atoms(Indices(()))
@@ -143,7 +143,9 @@ class Naming:
                 raise GaveUpError
         cited = [given[statement] for statement in hypotheses]
         lemma = Lemma(f"on numbers, {self._used + 1}", stated, tuple(hypotheses))
-        proof = prove_scalar(lemma) if is_exact else _with_functions(_solved(lemma))
+        is_step_with_roots = isinstance(goal, f.Implies) and stated.has(f.Root)  # Its equations hide a certificate.
+        lemma = _solved(lemma) if is_step_with_roots or not is_exact else lemma
+        proof = prove_scalar(lemma) if is_exact else _with_functions(lemma)
         if not proof:
             return None
         self._failed.remove(question)

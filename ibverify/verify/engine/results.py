@@ -97,6 +97,8 @@ class ClaimResult(JsonNames):
     @property
     def surprising(self) -> bool:
         """Whether the verdict contradicts what the claim expects."""
+        if self.expected is Expectation.PROVED:
+            return self.verdict is not Verdict.PROVED
         return self.verdict.fails if self.expected is Expectation.HOLDS else self.verdict.holds
 
     @property

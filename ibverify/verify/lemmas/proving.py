@@ -9,9 +9,9 @@ from ibverify.ledger.index import proof_of
 from ibverify.proofs.proof import Proof
 
 if TYPE_CHECKING:
-    from ibverify.proofs.provers.driver import Found
+    from ibverify.proofs.provers.driver import Attempt, Found
 
-_found: "WeakKeyDictionary[Claim, Found | None]" = WeakKeyDictionary()
+_attempts: "WeakKeyDictionary[Claim, Attempt]" = WeakKeyDictionary()
 
 
 def proof_for(claim: Claim) -> Proof | None:
@@ -21,11 +21,18 @@ def proof_for(claim: Claim) -> Proof | None:
 
 
 def found_for(claim: Claim) -> "Found | None":
-    """Return what the provers find for a lemma that has no written proof. They are asked once."""
+    """Return the proof that the provers find for a lemma that has no written one."""
+    attempt = attempt_for(claim)
+    return attempt.found if attempt else None
+
+
+def attempt_for(claim: Claim) -> "Attempt | None":
+    """Return how far the provers get with a lemma that has no written proof. They are asked once."""
     if not is_lemma(claim) or has_constant(claim) or proof_of(claim):
         return None
-    if claim not in _found:
-        from ibverify.proofs.provers.driver import prove_typed  # It loads z3.
+    if claim not in _attempts:
+        from ibverify.proofs.provers.driver import attempt_typed  # It loads z3.
 
-        _found[claim] = prove_typed(claim)
-    return _found[claim]
+        used = [found.proof for found in map(found_for, claim.uses) if found]
+        _attempts[claim] = attempt_typed(claim, used)
+    return _attempts[claim]

@@ -16,12 +16,12 @@ HARMONIC = "sum(1 / t for t in range(1, T + 1))"
 
 # Each text is true with the first filling and false with the second.
 QUICK = [
-    (T + "show sum(t^2 for t in range(T + 1)) == T * (T + 1) * (2 * T + {}) / 6", "1", "T"),
     ("for x: real; for n: count; given x >= {}; show (1 + x)^n >= 1 + n * x", "-1", "-4"),
     (T + "for q: real; given 0 <= q < 1; let x[0] = {}; let x[t + 1] = q * x[t] + 1; show x[T] <= 1 / (1 - q)", 0, 2),
     ("for n: count; given n >= {}; show 2^n >= n^2", 4, 3),
 ]
 SLOW = [
+    (T + "show sum(t^2 for t in range(T + 1)) == T * (T + 1) * (2 * T + {}) / 6", "1", "T"),
     (T + f"show {ROOTS} <= 2 * sqrt(T) - {{}}", 1, 1.01),
     (T + f"show {HARMONIC} <= {{}} + log(T)", 1, 0.99),
     (T + f"show {HARMONIC} >= log(T + 1) * {{}}", 1, 1.01),
@@ -81,7 +81,8 @@ def near_misses(seed):
     return [f"{T}{head}show {left} <= {right} {change}" for change in ("", *changes)]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, 25))])
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(25))
 def test_no_bound_is_proved_that_fails_at_the_start_at_one_length_or_far_out(seed):
     true, *false = near_misses(seed)
     assert proof_of(true)

@@ -28,8 +28,11 @@ def listed_verdicts():
             named = re.search(rf"(?m)^lemma {lemma.id} +#.*\b(proved|not_reproduced)$", text)
             is_false = path.stem == "false" or lemma.expected == "fails"
             verdict = named[1] if named else "refuted" if is_false else "tested"
+            verdict = "proved" if lemma.expected == "proved" else verdict
             for seed in range(5 if path.stem in ("true", "false", "constants") else 1):
-                marks = () if seed == 0 and lemma.id in QUICK else pytest.mark.soak
+                marks = (
+                    () if seed == 0 and lemma.id in (*QUICK, "online_gradient_descent", "chung") else pytest.mark.soak
+                )
                 yield pytest.param(lemma, seed, verdict, marks=marks, id=f"{lemma.id}-{seed}")
 
 

@@ -83,7 +83,7 @@ class Points:
         parts = [self.satisfy(part) for part in formula.args]
         if isinstance(formula, f.Not | f.Implies):
             parts[0] = ~parts[0]
-        return np.asarray((np.all if isinstance(formula, f.AllOf) else np.any)(parts, axis=0))
+        return np.asarray((np.all if isinstance(formula, f.AllOf) else np.any)(np.broadcast_arrays(*parts), axis=0))
 
 
 def sample(symbols: Sequence[Variable], facts: Sequence[Formula]) -> Points:
