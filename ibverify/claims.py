@@ -27,6 +27,7 @@ from ibverify.language.formula import (
 )
 from ibverify.numerics.arrays import Array
 from ibverify.proofs import rules
+from ibverify.proofs.delegation import FoundProof
 from ibverify.proofs.proof import Entries, Lemma, Proof, at, identity
 from ibverify.theory import training_run as run
 from ibverify.verify.engine.draws import Draw
@@ -43,6 +44,7 @@ __all__ = [
     "Entries",
     "Erratum",
     "Expectation",
+    "FoundProof",
     "Kind",
     "Lemma",
     "Measurement",

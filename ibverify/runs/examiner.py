@@ -10,6 +10,7 @@ from ibverify.language.claim import Claim
 from ibverify.ledger.index import proof_of
 from ibverify.numerics.device import single_thread, use_device
 from ibverify.proofs.checker import Checker
+from ibverify.proofs.delegation import FoundProof
 from ibverify.proofs.narrowing import further_assumptions
 from ibverify.proofs.proof import Proof, Use
 from ibverify.proofs.rules import TRUSTED
@@ -114,7 +115,7 @@ def possible_premises(claims: Sequence[Claim]) -> set[Claim]:
             reasons = (*(reason for step in each.steps for reason in step.reasons), *each.closing)
             new = {reason.proof for reason in reasons if isinstance(reason, Use)} - seen
             seen |= new
-            proofs += new
+            proofs += (used for used in new if not isinstance(used, FoundProof))  # The provers cite no claim.
             cited += (used.target for used in new if isinstance(used.target, Claim))
         found += (used for used in dict.fromkeys(cited) if used not in found)
     return set(found)

@@ -68,7 +68,7 @@ def check(
     Example:
         >>> run = ibverify.check("cnn.eq43*")
         >>> [result.verdict.value for result in run], run.exit_code
-        (['refuted', 'tested'], 0)
+        (['refuted', 'proved'], 0)
     """
     settings = read_settings(config, seed=seed, profile=profile, examples=examples, device=device, timeout=timeout)
     claims = select_claims(patterns, settings.timeout)

@@ -60,7 +60,10 @@ eigenvalues_scale = Claim(
             ),
         ),
     ),
-    note="The eigenfunction is |x| phi(x/|x|) / sqrt(E R^2), for the eigenfunction phi on the unit sphere.",
+    note=(
+        "The eigenfunction is |x| phi(x/|x|) / sqrt(E R^2), for the eigenfunction phi on the unit sphere. That "
+        "presupposes lambda_unit > 0: at 0 every function of the radius times phi is an eigenfunction."
+    ),
 )
 
 same_count = Claim(

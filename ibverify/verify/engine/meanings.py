@@ -25,6 +25,7 @@ from ibverify.language.notation import as_text
 from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import is_polynomial, solve
 from ibverify.proofs.concrete import UNBOUNDED, World
+from ibverify.proofs.delegation import FoundProof
 from ibverify.proofs.example import has_infimum, written_out
 from ibverify.proofs.functions import Value, leaves, supplied, table, whole, widened
 from ibverify.proofs.infima import as_facts, closed_infima, equations_of, known_parts, within
@@ -419,7 +420,7 @@ def _witnesses(proof: Proof) -> list[dict[Node, Node]]:
     proofs, found = [proof], []
     for each in proofs:
         for reason in (*(reason for step in each.steps for reason in step.reasons), *each.closing):
-            if isinstance(reason, Use) and reason.proof not in proofs:
+            if isinstance(reason, Use) and reason.proof not in proofs and not isinstance(reason.proof, FoundProof):
                 proofs.append(reason.proof)
             elif isinstance(reason, RuleUse) and reason.rule is rules.infimum_between and reason.arguments[2:]:
                 infimum, _, *witness = reason.arguments

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from ibverify.language.binders import Family, Function, every, total
 from ibverify.language.formula import Expr, Formula, Named, Term, TermLike, equal, implies, indicator, sqrt
+from ibverify.proofs.delegation import FoundProof
 from ibverify.proofs.lemmas import squares, transposed
-from ibverify.proofs.proof import Earlier, Entries, Justified, Lemma, Proof, Use, at
+from ibverify.proofs.proof import Earlier, Entries, Justified, Lemma, Proof, at
 from ibverify.proofs.rules import (
     cauchy_schwarz,
     cells,
@@ -18,7 +19,6 @@ from ibverify.proofs.rules import (
     shifted_cell,
     shifted_sum,
     shifted_wave,
-    single_term,
     small_powers,
     termwise,
     unit_waves,
@@ -79,65 +79,20 @@ def _parts(real: Named, imaginary: Named, number: Callable[..., Complex]) -> dic
 
 
 def _plancherel() -> Proof:
-    """Prove that the DFT keeps inner products, by inverting it with the orthogonality of waves."""
-    p = Proof(Lemma("Plancherel", equal(dft_dot(u, v, side), total(E, lambda a: u(a) * v(a))), BLOCK))
+    """Prove that the DFT keeps inner products, since the waves are orthogonal."""
 
     def overlap(wave: Function, a: Expr, b: Expr) -> Term:
-        return total(N, lambda j: wave(side, j, b) / ROOT * (wave(side, j, a) / ROOT))
+        return total(N, lambda j: wave(side, j, a) * wave(side, j, b))
 
-    def inverse(part: int, a: Expr) -> Term:
-        return total(N, lambda j: WAVES[part](side, j, a) / ROOT * DFTS[part](side, v, j))
+    def orthogonal(a: Expr, b: Expr) -> Justified:
+        both = total(N, lambda j: wave_re(side, j, a) * wave_re(side, j, b) + wave_im(side, j, a) * wave_im(side, j, b))
+        parts = overlap(wave_re, a, b) + overlap(wave_im, a, b)
+        return equal(parts, N * indicator(equal(a, b))), termwise(equal(parts, both)), orthogonal_waves(side, a, b)
 
-    def spread(part: int, a: Expr) -> Term:
-        return total(E, lambda b: v(b) * overlap(WAVES[part], a, b))
-
-    def picked(a: Expr) -> Term:
-        return total(E, lambda b: v(b) * indicator(equal(a, b)))
-
-    def orthonormal(a: Expr, b: Expr) -> Justified:
-        both = overlap(wave_re, a, b) + overlap(wave_im, a, b)
-        raw = total(N, lambda j: wave_re(side, j, a) * wave_re(side, j, b) + wave_im(side, j, a) * wave_im(side, j, b))
-        scaled = termwise(equal(both, raw / (ROOT * ROOT)))
-        return equal(both, indicator(equal(a, b))), scaled, orthogonal_waves(side, a, b)
-
-    def through(part: int, entries: Function, weights: Function, by_columns: Function | None = None) -> Use:
-        matrix, transform = lambda j, b: WAVES[part](side, j, b) / ROOT, lambda j: DFTS[part](side, entries, j)
-        return transposed(N, E, matrix, weights, entries, transform, by_columns)
-
-    def exchange(part: int) -> Earlier:
-        return p.each(
-            E,
-            lambda a: (
-                equal(inverse(part, a), spread(part, a)),
-                DFTS[part],
-                through(part, v, lambda j: WAVES[part](side, j, a) / ROOT),
-            ),
-        )
-
-    def half(part: int) -> Term:
-        return total(N, lambda j: DFTS[part](side, v, j) * DFTS[part](side, u, j))
-
-    def back(part: int) -> Term:
-        return total(E, lambda a: u(a) * inverse(part, a))
-
-    orthogonal = p.each(E, E, orthonormal)
-    exchanged = exchange(0), exchange(1)
-    inversion = p.each(
-        E,
-        lambda a: (
-            equal(inverse(0, a) + inverse(1, a), v(a)),
-            orthogonal,
-            termwise(equal(spread(0, a) + spread(1, a), picked(a))),
-            single_term(picked(a), a),
-            *exchanged,
-        ),
-    )
-    halves = [
-        p.have(equal(half(part), back(part)), DFTS[part], through(part, u, lambda j: DFTS[part](side, v, j)))
-        for part in (0, 1)
-    ]
-    joined = p.have(equal(back(0) + back(1), total(E, lambda a: u(a) * v(a))), inversion, termwise)
-    return p.qed(termwise(equal(dft_dot(u, v, side), half(0) + half(1))), *halves, joined)
+    states = equal(dft_dot(u, v, side), total(E, lambda a: u(a) * v(a)))
+    p = Proof(Lemma("Plancherel", states, BLOCK))
+    shown = p.each(E, E, orthogonal)
+    return p.qed(shown, FoundProof(Lemma("orthogonal waves", states, (N >= 1, E >= 1, p.steps[-1].statement)))())
 
 
 PLANCHEREL = _plancherel()

@@ -7,15 +7,14 @@ can be paired with any signal in Fourier space, where the network is diagonal.
 
 from ibverify.language.binders import Family, Variable, define, every, product, total
 from ibverify.language.formula import Formula, Term, all_of, equal, implies, indicator, sqrt
-from ibverify.proofs.lemmas import squares, transposed
+from ibverify.proofs.delegation import FoundProof
+from ibverify.proofs.lemmas import squares
 from ibverify.proofs.proof import Earlier, Entries, Lemma, Proof, Reason, at
 from ibverify.proofs.rules import (
-    add_exponents,
     am_gm,
     cells,
     compare_bases,
     factorwise,
-    multiply_exponents,
     n,
     single_term,
     small_powers,
@@ -25,7 +24,6 @@ from ibverify.theory.cnn import regulariser as claims
 from ibverify.theory.cnn import vocabulary
 from ibverify.theory.cnn.proofs.fourier import DFTS, DIAGONAL, PLANCHEREL, PREDICTOR_SPECTRUM, ROOT, WAVES, dft_dot, u
 from ibverify.theory.cnn.proofs.model import (
-    GRID,
     NETWORK,
     SIZES,
     SMALLEST,
@@ -58,17 +56,20 @@ from ibverify.theory.cnn.proofs.model import (
     w,
     x,
 )
-from ibverify.theory.cnn.proofs.network import RESCALING, factor, outer
-from ibverify.theory.cnn.proofs.regulariser import MODULI, THETA, joint_power, note_signs
+from ibverify.theory.cnn.proofs.regulariser import (
+    BALANCED,
+    MODULI,
+    THETA,
+    balanced,
+    joint_power,
+    mass,
+    note_signs,
+    or_one,
+)
 
 _j, _m, _l = Variable("j"), Variable("m"), Variable("l")
 c_re, c_im = Family("c_re"), Family("c_im")
 _EXPONENT = 1 / (L + 1)
-
-
-def _or_one(divisor: Term) -> Term:
-    """Return a divisor that is never zero. Where the numerator vanishes too, this makes 0/0 = 0."""
-    return divisor + indicator(equal(divisor, 0))
 
 
 def _c(j: Term) -> Complex:
@@ -92,35 +93,8 @@ def _signal(m: Term) -> Term:
     return inverse_dft(c_re, c_im, m)
 
 
-def _adjoint() -> Proof:
-    """Prove that pairing a signal with the inverse DFT of c is pairing its DFT with c."""
-    spatial, spectral = total(N, lambda m: _signal(m) * v(m)), total(N, lambda j: _paired(_c(j), spectrum(v, j)))
-    p = Proof(Lemma("the inverse DFT is the adjoint", equal(spatial, spectral), GRID))
-
-    def in_space(part: int) -> Term:
-        return total(N, lambda m: v(m) * _half_inverse(part, m))
-
-    def in_frequency(part: int) -> Term:
-        return total(N, lambda j: _c(j)[part] * DFTS[part](n, v, j))
-
-    def exchange(part: int) -> Earlier:
-        return p.have(
-            equal(in_space(part), in_frequency(part)),
-            DFTS[part],
-            transposed(N, N, lambda j, m: WAVES[part](n, j, m) / ROOT, (c_re, c_im)[part], v),
-        )
-
-    return p.qed(
-        exchange(0),
-        exchange(1),
-        inverse_dft,
-        termwise(equal(spatial, in_space(0) + in_space(1))),
-        termwise(equal(spectral, in_frequency(0) + in_frequency(1))),
-    )
-
-
-ADJOINT = _adjoint()
-
+_SPATIAL, _SPECTRAL = total(N, lambda m: _signal(m) * v(m)), total(N, lambda j: _paired(_c(j), spectrum(v, j)))
+ADJOINT = FoundProof(Lemma("the inverse DFT is the adjoint", equal(_SPATIAL, _SPECTRAL), (N >= 1,)))
 
 _DIVIDES = every(N, lambda j: same(spectrum(beta, j), times(gain(L, j), _c(j))))
 """The hypothesis that c is the predictor's spectrum over that of the kernels."""
@@ -190,11 +164,11 @@ def _mass(l: Term) -> Term:
 direction = define(
     "direction",
     [_l, _m],
-    (k(_l, _m) + indicator(equal(_mass(_l), 0)) * unit(0)(_m)) / _or_one(sqrt(_mass(_l))),
+    (k(_l, _m) + indicator(equal(_mass(_l), 0)) * unit(0)(_m)) / or_one(sqrt(_mass(_l))),
     "each kernel at norm 1; a zero kernel becomes an impulse",
 )
 passed = define("passed", [_j], joint_power(direction, _j), "the denominator in Eq. 24")
-_WRITTEN_SUM = total(N, lambda j: power(spectrum(own_predictor, j)) / _or_one(passed(j)))
+_WRITTEN_SUM = total(N, lambda j: power(spectrum(own_predictor, j)) / or_one(passed(j)))
 spectral_sum = define(
     "spectral_sum", [], _WRITTEN_SUM, "the sum in Eq. 24; its numerators are 0 where its denominators are"
 )
@@ -271,7 +245,7 @@ def _unit_gain(j: Term) -> Complex:
 
 
 quotient_re, quotient_im = (
-    define(name, [_j], part / _or_one(passed(_j)), "the predictor's spectrum over that of the unit kernels")
+    define(name, [_j], part / or_one(passed(_j)), "the predictor's spectrum over that of the unit kernels")
     for name, part in zip(
         ("quotient_re", "quotient_im"), times(conjugate(_unit_gain(_j)), spectrum(own_predictor, _j)), strict=True
     )
@@ -300,7 +274,7 @@ def _unit_solution() -> Proof:
         lambda j: (
             all_of(
                 *same(spectrum(own_predictor, j), times(_unit_gain(j), _quotient(j))).args,
-                equal(power(_quotient(j)), power(spectrum(own_predictor, j)) / _or_one(passed(j))),
+                equal(power(_quotient(j)), power(spectrum(own_predictor, j)) / or_one(passed(j))),
             ),
             quotient_re,
             quotient_im,
@@ -320,21 +294,9 @@ def _unit_solution() -> Proof:
 
 UNIT_SOLUTION = _unit_solution()
 
-# The witness: that solution, rescaled so that every layer has the squared norm `_SHARE`.
+# The witness is that solution, balanced so that every layer has the squared norm `_SHARE`.
 _SHARE = FOURIER_SUM**_EXPONENT
-_LENGTH = sqrt(_SHARE)
-_SHRINK = 1 / _or_one(_LENGTH**L)
-
-
-def rebuilt_w(m: Term) -> Term:
-    return _SHRINK * _solved_w(m)
-
-
-def rebuilt_k(l: Term, a: Term) -> Term:
-    return _LENGTH * direction(l, a)
-
-
-_REBUILT = square(rebuilt_w) + kernel_squares(rebuilt_k)
+_REBUILT = balanced(_solved_w, direction, FOURIER_SUM)
 
 
 def _lower_bound(p: Proof) -> Earlier:
@@ -363,76 +325,21 @@ def _lower_bound(p: Proof) -> Earlier:
     )
 
 
-def _witness(p: Proof) -> tuple[Earlier, Earlier]:
-    """Show that the rebuilt weights cost exactly that value, and that they realise the predictor."""
-    solved = UNIT_SOLUTION()
-    split = p.have(
-        equal(FOURIER_SUM, _LENGTH**L * _LENGTH**L * _SHARE),
-        factorwise(equal(_LENGTH**L * _LENGTH**L, _SHARE**L), L),
-        add_exponents(_SHARE, L, 1),
-        multiply_exponents(FOURIER_SUM, _EXPONENT, L + 1, 1),
-    )
-    first = p.have(
-        equal(square(rebuilt_w), _SHARE),
-        termwise(equal(square(rebuilt_w), _SHRINK**2 * square(_solved_w))),
-        solved,
-        split,
-        small_powers(_SHARE),
-    )
-    others = p.each(
-        L,
-        lambda l: (
-            equal(square(kernel(rebuilt_k, l), s(l)), _SHARE),
-            termwise(equal(square(kernel(rebuilt_k, l), s(l)), _SHARE * square(kernel(direction, l), s(l)))),
-            UNIT_KERNELS(),
-        ),
-    )
-    attained = p.have(
-        equal(_REBUILT, (L + 1) * _SHARE),
-        first,
-        others,
-        termwise(equal(kernel_squares(rebuilt_k), _SHARE * L)),
-    )
-    vanishing = p.each(
-        N, lambda m: (implies(equal(_LENGTH**L, 0), equal(_solved_w(m), 0)), solved, split, squares(N, _solved_w))
-    )
-    empty = p.each(
-        N,
-        lambda m: (
-            implies(equal(_LENGTH**L, 0), equal(predictor(_solved_w, direction, m), 0)),
-            predictor,
-            output,
-            vanishing,
-            termwise,
-        ),
-    )
-    rescaled = p.each(
-        N,
-        lambda m: (
-            equal(predictor(rebuilt_w, rebuilt_k, m), _SHRINK * _LENGTH**L * predictor(_solved_w, direction, m)),
-            predictor,
-            RESCALING({outer: _SHRINK, factor: lambda l: _LENGTH, w: _solved_w, k: direction, x: unit(m)}),
-            factorwise(equal(product(L, lambda l: _LENGTH), _LENGTH**L)),
-        ),
-    )
-    return attained, p.have(realises(rebuilt_w, rebuilt_k, own_predictor), rescaled, solved, empty)
-
-
 def _lemma13() -> Proof:
     meanings = SIZES | {
         vocabulary.theta_sq: THETA,
         vocabulary.beta: Entries(N, own_predictor),
         claims.fourier_sum: FOURIER_SUM,
-        claims.rebuilt_sq: _REBUILT,
-        claims.rebuilt_beta: Entries(N, lambda m: predictor(rebuilt_w, rebuilt_k, m)),
+        claims.rebuilt_sq: square(_REBUILT[0]) + kernel_squares(_REBUILT[1]),
+        claims.rebuilt_beta: Entries(N, lambda m: predictor(*_REBUILT, m)),
     }
     p = Proof(claims.fourier_form, meanings, NETWORK, SMALLEST)
     note_signs(p)
     p.note(every(N, lambda j: passed(j) >= 0), passed, factorwise)
     p.note(FOURIER_SUM >= 0, spectral_sum, termwise)
     p.note(_SHARE >= 0, small_powers(_SHARE))
-    p.note(_LENGTH**L >= 0, small_powers(_LENGTH**L))
-    return p.qed(_lower_bound(p), *_witness(p))
+    witness = BALANCED({w: _solved_w, k: direction, beta: own_predictor, mass: FOURIER_SUM})
+    return p.qed(_lower_bound(p), UNIT_KERNELS(), UNIT_SOLUTION(), witness)
 
 
 LEMMA_13 = _lemma13()

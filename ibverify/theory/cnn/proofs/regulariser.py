@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ibverify.language.binders import Function, define, every, for_all, product, total
+from ibverify.language.binders import Function, Variable, every, for_all, product, total
 from ibverify.language.claim import Claim
 from ibverify.language.formula import Expr, Formula, Named, Term, TermLike, all_of, equal, implies, indicator, sqrt
 from ibverify.proofs.lemmas import squares, weighted
@@ -233,66 +233,102 @@ def _any_weights() -> Proof:
 
 ANY_WEIGHTS = _any_weights()
 
-# The witness: each kernel is one impulse, and every layer has the squared norm `share`.
-share = define("share", [beta], (square(beta) * GAIN) ** _ROOT)
-through = define("through", [beta], (sqrt(share(beta)) / sqrt(N)) ** L, "the factor that the impulse kernels apply")
+mass = Variable("S", "the squared norm of the output weights")
 
 
-def flat_w(target: Function) -> Function:
-    """Return the witness's output weights. The indicator keeps the divisor from 0 when the target is 0."""
-    return lambda m: 1 / (through(target) + indicator(equal(through(target), 0))) * target(m)
+def or_one(divisor: Term) -> Term:
+    """Return a divisor that is never zero. Where the numerator vanishes too, this makes 0/0 = 0."""
+    return divisor + indicator(equal(divisor, 0))
 
 
-def flat_k(target: Function) -> Function:
-    """Return the witness's kernels."""
-    return lambda l, a: sqrt(share(target)) * indicator(equal(a, 0))
+def balanced(outputs: Function, kernels: Function, size: Expr) -> tuple[Function, Function]:
+    """Return output weights of this squared norm and unit kernels, rescaled so that all layers have one norm."""
+    length = sqrt(size**_ROOT)
+    return (lambda m: 1 / or_one(length**L) * outputs(m)), (lambda l, a: length * kernels(l, a))
+
+
+def _balanced() -> Proof:
+    """Prove that those weights have the same predictor, and the squared norm S^(1/(L+1)) in each layer."""
+    (outputs, kernels), each = balanced(w, k, mass), mass**_ROOT
+    through, shrink = sqrt(each) ** L, 1 / or_one(sqrt(each) ** L)
+    units = every(L, lambda l: equal(square(kernel(k, l), s(l)), 1))
+    states = realises(outputs, kernels, beta) & equal(square(outputs) + kernel_squares(kernels), (L + 1) * each)
+    given = (*NETWORK, mass >= 0, equal(square(w), mass), units, realises(w, k, beta))
+    p = Proof(Lemma("balancing the layers", states, given))
+    p.note(each >= 0, small_powers(each))
+    p.note((through >= 0) & equal(square(w), mass), small_powers(through), equal(square(w), mass))
+    split = p.have(
+        equal(mass, through * through * each),
+        factorwise(equal(through * through, each**L), L),
+        add_exponents(each, L, 1),
+        multiply_exponents(mass, _ROOT, L + 1, 1),
+    )
+    first = p.have(
+        equal(square(outputs), each), termwise(equal(square(outputs), shrink**2 * square(w))), split, small_powers(each)
+    )
+    others = p.have(
+        every(L, lambda l: equal(square(kernel(kernels, l), s(l)), each * square(kernel(k, l), s(l)))), termwise
+    )
+    vanishing = p.have(every(N, lambda m: implies(equal(through, 0), equal(w(m), 0))), split, squares(N, w))
+    empty = p.have(
+        every(N, lambda m: implies(equal(through, 0), equal(own_predictor(m), 0))),
+        predictor,
+        output,
+        vanishing,
+        termwise,
+    )
+    rescaled = p.each(
+        N,
+        lambda m: (
+            equal(predictor(outputs, kernels, m), shrink * through * own_predictor(m)),
+            predictor,
+            RESCALING({outer: shrink, factor: lambda l: sqrt(each), x: unit(m)}),
+            factorwise(equal(product(L, lambda l: sqrt(each)), through)),
+        ),
+    )
+    realised = p.have(states.args[0], rescaled, empty, realises(w, k, beta))
+    return p.qed(realised, first, others, units, termwise(equal(kernel_squares(kernels), each * L)))
+
+
+BALANCED = _balanced()
+
+# The witness: each kernel is one impulse, and every layer has the squared norm `SHARE`.
+_UNBALANCED: tuple[Function, Function] = (lambda m: sqrt(N) ** L * beta(m)), (lambda l, a: unit(0)(a))
+SHARE = (square(beta) * GAIN) ** _ROOT
+FLAT = balanced(*_UNBALANCED, square(beta) * GAIN)
 
 
 def _witness() -> Proof:
-    """Prove that impulse kernels give any predictor, at the cost of its norm."""
-    outputs, kernels, each, c = flat_w(beta), flat_k(beta), share(beta), sqrt(share(beta)) / sqrt(N)
-    states = all_of(
-        each >= 0,
-        through(beta) >= 0,
-        equal(each ** (L + 1), square(beta) * GAIN),
-        realises(outputs, kernels, beta),
-        square(outputs) + kernel_squares(kernels) <= (L + 1) * each,
-    )
+    """Prove that impulse kernels give any predictor, at the cost of its norm. Each of them divides by √N."""
+    outputs, kernels = _UNBALANCED
+    states = realises(*FLAT, beta) & equal(square(FLAT[0]) + kernel_squares(FLAT[1]), (L + 1) * SHARE)
     p = Proof(Lemma("impulse kernels", states, NETWORK))
     p.note((square(beta) >= 0) & (GAIN > 0), squares(N, beta), small_powers(GAIN))
-    p.note(each >= 0, share, small_powers((square(beta) * GAIN) ** _ROOT))
-    p.note(through(beta) >= 0, through, small_powers(c**L))
-    raised = p.have(states.args[2], share, multiply_exponents(square(beta) * GAIN, _ROOT, L + 1, 1))
-    passed = p.have(
-        equal(through(beta) ** 2 * GAIN, each**L), through, factorwise(equal(c**L * c**L * GAIN, each**L), L)
-    )
-    needed = p.have(equal(square(beta), through(beta) ** 2 * each), raised, passed, add_exponents(each, L, 1))
+    p.note(SHARE >= 0, small_powers(SHARE))
 
     def holds(level: TermLike, q: Expr) -> Formula:
-        return every(N, lambda m: equal(hidden(level, kernels, unit(q), m), c**level * unit(q)(m)))
+        return every(N, lambda m: equal(sqrt(N) ** level * hidden(level, kernels, unit(q), m), unit(q)(m)))
 
     def one_layer(l: Expr, q: Expr, m: Expr) -> Justified:
         reads = total(cells(s(l)), lambda a: kernels(l, a) * hidden(l, kernels, unit(q), shift(s(l), m, a)) / sqrt(N))
-        statement = equal(hidden(l + 1, kernels, unit(q), m), c * hidden(l, kernels, unit(q), m))
+        statement = equal(sqrt(N) * hidden(l + 1, kernels, unit(q), m), hidden(l, kernels, unit(q), m))
         return statement, hidden, conv, single_term(reads, 0), shifted_cell(s(l), m, 0)
 
     def read_out(q: Expr) -> Justified:
         reads = total(N, lambda m: outputs(m) * hidden(L, kernels, unit(q), m))
-        return equal(predictor(outputs, kernels, q), outputs(q) * c**L), predictor, output, last, single_term(reads, q)
+        return equal(predictor(outputs, kernels, q), beta(q)), predictor, output, last, single_term(reads, q)
 
     impulse = p.each(L, N, N, one_layer)
-    step = p.each(L, N, lambda l, q: (implies(holds(l, q), holds(l + 1, q)), impulse, add_exponents(c, l, 1)))
+    step = p.each(L, N, lambda l, q: (implies(holds(l, q), holds(l + 1, q)), impulse, add_exponents(sqrt(N), l, 1)))
     base = p.each(N, lambda q: (holds(0, q), hidden))
     last = p.each(N, lambda q: (holds(L, q), base, step, induction(every(L, lambda l: holds(l, q)))))
-    scaled = p.each(N, read_out)
-    named = p.have(equal(c**L, through(beta)), through)
-    realised = p.have(states.args[3], scaled, named, needed, squares(N, beta))
-    inverse = 1 / (through(beta) + indicator(equal(through(beta), 0)))
-    first = p.have(square(outputs) <= each, termwise(equal(square(outputs), inverse**2 * square(beta))), needed)
-    others = p.each(
-        L, lambda l: (equal(square(kernel(kernels, l), s(l)), each), single_term(square(kernel(kernels, l), s(l)), 0))
+    units = p.each(
+        L, lambda l: (equal(square(kernel(kernels, l), s(l)), 1), single_term(square(kernel(kernels, l), s(l)), 0))
     )
-    return p.qed(raised, realised, first, others, termwise(equal(kernel_squares(kernels), each * L)))
+    size = p.have(
+        equal(square(outputs), GAIN * square(beta)), factorwise(equal(sqrt(N) ** L * sqrt(N) ** L, GAIN), L), termwise
+    )
+    return p.qed(p.each(N, read_out), units, size, BALANCED({w: outputs, k: kernels, mass: square(beta) * GAIN}))
 
 
 WITNESS = _witness()
@@ -324,16 +360,14 @@ def _band() -> Proof:
         compare_bases(floor, THETA / (L + 1), L + 1),
     )
     p.note(
-        (floor <= R(beta) / (L + 1)) & (R(beta) / (L + 1) <= share(beta)),
+        (floor <= R(beta) / (L + 1)) & (R(beta) / (L + 1) <= SHARE),
         R,
         WITNESS(),
         for_all_weights,
-        infimum_between(least_weights(beta), (L + 1) * floor, flat_w(beta), flat_k(beta)),
+        infimum_between(least_weights(beta), (L + 1) * floor, *FLAT),
     )
-    raised = p.have(equal(share(beta) ** (L + 1), size), WITNESS())
-    return p.qed(
-        raised, compare_bases(floor, R(beta) / (L + 1), L + 1), compare_bases(R(beta) / (L + 1), share(beta), L + 1)
-    )
+    raised = p.have(equal(SHARE ** (L + 1), size), multiply_exponents(size, _ROOT, L + 1, 1))
+    return p.qed(raised, compare_bases(floor, R(beta) / (L + 1), L + 1), compare_bases(R(beta) / (L + 1), SHARE, L + 1))
 
 
 BAND = _band()

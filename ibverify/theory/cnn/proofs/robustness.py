@@ -53,12 +53,11 @@ from ibverify.theory.cnn.proofs.regulariser import (
     BAND,
     COUNTS,
     ENTRIES,
+    FLAT,
     GAIN,
     SIDES,
     THETA,
     WITNESS,
-    flat_k,
-    flat_w,
     scaled_cost,
 )
 
@@ -287,9 +286,7 @@ def _scaling() -> Proof:
         for_all([w, k], implies(realises(w, k, beta), R(scaled) / t**2 <= THETA)),
         SCALED_WEIGHTS({w: w, k: k, rival: scaled}),
     )
-    return p.qed(
-        R, bound, WITNESS(), infimum_between(least_weights(beta), R(scaled) / t**2, flat_w(beta), flat_k(beta))
-    )
+    return p.qed(R, bound, WITNESS(), infimum_between(least_weights(beta), R(scaled) / t**2, *FLAT))
 
 
 SCALING = _scaling()

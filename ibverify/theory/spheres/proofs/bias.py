@@ -54,7 +54,10 @@ _EXAMPLE |= {b: lambda i: 2, c: lambda i: 1, a: lambda t, i: 2 / (1 + t**2)}
 def _against_ones() -> Proof:
     p = Proof(Lemma("c.Cu = 1.u", equal(form(c, u), entry_sum(u)), MODEL))
     flipped = p.have(every(n, lambda j: equal(total(n, lambda i: C(i, j) * c(i)), applied(c)(j))), termwise)
-    return p.qed(flipped, SOLVES_C, transposed(n, n, lambda i, j: C(i, j), c, u, by_columns=lambda j: 1))
+    ones = p.have(
+        equal(total(n, lambda j: u(j) * total(n, lambda i: C(i, j) * c(i))), entry_sum(u)), flipped, SOLVES_C, termwise
+    )
+    return p.qed(ones, transposed(n, n, lambda i, j: C(i, j), c, u, applied(u)))
 
 
 AGAINST_ONES = _against_ones()

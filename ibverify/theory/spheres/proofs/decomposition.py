@@ -2,9 +2,9 @@
 
 from ibverify.language.binders import Count, Family, Function, every, total
 from ibverify.language.formula import Expr, Term, equal, indicator
-from ibverify.proofs.lemmas import transposed
-from ibverify.proofs.proof import Entries, Proof
-from ibverify.proofs.rules import single_term, termwise
+from ibverify.proofs.delegation import FoundProof
+from ibverify.proofs.proof import Entries, Lemma, Proof
+from ibverify.proofs.rules import termwise
 from ibverify.theory.spheres import decomposition as claims
 from ibverify.theory.spheres.homogeneity import f
 
@@ -37,36 +37,12 @@ def _lemma7() -> Proof:
     example = {n: 1, K: lambda i, j: 1, V: lambda i, k: 1, mu: lambda k: 1, y: lambda i: 1, a: lambda i: 1}
     p = Proof(claims.spectral_decomposition, meanings, (n >= 1, INVERTIBLE, SOLVES, EIGENVECTORS, ORTHOGONAL), example)
 
-    def picked(i: Expr) -> Term:
-        return total(n, lambda j: a(j) * indicator(equal(i, j)))
-
-    aligned = p.each(
-        n,
-        lambda k: (
-            equal(along(k, y), mu(k) * along(k, a)),
-            SOLVES,
-            EIGENVECTORS,
-            transposed(n, n, lambda i, j: K(i, j), lambda i: V(i, k), a, y, lambda j: mu(k) * V(j, k)),
-            termwise(equal(total(n, lambda j: a(j) * (mu(k) * V(j, k))), mu(k) * along(k, a))),
-        ),
-    )
-    restored = p.each(
-        n,
-        lambda i: (
-            equal(total(n, lambda k: V(i, k) * along(k, a)), a(i)),
-            ORTHOGONAL,
-            transposed(n, n, lambda k, j: V(j, k), lambda k: V(i, k), a, by_columns=lambda j: indicator(equal(i, j))),
-            single_term(picked(i), i),
-        ),
-    )
+    aligned = every(n, lambda k: equal(along(k, y), mu(k) * along(k, a)))
     spectral = total(n, lambda k: along(k, a) * along(k, column))
-    inner = p.have(
-        equal(spectral, prediction),
-        restored,
-        transposed(n, n, lambda k, i: V(i, k), lambda k: along(k, a), column, by_columns=a),
-    )
     return p.qed(
-        inner, aligned, termwise(equal(spectral, total(n, lambda k: along(k, y) * (along(k, column) / mu(k)))))
+        FoundProof(Lemma("the labels along an eigenvector", aligned, (n >= 1, SOLVES, EIGENVECTORS)))(),
+        FoundProof(Lemma("a rotation keeps inner products", equal(spectral, prediction), (n >= 1, ORTHOGONAL)))(),
+        termwise(equal(spectral, total(n, lambda k: along(k, y) * (along(k, column) / mu(k))))),
     )
 
 
