@@ -1,9 +1,9 @@
 """Expectations under any law. `E` takes a function of the outcome to its mean, and is only assumed to be linear."""
 
 from ibverify.language.binders import Count, Family, Function, Lambda, Variable, bind, every, for_all, total
-from ibverify.language.formula import Expr, Formula, Term, TermLike, all_of, equal, implies, indicator
-from ibverify.proofs.proof import Lemma, Proof, Use, at
-from ibverify.proofs.rules import induction, none_between, single_term, termwise
+from ibverify.language.formula import Expr, Formula, Term, TermLike, equal, implies
+from ibverify.proofs.proof import Justified, Lemma, Proof, Use, at
+from ibverify.proofs.rules import induction, last_term
 
 E, outcome = Family("E", "the mean of a function of the outcome"), Variable("omega")
 _f, _g, _h, _c = Family("f"), Family("g"), Family("h"), Variable("c")
@@ -64,71 +64,32 @@ def affine(whole: Function, offset: TermLike, factor: TermLike, part: Function) 
 _count, _u, _F = Count("m"), Family("u"), Family("F", arity=2)
 
 
-def _up_to(level: TermLike, terms: Function) -> Term:
-    return total(_count, lambda i: indicator(i < level) * terms(i))
-
-
-def _adds_up(terms: Function) -> Formula:
-    steps = every(_count, lambda l: equal(_up_to(l + 1, terms), _up_to(l, terms) + terms(l)))
-    return all_of(steps, equal(_up_to(0, terms), 0), equal(_up_to(_count, terms), total(_count, lambda i: terms(i))))
-
-
-def _partial_sums() -> Proof:
-    p = Proof(Lemma("partial sums", _adds_up(_u), (_count >= 1,)))
-    steps, *ends = p.target.states.args
-
-    def alone(l: Expr) -> Term:
-        return total(_count, lambda i: indicator(equal(i, l)) * _u(i))
-
-    apart = p.each(
-        _count, _count, lambda l, i: (equal(i, l) | (i <= l - 1) | (i >= l + 1), none_between(i, l), none_between(l, i))
-    )
-    added = p.each(
-        _count,
-        lambda l: (
-            steps.at(l),
-            apart,
-            termwise(equal(_up_to(l + 1, _u), _up_to(l, _u) + alone(l))),
-            single_term(alone(l), l),
-        ),
-    )
-    return p.qed(added, *map(termwise, ends))
-
-
 def _summed() -> Proof:
     """Prove by induction on the partial sums that a mean and a finite sum can be exchanged."""
-    partial_sums, weight = _partial_sums(), _u
-
-    def terms(omega: Expr) -> Function:
-        return lambda i: weight(i) * _F(i, omega)
-
-    def means(i: Expr) -> Expr:
-        return weight(i) * E(lambda omega: _F(i, omega))
 
     def partial(level: TermLike) -> Function:
-        return lambda omega: _up_to(level, terms(omega))
+        return lambda omega: total(level, lambda i: _u(i) * _F(i, omega))
+
+    def means(level: TermLike) -> Term:
+        return total(level, lambda i: _u(i) * E(lambda omega: _F(i, omega)))
 
     def holds(level: TermLike) -> Formula:
-        return equal(E(partial(level)), _up_to(level, means))
+        return equal(E(partial(level)), means(level))
 
-    agree = _agree(_h, _combination(lambda omega: total(_count, terms(omega)), _c, _g))
-    states = equal(E(_h), total(_count, means) + _c * E(_g))
-    p = Proof(Lemma("the mean of a sum", states, (*LINEAR, _count >= 1, agree)))
-    inside = p.have(for_all([outcome], _adds_up(terms(outcome))), partial_sums({_u: terms(outcome)}))
-    outside = partial_sums({_u: means})
-    base = p.have(holds(0), inside, outside, affine(partial(0), 0, 0, partial(0)))
-    step = p.each(
-        _count,
-        lambda l: (
-            implies(holds(l), holds(l + 1)),
-            inside,
-            outside,
-            combined(partial(l + 1), partial(l), weight(l), lambda omega: _F(l, omega)),
-        ),
-    )
-    return p.qed(
-        base, step, induction(every(_count, holds)), inside, outside, agree, combined(_h, partial(_count), _c, _g)
-    )
+    def grows(l: Expr) -> Justified:
+        longer = partial(l + 1)(outcome)
+        return for_all([outcome], equal(longer, partial(l)(outcome) + _u(l) * _F(l, outcome))), last_term(longer)
+
+    def step(l: Expr) -> Justified:
+        added = combined(partial(l + 1), partial(l), _u(l), lambda omega: _F(l, omega))
+        return implies(holds(l), holds(l + 1)), grown, added, last_term(means(l + 1))
+
+    agree = _agree(_h, _combination(partial(_count), _c, _g))
+    p = Proof(Lemma("the mean of a sum", equal(E(_h), means(_count) + _c * E(_g)), (*LINEAR, _count >= 1, agree)))
+    empty = p.have(for_all([outcome], equal(partial(0)(outcome), 0)), last_term(partial(0)(outcome)))
+    base = p.have(holds(0), empty, affine(partial(0), 0, 0, partial(0)), last_term(means(0)))
+    grown = p.each(_count, grows)
+    return p.qed(base, p.each(_count, step), induction(every(_count, holds)), combined(_h, partial(_count), _c, _g))
 
 
 _SUMMED = _summed()
