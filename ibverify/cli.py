@@ -76,6 +76,7 @@ def main() -> None:
         terminal.tell("Error: Out of memory. Use fewer samples or a smaller dimension.", style="red")
         sys.exit(2)
     finally:
-        if cause := streams.failure():
+        cause = streams.failure()
+        if cause:
             terminal.tell(f"Error: Cannot print the results: {cause}. Redirect them elsewhere.", style="red")
             sys.exit(2)

@@ -70,15 +70,17 @@ def swept_lists(texts: list[str], own_range: str) -> tuple[dict[str, Sequence[in
     own, names = None, set()
     for text in texts:
         name, _, values = (part.strip() for part in text.partition("="))
-        if (name := name.replace("-", "_")) in names:
+        name = name.replace("-", "_")
+        if name in names:
             raise InputError(f"--sweep names {name} twice. List all its values in one.")
         names.add(name)
         items = [item.strip() for item in values.split(";" if ";" in values else ",") if item.strip()]
         if not (name and items):
             raise InputError(f"--sweep {text!r} lacks a name or values. Write it as seed=0..4 or seed=0,1,2.")
+        ends = re.fullmatch(r"([0-9]{1,18})\s*\.\.\s*([0-9]{1,18})", values)
         if name == own_range and ".." in values:
             own = text
-        elif ends := re.fullmatch(r"([0-9]{1,18})\s*\.\.\s*([0-9]{1,18})", values):
+        elif ends:
             lists[name] = range(int(ends[1]), int(ends[2]) + 1)
         elif re.fullmatch(r"[-+0-9.e]*[0-9]\.\.[-+0-9.e]+", values):
             raise InputError(f"--sweep {text!r}: only whole numbers make a range. List the values, with commas.")

@@ -43,7 +43,8 @@ class ClaimSheet(Catalogue):
             rows += [("", ""), (claim.id, claim.title), *_sheet(claim)]
             if proof_of(claim) and not self.with_proofs:
                 rows.append(("  proof", f"`ibverify show {pattern_of(claim)} --proof` prints it"))
-            if remark := coq_remark(claim):
+            remark = coq_remark(claim)
+            if remark:
                 rows.append(("  Coq", remark))
             for heading, lines in self._proof(claim):
                 rows += [("", ""), ("", heading), *((f"  {line.label}", line.text()) for line in lines)]

@@ -136,7 +136,8 @@ class _Work:
             if progress:
                 progress(done, len(project.statements), proof.target.id)
             name = project.file_of(proof)
-            if unwritten := [need for need in project.needs_of(proof) if need not in project.sources]:
+            unwritten = [need for need in project.needs_of(proof) if need not in project.sources]
+            if unwritten:
                 self.answers[name] = self.answers[unwritten[0]]
                 continue
             with self._attempt(proof.target.id, self.answers, name, "It cannot be written in Coq"):
@@ -190,7 +191,8 @@ class _Work:
         return found
 
     def _certificate(self, claim: Claim) -> Certificate:
-        if not (proof := self.proofs.get(claim)):
+        proof = self.proofs.get(claim)
+        if not proof:
             objection = self.objections.get(claim, Answer(reason="It has no proof."))
             return Certificate(claim.id, stopped_at=objection.place or None, reason=objection.reason)
         name, statement = self.project.file_of(proof), self.project.statements[proof]

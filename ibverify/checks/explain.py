@@ -113,7 +113,8 @@ def _repeated(path: Path, how: dict[str, Any]) -> Run:
             f"{path} is a run of checks. Name the claim to explain, as in `ibverify explain {example}`, or for one "
             "of your own its file."
         )
-    if claim["counterexample"] and (file := path.parent / "counterexamples" / f"{claim['id']}.json").exists():
+    file = path.parent / "counterexamples" / f"{claim['id']}.json"
+    if claim["counterexample"] and file.exists():
         return _replayed(file, how)
     how = {name: stored[name] for name in ("seed", "profile", "examples")} | how
     if words[1] == "lemma":
@@ -125,7 +126,8 @@ def _replayed(path: Path, how: dict[str, Any]) -> Note:
     """Measure a stored counterexample afresh. An erratum's correction is checked as usual."""
     device = how.get("device", "auto")
     again = replay(path, device=device)
-    if not (found := again.counterexample):
+    found = again.counterexample
+    if not found:
         raise InputError(f"{path} does not refute {again.claim.id}. {again.detail} Explain the claim itself instead.")
     result = ClaimResult(
         claim=again.claim,

@@ -149,7 +149,8 @@ class NormalForms:
             top, bottom = node.args
             literal = isinstance(bottom, sympy.Rational) and bottom != 0
             return inner(top) / inner(bottom) if divide or literal else inner(top) * inner(Inverse(bottom))
-        if (power := self.literal_power(node, bound)) is not None:
+        power = self.literal_power(node, bound)
+        if power is not None:
             return inner(node.args[0]) ** power
         return self._symbols.setdefault(self._key(node, bound), sympy.Symbol(f"u{len(self._symbols)}"))
 
@@ -221,11 +222,13 @@ def _solve(
     for method, options, work in attempts:
         expand = z3.With("simplify", som=method == "smt", som_blowup=10_000, ctx=context)
         solver = z3.Then(expand, z3.With(method, **options, ctx=context), ctx=context).solver()
-        if (left := min(_GUARD_MILLISECONDS, 1000 * (_give_up_at.get() - time.monotonic()))) < 1:
+        left = min(_GUARD_MILLISECONDS, 1000 * (_give_up_at.get() - time.monotonic()))
+        if left < 1:
             break
         solver.set(rlimit=work, timeout=int(left), ctrl_c=False)
         solver.add(assertions)
-        if (answer := solver.check()) == z3.unsat:
+        answer = solver.check()
+        if answer == z3.unsat:
             return Answer(False)
         if answer == z3.sat:
             numbers = [solver.model().eval(probe.arg(0), model_completion=True) for probe in probes]
@@ -269,7 +272,8 @@ class _Problem:
             top, bottom = node.args
             inverse = 1 / bottom if isinstance(bottom, sympy.Rational) and bottom != 0 else Inverse(bottom)
             return self.translate(f.Times(top, inverse))
-        if (power := self._forms.literal_power(node)) is not None:
+        power = self._forms.literal_power(node)
+        if power is not None:
             return f"(* 1.0 {' '.join([self.translate(node.args[0])] * power)})"
         if isinstance(node, lang.Reduction) and not isinstance(node.args[0], lang.Terms):
             raise ProofError("A sum or minimum of entries needs a meaning for its array.")

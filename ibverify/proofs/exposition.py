@@ -92,7 +92,8 @@ def _whole_numbers(formulas: list[Formula]) -> Iterator[Line]:
     opened = (lang.substitute(part, {}, lang.DEFINITIONS) for part in formulas)
     symbols = {symbol for part in opened for symbol in part.atoms(lang.Local) | lang.free_symbols(part)}
     whole = (s for s in symbols if isinstance(s, lang.Local) and s.whole and not isinstance(s, lang.Index | lang.Fixed))
-    if names := sorted({symbol.name for symbol in whole}):
+    names = sorted({symbol.name for symbol in whole})
+    if names:
         yield Line("let", None, f"{', '.join(names)} take whole values only")
 
 
@@ -118,7 +119,8 @@ def _example(proof: Proof) -> Iterator[Line]:
     """Yield the values with which the model and the hypotheses are shown to be consistent."""
     used = frozenset().union(*map(lang.free_symbols, hypotheses_of(proof)))
     values = (f"{symbol.name} = {as_text(value)}" for symbol, value in example_values(proof).items() if symbol in used)
-    if text := "; ".join(values):
+    text = "; ".join(values)
+    if text:
         yield Line("example", None, text)
 
 

@@ -49,7 +49,8 @@ class Findings:
         for need in {self.forms.of(need): need for need in all_obligations(statement)}.values():
             core, bound = _core(need)
             if bound.isdisjoint(lang.free_symbols(core)):
-                if (form := self.forms.of(core)) not in at_hand:
+                form = self.forms.of(core)
+                if form not in at_hand:
                     at_hand[form] = not isinstance(core, lang.Exists) and plain.follows(core)
                 if at_hand[form]:
                     shown.append(core)

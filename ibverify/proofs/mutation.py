@@ -95,7 +95,8 @@ def _wrong_meanings(meaning: Node) -> Iterator[tuple[str, Node | Entries]]:
         return
     if isinstance(meaning, Formula):
         yield "contradict", contrary_of(meaning)
-        if (strict := _strict(meaning)) != meaning and meaning.atoms(lang.ForAll):
+        strict = _strict(meaning)
+        if strict != meaning and meaning.atoms(lang.ForAll):
             yield "make strict", strict
     elif isinstance(meaning, lang.Terms):
         yield "add 5% to", Entries(meaning.length, lambda i: f.Times(_FACTOR, meaning.at(i)))

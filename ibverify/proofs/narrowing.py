@@ -56,7 +56,8 @@ def further_assumptions(proof: Proof) -> list[str]:
     stated.assume(*stated_hypotheses(proof))
     own = {alias: symbol for symbol, alias in _aliases(proof).items() if alias is not None}
     found = []
-    if whole := sorted(symbol.name for alias, symbol in own.items() if getattr(alias, "whole", False)):
+    whole = sorted(symbol.name for alias, symbol in own.items() if getattr(alias, "whole", False))
+    if whole:
         found.append(f"whole values for {', '.join(whole)}")
     for symbol, meaning in meanings.items():
         if isinstance(meaning, lang.Terms) and not free_symbols(meaning.length):
@@ -173,7 +174,8 @@ class _Narrowing:
         model = self._over_numbers(self.model)
         for size in sorted(self.sizes, key=_order):
             alone = [part for part in self.model if free_symbols(part) == {size}]
-            if unshown := [part for part in alone if not self._is_stated(part)]:
+            unshown = [part for part in alone if not self._is_stated(part)]
+            if unshown:
                 return f"{as_text(unshown[0])} does not follow from the claim's hypotheses."
             if all(part in alone or size not in free_symbols(part) for part in model):
                 continue

@@ -54,7 +54,8 @@ def _checked(symbol: f.Named, meaning: object) -> Node:
         return f.term(meaning)
     if not callable(meaning.entry):
         raise ProofError("write Entries(count, lambda i: entry).")
-    if not lang.is_whole(count := f.term(meaning.count)):
+    count = f.term(meaning.count)
+    if not lang.is_whole(count):
         raise ProofError("an array needs a whole number of entries, such as a Count.")
     return lang.Terms.over(count, lambda i: f.term(meaning.entry(i)))
 
@@ -100,7 +101,8 @@ def read(statement: Formula, meanings: dict[f.Named, Node]) -> Formula:
         return set() if is_of_entries(node) or isinstance(node, lang.Every) else set().union(*map(counts, node.args))
 
     def ranged(binder: Callable[..., Node], node: Node) -> Node:
-        if len(found := counts(node)) != 1:
+        found = counts(node)
+        if len(found) != 1:
             raise ProofError("Arrays that are combined need meanings with one and the same count.")
         return binder(found.pop(), lambda i: entry(node, i))
 

@@ -109,7 +109,8 @@ def possible_premises(claims: Sequence[Claim]) -> set[Claim]:
     """Return these claims with all that their proofs rest on, as far as can be seen without checking anything."""
     found, seen = list(claims), set[Proof]()
     for claim in found:
-        proofs = [proof] if (proof := proof_of(claim)) else []
+        proof = proof_of(claim)
+        proofs = [proof] if proof else []
         cited = list(claim.uses) if proofs else []
         for each in proofs:
             reasons = (*(reason for step in each.steps for reason in step.reasons), *each.closing)

@@ -29,7 +29,8 @@ class _HypothesisDraw(Draw):
 
 
 def instances(experiment: Experiment[Any]) -> strategies.SearchStrategy[Any]:
-    if (generate := experiment.generate) is None:
+    generate = experiment.generate
+    if generate is None:
         raise InputError(f"{experiment.name} has fixed cases only. Run those as plain tests.")
 
     @strategies.composite

@@ -51,7 +51,8 @@ def checksum(content: bytes) -> str:
 
 def receipt_for(claim: Claim, coq: str, theorem: str, file: str, checksums: Mapping[str, str]) -> Receipt:
     """Return the receipt for a theorem that Coq has just accepted. Its folder is not known yet."""
-    sections = exposition(proof) if (proof := proof_for(claim)) else []
+    proof = proof_for(claim)
+    sections = exposition(proof) if proof else []
     lines = [
         [it.label, "" if it.formula is None else as_latex(it.formula), it.words] for _, its in sections for it in its
     ]
@@ -70,7 +71,8 @@ def keep_receipt(claim_id: str, receipt: Receipt | None) -> None:
 def rechecked(claim: Claim) -> Receipt | None:
     """Return the receipt for Coq's compilation of the claim's current proof, or None if there is none."""
     with suppress(IbverifyError):  # The proof has since become one that cannot be written in Coq.
-        if (receipt := _intact(claim.id)) and receipt.fingerprint == _fingerprint(claim):
+        receipt = _intact(claim.id)
+        if receipt and receipt.fingerprint == _fingerprint(claim):
             return receipt
     return None
 
@@ -80,14 +82,16 @@ def rechecked_in(run: Mapping[str, Any]) -> dict[str, Receipt]:
     receipts = {}
     for claim in run["claims"]:
         lines = [line for section in claim["display"]["proof"] for line in section["lines"]]
-        if claim["verdict"] == "proved" and (receipt := _intact(claim["id"])) and receipt.shown == _shown(claim, lines):
+        receipt = _intact(claim["id"]) if claim["verdict"] == "proved" else None
+        if receipt and receipt.shown == _shown(claim, lines):
             receipts[claim["id"]] = receipt
     return receipts
 
 
 def coq_remark(claim: Claim) -> str:
     """Return a sentence on whether Coq has rechecked the claim's current proof, or nothing if it has no proof."""
-    if receipt := rechecked(claim):
+    receipt = rechecked(claim)
+    if receipt:
         return f"rechecked by Coq {receipt.coq}, as {Path(receipt.folder, receipt.file)}"
     if proof_of(claim):
         return f"not rechecked here; `ibverify certify {pattern_of(claim)} --out DIR` does that"

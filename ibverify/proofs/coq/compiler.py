@@ -105,8 +105,9 @@ class Compiler:
             process.kill()
 
     def _answer(self, name: str, source: Source) -> Answer:
-        if refused := next((each for need in source.needs if (each := self.answers[need].result()).reason), None):
-            return refused
+        for need in source.needs:
+            if self.answers[need].result().reason:
+                return self.answers[need].result()
         path, whole = self.folder / name, source.pieces[0][0]
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(source.text.encode())
@@ -127,7 +128,8 @@ class Compiler:
         axioms = axioms_in(out) if re.search(r"(?m)^Print Assumptions ", source.text) else ()
         if axioms is None or not path.with_suffix(".vo").exists():
             return Answer(whole, f"Coq's answer is not understood: {out[-_LONGEST_MESSAGE:]!r}. Try Coq 8.16.")
-        if foreign := [each for each in axioms if each.rpartition(".")[2] not in STANDARD_AXIOMS]:
+        foreign = [each for each in axioms if each.rpartition(".")[2] not in STANDARD_AXIOMS]
+        if foreign:
             return Answer(whole, f"It rests on {', '.join(foreign)}, which Coq has not proved.")
         return Answer(compiled=path.with_suffix(".vo").read_bytes(), axioms=axioms)
 

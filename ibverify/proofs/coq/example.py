@@ -117,7 +117,8 @@ class _WrittenOut(Atoms):
             return super()._equation(node)
         ranged = node if isinstance(node, lang.Every) else node.terms
         (index,), length, body = ranged.args
-        if not isinstance(length, sympy.Integer) and (known := self._value(length)).is_Integer:
+        known = length if length.is_Integer else self._value(length)
+        if known.is_Integer and not length.is_Integer:
             literal: Node = type(ranged)(ranged.args[0], known, body)
             literal = literal if ranged is node else type(node)(literal)
             return Fact(literal, lambda: self.congruence(node, literal, self.same))

@@ -51,11 +51,13 @@ class Goal:
         if isinstance(goal, lang.Whole) and lang.is_whole(goal.args[0]):
             return writer.wholeness(goal.args[0])
         skeleton = self.atoms.skeleton(goal)
-        if known := next((fact for fact in self.facts if self.atoms.skeleton(fact.formula) == skeleton), None):
+        known = next((fact for fact in self.facts if self.atoms.skeleton(fact.formula) == skeleton), None)
+        if known:
             return known.proof
         if isinstance(goal, _OPENED):
             inner = replace(self, facts=list(self.facts), indices=list(self.indices), choices=list(self.choices))
-            binders, body = inner.enter(goal, names := dict[Named, Node]())
+            names: dict[Named, Node] = {}
+            binders, body = inner.enter(goal, names)
             return f"({binders}{inner.prove(substitute(body, names))})"
         return self.atoms.answer(goal, self._all_facts(goal))
 
@@ -145,9 +147,10 @@ class Goal:
         """Return what the library says of an operator that is no polynomial."""
         if node not in self._made:
             self._made[node], writer = [], self.atoms.writer
+            stated = _stated_by_library(node)
             if isinstance(node, lang.Whole) and lang.is_whole(node.args[0]):
                 self._made[node] = [Fact(node, lambda: writer.wholeness(node.args[0]))]
-            elif stated := _stated_by_library(node):
+            elif stated:
                 proof = f"({type(node).__name__.lower()}_facts {' '.join(map(writer.text, node.args))})"
                 self._made[node] = Fact(f.AllOf(*stated), proof).parts
         return self._made[node]

@@ -170,7 +170,8 @@ class Types(Sorts):
         return "Prop" if isinstance(symbol, f.Condition) else self._written(self.check(symbol))
 
     def _written(self, shape: Shape) -> str:
-        if not isinstance(shape := self._resolved(shape), tuple):
+        shape = self._resolved(shape)
+        if not isinstance(shape, tuple):
             return "R"
         return "".join(f"({each}) -> " if each != "R" else "R -> " for each in map(self._written, shape)) + "R"
 

@@ -63,7 +63,8 @@ class Source:
     def place_of(self, line: int) -> str:
         """Return the step, or the other part of a proof, that a line belongs to."""
         for place, text in self.pieces:
-            if (line := line - text.count("\n") - 1) <= 0:
+            line = line - text.count("\n") - 1
+            if line <= 0:
                 return place
         return self.pieces[-1][0]
 
@@ -175,15 +176,18 @@ class Project:
             translation.lemmas.pending.clear()
             theorem.append((place, text))
 
-        with blaming(place := f"{where}, statement"):
+        place = f"{where}, statement"
+        with blaming(place):
             stated = f"{statement.header()}Theorem {name} :\n  {statement.text(writer)}."
             append(place, f"{stated}\nProof.\n  {translation.opening()}")
         for number, step in enumerate(translation.steps, start=1):
-            with blaming(place := f"{where}, step {number}"):
+            place = f"{where}, step {number}"
+            with blaming(place):
                 append(place, f"  {comment(f'Step {number}')}\n  {translation.step(step)}")
         append(where, "Qed.")
         if statement.claim:
-            with blaming(place := f"{where}, example"):
+            place = f"{where}, example"
+            with blaming(place):
                 append(place, example_theorem(f"{name}_example", translation))
             append(where, f"Print Assumptions {name}.")
         opening = [

@@ -63,7 +63,8 @@ class Statement:
     def header(self) -> str:
         """Return comments that give the source, and the statement as `show` prints it."""
         lines = [f"A lemma: {self.proof.target.id}"]
-        if target := self.claim:
+        target = self.claim
+        if target:
             paper = target.source.paper
             lines = [f"{target.id}: {target.title}", f"{paper.authors}, {paper.title}: {target.source.place}"]
             lines += (f"given   {as_text(part)}" for part in target.hypotheses)
@@ -77,7 +78,8 @@ class Statement:
         """Return the theorem's statement. Each quantity keeps its name, which a `let` binds to its meaning."""
         lines = [f"forall {writer.typed(self.symbols)},"] if self.symbols else []
         lines += (comment(f"{writer.name(each)}: {each.meaning}") for each in self.symbols if each.meaning)
-        if guards := self.guards(writer):
+        guards = self.guards(writer)
+        if guards:
             lines.append(" ".join(f"{guard} ->" for guard in guards))
         named, lets = dict(self.meanings), []
         for symbol, meaning in self.meanings.items():

@@ -143,7 +143,8 @@ class _StepProof:
             goal.assume(earlier.formula, earlier.proof)
         elif isinstance(reason, f.Formula):
             for part in f.conjuncts(reason):
-                if (proof := self._hypothesis(part)) is None:
+                proof = self._hypothesis(part)
+                if proof is None:
                     raise ProofError(f"{as_text(part)} is not a hypothesis.")
                 goal.assume(part, proof)
         elif isinstance(reason, At):

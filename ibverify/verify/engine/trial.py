@@ -96,7 +96,8 @@ class Trial:
     def where_undefined(self) -> Iterator[tuple[Node, Sample]]:
         """Yield each instance that meets the hypotheses and leaves a term of the statement without a value."""
         for sample in self.having(Outcome.UNDECIDED) if self.claim.kind is not Kind.EXISTENCE else ():
-            if sample.measurement and (term := undefined_term(self.claim, sample.measurement.values)) is not None:
+            term = undefined_term(self.claim, sample.measurement.values) if sample.measurement else None
+            if term is not None:
                 yield term, sample
 
     def fall_short(self, reason: str, samples: Iterable[Sample] = ()) -> None:
@@ -117,7 +118,8 @@ class Trial:
         """Yield each inequality with the decided instance of least slack. `also` admits other outcomes."""
         samples = self.having(Outcome.VIOLATED, Outcome.SATISFIED, *also)
         for place, part in enumerate(conjuncts(self.claim.states)):
-            if slacks := self.by_slack(place, samples):
+            slacks = self.by_slack(place, samples)
+            if slacks:
                 yield part, *next(iter(slacks.items()))
 
     def tightest(self, *also: Outcome) -> list[Tightest]:
