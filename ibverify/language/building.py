@@ -96,11 +96,9 @@ def lemma(name: str, states: f.Formula, *given: f.Formula, **options: Any) -> Cl
     The `options` are further arguments of `Claim`, such as `expected="fails"`.
     """
     for statement in (states, *given):
-        said_entrywise = {part.args[0] for part in f.formula(statement).atoms(f.Entrywise)}
-        for part in sympy.postorder_traversal(f.formula(statement)):
-            if isinstance(part, f.Operator) and part not in said_entrywise:
-                part.require_clear()
-            elif isinstance(part, f.Quantity | f.Condition) and not isinstance(part, Typed):
+        f.require_clear(f.formula(statement))
+        for part in statement.atoms(f.Quantity, f.Condition):
+            if not isinstance(part, Typed):
                 raise InputError(f"{part.name} has no type. Make each variable of a lemma with `arrays.variable`.")
     usual: dict[str, Any] = {"title": as_text(states), "source": Paper("Your lemmas", "Built in Python").at(name)}
     return Claim(id=name, states=states, given=given, **usual | how_it_is_measured(states, *given) | options)

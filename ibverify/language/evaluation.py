@@ -26,7 +26,6 @@ from ibverify.language.measured import Entries as Entries
 from ibverify.language.measured import Measured, aligned
 from ibverify.language.measured import Values as Values
 from ibverify.language.scalars import COMPARISONS, ONE, ZERO, NoValueError
-from ibverify.language.variables import Typed
 
 
 class Computed(ABC, dict[f.Named, Entries | bool | None]):
@@ -127,7 +126,7 @@ class Evaluation:
     `resolution` is the relative width below which two overlapping sides count as tied.
 
     A `Quantity` without a type stands for any one entry of what was measured. So a statement about such quantities is
-    one for all entries, and its parts are joined at each entry. In any other statement each part is taken whole.
+    one for all entries, and its parts are joined at each entry. A comparison of typed arrays is taken whole.
     """
 
     def __init__(self, values: Values, resolution: float = 0.0) -> None:
@@ -184,10 +183,11 @@ class Evaluation:
         return _all([Finding(Truth.TRUE), *findings])
 
     def _connected(self, node: Node) -> list[Finding]:
-        parts = [self.entries(part) for part in node.args]
-        is_whole = isinstance(self.values, Computed) or any(isinstance(symbol, Typed) for symbol in self.values)
-        rows = [tuple(map(_all, parts))] if is_whole else aligned(parts)
-        return [connected(node, row) for row in rows]
+        parts = []
+        for part in node.args:
+            is_typed_array = f.shape_of(part).dims and not isinstance(part, f.Connective)
+            parts.append([self.finding(part)] if is_typed_array else self.entries(part))
+        return [connected(node, row) for row in aligned(parts)]
 
     def _compared(self, node: f.Comparison) -> list[Finding]:
         left, right = (self.exact.entries(side) for side in node.args)

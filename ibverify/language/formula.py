@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
+import sympy
+
 from ibverify.errors import InputError
 from ibverify.language.algebra import as_function as as_function
 from ibverify.language.algebra import as_sympy as as_sympy
@@ -84,6 +86,14 @@ def entrywise(name: str, operand: Expr) -> Term:
     if not issubclass(kind, AlsoOfMatrices):
         raise InputError("entrywise takes exp, log, sqrt, sin or cos, and then an array. Other functions need none.")
     return Entrywise(kind(operand))
+
+
+def require_clear(statement: Node) -> None:
+    """Refuse a statement that was built in Python and could mean two things, as `A * B` of two matrices could."""
+    said_entrywise = {part.args[0] for part in statement.atoms(Entrywise)}
+    for part in sympy.postorder_traversal(statement):
+        if isinstance(part, Operator) and part not in said_entrywise:
+            part.require_clear()
 
 
 def builder(name: str, meaning: str = "") -> Callable[..., Term]:

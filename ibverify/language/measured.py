@@ -20,6 +20,7 @@ from ibverify.language.entries import Objects, boxed, folded
 from ibverify.language.exact import Entry, Exact, joined
 from ibverify.language.formula import Node, free_symbols
 from ibverify.language.interval import Interval, UndefinedError
+from ibverify.language.notation import as_text
 from ibverify.language.scalars import ARITHMETIC, COMPARISONS, EITHER, ONE, ZERO, NoValueError
 from ibverify.language.variables import Typed
 
@@ -153,6 +154,8 @@ class Measured(Exact):
         is_flat = type(node) in self.table or isinstance(node, _WITHOUT_SHAPES)
         if not is_flat or isinstance(node, f.Optimum):
             return self._as_in_a_lemma(node)
+        if isinstance(node, f.OnArrays) and f.Operand.NUMBER_OR_VECTOR in node.needs:
+            self._require_no_matrix(node)
         value = super()._evaluated(node)
         for entry in value.flat if node.args else ():
             if isinstance(entry, NoValueError) and entry.term is None:
@@ -180,6 +183,16 @@ class Measured(Exact):
                 f"The statement takes {symbol.name} for {symbol.shape}, but it is measured with the shape {shape}. "
                 "Give it that type, with `arrays.variable`."
             )
+
+    def _require_no_matrix(self, node: Node) -> None:
+        """Refuse an operator of vectors on a matrix without a type, which it would take for one long vector."""
+        for symbol in free_symbols(node):
+            given = self.measured.get(symbol)
+            if isinstance(given, Shaped) and len(given.shape) > 1 and not isinstance(symbol, Typed):
+                raise InputError(
+                    f"{as_text(node)} needs a vector, but {symbol.name} is measured with the shape {given.shape}. "
+                    "Give it the type of a matrix, with `arrays.variable`."
+                )
 
     def _as_in_a_lemma(self, node: Node) -> Objects:
         symbols = free_symbols(node)

@@ -26,9 +26,9 @@ _Attempt = tuple[str, dict[str, bool], int]
 # machine's speed. The time limit only guards against the parts of z3 that do not count theirs.
 _ATTEMPTS: tuple[_Attempt, ...] = (
     ("smt", {"arith.nl.nra": False}, 100_000),
-    ("qfnra-nlsat", {}, 100_000),
+    ("nlsat", {}, 100_000),
     ("smt", {}, 1_000_000),
-    ("qfnra-nlsat", {}, 1_000_000),
+    ("nlsat", {}, 1_000_000),
 )
 _GUARD_MILLISECONDS = 20_000
 _LARGEST_LITERAL_POWER = 16
@@ -180,6 +180,11 @@ def patience(seconds: float) -> Iterator[None]:
         _give_up_at.reset(token)
 
 
+def is_out_of_patience() -> bool:
+    """Return whether the time that `patience` gave has passed, so that a search for a proof should end too."""
+    return time.monotonic() >= _give_up_at.get()
+
+
 def follows(
     goal: Formula,
     facts: Sequence[Formula],
@@ -211,6 +216,20 @@ def is_polynomial(node: Node) -> bool:
     return (is_understood or NormalForms().literal_power(node) is not None) and all(map(is_polynomial, node.args))
 
 
+def tactic(method: str, options: Mapping[str, bool], context: z3.Context) -> z3.Tactic:
+    """Return z3's method "smt", or "nlsat" with the rewriting that it needs first.
+
+    z3's own "qfnra-nlsat" also factors each polynomial beforehand. If its work runs out during that step, it corrupts
+    its memory and the process crashes. So that step is left out.
+    """
+    if method == "smt":
+        return z3.With(method, **options, ctx=context)
+    simplified = z3.With("simplify", elim_and=True, blast_distinct=True, ctx=context)
+    purified = z3.With("purify-arith", complete=False, ctx=context)
+    before = "propagate-values", "solve-eqs", "elim-uncnstr", "elim-term-ite", "solve-eqs"
+    return z3.Then(simplified, purified, *before, simplified, "tseitin-cnf-core", simplified, method, ctx=context)
+
+
 def _solve(
     facts: Sequence[Formula], problem: "_Problem", attempts: Sequence[_Attempt], wanted: Sequence[Expr] = ()
 ) -> Answer:
@@ -221,7 +240,7 @@ def _solve(
     assertions, probes = parsed[: len(parsed) - len(wanted)], parsed[len(parsed) - len(wanted) :]
     for method, options, work in attempts:
         expand = z3.With("simplify", som=method == "smt", som_blowup=10_000, ctx=context)
-        solver = z3.Then(expand, z3.With(method, **options, ctx=context), ctx=context).solver()
+        solver = z3.Then(expand, tactic(method, options, context), ctx=context).solver()
         left = min(_GUARD_MILLISECONDS, 1000 * (_give_up_at.get() - time.monotonic()))
         if left < 1:
             break

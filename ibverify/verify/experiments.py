@@ -5,7 +5,8 @@ from types import ModuleType
 from typing import Any
 
 from ibverify.language.claim import Claim
-from ibverify.language.variables import is_lemma
+from ibverify.language.formula import require_clear
+from ibverify.language.variables import TypedLemma, is_lemma
 from ibverify.ledger.claim_files import measured_in
 from ibverify.ledger.index import is_built_in
 from ibverify.ledger.papers import measuring_modules
@@ -16,6 +17,8 @@ def experiments_for(claim: Claim) -> tuple[Experiment[Any], ...]:
     """Return the experiments that measure a claim."""
     if is_built_in(claim):
         return experiments_in(measuring_modules(claim.id), claim)
+    for statement in () if isinstance(claim, TypedLemma) else (claim.states, *claim.hypotheses):
+        require_clear(statement)
     if is_lemma(claim) and claim not in measured_in:
         from ibverify.verify.lemmas.experiment import experiment_for  # No other claim needs the lemmas' arithmetic.
 

@@ -28,3 +28,10 @@ def test_any_term_may_be_wanted():
         2,
         Fraction(1, 3),
     ]
+
+
+def test_z3_survives_running_out_of_work_at_any_moment():
+    largest = -f.smaller(-abs(x), -abs(y))
+    scale = largest + f.indicator(largest <= 0)
+    facts = [~((abs(x) / scale) ** 9 + (abs(y) / scale) ** 9 >= 0), x <= 0, y >= 0, -abs(y) <= -abs(x), largest <= 0]
+    assert not any(solve(facts, work=work).is_possible for work in range(2900, 3300, 10))

@@ -119,6 +119,8 @@ def measure(data: Data) -> Measurement:
         (claims.equal(arrays.norm(w), -10 * arrays.mean(w)), "tested"),
         (arrays.norm(w, 1) <= arrays.norm(w), "refuted"),
         (claims.implies(w > 0, arrays.relu(w) >= w), "tested"),
+        ((w >= 0) | (w <= 0), "tested"),
+        ((v >= 0) | (v <= 0), "refuted"),
         (arrays.det(M) < 0, "tested"),
         (v @ M @ v >= 0, "refuted"),
         (arrays.precedes(0, M), "refuted"),
@@ -131,6 +133,20 @@ def test_a_claim_about_measured_arrays_gets_its_verdict_and_its_page(states, ver
     run = ibverify.check(claim)
     assert run[claim.id].verdict == verdict, run[claim.id].detail
     assert explanation_of(run[claim.id])
+
+
+@pytest.mark.parametrize("side", [M**2, M * M, claims.exp(M), M + 1])
+def test_a_measured_claim_that_could_mean_two_things_is_refused(side):
+    claim = Claim(id="mine.square", title="", source=Paper("Me", "Notes").at("1"), states=claims.equal(side, M @ M))
+    measures(claim, cases=[Data(1.0)])(measure)
+    with pytest.raises(ibverify.InputError, match="Write"):
+        ibverify.check(claim)
+
+
+def test_a_matrix_without_a_type_has_no_norm():
+    at = Evaluation(Measurement({w: exact(np.diag([3, 4]))}).values)
+    with pytest.raises(ibverify.InputError, match="needs a vector"):
+        at.truth(arrays.norm(w, 2) <= 4)
 
 
 def test_a_gap_in_an_array_leaves_its_norm_unknown_and_a_wrong_shape_is_refused():

@@ -74,7 +74,8 @@ def cuts_for(cone: Cone, is_empty: Callable[[Sequence[Known]], bool]) -> "Cuts |
     for each, cuts in waiting:
         if each.positive_terms() and not is_empty(each.sides):
             pairs = list(combinations((place for place, degree in enumerate(each.form.degrees()) if degree > 0), 2))
-            if (made := made + 1) > _MOST_CUTS or len(each.form) > _MOST_TERMS or not pairs:
+            made = made + 1
+            if made > _MOST_CUTS or len(each.form) > _MOST_TERMS or not pairs:
                 return None
             best = _best_cut(each, pairs)
             waiting += ((each.part(*pair), cuts.setdefault(pair, {})) for pair in (best, best[::-1]))

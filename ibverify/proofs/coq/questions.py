@@ -63,7 +63,8 @@ class Lemmas:
         def renumbered(text: str) -> str:
             return re.sub(r"\b([uhd])\d+\b", lambda name: f"{name[1]}{numbers.setdefault(name[0], len(numbers))}", text)
 
-        if (statement := renumbered(statement)) not in self.names:
+        statement = renumbered(statement)
+        if statement not in self.names:
             name = self.names[statement] = f"_arithmetic{len(self.names) + 1}"
             self.pending.append(f"Local Lemma {name} : {statement}.\nProof.\n{renumbered(script)}\nQed.\n")
         return self.names[statement]
@@ -100,26 +101,32 @@ class Atoms:
             return self.skeleton(f.Times(node.args[0], Inverse(node.args[1])))
         if isinstance(node, _KEPT | f.Quotient):
             return type(node)(*map(self.skeleton, node.args))
-        if (text := self.writer.text(node)) not in self._unknowns:
+        text = self.writer.text(node)
+        if text not in self._unknowns:
             kind = f.Condition if isinstance(node, f.Formula) else f.Quantity
             unknown = self._unknowns[text] = kind(f"u{len(self._unknowns)}", "")
             self.nodes[unknown] = node
-            if equation := self._equation(node):
+            equation = self._equation(node)
+            if equation:
                 self.equations[unknown] = equation
         return self._unknowns[text]
 
     def _equation(self, node: Node) -> Fact | None:
         """Return a simpler term that the atom equals, with the proof. None means that the atom is kept."""
-        if call := next(self._unfoldable(node), None):
+        call = next(self._unfoldable(node), None)
+        if call:
             return self._unfolded(node, *call.args[:2])
         first: Node
-        if (power := self.forms.literal_power(node)) is not None:
+        power = self.forms.literal_power(node)
+        if power is not None:
             base, literal = node.args[0], f.term(power)
             if node.args[1] == literal:
                 return Fact(Raised(base, literal), lambda: f"(power_literal {self.writer.text(base)} {power})")
             first = f.Power(base, literal)
-        elif (first := self._kept.setdefault(self.forms.of(node), node)) is node:
-            return None
+        else:
+            first = self._kept.setdefault(self.forms.of(node), node)
+            if first is node:
+                return None
         return Fact(first, lambda: self.congruence(node, first, self.same))
 
     def _unfoldable(self, node: Node) -> Iterator[Node]:
@@ -168,7 +175,8 @@ class Atoms:
 
     def same(self, first: Node, second: Node) -> str:
         """Return the proof that two parts with one normal form are equal."""
-        if (text := self.writer.text(first)) == self.writer.text(second):
+        text = self.writer.text(first)
+        if text == self.writer.text(second):
             return f"(@eq_refl _ {text})"
         if isinstance(first, f.Formula):
             return self.congruence(first, second, self.same)

@@ -56,7 +56,8 @@ def _slacks(facts: Sequence[Known]) -> tuple[dict[int, Known], list[Polynomial]]
     bounds = (fact for fact in facts if fact.sign.relation != "=" and fact.polynomial.total_degree() == 1)
     for bound in sorted(bounds, key=lambda fact: (len(_variables(fact.polynomial)), fact.sign.relation)):
         slack = bound.polynomial.compose(*coordinates)
-        if (variable := next((each for each in _variables(slack) if each not in slacks), None)) is not None:
+        variable = next((each for each in _variables(slack) if each not in slacks), None)
+        if variable is not None:
             slacks[variable], own, change = bound, unknowns[variable], list(unknowns)
             change[variable] = own + (own - slack) / slack.derivative(variable)
             coordinates = [each.compose(*change) for each in coordinates]
@@ -73,12 +74,15 @@ class Search:
 
     def refute(self, facts: Sequence[Known]) -> Script:
         """Return a script that proves False from the facts. If none is found, Coq's own tactics get the last word."""
-        if (core := self._linear_core(facts)) and prod(cases(fact.clause) for fact in core) <= _MOST_CASES:
+        core = self._linear_core(facts)
+        if core and prod(cases(fact.clause) for fact in core) <= _MOST_CASES:
             return self._linear(core)
         parts = [part for fact in core or facts for part in self._parts(fact)]
-        if not core and (obvious := self._obvious(parts)):
+        obvious = None if core else self._obvious(parts)
+        if obvious:
             return self._asserting(parts, obvious)
-        if not (core := core or self._core(facts, patient=True)):
+        core = core or self._core(facts, patient=True)
+        if not core:
             return Script("lra.", frozenset())  # There is a counterexample, so this fails.
         with suppress(_StuckError):
             return self._with([], [part for fact in core for part in self._parts(fact)], is_minimal=True)
@@ -129,14 +133,17 @@ class Search:
         if core and prod(cases(fact.clause) for fact in core) <= _MOST_CASES:
             return self._linear(core)
         if not core:
-            if obvious := self._obvious(facts):
+            obvious = self._obvious(facts)
+            if obvious:
                 return obvious
-            if not (few := facts if is_minimal else self._core(facts)):
+            few = facts if is_minimal else self._core(facts)
+            if not few:
                 raise _StuckError
             core = self._linear_core([*few, *self._products(few)]) or few
             if core is not few and prod(cases(fact.clause) for fact in core) <= _MOST_CASES:
                 return self._linear(core)
-        if choices := [fact for fact in core if isinstance(fact.clause, Junction)]:
+        choices = [fact for fact in core if isinstance(fact.clause, Junction)]
+        if choices:
             return self._chosen(core, choices)
         for move in self._moves(core):
             with suppress(_StuckError):
@@ -156,7 +163,8 @@ class Search:
                 is_negative or (fact.sign.relation == "=" and min(shifted.coeffs()) > 0)
             ):
                 terms = [monomial(powers, slacks, unknowns) for powers in shifted.monoms() if any(powers)]
-                if all(terms) and (core := self._linear_core([fact, *filter(None, terms)])):
+                core = self._linear_core([fact, *filter(None, terms)]) if all(terms) else None
+                if core:
                     return self._linear(core)
         return None
 
@@ -248,11 +256,14 @@ class Search:
         substitutions = [partial(self._substituted, facts, ordered[each[3]], each[4]) for each in solvable]
         if solvable and solvable[0][:2] == (1, 0):
             yield substitutions[0]
-        elif factored := next(self._factors(ordered), None):
+            return
+        factored = next(self._factors(ordered), None)
+        variable = None if factored or (solvable and solvable[0][0] == 1) else self._cheapest(facts)
+        if factored:
             yield partial(self._cancelled, facts, *factored)
         elif solvable and solvable[0][0] == 1:
             yield substitutions[0]
-        elif (variable := self._cheapest(facts)) is not None:
+        elif variable is not None:
             yield partial(self._eliminated, facts, variable, [])
         else:
             for (degree, *_, place, variable), move in zip(solvable, substitutions, strict=True):
@@ -411,9 +422,11 @@ class Search:
         """Give each variable a sign, and cut the space into cones in which the fact has no positive term."""
         slacks, coordinates = _slacks(facts)
         shifted, one = fact.polynomial.compose(*coordinates), fact.polynomial**0
-        if len(variables := _variables(shifted)) > _MOST_SIDES:
+        variables = _variables(shifted)
+        if len(variables) > _MOST_SIDES:
             raise _StuckError
-        if unsigned := [each for each in variables if each not in slacks]:
+        unsigned = [each for each in variables if each not in slacks]
+        if unsigned:
             value = one.context().gen(unsigned[0])
             return self._by_order(value, lambda case: self._subdivided([*facts, case], fact))
         bounds = [each for each in facts if _size(each)[0] <= 1]
@@ -423,14 +436,16 @@ class Search:
 
         sides = [*(slacks[each] for each in variables), Known(Sign("<", one), "Rlt_0_1", frozenset())]
         cone = cone_of(shifted, variables, sides)
-        if (cuts := cuts_for(cone, is_empty)) is None:
+        cuts = cuts_for(cone, is_empty)
+        if cuts is None:
             raise _StuckError
         return self._within(cone, cuts, [fact, *bounds])
 
     def _within(self, cone: Cone, cuts: Cuts, facts: list[Known]) -> Script:
         """Make the first of the cuts, or close the goal in a cone that needs none."""
         if not cuts:
-            if not (core := self._linear_core([*facts, *cone.sides]) or self._linear_core([*facts, *cone.terms()])):
+            core = self._linear_core([*facts, *cone.sides]) or self._linear_core([*facts, *cone.terms()])
+            if not core:
                 raise _StuckError
             return self._linear(core)
 

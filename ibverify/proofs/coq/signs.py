@@ -12,6 +12,7 @@ import z3
 
 from ibverify.language import formula as f
 from ibverify.language.formula import Node
+from ibverify.proofs.arithmetic import tactic
 from ibverify.proofs.coq.notation import Raised
 
 Polynomial: TypeAlias = Any
@@ -123,8 +124,8 @@ class Ring:
 
 
 _Attempt = tuple[str, dict[str, bool], int]
-_QUICK: tuple[_Attempt, ...] = (("qfnra-nlsat", {}, 20_000), ("smt", {"arith.nl.nra": False}, 20_000))
-_PATIENT: tuple[_Attempt, ...] = (*_QUICK, ("qfnra-nlsat", {}, 200_000), ("smt", {}, 200_000))
+_QUICK: tuple[_Attempt, ...] = (("nlsat", {}, 20_000), ("smt", {"arith.nl.nra": False}, 20_000))
+_PATIENT: tuple[_Attempt, ...] = (*_QUICK, ("nlsat", {}, 200_000), ("smt", {}, 200_000))
 _GUARD_MILLISECONDS = 5_000  # For the parts of z3 that do not count their work.
 _MOST_TERMS = 40  # Beyond this, z3 is slower than the search that it is to guide.
 
@@ -161,9 +162,10 @@ class Oracle:
         if attempts is _QUICK and any(len(sign.terms) > _MOST_TERMS for each in clauses for sign in signs_in(each)):
             return None, False
         for method, options, work in attempts:
-            solver = z3.SimpleSolver(self._context) if method == "smt" else z3.Tactic(method, self._context).solver()
+            solver = z3.SimpleSolver(self._context) if method == "smt" else tactic(method, {}, self._context).solver()
             solver.set(rlimit=work, timeout=_GUARD_MILLISECONDS, ctrl_c=False, unsat_core=True, **options)
-            if (answer := self._asked(solver, clauses, linear=False))[1]:
+            answer = self._asked(solver, clauses, linear=False)
+            if answer[1]:
                 return answer
         return None, False
 
@@ -173,7 +175,8 @@ class Oracle:
         for clause in dict.fromkeys(clauses):
             assertion, flag = self._parsed[clause, linear], self._flags[clause]
             z3.Z3_solver_assert_and_track(self._context.ref(), solver.solver, assertion.ast, flag.ast)
-        if (answer := solver.check()) != z3.unsat:
+        answer = solver.check()
+        if answer != z3.unsat:
             return None, answer == z3.sat
         needed = {flag.get_id() for flag in solver.unsat_core()}
         return [clause for clause in clauses if self._flags[clause].get_id() in needed or not needed], True
@@ -192,7 +195,8 @@ class Oracle:
             terms = (f"(* {c} {monomial(variables)})" if variables else c for c, variables in clause.terms)
             return f"({clause.relation} 0.0 (+ 0.0 {' '.join(terms)}))"
 
-        if assertions := "".join(f"(assert {written(clause)})" for clause in clauses):
+        assertions = "".join(f"(assert {written(clause)})" for clause in clauses)
+        if assertions:
             declarations = "".join(f"(declare-const {name} Real)" for name in unknowns)
             for clause, parsed in zip(
                 clauses, z3.parse_smt2_string(declarations + assertions, ctx=self._context), strict=True

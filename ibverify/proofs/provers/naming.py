@@ -14,7 +14,7 @@ from ibverify.language import formula as f
 from ibverify.language.formula import Expr, Formula, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
-from ibverify.proofs.arithmetic import is_polynomial, solve
+from ibverify.proofs.arithmetic import is_out_of_patience, is_polynomial, solve
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.proof import Lemma, Proof
 from ibverify.proofs.provers.facts import Fact, Indices
@@ -114,8 +114,11 @@ class Naming:
             if self.atoms.is_same(fact.statement, goal):
                 return fact
         self._questions += 1
-        if self._questions > _MOST_QUESTIONS:
+        if self._questions > _MOST_QUESTIONS or is_out_of_patience():
             raise GaveUpError
+        if goal.has(lang.Every):  # Within `or` or `not`, it is no statement about finitely many numbers.
+            return None
+        facts = [fact for fact in facts if not fact.statement.has(lang.Every)]
         numbers: Numbers = {}
         stated, given = self._in_numbers(goal, facts, numbers, by_laws)
         question = as_text(f.all_of(stated, *given))

@@ -19,7 +19,7 @@ from ibverify.language.binders import ProofError
 from ibverify.language.formula import Expr, Formula, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
-from ibverify.proofs.arithmetic import Answer, NormalForms, Scope, follows, solve
+from ibverify.proofs.arithmetic import Answer, NormalForms, Scope, follows, is_out_of_patience, solve
 from ibverify.proofs.certificates import SIGNS, Sign, gap_of
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.proof import Earlier, Lemma, Proof, Reason
@@ -100,7 +100,7 @@ class _Case:
 
     def is_shown(self, effort: int, by_z3: bool) -> bool:
         """Return whether there is a plan for this case. What was found in an earlier round is kept."""
-        if self.plan is None:
+        if self.plan is None and not is_out_of_patience():
             plans = self._plans(effort, by_z3)
             self.plan = next((plan for plan in plans if all(case.is_shown(effort, by_z3) for case in plan.cases)), None)
         return self.plan is not None

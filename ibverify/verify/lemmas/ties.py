@@ -38,14 +38,20 @@ _CLEAR, _NEAR, _TIED = 1e-4, 1e-7, 1e-13  # The slack of a start, of a point on 
 
 
 def seek_ties(proposer: Proposer, sizes: Sizes) -> None:
-    """Propose the ties, and the zeros of divisors, at these sizes. One that cannot be decided rules out a pass."""
+    """Propose the ties, and the zeros that leave a term without a value. One that is undecided rules out a pass."""
     states = proposer.claim.states
     if states.atoms(f.Below, f.Above, f.Not, f.Implies):
         _seek(proposer, sizes, states, "The sides of a strict inequality seem to meet", "Try <= or >=.")
-    divisors = [it for part in f.conjuncts(states) if isinstance(part, f.Comparison) for it in _divisors(part)]
+    divisors = [it for part in f.conjuncts(states) if isinstance(part, f.Comparison) for it in _never_zero(part)]
     if divisors and math.prod(sizes.values()) <= 2:
         none_is_zero = f.all_of(*(~f.equal(it, 0) for it in dict.fromkeys(divisors)))
-        _seek(proposer, sizes, none_is_zero, "A divisor seems to be 0", "Add a hypothesis that rules this out.")
+        _seek(
+            proposer,
+            sizes,
+            none_is_zero,
+            "A logarithm's operand or a divisor seems to be 0",
+            "Add a hypothesis that rules this out.",
+        )
 
 
 def require_no_estimated_tie(proposer: Proposer, landscape: Landscape) -> None:
@@ -67,15 +73,20 @@ def require_no_estimated_tie(proposer: Proposer, landscape: Landscape) -> None:
                 return
 
 
-def _divisors(node: Node) -> Iterator[Expr]:
-    """Yield the divisors that are single numbers, depend on more than the sizes, and stand outside every range."""
+def _never_zero(node: Node) -> Iterator[Expr]:
+    """Yield each divisor and each operand of a logarithm.
+
+    Only those count that are single numbers, depend on more than the sizes, and stand outside every range.
+    """
     if isinstance(node, f.Call):
-        yield from _divisors(f.expansion(node))
+        yield from _never_zero(f.expansion(node))
     elif not isinstance(node, lang.Binder | f.Indicator):
-        if isinstance(node, f.Quotient) and shape_of(node.args[1]) == Shape() and not is_of_sizes(node.args[1]):
-            yield node.args[1]
+        if isinstance(node, f.Quotient | f.Logarithm):
+            operand = node.args[-1]
+            if shape_of(operand) == Shape() and not is_of_sizes(operand):
+                yield operand.args[0] if isinstance(operand, f.Magnitude) else operand
         for part in node.args:
-            yield from _divisors(part)
+            yield from _never_zero(part)
 
 
 def _seek(proposer: Proposer, sizes: Sizes, statement: Formula, finding: str, remedy: str) -> None:
