@@ -145,9 +145,10 @@ def from_algebraic(expression: Any, atoms: Atoms) -> Expr:
         base, exponent = part.as_base_exp()
         if base == sympy.E:
             return atoms.symbol(f.exp(atoms.term(exponent)))
-        size = -exponent if exponent.is_negative else exponent
+        is_inverse = exponent.could_extract_minus_sign()
+        size = -exponent if is_inverse else exponent
         powers = {1: atoms.term(base), sympy.S.Half: f.Root(atoms.term(base))}
         power = powers.get(size, f.Power(atoms.term(base), atoms.term(size)))
-        return atoms.symbol(f.Quotient(f.term(1), power) if exponent.is_negative else power)
+        return atoms.symbol(f.Quotient(f.term(1), power) if is_inverse else power)
 
     return atoms.term(expression.replace(is_atom, symbol))

@@ -77,9 +77,13 @@ class InductionProver(ArrayProver):
         return expansions
 
     def _facts_about(self, goal: Formula, *minima: Expr, is_plain: bool = False) -> list[Fact]:
-        """Also return the instances of the used lemmas that fit the goal, and whose hypotheses can be shown."""
+        """Also return the signs of powers, and each instance of a used lemma that fits and has its hypotheses shown."""
         used, self.used = self.used, ()  # Those hypotheses are shown without them.
         facts = super()._facts_about(goal, *minima, is_plain=is_plain)
+        given = [fact.statement for fact in facts if not self._parts(fact.statement)]
+        for power in dict.fromkeys(filter(_is_iterated_power, self._parts(goal))):
+            if is_enough(signed(power.args[0], strictly=True), given):
+                facts.append(Fact(power > 0, (rules.small_powers(power),)))
         for proof in () if is_plain else used:
             for values, hypotheses, statement in instances(proof, goal, self.lemma):
                 shown = self.show(f.all_of(*hypotheses)) if hypotheses else Fact(statement, (), is_step=False)
@@ -235,14 +239,19 @@ class InductionProver(ArrayProver):
                 yield from filter(None, [self._by_induction(part <= 1)])
 
     def _closed_forms(self, goal: Formula) -> Iterator[Formula]:
-        """Yield the value of each sum whose terms are the differences of a hypergeometric term."""
-        for total in (it for it in self._parts(goal) if isinstance(it, lang.Sum) and not it.has(lang.Apply)):
+        """Yield the value of each sum that Gosper's algorithm finds, or else of the same with a bound for an entry."""
+        atoms = self.atoms
+        for total in (it for it in self._parts(goal) if isinstance(it, lang.Sum)):
             index, body = self.indices.opened(total)
-            term, place = algebraic(body, self.atoms), self.atoms.symbol(index)
-            if not any(self.atoms.terms[it].has(index) for it in term.free_symbols - {place}):
-                value = gosper_sum(term, (place, 0, self.atoms.polynomial(total.length) - 1))
+            place, has_entries = atoms.symbol(index), body.has(lang.Apply)
+            for summand in list(self._at_limits(body, index, ())) if has_entries else [body]:
+                term = algebraic(summand, atoms)
+                if not term.has(place) or any(atoms.terms[it].has(index) for it in term.free_symbols - {place}):
+                    continue
+                value = gosper_sum(term, (place, 0, atoms.polynomial(total.length) - 1))
                 if value is not None and not value.has(sympy.gamma, sympy.zoo, sympy.nan):
-                    yield f.Equal(total, from_algebraic(value, self.atoms))
+                    closed = from_algebraic(sympy.expand_power_exp(value), atoms)
+                    yield from (kind(total, closed) for kind in ((f.AtMost, f.AtLeast) if has_entries else (f.Equal,)))
 
     def _telescoped(self, goal: Formula) -> Iterator[Formula]:
         """Yield the sum over t of each hypothesis F(t + 1) − F(t) + r(t) ≤ 0, which is F(T) − F(0) + Σ r(t) ≤ 0."""
@@ -252,7 +261,9 @@ class InductionProver(ArrayProver):
             if not isinstance(body, f.Comparison) or self.indices.free_in(ranged):
                 continue
             gap = atoms.polynomial(self._tidied(f.Minus(*body.args)))
-            ahead = [it for it in gap.free_symbols if _looks_ahead(atoms.terms[it], index)]
+            varying = {it: atoms.terms[it] for it in gap.free_symbols if atoms.terms[it].has(index)}
+            shifted = {atoms.symbol(self._at(part, index, index + 1)) for part in varying.values()}
+            ahead = [it for it, part in varying.items() if it in shifted or _looks_ahead(part, index)]
             later = atoms.term(gap.as_independent(*ahead, as_Add=True)[1]) if ahead else ZERO
             if ahead and any(isinstance(it, lang.Sum) for it in named_parts(goal)):
                 first, now, last = (self._at(later, index, time - 1) for time in (ZERO, index, ranged.length))

@@ -21,6 +21,13 @@ QUICK = [
     ("for n: count; given n >= {}; show 2^n >= n^2", 4, 3),
 ]
 SLOW = [
+    (T + "show sum(1 / 2^t for t in range(T)) < {}", 2, 1.9999),
+    ("for r: vector(T); for g: real; given 0 <= g < 1, r <= {}; show sum(t < T: g^t * r[t]) <= 1 / (1 - g)", 1, 1.01),
+    (
+        T + "have 1 / (t + 2)^2 <= 1 / (t + 1) - 1 / (t + 2) for t in range(T); show sum(t < T: 1 / (t + 2)^2) <= {}",
+        1,
+        0.6,
+    ),
     (T + "show sum(t^2 for t in range(T + 1)) == T * (T + 1) * (2 * T + {}) / 6", "1", "T"),
     (T + f"show {ROOTS} <= 2 * sqrt(T) - {{}}", 1, 1.01),
     (T + f"show {HARMONIC} <= {{}} + log(T)", 1, 0.99),
