@@ -15,7 +15,7 @@ from ibverify.proofs.arithmetic import patience
 from ibverify.proofs.checker import Checker
 from ibverify.proofs.lowering.lemmas import LONGEST, LoweredLemma, extent
 from ibverify.proofs.lowering.terms import NotLowerableError
-from ibverify.proofs.proof import Earlier, Lemma, Proof, Reason, Step
+from ibverify.proofs.proof import Earlier, Lemma, Proof, Reason, Step, Use
 from ibverify.proofs.provers.arrays import prove_arrays
 from ibverify.proofs.provers.induction import InductionProver, is_sequential
 from ibverify.proofs.provers.scalar import prove_scalar
@@ -80,7 +80,7 @@ class _Search:
         """Prove each line with those before it among the hypotheses, or else without, and join the proofs."""
         lowered = self.lowered
         proof, steps = Proof(lowered.lemma), dict[Formula, Earlier]()
-        for line in lines:
+        for number, line in enumerate(lines, start=1):
             goals = [goal for part in line.parts for goal in lowered.parts[part]]
             goals += lowered.needs if line is lines[-1] else []
             statement = f.all_of(*goals) if goals[1:] else goals[0]
@@ -88,6 +88,9 @@ class _Search:
             own = next(filter(None, (self.proof_of(Lemma(lowered.id, statement, it)) for it in choices)), None)
             if not own:
                 return None
+            reasons = [*own.closing, *(reason for step in own.steps for reason in step.reasons)]
+            for aid in {reason.proof for reason in reasons if isinstance(reason, Use)} - set(self.used):
+                aid.target = replace(aid.target, id=f"{aid.target.id} for line {number}")  # Each line counts from 1.
             steps |= dict.fromkeys(goals, _appended(proof, own, steps))
             self.attempt.proved, self.attempt.left = self.attempt.proved + 1, None
         with patience(_SECONDS):
