@@ -403,7 +403,11 @@ class Builder:
             if called == "range" and len(ends) <= 2:
                 if not all(map(f.Operand.WHOLE.admits, ends)):
                     raise self._error("The ends of a range must be whole numbers that the sizes determine.", source)
-                return (ends[0], index) if len(ends) == 1 else (ends[1] - ends[0], ends[0] + index)
+                if len(ends) == 1:
+                    return ends[0], index
+                start, stop = ends
+                is_shifted = isinstance(stop, f.Plus) and start.is_Integer and stop.args[1] == start
+                return stop.args[0] if is_shifted else stop - start, start + index  # range(1, T + 1) has T turns.
             if called == "permutations" and len(ends) == 1:
                 if ends[0].is_Integer and not 0 <= ends[0] <= MOST_PERMUTED:
                     raise self._error(f"permutations(n) may have n up to {MOST_PERMUTED}.", source)

@@ -76,7 +76,7 @@ def _sections(proof: Proof) -> list[tuple[str, list[Line]]]:
             (asides if step.is_aside else lines).append(Line(label, step.statement, _reasons(step, labels)))
         sections.append(("Proof" if each is proof else f"Lemma: {each.target.id}", lines))
         sections += [("Rearranging the sums", asides)] if asides else []
-    return sections
+    return [(heading, lines) for heading, lines in sections if lines]
 
 
 def _cited(proof: Proof) -> list[Reason]:
@@ -94,7 +94,7 @@ def _whole_numbers(formulas: list[Formula]) -> Iterator[Line]:
     whole = (s for s in symbols if isinstance(s, lang.Local) and s.whole and not isinstance(s, lang.Index | lang.Fixed))
     names = sorted({symbol.name for symbol in whole})
     if names:
-        yield Line("let", None, f"{', '.join(names)} take whole values only")
+        yield Line("let", None, f"{', '.join(names)} take{'' if names[1:] else 's'} whole values only")
 
 
 def _meanings(proof: Proof) -> Iterator[Line]:

@@ -317,7 +317,7 @@ def test_a_model_may_describe_objects_define_a_quantity_and_repeat_a_hypothesis(
 def test_show_prints_all_that_is_assumed():
     good, whole = Condition("good", ""), Count("size")
     text = shown(Proof(claim(size * a >= 0, good), {size: whole, good: ratio(a) > 0}, (y > 0,), {a: 1, y: 3}))
-    for line in ("size take whole values only", "a: any one real number", "ratio(x) = x / x", "y > 0", "a = 1; y = 3"):
+    for line in ("size takes whole values only", "a: any one real number", "ratio(x) = x / x", "y > 0", "a = 1; y = 3"):
         assert line in text
 
 

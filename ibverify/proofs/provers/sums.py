@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 
 import sympy
 
+from ibverify.errors import IbverifyError
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.formula import Expr, Formula, Node
@@ -31,7 +32,7 @@ _MOST_SUMS = 600
 _ANY_INDEX = lang.Count("any")
 
 
-class GaveUpError(Exception):
+class GaveUpError(IbverifyError):
     """The prover has done as much work as it may."""
 
 

@@ -76,9 +76,9 @@ def test_the_command_prints_small_integers_and_a_program_that_needs_only_numpy(c
     status, out, _ = cli("lemma", SQUARE, "--out", tmp_path)
     assert status == 1
     assert re.search(r"n = 2, A = \[\[-?\d, -?\d\], \[-?\d, -?\d\]\], B = \[\[-?\d, -?\d\], \[-?\d, -?\d\]\]", out)
-    shown = re.search(r"```console\n\$ [^\n]*lemma \"(.*?)\"\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
-    assert shown[1] == SQUARE
-    assert shown[2] in out
+    shown = dict(re.findall(r'\$ [^\n]*lemma "(.*?)"\n([^$`]*)', (ROOT / "README.md").read_text("utf-8")))
+    assert shown.pop(SQUARE) in out
+    assert [output in cli("lemma", text)[1] for text, output in shown.items()] == [True]
     program = tmp_path / "counterexamples" / "lemma.py"
     assert "ibverify" not in program.read_text()
     assert "holds: False" in subprocess.run([sys.executable, program], capture_output=True, text=True).stdout
