@@ -19,6 +19,7 @@ from ibverify.proofs.proof import Earlier, Lemma, Proof, Reason, Step, Use
 from ibverify.proofs.provers.arrays import prove_arrays
 from ibverify.proofs.provers.induction import InductionProver, is_sequential
 from ibverify.proofs.provers.scalar import prove_scalar
+from ibverify.proofs.provers.sums import GaveUpError
 
 Prover: TypeAlias = Callable[[Lemma], Proof | None]
 
@@ -116,10 +117,11 @@ class _Search:
 
     def _by_induction(self, lemma: Lemma) -> Proof | None:
         prover = InductionProver(lemma, self.used)
-        proof = prover.suggested()
-        if self.attempt.left is None and is_sequential(lemma.states):
-            self.attempt.left = prover.left
-        return proof
+        try:
+            return prover.proof()
+        finally:
+            if self.attempt.left is None and is_sequential(lemma.states):
+                self.attempt.left = prover.left
 
 
 def _appended(proof: Proof, other: Proof, shown: Mapping[Formula, Earlier]) -> Earlier:
@@ -139,7 +141,7 @@ def _appended(proof: Proof, other: Proof, shown: Mapping[Formula, Earlier]) -> E
 def _suggested(prover: Prover, lemma: Lemma) -> Proof | None:
     try:
         return prover(lemma)
-    except (ProofError, RecursionError):
+    except (ProofError, GaveUpError, RecursionError):
         return None
     except Exception as error:  # The search for a counterexample must not be lost with the prover.
         _log.warning("A prover broke off on %s with %r. This is a fault in ibverify.", lemma.id, error)

@@ -9,7 +9,6 @@ the closed form of a sum by Gosper's algorithm, and the sum over t of a hypothes
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 
 import sympy
 from sympy.concrete.gosper import gosper_sum
@@ -24,7 +23,7 @@ from ibverify.proofs.provers.bounds import algebraic, from_algebraic
 from ibverify.proofs.provers.facts import Fact, signed
 from ibverify.proofs.provers.matching import instances
 from ibverify.proofs.provers.naming import is_enough, named_parts
-from ibverify.proofs.provers.sums import Expansion, GaveUpError
+from ibverify.proofs.provers.sums import Expansion
 
 _MOST_NESTED = 3  # So many inductions may wait for each other.
 _LATEST_START = 12
@@ -51,11 +50,6 @@ class InductionProver(ArrayProver):
         self.left: Formula | None = None
         self._nested = 0
         self._inductions: dict[object, Fact | None] = {}
-
-    def suggested(self) -> Proof | None:
-        with suppress(GaveUpError):
-            return self.proof()
-        return None
 
     def show(self, goal: Formula, depth: int = DEEPEST) -> Fact | None:
         if depth < DEEPEST or isinstance(goal, lang.Every):
