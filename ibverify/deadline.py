@@ -2,16 +2,25 @@
 
 import ctypes
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 _REPEAT_SECONDS = 1.0  # An exception can get lost, in a finaliser for one, so it is raised again and again.
 
 
 class OutOfTime(BaseException):
     """The time is up. This is no `Exception`, so that a broad `except` inside a measurement cannot swallow it."""
+
+
+@cache
+def _silence_finalisers() -> None:
+    """Keep Python from printing a traceback for an `OutOfTime` that gets lost in a finaliser."""
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda lost: None if isinstance(lost.exc_value, OutOfTime) else report(lost)
 
 
 @contextmanager
@@ -22,6 +31,7 @@ def deadline(seconds: float) -> Iterator[Callable[[], None]]:
     In the main thread on Unix, an alarm also ends a call that sleeps or waits.
     """
     end = time.monotonic() + seconds
+    _silence_finalisers()
 
     def poll(*_: object) -> None:
         if time.monotonic() >= end:

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import ibverify
-from ibverify.language.lemmas import arrays
+from ibverify.language import formula as f
 from ibverify.numerics import device, memory
 from ibverify.verify.numerical.floats import FLOATS
 
@@ -129,9 +129,7 @@ def test_a_gpu_without_kernels_is_refused_by_name(stand_in_gpu):
         ibverify.neural_kernel(np.eye(3), device="cuda")
 
 
-@pytest.mark.parametrize(
-    ("operator", "powers"), [(arrays.Eigenvalues, 0), (arrays.MatrixPower, 1), (arrays.MatrixPower, 33_000)]
-)
+@pytest.mark.parametrize(("operator", "powers"), [(f.Eigenvalues, 0), (f.MatrixPower, 1), (f.MatrixPower, 33_000)])
 def test_large_batches_of_eigenproblems_agree(gpu, operator, powers):
     rng = np.random.default_rng(0)
     roots = rng.standard_normal((33_000, 2, 2))

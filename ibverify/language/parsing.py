@@ -360,21 +360,18 @@ class Builder:
     _build_every = _build_ranged
 
     def _build_looped(self, tree: Syntax, *children: Syntax) -> Node:
-        """Build `F for t in range(T)`. Of `F, G for ...`, the loops cover G, and F only if it names their variables."""
+        """Build `F for t in range(T)`. Of `F, G for ...`, a loop covers G, and F only if F uses its variable."""
         loops = [child for child in children if child.data == "loop"]
-        parts, names = children[: -len(loops)], {_name_in(loop, "loop") for loop in loops}
-        built = []
-        for part in parts:
-            is_covered = part is parts[-1] or not names.isdisjoint(map(_name_in, part.find_data("name")))
-            built.append(self._for_each(part, *loops) if is_covered else self.statement(part))
+        parts = children[: -len(loops)]
+        built = [self._for_each(part, *loops, is_last=part is parts[-1]) for part in parts]
         return f.all_of(*built) if built[1:] else built[0]
 
-    def _for_each(self, body: Syntax, loop: Syntax, *inner_loops: Syntax) -> f.Formula:
+    def _for_each(self, body: Syntax, loop: Syntax, *inner_loops: Syntax, is_last: bool) -> f.Formula:
         index = lang.Index(_name_in(loop, "loop"))
         count, item = self._loop(index, *subtrees(loop))
         inner = self._binding(index.name, item)
-        each = inner._for_each(body, *inner_loops) if inner_loops else inner.statement(body)
-        return lang.Every(sympy.Tuple(index), count, each)
+        each = inner._for_each(body, *inner_loops, is_last=is_last) if inner_loops else inner.statement(body)
+        return lang.Every(sympy.Tuple(index), count, each) if is_last or index in f.free_symbols(each) else each
 
     def _build_generator(self, tree: Syntax, body: Syntax, loop: Syntax, *inner_loops: Syntax) -> Expr:
         name, index_name, (source,) = _tokens(tree)[0], _name_in(loop, "loop"), subtrees(loop)

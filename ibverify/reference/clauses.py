@@ -67,16 +67,32 @@ def split(text: str) -> Clauses:
 
 
 def _unfold_loops(tree: Tree) -> Tree:
-    """Read `F, G for t in range(T)` as G for every such t, and F too if it names t."""
+    """Read `F, G for t in range(T)` as G for every such t, and F too if it uses that t."""
     if tree.data != "looped":
         return tree
     loops = [child for child in tree.children if child.data == "loop"]
-    parts, variables = tree.children[: -len(loops)], [spelled(loop.children[0]) for loop in loops]
-    for place, part in enumerate(parts):
-        if place == len(parts) - 1 or any(name_of(name) in variables for name in part.find_data("name")):
-            for loop in reversed(loops):
+    parts = tree.children[: -len(loops)]
+    for place in range(len(parts)):
+        for loop in reversed(loops):
+            if place == len(parts) - 1 or _uses(parts[place], spelled(loop.children[0])):
                 parts[place] = type(tree)("every", [loop, parts[place]])
     return type(tree)("conjunction", parts)
+
+
+def _uses(tree: Tree, variable: str) -> bool:
+    """Return whether a tree names a variable, other than under a loop or a program of its own with that name."""
+    children = [child for child in tree.children if not isinstance(child, str)]
+    if tree.data == "name":
+        return name_of(tree) == variable
+    if tree.data == "program" and spelled(tree.children[2]) == variable:
+        return False
+    loops = children[:1] if tree.data in ("ranged", "every") else [it for it in children if it.data == "loop"]
+    for loop in loops:
+        if _uses(loop.children[-1], variable):
+            return True
+        if (name_of(loop.children[0]) if loop.data == "chain" else spelled(loop.children[0])) == variable:
+            return False
+    return any(_uses(child, variable) for child in children)
 
 
 def _unfold_big_o(chain: Tree) -> None:

@@ -119,7 +119,7 @@ def test_a_file_of_lemmas_resumes_and_only_an_edited_lemma_starts_again(tmp_path
     assert again.stored().content == first.stored().content
     assert again["rate"].constant["greatest"] == pytest.approx(2**0.5, rel=1e-3)
     assert run(-1)["edited"].verdict.holds
-    assert computed == ["rate", "edited", "edited"]
+    assert computed == ["rate", "edited", "edited", "edited-proof"]
 
 
 def test_a_version_1_run_can_be_repeated_in_its_folder(tmp_path):

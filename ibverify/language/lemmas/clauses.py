@@ -17,6 +17,7 @@ from ibverify.language.formula import Call, Expr, Let, free_symbols
 from ibverify.language.lemmas.constant import need_of
 from ibverify.language.lemmas.iterations import Equation, Sequences
 from ibverify.language.limits import TOO_DEEP
+from ibverify.language.notation import as_text
 from ibverify.language.parsing import Builder, Function, ParseError, Scope, Syntax, spelt, subtrees, syntax_tree
 from ibverify.language.types import variable
 from ibverify.language.variables import Line, Typed, TypedLemma, constant, has_constant
@@ -130,6 +131,9 @@ class _Reader(Scope):
         while len(shown) == 1 and isinstance(shown[0], f.Implies):
             given, shown = [*given, *f.conjuncts(shown[0].args[0])], [*f.conjuncts(shown[0].args[1])]
         states = f.all_of(*shown) if shown[1:] else shown[0]
+        implied = self._sizes_left_unsaid(states, *given)
+        if implied:
+            return _Reader([*self.clauses, *implied]).lemma(paper, earlier)
         body = [clause.text for clause in self.clauses if clause.word not in ("lemma", "expect")]
         name = self._name()
         lemma = TypedLemma(
@@ -169,6 +173,16 @@ class _Reader(Scope):
             alone = _Reader([*setting, *stated]).lemma(paper, {})
             lines.append(Line("; ".join(it.text for it in clauses), parts, alone))
         return tuple(lines)
+
+    def _sizes_left_unsaid(self, *statements: f.Formula) -> list[_Clause]:
+        """Return `given n - 1 >= 1` for a variable of the type vector(n - 1) that no statement uses, and the like.
+
+        A variable exists only where its sizes are positive, and that limits the counts whether or not it is used.
+        """
+        used = frozenset().union(*map(free_symbols, statements))
+        sizes = [dim for symbol in self.variables.values() if symbol not in used for dim in symbol.shape.dims]
+        texts = {f"given {as_text(size)} >= 1" for size in sizes if size.args and used & free_symbols(size)}
+        return [_Clause(text, "") for text in sorted(texts - {clause.text for clause in self.clauses})]
 
     def _used(self, earlier: dict[str, TypedLemma]) -> Iterator[TypedLemma]:
         for clause in self._having("uses"):
@@ -313,6 +327,8 @@ class _Reader(Scope):
         for clause in self._having("expect"):
             if clause.text.split() not in (["expect", each] for each in Expectation):
                 raise clause.error("Write `expect proved` to demand a proof, or `expect fails` for a false statement.")
+            if clause.text.split() != self._having("expect")[0].text.split():
+                raise clause.error("A lemma has one `expect` clause. Delete the other.")
             expected = Expectation(clause.text.split()[1])
         return expected
 

@@ -52,7 +52,7 @@ def _match(
     pattern: Node, node: Node, values: dict[Node, Node], bound: dict[Node, Node], atoms: Atoms
 ) -> dict[Node, Node] | None:
     """Return the values with those added that make the pattern the node. `bound` pairs the indices of their sums."""
-    if isinstance(pattern, Expr) and isinstance(node, Expr) and not isinstance(pattern, lang.Terms):
+    if isinstance(pattern, Expr) and isinstance(node, Expr) and f.sort_of(pattern) == f.sort_of(node) == f.NUMBER:
         offset, rest = atoms.polynomial(pattern).as_coeff_Add()
         slope, symbol = rest.as_coeff_Mul()
         unknown = atoms.terms.get(symbol)

@@ -58,7 +58,7 @@ class Atoms:
             return sympy.expand(node.in_sympy(*(self.polynomial(part, of_atom) for part in node.args)))
         if isinstance(node, f.Quotient):
             top, bottom = node.args
-            factor = 1 / bottom if bottom.is_Rational else self.symbol(f.Quotient(f.term(1), bottom))
+            factor = 1 / bottom if bottom.is_Rational and bottom != 0 else self.symbol(f.Quotient(f.term(1), bottom))
             return sympy.expand(self.polynomial(top, of_atom) * factor)
         power = self.forms.literal_power(node)
         if power is not None:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ibverify.errors import DisagreementError, InputError
+from ibverify.language import formula as f
 from ibverify.language.claim import Claim
-from ibverify.language.evaluation import Outcome
+from ibverify.language.evaluation import Evaluation, Outcome, Truth
+from ibverify.language.notation import as_text
 from ibverify.language.variables import has_constant, is_estimated
 from ibverify.numerics.seeds import random_stream
 from ibverify.verify.engine.coverage import sizes_in_words
@@ -82,6 +84,8 @@ class LemmaStrategy(Strategy):
             raise DisagreementError("A proof was accepted, yet an instance violates the lemma.")
         if is_proved and trial.having(Outcome.SATISFIED):
             trial.shortfalls.clear()
+        elif not trial.having(Outcome.VIOLATED):
+            _require_premises_met(trial)
 
     def review(self, trial: Trial) -> None:
         """Hold the form that was proved to the reference evaluator. Without a proof, try the three smallest sizes."""
@@ -105,6 +109,16 @@ class LemmaStrategy(Strategy):
     def simpler(self, trial: Trial, violation: Sample) -> Sequence[Candidate]:
         quietly = np.errstate(all="ignore")
         return [quietly(candidate) for candidate in quietly(self._search(trial).simpler)(trial, violation)]
+
+
+def _require_premises_met(trial: Trial) -> None:
+    """Rule out a pass if an implication among the conclusion's parts passed only because its premise never held."""
+    passed = [Evaluation(it.measurement.values) for it in trial.having(Outcome.SATISFIED) if it.measurement]
+    for part in f.conjuncts(trial.claim.states) if passed else ():
+        if isinstance(part, f.Implies) and not any(at.truth(part.args[0]) is Truth.TRUE for at in passed):
+            trial.fall_short(
+                f"No instance met the premise of {as_text(part)}. State that part as a lemma of its own, with `given`."
+            )
 
 
 def experiment_for(claim: Claim) -> SearchedExperiment:

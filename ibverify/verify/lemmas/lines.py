@@ -14,8 +14,10 @@ def first_false_line(claim: Claim, examine: Callable[[Claim], ClaimResult]) -> C
     """Judge each line that has no proof as a lemma of its own, and return the first refutation as the whole lemma's."""
     lines = lines_of(claim)
     attempt = attempt_for(claim) if lines else None
-    for line in lines[attempt.proved if attempt else 0 : -1]:
+    for line in lines[attempt.proved if attempt else 0 :]:
         result = examine(line.alone)
+        if result.verdict is Verdict.REFUTED and line is lines[-1]:
+            return replace(result, claim=claim)
         if result.verdict is Verdict.REFUTED:
             conclusion = examine(lines[-1].alone)
             is_proved = conclusion.verdict is Verdict.TESTED and found_for(conclusion.claim)

@@ -5,6 +5,7 @@ import pytest
 import ibverify
 from ibverify.language.lemmas.clauses import read_lemmas
 from ibverify.proofs.coq.compiler import coq_version
+from ibverify.proofs.provers.driver import prove_typed
 from ibverify.reference.reading import Truth, judge
 from ibverify.runs.dispatch import _job
 from ibverify.runs.examiner import Examiner
@@ -69,6 +70,35 @@ def test_a_loop_covers_the_last_part_and_those_that_name_its_variable():
     assert truths == [Truth.TRUE, Truth.FALSE]
 
 
+EQUATIONS = "(exp(x) + y == 3 and y * z == sin(x) and z + x == 2.5) => x > 100"
+OF_T = "for T: count; for a: vector(T); "
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        (OF_T + "given sum(a[t] for t in range(T)) == 1, a[t] >= 0 for t in range(1, T); show sum(a) == 1", "proved"),
+        (OF_T + "show sum(a[t]^2 for t in range(T)) < 0, a[t]^2 >= 0 for t in range(0)", "refuted"),
+        (OF_T + "given a[t] >= 0, a[s] <= a[t] for t in range(T) for s in range(t); show a[0] >= 0", "proved"),
+        ("for v: vector(n - 1); show n >= 2", "proved"),
+        ("for v: vector(n - 1); have n >= 2; show n * (v @ v) >= 2 * (v @ v)", "proved"),
+        pytest.param(f"for x, y, z: real; have x^2 >= 0; show {EQUATIONS}", "refuted", marks=pytest.mark.soak),
+        pytest.param(f"for x, y, z: real; show x^2 >= 0, ({EQUATIONS})", "inconclusive", marks=pytest.mark.soak),
+    ],
+)
+def test_a_part_keeps_its_meaning_beside_others(text, verdict):
+    assert ibverify.lemma(text).verdict == verdict
+
+
+def test_no_prover_breaks_off(tmp_path, caplog):
+    first = "lemma a; for x: vector(n); show sum(x^2) >= x[0]^2\n"
+    run = checked(tmp_path, first + "lemma b; for x: vector(n); uses a; show sum(x^2) + 1 >= x[0]^2")
+    assert [result.verdict for result in run] == ["proved", "proved"]
+    (false,) = read_lemmas("for T: count; show sum(1 / T for t in range(T)) == sum(1 / (t + 1) for t in range(T))")
+    assert not prove_typed(false)
+    assert "broke off" not in caplog.text
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -77,6 +107,7 @@ def test_a_loop_covers_the_last_part_and_those_that_name_its_variable():
         ("show 1 > 0; have 2 > 0", "Move it before `show`"),
         ("have 2 > 0", "states nothing"),
         ("for x: real; have x^2 >= 0; show x <= O(x)", "A constant is searched for"),
+        ("show 1 > 0; expect proved; expect fails", "one `expect` clause"),
         ("show 1 > 0; expect tested", "expect proved"),
     ],
 )
