@@ -226,8 +226,9 @@ def tactic(method: str, options: Mapping[str, bool], context: z3.Context) -> z3.
         return z3.With(method, **options, ctx=context)
     simplified = z3.With("simplify", elim_and=True, blast_distinct=True, ctx=context)
     purified = z3.With("purify-arith", complete=False, ctx=context)
-    before = "propagate-values", "solve-eqs", "elim-uncnstr", "elim-term-ite", "solve-eqs"
-    return z3.Then(simplified, purified, *before, simplified, "tseitin-cnf-core", simplified, method, ctx=context)
+    solved = "solve-eqs", purified  # Solving an equation may bring in a division, which nlsat cannot read.
+    steps = simplified, purified, "propagate-values", *solved, "elim-uncnstr", "elim-term-ite", *solved, simplified
+    return z3.Then(*steps, "tseitin-cnf-core", simplified, method, ctx=context)
 
 
 def _solve(
