@@ -371,6 +371,14 @@ class Builder:
         count, item = self._loop(index, *subtrees(loop))
         inner = self._binding(index.name, item)
         each = inner._for_each(body, *inner_loops, is_last=is_last) if inner_loops else inner.statement(body)
+        if body.data == "conjunction" and not inner_loops:
+            indices = {symbol for symbol in f.free_symbols(each) if isinstance(symbol, lang.Index)}
+            if any(indices.isdisjoint(f.free_symbols(part)) for part in f.conjuncts(each)):
+                raise self._error(
+                    "A part of this does not use the loop's variable. Write F, G for ... to state F once, or "
+                    "(F and G) for ... to state it at each turn, which says nothing if the range is empty.",
+                    body,
+                )
         return lang.Every(sympy.Tuple(index), count, each) if is_last or index in f.free_symbols(each) else each
 
     def _build_generator(self, tree: Syntax, body: Syntax, loop: Syntax, *inner_loops: Syntax) -> Expr:

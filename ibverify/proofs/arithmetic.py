@@ -4,6 +4,7 @@ Sums, applications, symbolic powers, inverses, roots, rounded constants and quan
 them are the same unknown only if they are equal up to the names of bound symbols and the ring laws.
 """
 
+import hashlib
 import math
 import time
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -33,7 +34,13 @@ _ATTEMPTS: tuple[_Attempt, ...] = (
 _GUARD_MILLISECONDS = 20_000
 _LARGEST_LITERAL_POWER = 16
 _SIGNIFICANT_DIGITS = 40
+_without_solution: set[bytes] = set()
+"""Checksums of the questions to which z3 has said so. The same side conditions come up again and again."""
 _give_up_at = ContextVar("the time after which z3 is asked nothing", default=math.inf)
+
+# A context of z3 takes 17 MB, and each question gets a new one. Once a larger block has been freed, glibc keeps such
+# memory for the next, instead of handing it back to the system. That saves up to a third of the checker's time.
+bytes(30 << 20)
 
 # For each operator that z3 understands, its SMT-LIB term. Quotients and literal powers are rewritten to products
 # first, and every other operator becomes an unknown.
@@ -234,9 +241,12 @@ def tactic(method: str, options: Mapping[str, bool], context: z3.Context) -> z3.
 def _solve(
     facts: Sequence[Formula], problem: "_Problem", attempts: Sequence[_Attempt], wanted: Sequence[Expr] = ()
 ) -> Answer:
-    context = z3.Context()  # A new one each time, so that earlier questions cannot change the answer.
     text = "".join(f"(assert {problem.translate(fact)})" for fact in facts)
     text += "".join(f"(assert (<= {problem.translate(term)} 0.0))" for term in wanted)  # Read back, not asserted.
+    question = hashlib.sha256(repr((problem.commands, text, len(wanted), attempts)).encode()).digest()
+    if question in _without_solution:
+        return Answer(False)
+    context = z3.Context()  # A new one each time, so that earlier questions cannot change the answer.
     parsed = list(z3.parse_smt2_string("".join(problem.commands) + text, ctx=context))
     assertions, probes = parsed[: len(parsed) - len(wanted)], parsed[len(parsed) - len(wanted) :]
     for method, options, work in attempts:
@@ -249,6 +259,7 @@ def _solve(
         solver.add(assertions)
         answer = solver.check()
         if answer == z3.unsat:
+            _without_solution.add(question)
             return Answer(False)
         if answer == z3.sat:
             numbers = [solver.model().eval(probe.arg(0), model_completion=True) for probe in probes]

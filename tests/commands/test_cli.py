@@ -69,7 +69,7 @@ def test_check_prints_a_summary_a_table_and_the_counterexample(cli):
 
 def test_json_is_one_document(cli):
     document = json.loads(
-        cli("check", "cnn.thm6", "cnn.amgm", "--json", "--examples", 3, "--seed", 4, "--device", "cpu")[1]
+        cli("check", "cnn.thm6", "cnn.linearity", "--json", "--examples", 3, "--seed", 4, "--device", "cpu")[1]
     )
     assert (document["format_version"], document["seed"]) == (1, 4)
     holds, fails = document["claims"]

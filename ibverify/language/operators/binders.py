@@ -6,6 +6,7 @@ infimum of nothing, it denotes some number about which nothing can be proved.
 
 import inspect
 import itertools
+import operator
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeAlias, TypeVar
@@ -356,7 +357,7 @@ def substitute(node: Node, values: Mapping[Any, Node], unfold: Container[Fixed] 
     opened = _opened(parts[0], parts[1:], unfold) if isinstance(node, Apply) else None
     if opened is not None:
         return substitute(opened, {}, unfold) if unfold else opened
-    return type(node)(*parts)
+    return node if all(map(operator.is_, parts, node.args)) else type(node)(*parts)
 
 
 def _opened(function: Node, arguments: list[Any], unfold: Container[Fixed]) -> Any:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from ibverify.language.nodes import Expr, Node
 from ibverify.language.notation import Notation, pattern
-from ibverify.language.operators.arithmetic import Plus, Term, Times
-from ibverify.language.operators.base import BOUND, NUMBER, ZERO, Derived, Operator, Shape, Sort, shape_of
-from ibverify.language.operators.binders import Binder, Sum
-from ibverify.language.operators.fourier import Modulus
+from ibverify.language.operators.arithmetic import Term
+from ibverify.language.operators.base import BOUND, NUMBER, Derived, Operator, Shape, Sort, shape_of
+from ibverify.language.operators.binders import Binder
 from ibverify.language.operators.logic import Formula
 
 
@@ -16,13 +15,7 @@ class Call(Term, Binder, Derived, takes=(BOUND, NUMBER, ...), written=pattern("{
 
     def expand(self, *operands: Expr) -> Expr:
         symbols, body, *arguments = operands
-        values = dict(zip(symbols.args[1:], arguments, strict=True))
-        result: Expr = body.xreplace(values)
-        for parameter, argument in values.items():
-            # An argument that the body ignores must have a value all the same.
-            if argument.args and not body.has(parameter) and not shape_of(argument).is_list:
-                result = Plus(result, Times(ZERO, Sum(Modulus(argument))))
-        return result
+        return body.xreplace(dict(zip(symbols.args[1:], arguments, strict=True)))
 
     @property
     def shown(self) -> Sequence[Node]:

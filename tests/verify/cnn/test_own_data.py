@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 import ibverify
-from ibverify.runs.runner import run_claims
 from ibverify.theory.cnn.robustness import robustness_bounds
 from ibverify.theory.cnn.vocabulary import eps, eps_dense
 from ibverify.verify.cnn import own_data
+from ibverify.verify.engine.laboratory import Laboratory
 from ibverify.verify.engine.settings import Settings
+from ibverify.verify.engine.verdicts import examine
 
 
 def saved(path, *shape, scale=1.0):
@@ -23,16 +24,15 @@ def saved(path, *shape, scale=1.0):
 def test_the_bounds_are_decided_on_a_users_data(tmp_path, shape, scale):
     settings = Settings(data=ibverify.load_dataset(saved(tmp_path / "own.npz", *shape, scale=scale)))
     for experiment in (own_data.optimum_on_own_data, own_data.minimiser_on_own_data):
-        for result in run_claims(experiment.claims[-1:], settings, lambda _, own=experiment: [own]):
-            assert result.undecided == 0
-            assert result.instances >= min(shape[0], 2)
+        result = examine(experiment.claims[-1], [experiment], Laboratory(settings))
+        assert result.undecided == 0
+        assert result.instances >= min(shape[0], 2)
 
 
 def test_a_wrong_bound_is_refuted_on_it(tmp_path):
     settings = Settings(data=ibverify.load_dataset(saved(tmp_path / "own.npz", 40)))
     wrong = replace(robustness_bounds, states=eps >= eps_dense)
-    (result,) = run_claims([wrong], settings, lambda _: [own_data.minimiser_on_own_data])
-    assert result.verdict == "refuted"
+    assert examine(wrong, [own_data.minimiser_on_own_data], Laboratory(settings)).verdict == "refuted"
 
 
 def test_the_command_says_what_it_read_and_never_reuses_other_data(cli, tmp_path):

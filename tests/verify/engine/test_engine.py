@@ -80,7 +80,8 @@ def test_expectation_changes_the_exit_status_and_never_the_verdict():
         for claim in (TRUE, FALSE)
         for found in (run(replace(claim, expected=expected)) for expected in Expectation)
     ]
-    assert outcomes == [("tested", 0), ("tested", 1), ("refuted", 1), ("refuted", 0)]
+    assert [*Expectation] == ["holds", "fails", "proved"]
+    assert outcomes == [("tested", 0), ("tested", 1), ("tested", 1), ("refuted", 1), ("refuted", 0), ("refuted", 1)]
 
 
 def test_a_surprise_outranks_an_inconclusive_result():

@@ -108,6 +108,7 @@ def test_no_prover_breaks_off(tmp_path, caplog):
         ("have 2 > 0", "states nothing"),
         ("for x: real; have x^2 >= 0; show x <= O(x)", "A constant is searched for"),
         ("show 1 > 0; expect proved; expect fails", "one `expect` clause"),
+        ("for a: vector(T); for c: real; given c > 0 and a[t] <= c for t in range(T - 1); show c > 0", "state F once"),
         ("show 1 > 0; expect tested", "expect proved"),
     ],
 )

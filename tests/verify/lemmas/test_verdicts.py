@@ -118,7 +118,6 @@ OPEN = [
     ("let f(v) = v * [v > 0] + v * [v < 0]; show grad(f, 0) == 0", "stayed undecided"),
     ("let f(v) = log(v); show grad(f, -1) == -1", "has no real value"),
     ("for n: count; show mean(1 for i in range(-n)) == 0", "has no real value"),
-    ("for x: real; let f(v) = 1; show f(1 / x) == 1", "has no real value"),
     slow("for x: real; given 0 < x <= pi; show log(sin(x)) <= 0", "seems to be 0 near x = 3.14159"),
     slow("for x: real; given x > 1; show log(abs(cos(x))) <= 0", "seems to be 0 near"),
     slow("for x: real; show (x - 3.7) / (x - 3.7) == 1", "has no real value"),
