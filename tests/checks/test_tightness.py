@@ -12,6 +12,7 @@ def assert_within_two_percent(results):
         assert 0 <= result["slack"] < 0.02, result
 
 
+@pytest.mark.soak
 def test_the_optimiser_reaches_both_sides_of_both_bands(cli):
     status, out, _ = cli("tightness", "cnn.lemma5", "cnn.thm6.corrected", "--n", 4, "--kernels", 2, "--json")
     assert status == 0

@@ -43,6 +43,7 @@ def test_numerics_runs_without_the_symbolic_libraries():
     assert done.stdout == "[[1.]] [0.5]\n", done.stderr
 
 
+@pytest.mark.soak
 def test_colour_follows_the_terminal_and_no_color():
     def coloured(**environment):
         return "\x1b[" in python("-m", "ibverify", "list", "cnn.thm6", TERM="xterm", **environment).stdout

@@ -277,6 +277,7 @@ def test_links_search_and_back(page, stored):
         assert (shown(page), page.input_value("select"), page.evaluate("scrollY")) == (listed, "refuted", place)
 
 
+@pytest.mark.soak
 def test_nothing_runs_off_a_phone_or_a_sheet_of_paper(page):
     page.select_option("select", "")
     assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(prefer_css_page_size=True))) > 20, "claims print in full"

@@ -145,6 +145,7 @@ def test_a_time_out_is_not_kept(tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it sends SIGKILL")
+@pytest.mark.soak
 def test_two_processes_share_a_folder_though_one_is_killed(tmp_path, reference):
     command = [sys.executable, "-m", "ibverify", "check", *CLAIMS, "--out", tmp_path]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -53,6 +53,7 @@ def test_the_command(cli, data, tmp_path):
     assert max(map(len, cli(*arguments)[1].splitlines())) <= 80
 
 
+@pytest.mark.soak
 def test_a_killed_training_resumes_to_the_same_result(data, tmp_path):
     options = ["--data", str(data), "--kernels", "2", "--batch-size", "1", "--step-size", "1e-5", "--device", "cpu"]
     command = [

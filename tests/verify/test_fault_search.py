@@ -32,6 +32,7 @@ def test_only_a_change_above_one_percent_counts(script):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.soak
 def test_each_fate_is_told_from_the_others(script):
     def study():
         weights = architecture.Weights(np.array([3.0, 4.0]), (np.array([1.0, 2.0]),))

@@ -29,7 +29,16 @@ def check_property(claim, experiment, outcomes):
         given(instances(experiment))(holds_on)()
 
 
-@pytest.mark.parametrize("claim", [c for c in UNIVERSAL if c.expected is Expectation.HOLDS], ids=lambda c: c.id)
+# These train networks or solve many programs. The run of the ledger tests them in CI.
+SLOW = ("cnn.thm3.corrected", "cnn.thm10", "cnn.thm10.relu", "cnn.extra.excess_cost", "spheres.thm3.corrected")
+HOLDING = [
+    pytest.param(claim, id=claim.id, marks=[pytest.mark.soak] if claim.id in SLOW else [])
+    for claim in UNIVERSAL
+    if claim.expected is Expectation.HOLDS
+]
+
+
+@pytest.mark.parametrize("claim", HOLDING)
 def test_no_instance_violates(claim):
     outcomes = Counter()
     for experiment in experiments_for(claim):

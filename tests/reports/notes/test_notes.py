@@ -95,6 +95,7 @@ def test_a_script_finds_no_violation_where_there_is_none(claim, ledger_run):
 
 
 @needs_latex
+@pytest.mark.soak
 def test_each_erratum_takes_one_page(ledger_run, tmp_path):
     note = ibverify.explain(only(ledger_run, ERRATA), out=tmp_path)
     assert pages_of(tmp_path) == len(ERRATA) == len(list(tmp_path.glob("reproduce-*.py")))
