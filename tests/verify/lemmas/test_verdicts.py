@@ -53,8 +53,6 @@ FALSE = [
     slow("for n: count; show abs(log(n) - 12) > 1e-5"),
     slow("for T: count; show 0.99^T >= 1 / (2 * T^2)"),
     slow("for n: count; show sum(1/k for k in range(1, n + 1)) <= 10"),
-    slow("for A: matrix(n, n); show norm(A, fro) <= 6 * norm(A, 2)"),
-    slow(SHUFFLED.format(6)),
     "for A: matrix(n, n); show logm(expm(A)) == A",
     slow("for x: vector(n); show min(norm(x - v) for v: vector(n) if v >= 0) <= max(abs(x)) * 3"),
     slow("for n, k: count; given k <= n; show factorial(n) / factorial(k) / factorial(n - k) <= n^20"),
@@ -85,7 +83,7 @@ TRUE = [
     ("show sin(pi) == 0", "proved"),
     ("show sum(1 for i in range(floor(pi))) == 3", "proved"),
     slow(
-        "for a, b, p: real; given a > 0, b > 0, p > 1; show a * b <= a^p / p + b^(p / (p - 1)) * (p - 1) / p", "tested"
+        "for a, b, p: real; given a > 0, b > 0, p > 1; show a * b <= a^p / p + b^(p / (p - 1)) * (p - 1) / p", "proved"
     ),
     ("for x: real; let f(v) = relu(v) - relu(-v); show grad(f, x) == 1", "proved"),
     ("for A: matrix(2, 2); let f(M) = det(M); show grad(f, A)[0, 0] == A[1, 1]", "proved"),
@@ -105,10 +103,10 @@ TRUE = [
     slow("for almost all A: matrix(n, n); show A @ inv(A) == eye(n)", "tested"),
     slow("for x: real; given abs(x) < 1; show sin(x) - x = O(x^3)", "tested"),
     slow("for w, x: vector(n); let f(v) = log(1 + exp(-v @ x)); show grad(f, w) == -sigmoid(-w @ x) * x", "tested"),
-    slow("for w, x: vector(n); show sigmoid(w @ x) < 1", "tested"),
+    slow("for w, x: vector(n); show sigmoid(w @ x) < 1", "proved"),
     slow(f"for a[T]: real; given {RECURSION} - a[t]^2; given T >= 2; show a[T - 1] <= 1 / T", "tested"),
-    slow("for x: real; show tanh(x) < 1", "tested"),
-    slow("for x: real; given x > 0; show exp(x) > 1 + x", "tested"),
+    slow("for x: real; show tanh(x) < 1", "proved"),
+    slow("for x: real; given x > 0; show exp(x) > 1 + x", "proved"),
     slow("for A, B: pd(n); show tr(A @ B) > 0", "tested"),
     slow("for s: real; given 0 <= s <= 1/2; let x[0] = s; let x[t+1] = x[t]^2; show x[40] <= 1/2", "tested"),
 ]
@@ -146,6 +144,15 @@ def test_a_false_statement_is_refuted_by_an_instance_that_replays(text, tmp_path
     assert ibverify.replay(tmp_path / "counterexamples" / "lemma.json").verdict == "refuted"
     exec(found.result.counterexample.code, {})
     assert capsys.readouterr().out.endswith("holds: False\n")
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("text", ["for A: matrix(n, n); show norm(A, fro) <= 6 * norm(A, 2)", SHUFFLED.format(6)])
+def test_a_counterexample_too_large_for_a_printed_program_replays(text, tmp_path):
+    found = ibverify.lemma(text)
+    assert found.verdict == "refuted", found
+    found.save(tmp_path)
+    assert ibverify.replay(tmp_path / "counterexamples" / "lemma.json").verdict == "refuted"
 
 
 @pytest.mark.parametrize(("text", "verdict"), TRUE)
