@@ -10,13 +10,27 @@ from math import factorial
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError, Variable, for_all
-from ibverify.language.formula import Expr, Formula, Tanh, all_of, cos, equal, exp, implies, log, pi, sin, sqrt, term
+from ibverify.language.formula import (
+    ONE,
+    ZERO,
+    Expr,
+    Formula,
+    Tanh,
+    all_of,
+    cos,
+    equal,
+    exp,
+    implies,
+    log,
+    pi,
+    sin,
+    sqrt,
+    term,
+)
 from ibverify.language.notation import as_text
 from ibverify.proofs.proof import Rule
 
 Instance = tuple[list[Formula], Formula]
-ZERO: Expr = term(0)
-ONE: Expr = term(1)
 RULES: list[Rule] = []
 
 

@@ -67,7 +67,7 @@ def _sign(writer: Writer, node: Expr, is_strict: bool, proofs: Iterator[str]) ->
 
 def _expression(writer: Writer, node: Expr, x: lang.Variable) -> str:
     """Return the syntax of a term in x, as a value of the library's type `expression`."""
-    leaves = {calculus.ZERO: "Zero", calculus.ONE: "One", x: "Argument"}
+    leaves = {f.ZERO: "Zero", f.ONE: "One", x: "Argument"}
     if node in leaves:
         return f"Derivatives.{leaves[node]}"
     if x not in lang.free_symbols(node):

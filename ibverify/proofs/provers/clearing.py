@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import sympy
 
 from ibverify.language import formula as f
-from ibverify.language.formula import Expr, Formula, Node
+from ibverify.language.formula import ONE, Expr, Formula, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
 from ibverify.proofs.certificates import (
@@ -21,7 +21,7 @@ from ibverify.proofs.certificates import (
     subterms,
 )
 from ibverify.proofs.proof import RuleUse
-from ibverify.proofs.provers.coordinates import ONE, Coordinates, Signed, power_of, product_of, written
+from ibverify.proofs.provers.coordinates import Coordinates, Signed, power_of, product_of, written
 from ibverify.proofs.provers.squares import Budget, Search
 
 _RELATIONS = {Sign.NOT_NEGATIVE: f.AtLeast, Sign.POSITIVE: f.Above, Sign.ZERO: f.Equal}

@@ -16,10 +16,9 @@ import flint
 import sympy
 
 from ibverify.language import formula as f
-from ibverify.language.formula import Expr
+from ibverify.language.formula import ONE, Expr
 from ibverify.proofs.certificates import Fractions, Polynomial, Sign
 
-ONE: Expr = f.term(1)
 _LONGEST_CHAIN = 40  # Longer sums are bracketed, since whatever reads a term recurses through it.
 
 

@@ -12,12 +12,12 @@ import flint
 
 from ibverify.language import formula as f
 from ibverify.language.binders import Variable
-from ibverify.language.formula import Expr, Formula
+from ibverify.language.formula import ONE, Expr, Formula
 from ibverify.proofs.certificates import SIGNS, Polynomial, Sign
 from ibverify.proofs.division import leading, pseudo_divided
 from ibverify.proofs.proof import RuleUse
 from ibverify.proofs.provers.clearing import Cleared, exponent_of, signed
-from ibverify.proofs.provers.coordinates import ONE, Signed, multiple_of, power_of, product_of, sum_of
+from ibverify.proofs.provers.coordinates import Signed, multiple_of, power_of, product_of, sum_of
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import sympy
 from ibverify.language import binders as lang
 from ibverify.language import formula as f
 from ibverify.language.binders import ProofError
-from ibverify.language.formula import Expr, Formula, Node
+from ibverify.language.formula import ONE, Expr, Formula, Node
 from ibverify.language.notation import as_text
 from ibverify.proofs import rules
 from ibverify.proofs.arithmetic import Answer, NormalForms, Scope, follows, is_out_of_patience, solve
@@ -24,7 +24,7 @@ from ibverify.proofs.certificates import SIGNS, Sign, gap_of
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.proof import Earlier, Lemma, Proof, Reason
 from ibverify.proofs.provers.clearing import Cleared, by_form, exponent_of, signed
-from ibverify.proofs.provers.coordinates import ONE, power_of
+from ibverify.proofs.provers.coordinates import power_of
 from ibverify.proofs.provers.elementary.search import prove_elementary
 from ibverify.proofs.provers.elimination import following, squaring, substitution
 from ibverify.proofs.provers.squares import Budget

@@ -8,9 +8,9 @@ import sympy
 
 from ibverify.language import formula as f
 from ibverify.language.binders import Variable
-from ibverify.language.formula import Expr, Formula, term
+from ibverify.language.formula import ONE, ZERO, Expr, Formula, term
 from ibverify.language.notation import as_text
-from ibverify.proofs.calculus import ONE, ZERO, literal_exponent
+from ibverify.proofs.calculus import literal_exponent
 
 Factors = list[tuple[Expr, int]]
 """Terms with their exponents. A negative exponent marks a divisor."""

@@ -11,10 +11,9 @@ from functools import reduce
 import sympy
 
 from ibverify.language import formula as f
-from ibverify.language.formula import Expr, term
+from ibverify.language.formula import ONE, Expr, term
 from ibverify.proofs import calculus
 from ibverify.proofs.arithmetic import NormalForms
-from ibverify.proofs.calculus import ONE
 from ibverify.proofs.proof import Identity, RuleUse, identity
 from ibverify.proofs.provers.elementary.algebra import (
     Factors,

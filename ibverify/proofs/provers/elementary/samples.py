@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ibverify.language import formula as f
 from ibverify.language.binders import Variable
-from ibverify.language.formula import Expr, Formula
+from ibverify.language.formula import ZERO, Expr, Formula
 from ibverify.language.scalars import ELEMENTARY
-from ibverify.proofs.calculus import ZERO, literal_exponent
+from ibverify.proofs.calculus import literal_exponent
 from ibverify.proofs.provers.elementary.algebra import ends, gap, is_strict, nested_atoms, variables
 
 Balls: TypeAlias = NDArray[np.object_]

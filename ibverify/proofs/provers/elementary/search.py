@@ -21,9 +21,8 @@ import flint
 
 from ibverify.language import formula as f
 from ibverify.language.binders import Variable, Whole, is_whole
-from ibverify.language.formula import Expr, Formula
+from ibverify.language.formula import ZERO, Expr, Formula
 from ibverify.proofs import rules
-from ibverify.proofs.calculus import ZERO
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.proof import At, Earlier, Identity, Lemma, Proof, RuleUse, identity
 from ibverify.proofs.provers.elementary import algebra

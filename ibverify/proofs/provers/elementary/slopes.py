@@ -14,9 +14,8 @@ from flint import arb
 
 from ibverify.language import formula as f
 from ibverify.language.binders import Lambda, Variable, bind
-from ibverify.language.formula import Expr, Formula
+from ibverify.language.formula import ONE, ZERO, Expr, Formula
 from ibverify.proofs import calculus, rules
-from ibverify.proofs.calculus import ONE, ZERO
 from ibverify.proofs.definedness import obligations
 from ibverify.proofs.proof import at, identity
 from ibverify.proofs.provers.elementary import algebra
